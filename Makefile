@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+SOURCES := $(shell find rust -name '*.rs' -o -name Cargo.toml) Cargo.toml Cargo.lock pyproject.toml
+
+.PHONY: build demo test lint bench
+
+build: $(VENV)/.built
+
+demo: build
+	$(BIN)/covara null sphericity --p 10 --df 19 --draws 1e8 --seed 0
+
+test: build $(VENV)/.group-test
+	cargo test --release --locked
+	$(BIN)/pytest -q -n auto
+
+lint: build $(VENV)/.group-test $(VENV)/.group-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PYO3_PYTHON=$(abspath $(BIN))/python cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo fmt --all --check
+
+# The two variables would hold OpenBLAS to a kernel that is not the best for the CPU.
+bench: build $(VENV)/.group-bench
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benches/run.py $(ARGS)
+
+$(VENV)/.created:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --upgrade 'pip>=25.1' 'maturin>=1.9.4,<2'
+	touch $@
+
+$(VENV)/.group-%: pyproject.toml $(VENV)/.created
+	$(BIN)/pip install --quiet --group $*
+	touch $@
+
+$(VENV)/.built: $(SOURCES) $(VENV)/.created
+	env -u CONDA_PREFIX VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release --locked
+	touch $@

@@ -1,0 +1,115 @@
+"""What a benchmark is, and how its contestants are timed."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+import covara
+
+Call = Callable[[], Any]
+
+
+@dataclass
+class Contest:
+    """One job at one size. The ratio is the fastest peer's time over ours."""
+
+    ours: Call
+    peers: Mapping[str, Call]
+    #: Raises unless our result (first) agrees with a peer's (second).
+    agree: Callable[[Any, Any], None]
+    #: How many matrices or draws one call handles.
+    items: int = 1
+    #: Timed and printed, but not part of the ratio. Each comes with its own count of items.
+    shown: Mapping[str, tuple[Call, int]] = field(default_factory=dict)
+
+
+@dataclass
+class Benchmark:
+    name: str
+    build: Callable[[int], Contest]
+    sizes: Sequence[int]
+    #: The least ratio wanted, by the largest size that it applies to.
+    targets: Mapping[int, float]
+
+    def target(self, size: int) -> float | None:
+        return next((ratio for limit, ratio in sorted(self.targets.items()) if size <= limit), None)
+
+
+BENCHMARKS: list[Benchmark] = []
+
+
+def benchmark(
+    name: str, sizes: Sequence[int], targets: Mapping[int, float]
+) -> Callable[[Callable[[int], Contest]], Callable[[int], Contest]]:
+    """Register a function from a size to a contest."""
+
+    def register(build: Callable[[int], Contest]) -> Callable[[int], Contest]:
+        BENCHMARKS.append(Benchmark(name, build, sizes, targets))
+        return build
+
+    return register
+
+
+def two_threads_against_one(call: Call, items: int) -> Contest:
+    def on_two_threads() -> Any:
+        with covara.threads(2):
+            return call()
+
+    return Contest(on_two_threads, {"one thread": call}, close, items)
+
+
+def close(ours: Any, theirs: Any, tolerance: float = 1e-8) -> None:
+    """Arrays, or tuples of them, agree relative to their largest entry."""
+    if isinstance(ours, tuple):
+        for pair in zip(ours, theirs, strict=True):
+            close(*pair, tolerance)
+    else:
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance * np.abs(theirs).max())
+
+
+def same_law(ours: Any, theirs: Any) -> None:
+    """Two samples of numbers pass a Kolmogorov-Smirnov test."""
+    from scipy.stats import ks_2samp
+
+    pvalue = ks_2samp(np.ravel(ours), np.ravel(theirs), method="asymp").pvalue
+    assert pvalue > 1e-6, f"the samples differ in law (p = {pvalue:.1e})"
+
+
+def covariances(count: int, p: int, seed: int = 0) -> Any:
+    """Sample covariances of 2p + 2 rows, with correlated variables."""
+    rng = np.random.default_rng(seed)
+    data = rng.standard_normal((count, 2 * p + 2, p))
+    data += 0.5 * rng.standard_normal((count, 2 * p + 2, 1))
+    return data.mT @ data / (2 * p + 2)
+
+
+def measure(contest: Contest, seconds: float) -> dict[str, float]:
+    """The median nanoseconds per item of each contestant, taking turns for about `seconds`."""
+    entries = {"covara": (contest.ours, contest.items)}
+    entries |= {name: (call, contest.items) for name, call in contest.peers.items()}
+    entries |= contest.shown
+
+    # The first calls also warm caches and compilers.
+    result = contest.ours()
+    for peer in contest.peers.values():
+        contest.agree(result, peer())
+    del result
+    for call, _ in contest.shown.values():
+        call()
+
+    repeats = dict.fromkeys(entries, 1)
+    times: dict[str, list[float]] = {name: [] for name in entries}
+    deadline = time.perf_counter() + seconds
+    while len(times["covara"]) < 3 or time.perf_counter() < deadline:
+        for name, (call, items) in entries.items():
+            began = time.perf_counter()
+            for _ in range(repeats[name]):
+                call()
+            each = (time.perf_counter() - began) / repeats[name]
+            times[name].append(each / items * 1e9)
+            repeats[name] = max(1, int(2e-3 / each))
+    return {name: statistics.median(values) for name, values in times.items()}

@@ -1,0 +1,119 @@
+"""The checks that turn users' arguments into what the core takes."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Collection
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+FloatArray: TypeAlias = NDArray[np.float64]
+RealArray: TypeAlias = NDArray[Any]
+
+# The core converts these as it reads, so they need no copy.
+_READ_IN_PLACE = frozenset("df?bhilqBHILQ")
+
+
+def real_array(value: ArrayLike, name: str) -> RealArray:
+    """`value` as an array that the core can read, without a copy where possible.
+
+    Complex numbers, text and masked entries are refused. Finiteness is not checked.
+    """
+    if type(value) is np.ndarray and value.dtype.char in _READ_IN_PLACE:
+        return value
+    if _has_masked_entries(value):
+        raise ValueError(f"{name} has masked entries; fill them or drop them first")
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
+    if array.dtype.char in _READ_IN_PLACE:
+        return array
+    if array.dtype.kind == "f":
+        return array.astype(np.float32 if array.dtype.itemsize < 4 else np.float64)
+    if array.dtype.kind == "O":
+        for entry in array.flat:
+            if isinstance(entry, str | bytes | complex) or not hasattr(entry, "__float__"):
+                raise TypeError(f"{name} must hold real numbers, but holds {entry!r:.60}")
+        try:
+            return array.astype(np.float64)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise ValueError(f"{name} must hold real numbers: {error}") from None
+    kinds = {"c": "complex numbers", "U": "text", "S": "text", "T": "text"}
+    raise TypeError(
+        f"{name} must hold real numbers, not {kinds.get(array.dtype.kind, array.dtype)}"
+    )
+
+
+def _has_masked_entries(value: Any) -> bool:
+    # np.asarray drops the masks of masked arrays, also of those inside a list.
+    if isinstance(value, list | tuple):
+        return any(_has_masked_entries(item) for item in value if not isinstance(item, float | int))
+    return isinstance(value, np.ndarray) and bool(np.any(getattr(value, "_mask", False)))
+
+
+def float_array(value: ArrayLike, name: str) -> FloatArray:
+    """`value` as a native float64 array. It may share memory with `value`."""
+    return np.asarray(real_array(value, name), dtype=np.float64)
+
+
+def finite_array(value: ArrayLike, name: str) -> FloatArray:
+    """As `float_array`, and refuses NaN and infinity by position."""
+    array = float_array(value, name)
+    finite = np.isfinite(array)
+    if not finite.all():
+        index = first_index(~finite)
+        raise ValueError(f"{name} must be finite, but is {array[index]}{at_index(index)}")
+    return array
+
+
+def first_index(mask: ArrayLike) -> tuple[int, ...]:
+    """The index of the first true entry."""
+    return tuple(int(i) for i in np.unravel_index(np.argmax(mask), np.shape(mask)))
+
+
+def at_index(index: tuple[int, ...]) -> str:
+    """The words that place an error in a stack; none for a thing that stands alone."""
+    return f" at index {index[0] if len(index) == 1 else index}" if index else ""
+
+
+def integer(value: Any, name: str, *, minimum: int = 0, maximum: int = 2**63 - 1) -> int:
+    """`value` as an int within bounds. Whole floats, such as ``1e6``, are accepted."""
+    if type(value) is not int:
+        if isinstance(value, np.ndarray) and value.ndim == 0:
+            value = value.item()
+        if isinstance(value, bool) or not isinstance(value, numbers.Real):
+            raise TypeError(f"{name} must be an integer, not {value!r:.60}")
+        if not isinstance(value, numbers.Integral) and not float(value).is_integer():
+            raise ValueError(f"{name} must be a whole number, not {value}")
+    whole = int(value)  # type: ignore[call-overload,unused-ignore]
+    if whole < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {whole}")
+    if whole > maximum:
+        raise ValueError(f"{name} must be at most {maximum}, not {whole}")
+    return int(whole)
+
+
+def real_number(value: Any, name: str) -> float:
+    """`value` as one finite float."""
+    array = finite_array(value, name)
+    if array.ndim:
+        raise TypeError(f"{name} must be one number, not an array of shape {array.shape}")
+    return float(array)
+
+
+def probability(value: Any, name: str) -> float:
+    """`value` as a number strictly between 0 and 1."""
+    number = real_number(value, name)
+    if not 0 < number < 1:
+        raise ValueError(f"{name} must be between 0 and 1, not {number}")
+    return number
+
+
+def choice(value: Any, name: str, options: Collection[str]) -> str:
+    """`value`, if it is one of `options`."""
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
+    return value

@@ -1,0 +1,6 @@
+from . import exact as exact
+from . import graph as graph
+from . import linalg as linalg
+from . import nulls as nulls
+from . import runtime as runtime
+from . import wishart as wishart

@@ -1,0 +1,38 @@
+//! The extension module `covara._core`. It converts, releases the GIL and maps errors.
+
+mod arrays;
+mod errors;
+mod runtime;
+
+mod exact;
+
+mod graph;
+
+mod linalg;
+
+mod nulls;
+
+mod wishart;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _core {
+    #[pymodule_export]
+    use crate::exact::exact;
+
+    #[pymodule_export]
+    use crate::graph::graph;
+
+    #[pymodule_export]
+    use crate::linalg::linalg;
+
+    #[pymodule_export]
+    use crate::nulls::nulls;
+
+    #[pymodule_export]
+    use crate::runtime::runtime;
+
+    #[pymodule_export]
+    use crate::wishart::wishart;
+}

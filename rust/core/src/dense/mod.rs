@@ -1,0 +1,1 @@
+//! Dense symmetric matrices, alone and in stacks.

@@ -1,0 +1,120 @@
+//! What can go wrong, in words that name the argument, the place and the remedy.
+
+use thiserror::Error;
+
+/// The result of a fallible call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call gave no answer.
+#[derive(Debug, Clone, PartialEq, Error)]
+pub enum Error {
+    /// An argument is outside its domain, or shapes do not fit together.
+    #[error("{0}")]
+    Invalid(String),
+    /// One matrix or vector of a stack cannot be used.
+    #[error("{argument}{} {fault}", subscript(index))]
+    Matrix {
+        /// The argument that holds it.
+        argument: &'static str,
+        /// Its place in the stack; empty when it stands alone.
+        index: Vec<usize>,
+        /// What is wrong with it.
+        fault: Fault,
+    },
+    /// An iteration stopped short of its tolerance.
+    #[error("{0}")]
+    NoConvergence(String),
+    /// Working memory could not be had.
+    #[error("cannot allocate {:.3} GiB of working memory", *bytes as f64 / (1u64 << 30) as f64)]
+    OutOfMemory {
+        /// The size of the request.
+        bytes: usize,
+    },
+    /// The caller asked the work to stop.
+    #[error("interrupted")]
+    Interrupted,
+}
+
+/// What is wrong with one matrix. Variables and entries count from 0.
+#[derive(Debug, Clone, Copy, PartialEq, Error)]
+pub enum Fault {
+    /// An entry is NaN or infinite.
+    #[error("has {value} at entry ({row}, {column}); every entry must be finite")]
+    NotFinite {
+        /// The entry's row.
+        row: usize,
+        /// The entry's column.
+        column: usize,
+        /// The entry.
+        value: f64,
+    },
+    /// An entry differs from its mirror image by more than rounding explains.
+    #[error(
+        "is not symmetric: entry ({row}, {column}) is {upper:?} but entry ({column}, {row}) is \
+         {lower:?}; if that is noise, average the matrix with its transpose"
+    )]
+    Asymmetric {
+        /// The row of the entry above the diagonal.
+        row: usize,
+        /// Its column.
+        column: usize,
+        /// Its value.
+        upper: f64,
+        /// The value of its mirror image.
+        lower: f64,
+    },
+    /// The matrix has a negative eigenvalue.
+    #[error(
+        "is not positive semidefinite: variable {variable} would have a negative variance given \
+         the others, so this is not a covariance matrix"
+    )]
+    Indefinite {
+        /// The pivot at which it shows.
+        variable: usize,
+    },
+    /// The matrix is semidefinite where a definite one is needed.
+    #[error(
+        "is singular, not positive definite: variable {variable} is constant or a linear \
+         combination of the others; drop it, or use a function that takes singular matrices"
+    )]
+    Singular {
+        /// A variable that the others determine.
+        variable: usize,
+    },
+    /// The answer is too large for double precision.
+    #[error("gives a result beyond the range of float64; rescale the variables")]
+    Overflow,
+}
+
+fn subscript(index: &[usize]) -> String {
+    match index {
+        [] => String::new(),
+        _ => format!(" at index {}", listed(index)),
+    }
+}
+
+/// Positions as Python would write an index: `3` or `(1, 2)`.
+fn listed(values: &[usize]) -> String {
+    match values {
+        [only] => only.to_string(),
+        _ => shape_text(values),
+    }
+}
+
+/// A shape as NumPy prints it.
+pub fn shape_text(shape: &[usize]) -> String {
+    let sizes: Vec<String> = shape.iter().map(usize::to_string).collect();
+    let comma = if shape.len() == 1 { "," } else { "" };
+    format!("({}{comma})", sizes.join(", "))
+}
+
+/// Returns [`Error::Invalid`] with a formatted message unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::Invalid(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use require;

@@ -1,0 +1,1 @@
+//! Exact distribution functions of the null laws.

@@ -1,0 +1,1 @@
+//! Graphs, and the Gaussian models on them.

@@ -1,0 +1,249 @@
+//! Threads and interruption.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
+
+use arc_swap::ArcSwapOption;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::{Error, Result};
+
+/// How often the caller is asked whether to stop.
+const POLL_INTERVAL: Duration = Duration::from_millis(40);
+
+/// The thread count of one call, and the means to interrupt it.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    threads: usize,
+    interrupt: Option<&'a Interrupt<'a>>,
+}
+
+/// Asks the caller, now and then and only on the thread that made it, whether to stop.
+pub struct Interrupt<'a> {
+    requested: &'a (dyn Fn() -> bool + Sync),
+    owner: ThreadId,
+    last_poll: Mutex<Option<Instant>>,
+    stopped: AtomicBool,
+}
+
+impl<'a> Interrupt<'a> {
+    /// Work stops soon after `requested` first returns true.
+    pub fn new(requested: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        Self {
+            requested,
+            owner: thread::current().id(),
+            last_poll: Mutex::new(None),
+            stopped: AtomicBool::new(false),
+        }
+    }
+
+    fn should_stop(&self) -> bool {
+        if !self.stopped.load(Ordering::Relaxed) && thread::current().id() == self.owner {
+            let now = Instant::now();
+            let mut last_poll = lock(&self.last_poll);
+            if now - *last_poll.get_or_insert(now) >= POLL_INTERVAL {
+                *last_poll = Some(now);
+                self.stopped.store((self.requested)(), Ordering::Relaxed);
+            }
+        }
+        self.stopped.load(Ordering::Relaxed)
+    }
+}
+
+impl Default for Context<'_> {
+    /// Every CPU that the process may use.
+    fn default() -> Self {
+        Self::new(thread::available_parallelism().map_or(1, usize::from))
+    }
+}
+
+impl<'a> Context<'a> {
+    /// Runs on at most `threads` threads, the caller's among them.
+    pub fn new(threads: usize) -> Self {
+        Self { threads: threads.max(1), interrupt: None }
+    }
+
+    /// The same threads, stopping with [`Error::Interrupted`] when `interrupt` says so.
+    pub fn interrupted_by(self, interrupt: &'a Interrupt<'a>) -> Self {
+        Self { interrupt: Some(interrupt), ..self }
+    }
+
+    /// The most threads that work may use.
+    pub fn threads(self) -> usize {
+        self.threads
+    }
+
+    /// One thread and the same interruption, for use inside a task.
+    pub fn serial(self) -> Self {
+        Self { threads: 1, ..self }
+    }
+
+    /// Fails if the caller wants to stop. Long loops call this every few milliseconds.
+    pub fn check(self) -> Result<()> {
+        match self.interrupt {
+            Some(interrupt) if interrupt.should_stop() => Err(Error::Interrupted),
+            _ => Ok(()),
+        }
+    }
+
+    /// Runs `work` on every task. See [`Context::fold`].
+    pub fn for_each<T>(
+        self,
+        tasks: impl Iterator<Item = T> + Send,
+        work: impl Fn(T) -> Result<()> + Sync,
+    ) -> Result<()> {
+        self.fold(tasks, || Ok(()), |(), task| work(task)).map(drop)
+    }
+
+    /// Runs `work` on every task, with one state from `init` per thread, and returns the states.
+    ///
+    /// Tasks are taken in order, and the error of the earliest that fails is the one returned.
+    /// A task should last from tens of microseconds to tens of milliseconds.
+    pub fn fold<T, State: Send>(
+        self,
+        tasks: impl Iterator<Item = T> + Send,
+        init: impl Fn() -> Result<State> + Sync,
+        work: impl Fn(&mut State, T) -> Result<()> + Sync,
+    ) -> Result<Vec<State>> {
+        let workers = self.threads.min(tasks.size_hint().1.unwrap_or(usize::MAX));
+        let queue = Mutex::new(Some(tasks.enumerate()));
+        let outcomes = Mutex::new(Vec::with_capacity(workers));
+        let drain = || {
+            let mut state = init().map_err(|error| (0, error))?;
+            loop {
+                let Some((order, task)) = lock(&queue).as_mut().and_then(Iterator::next) else {
+                    return Ok(state);
+                };
+                if order > 0 {
+                    self.check().map_err(|error| (order, error))?;
+                }
+                work(&mut state, task).map_err(|error| (order, error))?;
+            }
+        };
+        self.on_threads(workers, &|| {
+            let outcome = drain();
+            lock(&queue).take();
+            lock(&outcomes).push(outcome);
+        })?;
+        let mut outcomes = outcomes.into_inner().unwrap_or_else(PoisonError::into_inner);
+        outcomes.sort_by_key(|outcome| outcome.as_ref().err().map(|(order, _)| *order));
+        outcomes.into_iter().map(|outcome| outcome.map_err(|(_, error)| error)).collect()
+    }
+
+    /// Runs `job` on `workers` threads at once. The caller is one, so that it can poll.
+    fn on_threads(self, workers: usize, job: &(dyn Fn() + Sync)) -> Result<()> {
+        if workers <= 1 {
+            job();
+            return Ok(());
+        }
+        let pool = &*pool(self.threads)?;
+        let (running, finished) = mpsc::channel::<()>();
+        pool.threads.in_place_scope(|scope| {
+            // Only idle threads are enlisted, so a short call never queues behind a long one.
+            for _ in (1..workers).take_while(|_| pool.reserve()) {
+                let running = running.clone();
+                scope.spawn(move |_| {
+                    job();
+                    pool.idle.fetch_add(1, Ordering::Relaxed);
+                    drop(running);
+                });
+            }
+            drop(running);
+            job();
+            // The last tasks may be long, and only this thread can hear an interrupt for them.
+            let began = Instant::now();
+            while finished.try_recv() == Err(mpsc::TryRecvError::Empty) {
+                if began.elapsed() < Duration::from_micros(200) {
+                    std::hint::spin_loop();
+                } else {
+                    let _ = finished.recv_timeout(POLL_INTERVAL);
+                    let _ = self.check();
+                }
+            }
+        });
+        self.check()
+    }
+
+    /// Runs a faer routine that divides its own work, on this context's threads.
+    pub fn with_faer<R: Send>(self, routine: impl FnOnce(faer::Par) -> R + Send) -> Result<R> {
+        Ok(match self.threads {
+            1 => routine(faer::Par::Seq),
+            threads => pool(threads)?.threads.install(|| routine(faer::Par::rayon(threads))),
+        })
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+struct Pool {
+    process: u32,
+    threads: ThreadPool,
+    /// How many more threads may be enlisted. A caller works too, so one is held back.
+    idle: AtomicUsize,
+}
+
+impl Pool {
+    fn reserve(&self) -> bool {
+        let take_one = |idle: usize| idle.checked_sub(1);
+        self.idle.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take_one).is_ok()
+    }
+}
+
+/// This process's pool. It is held without a lock, which a fork could copy while taken.
+fn pool(size: usize) -> Result<Arc<Pool>> {
+    static CURRENT: ArcSwapOption<Pool> = ArcSwapOption::const_empty();
+    let process = std::process::id();
+    if let Some(pool) = CURRENT.load_full() {
+        if pool.process != process {
+            // Its threads stayed in the parent, so dropping it would wait on them.
+            std::mem::forget(pool);
+        } else if pool.threads.current_num_threads() >= size {
+            return Ok(pool);
+        }
+    }
+    let threads = ThreadPoolBuilder::new()
+        .num_threads(size)
+        .thread_name(|index| format!("covara-{index}"))
+        .build()
+        .map_err(|cause| Error::Invalid(format!("cannot start {size} threads: {cause}")))?;
+    let pool = Arc::new(Pool { process, threads, idle: AtomicUsize::new(size - 1) });
+    CURRENT.store(Some(pool.clone()));
+    Ok(pool)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_task_runs_once() {
+        for threads in [1, 2, 7] {
+            let add = |sum: &mut u64, task| {
+                *sum += task;
+                Ok(())
+            };
+            let sums = Context::new(threads).fold(0..1000u64, || Ok(0), add).unwrap();
+            assert_eq!(sums.iter().sum::<u64>(), 499_500);
+        }
+    }
+
+    #[test]
+    fn the_earliest_error_wins() {
+        let outcome = Context::new(7).for_each(0..1000, |task| match task {
+            ..100 => Ok(()),
+            _ => Err(Error::Invalid(task.to_string())),
+        });
+        assert_eq!(outcome, Err(Error::Invalid("100".into())));
+    }
+
+    #[test]
+    fn an_interrupt_ends_endless_work() {
+        let interrupt = Interrupt::new(&|| true);
+        let outcome = Context::new(2).interrupted_by(&interrupt).for_each(0u64.., |_| Ok(()));
+        assert_eq!(outcome, Err(Error::Interrupted));
+    }
+}

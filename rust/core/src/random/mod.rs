@@ -1,0 +1,11 @@
+//! Random numbers on lanes.
+//!
+//! Draws are cut into blocks of a size that depends only on the law. Each block has its own
+//! [`Stream`], found from the seed and the block's number, so any range can be drawn anywhere.
+
+mod chi_square;
+mod normal;
+mod stream;
+
+pub use chi_square::{ChiSquare, ChiSquareSampler};
+pub use stream::{Seed, Stream};

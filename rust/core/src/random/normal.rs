@@ -1,0 +1,43 @@
+//! Standard normals by the Box-Muller transform.
+
+use super::Stream;
+use super::stream::between_one_and_two;
+use crate::simd::*;
+
+impl<S: Simd> Stream<S> {
+    /// Fills `out` with standard normals. They come in pairs, so an odd length wastes a vector.
+    #[inline(always)]
+    pub fn fill_normal(&mut self, out: &mut [Lanes<S>]) {
+        fill(self, out);
+    }
+}
+
+#[simd]
+fn fill<S: Simd>(stream: &mut Stream<S>, out: &mut [Lanes<S>]) {
+    let mut local = *stream;
+    let (pairs, rest) = out.as_chunks_mut::<2>();
+    // Two short loops overlap their iterations better than one long one.
+    for batch in pairs.chunks_mut(32) {
+        for pair in batch.iter_mut() {
+            pair[0] = local.log_uniform();
+        }
+        for pair in batch {
+            *pair = on_circle(pair[0], local.bits());
+        }
+    }
+    if let [last] = rest {
+        *last = on_circle(local.log_uniform(), local.bits())[0];
+    }
+    *stream = local;
+}
+
+/// A uniform point on the circle of radius √(-2 `log_uniform`).
+#[inline(always)]
+fn on_circle<S: Simd>(log_uniform: Lanes<S>, bits: Words<S>) -> [Lanes<S>; 2] {
+    // The high bits give an angle within 45° of an axis, and the lowest two say which axis.
+    let quarters = (between_one_and_two(bits) - 1.5) + f64::EPSILON / 2.0;
+    let (sine, cosine) = math::sin_cos_quarters(quarters);
+    let radius = Lanes::from_bits((log_uniform * -2.0).sqrt().to_bits() ^ (bits << 63));
+    let swap = (bits & 2).simd_eq(0);
+    [radius * swap.select(sine, cosine), radius * swap.select(cosine, sine)]
+}

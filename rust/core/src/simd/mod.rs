@@ -1,0 +1,42 @@
+//! Eight lanes of `f64`, compiled for each instruction set and chosen at run time.
+//!
+//! A kernel is generic over `S: Simd` and is entered through `with_simd!`. Every function on the
+//! way to a vector operation is either `#[simd]` or `#[inline(always)]`, closures included:
+//! anything else is compiled for the baseline and runs many times slower.
+
+mod level;
+pub mod math;
+mod memory;
+mod transpose;
+
+pub use fearless_simd::prelude::*;
+pub(crate) use fearless_simd_macros::simd;
+pub(crate) use level::with_simd;
+pub use level::{InstructionSet, instruction_set, is_wide, level};
+pub use memory::{filled, flatten, flatten_mut, prefetch};
+pub use transpose::{gather, scatter, transpose};
+
+/// The logical width. It is the same on every CPU, so streams and groupings are too.
+pub const LANES: usize = 8;
+
+/// One number in each lane.
+pub type Lanes<S> = fearless_simd::f64x8<S>;
+/// One 64-bit word in each lane.
+pub type Words<S> = fearless_simd::u64x8<S>;
+/// One truth value in each lane.
+pub type Mask<S> = fearless_simd::mask64x8<S>;
+
+/// `value` in every lane.
+#[inline(always)]
+pub fn splat<S: Simd>(simd: S, value: f64) -> Lanes<S> {
+    Lanes::splat(simd, value)
+}
+
+/// The positions of the set bits of a mask, lowest first.
+pub fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lowest
+    })
+}

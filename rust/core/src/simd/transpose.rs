@@ -1,0 +1,121 @@
+//! Between items stored one after another and one item per lane.
+
+use super::*;
+
+/// Transposes eight vectors as an 8 x 8 matrix.
+#[inline(always)]
+pub fn transpose<S: Simd>(mut rows: [Lanes<S>; LANES]) -> [Lanes<S>; LANES] {
+    for _ in 0..3 {
+        let (a, b) = rows[0].interleave(rows[4]);
+        let (c, d) = rows[1].interleave(rows[5]);
+        let (e, f) = rows[2].interleave(rows[6]);
+        let (g, h) = rows[3].interleave(rows[7]);
+        rows = [a, b, c, d, e, f, g, h];
+    }
+    rows
+}
+
+/// Reads `entries.len()` numbers from the start of each of eight byte slices, one slice per lane.
+///
+/// The numbers are native `f64` at any alignment. A slice may run on past them.
+#[simd]
+pub fn gather<S: Simd>(simd: S, items: [&[u8]; LANES], entries: &mut [Lanes<S>]) {
+    #[inline(always)]
+    fn block<S: Simd>(simd: S, items: &[&[u8]; LANES], first: usize) -> [Lanes<S>; LANES] {
+        let mut rows = [splat(simd, 0.0); LANES];
+        for lane in 0..LANES {
+            let bytes = &items[lane][first * 8..][..LANES * 8];
+            rows[lane] = Lanes::load_array(simd, bytemuck::pod_read_unaligned(bytes));
+        }
+        transpose(rows)
+    }
+    let len = entries.len();
+    if len >= LANES {
+        for first in (0..len).step_by(LANES) {
+            let first = first.min(len - LANES);
+            entries[first..][..LANES].copy_from_slice(&block(simd, &items, first));
+        }
+    } else if items.iter().all(|item| item.len() >= LANES * 8) {
+        let columns = block(simd, &items, 0);
+        for index in 0..LANES - 1 {
+            if index < len {
+                entries[index] = columns[index];
+            }
+        }
+    } else {
+        for (index, entry) in entries.iter_mut().enumerate() {
+            for lane in 0..LANES {
+                entry[lane] = bytemuck::pod_read_unaligned(&items[lane][index * 8..][..8]);
+            }
+        }
+    }
+}
+
+/// Writes the items of the leading lanes to `out`, as many as fit, one after another.
+///
+/// Number `k` of an item is `entries[order[k]]`, so this also unpacks, permutes and mirrors.
+#[simd]
+pub fn scatter<S: Simd>(simd: S, entries: &[Lanes<S>], order: &[u32], out: &mut [f64]) {
+    #[inline(always)]
+    fn block<S: Simd>(simd: S, entries: &[Lanes<S>], order: &[u32]) -> [Lanes<S>; LANES] {
+        let mut columns = [splat(simd, 0.0); LANES];
+        for index in 0..LANES {
+            columns[index] = entries[order[index.min(order.len() - 1)] as usize];
+        }
+        transpose(columns)
+    }
+    let len = order.len();
+    if len == 0 {
+        return;
+    }
+    if len == 1 && out.len() >= LANES {
+        entries[order[0] as usize].store_slice(&mut out[..LANES]);
+    } else if len < LANES {
+        // Each store runs into the next item, which then overwrites it.
+        let mut staged = [0.0; LANES * LANES];
+        let rows = block(simd, entries, order);
+        let direct = out.len() >= len * LANES + LANES;
+        let target = if direct { &mut *out } else { &mut staged };
+        for lane in 0..LANES {
+            rows[lane].store_slice(&mut target[lane * len..][..LANES]);
+        }
+        if !direct {
+            let fit = out.len().min(len * LANES);
+            out[..fit].copy_from_slice(&staged[..fit]);
+        }
+    } else {
+        for first in (0..len).step_by(LANES) {
+            let first = first.min(len - LANES);
+            let rows = block(simd, entries, &order[first..][..LANES]);
+            for lane in 0..LANES {
+                if let Some(slot) = out.get_mut(lane * len + first..lane * len + first + LANES) {
+                    rows[lane].store_slice(slot);
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scatter_undoes_gather() {
+        for len in 1..30 {
+            let items: Vec<f64> = (0..LANES * len).map(|value| value as f64).collect();
+            let bytes: &[u8] = bytemuck::cast_slice(&items);
+            let order: Vec<u32> = (0..len as u32).collect();
+            for count in 1..=LANES {
+                let mut out = vec![-1.0; count * len];
+                with_simd!(simd => {
+                    let mut entries = vec![splat(simd, 0.0); len];
+                    gather(simd, std::array::from_fn(|lane| &bytes[lane * len * 8..]), &mut entries);
+                    assert_eq!(entries[len - 1][2], (3 * len - 1) as f64);
+                    scatter(simd, &entries, &order, &mut out);
+                });
+                assert_eq!(out, items[..count * len]);
+            }
+        }
+    }
+}

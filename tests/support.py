@@ -1,0 +1,54 @@
+"""Helpers that several test files share."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+
+DATA = Path(__file__).parent / "data"
+EPS = np.finfo(float).eps
+
+
+def run_python(code, **environment):
+    """Run `code` in a fresh interpreter and return what it printed."""
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def covariances(rng, p, batch=(), condition=100.0):
+    """Random symmetric positive definite matrices with the given condition number."""
+    vectors = np.linalg.qr(rng.standard_normal((*batch, p, p)))[0]
+    matrices = vectors * np.geomspace(1, 1 / condition, p) @ vectors.mT
+    return (matrices + matrices.mT) / 2
+
+
+def layouts(array):
+    """The same float64 values in each memory layout that users may hold."""
+    backwards = (slice(None, None, -1),) * array.ndim
+    read_only = array.copy()
+    read_only.flags.writeable = False
+    record = np.zeros(array.shape, dtype=[("pad", "u1"), ("value", "f8")])
+    record["value"] = array
+    unaligned = np.zeros(array.nbytes + 1, "u1")[1:].view("f8").reshape(array.shape)
+    unaligned[...] = array
+    return {
+        "list": array.tolist(),
+        "fortran": np.asfortranarray(array),
+        "reversed": array[backwards].copy()[backwards],
+        "strided": np.repeat(array, 3, axis=-1)[..., ::3],
+        "read-only": read_only,
+        "packed record": record["value"],
+        "unaligned": unaligned,
+        "byte-swapped": array.astype(array.dtype.newbyteorder()),
+        "object": array.astype(object),
+    }
