@@ -1,5 +1,7 @@
 //! Samplers. Draw number i depends only on the seed, the parameters and i.
 
 mod blocks;
+pub mod nulls;
 
 pub use blocks::{Span, draw_in_blocks};
+pub use nulls::NullSampler;

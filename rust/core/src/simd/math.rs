@@ -2,7 +2,7 @@
 //!
 //! The polynomials are Chebyshev fits on the reduced ranges, lowest degree first.
 
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_PI_2, LOG2_E};
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_PI_2, LN_2, LOG2_E};
 
 use super::*;
 
@@ -35,6 +35,21 @@ pub fn split_exponent<S: Simd>(x: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
 #[inline(always)]
 pub fn ln<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     let (mantissa, exponent) = split_exponent(x);
+    let (s, factor) = ln_remainder(mantissa);
+    exponent.mul_add(LN_2_HIGH, s.mul_add(factor, exponent * LN_2_LOW) + (mantissa - 1.0))
+}
+
+/// x - 1 - ln x, for x as in [`ln`], keeping its relative accuracy near 1.
+#[inline(always)]
+pub fn ln_shortfall<S: Simd>(x: Lanes<S>) -> Lanes<S> {
+    let (mantissa, exponent) = split_exponent(x);
+    let (s, factor) = ln_remainder(mantissa);
+    (-s).mul_add(factor, exponent.mul_add(-LN_2, x - mantissa))
+}
+
+/// Two factors of ln m - (m - 1), for m within √2 of 1.
+#[inline(always)]
+fn ln_remainder<S: Simd>(mantissa: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
     let excess = mantissa - 1.0;
     // ln m = 2 atanh(s), and 2 s = excess - s excess.
     let s = excess / (mantissa + 1.0);
@@ -51,8 +66,7 @@ pub fn ln<S: Simd>(x: Lanes<S>) -> Lanes<S> {
             0.14617807153417325,
         ],
     );
-    let small = s.mul_add(square.mul_sub(series, excess), exponent * LN_2_LOW);
-    exponent.mul_add(LN_2_HIGH, small + excess)
+    (s, square.mul_sub(series, excess))
 }
 
 /// ln(1 + x) for finite x above -1, keeping its relative accuracy near 0.

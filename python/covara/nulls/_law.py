@@ -1,0 +1,89 @@
+"""What all null laws share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from .. import _core
+from .._arguments import FloatArray, integer
+from .._immutable import Immutable
+from .._random import Rng, Size, request
+
+
+class NullLaw(Immutable):
+    """A law that is fixed by a few parameters and drawn without forming a matrix."""
+
+    _parameters: dict[str, Any]
+    _sampler: _core.nulls.Sampler
+
+    def _define(self, sampler: Callable[..., _core.nulls.Sampler], **parameters: Any) -> None:
+        """Keep the `parameters`, given in the constructor's order. `sampler` checks them."""
+        self._set(_sampler=sampler(**parameters), _parameters=parameters, **parameters)
+
+    @property
+    def _draw_shape(self) -> tuple[int, ...]:
+        return ()
+
+    def rvs(
+        self, size: Size = None, *, rng: Rng = None, start: int = 0, out: FloatArray | None = None
+    ) -> FloatArray:
+        """Draw from the law.
+
+        Parameters
+        ----------
+        size : int or tuple of int, optional
+            How many draws to make. By default, one.
+        rng : int, SeedSequence or Generator, optional
+            The seed. Draw number i depends only on it, the parameters and i.
+        start : int
+            The number of the first draw.
+        out : ndarray, optional
+            A float64 array to fill and return.
+
+        Examples
+        --------
+        >>> from covara import nulls
+        >>> law = nulls.Sphericity(p=10, df=19)
+        >>> bool(law.rvs(100, rng=0)[70] == law.rvs(rng=0, start=70))
+        True
+        """
+        draws = self._sampler.draw(*request(size, rng, start, self._draw_shape, out), out)
+        return draws if draws.ndim or out is not None else draws[()]
+
+    def __repr__(self) -> str:
+        listed = ", ".join(f"{name}={_brief(value)}" for name, value in self._parameters.items())
+        return f"{type(self).__name__}({listed})"
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, NullLaw):
+            return NotImplemented
+        return self.__reduce__() == other.__reduce__()
+
+    def __hash__(self) -> int:
+        return hash(self.__reduce__())
+
+    def __reduce__(self) -> tuple[type[NullLaw], tuple[Any, ...]]:
+        return type(self), tuple(self._parameters.values())
+
+
+class ScalarLaw(NullLaw):
+    """The null law of one number."""
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, tuple) and len(value) > 20:
+        return f"({', '.join(map(repr, value[:3]))}, ... {len(value) - 4} more, {value[-1]!r})"
+    return repr(value)
+
+
+def count(value: Any, name: str) -> int:
+    """`value` as a positive int."""
+    return integer(value, name, minimum=1)
+
+
+def counts(values: Iterable[int], name: str) -> tuple[int, ...]:
+    """`values` as a tuple of positive ints."""
+    if isinstance(values, str | bytes | dict | set) or not isinstance(values, Iterable):
+        raise TypeError(f"{name} must be a sequence of integers, not {values!r:.60}")
+    return tuple(count(value, f"{name}[{index}]") for index, value in enumerate(values))

@@ -1,0 +1,76 @@
+"""Quadratic forms in Gaussian vectors."""
+
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._arguments import float_array
+from ._law import ScalarLaw, count
+
+
+class ChiSquare(ScalarLaw):
+    """The sum of squares of independent standard normals.
+
+    Parameters
+    ----------
+    df : int
+        How many they are.
+
+    Examples
+    --------
+    >>> from covara import nulls
+    >>> nulls.ChiSquare(df=3).rvs(5, rng=0).shape
+    (5,)
+    """
+
+    df: int
+
+    def __init__(self, df: int) -> None:
+        self._define(_core.nulls.chi_square, df=count(df, "df"))
+
+
+class HotellingT2(ScalarLaw):
+    """Hotelling's T², which is df p / (df - p + 1) times F(p, df - p + 1).
+
+    Parameters
+    ----------
+    p : int
+        The number of variables.
+    df : int
+        The degrees of freedom, at least `p`: n - 1 for one sample of n rows.
+
+    Examples
+    --------
+    >>> from covara import nulls
+    >>> nulls.HotellingT2(p=3, df=19).rvs(5, rng=0).shape
+    (5,)
+    """
+
+    p: int
+    df: int
+
+    def __init__(self, p: int, df: int) -> None:
+        self._define(_core.nulls.hotelling_t2, p=count(p, "p"), df=count(df, "df"))
+
+
+class QuadraticForm(ScalarLaw):
+    """A weighted sum of independent χ²(1) variables.
+
+    Parameters
+    ----------
+    weights : (k,) array_like
+        The weights, none of them negative.
+
+    Examples
+    --------
+    >>> from covara import nulls
+    >>> nulls.QuadraticForm([3.0, 1.0, 0.5]).rvs(5, rng=0).shape
+    (5,)
+    """
+
+    weights: tuple[float, ...]
+
+    def __init__(self, weights: ArrayLike) -> None:
+        array = float_array(weights, "weights")
+        if array.ndim != 1:
+            raise ValueError(f"weights must be one-dimensional, but has shape {array.shape}")
+        self._define(_core.nulls.quadratic_form, weights=tuple(array.tolist()))
