@@ -1,6 +1,6 @@
 """Fast, exact multivariate Gaussian statistics."""
 
-from . import _core, nulls
+from . import _core, graphical, nulls
 from ._config import get_threads, set_threads, show_config, threads
 from ._errors import ConvergenceError, NoCompletionError, NotPositiveDefiniteError
 
@@ -11,6 +11,7 @@ __all__ = [
     "NoCompletionError",
     "NotPositiveDefiniteError",
     "get_threads",
+    "graphical",
     "nulls",
     "set_threads",
     "show_config",

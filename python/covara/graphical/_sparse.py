@@ -1,0 +1,73 @@
+"""SciPy's sparse matrices as the compressed rows that the core reads."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._arguments import RealArray, real_array
+
+Indices: TypeAlias = NDArray[np.uint32]
+
+MAX_ENTRIES = 2**31 - 1
+
+
+class Rows(NamedTuple):
+    """A square matrix, or its transpose, with each row's columns ascending."""
+
+    starts: Indices
+    columns: Indices
+    values: RealArray
+
+
+def is_sparse(value: object) -> bool:
+    # Whoever holds a sparse matrix has imported SciPy, which is too slow to import otherwise.
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(value))
+
+
+def indices(values: ArrayLike) -> Indices:
+    return np.ascontiguousarray(values, dtype=np.int32).view(np.uint32)
+
+
+def require_square(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) != 2 or shape[0] != shape[1]:
+        raise ValueError(f"{name} must be a square matrix, but has shape {shape}")
+
+
+def stored_rows(matrix: Any, name: str) -> Rows:
+    """The stored entries of a sparse matrix, zeros included, with repeats added up."""
+    require_square(matrix.shape, name)
+    if max(matrix.nnz, matrix.shape[0]) > MAX_ENTRIES:
+        raise ValueError(f"{name} may have at most {MAX_ENTRIES} rows and stored entries")
+    if matrix.format == "dia":
+        # SciPy drops this format's zeros when it converts, so convert the entries' numbers.
+        numbers = np.arange(1, matrix.data.size + 1).reshape(matrix.data.shape)
+        rows = stored_rows(type(matrix)((numbers, matrix.offsets), matrix.shape).tocsr(), name)
+        return rows._replace(values=real_array(matrix.data, name).ravel()[rows.values - 1])
+    if matrix.format not in ("csr", "csc"):
+        matrix = matrix.tocsr()
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    used = slice(matrix.nnz)
+    values = real_array(matrix.data[used], name)
+    return Rows(indices(matrix.indptr), indices(matrix.indices[used]), values)
+
+
+def marked_rows(mask: NDArray[np.bool_]) -> tuple[Indices, Indices]:
+    """The starts and columns of the true entries of a square matrix."""
+    rows, columns = np.nonzero(mask)
+    return indices(np.searchsorted(rows, np.arange(len(mask) + 1))), indices(columns)
+
+
+def sparse_array(starts: Indices, columns: Indices, values: NDArray[Any]) -> Any:
+    from scipy.sparse import csr_array
+
+    shape = (len(starts) - 1,) * 2
+    matrix = csr_array((values, columns.view(np.int32), starts.view(np.int32)), shape=shape)
+    matrix.has_canonical_format = True
+    return matrix
