@@ -5,6 +5,7 @@ Each statistic is large under the alternative, so a p-value is always an upper t
 
 from ._covariance import BoxM, Independence, KnownCovariance, Sphericity
 from ._eigenvalues import LargestEigenvalue, WishartEigenvalues
+from ._graph import GraphDeviance
 from ._law import NullLaw, ScalarLaw
 from ._manova import HotellingLawley, Pillai, Roy, Wilks
 from ._quadratic import ChiSquare, HotellingT2, QuadraticForm
@@ -12,6 +13,7 @@ from ._quadratic import ChiSquare, HotellingT2, QuadraticForm
 __all__ = [
     "BoxM",
     "ChiSquare",
+    "GraphDeviance",
     "HotellingLawley",
     "HotellingT2",
     "Independence",

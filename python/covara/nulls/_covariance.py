@@ -25,6 +25,7 @@ class Sphericity(ScalarLaw):
 
     p: int
     df: int
+    _make_exact = _core.exact.sphericity
 
     def __init__(self, p: int, df: int) -> None:
         self._define(_core.nulls.sphericity, p=count(p, "p"), df=count(df, "df"))
@@ -49,6 +50,7 @@ class KnownCovariance(ScalarLaw):
 
     p: int
     df: int
+    _make_exact = _core.exact.known_covariance
 
     def __init__(self, p: int, df: int) -> None:
         self._define(_core.nulls.known_covariance, p=count(p, "p"), df=count(df, "df"))
@@ -75,6 +77,7 @@ class BoxM(ScalarLaw):
 
     p: int
     dfs: tuple[int, ...]
+    _make_exact = _core.exact.box_m
 
     def __init__(self, p: int, dfs: Iterable[int]) -> None:
         self._define(_core.nulls.box_m, p=count(p, "p"), dfs=counts(dfs, "dfs"))
@@ -99,6 +102,7 @@ class Independence(ScalarLaw):
 
     sizes: tuple[int, ...]
     df: int
+    _make_exact = _core.exact.independence
 
     def __init__(self, sizes: Iterable[int], df: int) -> None:
         self._define(_core.nulls.independence, sizes=counts(sizes, "sizes"), df=count(df, "df"))

@@ -23,6 +23,7 @@ class LargestEigenvalue(ScalarLaw):
 
     p: int
     df: int
+    _make_exact = _core.exact.largest_eigenvalue
 
     def __init__(self, p: int, df: int) -> None:
         self._define(_core.nulls.largest_eigenvalue, p=count(p, "p"), df=count(df, "df"))

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, integer
+from .._arguments import FloatArray, integer, real_array
 from .._immutable import Immutable
 from .._random import Rng, Size, request
 
@@ -68,7 +72,68 @@ class NullLaw(Immutable):
 
 
 class ScalarLaw(NullLaw):
-    """The null law of one number."""
+    """The null law of one number.
+
+    Where `exact` is true, the distribution functions keep nine digits in both tails. They take
+    arrays of any shape, and NaN gives NaN. Elsewhere they raise a ValueError, and
+    `covara.simulate` is the way.
+
+    Examples
+    --------
+    >>> from covara import nulls
+    >>> law = nulls.Sphericity(p=10, df=19)
+    >>> print(law.sf(4.2).round(6), law.isf([0.05, 0.001]).round(4))
+    0.186857 [4.8194 6.1736]
+    """
+
+    _make_exact: ClassVar[Callable[..., _core.exact.Law]]
+
+    @cached_property
+    def _exact(self) -> _core.exact.Law:
+        return type(self)._make_exact(**self._parameters)
+
+    @property
+    def exact(self) -> bool:
+        """Whether the law has exact distribution functions, verified for these parameters."""
+        try:
+            self._exact  # noqa: B018
+        except ValueError:
+            return False
+        return True
+
+    def sf(self, x: ArrayLike) -> FloatArray:
+        """The probability of `x` or more: the p-value of a statistic."""
+        return self._exact.tail(real_array(x, "x"), True)[()]
+
+    def cdf(self, x: ArrayLike) -> FloatArray:
+        """The probability of `x` or less."""
+        return self._exact.tail(real_array(x, "x"), False)[()]
+
+    def logsf(self, x: ArrayLike) -> FloatArray:
+        """The natural logarithm of `sf`, which stays finite where that underflows."""
+        return self._exact.log_tail(real_array(x, "x"), True)[()]
+
+    def logcdf(self, x: ArrayLike) -> FloatArray:
+        """The natural logarithm of `cdf`, which stays finite where that underflows."""
+        return self._exact.log_tail(real_array(x, "x"), False)[()]
+
+    def isf(self, q: ArrayLike) -> FloatArray:
+        """The point with probability `q` above it: the critical value at level `q`."""
+        return self._exact.quantile(real_array(q, "q"), True)[()]
+
+    def ppf(self, q: ArrayLike) -> FloatArray:
+        """The point with probability `q` below it."""
+        return self._exact.quantile(real_array(q, "q"), False)[()]
+
+    @cached_property
+    def mean(self) -> float:
+        """The mean. It is a ValueError if there is none."""
+        return np.float64(self._exact.mean())
+
+    @cached_property
+    def var(self) -> float:
+        """The variance. It is a ValueError if there is none."""
+        return np.float64(self._exact.variance())
 
 
 def _brief(value: Any) -> str:

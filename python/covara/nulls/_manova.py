@@ -44,6 +44,7 @@ class Wilks(_ManovaLaw):
     """
 
     _make_sampler = _core.nulls.wilks
+    _make_exact = _core.exact.wilks
 
 
 class Pillai(_ManovaLaw):
@@ -66,6 +67,7 @@ class Pillai(_ManovaLaw):
     """
 
     _make_sampler = _core.nulls.pillai
+    _make_exact = _core.exact.pillai
 
 
 class HotellingLawley(_ManovaLaw):
@@ -88,6 +90,7 @@ class HotellingLawley(_ManovaLaw):
     """
 
     _make_sampler = _core.nulls.hotelling_lawley
+    _make_exact = _core.exact.hotelling_lawley
 
 
 class Roy(_ManovaLaw):
@@ -110,3 +113,4 @@ class Roy(_ManovaLaw):
     """
 
     _make_sampler = _core.nulls.roy
+    _make_exact = _core.exact.roy

@@ -23,6 +23,7 @@ class ChiSquare(ScalarLaw):
     """
 
     df: int
+    _make_exact = _core.exact.chi_square
 
     def __init__(self, df: int) -> None:
         self._define(_core.nulls.chi_square, df=count(df, "df"))
@@ -47,6 +48,7 @@ class HotellingT2(ScalarLaw):
 
     p: int
     df: int
+    _make_exact = _core.exact.hotelling_t2
 
     def __init__(self, p: int, df: int) -> None:
         self._define(_core.nulls.hotelling_t2, p=count(p, "p"), df=count(df, "df"))
@@ -68,6 +70,7 @@ class QuadraticForm(ScalarLaw):
     """
 
     weights: tuple[float, ...]
+    _make_exact = _core.exact.quadratic_form
 
     def __init__(self, weights: ArrayLike) -> None:
         array = float_array(weights, "weights")

@@ -2,7 +2,6 @@
 
 use covara::Seed;
 use covara::sampling::NullSampler;
-use covara::sampling::nulls::BetaTerm;
 use pyo3::prelude::*;
 
 use crate::arrays::Output;
@@ -36,9 +35,8 @@ pub mod nulls {
     use super::*;
 
     #[pyfunction]
-    fn beta_sum(terms: Vec<(u64, u64)>) -> PyResult<Sampler> {
-        let terms: Vec<_> = terms.into_iter().map(|(kept, lost)| BetaTerm { kept, lost }).collect();
-        NullSampler::beta_sum(&terms).map(Sampler).or_raise()
+    fn graph_deviance(earlier_degrees: Vec<u64>, n: u64) -> PyResult<Sampler> {
+        NullSampler::graph_deviance(&earlier_degrees, n).map(Sampler).or_raise()
     }
 
     #[pyfunction]

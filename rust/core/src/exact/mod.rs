@@ -1,1 +1,59 @@
-//! Exact distribution functions of the null laws.
+//! Exact distribution functions of the null laws, with relative accuracy in both tails.
+//!
+//! ```
+//! use covara::Context;
+//! use covara::array::Array;
+//! use covara::exact::{Distribution, Function, Side};
+//!
+//! let law = Distribution::sphericity(2, 11)?;
+//! let (x, mut pvalue) = (Array::row_major("x", &[1.0], &[1]), [0.0]);
+//! law.evaluate(Context::new(1), (Function::Tail, Side::Upper), &x.scalars()?, &mut pvalue)?;
+//! assert!((pvalue[0] - (-5f64).exp()).abs() < 1e-14);
+//! # Ok::<(), covara::Error>(())
+//! ```
+
+mod binet;
+mod complex;
+mod cumulants;
+mod distribution;
+mod inversion;
+mod largest_root;
+mod laws;
+mod legendre;
+mod quantile;
+
+pub use distribution::{Distribution, Function};
+
+/// Which tail of a law is meant.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    /// Up to x.
+    Lower,
+    /// From x on.
+    Upper,
+}
+
+impl Side {
+    fn opposite(self) -> Self {
+        if self == Self::Lower { Self::Upper } else { Self::Lower }
+    }
+}
+
+/// The log of one tail's probability.
+#[derive(Debug, Clone, Copy)]
+struct Tail {
+    side: Side,
+    ln: f64,
+}
+
+impl Tail {
+    /// The log of this tail or of its complement.
+    fn ln_on(self, side: Side) -> f64 {
+        match self.ln {
+            ln if side == self.side => ln,
+            // Adding 0 turns -0 into 0.
+            ln if ln < -1.0 => (-ln.exp()).ln_1p() + 0.0,
+            ln => (-ln.exp_m1()).ln(),
+        }
+    }
+}

@@ -22,6 +22,8 @@ pub(super) struct BetaSum {
     single: Vec<BetaTerm>,
     /// Terms that count twice.
     double: Vec<BetaTerm>,
+    /// What the sum is multiplied by.
+    pub scale: f64,
 }
 
 impl BetaSum {
@@ -36,7 +38,7 @@ impl BetaSum {
                 None => single.push(term),
             }
         }
-        Self { single, double }
+        Self { single, double, scale: 1.0 }
     }
 
     pub fn variates(&self) -> usize {
@@ -57,7 +59,7 @@ impl BetaSum {
         // The product less one, which keeps its digits when every factor is near one.
         let excess = &mut room[..width];
         sums.fill(zero);
-        for (terms, weight) in [(&self.single, 1.0), (&self.double, 2.0)] {
+        for (terms, weight) in [(&self.single, self.scale), (&self.double, 2.0 * self.scale)] {
             for run in terms.chunks(RUN) {
                 excess.fill(zero);
                 for term in run {

@@ -135,6 +135,19 @@ impl NullSampler {
         Self::beta_sum(&terms)
     }
 
+    /// The deviance of a chordal graph fitted to n rows. Its nodes are in an order in which each
+    /// one's earlier neighbours, of which there are `earlier_degrees`, form a clique.
+    pub fn graph_deviance(earlier_degrees: &[u64], n: u64) -> Result<Self> {
+        check_full_rank(earlier_degrees.len() as u64, "n - 1", n.saturating_sub(1))?;
+        let terms = (0u64..).zip(earlier_degrees).map(|(node, &degree)| BetaTerm {
+            kept: n - 1 - node,
+            lost: node.saturating_sub(degree),
+        });
+        let mut sum = BetaSum::new(terms);
+        sum.scale = n as f64;
+        Ok(Self::new(Model::BetaSum(sum)))
+    }
+
     /// The largest eigenvalue of a standard Wishart matrix.
     pub fn largest_eigenvalue(p: u64, df: u64) -> Result<Self> {
         Ok(Self::largest_root(wishart(p, df)?))

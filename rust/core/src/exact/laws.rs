@@ -1,0 +1,231 @@
+//! The null laws, and the range in which each has been verified.
+
+use std::collections::BTreeMap;
+
+use super::cumulants::{Cumulants, MultiGamma};
+use super::distribution::{Distribution, Form, Link};
+use super::inversion::Inversion;
+use super::largest_root::{LargestRoot, Weight};
+use crate::Result;
+use crate::error::require;
+
+const MAX_VARIABLES: u64 = 100_000;
+const MAX_DF: u64 = 1_000_000_000_000;
+/// The degrees of freedom of a law's χ² limit. Beyond them, rounding x alone moves a far tail.
+const MAX_LIMIT_DF: u64 = 500_000_000;
+/// The terms in one cumulant function.
+const MAX_TERMS: u64 = 2_000_000;
+const MAX_ROOTS: u64 = 300;
+/// Weights below this share of the largest are left out of a quadratic form.
+const LEAST_WEIGHT: f64 = 1e-250;
+
+fn max_root_df(roots: u64) -> u64 {
+    if roots <= 30 { 1_000_000_000 } else { 100_000_000 }
+}
+
+fn verified(value: u64, limit: u64, what: &str) -> Result<()> {
+    require!(
+        value <= limit,
+        "the exact law is verified for {what} up to {limit}, not {value}; use covara.simulate"
+    );
+    Ok(())
+}
+
+fn check_wishart(p: u64, df: u64) -> Result<()> {
+    require!(1 <= p && p <= df, "p must be from 1 to the degrees of freedom, {df}, not {p}");
+    verified(df, MAX_DF, "degrees of freedom")
+}
+
+fn gamma(size: u64, rate: u64, power: f64) -> MultiGamma {
+    MultiGamma { size: size as usize, rate: rate as f64, offset: 0.0, power }
+}
+
+/// The sum of the powers given for each value.
+fn tally(terms: impl Iterator<Item = (u64, f64)>) -> impl Iterator<Item = (u64, f64)> {
+    let mut powers = BTreeMap::new();
+    terms.for_each(|(value, power)| *powers.entry(value).or_insert(0.0) += power);
+    powers.into_iter().filter(|&(_, power)| power != 0.0)
+}
+
+fn scaled(scale: f64) -> Link {
+    Link::Scaled { scale, least: 0.0 }
+}
+
+fn wilks_factors(p: u64, df_hyp: f64) -> [MultiGamma; 2] {
+    [MultiGamma { offset: -df_hyp / 2.0, ..gamma(p, 1, 1.0) }, gamma(p, 1, -1.0)]
+}
+
+impl Distribution {
+    fn linked(cumulants: Option<Cumulants>, link: Link) -> Self {
+        Self(cumulants.map_or(Form::Zero, |known| Form::Inverted(Inversion::new(known), link)))
+    }
+
+    fn gamma_product(centre: f64, factors: &[MultiGamma], scale: f64) -> Result<Self> {
+        let sizes = factors.iter().map(|factor| factor.size as u64);
+        verified(sizes.clone().max().unwrap_or(0), MAX_VARIABLES, "a number of variables")?;
+        verified(sizes.map(|size| size + 10).sum(), MAX_TERMS, "a number of gamma factors")?;
+        let cumulants = Cumulants::of_gammas(centre, factors);
+        let limit_df = cumulants.as_ref().map_or(0.0, |known| 2.0 * known.total_order());
+        verified(limit_df as u64, MAX_LIMIT_DF, "a number of constraints")?;
+        Ok(Self::linked(cumulants, scaled(scale)))
+    }
+
+    /// A function of Beta(top / 2, bottom / 2), through -ln of its complement.
+    fn beta(top: f64, bottom: f64, link: Link) -> Self {
+        Self::linked(Cumulants::of_gammas((top + bottom) / 2.0, &wilks_factors(1, top)), link)
+    }
+
+    /// scale χ²(top) / χ²(bottom).
+    pub(super) fn odds(top: f64, bottom: f64, scale: f64) -> Self {
+        Self::beta(top, bottom, Link::Odds { top, bottom, scale })
+    }
+
+    pub(super) fn scaled_chi_square(df: f64, scale: f64) -> Self {
+        Self::linked(Cumulants::of_poles(vec![(0.5, df / 2.0)]), scaled(scale))
+    }
+
+    /// χ² with real degrees of freedom: 0, or at least 1.
+    pub fn chi_square(df: f64) -> Result<Self> {
+        require!(df == 0.0 || df >= 1.0, "df must be 0 or at least 1, not {df}");
+        verified(df as u64, MAX_LIMIT_DF, "degrees of freedom")?;
+        Ok(Self::scaled_chi_square(df, 1.0))
+    }
+
+    /// scale χ²(top) / χ²(bottom), for real degrees of freedom from 1: a multiple of F.
+    pub fn variance_ratio(top: f64, bottom: f64, scale: f64) -> Result<Self> {
+        require!(
+            top >= 1.0 && bottom >= 1.0 && scale > 0.0,
+            "degrees of freedom must be at least 1"
+        );
+        verified(top as u64, MAX_LIMIT_DF, "a number of constraints")?;
+        verified(bottom as u64, MAX_DF, "degrees of freedom")?;
+        Ok(Self::odds(top, bottom, scale))
+    }
+
+    /// Σ weights × independent χ²(1).
+    pub fn quadratic_form(weights: &[f64]) -> Result<Self> {
+        let valid = weights.iter().all(|weight| weight.is_finite() && *weight >= 0.0);
+        require!(valid, "weights must be finite and not negative");
+        verified(weights.len() as u64, MAX_TERMS, "a number of weights")?;
+        let scale = weights.iter().copied().fold(0.0, f64::max);
+        let positive = weights.iter().filter(|&&weight| weight > 0.0);
+        let kept = positive.clone().filter(|&weight| weight / scale >= LEAST_WEIGHT);
+        let poles: Vec<_> = kept.map(|weight| (0.5 * (scale / weight), 0.5)).collect();
+        let least =
+            if poles.len() < positive.count() { scale * (1e30 * LEAST_WEIGHT) } else { 0.0 };
+        Ok(Self::linked(Cumulants::of_poles(poles), Link::Scaled { scale, least }))
+    }
+
+    /// -ln of Wilks' lambda.
+    pub fn wilks(p: u64, df_error: u64, df_hyp: u64) -> Result<Self> {
+        check_wishart(p, df_error)?;
+        // The law is the same with p and df_hyp exchanged, and the lesser sets the cost.
+        let factors = wilks_factors(p.min(df_hyp), p.max(df_hyp) as f64);
+        Self::gamma_product((df_error as f64 + df_hyp as f64) / 2.0, &factors, 1.0)
+    }
+
+    /// The degrees of freedom of the χ² variables whose ratio is the only root.
+    fn only_root(p: u64, df_error: u64, df_hyp: u64) -> Result<(f64, f64)> {
+        check_wishart(p, df_error)?;
+        require!(
+            p.min(df_hyp) == 1,
+            "this statistic has an exact law only if p or df_hyp is 1; use covara.simulate"
+        );
+        verified(p.max(df_hyp), MAX_LIMIT_DF, "a number of constraints")?;
+        Ok((p.max(df_hyp) as f64, (df_error - p + 1) as f64))
+    }
+
+    /// Pillai's trace, if there is only one root.
+    pub fn pillai(p: u64, df_error: u64, df_hyp: u64) -> Result<Self> {
+        let (top, bottom) = Self::only_root(p, df_error, df_hyp)?;
+        Ok(Self::beta(top, bottom, Link::Share { top, bottom }))
+    }
+
+    /// The Hotelling-Lawley trace, if there is only one root.
+    pub fn hotelling_lawley(p: u64, df_error: u64, df_hyp: u64) -> Result<Self> {
+        let (top, bottom) = Self::only_root(p, df_error, df_hyp)?;
+        Ok(Self::odds(top, bottom, 1.0))
+    }
+
+    /// Hotelling's T².
+    pub fn hotelling_t2(p: u64, df: u64) -> Result<Self> {
+        let (top, bottom) = Self::only_root(p, df, 1)?;
+        Ok(Self::odds(top, bottom, df as f64))
+    }
+
+    /// The largest eigenvalue of E⁻¹H.
+    pub fn roy(p: u64, df_error: u64, df_hyp: u64) -> Result<Self> {
+        if p.min(df_hyp) <= 1 {
+            return Self::hotelling_lawley(p, df_error, df_hyp);
+        }
+        check_wishart(p, df_error)?;
+        verified(df_error, max_root_df(p.min(df_hyp)), "df_error")?;
+        Self::largest_root((p, df_hyp), "df_hyp", Some((df_error - p) as f64))
+    }
+
+    /// The largest eigenvalue of a standard Wishart matrix.
+    pub fn largest_eigenvalue(p: u64, df: u64) -> Result<Self> {
+        match p.min(df) {
+            0 | 1 => Self::chi_square((p * df) as f64),
+            _ => Self::largest_root((p, df), "df", None),
+        }
+    }
+
+    fn largest_root((p, df): (u64, u64), name: &str, b: Option<f64>) -> Result<Self> {
+        verified(p.min(df), MAX_ROOTS, &format!("min(p, {name})"))?;
+        verified(p.max(df), max_root_df(p.min(df)), &format!("p and {name}"))?;
+        let weight = Weight { a: p.abs_diff(df) as f64, b };
+        Ok(Self(Form::Root(LargestRoot::new(p.min(df) as usize, weight))))
+    }
+
+    /// -ln of Mauchly's W.
+    pub fn sphericity(p: u64, df: u64) -> Result<Self> {
+        check_wishart(p, df)?;
+        Self::gamma_product(df as f64 / 2.0, &[gamma(p, 1, 1.0), gamma(1, p, -1.0)], 1.0)
+    }
+
+    /// df (tr S - ln det S - p), where df S is a standard Wishart matrix.
+    pub fn known_covariance(p: u64, df: u64) -> Result<Self> {
+        check_wishart(p, df)?;
+        Self::gamma_product(0.5, &[gamma(p, df, 1.0)], 1.0)
+    }
+
+    /// Box's M, uncorrected, for groups with these degrees of freedom.
+    pub fn box_m(p: u64, dfs: &[u64]) -> Result<Self> {
+        dfs.iter().try_for_each(|&df| check_wishart(p, df))?;
+        let pooled = dfs.iter().fold(0u64, |sum, &df| sum.saturating_add(df));
+        verified(pooled, 100 * MAX_DF, "pooled degrees of freedom")?;
+        let powers = tally(dfs.iter().map(|&df| (df, 1.0)).chain([(pooled, -1.0)]));
+        let factors: Vec<_> = powers.map(|(df, power)| gamma(p, df, power)).collect();
+        Self::gamma_product(0.5, &factors, 1.0)
+    }
+
+    /// -ln(det W / Π det of its diagonal blocks), for blocks of these sizes.
+    pub fn independence(sizes: &[u64], df: u64) -> Result<Self> {
+        Self::decomposable(sizes.iter().map(|&size| (0, size)), df, 1.0)
+    }
+
+    /// The deviance of a chordal graph fitted to n rows. Its nodes are in an order in which each
+    /// one's earlier neighbours, of which there are `earlier_degrees`, form a clique.
+    pub fn graph_deviance(earlier_degrees: &[u64], n: u64) -> Result<Self> {
+        let ordered = (0..).zip(earlier_degrees).all(|(node, &degree)| degree <= node);
+        require!(ordered, "a node cannot have more earlier neighbours than earlier nodes");
+        let steps = earlier_degrees.iter().map(|&degree| (degree, 1));
+        Self::decomposable(steps, n.saturating_sub(1), n as f64)
+    }
+
+    /// -scale ln(det W Π det W_separator / Π det W_clique). Each clique is given by the size of
+    /// its separator and the number of nodes that it adds.
+    fn decomposable(
+        cliques: impl Iterator<Item = (u64, u64)> + Clone,
+        df: u64,
+        scale: f64,
+    ) -> Result<Self> {
+        let p = cliques.clone().fold(0u64, |sum, (_, added)| sum.saturating_add(added));
+        check_wishart(p, df)?;
+        let blocks = cliques.flat_map(|(shared, added)| [(shared, 1.0), (shared + added, -1.0)]);
+        let powers = tally(blocks.chain([(p, 1.0)]));
+        let factors: Vec<_> = powers.map(|(size, power)| gamma(size, 1, power)).collect();
+        Self::gamma_product(df as f64 / 2.0, &factors, scale)
+    }
+}
