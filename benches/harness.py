@@ -68,7 +68,10 @@ def close(ours: Any, theirs: Any, tolerance: float = 1e-8) -> None:
         for pair in zip(ours, theirs, strict=True):
             close(*pair, tolerance)
     else:
-        np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance * np.abs(theirs).max())
+        ours, theirs = np.asarray(ours, float), np.asarray(theirs, float)
+        assert ours.shape == theirs.shape, (ours.shape, theirs.shape)
+        error = np.abs(ours - theirs).max()
+        assert error <= tolerance * np.abs(theirs).max(), f"the results differ by {error:.1e}"
 
 
 def same_law(ours: Any, theirs: Any) -> None:

@@ -1,17 +1,21 @@
 """Fast, exact multivariate Gaussian statistics."""
 
-from . import _core, graphical, nulls
+from . import _core, graphical, linalg, nulls
 from ._config import get_threads, set_threads, show_config, threads
 from ._errors import ConvergenceError, NoCompletionError, NotPositiveDefiniteError
+from .distributions._wishart import InverseWishart, Wishart
 
 __version__ = _core.runtime.version()
 
 __all__ = [
     "ConvergenceError",
+    "InverseWishart",
     "NoCompletionError",
     "NotPositiveDefiniteError",
+    "Wishart",
     "get_threads",
     "graphical",
+    "linalg",
     "nulls",
     "set_threads",
     "show_config",

@@ -1,0 +1,11 @@
+from .._arguments import FloatArray
+from .._random import Request
+
+def sample(
+    df: FloatArray,
+    factor: FloatArray,
+    inverse: bool,
+    cholesky: bool,
+    request: Request,
+    out: FloatArray | None,
+) -> FloatArray: ...

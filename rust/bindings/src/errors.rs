@@ -1,6 +1,6 @@
 //! The core's errors as Python exceptions.
 
-use covara::{Error, Fault};
+use covara::Error;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -11,12 +11,12 @@ pyo3::import_exception!(covara._errors, ConvergenceError);
 pub fn to_python(error: Error) -> PyErr {
     let message = error.to_string();
     match error {
-        Error::Matrix {
-            index, fault: Fault::Indefinite { .. } | Fault::Singular { .. }, ..
-        } => Python::attach(|py| match PyTuple::new(py, index) {
-            Ok(index) => NotPositiveDefiniteError::new_err((message, index.unbind())),
-            Err(failure) => failure,
-        }),
+        Error::Matrix { index, fault, .. } if fault.is_about_definiteness() => {
+            Python::attach(|py| match PyTuple::new(py, index) {
+                Ok(index) => NotPositiveDefiniteError::new_err((message, index.unbind())),
+                Err(failure) => failure,
+            })
+        }
         Error::Invalid(_) | Error::Matrix { .. } => PyValueError::new_err(message),
         Error::NoConvergence(_) => ConvergenceError::new_err(message),
         Error::OutOfMemory { .. } => PyMemoryError::new_err(message),

@@ -106,13 +106,14 @@ impl<'a> Array<'a> {
             own_batch: self.shape[..batch_axes].into(),
             batch: self.shape[..batch_axes].into(),
             batch_strides: self.strides[..batch_axes].into(),
+            count: 0,
             item_stride: None,
             rows: size(0),
             columns: size(1),
             row_stride: step(0),
             column_stride: step(1),
         };
-        stack.item_stride = stack.even_stride();
+        stack.survey();
         Ok(stack)
     }
 }
@@ -125,6 +126,7 @@ pub struct Stack<'a> {
     own_batch: Shape,
     batch: Shape,
     batch_strides: Strides,
+    count: usize,
     /// The step from each matrix to the next, where that is constant.
     item_stride: Option<isize>,
     /// The rows of each matrix.
@@ -150,7 +152,7 @@ pub fn broadcast(stacks: &mut [&mut Stack]) -> Result<()> {
         let own = stack.batch.iter().zip(&stack.batch_strides);
         strides.extend(own.map(|(&size, &stride)| if size == 1 { 0 } else { stride }));
         (stack.batch, stack.batch_strides) = (batch.clone(), strides);
-        stack.item_stride = stack.even_stride();
+        stack.survey();
     }
     Ok(())
 }
@@ -177,9 +179,19 @@ impl<'a> Stack<'a> {
         &self.batch
     }
 
+    /// The axes of one item: 2 for matrices, 1 for vectors and 0 for numbers.
+    pub fn item_axes(&self) -> usize {
+        self.array.shape.len() - self.own_batch.len()
+    }
+
+    /// Whether batch axis `axis` only repeats the same matrices.
+    pub fn repeats_along(&self, axis: usize) -> bool {
+        self.batch_strides[axis] == 0
+    }
+
     /// The number of matrices.
     pub fn len(&self) -> usize {
-        self.batch.iter().fold(1, |count, &size| count.saturating_mul(size))
+        self.count
     }
 
     /// Whether there are no matrices.
@@ -207,6 +219,11 @@ impl<'a> Stack<'a> {
         self
     }
 
+    /// Symmetric matrices, transposed if their columns lie closer together than their rows.
+    pub fn along_memory(self) -> Self {
+        if self.row_stride.abs() < self.column_stride.abs() { self.transposed() } else { self }
+    }
+
     /// The error that matrix number `item` has `fault`.
     pub fn error(&self, mut item: usize, fault: Fault) -> Error {
         let mut index = vec![0; self.own_batch.len()];
@@ -218,6 +235,12 @@ impl<'a> Stack<'a> {
         Error::Matrix { argument: self.name(), index, fault }
     }
 
+    /// Works out what follows from the batch axes.
+    fn survey(&mut self) {
+        self.count = self.batch.iter().fold(1, |count, &size| count.saturating_mul(size));
+        self.item_stride = self.even_stride();
+    }
+
     fn even_stride(&self) -> Option<isize> {
         let mut axes = self.batch.iter().zip(&self.batch_strides).rev().filter(|axis| *axis.0 != 1);
         let Some((&size, &stride)) = axes.next() else { return Some(0) };
@@ -226,8 +249,9 @@ impl<'a> Stack<'a> {
             .then_some(stride)
     }
 
+    /// Where matrix number `item` lies in memory. Repeats of one matrix lie in the same place.
     #[inline(always)]
-    fn start_of(&self, mut item: usize) -> usize {
+    pub fn start_of(&self, mut item: usize) -> usize {
         let mut start = self.array.offset as isize;
         if let Some(stride) = self.item_stride {
             return (start + stride * item as isize) as usize;
@@ -338,39 +362,68 @@ impl<'a> Stack<'a> {
         staging: &mut Vec<f64>,
     ) {
         let (size, last) = (self.rows * self.columns, self.len() - 1);
-        let (entries, bytes) = (&mut entries[..size], self.array.bytes);
-        if size == 0 {
-            return;
-        }
-        let mut items = [bytes; LANES];
-        if self.is_native() && self.item_stride == Some(8) && first + LANES - 1 <= last {
+        if size > 0 && self.is_native() && self.item_stride == Some(8) && first + LANES - 1 <= last
+        {
             // The batch axis is innermost, as in Fortran order, so the lanes are already together.
             let start = self.start_of(first) as isize;
-            for (row, entries) in entries.chunks_exact_mut(self.columns).enumerate() {
-                for (column, entry) in entries.iter_mut().enumerate() {
-                    let at = start
-                        + row as isize * self.row_stride
-                        + column as isize * self.column_stride;
-                    let numbers = &bytes[at as usize..][..LANES * 8];
+            for row in 0..self.rows {
+                for column in 0..self.columns {
+                    let shift =
+                        row as isize * self.row_stride + column as isize * self.column_stride;
+                    let numbers = &self.array.bytes[(start + shift) as usize..][..LANES * 8];
                     prefetch(numbers, 2 * LANES * 8);
-                    *entry = Lanes::load_array(simd, bytemuck::pod_read_unaligned(numbers));
+                    entries[row * self.columns + column] =
+                        Lanes::load_array(simd, bytemuck::pod_read_unaligned(numbers));
                 }
             }
+        } else {
+            let mut items = [0; LANES];
+            for lane in 0..LANES {
+                items[lane] = last.min(first + lane);
+            }
+            self.read_items(simd, items, entries, staging);
+        }
+    }
+
+    /// As [`Stack::read_lanes`], for any eight matrices.
+    #[inline(always)]
+    pub fn read_items<S: Simd>(
+        &self,
+        simd: S,
+        items: [usize; LANES],
+        entries: &mut [Lanes<S>],
+        staging: &mut Vec<f64>,
+    ) {
+        let size = self.rows * self.columns;
+        let mut sources = [self.array.bytes; LANES];
+        if size == 0 {
             return;
         } else if self.is_native() && self.is_packed(8) {
             for lane in 0..LANES {
-                items[lane] = &bytes[self.start_of((first + lane).min(last))..];
+                sources[lane] = &self.array.bytes[self.start_of(items[lane])..];
             }
         } else {
-            staging.resize(staging.len().max(LANES * size + LANES), 0.0);
-            let count = LANES.min(last + 1 - first);
-            for lane in 0..count {
-                self.read(first + lane, &mut staging[lane * size..][..size]);
-            }
+            self.stage(items, staging);
             for lane in 0..LANES {
-                items[lane] = bytemuck::cast_slice(&staging[lane.min(count - 1) * size..]);
+                sources[lane] = bytemuck::cast_slice(&staging[lane * size..]);
             }
         }
-        gather(simd, items, entries);
+        gather(simd, sources, &mut entries[..size]);
+    }
+
+    /// Converts eight matrices to `f64`, one after another.
+    fn stage(&self, items: [usize; LANES], staging: &mut Vec<f64>) {
+        let size = self.rows * self.columns;
+        staging.resize(staging.len().max(LANES * size + LANES), 0.0);
+        let step = if self.columns == 1 { self.row_stride } else { self.column_stride };
+        let one_run = (self.columns == 1 || self.is_packed(step))
+            && self.item_stride == Some(step * size as isize)
+            && items.windows(2).all(|pair| pair[0] + 1 == pair[1]);
+        if one_run {
+            return self.convert(self.start_of(items[0]), step, &mut staging[..LANES * size]);
+        }
+        for (&item, out) in items.iter().zip(staging.chunks_exact_mut(size)) {
+            self.read(item, out);
+        }
     }
 }

@@ -48,6 +48,20 @@ pub enum Fault {
         /// The entry.
         value: f64,
     },
+    /// An entry of a vector is NaN or infinite.
+    #[error("has {value} at position {position}; every entry must be finite")]
+    NotFiniteAt {
+        /// The entry's position.
+        position: usize,
+        /// The entry.
+        value: f64,
+    },
+    /// A number is NaN or infinite.
+    #[error("is {value}, but must be finite")]
+    NotFiniteNumber {
+        /// The number.
+        value: f64,
+    },
     /// An entry differs from its mirror image by more than rounding explains.
     #[error(
         "is not symmetric: entry ({row}, {column}) is {upper:?} but entry ({column}, {row}) is \
@@ -81,9 +95,38 @@ pub enum Fault {
         /// A variable that the others determine.
         variable: usize,
     },
+    /// A rank-one update leaves no positive definite matrix, or none that can be computed.
+    #[error(
+        "cannot be updated: with this v and weight the determinant changes by a factor of \
+         {growth:.3e}, and the result is not positive definite at working precision"
+    )]
+    LosesDefiniteness {
+        /// 1 + w vᵀ Σ⁻¹ v.
+        growth: f64,
+    },
+    /// A triangular factor has an entry above its diagonal.
+    #[error(
+        "is not lower triangular: entry ({row}, {column}) is not zero; transpose an upper factor"
+    )]
+    NotLowerTriangular {
+        /// The entry's row.
+        row: usize,
+        /// The entry's column.
+        column: usize,
+    },
     /// The answer is too large for double precision.
     #[error("gives a result beyond the range of float64; rescale the variables")]
     Overflow,
+}
+
+impl Fault {
+    /// Whether the matrix is well formed, and fails only in being positive definite.
+    pub fn is_about_definiteness(self) -> bool {
+        matches!(
+            self,
+            Self::Indefinite { .. } | Self::Singular { .. } | Self::LosesDefiniteness { .. }
+        )
+    }
 }
 
 fn subscript(index: &[usize]) -> String {

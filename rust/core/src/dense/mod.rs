@@ -1,1 +1,39 @@
 //! Dense symmetric matrices, alone and in stacks.
+//!
+//! Each verb is written once, against [`Engine`]. [`Tiled`] runs it on eight matrices across
+//! lanes and [`Blocked`] on one large matrix. A matrix that either flags is redone alone by
+//! [`Semidefinite`], which finds its rank or names its fault.
+//!
+//! The verbs take a [`Stack`](crate::array::Stack) and fill slices with one result after
+//! another, each row after row. They panic if a slice has the wrong length.
+
+pub mod blas;
+mod blocked;
+mod cholesky;
+mod correlation;
+mod engine;
+mod inverse;
+mod number;
+mod rank;
+mod schur;
+mod semidefinite;
+mod solve;
+mod stack;
+mod symmetry;
+mod tiled;
+pub mod tiles;
+mod update;
+
+pub use blocked::Blocked;
+pub use cholesky::{cholesky, factor_and_rank, logdet};
+pub use correlation::{correlation, partial_correlation};
+pub use engine::{Engine, Operation, Partition, Window, run};
+pub use inverse::{Block, block_precision, precision, precision_block};
+pub use number::{Flags, Number};
+pub use rank::{is_psd, rank};
+pub use schur::{regression, schur_complement};
+pub use semidefinite::Semidefinite;
+pub use solve::{solve, squared_mahalanobis};
+pub use stack::{Groups, OnError, Options, Outputs, Tolerance};
+pub use tiled::Tiled;
+pub use update::{cholesky_update, precision_update};

@@ -2,6 +2,8 @@
 
 mod blocks;
 pub mod nulls;
+mod wishart;
 
 pub use blocks::{Span, draw_in_blocks};
 pub use nulls::NullSampler;
+pub use wishart::Wishart;

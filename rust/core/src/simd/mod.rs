@@ -7,6 +7,7 @@
 mod level;
 pub mod math;
 mod memory;
+mod square;
 mod transpose;
 
 pub use fearless_simd::prelude::*;
@@ -14,7 +15,8 @@ pub(crate) use fearless_simd_macros::simd;
 pub(crate) use level::with_simd;
 pub use level::{InstructionSet, instruction_set, is_wide, level};
 pub use memory::{filled, flatten, flatten_mut, prefetch};
-pub use transpose::{gather, scatter, transpose};
+pub use square::{is_symmetric, mirror_upper};
+pub use transpose::{gather, scatter, scatter_all, transpose};
 
 /// The logical width. It is the same on every CPU, so streams and groupings are too.
 pub const LANES: usize = 8;

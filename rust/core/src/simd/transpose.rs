@@ -21,11 +21,17 @@ pub fn transpose<S: Simd>(mut rows: [Lanes<S>; LANES]) -> [Lanes<S>; LANES] {
 #[simd]
 pub fn gather<S: Simd>(simd: S, items: [&[u8]; LANES], entries: &mut [Lanes<S>]) {
     #[inline(always)]
-    fn block<S: Simd>(simd: S, items: &[&[u8]; LANES], first: usize) -> [Lanes<S>; LANES] {
+    fn block<S: Simd>(
+        simd: S,
+        items: &[&[u8]; LANES],
+        first: usize,
+        len: usize,
+    ) -> [Lanes<S>; LANES] {
         let mut rows = [splat(simd, 0.0); LANES];
         for lane in 0..LANES {
             let bytes = &items[lane][first * 8..][..LANES * 8];
             rows[lane] = Lanes::load_array(simd, bytemuck::pod_read_unaligned(bytes));
+            prefetch(bytes, LANES * len * 8);
         }
         transpose(rows)
     }
@@ -33,10 +39,10 @@ pub fn gather<S: Simd>(simd: S, items: [&[u8]; LANES], entries: &mut [Lanes<S>])
     if len >= LANES {
         for first in (0..len).step_by(LANES) {
             let first = first.min(len - LANES);
-            entries[first..][..LANES].copy_from_slice(&block(simd, &items, first));
+            entries[first..][..LANES].copy_from_slice(&block(simd, &items, first, len));
         }
     } else if items.iter().all(|item| item.len() >= LANES * 8) {
-        let columns = block(simd, &items, 0);
+        let columns = block(simd, &items, 0, len);
         for index in 0..LANES - 1 {
             if index < len {
                 entries[index] = columns[index];
@@ -56,43 +62,58 @@ pub fn gather<S: Simd>(simd: S, items: [&[u8]; LANES], entries: &mut [Lanes<S>])
 /// Number `k` of an item is `entries[order[k]]`, so this also unpacks, permutes and mirrors.
 #[simd]
 pub fn scatter<S: Simd>(simd: S, entries: &[Lanes<S>], order: &[u32], out: &mut [f64]) {
-    #[inline(always)]
-    fn block<S: Simd>(simd: S, entries: &[Lanes<S>], order: &[u32]) -> [Lanes<S>; LANES] {
-        let mut columns = [splat(simd, 0.0); LANES];
-        for index in 0..LANES {
-            columns[index] = entries[order[index.min(order.len() - 1)] as usize];
-        }
-        transpose(columns)
-    }
-    let len = order.len();
-    if len == 0 {
-        return;
-    }
+    scatter_from(
+        simd,
+        order.len(),
+        out,
+        #[inline(always)]
+        |k| entries[order[k] as usize],
+    );
+}
+
+/// [`scatter`] with the entries in their own order.
+#[simd]
+pub fn scatter_all<S: Simd>(simd: S, entries: &[Lanes<S>], out: &mut [f64]) {
+    scatter_from(
+        simd,
+        entries.len(),
+        out,
+        #[inline(always)]
+        |k| entries[k],
+    );
+}
+
+#[inline(always)]
+fn scatter_from<S: Simd>(simd: S, len: usize, out: &mut [f64], entry: impl Fn(usize) -> Lanes<S>) {
+    let mut columns = [splat(simd, 0.0); LANES];
     if len == 1 && out.len() >= LANES {
-        entries[order[0] as usize].store_slice(&mut out[..LANES]);
-    } else if len < LANES {
-        // Each store runs into the next item, which then overwrites it.
-        let mut staged = [0.0; LANES * LANES];
-        let rows = block(simd, entries, order);
-        let direct = out.len() >= len * LANES + LANES;
-        let target = if direct { &mut *out } else { &mut staged };
-        for lane in 0..LANES {
-            rows[lane].store_slice(&mut target[lane * len..][..LANES]);
-        }
-        if !direct {
-            let fit = out.len().min(len * LANES);
-            out[..fit].copy_from_slice(&staged[..fit]);
-        }
-    } else {
+        entry(0).store_slice(&mut out[..LANES]);
+    } else if len >= LANES {
         for first in (0..len).step_by(LANES) {
             let first = first.min(len - LANES);
-            let rows = block(simd, entries, &order[first..][..LANES]);
+            for index in 0..LANES {
+                columns[index] = entry(first + index);
+            }
+            let rows = transpose(columns);
             for lane in 0..LANES {
                 if let Some(slot) = out.get_mut(lane * len + first..lane * len + first + LANES) {
                     rows[lane].store_slice(slot);
+                    prefetch(slot, LANES * len);
                 }
             }
         }
+    } else if len > 0 {
+        for index in 0..LANES {
+            columns[index] = entry(index.min(len - 1));
+        }
+        let rows = transpose(columns);
+        // Each store runs into the next item, which then overwrites it.
+        let mut staged = [0.0; LANES * LANES];
+        for lane in 0..LANES {
+            rows[lane].store_slice(&mut staged[lane * len..][..LANES]);
+        }
+        let fit = out.len().min(len * LANES);
+        out[..fit].copy_from_slice(&staged[..fit]);
     }
 }
 

@@ -1,0 +1,99 @@
+"""Wishart draws against Bartlett's decomposition in NumPy, SciPy and Numba."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.stats
+from scipy.linalg import blas
+
+import covara
+from harness import Contest, benchmark, covariances, same_law, two_threads_against_one
+
+
+def draw_count(p: int) -> int:
+    return max(1, min(100_000, 2_000_000 // p**2))
+
+
+def numpy_bartlett(rng: np.random.Generator, df: float, factor: Any, count: int) -> Any:
+    p = len(factor)
+    triangle = np.zeros((count, p, p))
+    rows, columns = np.tril_indices(p, -1)
+    triangle[:, rows, columns] = rng.standard_normal((count, len(rows)))
+    triangle[:, range(p), range(p)] = np.sqrt(rng.chisquare(df - np.arange(p), (count, p)))
+    root = factor @ triangle
+    return root @ root.mT
+
+
+def triangular_bartlett(rng: np.random.Generator, df: float, factor: Any, count: int) -> Any:
+    """For large matrices: row by row, and with BLAS's triangular product."""
+    p = len(factor)
+    out = np.empty((count, p, p))
+    for draw in out:
+        triangle = np.zeros((p, p))
+        for i in range(1, p):
+            rng.standard_normal(out=triangle[i, :i])
+        np.fill_diagonal(triangle, np.sqrt(rng.chisquare(df - np.arange(p))))
+        root = blas.dtrmm(1.0, factor.T, triangle.T, side=1, overwrite_b=True).T
+        np.matmul(root, root.T, out=draw)
+    return out
+
+
+@functools.cache
+def numba_bartlett() -> Callable[..., Any]:
+    import numba
+
+    @numba.njit(fastmath=True)
+    def draw(rng: np.random.Generator, df: float, factor: Any, count: int) -> Any:
+        p = len(factor)
+        out, root = np.empty((count, p, p)), np.empty((p, p))
+        for n in range(count):
+            root[:] = 0.0
+            for k in range(p):
+                for j in range(k + 1):
+                    entry = np.sqrt(rng.chisquare(df - j)) if j == k else rng.standard_normal()
+                    for i in range(k, p):
+                        root[i, j] += factor[i, k] * entry
+            for i in range(p):
+                for j in range(i + 1):
+                    total = 0.0
+                    for k in range(j + 1):
+                        total += root[i, k] * root[j, k]
+                    out[n, i, j] = out[n, j, i] = total
+        return out
+
+    return draw
+
+
+@benchmark(
+    "Wishart.rvs",
+    [2, 3, 5, 7, 10, 13, 17, 20, 21, 50, 100, 105, 200, 500, 2000],
+    {20: 8, 100: 3, 2000: 2.5},
+)
+def wishart(p: int) -> Contest:
+    df, scale, count = p + 9, covariances(1, p)[0], draw_count(p)
+    law, theirs = covara.Wishart(df, scale), scipy.stats.wishart(df, scale)
+    rng, factor = np.random.default_rng(0), np.linalg.cholesky(scale)
+    inverse = np.linalg.inv(factor)
+
+    def agree(*samples: Any) -> None:
+        # Whitened diagonal entries are independent χ²(df).
+        same_law(*(np.sum(inverse @ draws * inverse, axis=-1) for draws in samples))
+
+    peers = {"NumPy": lambda: numpy_bartlett(rng, df, factor, count)}
+    shown = {}
+    if p <= 20:
+        shown["SciPy"] = (lambda: theirs.rvs(500, rng), 500)
+        shown["Numba"] = (lambda: numba_bartlett()(rng, df, factor, count), count)
+    else:
+        peers["SciPy"] = lambda: theirs.rvs(count, rng)
+    if p >= 200:
+        peers["NumPy with dtrmm"] = lambda: triangular_bartlett(rng, df, factor, count)
+    return Contest(lambda: law.rvs(count, rng=rng), peers, agree, count, shown)
+
+
+@benchmark("Wishart.rvs, two threads", [3, 10, 50, 500], {2000: 1.8})
+def wishart_threads(p: int) -> Contest:
+    law, count = covara.Wishart(p + 9, covariances(1, p)[0]), 20_000_000 // p**2
+    return two_threads_against_one(lambda: law.rvs(count, rng=0), count)

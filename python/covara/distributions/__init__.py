@@ -1,0 +1,1 @@
+"""The distributions, which the package exports at its top level."""

@@ -1,0 +1,149 @@
+"""Inverses and Schur complements."""
+
+from typing import Literal, NamedTuple, overload
+
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._arguments import FloatArray, choice, real_array
+from .._variables import Selection
+from ._options import OnError, Out, settings, with_block
+
+
+class BlockPrecision(NamedTuple):
+    """The blocks of an inverse; block ba is the transpose of `ab`."""
+
+    aa: FloatArray
+    ab: FloatArray
+    bb: FloatArray
+
+
+class Regression(NamedTuple):
+    """The best linear predictor of some variables from the others."""
+
+    coefficients: FloatArray
+    residual_cov: FloatArray
+
+
+def precision(
+    cov: ArrayLike, *, on_error: OnError = "raise", rtol: float | None = None, out: Out = None
+) -> FloatArray:
+    """The inverse of each positive definite matrix, exactly symmetric.
+
+    Raises
+    ------
+    NotPositiveDefiniteError
+        If a matrix is singular or indefinite. `pinv` takes singular ones.
+
+    Examples
+    --------
+    >>> precision([[2, 1], [1, 1]])
+    array([[ 1., -1.],
+           [-1.,  2.]])
+    """
+    return _core.linalg.precision(real_array(cov, "cov"), settings(on_error, rtol), out)
+
+
+def schur_complement(
+    cov: ArrayLike,
+    given: Selection,
+    *,
+    on_error: OnError = "raise",
+    rtol: float | None = None,
+    out: Out = None,
+) -> FloatArray:
+    """Σ_aa - Σ_ab Σ_bb⁺ Σ_ba: the covariance of the other variables, in their order, given b.
+
+    The given block may be singular. A variable that it determines gets a row of exact zeros.
+    The given block and the result's diagonal are checked for definiteness.
+
+    Parameters
+    ----------
+    cov : array_like, shape (..., p, p)
+    given : positions in any order, a slice, a mask, or names if `cov` is a frame
+
+    Examples
+    --------
+    >>> schur_complement([[2, 1, 1], [1, 1, 1], [1, 1, 1]], given=[1, 2])
+    array([[1.]])
+    """
+    return _core.linalg.schur_complement(
+        *with_block(cov, given, "given"), settings(on_error, rtol), out
+    )
+
+
+def regression(
+    cov: ArrayLike, given: Selection, *, on_error: OnError = "raise", rtol: float | None = None
+) -> Regression:
+    """The coefficients Σ_ab Σ_bb⁺ of the other variables on those given, and what is left.
+
+    With a singular given block the pseudoinverse is taken on unit diagonal, so that the
+    coefficients follow the variables' units.
+
+    Returns
+    -------
+    coefficients : ndarray, shape (..., rest, given)
+        The columns are in the order of `given`.
+    residual_cov : ndarray, shape (..., rest, rest)
+        The `schur_complement`.
+
+    Examples
+    --------
+    >>> regression([[4, 2], [2, 3]], given=[0])
+    Regression(coefficients=array([[0.5]]), residual_cov=array([[2.]]))
+    """
+    return Regression(
+        *_core.linalg.regression(*with_block(cov, given, "given"), settings(on_error, rtol))
+    )
+
+
+@overload
+def block_precision(
+    cov: ArrayLike,
+    block: Selection,
+    which: Literal["all"] = ...,
+    *,
+    on_error: OnError = ...,
+    rtol: float | None = ...,
+) -> BlockPrecision: ...
+@overload
+def block_precision(
+    cov: ArrayLike,
+    block: Selection,
+    which: Literal["aa", "ab", "bb"],
+    *,
+    on_error: OnError = ...,
+    rtol: float | None = ...,
+    out: Out = ...,
+) -> FloatArray: ...
+def block_precision(
+    cov: ArrayLike,
+    block: Selection,
+    which: str = "all",
+    *,
+    on_error: OnError = "raise",
+    rtol: float | None = None,
+    out: Out = None,
+) -> BlockPrecision | FloatArray:
+    """Blocks of the inverse, where a is `block` in the order given and b is the rest.
+
+    Parameters
+    ----------
+    cov : array_like, shape (..., p, p)
+    block : positions in any order, a slice, a mask, or names if `cov` is a frame
+    which : {"all", "aa", "ab", "bb"}
+        All three blocks as a named tuple, or one as an array. "aa" and "bb" do only their own
+        share of the work.
+
+    Examples
+    --------
+    >>> block_precision([[2, 1], [1, 1]], [1], which="aa")
+    array([[2.]])
+    """
+    matrices, a = with_block(cov, block, "block")
+    options = settings(on_error, rtol)
+    if choice(which, "which", ("all", "aa", "ab", "bb")) != "all":
+        return _core.linalg.precision_block(matrices, a, which, options, out)
+    if out is not None:
+        raise TypeError('out takes one array, so which must be "aa", "ab" or "bb"')
+    return BlockPrecision(*_core.linalg.block_precision(matrices, a, options))

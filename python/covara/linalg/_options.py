@@ -1,0 +1,43 @@
+"""The keywords that the functions share, and the forms of their results."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from .._arguments import FloatArray, RealArray, choice, real_array, real_number
+from .._variables import Selection, positions
+
+OnError: TypeAlias = Literal["raise", "nan"]
+Out: TypeAlias = FloatArray | None
+
+
+def settings(on_error: OnError, rtol: float | None = None) -> tuple[bool, float | None]:
+    """Whether bad matrices give NaN, and the tolerance."""
+    nan = on_error != "raise" and choice(on_error, "on_error", ("raise", "nan")) == "nan"
+    return nan, rtol if rtol is None or type(rtol) is float else real_number(rtol, "rtol")
+
+
+def with_block(cov: ArrayLike, selection: Selection, argument: str) -> tuple[RealArray, list[int]]:
+    """The matrices, and the chosen positions. A frame's columns give the names."""
+    matrices = real_array(cov, "cov")
+    if matrices.ndim < 2 or matrices.shape[-2] != matrices.shape[-1]:
+        return matrices, []  # The kernel names the fault in the shape.
+    names = getattr(cov, "columns", None)
+    return matrices, positions(selection, matrices.shape[-1], argument, names)
+
+
+def per_matrix(values: FloatArray, out: Out) -> FloatArray:
+    """One number per matrix: as in NumPy, a scalar when there is no stack."""
+    return values[()] if out is None else values
+
+
+def per_matrix_as(dtype: DTypeLike, values: FloatArray, nan: bool, out: NDArray[Any] | None) -> Any:
+    """As `per_matrix`, converted to `dtype` unless it must be able to hold NaN."""
+    converted = values if nan else values.astype(dtype)
+    if out is None:
+        return converted[()]
+    if not isinstance(out, np.ndarray) or out.shape != values.shape:
+        raise ValueError(f"out must be a NumPy array of shape {values.shape}")
+    np.copyto(out, converted, casting="same_kind")
+    return out

@@ -1,0 +1,216 @@
+//! The engine for one large matrix.
+
+use super::blas::{self, MatMut, MatRef, Matrix, Reborrow};
+use super::symmetry::symmetrize;
+use super::{Engine, Flags, Number, Partition, Tolerance, Window};
+use crate::array::Stack;
+use crate::random::Stream;
+use crate::simd::*;
+use crate::{Context, Result, Seed};
+
+/// One matrix, factorised as L Lᵀ by [`blas`]. After a failure the remaining steps do nothing.
+pub struct Blocked<'a> {
+    partition: &'a Partition,
+    windows: &'a [Window],
+    tolerance: Tolerance,
+    matrix: Matrix,
+    /// Takes the product that cannot be formed in place.
+    spare: Matrix,
+    variances: Vec<f64>,
+    scales: Vec<f64>,
+    eliminated: usize,
+    failed: bool,
+    mirrored: bool,
+}
+
+impl<'a> Blocked<'a> {
+    /// Room for a matrix, which will be stored through `windows`.
+    pub fn new(
+        partition: &'a Partition,
+        windows: &'a [Window],
+        tolerance: Tolerance,
+    ) -> Result<Self> {
+        let p = partition.order.len();
+        Ok(Self {
+            partition,
+            windows,
+            tolerance,
+            matrix: Matrix::zeros(p, p)?,
+            spare: Matrix::default(),
+            variances: filled(p, 0.0)?,
+            scales: filled(p, 0.0)?,
+            eliminated: 0,
+            failed: false,
+            mirrored: false,
+        })
+    }
+
+    /// The Cholesky factor of the eliminated block, in the lower triangle.
+    pub fn factor(&self) -> MatRef<'_, f64> {
+        self.matrix.view().submatrix(0, 0, self.eliminated, self.eliminated)
+    }
+
+    /// A bound on the largest Σ_ii Θ_ii, in O(p²), that fails once in 1e11 matrices.
+    fn inflation_bound(&mut self, context: Context) -> Result<f64> {
+        // For standard normal z, |L⁻¹ (scales ∘ z)|² has the sum of the Σ_ii Θ_ii as its mean, and
+        // the mean of eight is below a thousandth of that no more often than χ²(8) is below 0.008.
+        let mut probes = filled(self.eliminated * LANES, 0.0)?;
+        with_simd!(simd => {
+            let (mut stream, mut normal) = (Stream::new(simd, Seed(0), 0), [splat(simd, 0.0)]);
+            for (row, &scale) in probes.chunks_exact_mut(LANES).zip(&self.scales) {
+                stream.fill_normal(&mut normal);
+                (normal[0] * scale).store_slice(row);
+            }
+        });
+        let view = MatMut::from_row_major_slice_mut(&mut probes, self.eliminated, LANES);
+        blas::solve_lower(context, self.factor(), view)?;
+        Ok(probes.iter().map(|value| value * value).sum::<f64>() * 1e3 / LANES as f64)
+    }
+}
+
+/// Reads matrix number `item` with its variables in `order`, and averages it with its transpose.
+///
+/// Flags it if it is not finite and symmetric. `scratch` has one number per variable.
+pub(super) fn read_symmetric(
+    (stack, item): (&Stack, usize),
+    order: &[usize],
+    tolerance: Tolerance,
+    matrix: &mut Matrix,
+    scratch: &mut [f64],
+) -> Flags {
+    let stack = stack.clone().along_memory();
+    let in_order = order.is_sorted();
+    for (j, &variable) in order.iter().enumerate() {
+        let column = matrix.column_mut(j);
+        if in_order {
+            stack.read_row(item, variable, 0, column);
+        } else {
+            stack.read_row(item, variable, 0, scratch);
+            column.iter_mut().zip(order).for_each(|(entry, &other)| *entry = scratch[other]);
+        }
+    }
+    let (values, stride) = matrix.raw();
+    match is_symmetric(values, order.len(), stride) {
+        true => 0,
+        false => symmetrize(values, stride, scratch, tolerance),
+    }
+}
+
+impl Engine for Blocked<'_> {
+    type Number = f64;
+
+    fn zero(&self) -> f64 {
+        0.0
+    }
+
+    fn load(&mut self, stack: &Stack, first: usize) -> Flags {
+        let (order, matrix) = (&self.partition.order, &mut self.matrix);
+        let flags = read_symmetric((stack, first), order, self.tolerance, matrix, &mut self.scales);
+        for i in 0..order.len() {
+            self.variances[i] = self.diagonal(i);
+            self.scales[i] = self.variances[i].sqrt();
+        }
+        (self.failed, self.mirrored) = (flags != 0, false);
+        flags
+    }
+
+    fn variance(&self, i: usize) -> f64 {
+        self.variances[i]
+    }
+
+    fn diagonal(&self, i: usize) -> f64 {
+        self.matrix.column(i)[i]
+    }
+
+    fn eliminate(&mut self, context: Context, count: usize) -> Result<Flags> {
+        self.eliminated = count;
+        self.failed = self.failed
+            || !blas::eliminate(context, self.matrix.view_mut(), count)?
+            || (0..count).any(|i| self.pivot(i).not_above(f64::MIN_POSITIVE) != 0);
+        Ok(self.failed.into())
+    }
+
+    fn pivot(&self, i: usize) -> f64 {
+        self.diagonal(i).powi(2)
+    }
+
+    fn find_dependent(&mut self, context: Context, share: f64) -> Result<Flags> {
+        let count = self.eliminated;
+        let determinant: f64 = (0..count).map(|i| self.pivot(i) / self.variances[i]).product();
+        let regular = !self.failed
+            && share < 1.0
+            && (determinant > share
+                || self.inflation_bound(context)? * share < 1.0
+                || blas::inverse_diagonal(context, self.factor(), &self.scales[..count])?
+                    .iter()
+                    .all(|inflation| inflation * share < 1.0));
+        self.failed = !regular;
+        Ok(self.failed.into())
+    }
+
+    fn make_cholesky(&mut self) {}
+
+    fn invert(&mut self, context: Context, from: usize) -> Result<()> {
+        if self.failed {
+            return Ok(());
+        }
+        let p = self.variances.len();
+        self.spare.reshape(p, p)?;
+        blas::invert_lower(context, self.matrix.view_mut().get_mut(from.., from..))?;
+        let inverse = self.matrix.view().get(from.., from..);
+        blas::gram_of_lower(context, self.spare.view_mut().get_mut(from.., from..), inverse)?;
+        std::mem::swap(&mut self.matrix, &mut self.spare);
+        Ok(())
+    }
+
+    fn regress(&mut self, context: Context) -> Result<()> {
+        if self.failed {
+            return Ok(());
+        }
+        let (factor, _, below, _) =
+            self.matrix.view_mut().split_at_mut(self.eliminated, self.eliminated);
+        blas::solve_transposed(context, factor.rb(), below.transpose_mut())
+    }
+
+    fn standardize(&mut self, sign: f64, limit: f64) -> Flags {
+        let (p, mut flags) = (self.scales.len(), 0);
+        for i in 0..p {
+            flags |= self.diagonal(i).not_above(0.0);
+            self.scales[i] = self.diagonal(i).sqrt().recip();
+        }
+        for j in 0..p {
+            let (column, factor) = (&mut self.matrix.column_mut(j)[j..], self.scales[j] * sign);
+            for (entry, other) in column.iter_mut().zip(&self.scales[j..]) {
+                let scaled = *entry * factor * other + 0.0;
+                flags |= limit.not_above(scaled.abs());
+                *entry = scaled.clamp(-1.0, 1.0);
+            }
+            column[0] = 1.0;
+        }
+        flags
+    }
+
+    fn store(&mut self, window: usize, out: &mut [f64]) {
+        let Window { rows, columns, triangular } = &self.windows[window];
+        if self.failed || out.is_empty() {
+            return;
+        }
+        if !std::mem::replace(&mut self.mirrored, true) {
+            // The lower triangle by columns is the upper triangle by rows.
+            let (values, stride) = self.matrix.raw();
+            mirror_upper(values, self.variances.len(), stride);
+        }
+        let adjacent = columns.windows(2).all(|pair| pair[0] + 1 == pair[1]);
+        for (out, &i) in out.chunks_exact_mut(columns.len()).zip(rows) {
+            let row = self.matrix.column(i);
+            if *triangular {
+                out[..=i].copy_from_slice(&row[..=i]);
+                out[i + 1..].fill(0.0);
+            } else if adjacent {
+                out.copy_from_slice(&row[columns[0]..][..columns.len()]);
+            } else {
+                out.iter_mut().zip(columns).for_each(|(entry, &j)| *entry = row[j]);
+            }
+        }
+    }
+}

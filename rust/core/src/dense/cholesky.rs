@@ -1,0 +1,164 @@
+//! Triangular factors and log determinants.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::blas::Matrix;
+use super::engine::factorize;
+use super::*;
+use crate::array::Stack;
+use crate::simd::{filled, with_simd};
+use crate::{Context, Result};
+
+/// The lower triangular L with L Lᵀ = `cov`, for positive definite matrices.
+pub fn cholesky(context: Context, cov: &Stack, options: Options, out: &mut [f64]) -> Result<()> {
+    let operation = Cholesky { partition: Partition::whole(cov.rows), semidefinite: false };
+    run(context, cov, options, &operation, Outputs { arrays: [out], sizes: [cov.rows * cov.rows] })
+}
+
+/// A lower triangular L with L Lᵀ = `cov` whose only nonzero columns are its first rank(`cov`),
+/// and that rank. Singular matrices are refused unless they are `allowed`.
+///
+/// L is the Cholesky factor of a definite matrix, and in column echelon form for a singular one,
+/// so that it changes little when `cov` does.
+pub fn factor_and_rank(
+    context: Context,
+    cov: &Stack,
+    allowed: bool,
+    options: Options,
+    outs: [&mut [f64]; 2],
+) -> Result<()> {
+    let operation = Cholesky { partition: Partition::whole(cov.rows), semidefinite: allowed };
+    run(
+        context,
+        cov,
+        options,
+        &operation,
+        Outputs { arrays: outs, sizes: [cov.rows * cov.rows, 1] },
+    )
+}
+
+/// The logarithm of the determinant, for positive definite matrices.
+pub fn logdet(context: Context, cov: &Stack, options: Options, out: &mut [f64]) -> Result<()> {
+    let operation = LogDeterminant(Partition::whole(cov.rows));
+    run(context, cov, options, &operation, Outputs { arrays: [out], sizes: [1] })
+}
+
+/// Its results are the factor and, if there are two, the rank.
+struct Cholesky {
+    partition: Partition,
+    semidefinite: bool,
+}
+
+impl<const N: usize> Operation<N> for Cholesky {
+    fn partition(&self) -> &Partition {
+        &self.partition
+    }
+
+    fn windows(&self) -> SmallVec<[Window; 3]> {
+        smallvec![Window::lower(self.partition.leading)]
+    }
+
+    #[inline(always)]
+    fn compute<E: Engine>(
+        &self,
+        engine: &mut E,
+        context: Context,
+        tolerance: Tolerance,
+        outs: &mut [&mut [f64]; N],
+    ) -> Result<Flags> {
+        let flags = factorize(engine, context, self.partition.leading, tolerance)?;
+        engine.make_cholesky();
+        engine.store(0, outs[0]);
+        outs[1..].iter_mut().for_each(|ranks| ranks.fill(self.partition.leading as f64));
+        Ok(flags)
+    }
+
+    fn recover(
+        &self,
+        careful: &mut Semidefinite,
+        context: Context,
+        item: usize,
+        mut outs: [&mut [f64]; N],
+    ) -> Result<()> {
+        if !self.semidefinite {
+            return Err(careful.diagnose(context, item));
+        }
+        let (p, rank) = (self.partition.leading, careful.analyze(context, item, &self.partition)?);
+        rotate_to_echelon(context, &mut careful.factor, p, rank)?;
+        outs[1..].iter_mut().for_each(|ranks| ranks.fill(rank as f64));
+        outs[0].fill(0.0);
+        for (i, row) in outs[0].chunks_exact_mut(p).enumerate() {
+            for j in 0..rank.min(i + 1) {
+                row[j] = careful.factor.column(j)[i] * careful.scales[i];
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reflects the first `rank` columns of `factor`, whose rows have length 1 or 0, until each column
+/// starts with a positive entry in a later row than the one before.
+fn rotate_to_echelon(context: Context, factor: &mut Matrix, p: usize, rank: usize) -> Result<()> {
+    let noise = 16.0 * p as f64 * f64::EPSILON;
+    let (mut normal, mut images) = (filled(rank, 0.0)?, filled(p, 0.0)?);
+    let mut done = 0;
+    for i in 0..p {
+        context.check()?;
+        (done..rank).for_each(|j| normal[j] = factor.column(j)[i]);
+        let length = normal[done..].iter().map(|x| x * x).sum::<f64>().sqrt();
+        if length > noise {
+            let signed = length.copysign(normal[done]);
+            normal[done] += signed;
+            let (images, weight) = (&mut images[i..], (signed * normal[done]).recip());
+            images.fill(0.0);
+            with_simd!(_ => {
+                for j in done..rank {
+                    add_multiple(images, normal[j] * weight, &factor.column(j)[i..]);
+                }
+                for j in done..rank {
+                    add_multiple(&mut factor.column_mut(j)[i..], -normal[j], images);
+                }
+            });
+            factor.column_mut(done)[i..].iter_mut().for_each(|entry| *entry *= -signed.signum());
+            done += 1;
+        }
+        (done..rank).for_each(|j| factor.column_mut(j)[i] = 0.0);
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn add_multiple(sum: &mut [f64], weight: f64, other: &[f64]) {
+    for (entry, other) in sum.iter_mut().zip(other) {
+        *entry += weight * other;
+    }
+}
+
+struct LogDeterminant(Partition);
+
+impl Operation<1> for LogDeterminant {
+    fn partition(&self) -> &Partition {
+        &self.0
+    }
+
+    fn windows(&self) -> SmallVec<[Window; 3]> {
+        smallvec![]
+    }
+
+    #[inline(always)]
+    fn compute<E: Engine>(
+        &self,
+        engine: &mut E,
+        context: Context,
+        tolerance: Tolerance,
+        [out]: &mut [&mut [f64]; 1],
+    ) -> Result<Flags> {
+        let flags = factorize(engine, context, self.0.leading, tolerance)?;
+        let mut sum = engine.zero();
+        for i in 0..self.0.leading {
+            sum = sum + engine.pivot(i).log();
+        }
+        Number::write(&[sum], out);
+        Ok(flags)
+    }
+}

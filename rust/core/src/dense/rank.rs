@@ -1,0 +1,67 @@
+//! Rank and definiteness, judged on unit diagonal.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::engine::factorize;
+use super::*;
+use crate::array::Stack;
+use crate::{Context, Error, Fault, Result};
+
+/// The number of independent variables, for semidefinite matrices.
+pub fn rank(context: Context, cov: &Stack, options: Options, out: &mut [f64]) -> Result<()> {
+    let operation = Rank { partition: Partition::whole(cov.rows), only_definiteness: false };
+    run(context, cov, options, &operation, Outputs { arrays: [out], sizes: [1] })
+}
+
+/// 1 for a symmetric matrix that is positive semidefinite, else 0.
+pub fn is_psd(context: Context, a: &Stack, options: Options, out: &mut [f64]) -> Result<()> {
+    let operation = Rank { partition: Partition::whole(a.rows), only_definiteness: true };
+    run(context, a, options, &operation, Outputs { arrays: [out], sizes: [1] })
+}
+
+struct Rank {
+    partition: Partition,
+    only_definiteness: bool,
+}
+
+impl Operation<1> for Rank {
+    fn partition(&self) -> &Partition {
+        &self.partition
+    }
+
+    fn windows(&self) -> SmallVec<[Window; 3]> {
+        smallvec![]
+    }
+
+    #[inline(always)]
+    fn compute<E: Engine>(
+        &self,
+        engine: &mut E,
+        context: Context,
+        tolerance: Tolerance,
+        [out]: &mut [&mut [f64]; 1],
+    ) -> Result<Flags> {
+        let p = self.partition.leading;
+        out.fill(if self.only_definiteness { 1.0 } else { p as f64 });
+        factorize(engine, context, p, tolerance)
+    }
+
+    fn recover(
+        &self,
+        careful: &mut Semidefinite,
+        context: Context,
+        item: usize,
+        [out]: [&mut [f64]; 1],
+    ) -> Result<()> {
+        out[0] = match careful.analyze(context, item, &self.partition) {
+            Ok(_) if self.only_definiteness => 1.0,
+            Err(Error::Matrix { fault: Fault::Indefinite { .. }, .. })
+                if self.only_definiteness =>
+            {
+                0.0
+            }
+            outcome => outcome? as f64,
+        };
+        Ok(())
+    }
+}

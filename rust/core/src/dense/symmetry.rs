@@ -1,0 +1,91 @@
+//! The checks that entries are finite and that matrices are symmetric.
+
+use super::{Flags, Number, Tolerance};
+use crate::array::Stack;
+use crate::simd::filled;
+use crate::{Fault, Result};
+
+/// The most that `upper` and `lower` may differ, given the product of their variables' scales.
+#[inline(always)]
+fn allowance<N: Number>(upper: N, scale: N, asymmetry: f64) -> N {
+    // The entry's own size matters only in a matrix that is not a covariance.
+    scale.at_least(upper.magnitude()) * asymmetry + f64::MIN_POSITIVE
+}
+
+/// Averages a matrix with its transpose, and flags it if it is not finite or not symmetric.
+///
+/// Row `i` starts at `entries[i * stride]`, and `scales` is room for one number per row.
+#[inline(always)]
+pub fn symmetrize<N: Number>(
+    entries: &mut [N],
+    stride: usize,
+    scales: &mut [N],
+    tolerance: Tolerance,
+) -> Flags {
+    const BAND: usize = 32;
+    let (p, mut flags) = (scales.len(), 0);
+    for (i, scale) in scales.iter_mut().enumerate() {
+        *scale = entries[i * stride + i].magnitude().root();
+        flags |= scale.not_finite();
+    }
+    for left in (0..p).step_by(BAND) {
+        for i in left..p {
+            for j in left..i.min(left + BAND) {
+                let (lower, upper) = (entries[i * stride + j], entries[j * stride + i]);
+                let allowed = allowance(upper, scales[i] * scales[j], tolerance.asymmetry);
+                flags |= allowed.not_above((lower - upper).magnitude());
+                let mean = upper + (lower - upper) * 0.5;
+                (entries[i * stride + j], entries[j * stride + i]) = (mean, mean);
+            }
+        }
+    }
+    flags
+}
+
+/// Fails on the first entry of matrix number `item` that is not finite.
+pub fn require_finite(stack: &Stack, item: usize) -> Result<()> {
+    let mut values = filled(stack.columns, 0.0)?;
+    for row in 0..stack.rows {
+        stack.read_row(item, row, 0, &mut values);
+        if let Some(column) = values.iter().position(|value| !value.is_finite()) {
+            let value = values[column];
+            return Err(stack.error(
+                item,
+                match stack.item_axes() {
+                    2 => Fault::NotFinite { row, column, value },
+                    1 => Fault::NotFiniteAt { position: row, value },
+                    _ => Fault::NotFiniteNumber { value },
+                },
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Fails on the first entry of matrix number `item` that is not finite or not symmetric.
+///
+/// Differences up to `floor` pass whatever the diagonal is.
+pub fn require_symmetric(
+    stack: &Stack,
+    item: usize,
+    tolerance: Tolerance,
+    floor: f64,
+) -> Result<()> {
+    require_finite(stack, item)?;
+    let p = stack.rows;
+    let scales: Vec<f64> = (0..p).map(|i| stack.entry(item, i, i).abs().sqrt()).collect();
+    let transposed = stack.clone().transposed();
+    let (mut uppers, mut lowers) = (filled(p, 0.0)?, filled(p, 0.0)?);
+    for row in 0..p {
+        stack.read_row(item, row, 0, &mut uppers);
+        transposed.read_row(item, row, 0, &mut lowers);
+        for column in row + 1..p {
+            let (upper, lower) = (uppers[column], lowers[column]);
+            let allowed = allowance(upper, scales[row] * scales[column], tolerance.asymmetry);
+            if (lower - upper).abs() >= allowed.max(floor) {
+                return Err(stack.error(item, Fault::Asymmetric { row, column, upper, lower }));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,317 @@
+//! The engine for eight small matrices, one in each lane.
+
+use smallvec::SmallVec;
+
+use super::symmetry::symmetrize;
+use super::tiles::{
+    backward, eliminate, forward, gram, invert_unit, regress, slot, tile_side, triangle, with_side,
+};
+use super::{Engine, Flags, Number, Partition, Tolerance, Window};
+use crate::array::Stack;
+use crate::simd::*;
+use crate::{Context, Result};
+
+/// Eight matrices in [`tiles`](super::tiles). Both blocks of the partition are padded to whole
+/// tiles with independent variables of variance 1.
+pub struct Tiled<S: Simd> {
+    simd: S,
+    tolerance: Tolerance,
+    side: usize,
+    /// The number of tile rows.
+    rows: usize,
+    leading: usize,
+    eliminated: usize,
+    /// The lanes whose factorisation has already failed.
+    failed: Flags,
+    /// The tiles, then one zero.
+    entries: Vec<Lanes<S>>,
+    /// The matrices as they were read; afterwards, scratch.
+    square: Vec<Lanes<S>>,
+    /// By padded position: the variances, then the pivots' reciprocals.
+    diagonals: Vec<Lanes<S>>,
+    staging: Vec<f64>,
+    /// For each position, its padded position and the slot of its diagonal entry.
+    places: SmallVec<[(u32, u32); 16]>,
+    /// For each slot, the two entries of `square` that it comes from.
+    sources: Vec<[u32; 2]>,
+    /// For each window, the slot of each entry.
+    windows: SmallVec<[Vec<u32>; 3]>,
+}
+
+impl<S: Simd> Tiled<S> {
+    /// Room for a group, which will be stored through `windows`.
+    pub fn new(
+        simd: S,
+        partition: &Partition,
+        windows: &[Window],
+        tolerance: Tolerance,
+    ) -> Result<Self> {
+        let Partition { ref order, leading } = *partition;
+        let p = order.len();
+        let side = tile_side::<S>(leading.max(p - leading));
+        let gap = leading.next_multiple_of(side) - leading;
+        let padded = |position| if position < leading { position } else { position + gap };
+        let rows = (p + gap).div_ceil(side);
+        let slots = triangle(rows) * side * side;
+
+        // The square is followed by the zero and the one that padding is made of.
+        let (zero, one) = ((p * p) as u32, (p * p + 1) as u32);
+        let mut sources = filled(slots, [zero; 2])?;
+        for i in 0..rows * side {
+            sources[slot(side, i, i)] = [one; 2];
+        }
+        for (i, &a) in order.iter().enumerate() {
+            for (j, &b) in order[..=i].iter().enumerate() {
+                sources[slot(side, padded(i), padded(j))] =
+                    [(a * p + b) as u32, (b * p + a) as u32];
+            }
+        }
+        let slots_of = |window: &Window| {
+            let mut table = Vec::with_capacity(window.rows.len() * window.columns.len());
+            for &i in &window.rows {
+                table.extend(window.columns.iter().map(|&j| match window.triangular && j > i {
+                    true => slots as u32,
+                    false => slot(side, padded(i.max(j)), padded(i.min(j))) as u32,
+                }));
+            }
+            table
+        };
+        Ok(Self {
+            simd,
+            tolerance,
+            side,
+            rows,
+            leading,
+            eliminated: 0,
+            failed: 0,
+            entries: filled(slots + 1, splat(simd, 0.0))?,
+            square: filled(slots.max(p * p + 2), splat(simd, 0.0))?,
+            diagonals: filled(2 * rows * side, splat(simd, 0.0))?,
+            staging: Vec::new(),
+            places: (0..p).map(padded).map(|i| (i as u32, slot(side, i, i) as u32)).collect(),
+            sources,
+            windows: windows.iter().map(slots_of).collect(),
+        })
+    }
+
+    /// The length of the vectors that [`Tiled::whiten`] and [`Tiled::solve`] take: the number of
+    /// variables, then padding that must be zero.
+    pub fn padded_len(&self) -> usize {
+        self.rows * self.side
+    }
+
+    /// After a whole factorisation, multiplies `vector` by D⁻¹ L⁻¹ and returns xᵀ Σ⁻¹ x.
+    #[inline(always)]
+    pub fn whiten(&self, vector: &mut [Lanes<S>]) -> Lanes<S> {
+        with_side!(self.side, forward(self.simd, &self.entries, vector));
+        let mut distance = self.zero();
+        for (entry, &reciprocal) in vector.iter_mut().zip(self.reciprocals()) {
+            let weighted = *entry * reciprocal;
+            distance = weighted.mul_add(*entry, distance);
+            *entry = weighted;
+        }
+        distance
+    }
+
+    /// After a whole factorisation, multiplies `vector` by Σ⁻¹.
+    #[inline(always)]
+    pub fn solve(&self, vector: &mut [Lanes<S>]) {
+        self.whiten(vector);
+        with_side!(self.side, backward(self.simd, &self.entries, vector));
+    }
+
+    #[inline(always)]
+    fn reciprocals(&self) -> &[Lanes<S>] {
+        &self.diagonals[self.padded_len()..]
+    }
+
+    /// The tile rows that the first `count` positions take.
+    #[inline(always)]
+    fn tiles_of(&self, count: usize) -> usize {
+        if count == self.leading { (count + self.side - 1) >> (self.side / 2) } else { self.rows }
+    }
+
+    /// Fills the tiles from the square, and tells whether that is finite and exactly symmetric.
+    #[inline(always)]
+    fn pack(&mut self) -> bool {
+        let mut differences = Words::splat(self.simd, 0);
+        let square = &self.square[..];
+        for (entry, &[lower, upper]) in self.entries.iter_mut().zip(&self.sources) {
+            *entry = square[lower as usize];
+            differences |= (*entry - square[upper as usize]).to_bits();
+        }
+        Lanes::from_bits(differences).simd_eq(0.0).all_true()
+    }
+
+    /// The largest Σ_ii Θ_ii of the eliminated block.
+    #[simd]
+    fn inflation(&mut self, simd: S) -> Lanes<S> {
+        let (side, rows) = (self.side, self.tiles_of(self.eliminated));
+        let slots = triangle(rows) * side * side;
+        self.square[..slots].copy_from_slice(&self.entries[..slots]);
+        with_side!(side, invert_unit(simd, &mut self.square, 0, rows));
+        let mut largest = self.zero();
+        for j in 0..rows * side {
+            let mut sum = self.zero();
+            for i in j..rows * side {
+                let entry = self.square[slot(side, i, j)];
+                sum = (entry * self.reciprocals()[i]).mul_add(entry, sum);
+            }
+            // A NaN must survive, and either order of `at_least` would drop some.
+            largest = largest.at_least(sum * self.diagonals[j]) + sum * 0.0;
+        }
+        largest
+    }
+
+    /// Replaces each entry below the diagonal by `change(entry, i, j)`, with padded positions.
+    #[inline(always)]
+    fn map_below(
+        entries: &mut [Lanes<S>],
+        (side, rows): (usize, usize),
+        mut change: impl FnMut(Lanes<S>, usize, usize) -> Lanes<S>,
+    ) {
+        for i in 1..rows * side {
+            let start = slot(side, i, 0);
+            for j in 0..i {
+                let entry = &mut entries[start + (j & !(side - 1)) * side + (j & (side - 1))];
+                *entry = change(*entry, i, j);
+            }
+        }
+    }
+}
+
+impl<S: Simd> Engine for Tiled<S> {
+    type Number = Lanes<S>;
+
+    #[inline(always)]
+    fn zero(&self) -> Lanes<S> {
+        splat(self.simd, 0.0)
+    }
+
+    #[inline(always)]
+    fn load(&mut self, stack: &Stack, first: usize) -> Flags {
+        let (p, mut flags) = (self.places.len(), 0);
+        stack.read_lanes(self.simd, first, &mut self.square, &mut self.staging);
+        (self.square[p * p], self.square[p * p + 1]) = (self.zero(), self.zero() + 1.0);
+        if !self.pack() {
+            flags = symmetrize(&mut self.square, p, &mut self.diagonals[..p], self.tolerance);
+            self.diagonals[..p].fill(splat(self.simd, 0.0));
+            self.pack();
+        }
+        for &(position, slot) in &self.places {
+            self.diagonals[position as usize] = self.entries[slot as usize];
+        }
+        self.failed = flags;
+        flags
+    }
+
+    #[inline(always)]
+    fn variance(&self, i: usize) -> Lanes<S> {
+        self.diagonals[self.places[i].0 as usize]
+    }
+
+    #[inline(always)]
+    fn diagonal(&self, i: usize) -> Lanes<S> {
+        self.entries[self.places[i].1 as usize]
+    }
+
+    #[inline(always)]
+    fn eliminate(&mut self, _: Context, count: usize) -> Result<Flags> {
+        let shape = (self.rows, self.tiles_of(count));
+        let reciprocals = &mut self.diagonals[self.rows * self.side..];
+        with_side!(
+            self.side,
+            eliminate(self.simd, &mut self.entries, shape, reciprocals, &mut self.square)
+        );
+        self.eliminated = count;
+        let smallest = splat(self.simd, f64::MIN_POSITIVE);
+        for &(_, slot) in &self.places[..count] {
+            self.failed |= self.entries[slot as usize].not_above(smallest);
+        }
+        Ok(self.failed)
+    }
+
+    #[inline(always)]
+    fn pivot(&self, i: usize) -> Lanes<S> {
+        self.diagonal(i)
+    }
+
+    #[inline(always)]
+    fn find_dependent(&mut self, _: Context, share: Lanes<S>) -> Result<Flags> {
+        // No variable keeps less of its variance than the determinant of the correlations.
+        let (one, mut bound) = (self.zero() + 1.0, share);
+        for &(position, _) in &self.places[..self.eliminated] {
+            bound *= self.diagonals[position as usize] * self.reciprocals()[position as usize];
+        }
+        let hopeless = self.failed | one.not_above(share);
+        let doubtful = one.not_above(bound) & !hopeless;
+        Ok(match doubtful {
+            0 => hopeless,
+            _ => hopeless | (doubtful & one.not_above(share * self.inflation(self.simd))),
+        })
+    }
+
+    #[inline(always)]
+    fn make_cholesky(&mut self) {
+        let roots = &mut self.square[..self.rows * self.side];
+        for (i, root) in roots.iter_mut().enumerate() {
+            let pivot = &mut self.entries[slot(self.side, i, i)];
+            *pivot = pivot.sqrt();
+            *root = *pivot;
+        }
+        let shape = (self.side, self.rows);
+        Self::map_below(
+            &mut self.entries,
+            shape,
+            #[inline(always)]
+            |entry, _, j| entry * roots[j],
+        );
+    }
+
+    #[inline(always)]
+    fn invert(&mut self, _: Context, from: usize) -> Result<()> {
+        let (from, to) = (if from == 0 { 0 } else { self.tiles_of(from) }, self.rows);
+        let weights = &self.diagonals[self.rows * self.side..];
+        with_side!(self.side, invert_unit(self.simd, &mut self.entries, from, to));
+        with_side!(
+            self.side,
+            gram(self.simd, &mut self.entries, (from, to), weights, &mut self.square)
+        );
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn regress(&mut self, _: Context) -> Result<()> {
+        let limit = self.tiles_of(self.eliminated);
+        with_side!(self.side, regress(self.simd, &mut self.entries, self.rows, limit));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn standardize(&mut self, sign: f64, limit: f64) -> Flags {
+        let (zero, mut flags) = (self.zero(), 0);
+        let factors = &mut self.square[..self.rows * self.side];
+        for (i, factor) in factors.iter_mut().enumerate() {
+            let variance = &mut self.entries[slot(self.side, i, i)];
+            flags |= variance.not_above(zero);
+            (*factor, *variance) = (variance.sqrt().recip(), zero + 1.0);
+        }
+        let mut largest = zero;
+        Self::map_below(
+            &mut self.entries,
+            (self.side, self.rows),
+            #[inline(always)]
+            |entry, i, j| {
+                let scaled = (entry * factors[j]).mul_add(factors[i] * sign, zero);
+                largest = largest.max(scaled.abs());
+                scaled.min(1.0).max(-1.0)
+            },
+        );
+        flags | (zero + limit).not_above(largest)
+    }
+
+    #[inline(always)]
+    fn store(&mut self, window: usize, out: &mut [f64]) {
+        scatter(self.simd, &self.entries, &self.windows[window], out);
+    }
+}
