@@ -4,6 +4,7 @@ from . import _core, graphical, linalg, nulls
 from ._config import get_threads, set_threads, show_config, threads
 from ._errors import ConvergenceError, NoCompletionError, NotPositiveDefiniteError
 from .distributions._wishart import InverseWishart, Wishart
+from .simulation import Simulation, simulate
 
 __version__ = _core.runtime.version()
 
@@ -12,6 +13,7 @@ __all__ = [
     "InverseWishart",
     "NoCompletionError",
     "NotPositiveDefiniteError",
+    "Simulation",
     "Wishart",
     "get_threads",
     "graphical",
@@ -19,5 +21,6 @@ __all__ = [
     "nulls",
     "set_threads",
     "show_config",
+    "simulate",
     "threads",
 ]

@@ -17,6 +17,9 @@ from ._arguments import integer
 Rng: TypeAlias = "int | np.integer[Any] | np.random.SeedSequence | np.random.Generator | None"
 Size: TypeAlias = int | Sequence[int] | None
 
+#: Raised by every release that changes a draw, so that saved runs are not mixed across it.
+STREAM_VERSION = 1
+
 
 def resolve_seed(rng: Rng) -> int:
     """The 128-bit integer that `rng` stands for. Passing it as `rng` gives the same draws."""

@@ -3,4 +3,5 @@ from . import graph as graph
 from . import linalg as linalg
 from . import nulls as nulls
 from . import runtime as runtime
+from . import simulation as simulation
 from . import wishart as wishart

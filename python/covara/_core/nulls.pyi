@@ -3,6 +3,7 @@ from collections.abc import Sequence
 from covara._arguments import FloatArray
 
 class Sampler:
+    def block_draws(self) -> int: ...
     def draw(
         self, shape: Sequence[int], seed: int, start: int, out: FloatArray | None
     ) -> FloatArray: ...

@@ -12,6 +12,8 @@ mod linalg;
 
 mod nulls;
 
+mod simulation;
+
 mod wishart;
 
 use pyo3::prelude::*;
@@ -32,6 +34,9 @@ mod _core {
 
     #[pymodule_export]
     use crate::runtime::runtime;
+
+    #[pymodule_export]
+    use crate::simulation::simulation;
 
     #[pymodule_export]
     use crate::wishart::wishart;

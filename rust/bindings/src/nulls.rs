@@ -13,6 +13,10 @@ pub struct Sampler(pub NullSampler);
 
 #[pymethods]
 impl Sampler {
+    fn block_draws(&self) -> usize {
+        self.0.block_draws()
+    }
+
     fn draw<'py>(
         &self,
         py: Python<'py>,

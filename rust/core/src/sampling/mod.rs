@@ -2,6 +2,7 @@
 
 mod blocks;
 pub mod nulls;
+pub mod summary;
 mod wishart;
 
 pub use blocks::{Span, draw_in_blocks};

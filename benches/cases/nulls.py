@@ -1,0 +1,193 @@
+"""The null laws' samplers, and `simulate`.
+
+Each NumPy peer uses the reduction that covara does: pivots drawn in pairs, and bidiagonal models.
+It works on blocks that stay in cache, and takes one logarithm of a product where it can.
+"""
+
+import numpy as np
+
+import covara
+from covara import nulls
+from harness import Contest, benchmark, same_law, two_threads_against_one
+
+RNG = np.random.default_rng(0)
+BLOCK = 4096
+
+
+def chi_square(df, size):
+    """Halved, since gamma variates are what NumPy draws."""
+    return RNG.standard_normal(size) ** 2 / 2 if df == 1 else RNG.standard_gamma(df / 2, size)
+
+
+def pivots(p):
+    """For each pair of Bartlett pivots, and the odd one: how many, and the df they lose."""
+    return [(2, 2 * j + 2) if j + 1 < p else (1, j) for j in range(0, p, 2)]
+
+
+def determinant_and_trace(law, size):
+    """Of the Wishart matrix over its degrees of freedom."""
+    trace, determinant = chi_square(sum(lost for _, lost in pivots(law.p)), size), 1.0
+    for count, lost in pivots(law.p):
+        pivot = chi_square(count * law.df - lost, size)
+        trace += pivot
+        pivot *= 2 / (count * law.df)
+        determinant *= pivot * pivot if count == 2 else pivot
+    return determinant, trace * (2 / law.df)
+
+
+def sphericity(law, size):
+    determinant, trace = determinant_and_trace(law, size)
+    return law.p * np.log(trace / law.p) - np.log(determinant)
+
+
+def known_covariance(law, size):
+    determinant, trace = determinant_and_trace(law, size)
+    return law.df * (trace - np.log(determinant) - law.p)
+
+
+def box_m(law, size):
+    dfs = np.array([*law.dfs, sum(law.dfs)])
+    determinants = np.ones((len(dfs), size))
+    for count, lost in pivots(law.p):
+        drawn = [chi_square(count * df - lost, size) for df in law.dfs]
+        drawn.append(sum(drawn, chi_square((len(law.dfs) - 1) * lost, size)))
+        determinants *= (np.array(drawn) * (2 / count / dfs)[:, None]) ** count
+    return np.append(-dfs[:-1], dfs[-1]) @ np.log(determinants)
+
+
+def wilks_lambda(p, df_error, df_hyp, size):
+    terms, other, product = min(p, df_hyp), max(p, df_hyp), 1.0
+    for count, lost in pivots(terms):
+        kept = chi_square(count * (df_error - p + terms) - lost, size)
+        product *= (kept / (kept + chi_square(count * other, size))) ** count
+    return product
+
+
+def wilks(law, size):
+    return -np.log(wilks_lambda(law.p, law.df_error, law.df_hyp, size))
+
+
+def independence(law, size):
+    small, large = sorted(law.sizes)
+    return -np.log(wilks_lambda(small, law.df - large, large, size))
+
+
+def bidiagonal(law, size):
+    """The squared entries, along the diagonal and the line beside it in turn."""
+    df = law.df if isinstance(law, nulls.LargestEigenvalue) else law.df_hyp
+    order, a, carried = min(law.p, df), abs(law.p - df), 1.0
+    for index in range(2 * order - 1):
+        k, beside = order - (index + 1) // 2, index % 2
+        square = chi_square(k if beside else k + a, size)
+        if isinstance(law, nulls.LargestEigenvalue):
+            yield 2 * square
+        elif isinstance(law, nulls.Pillai):
+            square /= square + chi_square(law.df_error - law.p + k + beside * (a + 1), size)
+            yield square * carried
+            carried = 1 - square
+        else:
+            square /= chi_square(law.df_error - law.p + 1 + index, size)
+            yield square * carried
+            carried = 1 + square
+
+
+def trace(law, size):
+    return sum(bidiagonal(law, size))
+
+
+def largest_root(law, size):
+    squares = np.array(list(bidiagonal(law, size))).T
+    own, beside = squares[:, ::2], squares[:, 1::2]
+    index = np.arange(own.shape[1])
+    matrices = np.zeros((size, len(index), len(index)))
+    matrices[:, index[1:], index[:-1]] = np.sqrt(own[:, :-1] * beside)
+    own[:, 1:] += beside
+    matrices[:, index, index] = own
+    return np.linalg.eigvalsh(matrices)[:, -1]
+
+
+def textbook_sphericity(law, size):
+    data = RNG.standard_normal((size, law.df, law.p))
+    scatter = data.mT @ data
+    return law.p * np.log(np.linalg.trace(scatter) / law.p) - np.linalg.slogdet(scatter)[1]
+
+
+SUMS = {
+    "sphericity": (lambda p: nulls.Sphericity(p, 2 * p), sphericity),
+    "known covariance": (lambda p: nulls.KnownCovariance(p, 2 * p), known_covariance),
+    "Box's M": (lambda p: nulls.BoxM(p, [2 * p, 3 * p, 4 * p]), box_m),
+    "independence": (lambda p: nulls.Independence([p // 2, p - p // 2], 2 * p), independence),
+    "Wilks": (lambda p: nulls.Wilks(p, 3 * p, p), wilks),
+    "Pillai": (lambda p: nulls.Pillai(p, 3 * p, p), trace),
+    "Hotelling-Lawley": (lambda p: nulls.HotellingLawley(p, 3 * p, p), trace),
+}
+ROOTS = {
+    "largest eigenvalue": (lambda p: nulls.LargestEigenvalue(p, 2 * p), largest_root),
+    "Roy": (lambda p: nulls.Roy(p, 3 * p, p), largest_root),
+}
+
+
+def against_numpy(make_law, peer):
+    def build(p):
+        law = make_law(p)
+        block = BLOCK if peer is not largest_root else 512
+        blocks = max(2, 120 // p)
+        shown = {"raw data": (lambda: textbook_sphericity(law, 200), 200)}
+        return Contest(
+            lambda: law.rvs(blocks * block, rng=1),
+            {"NumPy": lambda: np.concatenate([peer(law, block) for _ in range(blocks)])},
+            same_law,
+            blocks * block,
+            shown if peer is sphericity else {},
+        )
+
+    return build
+
+
+def against_rvs(make_law):
+    def build(p):
+        law = make_law(p)
+        draws = 6 * 10**7 // p // (1 if isinstance(law, nulls.Sphericity) else 6)
+
+        def agree(run, values):
+            np.testing.assert_allclose(run.mean, values.mean(), rtol=1e-12)
+
+        peers = {"rvs": lambda: law.rvs(draws, rng=1)}
+        return Contest(lambda: covara.simulate(law, draws, rng=1), peers, agree, draws)
+
+    return build
+
+
+for name, pair in SUMS.items():
+    benchmark(f"null {name}", [3, 10, 50], {50: 6})(against_numpy(*pair))
+for name, pair in ROOTS.items():
+    benchmark(f"null {name}", [5, 20, 50], {50: 20})(against_numpy(*pair))
+benchmark("simulate sphericity", [3, 10, 50], {1000: 0.85})(against_rvs(SUMS["sphericity"][0]))
+benchmark("simulate Roy", [5, 50], {1000: 0.85})(against_rvs(ROOTS["Roy"][0]))
+
+
+@benchmark("simulate a statistic", [3, 10], {1000: 0.85})
+def custom_statistic(p):
+    law, draws = nulls.WishartEigenvalues(p, 2 * p), 3 * 10**7 // p**2
+
+    def condition(values):
+        return values[:, 0] / values[:, -1]
+
+    return Contest(
+        lambda: covara.simulate(law, draws, statistic=condition, rng=1),
+        {"rvs, then the statistic": lambda: condition(law.rvs(draws, rng=1))},
+        lambda run, values: np.testing.assert_allclose(run.mean, values.mean(), rtol=1e-12),
+        draws,
+    )
+
+
+@benchmark("two threads, null rvs", [3, 20], {1000: 1.8})
+def threaded_rvs(p):
+    law, draws = nulls.Sphericity(p, 2 * p), 2 * 10**7 // p
+    return two_threads_against_one(lambda: law.rvs(draws, rng=1), draws)
+
+
+@benchmark("two threads, simulate", [3, 20], {1000: 1.8})
+def threaded_simulate(p):
+    law, draws = nulls.Sphericity(p, 2 * p), 15 * 10**7 // p
+    return two_threads_against_one(lambda: covara.simulate(law, draws, rng=1).mean, draws)

@@ -1,0 +1,196 @@
+"""The ``covara`` command."""
+
+from __future__ import annotations
+
+import argparse
+import inspect
+import json
+import re
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+from typing import Any
+
+from . import __version__, _core, get_threads, nulls, threads
+from ._arguments import integer, probability, real_number
+from ._report import law_named, report, table
+from .graphical import Graph
+from .simulation import Simulation, _files, simulate
+
+_LAWS = {
+    re.sub(r"(?<=.)(?=[A-Z])", "-", name).lower(): law
+    for name in nulls.__all__
+    if issubclass(law := getattr(nulls, name), nulls.ScalarLaw) and law is not nulls.ScalarLaw
+}
+
+
+def _whole(text: str) -> int:
+    """An integer, which may be written as 1e8."""
+    try:
+        number = Decimal(text)
+        if number.is_finite() and number.adjusted() < 100 and number == int(number):
+            return int(number)
+    except InvalidOperation:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+
+
+def _real(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number") from None
+
+
+def _listing(convert: Any, name: str) -> dict[str, Any]:
+    """An option that takes several values, apart or joined by commas."""
+
+    def split(text: str) -> list[Any]:
+        return [convert(part) for part in text.split(",") if part]
+
+    return {"type": split, "nargs": "+", "action": "extend", "metavar": name}
+
+
+def _flat(groups: list[list[Any]] | None) -> list[Any]:
+    return [value for group in groups or [] for value in group]
+
+
+_PARAMETERS: dict[str, dict[str, Any]] = {
+    "p": {"type": _whole, "help": "number of variables"},
+    "n": {"type": _whole, "help": "number of rows"},
+    "df": {"type": _whole, "help": "degrees of freedom"},
+    "df_error": {"type": _whole, "help": "error degrees of freedom"},
+    "df_hyp": {"type": _whole, "help": "hypothesis degrees of freedom"},
+    "dfs": {**_listing(_whole, "DF"), "help": "each group's degrees of freedom"},
+    "sizes": {**_listing(_whole, "SIZE"), "help": "each block's number of variables"},
+    "weights": {**_listing(_real, "WEIGHT"), "help": "the weight of each squared normal"},
+    "graph": {**_listing(str, "CLIQUE"), "help": "cliques or edges, such as: a,b,c c,d e"},
+}
+
+
+def _add_report_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--alpha", **_listing(_real, "A"), help="levels of the critical values (default 0.05 0.01)")
+    add("--observed", type=_real, metavar="T", help="a statistic to give the p-value of")
+    add("--json", action="store_true", help="print JSON in place of the table")
+    add("--save", type=_files.as_path, metavar="FILE", help="write the result to this .npz file")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("covara", description="Null laws of multivariate tests.")
+    parser.add_argument("--version", action="version", version=f"covara {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    null = commands.add_parser("null", help="simulate a null law and print its critical values")
+    laws = null.add_subparsers(required=True, metavar="LAW")
+    for name, law in _LAWS.items():
+        summary = (law.__doc__ or "").partition("\n")[0]
+        one = laws.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        one.set_defaults(run=_null, law=law)
+        add = one.add_argument
+        for parameter in inspect.signature(law).parameters:
+            add("--" + parameter.replace("_", "-"), required=True, **_PARAMETERS[parameter])
+        add("--draws", type=_whole, default=10**8, help="how many to make (default 1e8)")
+        add("--seed", type=_whole, default=0, help="default 0")
+        add("--start", type=_whole, default=0, help="number of the first draw, for a shard")
+        _add_report_options(one)
+        add("--checkpoint", type=_files.as_path, metavar="FILE", help="keep progress, and resume")
+        add("--scheduler", metavar="ADDRESS", help="run on the Dask scheduler there")
+        add("--threads", type=_whole, metavar="N", help="the most to use on this machine")
+
+    merge = commands.add_parser("merge", help="join saved shards of one run")
+    merge.set_defaults(run=_merge)
+    merge.add_argument("files", nargs="+", type=_files.as_path, metavar="FILE")
+    _add_report_options(merge)
+    return parser
+
+
+def _make_law(options: argparse.Namespace) -> nulls.ScalarLaw:
+    parameters = {}
+    for name in inspect.signature(options.law).parameters:
+        value = getattr(options, name)
+        if isinstance(value, list):
+            value = Graph.from_cliques(value) if name == "graph" else _flat(value)
+        parameters[name] = value
+    law: nulls.ScalarLaw = options.law(**parameters)
+    return law
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ImportError("--scheduler needs Dask: pip install 'covara[dask]'") from error
+    return Client(address, set_as_default=False)  # type: ignore[no-untyped-call,unused-ignore]
+
+
+def _draws_in(checkpoint: Path | None) -> int:
+    return _files.read(checkpoint).summary.draws() if checkpoint and checkpoint.exists() else 0
+
+
+def _null(options: argparse.Namespace) -> tuple[Simulation, nulls.ScalarLaw, dict[str, Any]]:
+    law, resumed = _make_law(options), _draws_in(options.checkpoint)
+    seed = integer(options.seed, "--seed", maximum=10**100)
+    count = get_threads() if options.threads is None else options.threads
+    with ExitStack() as stack:
+        stack.enter_context(threads(integer(count, "--threads", minimum=1)))
+        client = stack.enter_context(_connect(options.scheduler)) if options.scheduler else None
+        began = time.perf_counter()
+        result = simulate(
+            law,
+            options.draws,
+            rng=seed,
+            at=[] if options.observed is None else [options.observed],
+            start=options.start,
+            executor=client,
+            checkpoint=options.checkpoint,
+        )
+        seconds = time.perf_counter() - began
+    speed: dict[str, Any] = {
+        "resumed_draws": resumed,
+        "seconds": seconds,
+        "draws_per_second": (result.draws - resumed) / seconds,
+    }
+    if client is None:
+        speed |= {"threads": count, "instruction_set": _core.runtime.instruction_set()}
+    return result, law, speed
+
+
+def _merge(
+    options: argparse.Namespace,
+) -> tuple[Simulation, nulls.ScalarLaw | None, dict[str, Any]]:
+    result = Simulation.load(options.files[0])
+    for path in options.files[1:]:
+        shard = Simulation.load(path)
+        try:
+            result += shard
+        except ValueError as error:
+            raise ValueError(f"cannot add {str(path)!r}: {error}") from None
+    return result, law_named(result._identity.subject), {}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    options = _parser().parse_args(arguments)
+    try:
+        alphas = [probability(alpha, "--alpha") for alpha in _flat(options.alpha) or [0.05, 0.01]]
+        if options.observed is not None:
+            real_number(options.observed, "--observed")
+        if options.save:
+            _files.check_replaceable(options.save)
+        result, law, speed = options.run(options)
+        if options.save:
+            result.save(options.save)
+        facts = report(result, law, alphas, options.observed) | speed
+        print(json.dumps(facts, indent=1) if options.json else table(facts))
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        print(f"covara: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        resumable = getattr(options, "checkpoint", None)
+        print("covara: interrupted" + "; run it again to resume" * bool(resumable), file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,99 @@
+"""What the command prints about a simulation."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+from . import nulls
+from .simulation import Simulation
+
+_LEVEL = 0.95
+
+
+def law_named(text: str) -> nulls.ScalarLaw | None:
+    """The law that prints as `text`, if the text gives all its parameters."""
+    try:
+        match ast.parse(text, mode="eval").body:
+            case ast.Call(func=ast.Name(name), keywords=keywords) if name in nulls.__all__:
+                parameters = {str(word.arg): ast.literal_eval(word.value) for word in keywords}
+                law = getattr(nulls, name)(**parameters)
+                return law if isinstance(law, nulls.ScalarLaw) else None
+    except (SyntaxError, ValueError, TypeError):
+        pass
+    return None
+
+
+def _exact(law: nulls.ScalarLaw | None, function: str, value: float) -> float | None:
+    try:
+        return float(getattr(law, function)(value)) if law else None
+    except ValueError:
+        return None
+
+
+def report(
+    result: Simulation, law: nulls.ScalarLaw | None, alphas: list[float], observed: float | None
+) -> dict[str, Any]:
+    """The facts, as JSON would hold them."""
+    facts: dict[str, Any] = {
+        "law": result._identity.subject,
+        "draws": result.draws,
+        "seed": result.seed,
+        "ranges": result.ranges,
+        "level": _LEVEL,
+        "critical_values": [
+            {
+                "alpha": alpha,
+                "interval": [float(end) for end in result.isf_interval(alpha, _LEVEL)],
+                "value": float(result.isf(alpha)),
+                "exact": _exact(law, "isf", alpha),
+            }
+            for alpha in alphas
+        ],
+    }
+    if observed is not None:
+        facts["observed"] = {
+            "statistic": observed,
+            "pvalue": float(result.pvalue(observed)),
+            "interval": [float(end) for end in result.sf_interval(observed, _LEVEL)],
+            "exact": _exact(law, "sf", observed),
+        }
+    return facts
+
+
+def _columns(rows: list[dict[str, Any]], titles: dict[str, str]) -> list[str]:
+    """The two columns that `titles` names, the interval and any exact values, aligned."""
+    given, found = titles
+    cells = [[*titles.values(), f"{_LEVEL:.0%} Monte Carlo interval", "exact"]]
+    for row in rows:
+        low, high = row["interval"]
+        # Enough digits to tell the ends apart, also far from zero.
+        digits = next((d for d in range(7, 17) if f"{low:.{d - 1}g}" != f"{high:.{d - 1}g}"), 7)
+        value, low, high, exact = (
+            "" if number is None else f"{number:#.{digits}g}"
+            for number in (row[found], low, high, row["exact"])
+        )
+        cells.append([f"{row[given]:.15g}", value, f"{low} to {high}", exact])
+    columns = [column for column in zip(*cells, strict=True) if any(column[1:])]
+    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
+    return ["", *("   ".join(line) for line in zip(*padded, strict=True))]
+
+
+def table(facts: dict[str, Any]) -> str:
+    """The facts, for reading."""
+    lines = [f"{facts['law']}: {facts['draws']:,} draws, seed {facts['seed']}"]
+    if facts["ranges"] != ((0, facts["draws"]),):
+        spans = (f"{start:,} to {stop - 1:,}" for start, stop in facts["ranges"])
+        lines.append("draws number " + " and ".join(spans))
+    lines += _columns(facts["critical_values"], {"alpha": "alpha", "value": "critical value"})
+    if "observed" in facts:
+        lines += _columns([facts["observed"]], {"statistic": "observed", "pvalue": "p-value"})
+    if "seconds" in facts:
+        speed = f"{facts['draws_per_second']:,.0f} draws per second for {facts['seconds']:.2f} s"
+        if "threads" in facts:
+            plural = "s" * (facts["threads"] > 1)
+            speed += f" on {facts['threads']} thread{plural} with {facts['instruction_set']}"
+        if facts["resumed_draws"]:
+            speed += f", after {facts['resumed_draws']:,} from the checkpoint"
+        lines += ["", speed]
+    return "\n".join(lines)

@@ -1,0 +1,132 @@
+//! Summaries of simulations.
+
+use covara::Seed;
+use covara::sampling::summary::{self as core, Parts};
+use numpy::prelude::*;
+use numpy::{Element, PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::errors::OrRaise;
+use crate::nulls::Sampler;
+use crate::runtime::run;
+
+type Column<'py> = Bound<'py, PyArray1<f64>>;
+
+#[pyclass(frozen, eq, module = "covara._core.simulation")]
+#[derive(PartialEq)]
+pub struct Summary(core::Summary);
+
+fn column<T: Element + Copy>(parts: &Bound<PyDict>, name: &str) -> PyResult<Vec<T>> {
+    Ok(parts.as_any().get_item(name)?.cast::<PyArray1<T>>()?.to_vec()?)
+}
+
+#[pymethods]
+impl Summary {
+    #[new]
+    fn new(
+        pilot: PyReadonlyArray1<f64>,
+        smooth: bool,
+        points: PyReadonlyArray1<f64>,
+    ) -> PyResult<Self> {
+        core::Summary::new(pilot.as_slice()?, smooth, points.as_slice()?).map(Self).or_raise()
+    }
+
+    #[staticmethod]
+    fn from_parts(parts: &Bound<PyDict>) -> PyResult<Self> {
+        let py = parts.py();
+        let parts = Parts {
+            edges: column(parts, "edges")?,
+            centre: parts.as_any().get_item("centre")?.extract()?,
+            smooth: parts.as_any().get_item("smooth")?.is_truthy()?,
+            levels: column(parts, "levels")?,
+            values: column(parts, "values")?,
+            counts: column(parts, "counts")?,
+            points: column(parts, "points")?,
+            point_counts: column(parts, "point_counts")?,
+            sums: column(parts, "sums")?,
+            ranges: column(parts, "ranges")?,
+        };
+        run(py, |_| core::Summary::from_parts(parts)).map(Self)
+    }
+
+    fn to_parts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (parts, named) = (py.detach(|| self.0.to_parts()), PyDict::new(py));
+        named.set_item("edges", parts.edges.into_pyarray(py))?;
+        named.set_item("centre", parts.centre)?;
+        named.set_item("smooth", parts.smooth)?;
+        named.set_item("levels", parts.levels.into_pyarray(py))?;
+        named.set_item("values", parts.values.into_pyarray(py))?;
+        named.set_item("counts", parts.counts.into_pyarray(py))?;
+        named.set_item("points", parts.points.into_pyarray(py))?;
+        named.set_item("point_counts", parts.point_counts.into_pyarray(py))?;
+        named.set_item("sums", parts.sums.into_pyarray(py))?;
+        named.set_item("ranges", parts.ranges.into_pyarray(py))?;
+        Ok(named)
+    }
+
+    fn draws(&self) -> u64 {
+        self.0.draws()
+    }
+
+    fn ranges(&self) -> Vec<(u64, u64)> {
+        self.0.ranges().to_vec()
+    }
+
+    fn bounds<'py>(&self, py: Python<'py>) -> (Column<'py>, Column<'py>) {
+        let (lows, highs) = self.0.bounds();
+        (lows.into_pyarray(py), highs.into_pyarray(py))
+    }
+
+    fn emptied(&self) -> Self {
+        Self(self.0.emptied())
+    }
+
+    fn merged(&self, py: Python, other: &Self) -> PyResult<Self> {
+        run(py, |_| {
+            let mut both = self.0.clone();
+            both.merge(&other.0).map(|()| Self(both))
+        })
+    }
+}
+
+#[pyclass(module = "covara._core.simulation")]
+pub struct Tally(core::Tally);
+
+#[pymethods]
+impl Tally {
+    #[new]
+    fn new(summary: &Summary) -> Self {
+        Self(core::Tally::new(summary.0.clone()))
+    }
+
+    fn add(&self, py: Python, first: u64, values: PyReadonlyArray1<f64>) -> PyResult<()> {
+        let values = values.as_slice()?;
+        run(py, |_| self.0.add(first, values))
+    }
+
+    fn add_draws(
+        &self,
+        py: Python,
+        sampler: &Sampler,
+        seed: u128,
+        start: u64,
+        stop: u64,
+    ) -> PyResult<()> {
+        run(py, |context| self.0.add_draws(context, &sampler.0, Seed(seed), (start, stop)))
+    }
+
+    fn merge(&self, py: Python, other: &Summary) -> PyResult<()> {
+        run(py, |_| self.0.merge(&other.0))
+    }
+
+    fn summary(&mut self, py: Python) -> PyResult<Summary> {
+        run(py, |_| Ok(Summary(self.0.summary())))
+    }
+}
+
+#[pymodule]
+pub mod simulation {
+    #[pymodule_export]
+    use super::{Summary, Tally};
+}

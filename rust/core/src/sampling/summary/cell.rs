@@ -1,0 +1,162 @@
+//! The counts of one cell, in bins that widen as they fill.
+//!
+//! A bin of level r holds the keys that agree in all but their last r bits. Levels depend on which
+//! bins are occupied, and more draws can only raise them. So the bins are a function of the set of
+//! draws, whatever the order and grouping in which they came.
+
+/// An inner cell takes the lowest level at which it has at most so many occupied bins.
+pub const INNER_BINS: usize = 4096;
+/// An outer cell keeps, for every level, so many of its outermost occupied bins at that level or
+/// below. The extreme draws stay exact, and resolution follows the tail however it ends.
+const OUTER_BINS: usize = 8192;
+
+/// A mask of the last `level` bits.
+pub fn low_bits(level: u32) -> u64 {
+    (1 << level) - 1
+}
+
+/// How many bits `number` has.
+pub fn width(number: u64) -> u32 {
+    u64::BITS - number.leading_zeros()
+}
+
+/// The keys of a cell, ends included.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Shape {
+    Lowest(u64),
+    Inner(u64, u64),
+    Highest(u64),
+}
+
+/// A key in a bin, and the bin's count.
+pub type Bin = (u64, u64);
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Cell {
+    pub shape: Shape,
+    /// The level of an inner cell.
+    pub level: u32,
+    /// Ascending. The highest cell inverts its keys, so that both outer cells run inwards.
+    bins: Vec<Bin>,
+}
+
+impl Cell {
+    /// A `smooth` law fills its inner cells evenly, so they start at the level they would reach.
+    pub fn new(shape: Shape, smooth: bool) -> Self {
+        let mut cell = Self { shape, level: 0, bins: Vec::new() };
+        while smooth && cell.span().is_some_and(|(_, len)| len > INNER_BINS as u64) {
+            cell.level += 1;
+        }
+        cell
+    }
+
+    /// The number of an inner cell's first possible bin, and how many it may have.
+    pub fn span(&self) -> Option<(u64, u64)> {
+        let Shape::Inner(low, high) = self.shape else { return None };
+        Some((low >> self.level, (high >> self.level) - (low >> self.level) + 1))
+    }
+
+    pub fn occupied(&self) -> usize {
+        self.bins.len()
+    }
+
+    /// Adds ascending keys with their counts.
+    pub fn insert(&mut self, mut bins: Vec<Bin>) {
+        self.orient(&mut bins);
+        self.join(bins);
+    }
+
+    /// Adds the draws of `other`, which has the same shape.
+    pub fn merge(&mut self, other: &Self) {
+        self.level = self.level.max(other.level);
+        self.join(other.bins.clone());
+    }
+
+    /// The bins as [`Cell::insert`] takes them.
+    pub fn bins(&self) -> Vec<Bin> {
+        let mut bins = self.bins.clone();
+        self.orient(&mut bins);
+        bins
+    }
+
+    /// The least and greatest key of each bin, ascending.
+    pub fn bounds(&self) -> Vec<(u64, u64)> {
+        let mut bounds = Vec::with_capacity(self.bins.len());
+        self.place(|low, high, _| bounds.push((low, high)));
+        if let Shape::Highest(_) = self.shape {
+            return bounds.into_iter().rev().map(|(low, high)| (!high, !low)).collect();
+        }
+        bounds
+    }
+
+    fn orient(&self, bins: &mut [Bin]) {
+        if let Shape::Highest(_) = self.shape {
+            bins.reverse();
+            bins.iter_mut().for_each(|bin| bin.0 = !bin.0);
+        }
+    }
+
+    fn join(&mut self, bins: Vec<Bin>) {
+        self.bins = if self.bins.is_empty() { bins } else { interleaved(&self.bins, &bins) };
+        while self.span().is_some() && self.crowded() {
+            self.level += 1;
+        }
+        let mut joined: Vec<Bin> = Vec::with_capacity(self.bins.len());
+        self.place(|low, _, count| match joined.last_mut() {
+            Some(last) if last.0 == low => last.1 += count,
+            _ => joined.push((low, count)),
+        });
+        joined.shrink_to_fit();
+        self.bins = joined;
+    }
+
+    fn crowded(&self) -> bool {
+        let differ = |pair: &&[Bin]| (pair[0].0 ^ pair[1].0) >> self.level != 0;
+        self.bins.len() > INNER_BINS && self.bins.windows(2).filter(differ).count() >= INNER_BINS
+    }
+
+    /// Visits each entry with the least and greatest key of the bin that it belongs in.
+    fn place(&self, mut visit: impl FnMut(u64, u64, u64)) {
+        let end = match self.shape {
+            Shape::Lowest(end) => end,
+            Shape::Highest(start) => !start,
+            Shape::Inner(start, end) => {
+                let mask = low_bits(self.level);
+                for &(key, count) in &self.bins {
+                    visit((key & !mask).max(start), (key | mask).min(end), count);
+                }
+                return;
+            }
+        };
+        // How many neighbours so far first differ at each bit; those above `level` part bins.
+        let mut partings = [0; 65];
+        let (mut level, mut start, mut occupied) = (0, 0, 1);
+        let mut previous = self.bins.first().map_or(0, |bin| bin.0);
+        for &(key, count) in &self.bins {
+            let parting = width(key ^ previous);
+            partings[parting as usize] += 1;
+            occupied += usize::from(parting > level);
+            while occupied > OUTER_BINS {
+                start = (previous | low_bits(level)) + 1;
+                level += 1;
+                occupied -= partings[level as usize];
+            }
+            visit((key & !low_bits(level)).max(start), (key | low_bits(level)).min(end), count);
+            previous = key;
+        }
+    }
+}
+
+fn interleaved(first: &[Bin], second: &[Bin]) -> Vec<Bin> {
+    let mut all = Vec::with_capacity(first.len() + second.len());
+    let (mut i, mut j) = (0, 0);
+    while i < first.len() && j < second.len() {
+        let (a, b) = (first[i], second[j]);
+        let (take_a, take_b) = (a.0 <= b.0, b.0 <= a.0);
+        all.push((a.0.min(b.0), a.1 * u64::from(take_a) + b.1 * u64::from(take_b)));
+        (i, j) = (i + usize::from(take_a), j + usize::from(take_b));
+    }
+    all.extend(&first[i..]);
+    all.extend(&second[j..]);
+    all
+}

@@ -1,0 +1,104 @@
+//! A summary of any number of draws in bounded memory.
+//!
+//! It holds only integers: counts in bins, counts at chosen points, and unrounded sums. It is a
+//! function of the set of draws, so threads and shards merge to the same bits in any order.
+
+mod cell;
+mod counter;
+mod grid;
+mod parts;
+mod ranges;
+mod sums;
+mod tally;
+
+use cell::Cell;
+use grid::Grid;
+pub use parts::Parts;
+use ranges::Ranges;
+use sums::ExactSum;
+pub use tally::Tally;
+
+use crate::Result;
+use crate::error::require;
+
+/// How many draws pass through the counting steps together.
+const CHUNK: usize = 512;
+
+/// What is kept of the draws of one run. A [`Tally`] adds to it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Summary {
+    grid: Grid,
+    cells: Vec<Cell>,
+    points: Vec<f64>,
+    point_counts: Vec<u64>,
+    sums: [ExactSum; 2],
+    ranges: Ranges,
+}
+
+impl Summary {
+    /// A summary of no draws, for a run that begins with `pilot`. Counts at `points` are exact.
+    ///
+    /// A law that is known to have a `smooth` density, with no atoms or gaps, is counted faster.
+    pub fn new(pilot: &[f64], smooth: bool, points: &[f64]) -> Result<Self> {
+        Self::on_grid(Grid::new(pilot, smooth), points)
+    }
+
+    fn on_grid(grid: Grid, points: &[f64]) -> Result<Self> {
+        require!(!points.iter().any(|point| point.is_nan()), "at must not hold NaN");
+        let mut points: Vec<f64> = points.iter().map(|point| point + 0.0).collect();
+        points.sort_unstable_by(f64::total_cmp);
+        points.dedup();
+        Ok(Self::empty(grid, points))
+    }
+
+    fn empty(grid: Grid, points: Vec<f64>) -> Self {
+        Self {
+            cells: grid.shapes().map(|shape| Cell::new(shape, grid.smooth)).collect(),
+            point_counts: vec![0; 2 * points.len() + 1],
+            sums: [ExactSum::ZERO; 2],
+            ranges: Ranges::default(),
+            grid,
+            points,
+        }
+    }
+
+    /// A summary of the same run with no draws.
+    pub fn emptied(&self) -> Self {
+        Self::empty(self.grid.clone(), self.points.clone())
+    }
+
+    /// How many draws it holds.
+    pub fn draws(&self) -> u64 {
+        self.ranges.count()
+    }
+
+    /// Their numbers, as ascending half-open ranges.
+    pub fn ranges(&self) -> &[(u64, u64)] {
+        self.ranges.as_slice()
+    }
+
+    /// The least and the greatest number that each occupied bin can hold, ascending.
+    pub fn bounds(&self) -> (Vec<f64>, Vec<f64>) {
+        let bounds = self.cells.iter().flat_map(Cell::bounds);
+        bounds.map(|(low, high)| (grid::value(low), grid::value(high))).unzip()
+    }
+
+    /// Adds the draws of `other`: other draws of the same run. On an error nothing changes.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        require!(self.points == other.points, "the runs differ in their points `at`");
+        require!(self.grid == other.grid, "the runs differ in their first draws");
+        let mut ranges = self.ranges.clone();
+        for &(start, stop) in other.ranges() {
+            ranges.insert(start, stop)?;
+        }
+        self.ranges = ranges;
+        self.add_counts(other);
+        Ok(())
+    }
+
+    fn add_counts(&mut self, other: &Self) {
+        self.cells.iter_mut().zip(&other.cells).for_each(|(own, other)| own.merge(other));
+        self.sums.iter_mut().zip(&other.sums).for_each(|(own, other)| own.merge(other));
+        self.point_counts.iter_mut().zip(&other.point_counts).for_each(|(own, more)| *own += more);
+    }
+}
