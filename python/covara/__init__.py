@@ -2,6 +2,7 @@
 
 from . import _core, graphical, linalg, nulls
 from ._config import get_threads, set_threads, show_config, threads
+from ._data import Moments
 from ._errors import ConvergenceError, NoCompletionError, NotPositiveDefiniteError
 from .distributions._wishart import InverseWishart, Wishart
 from .simulation import Simulation, simulate
@@ -11,6 +12,7 @@ __version__ = _core.runtime.version()
 __all__ = [
     "ConvergenceError",
     "InverseWishart",
+    "Moments",
     "NoCompletionError",
     "NotPositiveDefiniteError",
     "Simulation",

@@ -1,3 +1,4 @@
+from . import data as data
 from . import exact as exact
 from . import graph as graph
 from . import linalg as linalg

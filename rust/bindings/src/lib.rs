@@ -4,6 +4,8 @@ mod arrays;
 mod errors;
 mod runtime;
 
+mod data;
+
 mod exact;
 
 mod graph;
@@ -20,6 +22,9 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _core {
+    #[pymodule_export]
+    use crate::data::data;
+
     #[pymodule_export]
     use crate::exact::exact;
 

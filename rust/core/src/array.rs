@@ -1,5 +1,7 @@
 //! A borrowed array of real numbers in any layout, and the stack of matrices that it holds.
 
+mod rows;
+
 use smallvec::SmallVec;
 
 use crate::error::{require, shape_text};

@@ -1,0 +1,3 @@
+from .._arguments import FloatArray, RealArray
+
+def moments(x: RealArray) -> tuple[list[FloatArray], bool]: ...

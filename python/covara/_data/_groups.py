@@ -1,0 +1,157 @@
+"""Several samples of the same variables."""
+
+from __future__ import annotations
+
+import contextlib
+import numbers
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._variables import positions
+from ._frames import as_frame, is_series, require_same_row_order
+from ._moments import Moments
+from ._rows import NanPolicy, Rows, as_rows, omits
+from ._samples import Data, keeping, read
+
+
+def read_groups(
+    samples: Sequence[Any],
+    by: Any = None,
+    nan_policy: NanPolicy = "raise",
+    arguments: Sequence[str] | None = None,
+) -> list[Data]:
+    """The `samples`, aligned by name; or the one sample, split by `by`.
+
+    `by` names grouping columns, which then leave the data, or holds one label for each row, or
+    several columns of labels. Groups come in the order of their labels, which become their
+    ``.key``. `arguments` are the samples' names in messages. There may be any number of groups.
+    """
+    if by is not None:
+        if len(samples) != 1:
+            raise TypeError(f"by splits one sample, but {len(samples)} were given")
+        return _split(samples[0], by, nan_policy)
+    groups = []
+    for key, sample in enumerate(samples):
+        groups.append(read(sample, arguments[key] if arguments else f"group {key}", nan_policy))
+        groups[-1].key = key
+    names = next((group.names for group in groups if group.names is not None), None)
+    return [group.aligned(names, groups[0].p if names is None else len(names)) for group in groups]
+
+
+def _split(x: Any, by: Any, nan_policy: NanPolicy) -> list[Data]:
+    if isinstance(x, Moments):
+        raise TypeError("by needs rows to split, not a Moments; pass one Moments for each group")
+    rows, columns = _rows_and_labels(x, by)
+    n = rows.values.shape[-2]
+    omit = omits(nan_policy, rows)
+    rows.require_finite(allow_nan=omit)
+    codes = np.zeros(n, np.intp)
+    for label, column in columns:
+        if len(column) != n:
+            raise ValueError(f"{label} has {len(column)} labels, for {n} rows")
+        own = _codes(column, label)
+        codes = (
+            np.unique(codes * (own.max() + 1) + own, return_inverse=True)[1] if codes.any() else own
+        )
+    order = np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
+    groups = []
+    for members in np.split(order, np.cumsum(np.bincount(codes))[:-1]):
+        keys = tuple(_plain(column[members[0]]) for _, column in columns)
+        key = keys[0] if len(keys) == 1 else keys
+        group = rows._replace(values=rows.values[..., members, :], argument=f"group {key!r}")
+        groups.append(
+            keeping(group, group.complete(), key) if omit else Data(group, group.argument, key=key)
+        )
+    return groups
+
+
+def _plain(label: Any) -> Hashable:
+    plain = isinstance(label, np.generic) and label.dtype.kind not in "mM"
+    return label.item() if plain else label  # type: ignore[no-any-return]
+
+
+def _rows_and_labels(x: Any, by: Any) -> tuple[Rows, list[tuple[str, NDArray[Any]]]]:
+    """The variables, and each column of labels with its name in messages."""
+    frame = as_frame(x, "x")
+    table = frame is not None and not is_series(frame)
+    rows = None if table else as_rows(x, "x")
+    n, p = frame.shape if rows is None else rows.values.shape[-2:]
+    names = tuple(frame.columns) if table else None
+    if not _chooses_columns(by, n, p, names):
+        labels = as_frame(by, "by")
+        if labels is not None:
+            require_same_row_order(frame, labels, "x and by")
+        return rows or as_rows(x, "x"), _label_columns(by, labels, n)
+
+    chosen = positions(by, p, "by", names)
+    rest = [j for j in range(p) if j not in chosen]
+    if not chosen or not rest:
+        raise ValueError("by must choose at least one column, and leave at least one variable")
+    if rows is None:
+        return as_rows(frame[:, rest], "x"), _label_columns(None, frame[:, chosen], n)
+    if rows.values.ndim > 2:
+        raise ValueError("by cannot choose a column of a stack; pass one label for each row")
+    columns = [(f"column {j} of x", rows.values[:, j]) for j in chosen]
+    return rows._replace(values=rows.values[:, rest]), columns
+
+
+def _chooses_columns(by: Any, n: int, p: int, names: tuple[Hashable, ...] | None) -> bool:
+    if isinstance(by, str | numbers.Integral):
+        return True
+    if not isinstance(by, list | tuple) or len(by) > p:
+        return False
+    if all(isinstance(item, str) for item in by):
+        return names is not None and (len(by) != n or set(by) <= set(names))
+    return len(by) != n and all(isinstance(item, str | numbers.Integral) for item in by)
+
+
+def _label_columns(by: Any, labels: Any, n: int) -> list[tuple[str, NDArray[Any]]]:
+    if labels is not None:
+        one = is_series(labels)
+        found = []
+        for series in [labels] if one else labels.iter_columns():
+            label = "by" if one else f"the grouping column {series.name!r}"
+            _require_present(series.is_null().to_numpy(), label)
+            found.append((label, series.to_numpy()))
+        return found
+    if isinstance(by, list | tuple) and 0 < len(by) != n and all(np.ndim(item) == 1 for item in by):
+        return [column for item in by for column in _label_columns(item, as_frame(item, "by"), n)]
+    if np.ma.isMaskedArray(by):
+        _require_present(np.ma.getmaskarray(by).reshape(len(by), -1).any(axis=1), "by")
+    # A list goes by way of objects, or a NaN among strings would become the label "nan".
+    array = np.asarray(by, dtype=object if isinstance(by, list | tuple) else None)
+    if array.ndim not in (1, 2):
+        raise ValueError(f"by must name columns or hold one label for each row, not {by!r:.60}")
+    return [("by", column) for column in np.atleast_2d(array.T)]
+
+
+def _require_present(missing: Any, label: str) -> None:
+    if missing.any():
+        raise ValueError(
+            f"{label} has a missing label in row {np.argmax(missing)}; label that row or drop it"
+        )
+
+
+def _is_missing(label: Any) -> bool:
+    # NaN and NaT differ from themselves, and pandas' NA gives no boolean at all.
+    same = label == label
+    return label is None or not isinstance(same, bool | np.bool_) or not same
+
+
+def _codes(column: NDArray[Any], label: str) -> NDArray[np.intp]:
+    """The rank of each row's label among the distinct labels."""
+    if column.dtype.kind != "O":
+        _require_present(column != column, label)
+        return np.unique(column, return_inverse=True)[1]
+    entries = column.tolist()
+    distinct = list(dict.fromkeys(entries))
+    if any(map(_is_missing, distinct)):
+        _require_present(np.array([_is_missing(entry) for entry in entries]), label)
+    # Labels that cannot be compared keep the order in which they appear.
+    with contextlib.suppress(TypeError):
+        distinct = sorted(distinct)
+    ranks = {entry: rank for rank, entry in enumerate(distinct)}
+    return np.fromiter(map(ranks.__getitem__, entries), np.intp, len(entries))

@@ -1,0 +1,352 @@
+"""The sufficient statistics of a Gaussian sample."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core, linalg
+from .._arguments import FloatArray, at_index, first_index, integer
+from .._immutable import read_only
+from .._variables import Selection, positions
+from ._frames import is_single
+from ._names import Named, Names, column_label, names_at, order_by_name
+from ._parameters import batch_shape, describe, outer, read_parameters, symmetric_copy
+from ._points import read_points
+from ._rows import NanPolicy, Rows, as_rows, omits
+
+_EPS, _SINGLE_EPS = 2.0**-52, 2.0**-23
+_LEAST_VARIANCE = 1e-290
+
+
+class Moments(Named):
+    """A sample's size, mean and covariance. It serves as data wherever those suffice.
+
+    Parameters
+    ----------
+    n : int
+        The number of rows.
+    mean : array_like, shape (..., p), optional
+    cov : array_like, shape (..., p, p), optional
+        Either may be left out if it is not known. What needs it is then refused.
+    ddof : int
+        `cov` has the divisor ``n - ddof``.
+    names : sequence, optional
+        By default those of a frame or a series given as `cov` or `mean`.
+
+    Attributes
+    ----------
+    n, p : int
+    names : tuple or None
+    batch_shape : tuple of int
+    omitted : int
+        The rows that ``nan_policy="omit"`` dropped. They do not count in `n`.
+
+    Examples
+    --------
+    >>> pooled = Moments.from_data([[1, 2], [3, 5]]) + Moments.from_data([[8, 5]])
+    >>> pooled.n, pooled.mean
+    (3, array([4., 4.]))
+    >>> pooled.cov
+    array([[13. ,  4.5],
+           [ 4.5,  3. ]])
+    """
+
+    n: int
+    p: int
+    batch_shape: tuple[int, ...]
+    omitted: int
+    _mean: FloatArray | None
+    #: What rounding took from the mean. With it, pooling loses nothing to a large offset.
+    _remainder: FloatArray | None
+    #: The scatter over max(n - 1, 1).
+    _cov: FloatArray | None
+    #: What came in single precision, if anything: "rows" or "cov".
+    _single: str
+
+    # NumPy then leaves `array + moments` to this class.
+    __array_ufunc__ = None
+
+    def __init__(
+        self,
+        n: int,
+        mean: ArrayLike | None = None,
+        cov: ArrayLike | None = None,
+        *,
+        ddof: int = 1,
+        names: Iterable[Hashable] | None = None,
+    ) -> None:
+        n, ddof = integer(n, "n", minimum=1), integer(ddof, "ddof")
+        if mean is None and cov is None:
+            raise TypeError("Moments needs a mean, a cov or both; for rows use Moments.from_data")
+        center, matrices, labels = read_parameters((mean, "mean"), (cov, "cov"), names)
+        spread, single = None, ""
+        if matrices is not None:
+            if n <= ddof:
+                raise ValueError(f"cov needs n above ddof = {ddof}, but n is {n}")
+            linalg.rank(matrices)
+            if n == 1 and matrices.any():
+                raise ValueError("cov must be zero for n = 1: one row has no scatter")
+            spread = symmetric_copy(matrices) * ((n - ddof) / max(n - 1, 1))
+            single = "cov" if is_single(matrices) else ""
+        if center is not None and spread is not None:
+            batch = batch_shape(mean=center.shape[:-1], cov=spread.shape[:-2])
+            center = np.broadcast_to(center, batch + center.shape[-1:])
+            spread = np.broadcast_to(spread, batch + spread.shape[-2:])
+        self._fill(n, center, spread, labels, single=single)
+
+    def _fill(
+        self,
+        n: int,
+        mean: FloatArray | None,
+        cov: FloatArray | None,
+        names: Names,
+        *,
+        remainder: FloatArray | None = None,
+        omitted: int = 0,
+        single: str = "",
+    ) -> Moments:
+        shape = np.shape(cov)[:-1] if mean is None else mean.shape  # type: ignore[arg-type,unused-ignore]
+        self._set(
+            n=n,
+            p=shape[-1],
+            batch_shape=shape[:-1],
+            names=names,
+            omitted=omitted,
+            _mean=mean,
+            _remainder=remainder,
+            _cov=cov,
+            _single=single,
+        )
+        return self
+
+    @classmethod
+    def _of(cls, n: int, mean: Any, cov: Any, names: Names, **details: Any) -> Moments:
+        """From arrays that are known to be right, and that nobody else will change."""
+        return object.__new__(cls)._fill(n, mean, cov, names, **details)
+
+    @classmethod
+    def from_data(cls, x: Any, *, nan_policy: NanPolicy = "raise") -> Moments:
+        """The moments of an ``(..., n, p)`` array or a frame, in one pass and without a copy.
+
+        Examples
+        --------
+        >>> Moments.from_data([1e9 + 1, 1e9 + 2, float("nan"), 1e9 + 3], nan_policy="omit").cov
+        array([[1.]])
+        """
+        if isinstance(x, Moments):
+            omits(nan_policy)
+            return x
+        rows = as_rows(x, "x")
+        if not omits(nan_policy, rows):
+            return moments_of(rows)
+        rows.require_finite(allow_nan=True)
+        whole = None
+        for _, chunk in rows.chunks():
+            kept = chunk[~np.isnan(chunk).any(axis=1)]
+            if len(kept):
+                part = moments_of(rows._replace(values=kept))
+                whole = part if whole is None else whole + part
+        rows.require_some(0 if whole is None else whole.n)
+        assert whole is not None
+        return whole._mapped(omitted=len(rows.values) - whole.n)
+
+    @property
+    def has_mean(self) -> bool:
+        """Whether the mean is known."""
+        return self._mean is not None
+
+    @property
+    def has_cov(self) -> bool:
+        """Whether the scatter is known."""
+        return self._cov is not None
+
+    @property
+    def mean(self) -> FloatArray:
+        """The sample mean, of shape ``(..., p)``."""
+        if self._mean is None:
+            raise ValueError("these Moments have no mean, which is needed here; give mean=")
+        return self._mean
+
+    @property
+    def _spread(self) -> FloatArray:
+        if self._cov is None:
+            raise ValueError("these Moments have no covariance, which is needed here; give cov=")
+        return self._cov
+
+    @property
+    def cov(self) -> FloatArray:
+        """The unbiased covariance, with divisor n - 1."""
+        if self.n == 1 and self.has_cov:
+            raise ValueError("the unbiased covariance needs at least 2 rows, but there is 1")
+        return self._spread
+
+    @cached_property
+    def scatter(self) -> FloatArray:
+        """The sum of (x - mean)(x - mean)ᵀ over the rows."""
+        return read_only(self._spread * (self.n - 1))
+
+    @cached_property
+    def cov_mle(self) -> FloatArray:
+        """The covariance with divisor n."""
+        return read_only(self._spread * ((self.n - 1) / self.n))
+
+    @cached_property
+    def correlation(self) -> FloatArray:
+        """The correlation matrix. A constant column is refused."""
+        self.require_varying()
+        return read_only(linalg.correlation(self.cov, rtol=self.rtol))
+
+    @cached_property
+    def rtol(self) -> float:
+        """When `cov` counts as singular, given the precision that the input came in.
+
+        It is the value to pass to `covara.linalg`.
+        """
+        double, single = 16 * self.p * _EPS, 4 * self.p * _SINGLE_EPS
+        if self._single != "rows":
+            return single if self._single else double
+        # Rounded rows add only the square of their error to a variance.
+        variances = np.diagonal(self._spread, axis1=-2, axis2=-1)
+        offsets = self.mean[variances > 0] ** 2 / variances[variances > 0]
+        return max(
+            double, min(single, self.p * _SINGLE_EPS**2 * (1 + float(offsets.max(initial=0))))
+        )
+
+    def require_varying(self, argument: str = "the sample") -> None:
+        """Refuses a constant column by name."""
+        constant = np.diagonal(self.cov, axis1=-2, axis2=-1) == 0
+        if constant.any():
+            *index, column = first_index(constant)
+            raise ValueError(
+                f"{column_label(self.names, column)} of {argument}{at_index(tuple(index))} is "
+                "constant, with zero variance; drop it"
+            )
+
+    def mean_minus(self, other: Moments | ArrayLike) -> FloatArray:
+        """The mean less a point or another sample's mean, with no digits lost to an offset."""
+        if isinstance(other, Moments):
+            other = other._in_order_of(self)
+            point, low = other.mean, other._remainder
+        else:
+            point, low = read_points(other, self.p, self.names, "the point", scalar=True), None
+        batch_shape(moments=self.batch_shape, other=point.shape[:-1])
+        gap: FloatArray = self.mean - point
+        if self._remainder is not None:
+            gap += self._remainder
+        return gap if low is None else gap - low
+
+    def scatter_about(self, b: ArrayLike) -> FloatArray:
+        """The sum of (x - b)(x - b)ᵀ over the rows, for points `b` of shape ``(..., p)``."""
+        gap = self.mean_minus(read_points(b, self.p, self.names, "b", scalar=True))
+        return self.scatter + self.n * outer(gap)
+
+    def marginal(self, keep: Selection) -> Moments:
+        """The moments of the chosen variables, in the order given."""
+        chosen = positions(keep, self.p, "keep", self.names)
+        if not chosen:
+            raise ValueError("keep must choose at least one variable")
+        return self._mapped(
+            lambda vectors: vectors[..., chosen],
+            lambda matrices: matrices[..., chosen, :][..., chosen],
+            names=names_at(self.names, chosen),
+        )
+
+    def __getitem__(self, index: Any) -> Moments:
+        """Some samples of a stack."""
+        if not self.batch_shape:
+            raise TypeError("these Moments are not a stack; choose variables with marginal()")
+        np.broadcast_to(0, self.batch_shape)[index]  # Refuses an index that reaches the variables.
+        items = index if isinstance(index, tuple) else (index,)
+        return self._mapped(
+            lambda vectors: vectors[*items, :], lambda matrices: matrices[*items, :, :]
+        )
+
+    def _mapped(
+        self, vector: Any = np.asarray, matrix: Any = np.asarray, **changes: Any
+    ) -> Moments:
+        mean, remainder = (None if v is None else vector(v) for v in (self._mean, self._remainder))
+        details: dict[str, Any] = {
+            "names": self.names,
+            "omitted": self.omitted,
+            "single": self._single,
+        }
+        cov = None if self._cov is None else matrix(self._cov)
+        return self._of(self.n, mean, cov, remainder=remainder, **details | changes)
+
+    def _in_order_of(self, other: Moments) -> Moments:
+        order = order_by_name(self.names, other.names, "the other sample")
+        if self.p != other.p:
+            raise ValueError(f"one sample has {other.p} variables, but the other has {self.p}")
+        return self if order is None else self.marginal(order)
+
+    def __add__(self, other: Moments) -> Moments:
+        """The moments of both samples' rows together."""
+        if not isinstance(other, Moments):
+            return NotImplemented
+        other = other._in_order_of(self)
+        n, gap = self.n + other.n, other.mean_minus(self)
+        step = gap * (other.n / n) + (0.0 if self._remainder is None else self._remainder)
+        mean = self.mean + step
+        taken = mean - self.mean
+        cov = None
+        if self.has_cov or other.has_cov:
+            cov = self._spread * ((self.n - 1) / (n - 1)) + other._spread * (
+                (other.n - 1) / (n - 1)
+            )
+            cov += outer(gap) * (self.n * other.n / (n * (n - 1)))
+        return self._of(
+            n,
+            mean,
+            cov,
+            self.names or other.names,
+            remainder=(self.mean - (mean - taken)) + (step - taken),
+            omitted=self.omitted + other.omitted,
+            single=min(self._single or other._single, other._single or self._single),
+        )
+
+    def __radd__(self, other: int) -> Moments:
+        """Lets `sum` start from 0."""
+        return self if type(other) is int and other == 0 else NotImplemented
+
+    def _table(self) -> FloatArray:
+        return self.cov
+
+    def __repr__(self) -> str:
+        omitted = f", omitted={self.omitted}" if self.omitted else ""
+        return f"Moments(n={self.n}, {describe(self.p, self.names, self.batch_shape)}{omitted})"
+
+
+def moments_of(rows: Rows, omitted: int = 0) -> Moments:
+    """The moments of rows, which are refused unless they are finite."""
+    (mean, remainder, cov), regular = _core.data.moments(rows.values)
+    if not regular:
+        _explain(rows, np.diagonal(cov, axis1=-2, axis2=-1))
+    single = "rows" if rows.single else ""
+    n = rows.values.shape[-2]
+    return Moments._of(
+        n, mean, cov, rows.names, remainder=remainder, omitted=omitted, single=single
+    )
+
+
+def _explain(rows: Rows, variances: FloatArray) -> None:
+    """Passes if the only variances that are not ordinary numbers are those of constants."""
+    wrong = ~np.isfinite(variances)
+    if wrong.any():
+        rows.require_finite()
+    else:
+        small = variances < _LEAST_VARIANCE
+        suspects = np.flatnonzero(small.reshape(-1, small.shape[-1]).any(axis=0))
+        for _, chunk in rows.chunks():
+            moves = (chunk[..., suspects] != rows.values[..., :1, suspects]).any(axis=-2)
+            wrong[..., suspects] |= moves & small[..., suspects]
+    if wrong.any():
+        *index, column = first_index(wrong)
+        raise ValueError(
+            f"the variance of {column_label(rows.names, column)} of {rows.argument}"
+            f"{at_index(tuple(index))} is beyond the range of float64; rescale it"
+        )

@@ -1,0 +1,100 @@
+"""Observations in rows: converting them, and finding what is missing or infinite."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._arguments import RealArray, at_index, choice, first_index, real_array
+from ._frames import as_frame, frame_values, is_series, is_single, series_values
+from ._names import Names, column_label
+
+NanPolicy: TypeAlias = Literal["raise", "omit"]
+
+# Scans take this many numbers at a time, so that a memory-mapped array is never copied whole.
+_CHUNK = 1 << 20
+
+
+class Rows(NamedTuple):
+    """Numbers of shape ``(..., n, p)``, not yet known to be finite."""
+
+    values: RealArray
+    names: Names
+    #: How messages refer to them.
+    argument: str
+    #: Whether they came in single precision.
+    single: bool
+
+    def chunks(self) -> Iterator[tuple[int, RealArray]]:
+        """Runs of rows, each with the number of its first."""
+        *batch, n, p = self.values.shape
+        step = max(_CHUNK // max(math.prod(batch) * p, 1), 1)
+        for first in range(0, n, step):
+            yield first, self.values[..., first : first + step, :]
+
+    def require_finite(self, *, allow_nan: bool = False) -> None:
+        """Refuses infinity, and NaN unless it is allowed, by column and row."""
+        for first, chunk in self.chunks():
+            fine = ~np.isinf(chunk) if allow_nan else np.isfinite(chunk)
+            if not fine.all():
+                *index, row, column = place = first_index(~fine)
+                found, remedy = str(chunk[place]), "every value must be finite"
+                if np.isnan(chunk[place]):
+                    found = "a missing value (NaN)"
+                    remedy = (
+                        remedy if index else 'fill it, or drop such rows with nan_policy="omit"'
+                    )
+                raise ValueError(
+                    f"{self.argument}{at_index(tuple(index))} has {found} in "
+                    f"{column_label(self.names, column)}, row {first + row}; {remedy}"
+                )
+
+    def complete(self) -> NDArray[np.bool_]:
+        """Which rows have no NaN. Infinity is refused."""
+        self.require_finite(allow_nan=True)
+        return np.concatenate([~np.isnan(chunk).any(axis=1) for _, chunk in self.chunks()])
+
+    def require_some(self, count: int) -> None:
+        """Refuses to go on when `count`, the number of complete rows, is zero."""
+        if count == 0:
+            raise ValueError(f"{self.argument} has a missing value in every row")
+
+
+def as_rows(x: Any, argument: str) -> Rows:
+    """An array, a frame or a series as rows. One axis is one variable."""
+    frame = as_frame(x, argument)
+    names: Names = None
+    if frame is None:
+        values = real_array(x, argument)
+        single = is_single(values)
+    elif is_series(frame):
+        names = None if frame.name in (None, "") else (frame.name,)
+        values = series_values(frame, f"{column_label(names, 0)} of {argument}")
+        single = is_single(values)
+    else:
+        names = tuple(frame.columns)
+        values, single = frame_values(frame, argument)
+    if values.ndim == 1:
+        values = values[:, None]
+    if values.ndim == 0 or 0 in values.shape[-2:]:
+        raise ValueError(
+            f"{argument} must have shape (..., n, p) with at least one row and one column, "
+            f"but has shape {values.shape}"
+        )
+    return Rows(values, names, argument, single)
+
+
+def omits(nan_policy: NanPolicy, rows: Rows | None = None) -> bool:
+    """Whether `nan_policy` asks to drop incomplete rows, which a stack cannot do."""
+    if nan_policy == "raise" or choice(nan_policy, "nan_policy", ("raise", "omit")) == "raise":
+        return False
+    if rows is not None and rows.values.ndim > 2:
+        raise ValueError(
+            f'nan_policy="omit" does not apply to stacks, and {rows.argument} has shape '
+            f"{rows.values.shape}; pass the samples one at a time"
+        )
+    return True

@@ -1,0 +1,148 @@
+"""One sample, whether it came as rows or as moments."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._arguments import FloatArray, RealArray
+from ._frames import as_frame, require_same_row_order
+from ._moments import Moments, moments_of
+from ._names import Names, column_label, names_at, order_by_name
+from ._rows import NanPolicy, Rows, as_rows, omits
+
+
+class Data:
+    """A sample. Its values are checked, and its moments computed, when they are first read.
+
+    It may share memory with the user's array, so a result must not keep it.
+
+    Attributes
+    ----------
+    argument : str
+        How messages refer to it: ``x``, or ``group 'setosa'``.
+    key : hashable
+        Its label or its number among groups.
+    n, p, omitted : int
+    names : tuple or None
+    batch_shape : tuple of int
+    """
+
+    def __init__(
+        self, source: Rows | Moments, argument: str, omitted: int = 0, key: Hashable = None
+    ) -> None:
+        self._source, self.argument, self.key = source, argument, key
+        self.names: Names = source.names
+        if isinstance(source, Moments):
+            self.n, self.p, self.batch_shape = source.n, source.p, source.batch_shape
+            self.omitted = source.omitted
+        else:
+            self.n, self.p = source.values.shape[-2:]
+            self.batch_shape, self.omitted = source.values.shape[:-2], omitted
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether the observations themselves are known."""
+        return isinstance(self._source, Rows)
+
+    @property
+    def epsilon(self) -> float:
+        """The relative rounding error that the input came with."""
+        source = self._source
+        return (
+            2.0**-23
+            if (source.single if isinstance(source, Rows) else source._single)
+            else 2.0**-52
+        )
+
+    def _rows(self) -> Rows:
+        if isinstance(self._source, Moments):
+            raise TypeError(
+                f"{self.argument} is a Moments, but the rows themselves are needed here"
+            )
+        return self._source
+
+    @cached_property
+    def rows(self) -> RealArray:
+        """The finite observations, of shape ``(..., n, p)``, in the dtype that they came in."""
+        rows = self._rows()
+        if "moments" not in vars(self):
+            rows.require_finite()
+        return rows.values
+
+    @cached_property
+    def moments(self) -> Moments:
+        """The mean and the covariance. Their ``.rtol`` is the tolerance for `covara.linalg`."""
+        source = self._source
+        return source if isinstance(source, Moments) else moments_of(source, self.omitted)
+
+    def centered(self) -> FloatArray:
+        """A new array of the rows less their mean, at no cost in p². A constant gives zeros."""
+        deviations = np.subtract(self.rows, self.rows[..., :1, :], dtype=np.float64)
+        deviations -= deviations.mean(axis=-2, keepdims=True)
+        return deviations
+
+    def label(self, position: int) -> str:
+        """How a message refers to a variable: ``column 'age' of x``."""
+        return f"{column_label(self.names, position)} of {self.argument}"
+
+    def select(self, chosen: Sequence[int]) -> Data:
+        """The variables at these positions."""
+        source = self._source
+        if isinstance(source, Moments):
+            source = source.marginal(chosen)
+        else:
+            values = source.values[..., list(chosen)]
+            source = source._replace(values=values, names=names_at(self.names, chosen))
+        return Data(source, self.argument, self.omitted, self.key)
+
+    def aligned(self, names: Names, p: int) -> Data:
+        """The same sample with its `p` variables in the order of `names`, which it takes on."""
+        order = order_by_name(self.names, names, self.argument)
+        if self.p != p:
+            raise ValueError(f"{self.argument} must have {p} variables, but has {self.p}")
+        if order is not None or names is None or self.names is not None:
+            return self if order is None else self.select(order)
+        source = self._source
+        source = (
+            source._replace(names=names)
+            if isinstance(source, Rows)
+            else source._mapped(names=names)
+        )
+        return Data(source, self.argument, self.omitted, self.key)
+
+
+def read(x: Any, argument: str = "x", nan_policy: NanPolicy = "raise") -> Data:
+    """An array, a stack, a frame, a series or a `Moments` as one sample."""
+    if isinstance(x, Data | Moments):
+        omits(nan_policy)
+        return x if isinstance(x, Data) else Data(x, argument)
+    rows = as_rows(x, argument)
+    return keeping(rows, rows.complete()) if omits(nan_policy, rows) else Data(rows, argument)
+
+
+def keeping(rows: Rows, kept: NDArray[np.bool_], key: Hashable = None) -> Data:
+    """The sample of the `kept` rows, with the others counted as omitted."""
+    count = int(kept.sum())
+    rows.require_some(count)
+    if count < len(kept):
+        rows = rows._replace(values=rows.values[kept])
+    return Data(rows, rows.argument, len(kept) - count, key)
+
+
+def read_side_by_side(x: Any, y: Any, nan_policy: NanPolicy = "raise") -> tuple[Data, Data]:
+    """Two samples of the same individuals. A row that is incomplete in either leaves both."""
+    first, second = read(x, "x")._rows(), read(y, "y")._rows()
+    counts = first.values.shape[-2], second.values.shape[-2]
+    if counts[0] != counts[1]:
+        raise ValueError(f"x and y must have the same rows, but have {counts[0]} and {counts[1]}")
+    if not isinstance(x, np.ndarray | Data) and not isinstance(y, np.ndarray | Data):
+        require_same_row_order(as_frame(x, "x"), as_frame(y, "y"), "x and y")
+    if omits(nan_policy, first) and omits(nan_policy, second):
+        kept = first.complete() & second.complete()
+        return keeping(first, kept), keeping(second, kept)
+    return Data(first, "x"), Data(second, "y")

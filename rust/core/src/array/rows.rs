@@ -1,0 +1,82 @@
+//! Reading some rows of a long matrix, so that the whole is never copied.
+
+use super::Stack;
+use crate::simd::*;
+
+impl Stack<'_> {
+    /// Whether a column's entries lie closer together than a row's, as a data frame's do.
+    pub fn is_column_major(&self) -> bool {
+        self.columns > 1 && self.row_stride.abs() < self.column_stride.abs()
+    }
+
+    /// Fills `out` with whole rows of matrix number `item`, from row `first` on.
+    pub fn read_rows(&self, item: usize, first: usize, out: &mut [f64]) {
+        if self.columns == 1 {
+            self.convert(self.start_of_row(item, first), self.row_stride, out);
+        } else if self.is_packed(self.column_stride) {
+            self.convert(self.start_of_row(item, first), self.column_stride, out);
+        } else {
+            for (row, out) in (first..).zip(out.chunks_exact_mut(self.columns)) {
+                self.read_row(item, row, 0, out);
+            }
+        }
+    }
+
+    /// Fills each lane of `entries` with whole rows, from that lane's matrix and row on.
+    #[simd]
+    pub fn read_runs<S: Simd>(
+        &self,
+        simd: S,
+        starts: [(usize, usize); LANES],
+        entries: &mut [Lanes<S>],
+        staging: &mut Vec<f64>,
+    ) {
+        let (size, mut sources) = (entries.len(), [self.array.bytes; LANES]);
+        if self.is_native() && self.is_packed(8) {
+            for (source, (item, row)) in sources.iter_mut().zip(starts) {
+                *source = &self.array.bytes[self.start_of_row(item, row)..];
+            }
+        } else {
+            staging.resize(staging.len().max(LANES * size + LANES), 0.0);
+            for (out, (item, row)) in staging.chunks_exact_mut(size).zip(starts) {
+                self.read_rows(item, row, out);
+            }
+            for lane in 0..LANES {
+                sources[lane] = bytemuck::cast_slice(&staging[lane * size..]);
+            }
+        }
+        gather(simd, sources, entries);
+    }
+
+    /// Fills `entries` with the rows of one matrix from row `first` on, dealt out to the lanes in
+    /// whichever order reads fastest.
+    #[simd]
+    pub fn deal_rows<S: Simd>(
+        &self,
+        simd: S,
+        (item, first): (usize, usize),
+        entries: &mut [Lanes<S>],
+        staging: &mut Vec<f64>,
+    ) {
+        let (p, depth) = (self.columns, entries.len() / self.columns);
+        if !self.is_column_major() {
+            let starts = std::array::from_fn(|lane| (item, first + lane * depth));
+            return self.read_runs(simd, starts, entries, staging);
+        }
+        staging.resize(depth * LANES, 0.0);
+        for j in 0..p {
+            let shift = j as isize * self.column_stride;
+            let start = self.start_of_row(item, first).wrapping_add_signed(shift);
+            self.convert(start, self.row_stride, staging);
+            for (row, &numbers) in staging.as_chunks().0.iter().enumerate() {
+                entries[row * p + j] = Lanes::load_array(simd, numbers);
+                prefetch(self.array.bytes, start + (depth + row) * LANES * 8);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn start_of_row(&self, item: usize, row: usize) -> usize {
+        self.start_of(item).wrapping_add_signed(row as isize * self.row_stride)
+    }
+}
