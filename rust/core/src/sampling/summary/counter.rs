@@ -1,105 +1,129 @@
 //! One thread's quick way into a summary.
 
-use super::cell::{Bin, Cell, INNER_BINS};
+use std::mem::take;
+use std::ops::Range;
+
+use super::cell::INNER_BINS;
+use super::sums::PowerSums;
 use super::grid::Locator;
-use super::{CHUNK, Summary, sums};
+use super::{CHUNK, Summary};
 use crate::simd::*;
 
 /// Up to so many points are each compared with every draw; more are searched.
 const FEW_POINTS: usize = 32;
 
-/// Draws that a cell has not taken in yet.
-#[derive(Default)]
-struct Inbox {
-    /// A count, modulo 2^16, for every possible bin of a cell that has few. Else empty.
-    table: Vec<u16>,
-    /// The number of the table's first bin, and its level.
-    first: u64,
+/// Where a cell's keys are counted: at `offset + (key >> level)`, wrapping.
+#[derive(Clone, Copy, PartialEq)]
+struct Route {
+    offset: u64,
     level: u32,
-    /// The keys that no table took.
-    loose: Vec<u64>,
 }
 
-impl Inbox {
-    fn new(cell: &Cell) -> Self {
-        match cell.span() {
-            Some((first, len)) if len <= 4 * INNER_BINS as u64 => {
-                Self { table: vec![0; len as usize], first, level: cell.level, loose: Vec::new() }
-            }
-            _ => Self::default(),
-        }
-    }
-
-    #[cold]
-    fn push_loose(&mut self, key: u64, cell: &mut Cell) {
-        self.loose.push(key);
-        if self.loose.len() >= cell.occupied().max(2 * INNER_BINS) {
-            self.deliver(cell);
-        }
-    }
-
-    fn deliver(&mut self, cell: &mut Cell) {
-        self.loose.sort_unstable();
-        let mut bins: Vec<Bin> = Vec::with_capacity(self.loose.len() + self.table.len());
-        bins.extend(self.loose.chunk_by(u64::eq).map(|run| (run[0], run.len() as u64)));
-        let counted = (self.first..).zip(&self.table).filter(|(_, count)| **count > 0);
-        bins.extend(counted.map(|(bin, &count)| (bin << self.level, count.into())));
-        cell.insert(bins);
-        *self = Self::new(cell);
-    }
-}
+/// Leads to the first two counts, which are kept full, so that every key overflows them.
+const NO_TABLE: Route = Route { offset: 0, level: 63 };
 
 /// Counts draws, but leaves it to the caller to note their numbers.
 pub struct Counter {
     summary: Summary,
-    inboxes: Vec<Inbox>,
+    /// Counts modulo 2^16. A cell with few possible bins has a table here, with one for each.
+    counts: Vec<u16>,
+    routes: Vec<Route>,
+    tables: Vec<Range<usize>>,
+    /// The keys that wait for each cell without a table.
+    loose: Vec<Vec<u64>>,
+    sums: PowerSums,
 }
 
 impl Counter {
     /// A counter with the grid and points of `like`.
     pub fn new(like: &Summary) -> Self {
-        let summary = like.emptied();
-        Self { inboxes: summary.cells.iter().map(Inbox::new).collect(), summary }
+        let cells = like.cells.len();
+        let mut counter = Self {
+            summary: like.emptied(),
+            counts: vec![u16::MAX; 2],
+            routes: vec![NO_TABLE; cells],
+            tables: vec![0..0; cells],
+            loose: vec![Vec::new(); cells],
+            sums: PowerSums::new(like.grid.centre),
+        };
+        (0..cells).for_each(|cell| counter.deliver(cell));
+        counter
     }
 
     /// Counts `values`, none of which is NaN.
     #[simd]
     pub fn add<S: Simd>(&mut self, simd: S, locator: &Locator, values: &[f64]) {
-        let (mut keys, mut places) = ([0; CHUNK], [0; CHUNK]);
+        let (mut keys, mut cells) = ([0; CHUNK], [0; CHUNK]);
+        let mut overflowed = [0; CHUNK];
         for chunk in values.chunks(CHUNK) {
-            let summary = &mut self.summary;
-            sums::add_powers(simd, chunk, summary.grid.centre, &mut summary.sums);
-            classify(chunk, &summary.points, &mut summary.point_counts);
-            let (keys, places) = (&mut keys[..chunk.len()], &mut places[..chunk.len()]);
-            locator.locate(chunk, keys, places);
-            let inboxes = &mut self.inboxes[..];
-            for (&key, &place) in keys.iter().zip(&*places) {
-                let inbox = &mut inboxes[place as usize];
-                match inbox.table.get_mut(((key >> inbox.level) - inbox.first) as usize) {
-                    Some(count) => {
-                        *count = count.wrapping_add(1);
-                        if *count == 0 {
-                            carry(key, &mut summary.cells[place as usize]);
-                        }
-                    }
-                    None => inbox.push_loose(key, &mut summary.cells[place as usize]),
+            self.sums.add(simd, chunk, &mut self.summary.sums);
+            classify(chunk, &self.summary.points, &mut self.summary.point_counts);
+            let (keys, cells) = (&mut keys[..chunk.len()], &mut cells[..chunk.len()]);
+            locator.locate(chunk, keys, cells);
+            let (routes, counts) = (&self.routes[..], &mut self.counts[..]);
+            let mut overflows = 0;
+            for (index, (key, &cell)) in keys.iter().zip(&*cells).enumerate() {
+                let Route { offset, level } = routes[cell as usize];
+                let place = offset.wrapping_add(key >> level) as usize;
+                counts[place] = counts[place].wrapping_add(1);
+                if counts[place] == 0 {
+                    counts[place] = if place < 2 { u16::MAX } else { 0 };
+                    overflowed[overflows] = (index as u16) << 1 | u16::from(place < 2);
+                    overflows += 1;
                 }
             }
+            for &note in &overflowed[..overflows] {
+                let index = usize::from(note >> 1);
+                self.overflow(keys[index], cells[index] as usize, note & 1 == 1);
+            }
+        }
+    }
+
+    fn overflow(&mut self, key: u64, cell: usize, loose: bool) {
+        if !loose {
+            return self.summary.cells[cell].insert(vec![(key, 1 << u16::BITS)]);
+        }
+        self.loose[cell].push(key);
+        if self.loose[cell].len() >= self.summary.cells[cell].occupied().max(2 * INNER_BINS) {
+            self.deliver(cell);
+        }
+    }
+
+    /// Hands a cell its loose keys, and gives it a table if it now has few enough bins.
+    fn deliver(&mut self, index: usize) {
+        let (cell, mut loose) = (&mut self.summary.cells[index], take(&mut self.loose[index]));
+        if !loose.is_empty() {
+            loose.sort_unstable();
+            cell.insert(loose.chunk_by(u64::eq).map(|run| (run[0], run.len() as u64)).collect());
+        }
+        let few = cell.span().filter(|&(_, len)| len <= 4 * INNER_BINS as u64);
+        if let (Some((first, len)), NO_TABLE) = (few, self.routes[index]) {
+            let start = self.counts.len();
+            self.counts.resize(start + len as usize, 0);
+            self.tables[index] = start..self.counts.len();
+            self.routes[index] =
+                Route { offset: (start as u64).wrapping_sub(first), level: cell.level };
         }
     }
 
     /// Everything counted so far.
     pub fn counted(&mut self) -> &Summary {
-        for (inbox, cell) in self.inboxes.iter_mut().zip(&mut self.summary.cells) {
-            inbox.deliver(cell);
+        for index in 0..self.routes.len() {
+            self.deliver(index);
+            let (Route { offset, level }, table) = (self.routes[index], self.tables[index].clone());
+            let mut bins = Vec::with_capacity(table.len());
+            for place in table {
+                let count = take(&mut self.counts[place]);
+                if count > 0 {
+                    bins.push(((place as u64).wrapping_sub(offset) << level, count.into()));
+                }
+            }
+            if !bins.is_empty() {
+                self.summary.cells[index].insert(bins);
+            }
         }
         &self.summary
     }
-}
-
-#[cold]
-fn carry(key: u64, cell: &mut Cell) {
-    cell.insert(vec![(key, 1 << u16::BITS)]);
 }
 
 /// Adds to the counts below the first point, at it, between it and the next, and so on.

@@ -6,7 +6,7 @@ use crate::simd::*;
 /// The digits of a sum. They reach from the least float to 2^64 times the greatest square.
 pub const DIGITS: usize = 102;
 const DIGIT_BITS: usize = 32;
-/// From here on, the constant that splits a number would overflow.
+/// Beyond this, the constants that cut a number would overflow.
 const HUGE: f64 = 1e300;
 
 /// A multiple of 2^-1074 in base 2^32, lowest digit first. The last digit has the sign.
@@ -43,63 +43,128 @@ impl ExactSum {
         let units = (bits - (shift << 52)) as i64;
         self.add_shifted(if value < 0.0 { -units } else { units }, shift as usize + exponent);
     }
+}
 
-    /// Adds `terms`, none of them beyond `largest`, and leaves zeros.
-    ///
-    /// Adding a large constant rounds a term to a grid and leaves it, as an integer, in the low
-    /// bits. Two such slices take 100 bits; what they leave, if anything, goes round again.
+/// Cuts numbers into two integers of 50 bits, from a fixed bit down. Adding a large constant
+/// rounds a number to a grid, and leaves the integer in the low bits.
+#[derive(Clone, Copy)]
+struct Slicer {
+    constants: [f64; 2],
+    /// The numbers must be below this.
+    limit: f64,
+}
+
+impl Slicer {
+    /// For numbers up to `largest`, and a few times that.
+    fn new(largest: f64) -> Self {
+        let top = (largest.min(HUGE).to_bits() >> 52) + 5;
+        let constant = |exponent: u64| f64::from_bits(exponent << 52 | 1 << 51);
+        let constants = [top, top.saturating_sub(50).max(1)].map(constant);
+        Self { constants, limit: f64::from_bits((top - 2) << 52) }
+    }
+
+    /// Adds the two slices of `term` to `totals`, and returns what is left of it.
     #[inline(always)]
-    fn add_all<S: Simd>(&mut self, simd: S, terms: &mut [Lanes<S>], mut largest: f64) {
-        while largest > 0.0 {
-            let top = (largest.to_bits() >> 52) + 3;
-            let exponents = [top, top.saturating_sub(50).max(1)];
-            let constants = exponents.map(|exponent| f64::from_bits(exponent << 52 | 1 << 51));
-            let (mut slices, mut left) = ([Words::splat(simd, 0); 2], splat(simd, 0.0));
-            for term in terms.iter_mut() {
-                for index in 0..2 {
-                    let rounded = *term + constants[index];
-                    slices[index] += rounded.to_bits() - constants[index].to_bits();
-                    *term -= rounded - constants[index];
-                }
-                left = left.max(term.abs());
-            }
-            for index in 0..2 {
-                let units = slices[index].to_array().into_iter().fold(0, u64::wrapping_add);
-                self.add_shifted(units as i64, exponents[index] as usize - 1);
-            }
-            largest = left.reduce_max();
+    fn cut<S: Simd>(self, mut term: Lanes<S>, totals: &mut [Words<S>; 2]) -> Lanes<S> {
+        for index in 0..2 {
+            let rounded = term + self.constants[index];
+            totals[index] += rounded.to_bits();
+            term -= rounded - self.constants[index];
+        }
+        term
+    }
+
+    /// Adds the `totals` of so many `terms` to `sum`.
+    #[inline(always)]
+    fn credit<S: Simd>(self, totals: [Words<S>; 2], terms: usize, sum: &mut ExactSum) {
+        for index in 0..2 {
+            let constant = self.constants[index].to_bits();
+            let total = totals[index].to_array().into_iter().fold(0, u64::wrapping_add);
+            let units = total.wrapping_sub(constant.wrapping_mul(terms as u64));
+            sum.add_shifted(units as i64, (constant >> 52) as usize - 1);
         }
     }
 }
 
-/// Adds the finite ones of at most [`CHUNK`] `values` to the first sum, and their squared
-/// distances from `centre`, each rounded, to the second.
-#[simd]
-pub fn add_powers<S: Simd>(simd: S, values: &[f64], centre: f64, sums: &mut [ExactSum; 2]) {
-    let zero = splat(simd, 0.0);
-    let (mut firsts, mut seconds) = ([zero; CHUNK / LANES], [zero; CHUNK / LANES]);
-    let (vectors, mut rest) = values.as_chunks::<LANES>();
-    let mut largest = [zero; 2];
-    for ((vector, first), second) in vectors.iter().zip(&mut firsts).zip(&mut seconds) {
-        *first = Lanes::load_array(simd, *vector);
-        *second = (*first - centre) * (*first - centre);
-        largest = [largest[0].max(first.abs()), largest[1].max(*second)];
+/// Sums finite numbers, and their squared distances from a centre, each rounded.
+pub struct PowerSums {
+    centre: f64,
+    /// Fitted to the chunk before. They decide the speed, and never the result.
+    slicers: [Slicer; 2],
+}
+
+impl PowerSums {
+    pub fn new(centre: f64) -> Self {
+        Self { centre, slicers: [Slicer::new(0.0); 2] }
     }
-    let largest = [largest[0].reduce_max(), largest[1].reduce_max()];
-    if largest[0].max(largest[1]) < HUGE {
-        sums[0].add_all(simd, &mut firsts[..vectors.len()], largest[0]);
-        sums[1].add_all(simd, &mut seconds[..vectors.len()], largest[1]);
-    } else {
-        rest = values;
+
+    /// Adds at most [`CHUNK`] `values`.
+    #[simd]
+    pub fn add<S: Simd>(&mut self, simd: S, values: &[f64], sums: &mut [ExactSum; 2]) {
+        debug_assert!(values.len() <= CHUNK);
+        let (vectors, rest) = values.as_chunks::<LANES>();
+        rest.iter().for_each(|&value| self.add_one(value, sums));
+        for _ in 0..2 {
+            let (slicers, zero) = (self.slicers, splat(simd, 0.0));
+            let mut totals = [[Words::splat(simd, 0); 2]; 2];
+            let (mut largest, mut left) = ([zero; 2], [zero.to_bits(); 2]);
+            for vector in vectors {
+                let terms = self.powers(Lanes::load_array(simd, *vector));
+                largest = [largest[0].max(terms[0].abs()), largest[1].max(terms[1])];
+                for power in 0..2 {
+                    left[power] |= slicers[power].cut(terms[power], &mut totals[power]).to_bits();
+                }
+            }
+            let largest = [largest[0].reduce_max(), largest[1].reduce_max()];
+            self.slicers = largest.map(Slicer::new);
+            if largest[0] < slicers[0].limit && largest[1] < slicers[1].limit {
+                for power in 0..2 {
+                    slicers[power].credit(totals[power], vectors.len() * LANES, &mut sums[power]);
+                    if (left[power] << 1).simd_ne(0).any_true() {
+                        self.add_leftovers(simd, vectors, slicers[power], power, &mut sums[power]);
+                    }
+                }
+                return;
+            }
+        }
+        vectors.as_flattened().iter().for_each(|&value| self.add_one(value, sums));
     }
-    for &value in rest.iter().filter(|value| value.is_finite()) {
+
+    #[inline(always)]
+    fn powers<S: Simd>(&self, values: Lanes<S>) -> [Lanes<S>; 2] {
+        [values, (values - self.centre) * (values - self.centre)]
+    }
+
+    /// Adds the bits that lie below the slices.
+    #[inline(always)]
+    fn add_leftovers<S: Simd>(
+        &self,
+        simd: S,
+        vectors: &[[f64; LANES]],
+        slicer: Slicer,
+        power: usize,
+        sum: &mut ExactSum,
+    ) {
+        for vector in vectors {
+            let term = self.powers(Lanes::load_array(simd, *vector))[power];
+            let left = slicer.cut(term, &mut [Words::splat(simd, 0); 2]);
+            for lane in set_bits(left.simd_ne(0.0).to_bitmask()) {
+                sum.add(left[lane], 0);
+            }
+        }
+    }
+
+    fn add_one(&self, value: f64, sums: &mut [ExactSum; 2]) {
+        if !value.is_finite() {
+            return;
+        }
         sums[0].add(value, 0);
-        let square = (value - centre) * (value - centre);
+        let square = (value - self.centre) * (value - self.centre);
         if square.is_finite() {
             sums[1].add(square, 0);
         } else {
             let shrink = 2f64.powi(-600);
-            sums[1].add((value * shrink - centre * shrink).powi(2), 1200);
+            sums[1].add((value * shrink - self.centre * shrink).powi(2), 1200);
         }
     }
 }
