@@ -168,14 +168,14 @@ benchmark("simulate Roy", [5, 50], {1000: 0.85})(against_rvs(ROOTS["Roy"][0]))
 
 @benchmark("simulate a statistic", [3, 10], {1000: 0.85})
 def custom_statistic(p):
-    law, draws = nulls.WishartEigenvalues(p, 2 * p), 3 * 10**7 // p**2
+    law, draws = covara.Wishart(2 * p, np.eye(p)), 5 * 10**7 // p**2
 
-    def condition(values):
-        return values[:, 0] / values[:, -1]
+    def share(matrices):
+        return matrices[:, 0, 0] / np.einsum("nii->n", matrices)
 
     return Contest(
-        lambda: covara.simulate(law, draws, statistic=condition, rng=1),
-        {"rvs, then the statistic": lambda: condition(law.rvs(draws, rng=1))},
+        lambda: covara.simulate(law, draws, statistic=share, rng=1),
+        {"rvs, then the statistic": lambda: share(law.rvs(draws, rng=1))},
         lambda run, values: np.testing.assert_allclose(run.mean, values.mean(), rtol=1e-12),
         draws,
     )

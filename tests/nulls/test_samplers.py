@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+import covara
 from covara import nulls
 from support import DATA
 
@@ -180,3 +181,11 @@ def test_roys_root_keeps_its_heavy_tail():
 )
 def test_a_hypothesis_that_always_holds_gives_zero(law):
     assert (law.rvs(1000, rng=0) == 0).all()
+
+
+@pytest.mark.parametrize("df", range(1, 8))
+def test_both_tails_of_small_chi_squares(df):
+    size, law, tails = 10**7, stats.chi2(df), np.geomspace(1e-6, 0.5, 7)
+    at = np.concatenate([law.ppf(tails), law.isf(tails)])
+    low, high = covara.simulate(nulls.ChiSquare(df), size, rng=df, at=at).sf_interval(at, 1 - 1e-4)
+    assert ((low < law.sf(at)) & (law.sf(at) < high)).all()

@@ -96,7 +96,7 @@ def test_summarising_adds_under_a_fifth_of_a_standard_error(name):
     assert_adds_little_error(*run_and_draws(CONTINUOUS[name], 2_000_000))
 
 
-@pytest.mark.parametrize("size", [50_000, 3_000_000])
+@pytest.mark.parametrize("size", [3000, 50_000, 3_000_000])
 @pytest.mark.parametrize(
     "law",
     [nulls.ChiSquare(1), nulls.Pillai(1, 1, 1), nulls.Roy(2, 2, 2), nulls.ChiSquare(10**12)],
@@ -184,6 +184,11 @@ def test_any_split_gives_the_same_bits(name):
     assert (e + b) + pickle.loads(pickle.dumps(d + a)) + c == whole
     assert (e + b).ranges == ((901, 5000), (400_000, 1_200_003))
     assert e + d != whole
+
+
+def test_a_short_run_of_a_law_keeps_every_draw():
+    run, draws = run_and_draws(None, 10_000)
+    np.testing.assert_array_equal(run.ppf(np.arange(1, 10_000) / 10_000), draws[:-1])
 
 
 def test_any_thread_count_gives_the_same_bits():

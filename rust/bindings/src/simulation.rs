@@ -17,8 +17,11 @@ type Column<'py> = Bound<'py, PyArray1<f64>>;
 #[derive(PartialEq)]
 pub struct Summary(core::Summary);
 
+/// Arrays that came over a network or from a file may be unaligned or byte-swapped.
 fn column<T: Element + Copy>(parts: &Bound<PyDict>, name: &str) -> PyResult<Vec<T>> {
-    Ok(parts.as_any().get_item(name)?.cast::<PyArray1<T>>()?.to_vec()?)
+    let conversion = (numpy::dtype::<T>(parts.py()), "C", "equiv");
+    let native = parts.as_any().get_item(name)?.call_method1("astype", conversion)?;
+    Ok(native.cast::<PyArray1<T>>()?.to_vec()?)
 }
 
 #[pymethods]

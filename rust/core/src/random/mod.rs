@@ -6,6 +6,8 @@
 mod chi_square;
 mod normal;
 mod stream;
+#[cfg(test)]
+mod tests;
 
 pub use chi_square::{ChiSquare, ChiSquareSampler};
 pub use stream::{Seed, Stream};

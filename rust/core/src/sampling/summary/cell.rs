@@ -6,6 +6,9 @@
 
 /// An inner cell takes the lowest level at which it has at most so many occupied bins.
 pub const INNER_BINS: usize = 4096;
+/// A smooth law fills an inner cell evenly, so past so many draws the cell goes straight to the
+/// level that it would reach.
+const SMOOTH_EXACT: usize = 512;
 /// An outer cell keeps, for every level, so many of its outermost occupied bins at that level or
 /// below. The extreme draws stay exact, and resolution follows the tail however it ends.
 const OUTER_BINS: usize = 8192;
@@ -34,6 +37,7 @@ pub type Bin = (u64, u64);
 #[derive(Debug, Clone, PartialEq)]
 pub struct Cell {
     pub shape: Shape,
+    smooth: bool,
     /// The level of an inner cell.
     pub level: u32,
     /// Ascending. The highest cell inverts its keys, so that both outer cells run inwards.
@@ -41,13 +45,13 @@ pub struct Cell {
 }
 
 impl Cell {
-    /// A `smooth` law fills its inner cells evenly, so they start at the level they would reach.
     pub fn new(shape: Shape, smooth: bool) -> Self {
-        let mut cell = Self { shape, level: 0, bins: Vec::new() };
-        while smooth && cell.span().is_some_and(|(_, len)| len > INNER_BINS as u64) {
-            cell.level += 1;
-        }
-        cell
+        Self { shape, smooth, level: 0, bins: Vec::new() }
+    }
+
+    /// How many keys are worth collecting for one [`Cell::insert`].
+    pub fn appetite(&self) -> usize {
+        self.bins.len().max(if self.smooth { SMOOTH_EXACT + 1 } else { 2 * INNER_BINS })
     }
 
     /// The number of an inner cell's first possible bin, and how many it may have.
@@ -98,7 +102,10 @@ impl Cell {
 
     fn join(&mut self, bins: Vec<Bin>) {
         self.bins = if self.bins.is_empty() { bins } else { interleaved(&self.bins, &bins) };
-        while self.span().is_some() && self.crowded() {
+        let hasten = self.smooth && self.bins.len() > SMOOTH_EXACT;
+        while self.span().is_some_and(|(_, len)| len > INNER_BINS as u64)
+            && (hasten || self.crowded())
+        {
             self.level += 1;
         }
         let mut joined: Vec<Bin> = Vec::with_capacity(self.bins.len());

@@ -4,8 +4,8 @@ use std::mem::take;
 use std::ops::Range;
 
 use super::cell::INNER_BINS;
-use super::sums::PowerSums;
 use super::grid::Locator;
+use super::sums::PowerSums;
 use super::{CHUNK, Summary};
 use crate::simd::*;
 
@@ -53,38 +53,36 @@ impl Counter {
     /// Counts `values`, none of which is NaN.
     #[simd]
     pub fn add<S: Simd>(&mut self, simd: S, locator: &Locator, values: &[f64]) {
-        let (mut keys, mut cells) = ([0; CHUNK], [0; CHUNK]);
-        let mut overflowed = [0; CHUNK];
+        let (mut keys, mut marks) = ([0; CHUNK], [0; CHUNK]);
         for chunk in values.chunks(CHUNK) {
             self.sums.add(simd, chunk, &mut self.summary.sums);
             classify(chunk, &self.summary.points, &mut self.summary.point_counts);
-            let (keys, cells) = (&mut keys[..chunk.len()], &mut cells[..chunk.len()]);
-            locator.locate(chunk, keys, cells);
-            let (routes, counts) = (&self.routes[..], &mut self.counts[..]);
-            let mut overflows = 0;
-            for (index, (key, &cell)) in keys.iter().zip(&*cells).enumerate() {
-                let Route { offset, level } = routes[cell as usize];
-                let place = offset.wrapping_add(key >> level) as usize;
-                counts[place] = counts[place].wrapping_add(1);
-                if counts[place] == 0 {
-                    counts[place] = if place < 2 { u16::MAX } else { 0 };
-                    overflowed[overflows] = (index as u16) << 1 | u16::from(place < 2);
-                    overflows += 1;
-                }
-            }
-            for &note in &overflowed[..overflows] {
-                let index = usize::from(note >> 1);
-                self.overflow(keys[index], cells[index] as usize, note & 1 == 1);
+            let (keys, marks) = (&mut keys[..chunk.len()], &mut marks[..chunk.len()]);
+            let cells = locator.locate(chunk, keys, marks);
+            let mut draws =
+                keys.iter().zip(&*marks).map(|(&key, &mark)| (key, cells[mark as usize]));
+            loop {
+                let (routes, counts) = (&self.routes[..], &mut self.counts[..]);
+                let overflows = |&(key, cell): &(u64, u32)| {
+                    let Route { offset, level } = routes[cell as usize];
+                    let count = &mut counts[offset.wrapping_add(key >> level) as usize];
+                    *count = count.wrapping_add(1);
+                    *count == 0
+                };
+                let Some((key, cell)) = draws.find(overflows) else { break };
+                self.overflow(key, cell as usize);
             }
         }
     }
 
-    fn overflow(&mut self, key: u64, cell: usize, loose: bool) {
-        if !loose {
+    #[cold]
+    fn overflow(&mut self, key: u64, cell: usize) {
+        if self.routes[cell] != NO_TABLE {
             return self.summary.cells[cell].insert(vec![(key, 1 << u16::BITS)]);
         }
+        self.counts[..2].fill(u16::MAX);
         self.loose[cell].push(key);
-        if self.loose[cell].len() >= self.summary.cells[cell].occupied().max(2 * INNER_BINS) {
+        if self.loose[cell].len() >= self.summary.cells[cell].appetite() {
             self.deliver(cell);
         }
     }

@@ -115,6 +115,8 @@ pub struct Locator {
     depth: u32,
     /// The edges, padded so that bisection stays inside.
     edges: Vec<u64>,
+    /// 0, 1, 2 and so on.
+    cells: Vec<u32>,
 }
 
 impl Locator {
@@ -131,25 +133,30 @@ impl Locator {
             directory.push(cell as u32);
         }
         let depth = width(crowd as u64);
+        let cells = (0..=edges.len() as u32).collect();
         edges.resize(edges.len() + (1 << depth), u64::MAX);
-        Self { shift, first, directory, depth, edges }
+        Self { shift, first, directory, depth, edges, cells }
     }
 
-    /// Fills in the key and the cell of each of `values`.
+    /// Fills in the key of each of `values`, and a mark. Returns the cell of each mark.
     #[inline(always)]
-    pub fn locate(&self, values: &[f64], keys: &mut [u64], cells: &mut [u32]) {
+    pub fn locate(&self, values: &[f64], keys: &mut [u64], marks: &mut [u32]) -> &[u32] {
         let last = self.directory.len() as u64 - 1;
-        for ((value, own), cell) in values.iter().zip(&mut *keys).zip(&mut *cells) {
+        for ((value, own), mark) in values.iter().zip(&mut *keys).zip(&mut *marks) {
             *own = key(value + 0.0);
-            *cell = (*own >> self.shift).saturating_sub(self.first).min(last) as u32;
+            *mark = (*own >> self.shift).saturating_sub(self.first).min(last) as u32;
         }
-        for cell in cells.iter_mut() {
-            *cell = self.directory[*cell as usize];
+        if self.depth == 0 {
+            return &self.directory;
+        }
+        for mark in marks.iter_mut() {
+            *mark = self.directory[*mark as usize];
         }
         for step in (0..self.depth).rev() {
-            for (own, cell) in keys.iter().zip(&mut *cells) {
+            for (own, cell) in keys.iter().zip(&mut *marks) {
                 *cell += u32::from(self.edges[*cell as usize + (1 << step) - 1] <= *own) << step;
             }
         }
+        &self.cells
     }
 }

@@ -1,0 +1,130 @@
+"""The covara command."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+import covara
+from covara import nulls
+from covara._cli import _LAWS, main
+
+SPHERICITY = "null sphericity --p 10 --df 19"
+MANOVA = "--p 3 --df-error 20 --df-hyp 4"
+PARAMETERS = {
+    "wilks": MANOVA,
+    "pillai": MANOVA,
+    "hotelling-lawley": MANOVA,
+    "roy": MANOVA,
+    "hotelling-t2": "--p 3 --df 9",
+    "chi-square": "--df 1e1",
+    "sphericity": "--p 3 --df 9",
+    "known-covariance": "--p 3 --df 9",
+    "box-m": "--p 3 --dfs 9 12,20",
+    "independence": "--sizes 2 3 --df 9",
+    "graph-deviance": "--graph a,b,c c,d e --n 20",
+    "largest-eigenvalue": "--p 9 --df 3",
+    "quadratic-form": "--weights 0.5 2",
+}
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        try:
+            code = main(line.split())
+        except SystemExit as stop:
+            code = stop.code
+        printed = capsys.readouterr()
+        assert code == status, printed.err
+        if status:
+            return printed.err
+        return json.loads(printed.out) if "--json" in line else printed.out
+
+    return run
+
+
+@pytest.mark.parametrize("law", _LAWS)
+def test_every_law_prints_critical_values_beside_the_exact_ones(command, law):
+    facts = command(f"null {law} {PARAMETERS[law]} --draws 2e5 --json")
+    assert [row["alpha"] for row in facts["critical_values"]] == [0.05, 0.01]
+    for row in facts["critical_values"]:
+        low, high = row["interval"]
+        assert low < row["value"] < high
+        if law in ("pillai", "hotelling-lawley"):
+            assert row["exact"] is None
+        else:
+            assert abs(row["exact"] - row["value"]) < high - low
+
+
+def test_the_numbers_are_those_of_simulate(command):
+    line = f"{SPHERICITY} --draws 1e5 --seed 5 --alpha 0.1 --observed 4.2 --threads 3"
+    law = nulls.Sphericity(10, 19)
+    run, facts = covara.simulate(law, 10**5, rng=5, at=4.2), command(line + " --json")
+    assert facts["critical_values"][0]["value"] == run.isf(0.1)
+    assert (facts["observed"]["pvalue"], facts["observed"]["exact"]) == (
+        run.pvalue(4.2),
+        law.sf(4.2),
+    )
+    text = command(line)
+    for part in [repr(law), f"{run.isf(0.1):.6f}", f"{law.sf(4.2):.7f}", "per second", "3 threads"]:
+        assert part in text
+
+
+def test_shards_merge_to_the_whole(command):
+    for index in range(3):
+        command(f"{SPHERICITY} --draws 1e5 --start {index}e5 --observed 4 --save {index}.npz")
+    merged = command("merge 2.npz 0.npz 1.npz --observed 4 --save all.npz --json")
+    whole = command(f"{SPHERICITY} --draws 3e5 --observed 4 --save whole.npz --json")
+    assert merged.items() <= whole.items()
+    assert covara.Simulation.load("all.npz") == covara.Simulation.load("whole.npz")
+    assert "0 to 99,999 and 200,000 to 299,999" in command("merge 0.npz 2.npz")
+    assert "cannot add 'all.npz': the runs overlap" in command("merge 0.npz all.npz", 2)
+
+
+def test_a_custom_statistic_is_merged_without_exact_values(command):
+    covara.simulate(nulls.ChiSquare(2), 10**4, statistic=lambda x: -x, rng=0).save("own.npz")
+    assert "exact" not in command("merge own.npz")
+
+
+def test_a_finished_checkpoint_is_not_drawn_again(command):
+    first, again = (command(f"{SPHERICITY} --draws 1e5 --checkpoint run --json") for _ in range(2))
+    assert first["critical_values"] == again["critical_values"]
+    assert (again["resumed_draws"], again["draws_per_second"]) == (10**5, 0)
+    assert "different call" in command(f"{SPHERICITY} --draws 2e5 --checkpoint run", 2)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("", "COMMAND"),
+        ("null mauchly", "sphericity"),
+        ("null sphericity --p 10", "--df"),
+        ("null sphericity --p 10 --df 5", "df must be at least"),
+        (f"{SPHERICITY} --draws 1.5", "not a whole number"),
+        (f"{SPHERICITY} --draws 1e999999", "not a whole number"),
+        (f"{SPHERICITY} --draws 100 --alpha 0.001", "beyond what 100 draws resolve"),
+        (f"{SPHERICITY} --draws 1e15 --alpha 5", "--alpha must be between 0 and 1"),
+        (f"{SPHERICITY} --draws 1e15 --observed nan", "--observed must be finite"),
+        (f"{SPHERICITY} --draws 1e15 --save missing/run.npz", "folder does not exist"),
+        (f"{SPHERICITY} --seed -1", "--seed must be at least 0"),
+        ("merge missing.npz", "No such file"),
+    ],
+)
+def test_a_mistake_is_explained_at_once(command, line, message):
+    assert message in command(line, 2)
+
+
+def test_a_missing_extra_is_named(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "covara[dask]" in command(f"{SPHERICITY} --scheduler 127.0.0.1:0", 2)
+
+
+def test_it_runs_as_a_module():
+    line = [sys.executable, "-m", "covara", *SPHERICITY.split(), "--draws", "1e4"]
+    done = subprocess.run(line, capture_output=True, text=True, check=True)
+    assert done.stdout.startswith("Sphericity(p=10, df=19): 10,000 draws, seed 0")
+    assert not done.stderr
