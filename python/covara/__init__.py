@@ -1,6 +1,6 @@
 """Fast, exact multivariate Gaussian statistics."""
 
-from . import _core, graphical, linalg, nulls
+from . import _core, graphical, linalg, nulls, spectral
 from ._config import get_threads, set_threads, show_config, threads
 from ._data import Moments
 from ._errors import ConvergenceError, NoCompletionError, NotPositiveDefiniteError
@@ -24,5 +24,6 @@ __all__ = [
     "set_threads",
     "show_config",
     "simulate",
+    "spectral",
     "threads",
 ]

@@ -29,6 +29,11 @@ ALL = DEFINITE | {
     "schur_complement": lambda cov, **options: linalg.schur_complement(cov, [0], **options),
     "correlation": linalg.correlation,
     "precision_update": lambda cov, **options: linalg.precision_update(cov, ones(cov), **options),
+    "eigvalsh": linalg.eigvalsh,
+    "pinv": linalg.pinv,
+    "projector": linalg.projector,
+    "power": lambda cov, **options: linalg.power(cov, 0.3, **options),
+    "low_rank": lambda cov, **options: linalg.low_rank(cov, 1, **options),
     "rank": linalg.rank,
     "is_psd": linalg.is_psd,
 }

@@ -1,4 +1,5 @@
 from . import data as data
+from . import eigen as eigen
 from . import exact as exact
 from . import graph as graph
 from . import linalg as linalg

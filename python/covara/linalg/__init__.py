@@ -21,22 +21,30 @@ from ._blocks import (
     regression,
     schur_complement,
 )
+from ._eigen import Eigendecomposition, eigh, eigvalsh, low_rank, pinv, power, projector
 from ._factors import cholesky, cholesky_update, is_psd, logdet, precision_update, rank
 from ._scaling import correlation, partial_correlation
 from ._solve import solve, solve_matrix, squared_mahalanobis
 
 __all__ = [
     "BlockPrecision",
+    "Eigendecomposition",
     "Regression",
     "block_precision",
     "cholesky",
     "cholesky_update",
     "correlation",
+    "eigh",
+    "eigvalsh",
     "is_psd",
     "logdet",
+    "low_rank",
     "partial_correlation",
+    "pinv",
+    "power",
     "precision",
     "precision_update",
+    "projector",
     "rank",
     "regression",
     "schur_complement",

@@ -5,6 +5,7 @@ mod errors;
 mod runtime;
 
 mod data;
+mod eigen;
 
 mod exact;
 
@@ -24,6 +25,9 @@ use pyo3::prelude::*;
 mod _core {
     #[pymodule_export]
     use crate::data::data;
+
+    #[pymodule_export]
+    use crate::eigen::eigen;
 
     #[pymodule_export]
     use crate::exact::exact;

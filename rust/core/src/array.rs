@@ -355,8 +355,20 @@ impl<'a> Stack<'a> {
     /// Reads the matrices from number `first` on into the lanes of `entries`, row after row.
     ///
     /// Lanes past the end of the stack repeat its last matrix. `staging` is grown if needed.
-    #[simd]
+    #[inline(always)]
     pub fn read_lanes<S: Simd>(
+        &self,
+        simd: S,
+        first: usize,
+        entries: &mut [Lanes<S>],
+        staging: &mut Vec<f64>,
+    ) {
+        self.read_every::<S, 1>(simd, first, entries, staging);
+    }
+
+    /// [`Stack::read_lanes`] into every `STEP`th entry.
+    #[simd]
+    pub fn read_every<S: Simd, const STEP: usize>(
         &self,
         simd: S,
         first: usize,
@@ -374,7 +386,7 @@ impl<'a> Stack<'a> {
                         row as isize * self.row_stride + column as isize * self.column_stride;
                     let numbers = &self.array.bytes[(start + shift) as usize..][..LANES * 8];
                     prefetch(numbers, 2 * LANES * 8);
-                    entries[row * self.columns + column] =
+                    entries[(row * self.columns + column) * STEP] =
                         Lanes::load_array(simd, bytemuck::pod_read_unaligned(numbers));
                 }
             }
@@ -383,12 +395,12 @@ impl<'a> Stack<'a> {
             for lane in 0..LANES {
                 items[lane] = last.min(first + lane);
             }
-            self.read_items(simd, items, entries, staging);
+            gather_every::<S, STEP>(simd, &self.sources(items, staging), size, entries);
         }
     }
 
     /// As [`Stack::read_lanes`], for any eight matrices.
-    #[inline(always)]
+    #[simd]
     pub fn read_items<S: Simd>(
         &self,
         simd: S,
@@ -396,10 +408,19 @@ impl<'a> Stack<'a> {
         entries: &mut [Lanes<S>],
         staging: &mut Vec<f64>,
     ) {
+        gather(simd, self.sources(items, staging), &mut entries[..self.rows * self.columns]);
+    }
+
+    /// Memory that starts with each of eight matrices as native `f64`, row after row.
+    #[inline(always)]
+    fn sources<'s>(
+        &'s self,
+        items: [usize; LANES],
+        staging: &'s mut Vec<f64>,
+    ) -> [&'s [u8]; LANES] {
         let size = self.rows * self.columns;
         let mut sources = [self.array.bytes; LANES];
         if size == 0 {
-            return;
         } else if self.is_native() && self.is_packed(8) {
             for lane in 0..LANES {
                 sources[lane] = &self.array.bytes[self.start_of(items[lane])..];
@@ -410,7 +431,7 @@ impl<'a> Stack<'a> {
                 sources[lane] = bytemuck::cast_slice(&staging[lane * size..]);
             }
         }
-        gather(simd, sources, &mut entries[..size]);
+        sources
     }
 
     /// Converts eight matrices to `f64`, one after another.

@@ -114,6 +114,22 @@ pub enum Fault {
         /// The entry's column.
         column: usize,
     },
+    /// Two eigenvalues are equal to working precision, so their vectors are not determined.
+    #[error(
+        "has tied eigenvalues {first} and {} (counting from 0, largest first), whose vectors are \
+         not determined; ask only for those before the tie, with k",
+        first + 1
+    )]
+    Tied {
+        /// The earlier of the two, in descending order.
+        first: usize,
+    },
+    /// The units differ so much that rounding decides the range of a singular matrix.
+    #[error(
+        "is singular, and its variables' scales differ too much for its range to be found; \
+         rescale the variables"
+    )]
+    Unresolved,
     /// The answer is too large for double precision.
     #[error("gives a result beyond the range of float64; rescale the variables")]
     Overflow,

@@ -92,7 +92,7 @@ pub(super) fn read_symmetric(
     let (values, stride) = matrix.raw();
     match is_symmetric(values, order.len(), stride) {
         true => 0,
-        false => symmetrize(values, stride, scratch, tolerance),
+        false => symmetrize(values, stride, scratch, tolerance, 0.0),
     }
 }
 

@@ -11,6 +11,7 @@ pub mod blas;
 mod blocked;
 mod cholesky;
 mod correlation;
+pub mod eigen;
 mod engine;
 mod inverse;
 mod moments;
@@ -23,6 +24,7 @@ mod stack;
 mod symmetry;
 mod tiled;
 pub mod tiles;
+mod twin;
 mod update;
 
 pub use blocked::Blocked;

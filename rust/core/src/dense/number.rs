@@ -6,7 +6,7 @@ use crate::array::Stack;
 use crate::simd::*;
 
 /// One bit for each matrix of a group, set where something is wrong with it.
-pub type Flags = u8;
+pub type Flags = u16;
 
 /// `f64`, or [`Lanes`]. Code that is generic over it must be `#[inline(always)]`.
 pub trait Number:
@@ -35,6 +35,8 @@ pub trait Number:
     fn magnitude(self) -> Self;
     /// The logarithm of a positive normal number.
     fn log(self) -> Self;
+    /// The largest power of two not above a positive normal number.
+    fn binade(self) -> Self;
     /// `self + a b`, fused where that is fast.
     fn plus_product(self, a: Self, b: Self) -> Self;
     /// `yes` where `self > other`, else `no`.
@@ -43,10 +45,21 @@ pub trait Number:
     fn not_above(self, other: Self) -> Flags;
     /// The value for each matrix of the group.
     fn values(&self) -> &[f64];
+    /// [`Number::values`], for writing.
+    fn values_mut(&mut self) -> &mut [f64];
+    /// The least of the values.
+    fn least(self) -> f64;
     /// Reads the group that starts at matrix number `first`, row after row.
     fn read(self, stack: &Stack, first: usize, entries: &mut [Self], staging: &mut Vec<f64>);
     /// Writes each matrix's `entries` to `out`, as many matrices as fit.
     fn write(entries: &[Self], out: &mut [f64]);
+
+    /// Applies `function` to the value for each matrix in turn.
+    #[inline(always)]
+    fn map(mut self, mut function: impl FnMut(f64) -> f64) -> Self {
+        self.values_mut().iter_mut().for_each(|value| *value = function(*value));
+        self
+    }
 
     /// The smaller number; `self` if either is NaN.
     #[inline(always)]
@@ -66,6 +79,11 @@ pub trait Number:
         self.constant(f64::INFINITY).not_above(self.magnitude())
     }
 }
+
+/// A [`Number`] with several lanes.
+pub(super) trait Vector: Number {}
+
+impl<S: Simd> Vector for Lanes<S> {}
 
 impl Number for f64 {
     const WIDTH: usize = 1;
@@ -88,6 +106,18 @@ impl Number for f64 {
 
     fn log(self) -> Self {
         self.ln()
+    }
+
+    fn binade(self) -> Self {
+        f64::from_bits(self.to_bits() & f64::INFINITY.to_bits())
+    }
+
+    fn least(self) -> f64 {
+        self
+    }
+
+    fn values_mut(&mut self) -> &mut [f64] {
+        std::slice::from_mut(self)
     }
 
     fn plus_product(self, a: Self, b: Self) -> Self {
@@ -144,6 +174,21 @@ impl<S: Simd> Number for Lanes<S> {
     }
 
     #[inline(always)]
+    fn binade(self) -> Self {
+        Self::from_bits(self.to_bits() & f64::INFINITY.to_bits())
+    }
+
+    #[inline(always)]
+    fn least(self) -> f64 {
+        self.reduce_min()
+    }
+
+    #[inline(always)]
+    fn values_mut(&mut self) -> &mut [f64] {
+        self.as_mut_slice()
+    }
+
+    #[inline(always)]
     fn plus_product(self, a: Self, b: Self) -> Self {
         a.mul_add(b, self)
     }
@@ -155,7 +200,7 @@ impl<S: Simd> Number for Lanes<S> {
 
     #[inline(always)]
     fn not_above(self, other: Self) -> Flags {
-        !(self.simd_gt(other).to_bitmask() as Flags)
+        Flags::from(!(self.simd_gt(other).to_bitmask() as u8))
     }
 
     #[inline(always)]

@@ -230,7 +230,7 @@ impl<'a> Semidefinite<'a> {
     }
 
     /// Fills `coefficients`.
-    fn regress(&mut self, context: Context) -> Result<()> {
+    pub(super) fn regress(&mut self, context: Context) -> Result<()> {
         self.gather_triangle()?;
         self.coefficients.reshape(self.pivots.len(), self.others.len())?;
         for (k, &i) in self.others.iter().enumerate() {

@@ -15,12 +15,14 @@ fn allowance<N: Number>(upper: N, scale: N, asymmetry: f64) -> N {
 /// Averages a matrix with its transpose, and flags it if it is not finite or not symmetric.
 ///
 /// Row `i` starts at `entries[i * stride]`, and `scales` is room for one number per row.
+/// Differences up to `floor` pass whatever the diagonal is.
 #[inline(always)]
 pub fn symmetrize<N: Number>(
     entries: &mut [N],
     stride: usize,
     scales: &mut [N],
     tolerance: Tolerance,
+    floor: N,
 ) -> Flags {
     const BAND: usize = 32;
     let (p, mut flags) = (scales.len(), 0);
@@ -33,7 +35,7 @@ pub fn symmetrize<N: Number>(
             for j in left..i.min(left + BAND) {
                 let (lower, upper) = (entries[i * stride + j], entries[j * stride + i]);
                 let allowed = allowance(upper, scales[i] * scales[j], tolerance.asymmetry);
-                flags |= allowed.not_above((lower - upper).magnitude());
+                flags |= allowed.at_least(floor).not_above((lower - upper).magnitude());
                 let mean = upper + (lower - upper) * 0.5;
                 (entries[i * stride + j], entries[j * stride + i]) = (mean, mean);
             }

@@ -194,7 +194,13 @@ impl<S: Simd> Engine for Tiled<S> {
         stack.read_lanes(self.simd, first, &mut self.square, &mut self.staging);
         (self.square[p * p], self.square[p * p + 1]) = (self.zero(), self.zero() + 1.0);
         if !self.pack() {
-            flags = symmetrize(&mut self.square, p, &mut self.diagonals[..p], self.tolerance);
+            flags = symmetrize(
+                &mut self.square,
+                p,
+                &mut self.diagonals[..p],
+                self.tolerance,
+                splat(self.simd, 0.0),
+            );
             self.diagonals[..p].fill(splat(self.simd, 0.0));
             self.pack();
         }

@@ -168,7 +168,7 @@ fn update_factor<N: Number>(work: &mut Work<N>, weight: N) -> Flags {
 fn update_inverse<N: Number>(work: &mut Work<N>, weight: N, tolerance: Tolerance) -> Flags {
     let (zero, p) = (weight.constant(0.0), work.vector.len());
     let image = &mut work.scratch[..p];
-    let mut flags = symmetrize(&mut work.entries, p, image, tolerance);
+    let mut flags = symmetrize(&mut work.entries, p, image, tolerance, zero);
     image.fill(zero);
     for (row, &coordinate) in work.entries.chunks_exact(p.max(1)).zip(&work.vector) {
         for (sum, &entry) in image.iter_mut().zip(row) {

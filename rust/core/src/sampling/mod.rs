@@ -2,9 +2,11 @@
 
 mod blocks;
 pub mod nulls;
+mod spectrum;
 pub mod summary;
 mod wishart;
 
 pub use blocks::{Span, draw_in_blocks};
 pub use nulls::NullSampler;
+pub use spectrum::sample_spectra;
 pub use wishart::Wishart;

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use super::{LANES, Lanes, Simd};
+use super::*;
 use crate::{Error, Result};
 
 /// `vec![value; len]`, except that a failed allocation is an error and not an abort.
@@ -36,6 +36,32 @@ pub fn flatten_mut<S: Simd>(vectors: &mut [Lanes<S>]) -> &mut [f64] {
     unsafe { std::slice::from_raw_parts_mut(vectors.as_mut_ptr().cast(), vectors.len() * LANES) }
 }
 
+/// Stores the first lanes of `vector`, as many as `out` has room for.
+#[inline(always)]
+pub(super) fn store_front<S: Simd>(vector: Lanes<S>, out: &mut [f64]) {
+    let count = out.len().min(LANES);
+    #[cfg(target_arch = "x86_64")]
+    if super::is_wide::<S>() {
+        let (mask, values) =
+            (((1u32 << count) - 1) as u8, bytemuck::cast::<_, [u64; LANES]>(vector.to_array()));
+        // SAFETY: `S` proves AVX-512, both types are 64 plain bytes, and the mask keeps the store
+        // inside `out`.
+        return unsafe {
+            use std::arch::x86_64::{__m512d, _mm512_mask_storeu_pd};
+            _mm512_mask_storeu_pd(
+                out.as_mut_ptr(),
+                mask,
+                std::mem::transmute::<[u64; LANES], __m512d>(values),
+            )
+        };
+    }
+    for lane in 0..LANES {
+        if lane < count {
+            out[lane] = vector[lane];
+        }
+    }
+}
+
 /// Hints that `data[index]` will be wanted soon. The index may be out of range.
 #[inline(always)]
 pub fn prefetch<T>(data: &[T], index: usize) {
@@ -45,5 +71,26 @@ pub fn prefetch<T>(data: &[T], index: usize) {
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
         _mm_prefetch::<_MM_HINT_T1>(_address.cast());
+    }
+}
+
+/// Two vectors side by side.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Twin<S: Simd>(pub [Lanes<S>; 2]);
+
+impl<S: Simd> Twin<S> {
+    /// The vectors of `twins`, one after another.
+    #[inline(always)]
+    pub fn halves(twins: &[Self]) -> &[Lanes<S>] {
+        // SAFETY: a twin is laid out as an array of two vectors.
+        unsafe { std::slice::from_raw_parts(twins.as_ptr().cast(), 2 * twins.len()) }
+    }
+
+    /// [`Twin::halves`], for writing.
+    #[inline(always)]
+    pub fn halves_mut(twins: &mut [Self]) -> &mut [Lanes<S>] {
+        // SAFETY: as in `halves`.
+        unsafe { std::slice::from_raw_parts_mut(twins.as_mut_ptr().cast(), 2 * twins.len()) }
     }
 }

@@ -14,9 +14,9 @@ pub use fearless_simd::prelude::*;
 pub(crate) use fearless_simd_macros::simd;
 pub(crate) use level::with_simd;
 pub use level::{InstructionSet, instruction_set, is_wide, level};
-pub use memory::{filled, flatten, flatten_mut, prefetch};
+pub use memory::{Twin, filled, flatten, flatten_mut, prefetch};
 pub use square::{is_symmetric, mirror_upper};
-pub use transpose::{gather, scatter, scatter_all, transpose};
+pub use transpose::{gather, gather_every, scatter, scatter_all, scatter_every, transpose};
 
 /// The logical width. It is the same on every CPU, so streams and groupings are too.
 pub const LANES: usize = 8;

@@ -1,5 +1,6 @@
 //! Between items stored one after another and one item per lane.
 
+use super::memory::store_front;
 use super::*;
 
 /// Transposes eight vectors as an 8 x 8 matrix.
@@ -18,8 +19,19 @@ pub fn transpose<S: Simd>(mut rows: [Lanes<S>; LANES]) -> [Lanes<S>; LANES] {
 /// Reads `entries.len()` numbers from the start of each of eight byte slices, one slice per lane.
 ///
 /// The numbers are native `f64` at any alignment. A slice may run on past them.
-#[simd]
+#[inline(always)]
 pub fn gather<S: Simd>(simd: S, items: [&[u8]; LANES], entries: &mut [Lanes<S>]) {
+    gather_every::<S, 1>(simd, &items, entries.len(), entries);
+}
+
+/// [`gather`] of `len` numbers into every `STEP`th entry.
+#[inline(always)]
+pub fn gather_every<S: Simd, const STEP: usize>(
+    simd: S,
+    items: &[&[u8]; LANES],
+    len: usize,
+    entries: &mut [Lanes<S>],
+) {
     #[inline(always)]
     fn block<S: Simd>(
         simd: S,
@@ -31,30 +43,42 @@ pub fn gather<S: Simd>(simd: S, items: [&[u8]; LANES], entries: &mut [Lanes<S>])
         for lane in 0..LANES {
             let bytes = &items[lane][first * 8..][..LANES * 8];
             rows[lane] = Lanes::load_array(simd, bytemuck::pod_read_unaligned(bytes));
-            prefetch(bytes, LANES * len * 8);
+            prefetch(bytes, ahead(len) * 8);
         }
         transpose(rows)
     }
-    let len = entries.len();
     if len >= LANES {
         for first in (0..len).step_by(LANES) {
             let first = first.min(len - LANES);
-            entries[first..][..LANES].copy_from_slice(&block(simd, &items, first, len));
+            let (columns, run) = (
+                block(simd, items, first, len),
+                &mut entries[first * STEP..][..=(LANES - 1) * STEP],
+            );
+            for index in 0..LANES {
+                run[index * STEP] = columns[index];
+            }
         }
     } else if items.iter().all(|item| item.len() >= LANES * 8) {
-        let columns = block(simd, &items, 0, len);
+        let columns = block(simd, items, 0, len);
         for index in 0..LANES - 1 {
             if index < len {
-                entries[index] = columns[index];
+                entries[index * STEP] = columns[index];
             }
         }
     } else {
-        for (index, entry) in entries.iter_mut().enumerate() {
+        for index in 0..len {
             for lane in 0..LANES {
-                entry[lane] = bytemuck::pod_read_unaligned(&items[lane][index * 8..][..8]);
+                entries[index * STEP][lane] =
+                    bytemuck::pod_read_unaligned(&items[lane][index * 8..][..8]);
             }
         }
     }
+}
+
+/// How many numbers ahead to prefetch among items of `len` numbers: a group, or more if it is short.
+#[inline(always)]
+fn ahead(len: usize) -> usize {
+    (LANES * len).max(512)
 }
 
 /// Writes the items of the leading lanes to `out`, as many as fit, one after another.
@@ -72,14 +96,20 @@ pub fn scatter<S: Simd>(simd: S, entries: &[Lanes<S>], order: &[u32], out: &mut 
 }
 
 /// [`scatter`] with the entries in their own order.
-#[simd]
+#[inline(always)]
 pub fn scatter_all<S: Simd>(simd: S, entries: &[Lanes<S>], out: &mut [f64]) {
+    scatter_every::<S, 1>(simd, entries, out);
+}
+
+/// [`scatter`] of every `STEP`th entry.
+#[simd]
+pub fn scatter_every<S: Simd, const STEP: usize>(simd: S, entries: &[Lanes<S>], out: &mut [f64]) {
     scatter_from(
         simd,
-        entries.len(),
+        entries.len().div_ceil(STEP),
         out,
         #[inline(always)]
-        |k| entries[k],
+        |k| entries[k * STEP],
     );
 }
 
@@ -98,7 +128,7 @@ fn scatter_from<S: Simd>(simd: S, len: usize, out: &mut [f64], entry: impl Fn(us
             for lane in 0..LANES {
                 if let Some(slot) = out.get_mut(lane * len + first..lane * len + first + LANES) {
                     rows[lane].store_slice(slot);
-                    prefetch(slot, LANES * len);
+                    prefetch(slot, ahead(len));
                 }
             }
         }
@@ -107,13 +137,11 @@ fn scatter_from<S: Simd>(simd: S, len: usize, out: &mut [f64], entry: impl Fn(us
             columns[index] = entry(index.min(len - 1));
         }
         let rows = transpose(columns);
-        // Each store runs into the next item, which then overwrites it.
-        let mut staged = [0.0; LANES * LANES];
         for lane in 0..LANES {
-            rows[lane].store_slice(&mut staged[lane * len..][..LANES]);
+            if let Some(slot) = out.get_mut(lane * len..lane * len + len) {
+                store_front(rows[lane], slot);
+            }
         }
-        let fit = out.len().min(len * LANES);
-        out[..fit].copy_from_slice(&staged[..fit]);
     }
 }
 

@@ -1,0 +1,119 @@
+"""Eigendecompositions, and functions of the eigenvalues."""
+
+from typing import NamedTuple
+
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._arguments import FloatArray, integer, real_array, real_number
+from ._options import OnError, Out, settings
+
+
+class Eigendecomposition(NamedTuple):
+    """Ascending eigenvalues, and their unit vectors as columns."""
+
+    eigenvalues: FloatArray
+    eigenvectors: FloatArray
+
+
+def eigh(a: ArrayLike, *, on_error: OnError = "raise") -> Eigendecomposition:
+    """The eigenvalues, ascending, and the eigenvectors of each symmetric matrix.
+
+    The values are accurate relative to the largest in magnitude. Each vector is a column whose
+    largest entry is positive: the first, among near ties.
+
+    Examples
+    --------
+    >>> values, vectors = eigh([[2, 1], [1, 2]])
+    >>> values
+    array([1., 3.])
+    >>> vectors.round(3)
+    array([[ 0.707,  0.707],
+           [-0.707,  0.707]])
+    """
+    return Eigendecomposition(*_core.eigen.eigh(real_array(a, "a"), settings(on_error)))
+
+
+def eigvalsh(a: ArrayLike, *, on_error: OnError = "raise", out: Out = None) -> FloatArray:
+    """The eigenvalues of each symmetric matrix, ascending.
+
+    Examples
+    --------
+    >>> eigvalsh([[0, 2], [2, 0]])
+    array([-2.,  2.])
+    """
+    return _core.eigen.eigvalsh(real_array(a, "a"), settings(on_error), out)
+
+
+def power(
+    cov: ArrayLike,
+    t: float,
+    *,
+    on_error: OnError = "raise",
+    rtol: float | None = None,
+    out: Out = None,
+) -> FloatArray:
+    """Σ λ^t u uᵀ over the positive eigenvalues of each semidefinite matrix.
+
+    How many are positive is the `rank`, which does not depend on units. Eigenvalues that are
+    tiny only because of the variables' units are found to full relative accuracy.
+
+    Examples
+    --------
+    >>> power([[5, 4], [4, 5]], 0.5)
+    array([[2., 1.],
+           [1., 2.]])
+    """
+    options = settings(on_error, rtol)
+    return _core.eigen.power(real_array(cov, "cov"), real_number(t, "t"), options, out)
+
+
+def pinv(
+    cov: ArrayLike, *, on_error: OnError = "raise", rtol: float | None = None, out: Out = None
+) -> FloatArray:
+    """The Moore-Penrose pseudoinverse of each semidefinite matrix: its `power` -1.
+
+    Examples
+    --------
+    >>> pinv([[1, 2], [2, 4]])
+    array([[0.04, 0.08],
+           [0.08, 0.16]])
+    """
+    return _core.eigen.power(real_array(cov, "cov"), -1.0, settings(on_error, rtol), out)
+
+
+def projector(
+    cov: ArrayLike, *, on_error: OnError = "raise", rtol: float | None = None, out: Out = None
+) -> FloatArray:
+    """The orthogonal projector onto the range of each semidefinite matrix: its `power` 0.
+
+    Examples
+    --------
+    >>> projector([[1, 2], [2, 4]])
+    array([[0.2, 0.4],
+           [0.4, 0.8]])
+    """
+    return _core.eigen.power(real_array(cov, "cov"), 0.0, settings(on_error, rtol), out)
+
+
+def low_rank(
+    cov: ArrayLike,
+    k: int,
+    *,
+    on_error: OnError = "raise",
+    rtol: float | None = None,
+    out: Out = None,
+) -> FloatArray:
+    """The nearest matrix of rank at most `k`: each semidefinite matrix's `k` largest components.
+
+    If eigenvalue `k` is tied with the next, it is one of several that are equally near.
+
+    Examples
+    --------
+    >>> low_rank([[2, 1], [1, 2]], 1)
+    array([[1.5, 1.5],
+           [1.5, 1.5]])
+    """
+    return _core.eigen.low_rank(
+        real_array(cov, "cov"), integer(k, "k"), settings(on_error, rtol), out
+    )

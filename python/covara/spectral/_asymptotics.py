@@ -1,0 +1,107 @@
+"""The large-sample covariances of a sample covariance's eigenvalues and eigenvectors."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._arguments import FloatArray, integer, real_array, real_number
+from .._immutable import Immutable, read_only
+from ..linalg._options import OnError, settings
+from ._perturbation import leading_count
+
+
+class Asymptotics(Immutable):
+    """Limits of n times the covariances, for n rows of elliptical data. Divide them by n.
+
+    Attributes
+    ----------
+    values : ndarray, shape (..., k)
+    vectors : ndarray, shape (..., p, k)
+    kurtosis : float
+    """
+
+    values: FloatArray
+    vectors: FloatArray
+    kurtosis: float
+    _values: FloatArray
+    _vectors: FloatArray
+
+    def __init__(self, values: FloatArray, vectors: FloatArray, kurtosis: float, k: int) -> None:
+        self._set(_values=values, _vectors=vectors, kurtosis=kurtosis)
+        self._set(values=values[..., :k], vectors=vectors[..., :k])
+
+    @cached_property
+    def value_cov(self) -> FloatArray:
+        """2 (1 + κ) λ_i² δ_ij + κ λ_i λ_j, of shape ``(..., k, k)``."""
+        pattern = 2 * (1 + self.kurtosis) * np.eye(self.values.shape[-1]) + self.kurtosis
+        return read_only(self.values[..., :, None] * self.values[..., None, :] * pattern)
+
+    def vector_cov(self, i: int, j: int | None = None) -> FloatArray:
+        """The covariance of vector `i` (rows) with vector `j` (columns), by default with itself.
+
+        With w_ij = (1 + κ) λ_i λ_j / (λ_i - λ_j)², it is the sum of w_im u_m u_mᵀ over m ≠ i for
+        one vector, and -w_ij u_j u_iᵀ for two.
+        """
+        k = self.values.shape[-1]
+        i = integer(i, "i", minimum=-k, maximum=k - 1) % k
+        j = i if j is None else integer(j, "j", minimum=-k, maximum=k - 1) % k
+        own = self._values[..., i, None]
+        gaps = own - self._values
+        gaps[..., i] = np.inf
+        weights = (1 + self.kurtosis) * (own / gaps) * (self._values / gaps)
+        vectors = self._vectors
+        if i == j:
+            scaled: FloatArray = vectors * np.sqrt(weights)[..., None, :]
+            return scaled @ scaled.mT
+        return np.asarray(
+            -weights[..., j, None, None] * vectors[..., :, j, None] * vectors[..., None, :, i]
+        )
+
+    def __repr__(self) -> str:
+        *batch, p, k = self.vectors.shape
+        stack = f", batch_shape={tuple(batch)}" if batch else ""
+        return f"Asymptotics(p={p}, k={k}, kurtosis={self.kurtosis:g}{stack})"
+
+
+def asymptotics(
+    cov: ArrayLike,
+    kurtosis: float = 0,
+    k: int | None = None,
+    *,
+    on_error: OnError = "raise",
+    rtol: float | None = None,
+) -> Asymptotics:
+    """How the eigenpairs of a sample covariance vary around those of `cov`, for many rows.
+
+    They do not describe a sample *correlation* matrix.
+
+    Parameters
+    ----------
+    cov : array_like, shape (..., p, p)
+        Positive semidefinite.
+    kurtosis : float
+        κ of the elliptical law: 0 for the Gaussian, 2 / (df - 4) for Student's t. The
+        eigenvalues are independent only if it is 0.
+    k : int, optional
+        How many eigenpairs to describe. Only those need be free of ties.
+
+    Examples
+    --------
+    >>> asymptotics([[3, 0], [0, 1]], kurtosis=0.5).value_cov
+    array([[31.5,  1.5],
+           [ 1.5,  3.5]])
+    """
+    matrices, options = real_array(cov, "cov"), settings(on_error, rtol)
+    rank = _core.linalg.rank(matrices, options, None)
+    p, count = matrices.shape[-1], leading_count(k, matrices)
+    kappa = real_number(kurtosis, "kurtosis")
+    if kappa < -2 / (p + 2):
+        raise ValueError(
+            f"kurtosis must be at least -2 / (p + 2) = {-2 / (p + 2):.4g}, not {kappa}"
+        )
+    values, vectors = _core.eigen.simple_spectrum(matrices, count, options)
+    values = np.maximum(values, 0) * (np.arange(p) < rank[..., None])
+    values[np.isnan(rank)] = vectors[np.isnan(rank)] = np.nan
+    return Asymptotics(values, vectors, kappa, count)

@@ -1,0 +1,96 @@
+"""Random eigenvalues and eigenvectors of a sample covariance."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._arguments import FloatArray, real_array
+from .._immutable import Immutable
+from .._random import Rng, Size, request
+from ..distributions._wishart import Wishart
+from ..linalg._options import settings
+
+
+class Spectrum(NamedTuple):
+    """Descending eigenvalues, and their unit vectors as columns."""
+
+    values: FloatArray
+    vectors: FloatArray
+
+
+class SampleSpectrum(Immutable):
+    """The eigenpairs of Wishart(df, cov) / df, the sample covariance of df + 1 Gaussian rows.
+
+    Each drawn vector has the sign that brings it nearest to the same vector of `cov`. Where `cov`
+    has tied eigenvalues, its own vectors are one arbitrary basis of their span.
+
+    Parameters
+    ----------
+    cov : array_like, shape (..., p, p)
+    df : array_like, shape (...)
+        As for `covara.Wishart`.
+
+    Attributes
+    ----------
+    values, vectors : ndarray
+        The eigenpairs of `cov` itself.
+
+    Examples
+    --------
+    >>> source = SampleSpectrum([[3, 0], [0, 1]], df=50)
+    >>> values, vectors = source.rvs(10_000, rng=0)
+    >>> values.mean(axis=0).round(1)
+    array([3., 1.])
+    """
+
+    cov: FloatArray
+    df: FloatArray
+    values: FloatArray
+    vectors: FloatArray
+    _law: Wishart
+    _factor: FloatArray
+    _null: FloatArray
+
+    def __init__(self, cov: ArrayLike, df: ArrayLike) -> None:
+        matrices = real_array(cov, "cov")
+        rank = _core.linalg.rank(matrices, settings("raise"), None)[..., None]
+        values, vectors = _core.eigen.simple_spectrum(matrices, 0, settings("raise"))
+        law = Wishart(df, matrices)
+        dfs, places = np.asarray(law.df)[..., None], np.arange(law.p)
+        self._set(
+            cov=law.scale,
+            df=law.df,
+            values=np.maximum(values, 0) * (places < rank),
+            vectors=vectors,
+            _law=law,
+            _factor=law._factor / np.sqrt(dfs[..., None]),
+            _null=places >= np.minimum(rank, dfs),
+        )
+
+    def rvs(
+        self,
+        size: Size = None,
+        *,
+        rng: Rng = None,
+        start: int = 0,
+        out: tuple[FloatArray, FloatArray] | None = None,
+    ) -> Spectrum:
+        """Random ``(values, vectors)``, of shapes ``size + batch + (p,)`` and ``+ (p, p)``.
+
+        They belong to the draws of ``Wishart(df, cov).rvs`` with the same arguments. `out` is a
+        pair of arrays.
+        """
+        if out is not None and not (isinstance(out, tuple | list) and len(out) == 2):
+            raise TypeError("out must be a pair of arrays: (values, vectors)")
+        outs = (None, None) if out is None else (out[0], out[1])
+        law = self._law
+        wanted = request(size, rng, start, (*law.batch_shape, law.p, law.p), outs[1])
+        values, vectors = _core.eigen.sample(law._df, self._factor, self.vectors.mT, wanted, outs)
+        if self._null.any():
+            np.copyto(values, 0.0, where=self._null)
+        return Spectrum(values, vectors)
+
+    def __repr__(self) -> str:
+        return repr(self._law).replace("Wishart", type(self).__name__)

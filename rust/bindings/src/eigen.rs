@@ -1,0 +1,127 @@
+//! Eigendecompositions, and what `covara.spectral` builds on them.
+
+use covara::Seed;
+use covara::array::{Stack, broadcast};
+use covara::dense::eigen as kernels;
+use covara::sampling::{Wishart, sample_spectra};
+use pyo3::prelude::*;
+
+use crate::arrays::{Input, Output, view};
+use crate::errors::OrRaise;
+use crate::linalg::{Any, Out, Settings, apply, fill, fill_one, options, square};
+use crate::runtime::run;
+
+fn pair<'a>(cov: &'a Input, other: &'a Input, name: &'static str) -> PyResult<[Stack<'a>; 2]> {
+    let (mut first, mut second) = (square(cov, "cov")?, square(other, name)?);
+    broadcast(&mut [&mut first, &mut second]).or_raise()?;
+    Ok([first, second])
+}
+
+#[pymodule]
+pub mod eigen {
+    use super::*;
+
+    #[pyfunction]
+    fn eigvalsh<'py>(a: &Input<'py>, settings: Settings, out: Out<'_, 'py>) -> PyResult<Any<'py>> {
+        apply((kernels::eigvalsh, 1), (a, "a"), settings, out)
+    }
+
+    #[pyfunction]
+    fn eigh<'py>(a: &Input<'py>, settings: Settings) -> PyResult<[Any<'py>; 2]> {
+        let stack = square(a, "a")?;
+        fill((&stack, &[a]), [&[stack.rows], &[stack.rows; 2]], None, |context, values| {
+            kernels::eigh(context, &stack, options(settings), values)
+        })
+    }
+
+    #[pyfunction]
+    fn simple_spectrum<'py>(
+        cov: &Input<'py>,
+        k: usize,
+        settings: Settings,
+    ) -> PyResult<[Any<'py>; 2]> {
+        let stack = square(cov, "cov")?;
+        fill((&stack, &[cov]), [&[stack.rows], &[stack.rows; 2]], None, |context, values| {
+            kernels::simple_spectrum(context, &stack, k, options(settings), values)
+        })
+    }
+
+    #[pyfunction]
+    fn power<'py>(
+        cov: &Input<'py>,
+        t: f64,
+        settings: Settings,
+        out: Out<'_, 'py>,
+    ) -> PyResult<Any<'py>> {
+        let stack = square(cov, "cov")?;
+        fill_one((&stack, &[cov]), &[stack.rows; 2], out, |context, values| {
+            kernels::power(context, &stack, t, options(settings), values)
+        })
+    }
+
+    #[pyfunction]
+    fn low_rank<'py>(
+        cov: &Input<'py>,
+        k: usize,
+        settings: Settings,
+        out: Out<'_, 'py>,
+    ) -> PyResult<Any<'py>> {
+        let stack = square(cov, "cov")?;
+        fill_one((&stack, &[cov]), &[stack.rows; 2], out, |context, values| {
+            kernels::low_rank(context, &stack, k, options(settings), values)
+        })
+    }
+
+    #[pyfunction]
+    fn perturbation<'py>(
+        cov: &Input<'py>,
+        perturbed: &Input<'py>,
+        settings: Settings,
+    ) -> PyResult<[Any<'py>; 9]> {
+        let stacks = pair(cov, perturbed, "perturbed")?;
+        let (vector, matrix): (&[usize], &[usize]) = (&[stacks[0].rows], &[stacks[0].rows; 2]);
+        let items = [vector, vector, matrix, matrix, &[], &[], vector, vector, vector];
+        fill((&stacks[0], &[cov]), items, None, |context, values| {
+            kernels::perturbation(context, stacks.each_ref(), options(settings), values)
+        })
+    }
+
+    #[pyfunction]
+    fn expansion<'py>(
+        cov: &Input<'py>,
+        direction: &Input<'py>,
+        k: usize,
+        settings: Settings,
+    ) -> PyResult<[Any<'py>; 5]> {
+        let stacks = pair(cov, direction, "direction")?;
+        let (vector, matrix): (&[usize], &[usize]) = (&[k], &[stacks[0].rows, k]);
+        fill(
+            (&stacks[0], &[cov]),
+            [vector, vector, vector, matrix, matrix],
+            None,
+            |context, values| {
+                kernels::expansion(context, stacks.each_ref(), k, options(settings), values)
+            },
+        )
+    }
+
+    #[pyfunction]
+    fn sample<'py>(
+        df: &Input<'py>,
+        factor: &Input<'py>,
+        reference: &Input<'py>,
+        request: (Vec<usize>, u128, u64),
+        out: (Option<Any<'py>>, Option<Any<'py>>),
+    ) -> PyResult<[Any<'py>; 2]> {
+        let (py, (shape, seed, start)) = (df.py(), request);
+        let mut values = Output::or_given(py, &shape[..shape.len() - 1], out.0.as_ref(), &[])?;
+        let mut vectors = Output::or_given(py, &shape, out.1.as_ref(), &[])?;
+        let mut dfs = view(df, "df")?.scalars().or_raise()?;
+        let [mut factors, mut axes] = pair(factor, reference, "cov")?;
+        broadcast(&mut [&mut dfs, &mut factors, &mut axes]).or_raise()?;
+        let law = Wishart { df: &dfs, factor: &factors, inverse: false, cholesky: false };
+        let outs = [values.values(), vectors.values()];
+        run(py, |context| sample_spectra(context, (&law, &axes), Seed(seed), start, outs))?;
+        Ok([values.finish()?, vectors.finish()?])
+    }
+}

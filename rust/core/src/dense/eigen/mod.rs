@@ -1,0 +1,19 @@
+//! Symmetric eigendecompositions, and the verbs that stand on them.
+//!
+//! Both paths reduce to tridiagonal form by Householder reflections. Small matrices then take QL
+//! sweeps across lanes, and large ones divide and conquer.
+
+mod decomposition;
+mod divide;
+mod graded;
+mod large;
+mod perturbation;
+mod power;
+mod ql;
+mod secular;
+mod small;
+mod spectrum;
+
+pub use perturbation::{expansion, perturbation};
+pub use power::{low_rank, power};
+pub use spectrum::{aligned_spectrum, eigh, eigvalsh, simple_spectrum};
