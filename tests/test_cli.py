@@ -74,6 +74,11 @@ def test_the_numbers_are_those_of_simulate(command):
         assert part in text
 
 
+def test_ties_count_towards_the_pvalue_and_its_interval(command):
+    observed = command("null sphericity --p 1 --df 4 --draws 1e4 --observed 0 --json")["observed"]
+    assert 0.999 < observed["interval"][0] < observed["pvalue"] == observed["interval"][1] == 1
+
+
 def test_shards_merge_to_the_whole(command):
     for index in range(3):
         command(f"{SPHERICITY} --draws 1e5 --start {index}e5 --observed 4 --save {index}.npz")

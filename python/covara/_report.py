@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 from typing import Any
 
 from . import nulls
@@ -52,10 +53,14 @@ def report(
         ],
     }
     if observed is not None:
+        pvalue = float(result.pvalue(observed))
+        # Ties count towards a p-value, and so must count towards its interval.
+        tied = pvalue * (result.draws + 1) - 1 > result.sf(observed) * result.draws + 0.5
+        threshold = math.nextafter(observed, -math.inf) if tied else observed
         facts["observed"] = {
             "statistic": observed,
-            "pvalue": float(result.pvalue(observed)),
-            "interval": [float(end) for end in result.sf_interval(observed, _LEVEL)],
+            "pvalue": pvalue,
+            "interval": [float(end) for end in result.sf_interval(threshold, _LEVEL)],
             "exact": _exact(law, "sf", observed),
         }
     return facts

@@ -4,9 +4,10 @@ import json
 import multiprocessing
 import os
 import signal
+import threading
 import time
 import traceback
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -93,6 +94,20 @@ def test_an_error_cancels_the_rest():
     with Watched(1) as pool, pytest.raises(ArithmeticError, match="no such luck"):
         covara.simulate(LAW, 1e14, statistic=failing_statistic(), executor=pool)
     assert len(pool.futures) == 2
+
+
+def test_a_pool_that_shuts_down_ends_the_run():
+    pool = ThreadPoolExecutor(1)
+
+    def statistic(x):
+        if threading.current_thread() is not threading.main_thread():
+            time.sleep(0.002)
+            if len(x) > 4000:
+                pool.shutdown(wait=False, cancel_futures=True)
+        return x
+
+    with pytest.raises(CancelledError):
+        covara.simulate(LAW, 70_000, statistic=statistic, executor=pool)
 
 
 def test_a_checkpoint_moves_between_executors(tmp_path):

@@ -50,6 +50,15 @@ def test_large_draws_come_in_small_batches(wrap, unwrap):
     assert source.largest == 2
 
 
+def test_a_statistic_of_wishart_matrices_has_its_null_law():
+    def mauchly(w):
+        return 3 * np.log(np.linalg.trace(w) / 3) - np.linalg.slogdet(w)[1]
+
+    run = covara.simulate(covara.Wishart(9, np.eye(3)), 200_000, statistic=mauchly, rng=0)
+    low, high = run.isf_interval(0.05, level=0.999)
+    assert low < LAW.isf(0.05) < high
+
+
 def test_a_source_of_single_numbers_needs_no_statistic():
     assert (
         covara.simulate(Wrapped(np.array, 1), 99, rng=5).mean

@@ -81,7 +81,9 @@ class Workers:
                     unassigned -= end - start
                     task = (job, template, start, end, STREAM_VERSION)
                     running.add(self.executor.submit(summarise, *task))
-                for future in wait(running, timeout=0.1, return_when=FIRST_COMPLETED).done:
+                wait(running, timeout=0.1, return_when=FIRST_COMPLETED)
+                # `wait` does not report the futures that a pool cancels when it shuts down.
+                for future in [future for future in running if future.done()]:
                     running.remove(future)
                     parts, rate = future.result()
                     summary = Summary.from_parts(parts)

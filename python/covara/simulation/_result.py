@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arguments import FloatArray, at_index, first_index, float_array, probability
 from .._immutable import Immutable
-from . import _files
-from ._counts import Counts
 from ._identity import Identity
 from ._native import Summary
+
+if TYPE_CHECKING:
+    from ._counts import Counts
+    from ._files import PathLike
 
 
 class Interval(NamedTuple):
@@ -62,6 +64,8 @@ class Simulation(Immutable):
 
     @cached_property
     def _counts(self) -> Counts:
+        from ._counts import Counts
+
         return Counts(self._summary)
 
     @property
@@ -149,19 +153,23 @@ class Simulation(Immutable):
                 f"{float(beyond) / min(share, 1 - share):.3g}"
             )
 
-    def save(self, path: _files.PathLike) -> None:
+    def save(self, path: PathLike) -> None:
         """Write the run to an ``.npz`` file of exactly this name, in one step.
 
         It replaces an earlier simulation there, and refuses to replace any other file.
         """
+        from . import _files
+
         target = _files.as_path(path)
         _files.check_replaceable(target)
         request = (self.ranges[0][0], self.ranges[-1][1])
         _files.write(target, _files.Record(self._identity, self._summary, request))
 
     @classmethod
-    def load(cls, path: _files.PathLike) -> Simulation:
+    def load(cls, path: PathLike) -> Simulation:
         """Read a saved run, or the draws that a checkpoint holds so far."""
+        from . import _files
+
         identity, summary, _ = _files.read(_files.as_path(path))
         if not summary.draws():
             raise ValueError(f"{str(path)!r} is a checkpoint with no draws yet; resume its run")

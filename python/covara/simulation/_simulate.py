@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Generator
 from contextlib import closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arguments import float_array, integer
 from .._random import Rng, resolve_seed
-from ._checkpoint import Checkpoint
-from ._files import PathLike
 from ._jobs import Job, Source, Statistic, check_job, make_job
 from ._native import Summary, Tally
 from ._progress import Progress
 from ._result import Simulation
+
+if TYPE_CHECKING:
+    from ._files import PathLike
 
 
 def simulate(
@@ -75,12 +76,15 @@ def simulate(
     points = np.require(float_array(at, "at").ravel(), requirements=["C", "A"])
     if progress is not None and not isinstance(progress, bool | np.bool_):
         raise TypeError(f"progress must be True, False or None, not {progress!r:.60}")
-    workers = None
+    workers = keeper = None
     if executor is not None:
         from ._executors import Workers
 
         workers = Workers(executor)
-    keeper = None if checkpoint is None else Checkpoint(checkpoint)
+    if checkpoint is not None:
+        from ._checkpoint import Checkpoint
+
+        keeper = Checkpoint(checkpoint)
     found = keeper.found if keeper else None
     seed = found.identity.seed if found and rng is None else resolve_seed(rng)
 
