@@ -4,6 +4,8 @@
 //! bins are occupied, and more draws can only raise them. So the bins are a function of the set of
 //! draws, whatever the order and grouping in which they came.
 
+use std::sync::Arc;
+
 /// An inner cell takes the lowest level at which it has at most so many occupied bins.
 pub const INNER_BINS: usize = 4096;
 /// A smooth law fills an inner cell evenly, so past so many draws the cell goes straight to the
@@ -40,13 +42,14 @@ pub struct Cell {
     smooth: bool,
     /// The level of an inner cell.
     pub level: u32,
-    /// Ascending. The highest cell inverts its keys, so that both outer cells run inwards.
-    bins: Vec<Bin>,
+    /// Ascending. The highest cell inverts its keys, so that both outer cells run inwards. Copies
+    /// of a summary share them.
+    bins: Arc<Vec<Bin>>,
 }
 
 impl Cell {
     pub fn new(shape: Shape, smooth: bool) -> Self {
-        Self { shape, smooth, level: 0, bins: Vec::new() }
+        Self { shape, smooth, level: 0, bins: Arc::default() }
     }
 
     /// How many keys are worth collecting for one [`Cell::insert`].
@@ -67,18 +70,22 @@ impl Cell {
     /// Adds ascending keys with their counts.
     pub fn insert(&mut self, mut bins: Vec<Bin>) {
         self.orient(&mut bins);
-        self.join(bins);
+        self.join(&bins);
     }
 
     /// Adds the draws of `other`, which has the same shape.
     pub fn merge(&mut self, other: &Self) {
         self.level = self.level.max(other.level);
-        self.join(other.bins.clone());
+        if self.bins.is_empty() {
+            self.bins = other.bins.clone();
+        } else if !other.bins.is_empty() {
+            self.join(&other.bins);
+        }
     }
 
     /// The bins as [`Cell::insert`] takes them.
     pub fn bins(&self) -> Vec<Bin> {
-        let mut bins = self.bins.clone();
+        let mut bins = self.bins.to_vec();
         self.orient(&mut bins);
         bins
     }
@@ -86,7 +93,7 @@ impl Cell {
     /// The least and greatest key of each bin, ascending.
     pub fn bounds(&self) -> Vec<(u64, u64)> {
         let mut bounds = Vec::with_capacity(self.bins.len());
-        self.place(|low, high, _| bounds.push((low, high)));
+        self.place(&self.bins, |low, high, _| bounds.push((low, high)));
         if let Shape::Highest(_) = self.shape {
             return bounds.into_iter().rev().map(|(low, high)| (!high, !low)).collect();
         }
@@ -100,36 +107,34 @@ impl Cell {
         }
     }
 
-    fn join(&mut self, bins: Vec<Bin>) {
-        self.bins = if self.bins.is_empty() { bins } else { interleaved(&self.bins, &bins) };
-        let hasten = self.smooth && self.bins.len() > SMOOTH_EXACT;
+    fn join(&mut self, more: &[Bin]) {
+        let all = interleaved(&self.bins, more);
+        let hasten = self.smooth && all.len() > SMOOTH_EXACT;
         while self.span().is_some_and(|(_, len)| len > INNER_BINS as u64)
-            && (hasten || self.crowded())
+            && (hasten || crowded(&all, self.level))
         {
             self.level += 1;
         }
-        let mut joined: Vec<Bin> = Vec::with_capacity(self.bins.len());
-        self.place(|low, _, count| match joined.last_mut() {
-            Some(last) if last.0 == low => last.1 += count,
-            _ => joined.push((low, count)),
+        let mut joined = vec![(0, 0); all.len() + 1];
+        let (mut len, mut last) = (0, (0, 0));
+        // Whether a bin goes on is too random for a branch.
+        self.place(&all, |low, _, count| {
+            let fresh = len == 0 || low != last.0;
+            len += usize::from(fresh);
+            last = (low, count + last.1 * u64::from(!fresh));
+            joined[len] = last;
         });
-        joined.shrink_to_fit();
-        self.bins = joined;
-    }
-
-    fn crowded(&self) -> bool {
-        let differ = |pair: &&[Bin]| (pair[0].0 ^ pair[1].0) >> self.level != 0;
-        self.bins.len() > INNER_BINS && self.bins.windows(2).filter(differ).count() >= INNER_BINS
+        self.bins = Arc::new(joined[1..=len].to_vec());
     }
 
     /// Visits each entry with the least and greatest key of the bin that it belongs in.
-    fn place(&self, mut visit: impl FnMut(u64, u64, u64)) {
+    fn place(&self, bins: &[Bin], mut visit: impl FnMut(u64, u64, u64)) {
         let end = match self.shape {
             Shape::Lowest(end) => end,
             Shape::Highest(start) => !start,
             Shape::Inner(start, end) => {
                 let mask = low_bits(self.level);
-                for &(key, count) in &self.bins {
+                for &(key, count) in bins {
                     visit((key & !mask).max(start), (key | mask).min(end), count);
                 }
                 return;
@@ -138,8 +143,8 @@ impl Cell {
         // How many neighbours so far first differ at each bit; those above `level` part bins.
         let mut partings = [0; 65];
         let (mut level, mut start, mut occupied) = (0, 0, 1);
-        let mut previous = self.bins.first().map_or(0, |bin| bin.0);
-        for &(key, count) in &self.bins {
+        let mut previous = bins.first().map_or(0, |bin| bin.0);
+        for &(key, count) in bins {
             let parting = width(key ^ previous);
             partings[parting as usize] += 1;
             occupied += usize::from(parting > level);
@@ -152,6 +157,11 @@ impl Cell {
             previous = key;
         }
     }
+}
+
+fn crowded(bins: &[Bin], level: u32) -> bool {
+    let differ = |pair: &&[Bin]| (pair[0].0 ^ pair[1].0) >> level != 0;
+    bins.len() > INNER_BINS && bins.windows(2).filter(differ).count() >= INNER_BINS
 }
 
 fn interleaved(first: &[Bin], second: &[Bin]) -> Vec<Bin> {
