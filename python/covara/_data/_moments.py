@@ -15,11 +15,11 @@ from .._immutable import read_only
 from .._variables import Selection, positions
 from ._frames import is_single
 from ._names import Named, Names, column_label, names_at, order_by_name
-from ._parameters import batch_shape, describe, outer, read_parameters, symmetric_copy
+from ._parameters import batch_shape, default_rtol, describe, outer, read_parameters, symmetric_copy
 from ._points import read_points
 from ._rows import NanPolicy, Rows, as_rows, omits
 
-_EPS, _SINGLE_EPS = 2.0**-52, 2.0**-23
+_SINGLE_EPS = 2.0**-23
 _LEAST_VARIANCE = 1e-290
 
 
@@ -207,7 +207,7 @@ class Moments(Named):
 
         It is the value to pass to `covara.linalg`.
         """
-        double, single = 16 * self.p * _EPS, 4 * self.p * _SINGLE_EPS
+        double, single = default_rtol(self.p, False), default_rtol(self.p, True)
         if self._single != "rows":
             return single if self._single else double
         # Rounded rows add only the square of their error to a variance.

@@ -40,6 +40,11 @@ def batch_shape(**shapes: tuple[int, ...]) -> tuple[int, ...]:
         raise ValueError(f"the batch axes of {listed} do not broadcast together") from None
 
 
+def default_rtol(p: int, single: bool) -> float:
+    """The `rtol` of `covara.linalg` for a matrix that came in single or in double precision."""
+    return 4 * p * 2.0**-23 if single else 16 * p * 2.0**-52
+
+
 def symmetric_copy(matrices: RealArray) -> FloatArray:
     """The float64 average of matrices and their transposes, which is exact if they are equal."""
     copy = np.array(matrices, dtype=np.float64, order="C")

@@ -11,6 +11,8 @@ mod exact;
 
 mod graph;
 
+mod laws;
+
 mod linalg;
 
 mod nulls;
@@ -34,6 +36,9 @@ mod _core {
 
     #[pymodule_export]
     use crate::graph::graph;
+
+    #[pymodule_export]
+    use crate::laws::laws;
 
     #[pymodule_export]
     use crate::linalg::linalg;

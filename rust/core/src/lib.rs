@@ -23,6 +23,8 @@ pub mod sampling;
 
 pub mod exact;
 
+pub mod student;
+
 pub mod graph;
 
 pub use error::{Error, Fault, Result};

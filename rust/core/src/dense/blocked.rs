@@ -122,6 +122,10 @@ impl Engine for Blocked<'_> {
         self.matrix.column(i)[i]
     }
 
+    fn entry(&self, i: usize, j: usize) -> f64 {
+        self.matrix.column(j)[i]
+    }
+
     fn eliminate(&mut self, context: Context, count: usize) -> Result<Flags> {
         self.eliminated = count;
         self.failed = self.failed

@@ -154,11 +154,17 @@ impl Operation<1> for LogDeterminant {
         [out]: &mut [&mut [f64]; 1],
     ) -> Result<Flags> {
         let flags = factorize(engine, context, self.0.leading, tolerance)?;
-        let mut sum = engine.zero();
-        for i in 0..self.0.leading {
-            sum = sum + engine.pivot(i).log();
-        }
-        Number::write(&[sum], out);
+        Number::write(&[log_pivots(engine, self.0.leading)], out);
         Ok(flags)
     }
+}
+
+/// The log determinant, after a whole factorisation.
+#[inline(always)]
+pub(super) fn log_pivots<E: Engine>(engine: &E, p: usize) -> E::Number {
+    let mut sum = engine.zero();
+    for i in 0..p {
+        sum = sum + engine.pivot(i).log();
+    }
+    sum
 }

@@ -85,6 +85,8 @@ pub trait Engine {
     fn variance(&self, i: usize) -> Self::Number;
     /// Diagonal entry `i` as it is now.
     fn diagonal(&self, i: usize) -> Self::Number;
+    /// Entry (`i`, `j`), on or below the diagonal, as it is now.
+    fn entry(&self, i: usize, j: usize) -> Self::Number;
     /// Factorises the first `count` positions, which are the leading block or all, and leaves
     /// their Schur complement in the rest. Flags a pivot that is not positive.
     fn eliminate(&mut self, context: Context, count: usize) -> Result<Flags>;

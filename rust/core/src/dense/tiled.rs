@@ -222,6 +222,11 @@ impl<S: Simd> Engine for Tiled<S> {
     }
 
     #[inline(always)]
+    fn entry(&self, i: usize, j: usize) -> Lanes<S> {
+        self.entries[slot(self.side, self.places[i].0 as usize, self.places[j].0 as usize)]
+    }
+
+    #[inline(always)]
     fn eliminate(&mut self, _: Context, count: usize) -> Result<Flags> {
         let shape = (self.rows, self.tiles_of(count));
         let reciprocals = &mut self.diagonals[self.rows * self.side..];

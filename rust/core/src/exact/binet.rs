@@ -26,6 +26,14 @@ pub fn binet(z: f64) -> f64 {
     series(z, |_| 1.0)
 }
 
+/// ψ(z) - ln z for z > 0, which keeps its relative accuracy as z grows.
+pub fn digamma_less_ln(z: f64) -> f64 {
+    if z < SERIES_FROM {
+        return digamma_less_ln(z + 1.0) + z.recip().ln_1p() - z.recip();
+    }
+    binet_derivatives(z).0 - 0.5 / z
+}
+
 /// μ'(z) and μ''(z), for z from [`SERIES_FROM`].
 pub fn binet_derivatives(z: f64) -> (f64, f64) {
     (-series(z, |power| power) / z, series(z, |power| power * (power + 1.0)) / (z * z))

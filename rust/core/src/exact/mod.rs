@@ -22,6 +22,7 @@ mod laws;
 mod legendre;
 mod quantile;
 
+pub use binet::{binet, digamma_less_ln};
 pub use distribution::{Distribution, Function};
 
 /// Which tail of a law is meant.

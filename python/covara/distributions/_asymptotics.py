@@ -1,0 +1,190 @@
+"""Kurtosis, and the large-sample laws of covariances and of smooth functions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._arguments import FloatArray, at_index, finite_array, first_index, float_array
+from .._data import NanPolicy, point_names, read
+from .._data._parameters import batch_shape
+from ._gaussian import Gaussian
+from ._geometry import Geometry
+
+_EPS = 2.0**-52
+
+
+def kurtosis(x: Any, *, nan_policy: NanPolicy = "raise") -> FloatArray:
+    """An estimate of κ, the kurtosis parameter of an elliptical law, from data ``(..., n, p)``.
+
+    It is b (n + 1) / ((n - 1) p (p + 2)) - 1, where Mardia's b is the mean of the squared
+    Mahalanobis distances squared, so its mean is exactly 0 for Gaussian data. If the variables
+    are collinear, their rank stands for p.
+
+    Examples
+    --------
+    >>> print(kurtosis([-1, -1, 1, 1]).round(3))
+    -0.444
+    """
+    data = read(x, "x", nan_policy)
+    moments, n = data.moments, data.n
+    rows = data.rows
+    moments.require_varying(data.argument)
+    geometry = Geometry(
+        moments.mean[..., None, :], moments.cov_mle[..., None, :, :], None, moments.rtol
+    )
+    rank = geometry.rank[..., 0]
+    if (rank >= n - 1).any():
+        raise ValueError(
+            f"the kurtosis of {data.p} variables needs at least {data.p + 2} rows, "
+            f"but {data.argument} has {n}"
+        )
+    distances = geometry.locate(rows, squared=True)[0]
+    return np.vecdot(distances, distances) * (n + 1) / (n * (n - 1) * rank * (rank + 2)) - 1  # type: ignore[no-any-return]
+
+
+def fourth_moments(
+    matrix: FloatArray, paired: ArrayLike, plain: ArrayLike | None = None
+) -> FloatArray:
+    """`paired` (Σ_ik Σ_jl + Σ_il Σ_jk) + `plain` Σ_ij Σ_kl, with rows ij and columns kl."""
+    p, weight = matrix.shape[-1], np.asarray(paired)[..., None, None]
+    batch = np.broadcast_shapes(matrix.shape[:-2], np.shape(paired))
+    result = np.empty((*batch, p, p, p, p))
+    # One value of i at a time, so that nothing else is as large as the result.
+    for i in range(p):
+        block = matrix[..., i, None, :, None] * matrix[..., :, None, :]
+        result[..., i, :, :, :] = weight[..., None] * (block + block.mT)
+        if plain is not None:
+            products = matrix[..., i, :, None, None] * matrix[..., None, :, :]
+            result[..., i, :, :, :] += np.asarray(plain)[..., None, None, None] * products
+    return result.reshape(*batch, p * p, p * p)
+
+
+def cov_of_cov(cov: ArrayLike, kurtosis: ArrayLike = 0) -> FloatArray:
+    """The covariance of vec(X Xᵀ) for a centred elliptical X, of shape ``(..., p², p²)``.
+
+    Its entry (ij, kl) is (1 + κ)(Σ_ik Σ_jl + Σ_il Σ_jk) + κ Σ_ij Σ_kl. Divided by n, it is the
+    large-sample covariance of a sample covariance.
+
+    Examples
+    --------
+    >>> cov_of_cov([[2]], kurtosis=1)
+    array([[20.]])
+    """
+    geometry = Geometry.read((None, "mean"), (cov, "cov"), None, None)
+    kappa = finite_array(kurtosis, "kurtosis")
+    batch_shape(cov=geometry.batch_shape, kurtosis=kappa.shape)
+    least = -2 / (geometry.rank + 2)
+    impossible = kappa < least - 4 * _EPS
+    if impossible.any():
+        index = first_index(impossible)
+        raise ValueError(
+            f"kurtosis{at_index(index)} must be at least -2 / (rank + 2) = "
+            f"{np.broadcast_to(least, impossible.shape)[index]:.6g}; no elliptical law has less"
+        )
+    return fourth_moments(geometry.matrix, 1 + kappa, kappa)
+
+
+def delta_method(
+    function: Callable[[FloatArray], ArrayLike],
+    estimate: ArrayLike,
+    cov: ArrayLike,
+    *,
+    jacobian: Callable[[FloatArray], ArrayLike] | None = None,
+    names: Iterable[Hashable] | None = None,
+) -> Gaussian:
+    """The large-sample law N(f(estimate), J cov Jᵀ) of a smooth function of an estimate.
+
+    Parameters
+    ----------
+    function : callable
+        From one array of the estimate's shape to a number or an array, which is flattened.
+    estimate : array_like, shape (p,)
+        Or a matrix, if `cov` is the covariance of its entries, as `cov_of_cov` gives it.
+    cov : array_like, shape (..., p, p)
+    jacobian : callable, optional
+        Gives J. By default it is found by extrapolating central differences.
+    names : sequence, optional
+        For the function's values.
+
+    Examples
+    --------
+    >>> ratio = delta_method(lambda v: v[0] / v[1], [1, 2], [[0.04, 0], [0, 0.16]])
+    >>> ratio.mean, ratio.cov.round(9)
+    (array([0.5]), array([[0.02]]))
+    """
+    shape = np.shape(estimate) if point_names(estimate, "estimate") is None else ()
+    flat = finite_array(estimate, "estimate").ravel() if len(shape) > 1 else estimate
+    geometry = Geometry.read((flat, "estimate"), (cov, "cov"), None, None)
+    point = geometry.center.reshape(-1)
+    if point.size != geometry.p:
+        raise ValueError(f"estimate must be one point of {geometry.p} variables, not a stack")
+    shape = shape if len(shape) > 1 else point.shape
+
+    def flattened(at: FloatArray) -> FloatArray:
+        return float_array(function(at.reshape(shape).copy()), "the function's value").flatten()
+
+    value = finite_array(flattened(point), "the function's value at the estimate")
+    if jacobian is None:
+        spreads = geometry.deviations.reshape(-1, geometry.p).max(axis=0, initial=0)
+        slopes = np.zeros((value.size, geometry.p))
+        for j in np.flatnonzero(spreads):
+            slopes[:, j] = _derivative(flattened, point, value, int(j), spreads[j])
+    else:
+        slopes = finite_array(jacobian(point.reshape(shape).copy()), "the Jacobian")
+        if slopes.size != value.size * geometry.p or (
+            len(shape) == 1 and slopes.ndim == 2 and len(slopes) != value.size
+        ):
+            wanted = (value.size, geometry.p)
+            raise ValueError(f"the Jacobian must have shape {wanted}, but has shape {slopes.shape}")
+    law = object.__new__(Gaussian)._place(geometry.moved(np.zeros(geometry.p)))
+    return law.transform(slopes.reshape(value.size, geometry.p), value, names=names)
+
+
+def _derivative(
+    function: Callable[[FloatArray], FloatArray],
+    point: FloatArray,
+    value: FloatArray,
+    j: int,
+    spread: float,
+) -> FloatArray:
+    """The derivative in variable `j`, whose standard error is `spread`.
+
+    No one step suits every function. Steps grow fourfold from one that is tiny on the scale of
+    the data, and each one's estimate is taken for as long as it agrees with the best so far.
+    """
+    size = abs(point[j])
+    step, last = 2.0 ** np.ceil(np.log2(max(1e-6 * spread, 1e-13 * size))), 16 * max(size, spread)
+    best, error = np.full(value.shape, np.nan), np.full(value.shape, np.inf)
+    agreeing, previous = np.ones(value.shape, bool), []  # type: ignore[var-annotated]
+    while step <= last and agreeing.any():
+        offset = np.zeros(point.shape)
+        offset[j] = step
+        with np.errstate(all="ignore"):
+            try:
+                above, below = function(point + offset), function(point - offset)
+            except (ValueError, ArithmeticError):
+                break  # The step has left the function's domain.
+            slope = (above - below) / (2 * step)
+            rounding = 4 * _EPS * (np.maximum(abs(above), abs(below)) + size * abs(slope)) / step
+            # Richardson's table: entry k leans on the step that is k places smaller.
+            row = [(slope, rounding)]
+            for order, (finer, noise) in enumerate(previous[:3], start=1):
+                change = (finer - row[-1][0]) / (16**order - 1)
+                row.append((finer + change, noise))
+                guess, doubt = finer + change, abs(change) + noise
+                fits = ~(abs(guess - best) > 8 * error + 1e-4 * abs(best)) & np.isfinite(guess)
+                better = agreeing & fits & (doubt < error)
+                best, error = np.where(better, guess, best), np.where(better, doubt, error)
+            agreeing &= np.isfinite(slope) & ~(abs(slope - best) > 100 * error + abs(best))
+        previous, step = row, 4 * step
+    # A slope of zero is fine, but one that the steps cannot agree on is not.
+    if not np.isfinite(best).all() or ((error > 1e-3 * abs(best)) & (abs(best) > 4 * error)).any():
+        raise ValueError(
+            f"the function has no derivative that can be found in variable {j} at the estimate; "
+            "if it has one, pass jacobian="
+        )
+    return np.where(abs(best) > error, best, 0.0)

@@ -1,0 +1,308 @@
+"""The multivariate Gaussian law."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core, linalg
+from .._arguments import FloatArray, RealArray, finite_array, integer, probability
+from .._data import Moments, NanPolicy, order_by_name, read, read_matrix, read_points
+from .._data._parameters import batch_shape, outer, symmetric_copy
+from .._immutable import read_only
+from .._variables import Selection
+from ._gaussian_results import (
+    Concentration,
+    Ellipsoid,
+    GaussianRegression,
+    KarhunenLoeve,
+    SampleMoments,
+)
+from ._geometry import Geometry, times
+from ._vector import VectorLaw
+
+_LOG_TWO_PI = math.log(2 * math.pi)
+# A partial correlation this small is rounding, as when a sparse precision has been inverted.
+_NO_CORRELATION = 1e-12
+
+
+class Gaussian(VectorLaw):
+    """The Gaussian law N(mean, cov), singular or not, or a stack of them.
+
+    Parameters
+    ----------
+    mean : array_like, shape (..., p), optional
+        Zero by default.
+    cov : array_like, shape (..., p, p), optional
+        Positive semidefinite. The identity by default.
+    precision : array_like, shape (..., p, p), optional
+        The inverse of the covariance, in its place. Positive definite.
+    names : sequence, optional
+        By default those of a series or a frame given as a parameter.
+    rtol : float, optional
+        When the covariance counts as singular; see `covara.linalg`.
+
+    Examples
+    --------
+    >>> law = Gaussian([0, 1], [[4, 2], [2, 3]], names=["x", "y"])
+    >>> given = law.condition({"x": 2})
+    >>> given.mean, given.cov
+    (array([2.]), array([[2.]]))
+    >>> law.rvs(1000, rng=0).shape
+    (1000, 2)
+    """
+
+    #: The rows that a fitted law was fitted to, and those that were dropped.
+    n: int | None = None
+    omitted: int = 0
+    #: κ, the excess kurtosis of any linear combination over 3.
+    kurtosis = 0.0
+
+    def __init__(
+        self,
+        mean: ArrayLike | None = None,
+        cov: ArrayLike | None = None,
+        *,
+        precision: ArrayLike | None = None,
+        names: Iterable[Hashable] | None = None,
+        rtol: float | None = None,
+    ) -> None:
+        if cov is not None and precision is not None:
+            raise TypeError("give cov or precision, not both")
+        matrix = (cov, "cov") if precision is None else (precision, "precision")
+        self._place(Geometry.read((mean, "mean"), matrix, names, rtol))
+        if precision is not None:
+            given = symmetric_copy(read_matrix(precision, self.names, "precision")[0])
+            self._set(precision=self._stacked(given, self.p, self.p))
+
+    @classmethod
+    def fit(
+        cls, x: Any, mean: ArrayLike | None = None, *, nan_policy: NanPolicy = "raise"
+    ) -> Gaussian:
+        """The maximum likelihood law for data or `Moments`. Its covariance has divisor n.
+
+        If `mean` is given, it is taken as known. See `note` for data that span a subspace.
+
+        Examples
+        --------
+        >>> Gaussian.fit([[1, 2], [3, 6], [2, 4]])
+        Gaussian(p=2, rank=1): the covariance is singular, so this is the maximum likelihood...
+        """
+        moments = Moments.from_data(x, nan_policy=nan_policy)
+        if mean is None:
+            center, cov = moments.mean, moments.cov_mle
+        else:
+            known = read_points(mean, moments.p, moments.names, "mean", scalar=True)
+            center = np.array(known, np.float64)
+            cov = moments.cov_mle + outer(moments.mean_minus(center))
+        law = object.__new__(cls)
+        return law._place(
+            Geometry(center, cov, moments.names, moments.rtol), n=moments.n, omitted=moments.omitted
+        )
+
+    @property
+    def note(self) -> str:
+        """For a singular fit, the sense in which it maximises the likelihood. Otherwise empty."""
+        if self.n is None or not self._geometry.singular:
+            return ""
+        return (
+            "the covariance is singular, so this is the maximum likelihood estimate only among "
+            "laws with the same support"
+        )
+
+    def __repr__(self) -> str:
+        return super().__repr__() + (f": {self.note}" if self.note else "")
+
+    @cached_property
+    def mean(self) -> FloatArray:
+        """The mean, of shape ``(..., p)``."""
+        return self._stacked(self._geometry.center, self.p)  # type: ignore[no-any-return]
+
+    @cached_property
+    def cov(self) -> FloatArray:
+        """The covariance, of shape ``(..., p, p)``."""
+        return self._stacked(self._geometry.matrix, self.p, self.p)  # type: ignore[no-any-return]
+
+    @cached_property
+    def precision(self) -> FloatArray:
+        """The inverse of the covariance. A singular law has none; see `covara.linalg.pinv`."""
+        inverse = linalg.precision(self._geometry.raw, rtol=self._geometry.rtol)
+        return self._stacked(inverse, self.p, self.p)  # type: ignore[no-any-return]
+
+    @cached_property
+    def entropy(self) -> FloatArray:
+        """The differential entropy on the support, in nats."""
+        geometry = self._geometry
+        return self._stacked((geometry.rank * (1 + _LOG_TWO_PI) + geometry.logdet) / 2)  # type: ignore[no-any-return]
+
+    def _log_generator(self, distances: FloatArray) -> FloatArray:
+        distances += self._geometry.rank * _LOG_TWO_PI
+        distances *= -0.5
+        return distances
+
+    def _conditional(self, given: list[int], values: RealArray) -> Gaussian:
+        return self._like(self._geometry.condition(given, values))
+
+    def loglik(self, x: Any, *, nan_policy: NanPolicy = "raise") -> FloatArray:
+        """The log-likelihood of data of shape ``(..., n, p)``, or of their `Moments`."""
+        if not isinstance(x, Moments):
+            return super().loglik(x, nan_policy=nan_policy)
+        moments = read(x, "x", nan_policy).aligned(self.names, self.p).moments
+        batch_shape(law=self.batch_shape, x=moments.batch_shape)
+        root = _core.linalg.factor_and_rank(moments.cov_mle, "cov", True, (False, moments.rtol))[0]
+        return (moments.n * (self._logpdf(moments.mean) - self._geometry.spread_of(root) / 2))[()]
+
+    def log_mgf(self, u: ArrayLike) -> FloatArray:
+        """log E exp(uᵀX) = uᵀμ + uᵀΣu / 2, for points `u` of shape ``(..., p)``."""
+        points = read_points(u, self.p, self.names, "u")
+        batch_shape(law=self.batch_shape, u=points.shape[:-1])
+        image = times(self._geometry.factor.mT, points)
+        return np.vecdot(points, self._geometry.center) + np.vecdot(image, image) / 2  # type: ignore[no-any-return]
+
+    def _matching(self, other: Gaussian) -> Geometry:
+        """The other law's geometry, with its variables in this law's order."""
+        order = order_by_name(other.names, self.names, "the other law")
+        if other.p != self.p:
+            raise ValueError(f"one law has {self.p} variables, but the other has {other.p}")
+        batch_shape(law=self.batch_shape, other=other.batch_shape)
+        return other._geometry if order is None else other._geometry.marginal(order)
+
+    def kl(self, other: Gaussian) -> FloatArray:
+        """The Kullback-Leibler divergence KL(self ‖ other). It is infinite if supports differ."""
+        if not isinstance(other, Gaussian):
+            raise TypeError(f"other must be a Gaussian, not {type(other).__name__}")
+        own, theirs = self._geometry, self._matching(other)
+        spread = theirs.spread_of(own.factor) - own.rank + (theirs.logdet - own.logdet)
+        divergence = (np.maximum(spread, 0) + theirs.distances(own.center)) / 2
+        return np.where(own.rank == theirs.rank, divergence, np.inf)[()]
+
+    def __add__(self, other: Gaussian | ArrayLike) -> Gaussian:
+        """The law of the sum with an independent Gaussian vector, or with a constant."""
+        own = self._geometry
+        if isinstance(other, Gaussian):
+            return self._like(own.plus(self._matching(other)))
+        if isinstance(other, VectorLaw):
+            return NotImplemented
+        shift = read_points(other, self.p, self.names, "the shift", scalar=True)
+        batch_shape(law=self.batch_shape, shift=shift.shape[:-1])
+        return self._like(own.moved(own.center + shift))
+
+    __radd__ = __add__
+
+    def moments(self, n: int) -> SampleMoments:
+        """A source of the `Moments` of `n` rows, at a cost that does not grow with `n`.
+
+        Examples
+        --------
+        >>> Gaussian([0, 0]).moments(10**9).rvs(5, rng=0)
+        Moments(n=1000000000, p=2, batch_shape=(5,))
+        """
+        return SampleMoments(self._geometry, integer(n, "n", minimum=1))
+
+    def _regress(
+        self, target: list[int], given: list[int]
+    ) -> tuple[Geometry, FloatArray, Geometry]:
+        """The joint law with the targets first, their coefficients and their residuals."""
+        shared = set(target) & set(given)
+        if shared:
+            label = min(shared) if self.names is None else self.names[min(shared)]
+            raise ValueError(f"variable {label!r} is chosen twice; the sets must not overlap")
+        joint = self._geometry.marginal(target + given)
+        return joint, *joint.regress(list(range(len(target), joint.p)))
+
+    def regression(self, target: Selection, given: Selection | None = None) -> GaussianRegression:
+        """The regression of the `target` variables on those `given`, by default all the others.
+
+        Examples
+        --------
+        >>> line = Gaussian([1, 1], [[4, 2], [2, 3]]).regression(1, 0)
+        >>> line.intercept, line.coefficients, line.predict([3])
+        (array([0.5]), array([[0.5]]), array([2.]))
+        """
+        targets = self._positions(target, "target")
+        others = [j for j in range(self.p) if j not in targets] if given is None else given
+        joint, slopes, residuals = self._regress(
+            targets, self._positions(others, "given", empty=True)
+        )
+        k, names = len(targets), joint.names
+        means = joint.center[..., :k], joint.center[..., k:]
+        result = GaussianRegression(
+            self._stacked(slopes, *slopes.shape[-2:]), self._stacked(residuals.matrix, k, k)
+        )
+        result._set(intercept=means[0] - times(slopes, means[1]), _means=means)
+        result._set(names=names and names[:k], given_names=names and names[k:])
+        return result
+
+    def independent(self, a: Selection, b: Selection, given: Selection = ()) -> Any:
+        """Whether the variables `a` and `b` are independent given others, up to rounding.
+
+        Examples
+        --------
+        >>> chain = Gaussian(precision=[[2, -1, 0], [-1, 2, -1], [0, -1, 2]])
+        >>> chain.independent(0, 2), chain.independent(0, 2, given=1)
+        (False, True)
+        """
+        first, second = self._positions(a, "a"), self._positions(b, "b")
+        known = self._positions(given, "given", empty=True)
+        if set(first) & set(second):
+            raise ValueError("a and b share a variable; the sets must not overlap")
+        joint, slopes, residuals = self._regress(first + second, known)
+        k, variances = residuals.p, joint.deviations**2
+        reach = np.sqrt(variances[..., :k] + times(slopes**2, variances[..., k:]))
+        noise = joint.rtol * outer(reach) + _NO_CORRELATION * outer(residuals.deviations)
+        between = (np.abs(residuals.raw) <= noise)[..., : len(first), len(first) :]
+        answer = self._stacked(between.all(axis=(-2, -1)))
+        return answer if self.batch_shape else bool(answer)
+
+    @cached_property
+    def karhunen_loeve(self) -> KarhunenLoeve:
+        """The positive eigenvalues, descending, and their eigenvectors in columns."""
+        # The factor's singular values resolve twice the range that the covariance's would.
+        vectors, roots, _ = np.linalg.svd(self._geometry.columns, full_matrices=False)
+        k = roots.shape[-1]
+        values = roots**2 * (np.arange(k) < self._geometry.rank[..., None])
+        sizes = np.abs(vectors)
+        largest = np.argmax(sizes >= (1 - 1e-9) * sizes.max(-2, keepdims=True), -2, keepdims=True)
+        vectors = vectors * np.sign(np.take_along_axis(vectors, largest, -2)) + 0.0
+        return KarhunenLoeve(self._stacked(values, k), self._stacked(vectors, self.p, k))
+
+    def ellipsoid(self, level: float = 0.95) -> Ellipsoid:
+        """The smallest region that has probability `level`.
+
+        Examples
+        --------
+        >>> Gaussian(cov=[[1, 0], [0, 4]]).ellipsoid(0.95).half_axes.round(3)
+        array([4.895, 2.448])
+        """
+        from scipy.special import gammaincinv
+
+        rank = self._geometry.rank
+        quantile = (
+            2 * gammaincinv(np.maximum(rank, 1) / 2, probability(level, "level")) * (rank > 0)
+        )
+        values, vectors = self.karhunen_loeve
+        half_axes = read_only(np.sqrt(values * quantile[..., None]))
+        return Ellipsoid(self.mean, vectors, half_axes, self._stacked(quantile))
+
+    def concentration(self, eps: ArrayLike) -> Concentration:
+        """P(|d/r - 1| > eps), for the squared Mahalanobis distance d of a draw and the rank r.
+
+        The bound is 2 exp(-r min(eps², eps) / 8).
+        """
+        from scipy.special import gammainc, gammaincc
+
+        width, half = finite_array(eps, "eps"), np.asarray(self.rank) / 2
+        batch_shape(law=self.batch_shape, eps=width.shape)
+        if (width <= 0).any():
+            raise ValueError(f"eps must be positive, not {width.min()}")
+        if (half == 0).any():
+            raise ValueError("a constant has rank 0, so its distance over its rank is undefined")
+        exact = gammaincc(half, half * (1 + width)) + gammainc(
+            half, half * np.maximum(1 - width, 0)
+        )
+        return Concentration(exact, 2 * np.exp(-half * width * np.minimum(width, 1) / 4))

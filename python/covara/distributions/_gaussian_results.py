@@ -1,0 +1,104 @@
+"""What a Gaussian law's methods return."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core, linalg
+from .._arguments import FloatArray
+from .._data import Moments, Names, read_points, to_frame
+from .._data._parameters import batch_shape
+from .._immutable import Immutable
+from .._random import Rng, Size, request, spawn_seeds
+from ._geometry import Geometry, times
+
+
+class KarhunenLoeve(NamedTuple):
+    """X = mean + Σ √`values`[j] Z_j `vectors`[:, j], with one term for each dimension of X."""
+
+    values: FloatArray
+    vectors: FloatArray
+
+
+class Ellipsoid(NamedTuple):
+    """The points whose squared Mahalanobis distance is at most `squared_radius`."""
+
+    center: FloatArray
+    #: The directions of the axes, in columns, longest first.
+    axes: FloatArray
+    half_axes: FloatArray
+    squared_radius: FloatArray
+
+
+class Concentration(NamedTuple):
+    """The chance that the squared distance over the rank is further than eps from 1."""
+
+    exact: FloatArray
+    bound: FloatArray
+
+
+class GaussianRegression(linalg.Regression, Immutable):
+    """The best predictor of some variables from others. It unpacks as `linalg.Regression` does.
+
+    Attributes
+    ----------
+    coefficients : ndarray, shape (..., target, given)
+    residual_cov : ndarray, shape (..., target, target)
+    intercept : ndarray, shape (..., target)
+    names, given_names : tuple or None
+    """
+
+    intercept: FloatArray
+    names: Names
+    given_names: Names
+    _means: tuple[FloatArray, FloatArray]
+
+    def predict(self, x: ArrayLike) -> FloatArray:
+        """The targets' mean at points `x` of the given variables, of shape ``(..., given)``."""
+        target, given = self._means
+        points = read_points(x, given.shape[-1], self.given_names)
+        batch_shape(law=self.intercept.shape[:-1], x=points.shape[:-1])
+        return target + times(self.coefficients, points - given)
+
+    def to_frame(self) -> Any:
+        """The intercepts and coefficients as a pandas frame, with one row per target."""
+        table = np.concatenate([self.intercept[..., None], self.coefficients], axis=-1)
+        given = self.given_names or range(self.coefficients.shape[-1])
+        return to_frame(table, self.names, ["intercept", *given])
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, intercept={self.intercept!r})"
+
+
+class SampleMoments(Immutable):
+    """A source of the `Moments` of `n` Gaussian rows, drawn without the rows."""
+
+    n: int
+    _geometry: Geometry
+    _factors: tuple[FloatArray, FloatArray]
+
+    def __init__(self, geometry: Geometry, n: int) -> None:
+        factors = geometry.factor / np.sqrt(n), geometry.factor / np.sqrt(max(n - 1, 1))
+        self._set(n=n, _geometry=geometry, _factors=factors)
+
+    def rvs(self, size: Size = None, *, rng: Rng = None, start: int = 0) -> Moments:
+        """A stack of moments with batch shape ``size + batch_shape``."""
+        geometry, (of_mean, of_cov) = self._geometry, self._factors
+        wanted = request(size, rng, start, (*geometry.batch_shape, geometry.p, geometry.p))
+        seeds = spawn_seeds(wanted.seed, 2)
+        means = wanted._replace(shape=wanted.shape[:-1], seed=seeds[0])
+        mean = _core.laws.sample(geometry.center, of_mean, None, None, means, None)
+        if self.n == 1:
+            cov = np.zeros(wanted.shape)
+        else:
+            df = np.broadcast_to(float(self.n - 1), geometry.batch_shape)
+            cov = _core.wishart.sample(
+                df, of_cov, False, False, wanted._replace(seed=seeds[1]), None
+            )
+        return Moments._of(self.n, mean, cov, geometry.names)
+
+    def __repr__(self) -> str:
+        return f"SampleMoments(n={self.n}, p={self._geometry.p})"

@@ -1,0 +1,288 @@
+"""What every elliptical law has: a centre, a scale matrix, and the subspace that they span."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core, linalg
+from .._arguments import FloatArray, RealArray, at_index, first_index
+from .._data import Names, names_at, read_points
+from .._data._frames import is_single
+from .._data._parameters import batch_shape, default_rtol, read_parameters, symmetric_copy
+from .._immutable import Immutable, read_only
+from ..linalg._options import settings
+
+_EPS = 2.0**-52
+
+
+class Geometry(Immutable):
+    """A stack of centres and of semidefinite matrices, each with its own batch axes.
+
+    The matrices are factorised once, when first needed. Singular ones pass their factor on, since
+    a matrix computed from them holds noise that only they can tell from signal.
+    """
+
+    center: FloatArray
+    #: Symmetric within the accepted asymmetry.
+    raw: FloatArray
+    names: Names
+    p: int
+    rtol: float
+    batch_shape: tuple[int, ...]
+    #: How far each coordinate of the support may be off, through rounding in what it came from.
+    slack: FloatArray | float
+
+    def __init__(
+        self,
+        center: FloatArray,
+        raw: FloatArray,
+        names: Names,
+        rtol: float,
+        *,
+        root: FloatArray | None = None,
+        slack: FloatArray | float = 0.0,
+    ) -> None:
+        batch = batch_shape(mean=center.shape[:-1], cov=raw.shape[:-2])
+        self._set(center=center, raw=raw, names=names, p=raw.shape[-1], rtol=rtol)
+        self._set(batch_shape=batch, slack=slack, _root=root)
+
+    @classmethod
+    def read(
+        cls,
+        center: tuple[Any, str],
+        matrix: tuple[Any, str],
+        names: Iterable[Hashable] | None,
+        rtol: float | None,
+    ) -> Geometry:
+        """From a user's parameters, each with its argument's name. A precision is inverted."""
+        loc, given, labels = read_parameters(center, matrix, names)
+        if given is None:
+            if loc is None and labels is None:
+                raise TypeError(f"give {center[1]} or {matrix[1]}, to fix the number of variables")
+            given = np.eye(len(labels or ()) if loc is None else loc.shape[-1])
+        p, argument = given.shape[-1], matrix[1]
+        options = settings("raise", rtol)
+        if argument == "precision":
+            _core.linalg.factor_and_rank(given, argument, False, options)
+            raw = given = linalg.precision(given, rtol=rtol)
+        else:
+            raw = np.array(given, np.float64, order="C")
+        factored = _core.linalg.factor_and_rank(given, argument, argument != "precision", options)
+        loc = np.zeros(p) if loc is None else loc
+        batch_shape(**{center[1]: loc.shape[:-1], argument: raw.shape[:-2]})
+        own = default_rtol(p, is_single(given)) if options[1] is None else options[1]
+        geometry = cls(loc, raw, labels, own)
+        geometry._set(_factored=factored)
+        return geometry
+
+    @cached_property
+    def _factored(self) -> list[FloatArray]:
+        root = vars(self)["_root"]
+        matrix = self.raw if root is None else root @ root.mT
+        return _core.linalg.factor_and_rank(matrix, "cov", True, (False, self.rtol))
+
+    @property
+    def factor(self) -> FloatArray:
+        """Lower triangular, with its first `rank` columns nonzero."""
+        return self._factored[0]
+
+    @property
+    def rank(self) -> FloatArray:
+        return self._factored[1]
+
+    @cached_property
+    def singular(self) -> bool:
+        """Whether any matrix of the stack is."""
+        return bool((self.rank < self.p).any())
+
+    @cached_property
+    def matrix(self) -> FloatArray:
+        """Exactly symmetric."""
+        return read_only(symmetric_copy(self.raw))
+
+    @cached_property
+    def deviations(self) -> FloatArray:
+        """The square roots of the diagonal."""
+        return np.sqrt(np.diagonal(self.raw, axis1=-2, axis2=-1))
+
+    @cached_property
+    def logdet(self) -> FloatArray:
+        """The sum of the logarithms of the positive eigenvalues."""
+        triangle = self.factor
+        if self.singular:
+            # With the longest rows first, QR keeps the digits of variables in small units.
+            order = np.argsort(-self.deviations, axis=-1)[..., None]
+            triangle = np.asarray(np.linalg.qr(np.take_along_axis(self.columns, order, -2), "r"))
+        roots = np.abs(np.diagonal(triangle, axis1=-2, axis2=-1))
+        if self.singular:
+            roots = np.where(np.arange(roots.shape[-1]) < self.rank[..., None], roots, 1.0)
+        return 2 * np.log(roots).sum(axis=-1)  # type: ignore[no-any-return]
+
+    @property
+    def columns(self) -> FloatArray:
+        """The factor without the columns that are zero throughout the stack."""
+        return self.factor[..., : int(self.rank.max(initial=0))]
+
+    @cached_property
+    def _subspace(self) -> _Subspace:
+        inverse = np.zeros(self.deviations.shape)
+        np.divide(1, self.deviations, out=inverse, where=self.deviations > 0)
+        left, values, right = np.linalg.svd(self.columns * inverse[..., None], full_matrices=False)
+        kept = np.arange(values.shape[-1]) < self.rank[..., None]
+        reciprocals = np.divide(1, values, out=np.zeros(values.shape), where=kept)
+        return _Subspace(inverse, left * kept[..., None, :], reciprocals, right)
+
+    def points(self, x: Any, argument: str = "x") -> RealArray:
+        """A user's points, which `locate` will check for finiteness."""
+        points = read_points(x, self.p, self.names, argument, finite=self.singular)
+        batch_shape(**{"the law": self.batch_shape, argument: points.shape[:-1]})
+        return points
+
+    def locate(self, points: RealArray, *, squared: bool) -> tuple[FloatArray, Any]:
+        """The whitened points or their squared lengths, and which points lie on the support."""
+        if self.singular:
+            whitened, inside = self._project(points)
+            with np.errstate(over="ignore"):
+                return np.vecdot(whitened, whitened) if squared else whitened, inside
+        result, finite = _core.laws.whiten(self.center, self.factor, points, squared)
+        if not finite:
+            read_points(points, self.p, self.names)
+            if squared:
+                result[np.isnan(result)] = np.inf
+        return result, True
+
+    def distances(self, points: RealArray) -> FloatArray:
+        """Squared Mahalanobis distances in a new array; infinite off the support."""
+        distances, inside = self.locate(points, squared=True)
+        return distances if inside is True else np.where(inside, distances, np.inf)
+
+    def _project(self, points: RealArray) -> tuple[FloatArray, NDArray[np.bool_]]:
+        inverse, basis, reciprocals, rotation = self._subspace
+        gaps = points - self.center
+        coordinates = times(basis.mT, gaps * inverse)
+        missed = np.abs(gaps - times(basis, coordinates) * self.deviations)
+        rounding = 4 * np.finfo(np.float32 if is_single(points) else float).eps
+        rounding = rounding * (np.abs(points, dtype=float) + np.abs(self.center)) + self.slack
+        # A variance of up to rtol was dropped, and an error of that size tilts the support.
+        tilt = self.rtol * np.abs(coordinates * reciprocals**2) + 4 * _EPS * np.abs(coordinates)
+        shared = 4 * self.rtol**0.5 + tilt.sum(-1, keepdims=True)
+        shared += (rounding * inverse).max(-1, keepdims=True)
+        inside = (missed <= shared * self.deviations + rounding).all(axis=-1)
+        return times(rotation.mT, coordinates * reciprocals), inside
+
+    def spread_of(self, root: FloatArray) -> FloatArray:
+        """tr(Σ⁺ R Rᵀ) for matrices R; infinite if their columns leave the support's directions."""
+        axes = max(root.ndim - 2, self.raw.ndim - 2)
+        columns = np.moveaxis(root[(None,) * (axes + 2 - root.ndim)], -1, 0)
+        return self.moved(np.zeros(self.p)).distances(columns).sum(axis=0)  # type: ignore[no-any-return]
+
+    def moved(self, center: FloatArray) -> Geometry:
+        """The same matrices, and all that is known about them, around another centre."""
+        moved = object.__new__(Geometry)
+        batch = batch_shape(mean=center.shape[:-1], cov=self.raw.shape[:-2])
+        moved._set(**vars(self) | {"center": center, "batch_shape": batch})
+        return moved
+
+    def marginal(self, chosen: list[int]) -> Geometry:
+        """Of the variables at these positions."""
+        return Geometry(
+            self.center[..., chosen],
+            np.take(np.take(self.raw, chosen, -2), chosen, -1),
+            names_at(self.names, chosen),
+            self.rtol,
+            root=self.columns[..., chosen, :] if self.singular else None,
+            slack=self.slack[..., chosen] if isinstance(self.slack, np.ndarray) else 0.0,
+        )
+
+    def transform(self, b: FloatArray, center: FloatArray, names: Names) -> Geometry:
+        """Of B X, around `center`."""
+        root, reach = b @ self.columns, np.sqrt(times(b * b, self.deviations**2))
+        if self.singular:
+            root *= np.vecdot(root, root)[..., None] > self.rtol * reach[..., None] ** 2
+        slack = times(np.abs(b), self.slack + 4 * self.p * _EPS * np.abs(self.center))
+        lost = np.where(root.any(axis=-1), 4 * self.p * _EPS, 4 * self.rtol**0.5)
+        rtol = self.rtol * max(b.shape[-2] / self.p, 1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            matrix = root @ root.mT
+        if not (np.isfinite(matrix).all() and np.isfinite(center).all()):
+            raise ValueError("the result is beyond the range of float64; rescale the variables")
+        return Geometry(center, matrix, names, min(rtol, 0.5), slack=slack + lost * reach)
+
+    def plus(self, other: Geometry) -> Geometry:
+        """Of the sum of independent vectors."""
+        root = None
+        if self.singular or other.singular:
+            batch = np.broadcast_shapes(self.rank.shape, other.rank.shape)
+            parts = [
+                np.broadcast_to(g.columns, batch + g.columns.shape[-2:]) for g in (self, other)
+            ]
+            root = np.concatenate(parts, axis=-1)
+        rounding = 4 * _EPS * (np.abs(self.center) + np.abs(other.center))
+        return Geometry(
+            self.center + other.center,
+            self.raw + other.raw,
+            self.names or other.names,
+            max(self.rtol, other.rtol),
+            root=root,
+            slack=self.slack + other.slack + rounding,
+        )
+
+    def scaled(self, factors: FloatArray) -> Geometry:
+        """With each matrix multiplied by a positive number."""
+        roots = np.sqrt(factors)[..., None, None]
+        raw = self.raw * factors[..., None, None]
+        scaled = Geometry(self.center, raw, self.names, self.rtol, slack=self.slack)
+        rank = np.broadcast_to(self.rank, raw.shape[:-2]).copy()
+        scaled._set(_factored=[np.ascontiguousarray(self.factor * roots), rank])
+        return scaled
+
+    def regress(self, given: list[int]) -> tuple[FloatArray, Geometry]:
+        """The other variables' coefficients on those given, and their residuals around zero."""
+        rest = sorted(set(range(self.p)).difference(given))
+        coefficients, residual = linalg.regression(self.raw, given, rtol=self.rtol)
+        center, names = np.zeros(len(rest)), names_at(self.names, rest)
+        if not self.singular:
+            residuals = Geometry(center, residual, names, self.rtol)
+            residuals._set(matrix=residual, singular=False)
+            return coefficients, residuals
+        b = np.zeros((*residual.shape[:-1], self.p))
+        b[..., given], b[..., rest] = -coefficients, np.eye(len(rest))
+        return coefficients, self.transform(b, center, names)
+
+    def condition(self, given: list[int], values: RealArray) -> Geometry:
+        """Of the other variables. Values off the support are refused."""
+        if self.singular:
+            require_inside(self.marginal(given).locate(values, squared=True)[1], "values")
+        coefficients, residuals = self.regress(given)
+        center = _core.laws.conditional_center(self.center, coefficients, values, given)
+        return residuals.moved(center)
+
+
+class _Subspace(NamedTuple):
+    """The singular value decomposition of a factor whose rows were scaled to length 1."""
+
+    inverse_deviations: FloatArray
+    basis: FloatArray
+    reciprocals: FloatArray
+    rotation: FloatArray
+
+
+def times(matrices: FloatArray, vectors: RealArray) -> FloatArray:
+    """Matrices times vectors, with batch axes broadcast."""
+    if matrices.ndim == 2:
+        return vectors @ matrices.T
+    return np.vecdot(matrices, vectors[..., None, :])  # type: ignore[no-any-return]
+
+
+def require_inside(inside: Any, argument: str) -> None:
+    """Refuses the first point that is off the support."""
+    if not np.all(inside):
+        raise ValueError(
+            f"{argument}{at_index(first_index(~inside))} is off the support of this singular law: "
+            "it breaks a linear relation that the variables always satisfy"
+        )

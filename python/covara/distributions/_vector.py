@@ -1,0 +1,270 @@
+"""What the laws of random vectors share."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._arguments import FloatArray, RealArray, finite_array, integer
+from .._data import Named, NanPolicy, checked_names, names_at, point_names, read, read_points
+from .._data._frames import as_frame, is_series, row_labels
+from .._data._parameters import batch_shape, describe
+from .._immutable import Immutable, read_only
+from .._random import Request, Rng, Size, request
+from .._variables import Selection, positions
+from ._geometry import Geometry, require_inside, times
+
+
+class VectorLaw(Named):
+    """An elliptical law, or a stack of them.
+
+    Attributes
+    ----------
+    p : int
+    names : tuple or None
+    batch_shape : tuple of int
+    """
+
+    p: int
+    batch_shape: tuple[int, ...]
+    _geometry: Geometry
+
+    # NumPy then leaves `array + law` to the law.
+    __array_ufunc__ = None
+
+    def _place(self, geometry: Geometry, **parameters: Any) -> Self:
+        shapes = {
+            name.strip("_"): v.shape for name, v in parameters.items() if isinstance(v, np.ndarray)
+        }
+        batch = batch_shape(**shapes, **{"loc and scale": geometry.batch_shape})
+        self._set(_geometry=geometry, p=geometry.p, names=geometry.names, batch_shape=batch)
+        self._set(**parameters)
+        return self
+
+    def _parameters(self) -> dict[str, Any]:
+        """The attributes that, with the geometry, make the law."""
+        return {}
+
+    def _like(self, geometry: Geometry, **changes: Any) -> Self:
+        return object.__new__(type(self))._place(geometry, **self._parameters() | changes)
+
+    def _stacked(self, values: Any, *item: int) -> Any:
+        """`values` with the law's batch axes, read-only; a scalar where there are no axes."""
+        shape = (*self.batch_shape, *item)
+        values = np.asarray(values)
+        return (read_only(values) if values.shape == shape else np.broadcast_to(values, shape))[()]
+
+    @cached_property
+    def rank(self) -> Any:
+        """The dimension of the support."""
+        rank = self._stacked(self._geometry.rank.astype(np.intp))
+        return rank if self.batch_shape else int(rank)
+
+    @property
+    def cov(self) -> FloatArray:
+        """The covariance, of shape ``(..., p, p)``."""
+        raise NotImplementedError
+
+    @property
+    def var(self) -> FloatArray:
+        """The variances, of shape ``(..., p)``."""
+        return np.diagonal(self.cov, axis1=-2, axis2=-1)
+
+    def _table(self) -> FloatArray:
+        return self.cov
+
+    def rvs(
+        self, size: Size = None, *, rng: Rng = None, start: int = 0, out: FloatArray | None = None
+    ) -> FloatArray:
+        """Random vectors, of shape ``size + batch_shape + (p,)``.
+
+        Parameters
+        ----------
+        size : int or tuple of int, optional
+        rng : int, SeedSequence or Generator, optional
+        start : int
+            The number of the first draw. A draw depends only on the seed, the parameters and its
+            number, so shards of one run can be drawn anywhere.
+        out : ndarray, optional
+            A float64 array of the result's shape, which is filled and returned.
+        """
+        return self._draw(request(size, rng, start, (*self.batch_shape, self.p), out), None, out)
+
+    def _draw(self, wanted: Request, rows: int | None, out: FloatArray | None) -> FloatArray:
+        """With `rows`, each law is repeated that often along a last batch axis."""
+        center, factor = self._geometry.center, self._geometry.factor
+        each = self.batch_shape if rows is None else (*self.batch_shape, rows)
+        parameter, radii = self._radial(wanted, each)
+        if rows is not None:
+            center = np.broadcast_to(center[..., None, :], (*each, self.p))
+            factor = factor[..., None, :, :]
+            parameter = None if parameter is None else parameter[..., None]
+        return _core.laws.sample(center, factor, parameter, radii, wanted, out)
+
+    def _radial(
+        self, wanted: Request, each: tuple[int, ...]
+    ) -> tuple[FloatArray | None, FloatArray | None]:
+        """What stretches a Gaussian draw: a number for each law, and one for each vector."""
+        return None, None
+
+    def samples(self, n: int) -> Samples:
+        """A source of data matrices of `n` independent rows, for `covara.simulate`."""
+        return Samples(self, integer(n, "n", minimum=1))
+
+    def _log_generator(self, distances: FloatArray) -> FloatArray:
+        """The log density for an identity scale, at these squared distances. May overwrite them."""
+        raise NotImplementedError
+
+    def _logpdf(self, points: RealArray) -> FloatArray:
+        values = self._log_generator(self._geometry.distances(points))
+        values -= self._geometry.logdet / 2
+        return values
+
+    def logpdf(self, x: ArrayLike) -> FloatArray:
+        """The log density at points of shape ``(..., p)``.
+
+        A singular law has its density on its support, and -inf elsewhere.
+        """
+        return self._logpdf(self._geometry.points(x))[()]
+
+    def pdf(self, x: ArrayLike) -> FloatArray:
+        """The density at points of shape ``(..., p)``."""
+        return np.exp(self.logpdf(x))
+
+    def loglik(self, x: Any, *, nan_policy: NanPolicy = "raise") -> FloatArray:
+        """The log-likelihood of data of shape ``(..., n, p)``: the sum over its rows."""
+        rows = read(x, "x", nan_policy).aligned(self.names, self.p).rows
+        axes = len(batch_shape(law=self.batch_shape, x=rows.shape[:-2]))
+        points = np.moveaxis(rows[(None,) * (axes + 2 - rows.ndim)], -2, 0)
+        return self._logpdf(points).sum(axis=0)  # type: ignore[no-any-return]
+
+    def squared_mahalanobis(self, x: ArrayLike) -> FloatArray:
+        """(x - centre)ᵀ Σ⁺ (x - centre), with Σ the scale. It is infinite off the support."""
+        return self._geometry.distances(self._geometry.points(x))[()]
+
+    def whiten(self, x: ArrayLike) -> FloatArray:
+        """Coordinates in which the scale is the identity, of shape ``(..., rank)``.
+
+        They are L⁻¹ (x - centre), with L the Cholesky factor. A point off the support is refused.
+        In a stack whose ranks differ, the lower ones are padded with zeros.
+        """
+        whitened, inside = self._geometry.locate(self._geometry.points(x), squared=False)
+        require_inside(inside, "x")
+        return whitened
+
+    def contains(self, x: ArrayLike) -> Any:
+        """Whether points lie on the support, up to rounding. For a regular law all do."""
+        distances, inside = self._geometry.locate(self._geometry.points(x), squared=True)
+        return np.full(np.shape(distances), inside)[()]
+
+    def _positions(self, selection: Selection, argument: str, *, empty: bool = False) -> list[int]:
+        chosen = positions(selection, self.p, argument, self.names)
+        if not (chosen or empty):
+            raise ValueError(f"{argument} must choose at least one variable")
+        return chosen
+
+    def marginal(self, keep: Selection) -> Self:
+        """The law of the chosen variables, by position or name, in the order given."""
+        return self._like(self._geometry.marginal(self._positions(keep, "keep")))
+
+    def transform(
+        self,
+        b: ArrayLike,
+        shift: ArrayLike | None = None,
+        *,
+        names: Iterable[Hashable] | None = None,
+    ) -> Self:
+        """The law of B X + shift.
+
+        Parameters
+        ----------
+        b : array_like, shape (..., k, p) or (p,)
+            A frame's columns are matched by name, and its index names the result.
+        shift : array_like, shape (..., k), optional
+        names : sequence, optional
+        """
+        matrix = np.atleast_2d(np.asarray(read_points(b, self.p, self.names, "b"), np.float64))
+        k, frame = matrix.shape[-2], as_frame(b, "b")
+        if k == 0:
+            raise ValueError("b must have at least one row")
+        if frame is not None and not is_series(frame):
+            if frame.shape[1] != self.p:
+                raise ValueError(f"b must have {self.p} columns, but has {frame.shape[1]}")
+            index = row_labels(frame)
+            names = (
+                index
+                if names is None and index is not None and index.dtype.kind not in "iu"
+                else names
+            )
+        labels = checked_names(names, k)
+        offset = read_points(0 if shift is None else shift, k, labels, "shift", scalar=True)
+        batch_shape(law=self.batch_shape, b=matrix.shape[:-2], shift=offset.shape[:-1])
+        center = times(matrix, self._geometry.center) + offset
+        return self._like(self._geometry.transform(matrix, center, labels))
+
+    def condition(self, given: Any, values: ArrayLike | None = None) -> Any:
+        """The law of the other variables, in their order, when those `given` take these values.
+
+        Parameters
+        ----------
+        given : positions or names; or a dict, a pandas series or a frame that has the values too
+        values : array_like, shape (..., len(given))
+            Batch axes give a stack of laws. Values off the support are refused.
+        """
+        if values is None and isinstance(given, Mapping):
+            columns = [finite_array(value, f"given[{key!r}]") for key, value in given.items()]
+            batch_shape(**{repr(key): c.shape for key, c in zip(given, columns, strict=True)})
+            values = np.stack(np.broadcast_arrays(*columns), axis=-1) if columns else np.empty(0)
+            given = list(given)
+        elif values is None:
+            given, values = point_names(given, "given"), given
+            if given is None:
+                raise TypeError("condition takes the variables and their values, or one dict")
+        elif isinstance(given, set | frozenset) and len(given) > 1:
+            raise TypeError("given is a set, which has no order to match values by; use a list")
+        chosen = self._positions(given, "given", empty=True)
+        if len(chosen) == self.p:
+            raise ValueError("given must leave at least one variable")
+        known = read_points(
+            values, len(chosen), names_at(self.names, chosen), "values", scalar=True
+        )
+        batch_shape(law=self.batch_shape, values=known.shape[:-1])
+        return self._conditional(chosen, known) if chosen else self
+
+    def _conditional(self, given: list[int], values: RealArray) -> VectorLaw:
+        raise NotImplementedError
+
+    def _summary(self) -> str:
+        """What a ``repr`` says before the variables."""
+        return ""
+
+    def __repr__(self) -> str:
+        words = describe(self.p, self.names, self.batch_shape)
+        if not self.batch_shape and self.rank < self.p:
+            words += f", rank={self.rank}"
+        return f"{type(self).__name__}({self._summary()}{words})"
+
+
+class Samples(Immutable):
+    """A source of data matrices, whose `n` rows are independent draws from `law`."""
+
+    law: VectorLaw
+    n: int
+
+    def __init__(self, law: VectorLaw, n: int) -> None:
+        self._set(law=law, n=n)
+
+    def rvs(
+        self, size: Size = None, *, rng: Rng = None, start: int = 0, out: FloatArray | None = None
+    ) -> FloatArray:
+        """Data of shape ``size + batch_shape + (n, p)``. The arguments are as for the law."""
+        wanted = request(size, rng, start, (*self.law.batch_shape, self.n, self.law.p), out)
+        return self.law._draw(wanted, self.n, out)
+
+    def __repr__(self) -> str:
+        return f"{self.law!r}.samples({self.n})"

@@ -1,0 +1,177 @@
+//! Gaussian vectors, and the elliptical ones that differ from them in length: centre + m L z.
+
+use super::{Span, draw_in_blocks};
+use crate::array::Stack;
+use crate::dense::triangles::{Gathered, RUN, Triangles};
+use crate::error::require;
+use crate::random::{ChiSquare, ChiSquareSampler, Stream};
+use crate::simd::*;
+use crate::{Context, Result, Seed};
+
+/// What the multiplier m of each vector is.
+#[derive(Clone, Copy)]
+pub enum Radial<'a> {
+    /// 1.
+    Gaussian,
+    /// √(df / χ²(df)), with these degrees of freedom.
+    Student(&'a Stack<'a>),
+    /// These numbers, one for each vector that is drawn.
+    Scaled(&'a [f64]),
+    /// These radii over the length of the normals that count: the first so many, by law.
+    Sphere(&'a [f64], &'a Stack<'a>),
+}
+
+/// A stack of elliptical laws. All its stacks have been broadcast together.
+pub struct Elliptical<'a> {
+    /// The centres.
+    pub center: &'a Stack<'a>,
+    /// The factors L, as [`factor_and_rank`](crate::dense::factor_and_rank) gives them.
+    pub factor: &'a Stack<'a>,
+    /// The law of the multiplier.
+    pub radial: Radial<'a>,
+}
+
+struct Work<'a, S: Simd> {
+    centers: Gathered<'a, S>,
+    triangles: Triangles<'a, S>,
+    /// The degrees of freedom or the ranks.
+    parameters: Option<Gathered<'a, S>>,
+    sampler: ChiSquareSampler<S>,
+    laws: Vec<ChiSquare<S>>,
+    /// For each group of a batch: its normals, and its multipliers.
+    normals: Vec<Lanes<S>>,
+    multipliers: Vec<Lanes<S>>,
+    staging: Vec<f64>,
+}
+
+impl<'a> Elliptical<'a> {
+    /// Fills `out` with the draws from number `start` on. A draw is one vector from each law.
+    pub fn sample(&self, context: Context, seed: Seed, start: u64, out: &mut [f64]) -> Result<()> {
+        let p = self.factor.rows;
+        require!(self.center.rows == p, "the centre must have {p} variables");
+        if let Radial::Scaled(given) | Radial::Sphere(given, _) = self.radial {
+            require!(given.len() * p == out.len(), "each vector needs one radius");
+        }
+        let first = start.checked_mul(self.factor.len() as u64);
+        require!(first.is_some(), "start is too large: the draws must end before number 2**64");
+        let first = first.unwrap_or_default();
+        // The random numbers of a batch are made together, and stay in the nearest cache.
+        let batch = RUN * (32 / p.max(1)).max(1);
+        let block = batch * (16_384 / (batch * p.max(1))).max(1);
+        with_simd!(simd => draw_in_blocks(
+            context,
+            (block, p),
+            first,
+            out,
+            || self.work(simd, batch),
+            |work, span| {
+                let stream = Stream::new(simd, seed, span.block);
+                self.draw(stream, work, span.block * block as u64, first, span)
+            },
+        ))
+    }
+
+    fn work<S: Simd>(&self, simd: S, batch: usize) -> Result<Work<'a, S>> {
+        Ok(Work {
+            centers: Gathered::new(simd, self.center)?,
+            triangles: Triangles::new(simd, self.factor)?,
+            parameters: match self.radial {
+                Radial::Student(stack) | Radial::Sphere(_, stack) => {
+                    Some(Gathered::new(simd, stack)?)
+                }
+                _ => None,
+            },
+            sampler: ChiSquareSampler::new(simd),
+            laws: Vec::new(),
+            normals: filled(batch / LANES * self.factor.rows, splat(simd, 0.0))?,
+            multipliers: filled(batch / LANES, splat(simd, 1.0))?,
+            staging: Vec::new(),
+        })
+    }
+
+    /// One block, whose first vector has number `origin`. The call's first has number `first`.
+    #[simd]
+    fn draw<S: Simd>(
+        &self,
+        mut stream: Stream<S>,
+        work: &mut Work<S>,
+        origin: u64,
+        first: u64,
+        Span { skip, out, .. }: Span,
+    ) -> Result<()> {
+        let (simd, p, batch) = (stream.token(), self.factor.rows, work.multipliers.len() * LANES);
+        let (law, end) = ((origin % self.factor.len() as u64) as usize, skip + out.len() / p);
+        for start in (0..end).step_by(batch) {
+            stream.fill_normal(&mut work.normals);
+            let place = origin.wrapping_add(start as u64).wrapping_sub(first) as usize;
+            self.draw_multipliers(&mut stream, work, law + start, place);
+            let runs = work.normals.chunks_exact_mut(RUN / LANES * p);
+            for (top, run) in (start..end).step_by(RUN).zip(runs) {
+                if top + RUN <= skip {
+                    continue;
+                }
+                work.triangles.apply::<false>(simd, (law + top, RUN.min(end - top)), run)?;
+                for (index, group) in (top..end).step_by(LANES).zip(run.chunks_exact_mut(p)) {
+                    let multiplier = work.multipliers[(index - start) / LANES];
+                    for (entry, &center) in group.iter_mut().zip(work.centers.at(simd, law + index))
+                    {
+                        *entry = entry.mul_add(multiplier, center);
+                    }
+                    let last = end.min(index + LANES);
+                    if index >= skip {
+                        scatter_all(simd, group, &mut out[(index - skip) * p..(last - skip) * p]);
+                    } else if last > skip {
+                        work.staging.resize(LANES * p, 0.0);
+                        scatter_all(simd, group, &mut work.staging);
+                        let wanted = &work.staging[(skip - index) * p..(last - index) * p];
+                        out[..wanted.len()].copy_from_slice(wanted);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// For the batch that starts at law number `law`, and at `place` among the given radii.
+    #[simd]
+    fn draw_multipliers<S: Simd>(
+        &self,
+        stream: &mut Stream<S>,
+        work: &mut Work<S>,
+        law: usize,
+        place: usize,
+    ) {
+        let (simd, Work { parameters, multipliers, laws, sampler, normals, .. }) =
+            (stream.token(), work);
+        if let Radial::Scaled(given) | Radial::Sphere(given, _) = self.radial {
+            for (index, value) in flatten_mut(multipliers).iter_mut().enumerate() {
+                *value = given.get(place.wrapping_add(index)).copied().unwrap_or(0.0);
+            }
+        }
+        let Some(parameters) = parameters else { return };
+        if let Radial::Student(df) = self.radial {
+            if laws.is_empty() || !df.is_constant() {
+                laws.clear();
+                for group in 0..if df.is_constant() { 1 } else { multipliers.len() } {
+                    laws.push(ChiSquare::new(parameters.at(simd, law + group * LANES)[0]));
+                }
+            }
+            sampler.fill_roots(stream, laws, multipliers);
+        }
+        let groups = multipliers.iter_mut().zip(normals.chunks_exact(self.factor.rows));
+        for (group, (multiplier, normals)) in groups.enumerate() {
+            let parameter = parameters.at(simd, law + group * LANES)[0];
+            let quotient = if let Radial::Student(_) = self.radial {
+                parameter.sqrt() / *multiplier
+            } else {
+                let mut sum = splat(simd, f64::MIN_POSITIVE);
+                for (j, &normal) in normals.iter().enumerate() {
+                    sum = parameter.simd_gt(j as f64).select(normal.mul_add(normal, sum), sum);
+                }
+                *multiplier / sum.sqrt()
+            };
+            // Infinity would turn a constant variable into NaN.
+            *multiplier = quotient.min(f64::MAX);
+        }
+    }
+}
