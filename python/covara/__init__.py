@@ -7,6 +7,20 @@ from ._errors import ConvergenceError, NoCompletionError, NotPositiveDefiniteErr
 from .distributions._asymptotics import cov_of_cov, delta_method, kurtosis
 from .distributions._gaussian import Gaussian
 from .distributions._wishart import InverseWishart, Wishart
+from .inference import (
+    TestResult,
+    adjust_pvalues,
+    correlation_test,
+    covariance_test,
+    equal_covariance_test,
+    independence_test,
+    manova,
+    max_mean_test,
+    mean_test,
+    partial_correlation_test,
+    sphericity_test,
+    two_sample_mean_test,
+)
 from .simulation import Simulation, simulate
 
 __version__ = _core.runtime.version()
@@ -19,17 +33,29 @@ __all__ = [
     "NoCompletionError",
     "NotPositiveDefiniteError",
     "Simulation",
+    "TestResult",
     "Wishart",
+    "adjust_pvalues",
+    "correlation_test",
     "cov_of_cov",
+    "covariance_test",
     "delta_method",
+    "equal_covariance_test",
     "get_threads",
     "graphical",
+    "independence_test",
     "kurtosis",
     "linalg",
+    "manova",
+    "max_mean_test",
+    "mean_test",
     "nulls",
+    "partial_correlation_test",
     "set_threads",
     "show_config",
     "simulate",
     "spectral",
+    "sphericity_test",
     "threads",
+    "two_sample_mean_test",
 ]

@@ -23,6 +23,8 @@ def real_array(value: ArrayLike, name: str) -> RealArray:
     """
     if type(value) is np.ndarray and value.dtype.char in _READ_IN_PLACE:
         return value
+    if isinstance(value, float):
+        return np.asarray(value)
     if _has_masked_entries(value):
         raise ValueError(f"{name} has masked entries; fill them or drop them first")
     try:

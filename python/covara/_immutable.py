@@ -1,6 +1,7 @@
 """The base of objects that never change."""
 
-from typing import Any, NoReturn, TypeVar
+import functools
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -10,15 +11,32 @@ _Value = TypeVar("_Value")
 def read_only(value: _Value) -> _Value:
     """`value`, locked against writing if it is an array. The array must not be a user's own."""
     if isinstance(value, np.ndarray):
-        value.flags.writeable = False
+        value.setflags(write=False)
     return value
 
 
+if TYPE_CHECKING:
+    cached_property = functools.cached_property
+else:
+
+    class cached_property(functools.cached_property):
+        """Without Python 3.11's lock, which is slow and makes different objects wait in turn."""
+
+        def __get__(self, instance, owner=None):
+            if instance is None:
+                return self
+            value = instance.__dict__[self.attrname] = self.func(instance)
+            return value
+
+
 class Immutable:
-    """Sets its attributes once, through `_set`. `functools.cached_property` still works."""
+    """Sets its attributes once, through `_set`. `cached_property` still works."""
 
     def _set(self, **attributes: Any) -> None:
-        vars(self).update({name: read_only(value) for name, value in attributes.items()})
+        for value in attributes.values():
+            if isinstance(value, np.ndarray):
+                value.setflags(write=False)
+        self.__dict__.update(attributes)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._set(**state)

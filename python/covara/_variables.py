@@ -21,8 +21,13 @@ def positions(
     """
     if isinstance(selection, slice):
         return list(range(p)[selection])
-    if isinstance(selection, np.ndarray):
-        selection = selection.tolist()
+    if isinstance(selection, np.ndarray | range):
+        selection = selection.tolist() if isinstance(selection, np.ndarray) else list(selection)
+    if type(selection) is list and set(map(type, selection)) == {int}:
+        # Plain, distinct positions are the common case.
+        inside = min(selection) >= 0 and max(selection) < p
+        if inside and len(set(selection)) == len(selection):
+            return selection.copy()
     one = isinstance(selection, str) or not isinstance(selection, Iterable)
     items: list[Any] = [selection] if one else list(selection)  # type: ignore[arg-type]
     if items and all(isinstance(item, bool | np.bool_) for item in items):

@@ -266,6 +266,14 @@ def test_arrays_of_any_layout_and_thread_count():
         law.sf("0.3")
 
 
+@pytest.mark.parametrize("law", LAWS, ids=repr)
+def test_many_points_get_the_tails_that_few_would(law):
+    far = np.repeat([law.ppf(1e-30), law.isf(1e-30), 0, -1, np.inf, np.nan], 100)
+    x = np.concatenate([law.rvs(20_000, rng=0), far * np.linspace(1, 1.001, len(far))])
+    for function in [law.sf, law.cdf, law.logsf]:
+        assert_allclose(function(x)[::50], function(x[::50]), rtol=1e-11)
+
+
 def test_graph_deviance_is_that_of_raw_data():
     cliques, separators, n = [[0, 1, 2], [1, 2, 3], [3, 4], [5]], [[1, 2], [3]], 8
     data = np.random.default_rng(0).standard_normal((20_000, n, 6))

@@ -2,6 +2,7 @@ from . import data as data
 from . import eigen as eigen
 from . import exact as exact
 from . import graph as graph
+from . import inference as inference
 from . import laws as laws
 from . import linalg as linalg
 from . import nulls as nulls

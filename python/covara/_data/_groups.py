@@ -37,6 +37,11 @@ def read_groups(
     for key, sample in enumerate(samples):
         groups.append(read(sample, arguments[key] if arguments else f"group {key}", nan_policy))
         groups[-1].key = key
+    if len({(group.names, group.p) for group in groups}) == 1:
+        return groups
+    if all(group.p == 1 and group.has_rows and group.names for group in groups):
+        # Single columns, such as two of one frame, are one variable whatever their names.
+        return [Data(g._rows()._replace(names=None), g.argument, g.omitted, g.key) for g in groups]
     names = next((group.names for group in groups if group.names is not None), None)
     return [group.aligned(names, groups[0].p if names is None else len(names)) for group in groups]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core, linalg
 from .._arguments import FloatArray, at_index, first_index, integer
-from .._immutable import read_only
+from .._immutable import cached_property, read_only
 from .._variables import Selection, positions
 from ._frames import is_single
 from ._names import Named, Names, column_label, names_at, order_by_name

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._arguments import FloatArray, RealArray
+from .._immutable import cached_property
 from ._frames import as_frame, require_same_row_order
 from ._moments import Moments, moments_of
 from ._names import Names, column_label, names_at, order_by_name
@@ -50,6 +50,11 @@ class Data:
         return isinstance(self._source, Rows)
 
     @property
+    def unchecked_rows(self) -> RealArray:
+        """The observations, for a kernel that itself reports whether they are finite."""
+        return self._rows().values
+
+    @property
     def epsilon(self) -> float:
         """The relative rounding error that the input came with."""
         source = self._source
@@ -79,6 +84,14 @@ class Data:
         """The mean and the covariance. Their ``.rtol`` is the tolerance for `covara.linalg`."""
         source = self._source
         return source if isinstance(source, Moments) else moments_of(source, self.omitted)
+
+    def scratch_cov(self) -> FloatArray:
+        """A new array of the covariance, in C order, which the caller may overwrite."""
+        if "moments" in vars(self) or not self.has_rows:
+            return self.moments.cov.copy()
+        cov = moments_of(self._rows()).cov
+        cov.setflags(write=True)
+        return cov
 
     def centered(self) -> FloatArray:
         """A new array of the rows less their mean, at no cost in p². A constant gives zeros."""

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from .. import _core
+from .._immutable import cached_property
 from ._law import ScalarLaw, count
 
 if TYPE_CHECKING:

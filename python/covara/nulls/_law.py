@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, integer, real_array
-from .._immutable import Immutable
+from .._arguments import FloatArray, RealArray, integer, real_array
+from .._immutable import Immutable, cached_property
 from .._random import Rng, Size, request
 
 
@@ -23,7 +22,7 @@ class NullLaw(Immutable):
 
     def _define(self, sampler: Callable[..., _core.nulls.Sampler], **parameters: Any) -> None:
         """Keep the `parameters`, given in the constructor's order. `sampler` checks them."""
-        self._set(_sampler=sampler(**parameters), _parameters=parameters, **parameters)
+        self.__dict__.update(parameters, _sampler=sampler(**parameters), _parameters=parameters)
 
     @property
     def _draw_shape(self) -> tuple[int, ...]:
@@ -71,7 +70,38 @@ class NullLaw(Immutable):
         return type(self), tuple(self._parameters.values())
 
 
-class ScalarLaw(NullLaw):
+class DistributionFunctions:
+    """The tails and quantiles of a law, under SciPy's names."""
+
+    def _evaluate(self, method: str, x: RealArray) -> FloatArray:
+        raise NotImplementedError
+
+    def sf(self, x: ArrayLike) -> FloatArray:
+        """The probability of `x` or more: the p-value of a statistic."""
+        return self._evaluate("sf", real_array(x, "x"))[()]
+
+    def cdf(self, x: ArrayLike) -> FloatArray:
+        """The probability of `x` or less."""
+        return self._evaluate("cdf", real_array(x, "x"))[()]
+
+    def logsf(self, x: ArrayLike) -> FloatArray:
+        """The natural logarithm of `sf`, which stays finite where that underflows."""
+        return self._evaluate("logsf", real_array(x, "x"))[()]
+
+    def logcdf(self, x: ArrayLike) -> FloatArray:
+        """The natural logarithm of `cdf`, which stays finite where that underflows."""
+        return self._evaluate("logcdf", real_array(x, "x"))[()]
+
+    def isf(self, q: ArrayLike) -> FloatArray:
+        """The point with probability `q` above it: the critical value at level `q`."""
+        return self._evaluate("isf", real_array(q, "q"))[()]
+
+    def ppf(self, q: ArrayLike) -> FloatArray:
+        """The point with probability `q` below it."""
+        return self._evaluate("ppf", real_array(q, "q"))[()]
+
+
+class ScalarLaw(NullLaw, DistributionFunctions):
     """The null law of one number.
 
     Where `exact` is true, the distribution functions keep nine digits in both tails. They take
@@ -90,7 +120,7 @@ class ScalarLaw(NullLaw):
 
     @cached_property
     def _exact(self) -> _core.exact.Law:
-        return type(self)._make_exact(**self._parameters)
+        return type(self)._make_exact(*self._parameters.values())
 
     @property
     def exact(self) -> bool:
@@ -101,29 +131,8 @@ class ScalarLaw(NullLaw):
             return False
         return True
 
-    def sf(self, x: ArrayLike) -> FloatArray:
-        """The probability of `x` or more: the p-value of a statistic."""
-        return self._exact.tail(real_array(x, "x"), True)[()]
-
-    def cdf(self, x: ArrayLike) -> FloatArray:
-        """The probability of `x` or less."""
-        return self._exact.tail(real_array(x, "x"), False)[()]
-
-    def logsf(self, x: ArrayLike) -> FloatArray:
-        """The natural logarithm of `sf`, which stays finite where that underflows."""
-        return self._exact.log_tail(real_array(x, "x"), True)[()]
-
-    def logcdf(self, x: ArrayLike) -> FloatArray:
-        """The natural logarithm of `cdf`, which stays finite where that underflows."""
-        return self._exact.log_tail(real_array(x, "x"), False)[()]
-
-    def isf(self, q: ArrayLike) -> FloatArray:
-        """The point with probability `q` above it: the critical value at level `q`."""
-        return self._exact.quantile(real_array(q, "q"), True)[()]
-
-    def ppf(self, q: ArrayLike) -> FloatArray:
-        """The point with probability `q` below it."""
-        return self._exact.quantile(real_array(q, "q"), False)[()]
+    def _evaluate(self, method: str, x: RealArray) -> FloatArray:
+        return self._exact.evaluate(method, x)
 
     @cached_property
     def mean(self) -> float:
@@ -144,11 +153,14 @@ def _brief(value: Any) -> str:
 
 def count(value: Any, name: str) -> int:
     """`value` as a positive int."""
-    return integer(value, name, minimum=1)
+    return value if type(value) is int and 0 < value < 2**63 else integer(value, name, minimum=1)
 
 
 def counts(values: Iterable[int], name: str) -> tuple[int, ...]:
     """`values` as a tuple of positive ints."""
     if isinstance(values, str | bytes | dict | set) or not isinstance(values, Iterable):
         raise TypeError(f"{name} must be a sequence of integers, not {values!r:.60}")
-    return tuple(count(value, f"{name}[{index}]") for index, value in enumerate(values))
+    given = tuple(values)
+    if set(map(type, given)) == {int} and min(given) >= 1 and max(given) < 2**63:
+        return given
+    return tuple(count(value, f"{name}[{index}]") for index, value in enumerate(given))

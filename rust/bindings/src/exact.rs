@@ -1,6 +1,8 @@
 //! The exact distribution functions of the null laws.
 
-use covara::exact::{Distribution, Function, Side};
+use covara::array::broadcast;
+use covara::exact::{Distribution, Family, Function, Side};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::arrays::{Input, Output, view};
@@ -10,37 +12,28 @@ use crate::runtime::{run, run_sized};
 #[pyclass(frozen, module = "covara._core.exact")]
 pub struct Law(Distribution);
 
-impl Law {
-    fn evaluate<'py>(
-        &self,
-        function: Function,
-        upper: bool,
-        inputs: &Input<'py>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, side) = (inputs.py(), if upper { Side::Upper } else { Side::Lower });
-        let inputs = view(inputs, "x")?.scalars().or_raise()?;
-        let mut output = Output::new(py, inputs.batch())?;
-        let values = output.values();
-        let numbers = inputs.len().saturating_mul(self.0.cost(function)) / 10;
-        run_sized(py, numbers, |context| {
-            self.0.evaluate(context, (function, side), &inputs, values)
-        })?;
-        output.finish()
-    }
+/// What SciPy's name for a method asks for.
+fn task(method: &str) -> PyResult<(Function, Side)> {
+    Ok(match method {
+        "sf" => (Function::Tail, Side::Upper),
+        "cdf" => (Function::Tail, Side::Lower),
+        "logsf" => (Function::LnTail, Side::Upper),
+        "logcdf" => (Function::LnTail, Side::Lower),
+        "isf" => (Function::Quantile, Side::Upper),
+        "ppf" => (Function::Quantile, Side::Lower),
+        _ => return Err(PyValueError::new_err(format!("a law has no method {method:?}"))),
+    })
 }
 
 #[pymethods]
 impl Law {
-    fn tail<'py>(&self, x: &Input<'py>, upper: bool) -> PyResult<Bound<'py, PyAny>> {
-        self.evaluate(Function::Tail, upper, x)
-    }
-
-    fn log_tail<'py>(&self, x: &Input<'py>, upper: bool) -> PyResult<Bound<'py, PyAny>> {
-        self.evaluate(Function::LnTail, upper, x)
-    }
-
-    fn quantile<'py>(&self, q: &Input<'py>, upper: bool) -> PyResult<Bound<'py, PyAny>> {
-        self.evaluate(Function::Quantile, upper, q)
+    fn evaluate<'py>(&self, method: &str, x: &Input<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let (task, inputs) = (task(method)?, view(x, "x")?.scalars().or_raise()?);
+        let mut output = Output::new(x.py(), inputs.batch())?;
+        let values = output.values();
+        let numbers = inputs.len().saturating_mul(self.0.cost(task.0)) / 10;
+        run_sized(x.py(), numbers, |context| self.0.evaluate(context, task, &inputs, values))?;
+        output.finish()
     }
 
     fn mean(&self, py: Python) -> PyResult<f64> {
@@ -64,8 +57,22 @@ pub mod exact {
     }
 
     #[pyfunction]
-    fn variance_ratio(top: f64, bottom: f64, scale: f64) -> PyResult<Law> {
-        Distribution::variance_ratio(top, bottom, scale).map(Law).or_raise()
+    fn evaluate_family<'py>(
+        mixture: bool,
+        parameters: &Input<'py>,
+        method: &str,
+        x: &Input<'py>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let family = if mixture { Family::ChiSquareMixture } else { Family::VarianceRatio };
+        let (task, mut inputs) = (task(method)?, view(x, "x")?.scalars().or_raise()?);
+        let mut parameters = view(parameters, "the laws")?.vectors().or_raise()?;
+        broadcast(&mut [&mut parameters, &mut inputs]).or_raise()?;
+        let mut output = Output::new(x.py(), inputs.batch())?;
+        let values = output.values();
+        run_sized(x.py(), inputs.len().saturating_mul(100), |context| {
+            family.evaluate(context, task, &parameters, &inputs, values)
+        })?;
+        output.finish()
     }
 
     #[pyfunction]

@@ -11,6 +11,7 @@ mod exact;
 
 mod graph;
 
+mod inference;
 mod laws;
 
 mod linalg;
@@ -39,6 +40,9 @@ mod _core {
 
     #[pymodule_export]
     use crate::laws::laws;
+
+    #[pymodule_export]
+    use crate::inference::inference;
 
     #[pymodule_export]
     use crate::linalg::linalg;

@@ -25,6 +25,8 @@ pub mod exact;
 
 pub mod student;
 
+pub mod inference;
+
 pub mod graph;
 
 pub use error::{Error, Fault, Result};

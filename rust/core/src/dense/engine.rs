@@ -210,7 +210,7 @@ impl<O> Job<'_, O> {
 
 /// Factorises the whole of each matrix, and flags those that are not positive definite.
 #[inline(always)]
-pub(super) fn factorize<E: Engine>(
+pub(crate) fn factorize<E: Engine>(
     engine: &mut E,
     context: Context,
     p: usize,

@@ -32,7 +32,7 @@ pub fn moments(context: Context, data: &Stack, outs: [&mut [f64]; 3]) -> Result<
     let (n, p, count) = (data.rows, data.columns, data.len());
     require!(n > 0 && p > 0, "{} must have at least one row and one column", data.name());
     let outputs = Outputs { arrays: outs, sizes: [p, p, p * p] };
-    let cost = (n + 8).saturating_mul(p * (p + 64)) / 128 + 1;
+    let cost = cost_of_summing(n, p);
     let groups = |width| Groups { count, width, cost, on_error: OnError::Raise };
     let regular = AtomicBool::new(true);
     let record = |fine: bool| {
@@ -41,7 +41,7 @@ pub fn moments(context: Context, data: &Stack, outs: [&mut [f64]; 3]) -> Result<
         }
         Ok(0)
     };
-    if p <= WIDEST_IN_LANES && n <= LONGEST_SHARING_LANES && count >= LANES / 2 {
+    if sums_in_lanes(n, p, count) {
         with_simd!(simd => groups(LANES).run(
             context,
             outputs,
@@ -59,6 +59,21 @@ pub fn moments(context: Context, data: &Stack, outs: [&mut [f64]; 3]) -> Result<
         )?;
     }
     Ok(regular.into_inner())
+}
+
+/// The rough nanoseconds that `n` rows of `p` variables take.
+pub(super) fn cost_of_summing(n: usize, p: usize) -> usize {
+    (n + 8).saturating_mul(p * (p + 64)) / 128 + 1
+}
+
+/// Whether `count` samples of that shape go faster one to a lane.
+pub(super) fn sums_in_lanes(n: usize, p: usize, count: usize) -> bool {
+    p <= WIDEST_IN_LANES && n <= LONGEST_SHARING_LANES && count >= LANES / 2
+}
+
+/// Whether every variance is finite and well above zero.
+pub(super) fn is_regular(cov: &[f64], p: usize) -> bool {
+    cov.iter().step_by(p + 1).all(|variance| (LEAST_VARIANCE..f64::INFINITY).contains(variance))
 }
 
 /// The rounded sum, and what the rounding lost.
@@ -108,7 +123,7 @@ impl Part<'_> {
 }
 
 /// One sample, cut into parts whose number does not depend on the threads.
-fn one_sample(
+pub(super) fn one_sample(
     context: Context,
     data: &Stack,
     item: usize,
@@ -146,7 +161,7 @@ fn one_sample(
         row[i..].iter_mut().for_each(|entry| *entry /= divisor);
     });
     mirror_upper(cov, p, p);
-    Ok(cov.iter().step_by(p + 1).all(|variance| (LEAST_VARIANCE..f64::INFINITY).contains(variance)))
+    Ok(is_regular(cov, p))
 }
 
 #[derive(Clone, Copy)]
@@ -201,24 +216,24 @@ fn sum_in_lanes<S: Simd>(
 }
 
 /// The running moments of one sample in each lane.
-struct Sums<S: Simd> {
+pub(super) struct Sums<S: Simd> {
     count: usize,
     side: usize,
     /// The most rows in a block.
     depth: usize,
-    origin: Vec<Lanes<S>>,
-    mean: Vec<Lanes<S>>,
+    pub origin: Vec<Lanes<S>>,
+    pub mean: Vec<Lanes<S>>,
     /// The rows of a block, the extra row, and room for the last tile to run past it.
     block: Vec<Lanes<S>>,
     /// In tiles.
-    scatter: Vec<Lanes<S>>,
+    pub scatter: Vec<Lanes<S>>,
     /// The slot of each entry of the whole square.
     slots: Vec<u32>,
     staging: Vec<f64>,
 }
 
 impl<S: Simd> Sums<S> {
-    fn new(simd: S, n: usize, p: usize) -> Result<Self> {
+    pub fn new(simd: S, n: usize, p: usize) -> Result<Self> {
         let (side, zero) = (tile_side::<S>(p), splat(simd, 0.0));
         let depth = n.min((400 / p).max(16));
         let slot_of = |k: usize| slot(side, (k / p).max(k % p), (k / p).min(k % p)) as u32;
@@ -265,10 +280,22 @@ impl<S: Simd> Sums<S> {
         first: usize,
         [mean, remainder, cov]: &mut [&mut [f64]; 3],
     ) -> bool {
-        let (n, p, zero) = (data.rows, data.columns, splat(simd, 0.0));
+        self.scatter.fill(splat(simd, 0.0));
+        self.add_samples(simd, data, first);
+        for j in 0..data.columns {
+            (self.mean[j], self.origin[j]) = exact_sum(self.origin[j], self.mean[j]);
+        }
+        scatter_all(simd, &self.mean, mean);
+        scatter_all(simd, &self.origin, remainder);
+        self.store_covariance(simd, (data.rows - 1).max(1) as f64, cov)
+    }
+
+    /// Finds the means of the samples from number `first` on, and adds their scatters.
+    #[simd]
+    pub fn add_samples(&mut self, simd: S, data: &Stack, first: usize) {
+        let (n, p) = (data.rows, data.columns);
         self.count = 0;
-        self.mean.fill(zero);
-        self.scatter.fill(zero);
+        self.mean.fill(splat(simd, 0.0));
         while self.count < n {
             let (row, depth) = (self.count, self.depth.min(n - self.count));
             let starts = std::array::from_fn(|lane| ((first + lane).min(data.len() - 1), row));
@@ -278,13 +305,14 @@ impl<S: Simd> Sums<S> {
             }
             self.add(simd, depth);
         }
-        for j in 0..p {
-            (self.mean[j], self.origin[j]) = exact_sum(self.origin[j], self.mean[j]);
-        }
-        scatter_all(simd, &self.mean, mean);
-        scatter_all(simd, &self.origin, remainder);
+    }
+
+    /// Writes the scatters over `divisor`, and tells if they are regular.
+    #[simd]
+    pub fn store_covariance(&mut self, simd: S, divisor: f64, cov: &mut [f64]) -> bool {
+        let (p, zero) = (self.mean.len(), splat(simd, 0.0));
         for entry in &mut self.scatter {
-            *entry /= (n - 1).max(1) as f64;
+            *entry /= divisor;
         }
         scatter(simd, &self.scatter, &self.slots, cov);
         let mut flags = 0;

@@ -1,6 +1,7 @@
 //! One law's tails, quantiles and moments.
 
 use super::cumulants::View;
+use super::interpolation::{CROWD, Interpolation};
 use super::inversion::Inversion;
 use super::largest_root::LargestRoot;
 use super::{Side, Tail, quantile};
@@ -82,20 +83,40 @@ impl Distribution {
         out: &mut [f64],
     ) -> Result<()> {
         require!(inputs.len() == out.len(), "out must have one entry for each input");
-        let batch = (200_000 / self.cost(function)).max(1);
+        let table = match self.bulk() {
+            Some(bulk) if function != Function::Quantile && out.len() >= 16 * CROWD => {
+                let ln_tail = |x, side, view: &mut View| {
+                    self.value(context, (Function::LnTail, side), x, view)
+                };
+                Some(Interpolation::new(context, bulk, inputs, ln_tail)?)
+            }
+            _ => None,
+        };
+        let batch = (200_000 / self.cost(function)).max(1) * if table.is_some() { 8 } else { 1 };
         let work = |view: &mut View, (task, out): (usize, &mut [f64])| {
             for (item, result) in (task * batch..).zip(out) {
                 let input = inputs.entry(item, 0, 0);
-                *result = match function {
-                    _ if input.is_nan() => input,
-                    Function::Tail => self.ln_tail(context, input, side, view)?.exp(),
-                    Function::LnTail => self.ln_complete(context, input, side, view)?,
-                    Function::Quantile => self.quantile(context, input, side, view)?,
+                *result = match table.as_ref().and_then(|table| table.tail(input)) {
+                    Some(tail) if function == Function::Tail => tail.on(side),
+                    Some(tail) => tail.ln_on(side),
+                    None => self.value(context, (function, side), input, view)?,
                 };
             }
             Ok(())
         };
         context.fold(out.chunks_mut(batch).enumerate(), || Ok(View::default()), work).map(drop)
+    }
+
+    /// A typical value, and the spread of ln x about it.
+    fn bulk(&self) -> Option<(f64, f64)> {
+        match &self.0 {
+            Form::Zero => None,
+            Form::Inverted(inversion, link) => {
+                let (typical, spread) = inversion.bulk();
+                Some((link.statistic(typical), spread))
+            }
+            Form::Root(root) => Some(root.bulk()),
+        }
     }
 
     /// Roughly the nanoseconds that one value of `function` takes.
@@ -108,22 +129,24 @@ impl Distribution {
         if function == Function::Quantile { 10 * tail } else { tail }
     }
 
-    /// The log of a tail, such that the tail itself has relative accuracy.
-    pub(super) fn ln_tail(
+    pub(super) fn value(
         &self,
         context: Context,
-        x: f64,
-        side: Side,
+        (function, side): (Function, Side),
+        input: f64,
         view: &mut View,
     ) -> Result<f64> {
-        Ok(self.tail(context, x, side, view)?.ln_on(side))
-    }
-
-    /// The log of a tail, with relative accuracy also where it is nearly 0.
-    fn ln_complete(&self, context: Context, x: f64, side: Side, view: &mut View) -> Result<f64> {
-        // Asking for the lower tail makes both sides accurate.
-        let wanted = if matches!(self.0, Form::Root(_)) { Side::Lower } else { side };
-        Ok(self.tail(context, x, wanted, view)?.ln_on(side))
+        // The log of an upper tail near 1 needs the digits of the lower one.
+        let wanted = match (function, &self.0) {
+            (Function::LnTail, Form::Root(_)) => Side::Lower,
+            _ => side,
+        };
+        Ok(match function {
+            _ if input.is_nan() => input,
+            Function::Tail => self.tail(context, input, wanted, view)?.on(side),
+            Function::LnTail => self.tail(context, input, wanted, view)?.ln_on(side),
+            Function::Quantile => self.quantile(context, input, side, view)?,
+        })
     }
 
     fn tail(&self, context: Context, x: f64, wanted: Side, view: &mut View) -> Result<Tail> {
@@ -161,8 +184,8 @@ impl Distribution {
         match &self.0 {
             Form::Zero => Ok(0.0),
             Form::Inverted(inversion, link) => {
-                let bulk = (inversion.mean, inversion.variance.sqrt() / inversion.mean);
-                let x = link.statistic(search(bulk, &|x, view| inversion.tail(x, view))?);
+                let x =
+                    link.statistic(search(inversion.bulk(), &|x, view| inversion.tail(x, view))?);
                 if q > 0.0 {
                     link.check(x)?;
                 }

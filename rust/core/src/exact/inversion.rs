@@ -37,6 +37,11 @@ impl Inversion {
         Self { cumulants, mean, variance, floor, ceiling }
     }
 
+    /// A typical value, and the spread of ln x about it.
+    pub fn bulk(&self) -> (f64, f64) {
+        (self.mean, self.variance.sqrt() / self.mean)
+    }
+
     /// Roughly the nanoseconds that one tail takes.
     pub fn cost(&self) -> usize {
         500 + 50 * self.cumulants.terms()

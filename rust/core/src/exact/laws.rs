@@ -86,9 +86,7 @@ impl Distribution {
 
     /// χ² with real degrees of freedom: 0, or at least 1.
     pub fn chi_square(df: f64) -> Result<Self> {
-        require!(df == 0.0 || df >= 1.0, "df must be 0 or at least 1, not {df}");
-        verified(df as u64, MAX_LIMIT_DF, "degrees of freedom")?;
-        Ok(Self::scaled_chi_square(df, 1.0))
+        Self::chi_square_mixture([(1.0, df)].into_iter())
     }
 
     /// scale χ²(top) / χ²(bottom), for real degrees of freedom from 1: a multiple of F.
@@ -104,15 +102,25 @@ impl Distribution {
 
     /// Σ weights × independent χ²(1).
     pub fn quadratic_form(weights: &[f64]) -> Result<Self> {
-        let valid = weights.iter().all(|weight| weight.is_finite() && *weight >= 0.0);
-        require!(valid, "weights must be finite and not negative");
         verified(weights.len() as u64, MAX_TERMS, "a number of weights")?;
-        let scale = weights.iter().copied().fold(0.0, f64::max);
-        let positive = weights.iter().filter(|&&weight| weight > 0.0);
-        let kept = positive.clone().filter(|&weight| weight / scale >= LEAST_WEIGHT);
-        let poles: Vec<_> = kept.map(|weight| (0.5 * (scale / weight), 0.5)).collect();
-        let least =
-            if poles.len() < positive.count() { scale * (1e30 * LEAST_WEIGHT) } else { 0.0 };
+        Self::chi_square_mixture(weights.iter().map(|&weight| (weight, 1.0)))
+    }
+
+    /// Σ weight × independent χ²(df), for (weight, df) with each df 0 or at least 1.
+    pub fn chi_square_mixture(terms: impl Iterator<Item = (f64, f64)> + Clone) -> Result<Self> {
+        let terms = terms.filter(|&(weight, df)| weight != 0.0 && df != 0.0);
+        let valid =
+            terms.clone().all(|(weight, df)| weight.is_finite() && weight > 0.0 && df >= 1.0);
+        require!(
+            valid,
+            "weights must be finite and not negative, and degrees of freedom at least 1"
+        );
+        let total: f64 = terms.clone().map(|(_, df)| df).sum();
+        verified(total as u64, MAX_LIMIT_DF, "degrees of freedom")?;
+        let scale = terms.clone().map(|(weight, _)| weight).fold(0.0, f64::max);
+        let kept = terms.clone().filter(|(weight, _)| weight / scale >= LEAST_WEIGHT);
+        let poles: Vec<_> = kept.map(|(weight, df)| (0.5 * (scale / weight), df / 2.0)).collect();
+        let least = if poles.len() < terms.count() { scale * (1e30 * LEAST_WEIGHT) } else { 0.0 };
         Ok(Self::linked(Cumulants::of_poles(poles), Link::Scaled { scale, least }))
     }
 

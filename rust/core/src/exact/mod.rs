@@ -16,6 +16,8 @@ mod binet;
 mod complex;
 mod cumulants;
 mod distribution;
+mod family;
+mod interpolation;
 mod inversion;
 mod largest_root;
 mod laws;
@@ -24,6 +26,7 @@ mod quantile;
 
 pub use binet::{binet, digamma_less_ln};
 pub use distribution::{Distribution, Function};
+pub use family::Family;
 
 /// Which tail of a law is meant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,6 +51,11 @@ struct Tail {
 }
 
 impl Tail {
+    /// This tail or its complement.
+    fn on(self, side: Side) -> f64 {
+        if side == self.side { self.ln.exp() } else { 0.0 - self.ln.exp_m1() }
+    }
+
     /// The log of this tail or of its complement.
     fn ln_on(self, side: Side) -> f64 {
         match self.ln {

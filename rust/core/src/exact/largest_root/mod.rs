@@ -10,7 +10,7 @@ use self::basis::Basis;
 pub use self::basis::Weight;
 use super::cumulants::View;
 use super::legendre::RULE;
-use super::{Distribution, Side, Tail};
+use super::{Distribution, Function, Side, Tail};
 use crate::{Context, Result};
 
 /// Below this x the lower tail is a power of x, to rounding.
@@ -45,7 +45,8 @@ impl LargestRoot {
         if x > CEILING && self.basis.weight.b.is_none() {
             return Ok(Tail { side: Side::Upper, ln: -x / 2.0 });
         }
-        let mut ln_share = |law: &Distribution| law.ln_tail(context, x, Side::Upper, view);
+        let mut ln_share =
+            |law: &Distribution| law.value(context, (Function::LnTail, Side::Upper), x, view);
         let shares = (ln_share(&self.single[0])?, ln_share(&self.single[1])?);
         let ln = upper::ln_upper_tail(&self.basis, x, shares);
         // Close to 1 the upper tail's noise would outweigh its slope.
@@ -96,7 +97,7 @@ impl LargestRoot {
                     let x = centre + excess;
                     let side = if direction > 0.0 { Side::Upper } else { Side::Lower };
                     let tail = if x > 0.0 {
-                        self.tail(context, x, Side::Upper, view)?.ln_on(side).exp()
+                        self.tail(context, x, Side::Upper, view)?.on(side)
                     } else {
                         0.0
                     };

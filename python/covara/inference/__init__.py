@@ -1,0 +1,46 @@
+"""Tests of means, covariances and correlations, with exact p-values where a law is known.
+
+Data is an ``(..., n, p)`` array with observations in rows, a frame, or a `covara.Moments`. The
+tests share these keywords.
+
+method : {"auto", "exact", "simulation", "approximation"}
+    "auto" is exact where a law is known, and otherwise simulates. "exact" refuses to fall back.
+    "approximation" is the textbook χ² or F, which reproduces published tables.
+draws : int
+    How many draws a simulation makes.
+rng : int, SeedSequence or Generator, optional
+    Its seed, which is taken at the call.
+nan_policy : {"raise", "omit"}
+    Whether rows with a missing value are refused, or dropped and counted.
+"""
+
+from ._adjust import adjust_pvalues
+from ._approximations import Approximation
+from ._correlations import CorrelationResult, correlation_test, partial_correlation_test
+from ._covariances import covariance_test, equal_covariance_test, independence_test
+from ._manova import ManovaResult, manova
+from ._max_mean import max_mean_test
+from ._means import mean_test, two_sample_mean_test
+from ._regions import ConfidenceRegion, MeanTestResult
+from ._result import TestResult
+from ._sphericity import sphericity_test
+
+__all__ = [
+    "Approximation",
+    "ConfidenceRegion",
+    "CorrelationResult",
+    "ManovaResult",
+    "MeanTestResult",
+    "TestResult",
+    "adjust_pvalues",
+    "correlation_test",
+    "covariance_test",
+    "equal_covariance_test",
+    "independence_test",
+    "manova",
+    "max_mean_test",
+    "mean_test",
+    "partial_correlation_test",
+    "sphericity_test",
+    "two_sample_mean_test",
+]

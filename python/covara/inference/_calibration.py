@@ -1,0 +1,172 @@
+"""The ways from a statistic to its p-value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._arguments import FloatArray, choice, integer
+from .._immutable import cached_property
+from .._random import Rng, resolve_seed
+from ..nulls import Roy, ScalarLaw
+from ..simulation import Simulation, simulate
+from ._approximations import approximate
+
+DRAWS = 10**6
+
+#: For one data set of a stack: the source to simulate, and the statistic of its draws, if any.
+Resampling: TypeAlias = Callable[[tuple[int, ...]], tuple[Any, Any]]
+
+
+class Plan(NamedTuple):
+    """How the caller wants a p-value to be obtained."""
+
+    method: str
+    draws: int
+    rng: Rng
+
+
+_DEFAULT = Plan("auto", DRAWS, None)
+
+
+def plan(method: str, draws: int, rng: Rng) -> Plan:
+    """Check the keywords that all tests share. A generator is not advanced yet."""
+    if method == "auto" and draws is DRAWS and rng is None:
+        return _DEFAULT
+    choice(method, "method", ("auto", "exact", "simulation", "approximation"))
+    if rng is not None and not isinstance(rng, np.random.Generator):
+        rng = resolve_seed(rng)
+    return Plan(method, integer(draws, "draws", minimum=1, maximum=2**53), rng)
+
+
+class Calibration:
+    """P-values that a law's own distribution functions give."""
+
+    _fit: Callable[[], Any]
+
+    def __init__(self, method: str, law: Any, statistic: FloatArray, basis: str) -> None:
+        self.method, self.statistic = method, statistic
+        setattr(self, "_fit" if callable(law) else "law", law)
+        #: Where the law comes from and when it holds, for the summary.
+        self.basis = basis
+
+    @cached_property
+    def law(self) -> Any:
+        """A law that is costly to fit is given as a function, and fitted when first needed."""
+        return self._fit()
+
+    @property
+    def null(self) -> Any:
+        return self.law
+
+    def pvalue(self) -> FloatArray:
+        return self.law.sf(self.statistic)  # type: ignore[no-any-return]
+
+    def log_pvalue(self) -> FloatArray:
+        return self.law.logsf(self.statistic)  # type: ignore[no-any-return]
+
+    def standard_error(self) -> FloatArray | None:
+        return None
+
+    def is_at_floor(self) -> bool:
+        """Whether the p-value is the least that the method can give."""
+        return False
+
+    def critical_value(self, alpha: float) -> FloatArray:
+        return self.law.isf(alpha)  # type: ignore[no-any-return]
+
+    def words(self) -> str:
+        return f"{self.basis}, from {self.law!r}"
+
+
+class Textbook(Calibration):
+    """P-values from the usual χ² or F."""
+
+    def __init__(self, law: ScalarLaw, statistic: FloatArray) -> None:
+        super().__init__("approximation", law, statistic, "textbook approximation")
+        self.approximation = approximate(law, statistic)
+
+    def pvalue(self) -> FloatArray:
+        return np.exp(self.log_pvalue())
+
+    def log_pvalue(self) -> FloatArray:
+        return self.approximation.log_pvalue
+
+    def words(self) -> str:
+        form = self.approximation
+        value = f" = {form.statistic:.6g}" if np.ndim(form.statistic) == 0 else ""
+        remark = ", with a second-order term" * bool(form.second_order)
+        if isinstance(self.law, Roy) and min(self.law.p, self.law.df_hyp) > 1:
+            remark = "; it is only a lower bound on the p-value"
+        return f"{self.basis} for Gaussian data, from {form.law_name}{value}{remark}"
+
+
+class Simulated(Calibration):
+    """P-values from draws of one law, or from each data set's own `resampling`."""
+
+    def __init__(
+        self,
+        law: Any,
+        statistic: FloatArray,
+        basis: str,
+        wanted: Plan,
+        resampling: Resampling | None = None,
+    ) -> None:
+        super().__init__("simulation", law, statistic, basis)
+        self.draws, self.seed, self.resampling = wanted.draws, resolve_seed(wanted.rng), resampling
+
+    def _each(self, read: Callable[[Simulation, FloatArray], Any]) -> FloatArray:
+        """What `read` finds in each run, given the statistics that the run is for."""
+        statistics = np.asarray(self.statistic)
+        found = np.empty(statistics.shape)
+        if self.resampling is None:
+            # Exact counts at very many points would cost more than they could change.
+            points = statistics if statistics.size <= 1000 else ()
+            found[...] = read(simulate(self.law, self.draws, rng=self.seed, at=points), statistics)
+            return found[()]
+        for index in np.ndindex(found.shape):
+            (source, function), point = self.resampling(index), statistics[index]
+            run = simulate(source, self.draws, statistic=function, rng=self.seed, at=point)
+            found[index] = read(run, point)
+        return found[()]
+
+    @cached_property
+    def _pvalue(self) -> FloatArray:
+        return self._each(Simulation.pvalue)
+
+    def pvalue(self) -> FloatArray:
+        return self._pvalue
+
+    def log_pvalue(self) -> FloatArray:
+        return np.log(self._pvalue)
+
+    def standard_error(self) -> FloatArray:
+        return np.sqrt(self._pvalue * (1 - self._pvalue) / self.draws)
+
+    def is_at_floor(self) -> bool:
+        return bool(self._pvalue * (self.draws + 1) < 1.5)
+
+    def critical_value(self, alpha: float) -> FloatArray:
+        return self._each(lambda run, _: run.isf(alpha))
+
+    def words(self) -> str:
+        source = f" of {self.law!r}" if self.resampling is None else ""
+        return f"simulated from {self.draws:,} draws{source}, {self.basis}"
+
+
+def gaussian(law: ScalarLaw, statistic: FloatArray, wanted: Plan) -> Calibration:
+    """The calibration of a statistic whose law, for Gaussian data, is `law`."""
+    if wanted.method == "approximation":
+        return Textbook(law, statistic)
+    if wanted.method != "simulation" and law.exact:
+        return Calibration("exact", law, statistic, "exact for Gaussian data")
+    refuse_exact(wanted, law)
+    return Simulated(law, statistic, "for Gaussian data", wanted)
+
+
+def refuse_exact(wanted: Plan, subject: object) -> None:
+    """Raise if the caller insists on an exact p-value, since `subject` has none."""
+    if wanted.method == "exact":
+        raise ValueError(f'{subject} has no exact p-value; use method="auto" or "simulation"')

@@ -1,0 +1,297 @@
+"""Tests of each pair's correlation, or partial correlation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Sequence
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from .. import _core, linalg, nulls
+from .._arguments import FloatArray, at_index, choice, first_index, probability
+from .._data import Data, NanPolicy, names_at, read, to_frame
+from .._errors import NotPositiveDefiniteError
+from .._immutable import cached_property, read_only
+from .._pvalue_text import pvalue_text
+from .._random import Rng, resolve_seed
+from .._variables import Selection, positions
+from ..simulation._result import Interval
+from ._adjust import adjust_pvalues
+from ._calibration import DRAWS, Calibration, Plan, Simulated, plan
+from ._checks import require_rows, spread_of
+from ._fitted import ScaledF
+from ._result import TestResult, abridged
+
+_EPS = 2.0**-52
+_MOST_PRINTED = 15
+
+
+def _pairs(matrices: FloatArray) -> FloatArray:
+    return matrices[..., *np.triu_indices(matrices.shape[-1], 1)]
+
+
+def _matrices(pairs: FloatArray, p: int) -> FloatArray:
+    matrices, (rows, columns) = np.full((*pairs.shape[:-1], p, p), np.nan), np.triu_indices(p, 1)
+    matrices[..., rows, columns] = matrices[..., columns, rows] = pairs
+    return matrices
+
+
+class _Pairs(Calibration):
+    """P-values of matrices of t statistics, from the law of t²."""
+
+    def __init__(self, t: FloatArray, df: Any, alternative: str, wanted: Plan) -> None:
+        law = nulls.HotellingT2(1, df) if np.ndim(df) == 0 else ScaledF(1, df[..., None])
+        method = "exact" if wanted.method == "auto" else wanted.method
+        super().__init__(method, law, t, "exact for Gaussian data")
+        self.df, self.alternative = df, alternative
+        self.plan = (
+            wanted._replace(rng=resolve_seed(wanted.rng)) if method == "simulation" else None
+        )
+
+    def _member(self, index: tuple[int, ...]) -> tuple[Any, None]:
+        return nulls.HotellingT2(1, self.df[index[:-1]]), None
+
+    @cached_property
+    def _squares(self) -> Calibration:
+        squares = np.square(_pairs(self.statistic))
+        if self.plan is None:
+            return Calibration(self.method, self.law, squares, self.basis)
+        members = self._member if np.ndim(self.df) else None
+        return Simulated(self.law, squares, "for Gaussian data", self.plan, members)
+
+    def log_pvalue(self) -> FloatArray:
+        logs = self._squares.log_pvalue()
+        if self.alternative != "two-sided":
+            half = logs - math.log(2)
+            toward = (_pairs(self.statistic) > 0) == (self.alternative == "greater")
+            logs = np.where(toward, half, np.log1p(-np.exp(half)))
+        return _matrices(logs, self.statistic.shape[-1])
+
+    def standard_error(self) -> FloatArray | None:
+        errors = self._squares.standard_error()
+        sides = 1 if self.alternative == "two-sided" else 2
+        return None if errors is None else _matrices(errors / sides, self.statistic.shape[-1])
+
+    def words(self) -> str:
+        if self.plan is not None:
+            return self._squares.words()
+        return f"{self.basis}, from Student's t" + f" with {self.df} df" * (np.ndim(self.df) == 0)
+
+
+class CorrelationResult(TestResult):
+    """A `TestResult` whose numbers are matrices over the variables, with NaN on the diagonal.
+
+    ``statistic`` is Student's t, and ``null`` is the law of its square.
+
+    Attributes
+    ----------
+    df : int or ndarray
+        n - 2, less the rank of the variables given.
+    alternative : str
+    """
+
+    df: Any
+    alternative: str
+    _labels: Sequence[Hashable]
+
+    @cached_property
+    def correlation(self) -> FloatArray:
+        """The correlations, with unit diagonal."""
+        t = self.statistic
+        r: FloatArray = t / np.sqrt(t**2 + np.asarray(self.df)[..., None, None])
+        r[np.isnan(r)] = 1.0
+        return read_only(r)
+
+    @cached_property
+    def pvalue(self) -> FloatArray:
+        """Each pair's own p-value. See `adjusted`."""
+        return read_only(np.exp(self.log_pvalue))
+
+    def adjusted(self, method: str = "holm") -> FloatArray:
+        """The p-values adjusted for all pairs, each counted once. See `adjust_pvalues`."""
+        return _matrices(adjust_pvalues(_pairs(self.pvalue), method), self.p)
+
+    def intervals(self, level: float = 0.95) -> Interval:
+        """Each correlation's own approximate interval, by Fisher's z. One-sided if the test is."""
+        if np.any(self.df < 2):
+            raise ValueError("Fisher's interval needs one more row than the test")
+        tail = (1 - probability(level, "level")) / (2 if self.alternative == "two-sided" else 1)
+        margin = -NormalDist().inv_cdf(tail) / np.sqrt(np.asarray(self.df)[..., None] - 1)
+        z = np.arctanh(_pairs(self.correlation))
+        low = np.tanh(z - (np.inf if self.alternative == "less" else margin))
+        high = np.tanh(z + (np.inf if self.alternative == "greater" else margin))
+        return Interval(_matrices(low, self.p), _matrices(high, self.p))
+
+    def to_frame(self, field: str = "pvalue") -> Any:
+        """One of the matrices as a pandas frame."""
+        choice(field, "field", ("pvalue", "log_pvalue", "correlation", "statistic"))
+        return to_frame(getattr(self, field), self._labels, self._labels)
+
+    @property
+    def _stack(self) -> tuple[int, ...]:
+        return self.statistic.shape[:-2]
+
+    def _findings(self) -> list[str]:
+        first, second = np.triu_indices(self.p, 1)
+        order = np.argsort(self.log_pvalue[first, second], kind="stable")
+        rows = [("pair", "r", "t", "p-value")]
+        for pair in zip(first[order[:_MOST_PRINTED]], second[order[:_MOST_PRINTED]], strict=True):
+            label = ", ".join(repr(self._labels[i]) for i in pair)
+            numbers = f"{self.correlation[pair]:.4f}", f"{self.statistic[pair]:.4g}"
+            rows.append((label, *numbers, pvalue_text(self.log_pvalue[pair])))
+        width = max(len(row[0]) for row in rows)
+        lines = [f"{label:{width}} {r:>8} {t:>10} {pvalue:>11}" for label, r, t, pvalue in rows]
+        if len(order) > _MOST_PRINTED:
+            lines.append(f"and {len(order) - _MOST_PRINTED:,} more pairs, with larger p-values")
+        return [f"Alternative: {self.alternative}", *lines]
+
+    def _remarks(self) -> list[str]:
+        return ["The p-values are not adjusted for the number of pairs; see adjusted()"] * (
+            self.p > 2
+        )
+
+
+def correlation_test(
+    x: Any,
+    *,
+    alternative: str = "two-sided",
+    method: str = "auto",
+    draws: int = DRAWS,
+    rng: Rng = None,
+    nan_policy: NanPolicy = "raise",
+) -> CorrelationResult:
+    """Test that each pair of variables is uncorrelated, by t = r √((n - 2) / (1 - r²)).
+
+    Parameters
+    ----------
+    x : data
+        At least three rows. There may be more variables than rows.
+    alternative : {"two-sided", "less", "greater"}
+        The sign of the correlation under the alternative.
+    method, draws, rng, nan_policy
+        See `covara.inference`.
+
+    Examples
+    --------
+    >>> result = correlation_test([[1, 2], [2, 1], [3, 5], [4, 6], [5, 5]])
+    >>> print(result.correlation[0, 1].round(4), result.pvalue[0, 1].round(4))
+    0.8023 0.1024
+    """
+    return partial_correlation_test(
+        x, (), alternative=alternative, method=method, draws=draws, rng=rng, nan_policy=nan_policy
+    )
+
+
+def partial_correlation_test(
+    x: Any,
+    given: Selection | None = None,
+    *,
+    alternative: str = "two-sided",
+    method: str = "auto",
+    draws: int = DRAWS,
+    rng: Rng = None,
+    nan_policy: NanPolicy = "raise",
+) -> CorrelationResult:
+    """Test that each pair of variables is uncorrelated given others.
+
+    Parameters
+    ----------
+    x : data
+    given : names or positions, optional
+        The variables to adjust for, which may be collinear. The result covers the others. By
+        default each pair is adjusted for all the rest, which needs more rows than variables.
+    alternative : {"two-sided", "less", "greater"}
+        The sign of the correlation under the alternative.
+    method, draws, rng, nan_policy
+        See `covara.inference`.
+
+    Examples
+    --------
+    >>> from covara import Moments
+    >>> sample = Moments(30, cov=[[3, 2, 1], [2, 3, 1], [1, 1, 1]], names=["a", "b", "c"])
+    >>> result = partial_correlation_test(sample, given="c")
+    >>> print(result.names, result.correlation[0, 1].round(4), result.pvalue[0, 1].round(4))
+    ('a', 'b') 0.5 0.0057
+    """
+    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy)
+    choice(alternative, "alternative", ("two-sided", "less", "greater"))
+    fixed = [] if given is None else positions(given, data.p, "given", data.names)
+    kept = sorted(set(range(data.p)).difference(fixed))
+    if len(kept) < 2:
+        raise ValueError(
+            f"x must have at least two variables{' besides those given' * bool(fixed)}"
+        )
+    title, hypothesis = "Tests of partial correlation", "each pair of variables is uncorrelated"
+    if given is None:
+        cov, df = spread_of(data).apply(linalg.partial_correlation), data.n - data.p
+        hypothesis, noise = hypothesis + " given all the others", 0.0
+    elif fixed:
+        cov, df, noise = _adjusted_for(data, fixed, kept)
+        hypothesis += " given " + abridged([repr(v) for v in names_at(data.names, fixed) or fixed])
+    else:
+        require_rows(data, 3)
+        cov, df, noise = data.scratch_cov(), data.n - 2, 0.0
+        if data.epsilon > _EPS:
+            noise = data.moments.rtol * 2 / data.p
+        title = "Tests of correlation"
+
+    noise = np.maximum(noise, 32 * _EPS * (given is not None))
+    # From here on the matrices hold t.
+    if _core.inference.correlation_statistics(cov, np.ravel(df).tolist()) <= noise.max(initial=0):
+        _require_imperfect(
+            data, kept, cov**2 / np.reshape(df, (*np.shape(df), 1, 1)), noise, bool(fixed)
+        )
+    calibration, names = _Pairs(cov, df, alternative, wanted), names_at(data.names, kept)
+    return CorrelationResult(
+        title,
+        hypothesis,
+        "t",
+        [data],
+        calibration,
+        df=df,
+        alternative=alternative,
+        p=len(kept),
+        names=names,
+        _labels=names or kept,
+    )
+
+
+def _adjusted_for(data: Data, fixed: list[int], kept: list[int]) -> tuple[FloatArray, Any, Any]:
+    """The residual covariance, its df, and the share of each variance in it that is noise."""
+    require_rows(data, 4)
+    cov, rtol = data.moments.cov, data.moments.rtol
+    ranks = linalg.rank(cov[..., fixed, :][..., fixed], rtol=rtol)
+    most = int(np.max(ranks, initial=0))
+    require_rows(data, (len(fixed) if most == data.n - 1 else most) + 3)
+    residual = linalg.schur_complement(cov, fixed, rtol=rtol)
+    left, whole = (
+        np.diagonal(residual, axis1=-2, axis2=-1),
+        np.diagonal(cov, axis1=-2, axis2=-1)[..., kept],
+    )
+    if not left.all():
+        *index, column = place = first_index(left == 0)
+        fault = "is constant" + " given the others: it is collinear with them" * bool(whole[place])
+        raise NotPositiveDefiniteError(
+            f"{data.label(kept[column])}{at_index(tuple(index))} {fault}; drop it", tuple(index)
+        )
+    df = data.n - 2 - (most if np.all(ranks == most) else ranks)
+    return residual, df, (rtol * whole / left)[..., None]
+
+
+def _require_imperfect(
+    data: Data, kept: list[int], odds: FloatArray, noise: Any, partial: bool
+) -> None:
+    """Refuse a constant, or a pair whose r² / (1 - r²), the `odds`, is infinite up to noise."""
+    if not partial:
+        data.moments.require_varying(data.argument)
+    perfect = (1 + odds) * np.maximum(noise, 1e-50) >= 1
+    if perfect.any():
+        *index, first, second = first_index(perfect)
+        raise NotPositiveDefiniteError(
+            f"{data.label(kept[second])}{at_index(tuple(index))} is collinear with "
+            f"{data.label(kept[first])}{' and the variables given' * partial}: their correlation "
+            "is perfect; drop one",
+            tuple(index),
+        )

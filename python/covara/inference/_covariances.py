@@ -1,0 +1,204 @@
+"""Likelihood ratio tests of a stated covariance, of equal ones, and of independent blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core, linalg, nulls
+from .._arguments import FloatArray
+from .._data import Data, NanPolicy, names_at, read
+from .._data._parameters import batch_shape
+from .._random import Rng
+from .._variables import Selection, positions
+from ._calibration import DRAWS, plan
+from ._checks import combined, several_groups, spread_of
+from ._means import known_covariance
+from ._result import abridged
+from ._tails import CovarianceResult, Tails, calibrate
+
+
+def covariance_test(
+    x: Any,
+    cov: ArrayLike,
+    *,
+    assume: str = "gaussian",
+    method: str = "auto",
+    draws: int = DRAWS,
+    rng: Rng = None,
+    nan_policy: NanPolicy = "raise",
+) -> CovarianceResult:
+    """Test that the covariance is `cov`, by (n - 1) (tr A - log det A - p), with A = cov⁻¹ S.
+
+    Parameters
+    ----------
+    x : data
+        More rows than variables.
+    cov : array_like, shape (..., p, p)
+        Positive definite. A frame is matched by name.
+    assume : {"gaussian", "elliptical"}
+        Heavy tails make the Gaussian test reject too often, at any n. "elliptical" allows for the
+        sample's kurtosis, in a large-sample approximation.
+    method, draws, rng, nan_policy
+        See `covara.inference`.
+
+    Examples
+    --------
+    >>> from covara import Moments
+    >>> print(covariance_test(Moments(20, cov=[[2, 1], [1, 1]]), np.eye(2)).pvalue.round(5))
+    0.00039
+    """
+    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy)
+    stated, spread = known_covariance(cov, data), spread_of(data)
+    batch_shape(x=data.batch_shape, cov=stated.shape[:-2])
+    logdet = spread.apply(linalg.logdet) - linalg.logdet(stated)
+    trace = np.vecdot(_flat(spread.cov), _flat(linalg.precision(stated)))
+    statistic, tails = (data.n - 1) * (trace - data.p - logdet), Tails([data])
+    calibration = calibrate(
+        nulls.KnownCovariance(data.p, data.n - 1), statistic, tails, assume, wanted
+    )
+    return CovarianceResult(
+        "Likelihood ratio test of a covariance matrix",
+        "the covariance matrix is the one given",
+        "statistic",
+        [data],
+        calibration,
+        _tails=tails,
+    )
+
+
+def _flat(matrices: FloatArray) -> FloatArray:
+    return matrices.reshape((*matrices.shape[:-2], matrices.shape[-1] ** 2))
+
+
+def equal_covariance_test(
+    *groups: Any,
+    by: Any = None,
+    assume: str = "gaussian",
+    method: str = "auto",
+    draws: int = DRAWS,
+    rng: Rng = None,
+    nan_policy: NanPolicy = "raise",
+) -> CovarianceResult:
+    """Test that groups have the same covariance, by Box's M, uncorrected.
+
+    Parameters
+    ----------
+    *groups : data
+        Two or more samples, or one with `by`. Each group needs more rows than variables.
+    by : column names or positions, or an array of labels, optional
+        Several columns give a group for each combination that occurs.
+    assume : {"gaussian", "elliptical"}
+        As in `covariance_test`. The groups are taken to have the same kurtosis.
+    method, draws, rng, nan_policy
+        See `covara.inference`.
+
+    Examples
+    --------
+    >>> from covara import Moments
+    >>> first, second = Moments(20, cov=[[2, 1], [1, 1]]), Moments(15, cov=np.eye(2))
+    >>> print(equal_covariance_test(first, second).pvalue.round(4))
+    0.0813
+    """
+    wanted, samples = plan(method, draws, rng), several_groups(groups, by, nan_policy)
+    logdets = [spread_of(sample).apply(linalg.logdet) for sample in samples]
+    dfs = [sample.n - 1 for sample in samples]
+    total = sum(dfs)
+    common = combined(samples, [df / total for df in dfs]).apply(linalg.logdet)
+    statistic: Any = sum([df * (common - logdet) for df, logdet in zip(dfs, logdets, strict=True)])
+    tails = Tails(samples)
+    calibration = calibrate(nulls.BoxM(samples[0].p, dfs), statistic, tails, assume, wanted)
+    hypothesis = f"the {len(samples)} groups have the same covariance matrix"
+    return CovarianceResult("Box's M test", hypothesis, "M", samples, calibration, _tails=tails)
+
+
+def independence_test(
+    x: Any,
+    blocks: Iterable[Selection] | None = None,
+    *,
+    assume: str = "gaussian",
+    method: str = "auto",
+    draws: int = DRAWS,
+    rng: Rng = None,
+    nan_policy: NanPolicy = "raise",
+) -> CovarianceResult:
+    """Test that blocks of variables are independent, by -log(det S / ∏ det S_kk).
+
+    Parameters
+    ----------
+    x : data
+        More rows than variables.
+    blocks : sequence of blocks, optional
+        Each block lists names or positions. Variables in no block are left out. By default each
+        variable is a block, which is Bartlett's test that the correlation matrix is the identity.
+    assume : {"gaussian", "elliptical"}
+        As in `covariance_test`. For elliptical data the hypothesis is of zero correlations.
+    method, draws, rng, nan_policy
+        See `covara.inference`.
+
+    Examples
+    --------
+    >>> from covara import Moments
+    >>> sample = Moments(30, cov=[[2, 1, 0.5], [1, 1, 0], [0.5, 0, 1]], names=["a", "b", "c"])
+    >>> print(independence_test(sample, [["a", "b"], ["c"]]).pvalue.round(4))
+    0.0206
+    """
+    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy)
+    relation = "uncorrelated" if assume == "elliptical" else "independent"
+    if blocks is None:
+        if data.p < 2:
+            raise ValueError("x must have at least two variables to test their independence")
+        sizes, hypothesis = [1] * data.p, f"the variables are all {relation}"
+        statistic = spread_of(data).apply(_core.inference.independence)
+    else:
+        chosen, labels = _blocks(blocks, data), data.names
+        named = chosen if labels is None else [[labels[i] for i in block] for block in chosen]
+        listed = (
+            str(named)[1:-1]
+            if data.p <= 12
+            else f"of sizes {abridged([str(len(b)) for b in chosen])}"
+        )
+        sizes, hypothesis = [len(block) for block in chosen], f"the blocks {listed} are {relation}"
+        order = [position for block in chosen for position in block]
+        if order != list(range(data.p)):
+            data, labels = data.select(order), names_at(labels, order) or tuple(order)
+        spread = spread_of(data, labels)
+        statistic, start = -spread.apply(linalg.logdet), 0
+        for size in sizes:
+            block = slice(start, start := start + size)
+            statistic += linalg.logdet(spread.cov[..., block, block], rtol=0.0)
+    tails = Tails([data])
+    calibration = calibrate(nulls.Independence(sizes, data.n - 1), statistic, tails, assume, wanted)
+    return CovarianceResult(
+        "Likelihood ratio test of independence",
+        hypothesis,
+        "-log lambda",
+        [data],
+        calibration,
+        _tails=tails,
+        _ratio="Wilks' lambda",
+    )
+
+
+def _blocks(blocks: Iterable[Selection], data: Data) -> list[list[int]]:
+    if isinstance(blocks, str) or not isinstance(blocks, Iterable):
+        raise TypeError(f"blocks must be a sequence of lists of variables, not {blocks!r:.60}")
+    given = list(blocks.values() if isinstance(blocks, Mapping) else blocks)
+    flat = [block for block in given if isinstance(block, (int, np.integer))]
+    if len(flat) == len(given) > 1 and min(map(int, flat)) > 0 and sum(map(int, flat)) == data.p:
+        raise ValueError(
+            f"blocks={given!r:.60} could be sizes or positions; list each block's variables, as in "
+            "[[0, 1], [2, 3]]"
+        )
+    chosen = [positions(block, data.p, f"blocks[{i}]", data.names) for i, block in enumerate(given)]
+    if len(chosen) < 2 or not all(chosen):
+        raise ValueError("blocks must have at least two blocks, and none may be empty")
+    seen: set[int] = set()
+    for block in chosen:
+        if not seen.isdisjoint(block):
+            raise ValueError(f"{data.label(min(seen.intersection(block)))} is in two blocks")
+        seen.update(block)
+    return chosen

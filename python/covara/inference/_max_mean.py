@@ -1,0 +1,215 @@
+"""A test of the mean for far more variables than rows."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _core, nulls
+from .._arguments import FloatArray, at_index, first_index, probability
+from .._data import Named, Names, NanPolicy, read, read_points
+from .._immutable import Immutable, cached_property
+from .._random import Rng, Size, request
+from ..simulation._result import Interval
+from ._calibration import DRAWS, Calibration, Simulated, plan, refuse_exact
+from ._checks import require_rows
+from ._means import hypothesized_mean
+from ._regions import MeanTestResult
+
+# By default, the draws times the entries of the data.
+_WORK = 10**10
+
+
+class ResampledMaximum(Immutable):
+    """The law of the largest |t| in resamples of centred rows. It has `rvs` only."""
+
+    exact = False
+    _centered: FloatArray
+    _errors: FloatArray
+
+    def __init__(self, centered: FloatArray, errors: FloatArray) -> None:
+        self._set(_centered=centered, _errors=errors)
+
+    @cached_property
+    def _resamplers(self) -> list[_core.inference.Resampler]:
+        indices = np.ndindex(self._errors.shape[:-1])
+        return [_core.inference.Resampler(self._centered[i] / self._errors[i]) for i in indices]
+
+    def rvs(
+        self, size: Size = None, *, rng: Rng = None, start: int = 0, out: FloatArray | None = None
+    ) -> FloatArray:
+        """Draw from the law of each data set; the arguments are those of every ``rvs``."""
+        batch = self._errors.shape[:-1]
+        shape, seed, start = request(size, rng, start, batch, out)
+        if out is not None and (getattr(out, "shape", None), getattr(out, "dtype", None)) != (
+            shape,
+            np.float64,
+        ):
+            raise ValueError(f"out must be a float64 array of shape {shape}")
+        draws, sizes = np.empty(shape) if out is None else out, shape[: len(shape) - len(batch)]
+        for index, resampler in zip(np.ndindex(batch), self._resamplers, strict=True):
+            draws[..., *index] = resampler.draw(sizes, seed, start)
+        return draws[()] if out is None else out
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ResampledMaximum, (self._centered, self._errors)
+
+    def __repr__(self) -> str:
+        n, p = self._centered.shape[-2:]
+        return f"<the largest |t| of {p} variables in resamples of {n} rows>"
+
+
+def _member(
+    law: ResampledMaximum, batch: tuple[int, ...], index: tuple[int, ...]
+) -> tuple[Any, None]:
+    centered = np.broadcast_to(law._centered, batch + law._centered.shape[-2:])
+    return ResampledMaximum(
+        centered[index], np.broadcast_to(law._errors, batch + law._errors.shape[-1:])[index]
+    ), None
+
+
+class _Bonferroni(Calibration):
+    """The number of variables times the p-value of Student's t."""
+
+    def log_pvalue(self) -> FloatArray:
+        n, p = self.law._centered.shape[-2:]
+        return np.minimum(nulls.HotellingT2(1, n - 1).logsf(self.statistic**2) + math.log(p), 0.0)
+
+    def pvalue(self) -> FloatArray:
+        return np.exp(self.log_pvalue())
+
+    def critical_value(self, alpha: float) -> FloatArray:
+        n, p = self.law._centered.shape[-2:]
+        return np.sqrt(nulls.HotellingT2(1, n - 1).isf(alpha / p))
+
+    def words(self) -> str:
+        return self.basis
+
+
+class Box(Named):
+    """The points whose every coordinate lies between `low` and `high`."""
+
+    low: FloatArray
+    high: FloatArray
+
+    def __init__(self, ends: Interval, names: Names) -> None:
+        self._set(low=ends.low, high=ends.high, names=names)
+
+    def contains(self, x: ArrayLike) -> NDArray[np.bool_] | np.bool_:
+        """Whether each point, of shape ``(..., p)``, is inside."""
+        points = read_points(x, self.low.shape[-1], self.names, scalar=True)
+        return ((self.low <= points) & (points <= self.high)).all(axis=-1)
+
+    def _table(self) -> dict[str, FloatArray]:
+        return {"low": self.low, "high": self.high}
+
+    def __repr__(self) -> str:
+        return f"Box(low={self.low}, high={self.high})"
+
+
+class MaxMeanResult(MeanTestResult):
+    """A `MeanTestResult` whose region is a box.
+
+    Attributes
+    ----------
+    t : ndarray, shape (..., p)
+        Each variable's t statistic.
+    """
+
+    t: FloatArray
+
+    def intervals(self, level: float = 0.95, combinations: ArrayLike | None = None) -> Interval:
+        """Intervals for the variables, which all hold at once with probability near `level`."""
+        if combinations is not None:
+            raise ValueError("the largest |t| gives intervals for the variables, not combinations")
+        critical = self._calibration.critical_value(1 - probability(level, "level"))
+        margin = self.null._errors * np.asarray(critical)[..., None]
+        return Interval(self.estimate - margin, self.estimate + margin)
+
+    def confidence_region(self, level: float = 0.95) -> Box:
+        """The box of the `intervals`."""
+        return Box(self.intervals(level), self.names)
+
+    def _findings(self) -> list[str]:
+        value, pvalue = super()._findings()
+        largest = int(np.abs(self.t).argmax())
+        return [f"{value}, in column {self.names[largest] if self.names else largest!r}", pvalue]
+
+
+def max_mean_test(
+    x: Any,
+    mean: ArrayLike = 0,
+    *,
+    method: str = "auto",
+    draws: int | None = None,
+    rng: Rng = None,
+    nan_policy: NanPolicy = "raise",
+) -> MaxMeanResult:
+    """Test that the mean is `mean`, by the largest |t| over the variables.
+
+    It forms no p × p matrix, so there may be far more variables than rows. The p-value comes from
+    resampling the centred rows, with each resample studentised anew. It does not assume Gaussian
+    data, and is conservative when rows are few.
+
+    Parameters
+    ----------
+    x : data
+        Rows, not `Moments`.
+    mean : float or array_like, shape (..., p)
+    draws : int, optional
+        By default a million. Each costs n p, so once that passes 10,000 there are fewer, down to
+        10,000 draws.
+    method, rng, nan_policy
+        See `covara.inference`. The "approximation" is Bonferroni's bound on Student's t.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).standard_normal((40, 500))
+    >>> x[:, 7] += 1.5
+    >>> result = max_mean_test(x, draws=2000, rng=0)
+    >>> print(result.t.argmax(), result.pvalue < 0.01)
+    7 True
+    """
+    data = read(x, "x", nan_policy)
+    affordable = min(max(_WORK // (data.n * data.p), 10**4), DRAWS)
+    wanted = plan(method, affordable if draws is None else draws, rng)
+    refuse_exact(wanted, "the largest |t|")
+    require_rows(data, 3)
+    point, hypothesis = hypothesized_mean(mean, data)
+    origin = data.rows[..., 0, :].astype(np.float64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        centered = data.centered()
+        variances = np.einsum("...ij,...ij->...j", centered, centered) / (data.n - 1)
+    unusable = ~((variances > 1e-290) & (variances < np.inf))
+    if unusable.any():
+        *index, column = first_index(unusable)
+        constant = not centered[tuple(index)][:, column].any()
+        fault = (
+            "is constant, with zero variance; drop it"
+            if constant
+            else "has a variance beyond the range of float64; rescale it"
+        )
+        raise ValueError(f"{data.label(column)}{at_index(tuple(index))} {fault}")
+    errors = np.sqrt(variances / data.n)
+    t = (origin - (0 if point is None else point) - centered[..., 0, :]) / errors
+    law, statistic = ResampledMaximum(centered, errors), np.abs(t).max(axis=-1)
+    calibration: Calibration
+    if wanted.method == "approximation":
+        basis = "Bonferroni's bound on Student's t, for Gaussian data"
+        calibration = _Bonferroni("approximation", law, statistic, basis)
+    else:
+        basis = "by resampling the centred rows, which is approximate"
+        calibration = Simulated(law, statistic, basis, wanted, partial(_member, law, t.shape[:-1]))
+    return MaxMeanResult(
+        "Largest-t test of the mean",
+        hypothesis,
+        "max |t|",
+        [data],
+        calibration,
+        estimate=origin - centered[..., 0, :],
+        t=t,
+    )

@@ -1,0 +1,308 @@
+"""Tests of one mean, and of the difference between two."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import linalg, nulls
+from .._arguments import FloatArray, RealArray, first_index
+from .._data import Data, NanPolicy, read, read_groups, read_matrix, read_points, read_side_by_side
+from .._data._parameters import batch_shape, symmetric_copy
+from .._data._rows import Rows
+from .._random import Rng
+from ..distributions._gaussian import Gaussian
+from ..distributions._wishart import Wishart
+from ._calibration import DRAWS, Calibration, Plan, Simulated, gaussian, plan, refuse_exact
+from ._checks import Spread, combined, pooled, require_rows, spread_of
+from ._fitted import ScaledF
+from ._regions import MeanTestResult
+from ._result import abridged
+
+
+def mean_test(
+    x: Any,
+    mean: ArrayLike = 0,
+    *,
+    cov: ArrayLike | None = None,
+    method: str = "auto",
+    draws: int = DRAWS,
+    rng: Rng = None,
+    nan_policy: NanPolicy = "raise",
+) -> MeanTestResult:
+    """Test that the mean is `mean`, by Hotelling's T² = n dᵀ S⁻¹ d.
+
+    Parameters
+    ----------
+    x : data
+        More rows than variables, unless `cov` is given. See `max_mean_test` for fewer.
+    mean : float or array_like, shape (..., p)
+        A pandas series or a mapping is matched by name.
+    cov : array_like, shape (..., p, p), optional
+        The covariance of one row, if it is known. The statistic is then χ².
+    method, draws, rng, nan_policy
+        See `covara.inference`.
+
+    Examples
+    --------
+    >>> result = mean_test([[1, 2], [2, 1], [3, 5], [4, 3], [2, 4]], mean=[2, 2])
+    >>> print(result.statistic.round(3), result.pvalue.round(3))
+    2.047 0.538
+    """
+    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy)
+    point, hypothesis = hypothesized_mean(mean, data)
+    gap = data.moments.mean if point is None else data.moments.mean_minus(point)
+    return _one_sample("one-sample", hypothesis, data, gap, cov, wanted)
+
+
+def hypothesized_mean(mean: ArrayLike, data: Data) -> tuple[RealArray | None, str]:
+    """The mean under the null hypothesis, or None for 0, and that hypothesis in words."""
+    if type(mean) is int and mean == 0:
+        return None, "the mean is 0"
+    point = read_points(mean, data.p, data.names, "mean", scalar=True)
+    batch_shape(x=data.batch_shape, mean=point.shape[:-1])
+    shown = point.ndim == 1 and data.p <= 8
+    return point, f"the mean is {point.tolist() if shown else 'the one given'}"
+
+
+def two_sample_mean_test(
+    x: Any,
+    y: Any = None,
+    *,
+    by: Any = None,
+    cov: ArrayLike | None = None,
+    equal_cov: bool = False,
+    paired: bool = False,
+    method: str = "auto",
+    draws: int = DRAWS,
+    rng: Rng = None,
+    nan_policy: NanPolicy = "raise",
+) -> MeanTestResult:
+    """Test that two samples have the same mean. Estimates are of the first less the second.
+
+    By default the covariances may differ. No exact law is known then: the p-value is Krishnamoorthy
+    and Yu's approximation, which is Welch's test for one variable, or with ``method="simulation"``
+    a parametric bootstrap.
+
+    Parameters
+    ----------
+    x, y : data
+    by : column names or positions, or an array of labels, optional
+        Splits `x` into two groups, in the order of their labels, in place of `y`.
+    cov : array_like, shape (..., p, p), optional
+        The known covariance of one row of either sample; if `paired`, of one difference.
+    equal_cov : bool
+        Whether to pool the covariances, for Hotelling's exact test.
+    paired : bool
+        Whether row i of `x` and of `y` belong together. Frames are matched by name, or by position
+        if they share no name.
+    method, draws, rng, nan_policy
+        See `covara.inference`.
+
+    Examples
+    --------
+    >>> x, y = [[1, 2], [2, 1], [3, 5], [4, 3]], [[5, 2], [7, 3], [6, 1], [9, 4], [7, 2]]
+    >>> print(two_sample_mean_test(x, y, equal_cov=True).pvalue.round(4))
+    0.0035
+    """
+    wanted = plan(method, draws, rng)
+    if (y is None) == (by is None):
+        raise TypeError("pass either a second sample y, or by= to split x in two")
+    if paired:
+        if by is not None:
+            raise TypeError("by does not say which rows are paired; pass x and y, row for row")
+        data = _differences(x, y, nan_policy)
+        hypothesis = "the mean of the paired differences is 0"
+        return _one_sample("paired", hypothesis, data, data.moments.mean, cov, wanted)
+
+    groups = read_groups([x] if y is None else [x, y], by, nan_policy, ("x", "y"))
+    if len(groups) != 2:
+        raise ValueError(
+            f"by must give two groups, but gives {len(groups)}: "
+            f"{abridged([repr(group.key) for group in groups])}; manova compares more"
+        )
+    first, second = groups
+    if by is None:
+        first.key, second.key = "x", "y"
+    batch_shape(x=first.batch_shape, y=second.batch_shape)
+    hypothesis, weight = "the two groups have the same mean", 1 / first.n + 1 / second.n
+    if cov is None and equal_cov:
+        spread, df, gaps = pooled(groups)
+        gap, hypothesis = (
+            -gaps[..., 0, :],
+            hypothesis + ", given that they have the same covariance",
+        )
+        return _hotelling(
+            "two-sample", hypothesis, groups, (gap, gap), (spread, df), weight, wanted
+        )
+    gap = first.moments.mean_minus(second.moments)
+    if cov is None:
+        return _behrens_fisher(hypothesis, groups, gap, wanted)
+    return _known("two-sample", hypothesis, groups, (gap, gap), cov, weight, wanted)
+
+
+def _differences(x: Any, y: Any, nan_policy: NanPolicy) -> Data:
+    first, second = read_side_by_side(x, y, nan_policy)
+    names = first.names or second.names
+    if (
+        first.names
+        and second.names
+        and first.p == second.p
+        and set(first.names).isdisjoint(second.names)
+    ):
+        names = tuple(f"{a} - {b}" for a, b in zip(first.names, second.names, strict=True))
+    else:
+        second = second.aligned(names, first.p)
+    batch_shape(x=first.batch_shape, y=second.batch_shape)
+    epsilon = max(first.epsilon, second.epsilon)
+    values = np.subtract(first.rows, second.rows, dtype=np.float64)
+    data = Data(Rows(values, names, "x - y", epsilon > 1e-10), "x - y", first.omitted)
+    if data.n > 1:
+        # A difference that varies only by the rounding of x and y is a constant.
+        some = np.abs(first.rows[..., :: max(data.n // 3, 1), :], dtype=np.float64).max(axis=-2)
+        noise = 2 * epsilon * (some + np.abs(data.moments.mean))
+        constant = np.sqrt(np.diagonal(data.moments.cov, axis1=-2, axis2=-1)) <= noise
+        if constant.any():
+            *index, column = first_index(constant)
+            Spread(data.moments.cov, 0.0, names, "x - y").refuse(tuple(index), column)
+    return data
+
+
+def _one_sample(
+    design: str, hypothesis: str, data: Data, gap: FloatArray, cov: Any, wanted: Plan
+) -> MeanTestResult:
+    means = data.moments.mean, gap
+    if cov is not None:
+        return _known(design, hypothesis, [data], means, cov, 1 / data.n, wanted)
+    return _hotelling(
+        design, hypothesis, [data], means, (spread_of(data), data.n - 1), 1 / data.n, wanted
+    )
+
+
+def _known(
+    design: str,
+    hypothesis: str,
+    samples: Sequence[Data],
+    means: tuple[FloatArray, FloatArray],
+    cov: Any,
+    weight: float,
+    wanted: Plan,
+) -> MeanTestResult:
+    """`means` are the estimate and its distance from the null. It has covariance weight × cov."""
+    (estimate, gap), matrix = means, known_covariance(cov, samples[0])
+    batch_shape(x=gap.shape[:-1], cov=matrix.shape[:-2])
+    statistic = linalg.squared_mahalanobis(matrix, gap) / weight
+    calibration = gaussian(nulls.ChiSquare(samples[0].p), statistic, wanted)
+    title = f"{design.capitalize()} test of the mean, with known covariance"
+    return MeanTestResult(
+        title,
+        hypothesis,
+        "chi2",
+        samples,
+        calibration,
+        estimate=estimate,
+        _cov=matrix.copy(),
+        _weight=weight,
+    )
+
+
+def known_covariance(cov: Any, data: Data) -> RealArray:
+    """A covariance that the caller states for the variables of `data`, in their order."""
+    matrix = read_matrix(cov, data.names)[0]
+    if matrix.shape[-1] != data.p:
+        raise ValueError(
+            f"cov must have shape (..., {data.p}, {data.p}) to match {data.argument}, "
+            f"but has shape {np.shape(cov)}"
+        )
+    return matrix
+
+
+def _hotelling(
+    design: str,
+    hypothesis: str,
+    samples: Sequence[Data],
+    means: tuple[FloatArray, FloatArray],
+    within: tuple[Spread, int],
+    weight: float,
+    wanted: Plan,
+) -> MeanTestResult:
+    """As `_known`, with an estimated covariance and its degrees of freedom."""
+    (estimate, gap), (spread, df) = means, within
+    statistic = spread.apply(linalg.squared_mahalanobis, gap) / weight
+    calibration = gaussian(nulls.HotellingT2(samples[0].p, df), statistic, wanted)
+    return MeanTestResult(
+        f"Hotelling's {design} test",
+        hypothesis,
+        "T2",
+        samples,
+        calibration,
+        estimate=estimate,
+        _cov=spread.cov,
+        _weight=weight,
+    )
+
+
+def _behrens_fisher(
+    hypothesis: str, groups: Sequence[Data], gap: FloatArray, wanted: Plan
+) -> MeanTestResult:
+    refuse_exact(wanted, "the test with unequal covariances")
+    for group in groups:
+        require_rows(group, group.p + 1)
+    spread = combined(groups, [1 / group.n for group in groups])
+    statistic = spread.apply(linalg.squared_mahalanobis, gap)
+    samples = [(group.n, group.moments.cov) for group in groups]
+    law = partial(_krishnamoorthy_yu, spread, samples)
+    calibration: Calibration
+    if wanted.method == "simulation":
+        basis = "by a parametric bootstrap for Gaussian data"
+        calibration = Simulated(law, statistic, basis, wanted, partial(_bootstrap, samples))
+    else:
+        basis = "Krishnamoorthy and Yu's approximation for Gaussian data"
+        calibration = Calibration("approximation", law, statistic, basis)
+    return MeanTestResult(
+        "Behrens-Fisher test",
+        hypothesis + ", whatever their covariances",
+        "T2",
+        groups,
+        calibration,
+        estimate=gap,
+        _cov=spread.cov,
+        _weight=1.0,
+    )
+
+
+def _krishnamoorthy_yu(total: Spread, samples: list[tuple[int, FloatArray]]) -> ScaledF:
+    """T² with the degrees of freedom that match the variability of the estimated covariance."""
+    (n, cov), (m, _) = samples
+    share, p = total.apply(linalg.solve_matrix, cov) / n, cov.shape[-1]
+    trace, square = np.einsum("...ii", share), np.einsum("...ij,...ji", share, share)
+    # The second sample's share is the identity less the first's.
+    variability = (square + trace**2) / (n - 1) + (p - 2 * trace + square + (p - trace) ** 2) / (
+        m - 1
+    )
+    df = np.clip((p + p**2) / variability, min(n, m) - 1, n + m - 2)
+    return ScaledF(p, df - p + 1, df * p / (df - p + 1))
+
+
+def _bootstrap(samples: list[tuple[int, FloatArray]], index: tuple[int, ...]) -> tuple[Any, Any]:
+    covs = np.broadcast_arrays(*(cov / n for n, cov in samples))
+    parts = [(n - 1, cov[index]) for (n, _), cov in zip(samples, covs, strict=True)]
+    # The statistic is invariant to linear maps, and whitening keeps the draws well conditioned.
+    total = parts[0][1] + parts[1][1]
+    whiten = linalg.cholesky(linalg.precision(total, rtol=0.0), rtol=0.0)
+    shares = np.clip(linalg.eigvalsh(symmetric_copy(whiten.T @ parts[0][1] @ whiten)), 0, 1)
+    estimates = (
+        Wishart(df, np.diag(share / df))
+        for (df, _), share in zip(parts, (shares, 1 - shares), strict=True)
+    )
+    return (*estimates, Gaussian(cov=np.eye(len(total)))), _drawn_statistic
+
+
+def _drawn_statistic(first: FloatArray, second: FloatArray, gap: FloatArray) -> FloatArray:
+    distances = linalg.squared_mahalanobis(first + second, gap, on_error="nan", rtol=0.0)
+    # A draw that is singular to rounding has a statistic beyond any observed.
+    return np.nan_to_num(distances, nan=1e100)

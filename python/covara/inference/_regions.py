@@ -1,0 +1,115 @@
+"""Confidence regions for means."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import linalg
+from .._arguments import FloatArray, probability
+from .._data import Names, read_points, to_frame
+from .._immutable import Immutable, cached_property, read_only
+from ..distributions._gaussian import Gaussian
+from ..simulation._result import Interval
+from ._result import TestResult
+
+
+class ConfidenceRegion(Immutable):
+    """An ellipsoid: the points d from its `center` with dᵀ `shape`⁻¹ d at most `squared_radius`."""
+
+    center: FloatArray
+    shape: FloatArray
+    squared_radius: FloatArray
+    names: Names
+
+    def __init__(
+        self, center: FloatArray, shape: FloatArray, squared_radius: FloatArray, names: Names
+    ) -> None:
+        self._set(center=center, shape=shape, squared_radius=squared_radius[()], names=names)
+
+    def contains(self, x: ArrayLike) -> NDArray[np.bool_]:
+        """Whether each point, of shape ``(..., p)``, is inside."""
+        points = read_points(x, self.center.shape[-1], self.names, scalar=True)
+        return linalg.squared_mahalanobis(self.shape, points - self.center) <= self.squared_radius
+
+    @cached_property
+    def _spectrum(self) -> Any:
+        return Gaussian(cov=self.shape).karhunen_loeve
+
+    @property
+    def axes(self) -> FloatArray:
+        """The directions of the axes, in columns, longest first."""
+        return self._spectrum[1]  # type: ignore[no-any-return]
+
+    @cached_property
+    def half_axes(self) -> FloatArray:
+        """Half of each axis's length."""
+        squares: FloatArray = self._spectrum[0] * self.squared_radius[..., None]
+        return read_only(np.sqrt(squares))
+
+    def __repr__(self) -> str:
+        return f"ConfidenceRegion(center={self.center}, squared_radius={self.squared_radius})"
+
+
+class MeanTestResult(TestResult):
+    """A `TestResult` with the values that the test would not reject.
+
+    Attributes
+    ----------
+    estimate : ndarray, shape (..., p)
+        The mean, or the first sample's mean less the second's.
+
+    Examples
+    --------
+    >>> import covara
+    >>> result = covara.mean_test(covara.Moments(25, mean=[1, 0], cov=[[4, 0], [0, 1]]))
+    >>> low, high = result.intervals(0.95)
+    >>> low.round(2), high.round(2)
+    (array([-0.07, -0.53]), array([2.07, 0.53]))
+    >>> result.confidence_region(0.95).contains([[0, 0], [0, 0.5]])
+    array([ True, False])
+    """
+
+    estimate: FloatArray
+    #: The estimate's covariance is this matrix times this number.
+    _cov: FloatArray
+    _weight: float
+
+    def _shape_and_bound(self, level: float) -> tuple[FloatArray, FloatArray]:
+        """The region holds the points whose squared distance in this shape is within the bound."""
+        critical = self._calibration.critical_value(1 - probability(level, "level"))
+        return self._cov, np.asarray(self._weight * critical)
+
+    def confidence_region(self, level: float = 0.95) -> Any:
+        """The ellipsoid that covers the true value with probability `level`."""
+        return ConfidenceRegion(self.estimate, *self._shape_and_bound(level), self.names)
+
+    def intervals(self, level: float = 0.95, combinations: ArrayLike | None = None) -> Interval:
+        """Intervals for the variables, which all hold at once with probability `level` or more.
+
+        They are the shadows of the `confidence_region`, so the guarantee extends to any linear
+        `combinations` of the variables, of shape ``(m, p)``, even ones chosen after the fact.
+        """
+        (shape, bound), center = self._shape_and_bound(level), self.estimate
+        if combinations is None:
+            variances = np.diagonal(shape, axis1=-2, axis2=-1)
+        else:
+            weights = np.atleast_2d(read_points(combinations, self.p, self.names, "combinations"))
+            if weights.ndim > 2:
+                raise ValueError(f"combinations must have shape (m, p), not {weights.shape}")
+            center, variances = center @ weights.T, np.vecdot(weights @ shape, weights)
+        margin = np.sqrt(variances * bound[..., None])
+        return Interval(center - margin, center + margin)
+
+    def to_frame(self, level: float = 0.95) -> Any:
+        """A pandas frame of each variable's estimate and interval; for a stack, of the p-values."""
+        if self._stack:
+            return super().to_frame()
+        low, high = self.intervals(level)
+        columns = {"estimate": self.estimate.ravel(), "low": low.ravel(), "high": high.ravel()}
+        return to_frame(columns, self._row_labels())
+
+    def _row_labels(self) -> Any:
+        return self.names

@@ -1,0 +1,179 @@
+"""What a test returns."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._arguments import FloatArray
+from .._data import Data, Names, to_frame
+from .._immutable import Immutable, cached_property, read_only
+from .._pvalue_text import pvalue_text
+from ._approximations import Approximation
+from ._calibration import Calibration, Textbook
+from ._checks import counted
+
+
+class TestResult(Immutable):
+    """The outcome of a test. Printing it gives a summary in words.
+
+    For a stack of data sets, each number is an array over the stack.
+
+    Attributes
+    ----------
+    statistic : float or ndarray
+    method : {"exact", "simulation", "approximation"}
+        How the p-value is obtained.
+    hypothesis : str
+        The null hypothesis, in words.
+    p : int
+        The number of variables.
+    names : tuple or None
+        The variables' names.
+
+    Examples
+    --------
+    >>> import covara
+    >>> print(covara.sphericity_test(covara.Moments(20, cov=[[2, 1], [1, 1]])))
+    Mauchly's test of sphericity
+      Null hypothesis: the covariance matrix is a multiple of the identity
+      Data: 20 rows, 2 variables
+      -log W = 0.81093, W = 0.444444
+      p-value = 0.0006766
+      Method: exact for Gaussian data, from Sphericity(p=2, df=19)
+    """
+
+    # The name would make pytest collect this class.
+    __test__ = False
+
+    statistic: FloatArray
+    method: str
+    hypothesis: str
+    p: int
+    names: Names
+    _samples: list[tuple[Hashable, int, int]]
+    _calibration: Calibration
+    _title: str
+    _symbol: str
+    #: The name of exp(-statistic), if that means something.
+    _ratio: str | None = None
+
+    def __init__(
+        self,
+        title: str,
+        hypothesis: str,
+        symbol: str,
+        samples: Sequence[Data],
+        calibration: Calibration,
+        **details: Any,
+    ) -> None:
+        self._set(statistic=calibration.statistic, **details)
+        self.__dict__.update(
+            method=calibration.method,
+            hypothesis=hypothesis,
+            _samples=[(sample.key, sample.n, sample.omitted) for sample in samples],
+            _calibration=calibration,
+            _title=title,
+            _symbol=symbol,
+        )
+        self.__dict__.setdefault("p", samples[0].p)
+        self.__dict__.setdefault("names", samples[0].names)
+
+    @property
+    def n(self) -> int:
+        """The number of rows used."""
+        return sum(n for _, n, _ in self._samples)
+
+    @property
+    def omitted(self) -> int:
+        """The number of rows dropped for a missing value."""
+        return sum(omitted for _, _, omitted in self._samples)
+
+    @property
+    def groups(self) -> dict[Hashable, int]:
+        """The number of rows used in each group, by its label. It is empty for one sample."""
+        return {key: n for key, n, _ in self._samples if len(self._samples) > 1}
+
+    @cached_property
+    def pvalue(self) -> FloatArray:
+        """The probability of a statistic this large. Below 1e-308 or so, use `log_pvalue`."""
+        return read_only(self._calibration.pvalue())
+
+    @cached_property
+    def log_pvalue(self) -> FloatArray:
+        """The natural logarithm of the p-value, which does not underflow."""
+        return read_only(self._calibration.log_pvalue())
+
+    @property
+    def null(self) -> Any:
+        """The statistic's law under the null hypothesis."""
+        return self._calibration.null
+
+    @property
+    def standard_error(self) -> FloatArray | None:
+        """The Monte Carlo standard error of a simulated p-value, else None."""
+        return self._calibration.standard_error()
+
+    @property
+    def ratio(self) -> FloatArray | None:
+        """Wilks' lambda or Mauchly's W, which is exp(-statistic). None for other statistics."""
+        return None if self._ratio is None else np.exp(-self.statistic)
+
+    @property
+    def approximation(self) -> Approximation | None:
+        """The χ² or F that a textbook approximation rests on, else None."""
+        return self._calibration.approximation if isinstance(self._calibration, Textbook) else None
+
+    def to_frame(self) -> Any:
+        """A pandas frame of the statistic and p-value, with one row per data set."""
+        fields = {
+            name: getattr(self, name)
+            for name in ("statistic", "ratio", "pvalue", "log_pvalue", "standard_error")
+        }
+        shape = np.shape(self.statistic)
+        columns = {name: np.ravel(values) for name, values in fields.items() if values is not None}
+        return to_frame(columns, list(np.ndindex(shape)) if len(shape) > 1 else None)
+
+    @property
+    def _stack(self) -> tuple[int, ...]:
+        return np.shape(self.statistic)
+
+    def _data_line(self) -> str:
+        line = f"{counted(self.n, 'row')}, {counted(self.p, 'variable')}"
+        if self.names is not None:
+            line += f" ({abridged([repr(name) for name in self.names])})"
+        if self.groups:
+            line += ", groups " + abridged([f"{key!r} (n = {n})" for key, n in self.groups.items()])
+        if self.omitted:
+            line += f"; {counted(self.omitted, 'row')} with missing values omitted"
+        return f"a stack of shape {self._stack}, each with {line}" if self._stack else line
+
+    def _findings(self) -> list[str]:
+        """The lines about one data set's statistic and p-value."""
+        value = f"{self._symbol} = {self.statistic:.6g}"
+        if self._ratio is not None:
+            value += f", {self._ratio} = {pvalue_text(-float(self.statistic), 6)}"
+        pvalue = f"p-value = {pvalue_text(float(self.log_pvalue))}"
+        if self._calibration.is_at_floor():
+            pvalue += " (no draw reached the statistic, so it may be far smaller)"
+        elif self.standard_error is not None:
+            pvalue += f" (standard error {self.standard_error:.2g})"
+        return [value, pvalue]
+
+    def _remarks(self) -> list[str]:
+        return []
+
+    def __repr__(self) -> str:
+        lines = [self._title, f"Null hypothesis: {self.hypothesis}", f"Data: {self._data_line()}"]
+        # Printing a stack computes nothing.
+        lines += ["See .statistic and .pvalue"] if self._stack else self._findings()
+        lines.append(f"Method: {self._calibration.words()}")
+        return "\n  ".join(lines + ([] if self._stack else self._remarks()))
+
+
+def abridged(items: Sequence[str]) -> str:
+    """A list in print, of which a long one shows only the start."""
+    more = f", and {len(items) - 6:,} more" if len(items) > 8 else ""
+    return ", ".join(items[:6] if more else items) + more

@@ -1,0 +1,124 @@
+"""Mauchly's test."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core, nulls
+from .._arguments import FloatArray, choice, first_index
+from .._data import Data, Moments, NanPolicy, read, read_points
+from .._random import Rng
+from ._calibration import DRAWS, plan
+from ._checks import Spread, require_rows, spread_of
+from ._tails import CovarianceResult, Tails, calibrate
+
+# Contrasts that keep less than this share of the variance are taken of the rows themselves.
+_LEAST_SHARE = 1e-4
+
+
+def sphericity_test(
+    x: Any,
+    *,
+    contrasts: str | ArrayLike | None = None,
+    assume: str = "gaussian",
+    method: str = "auto",
+    draws: int = DRAWS,
+    rng: Rng = None,
+    nan_policy: NanPolicy = "raise",
+) -> CovarianceResult:
+    """Test that the covariance is a multiple of the identity, by Mauchly's W.
+
+    ``.ratio`` is W = det S / (tr S / p)^p, and ``.statistic`` is -log W. One variable, or one
+    contrast, is always spherical and gets the p-value 1.
+
+    Parameters
+    ----------
+    x : data
+        More rows than variables, or than contrasts.
+    contrasts : "repeated" or array_like of shape (k, p), optional
+        Test these combinations of the variables, once they are made orthonormal. "repeated" spans
+        all their differences, as repeated-measures ANOVA needs.
+    assume : {"gaussian", "elliptical"}
+        As in `covariance_test`.
+    method, draws, rng, nan_policy
+        See `covara.inference`.
+
+    Examples
+    --------
+    >>> x = [[1, 2, 4], [2, 2, 7], [3, 5, 5], [4, 4, 9], [2, 4, 3], [5, 6, 6]]
+    >>> result = sphericity_test(x, contrasts="repeated")
+    >>> print(result.ratio.round(4), result.pvalue.round(4))
+    0.071 0.005
+    """
+    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy)
+    hypothesis = "the covariance matrix is a multiple of the identity"
+    if contrasts is None:
+        spread = spread_of(data)
+    else:
+        spread = _contrast_spread(data, _orthonormal(contrasts, data))
+        hypothesis = (
+            "the covariance matrix of the orthonormal contrasts is a multiple of the identity"
+        )
+        if isinstance(contrasts, str):
+            hypothesis = "all differences between the variables have the same variance"
+    k, statistic = spread.cov.shape[-1], spread.apply(_core.inference.sphericity)
+    tails = Tails([data], spread.basis)
+    calibration = calibrate(nulls.Sphericity(k, data.n - 1), statistic, tails, assume, wanted)
+    return CovarianceResult(
+        "Mauchly's test of sphericity",
+        hypothesis,
+        "-log W",
+        [data],
+        calibration,
+        _tails=tails,
+        _ratio="W",
+    )
+
+
+def _orthonormal(contrasts: str | ArrayLike, data: Data) -> FloatArray:
+    """Orthonormal rows with the span of the contrasts."""
+    if isinstance(contrasts, str):
+        choice(contrasts, "contrasts", ("repeated",))
+        if data.p < 2:
+            raise ValueError('contrasts="repeated" needs at least two variables')
+        return _helmert(data.p)
+    given = np.atleast_2d(read_points(contrasts, data.p, data.names, "contrasts"))
+    if given.ndim > 2 or not given.any():
+        raise ValueError(f"contrasts must be a nonzero matrix of shape (k, {data.p})")
+    rows = given[given.any(axis=1)].astype(np.float64)
+    _, lengths, basis = np.linalg.svd(
+        rows / np.abs(rows).max(axis=1, keepdims=True), full_matrices=False
+    )
+    epsilon = np.finfo(np.float32 if given.dtype == np.float32 else float).eps
+    return np.asarray(basis[lengths > 16 * data.p * epsilon * lengths[0]])
+
+
+def _helmert(p: int) -> FloatArray:
+    """Each variable against the mean of those before it."""
+    count = np.arange(1.0, p)[:, None]
+    rows: FloatArray = np.tri(p - 1, p) - count * np.eye(p - 1, p, 1)
+    rows /= np.sqrt(count * (count + 1))
+    return rows
+
+
+def _contrast_spread(data: Data, basis: FloatArray) -> Spread:
+    require_rows(data, len(basis) + 1, len(basis))
+    moments = data.moments
+    # Rounding is relative to the variables, which can vary far more than their contrasts.
+    reach = np.diagonal(moments.cov, axis1=-2, axis2=-1) @ np.square(basis.T)
+    cov, noise = basis @ moments.cov @ basis.T, moments.rtol * reach
+    if data.has_rows and (np.diagonal(cov, axis1=-2, axis2=-1) < _LEAST_SHARE * reach).any():
+        cov = Moments.from_data(data.centered() @ basis.T).cov
+        noise = (2 * data.epsilon) ** 2 * (
+            data.p * reach + np.square(moments.mean) @ np.square(basis.T)
+        )
+    variances = np.diagonal(cov, axis1=-2, axis2=-1)
+    spread = Spread(cov, moments.rtol, data.names, data.argument, basis)
+    lost = variances <= 2 * noise
+    if lost.any():
+        *index, contrast = first_index(lost)
+        spread.refuse(tuple(index), contrast)
+    return spread._replace(rtol=float((noise / variances).max(initial=moments.rtol)))

@@ -1,0 +1,81 @@
+//! The kernels of the hypothesis tests.
+
+use covara::Seed;
+use covara::inference::MaxResampler;
+use covara::{dense, inference as kernels};
+use numpy::PyReadwriteArrayDyn;
+use numpy::prelude::*;
+use pyo3::prelude::*;
+
+use crate::arrays::{Input, Output, view};
+use crate::errors::OrRaise;
+use crate::linalg::{Any, apply, fill};
+use crate::runtime::{run, run_sized};
+
+#[pyclass(frozen, module = "covara._core.inference")]
+pub struct Resampler(MaxResampler);
+
+#[pymethods]
+impl Resampler {
+    #[new]
+    fn new(rows: &Input) -> PyResult<Self> {
+        MaxResampler::new(&view(rows, "x")?.matrices().or_raise()?).map(Self).or_raise()
+    }
+
+    fn draw<'py>(
+        &self,
+        py: Python<'py>,
+        shape: Vec<usize>,
+        seed: u128,
+        start: u64,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let mut output = Output::new(py, &shape)?;
+        let values = output.values();
+        run(py, |context| self.0.draw(context, Seed(seed), start, values))?;
+        output.finish()
+    }
+}
+
+#[pymodule]
+pub mod inference {
+    #[pymodule_export]
+    use super::Resampler;
+    use super::*;
+
+    #[pyfunction]
+    fn sphericity<'py>(cov: &Input<'py>, rtol: f64) -> PyResult<Any<'py>> {
+        apply((kernels::sphericity, 0), (cov, "cov"), (false, Some(rtol)), None)
+    }
+
+    #[pyfunction]
+    fn independence<'py>(cov: &Input<'py>, rtol: f64) -> PyResult<Any<'py>> {
+        apply((kernels::independence, 0), (cov, "cov"), (false, Some(rtol)), None)
+    }
+
+    #[pyfunction]
+    fn pooled_moments<'py>(
+        first: &Input<'py>,
+        others: Vec<Input<'py>>,
+    ) -> PyResult<([Any<'py>; 2], bool)> {
+        let arrays = [first].into_iter().chain(&others);
+        let groups = arrays.map(|rows| view(rows, "x")?.matrices().or_raise());
+        let groups = groups.collect::<PyResult<Vec<_>>>()?;
+        let longest = groups.iter().fold(&groups[0], |a, b| if b.rows > a.rows { b } else { a });
+        let (p, mut regular) = (longest.columns, true);
+        let results =
+            fill((longest, &[first]), [&[others.len(), p], &[p, p]], None, |context, values| {
+                dense::pooled_moments(context, &groups, values).map(|found| regular = found)
+            })?;
+        Ok((results, regular))
+    }
+
+    /// Overwrites `cov`, which is in C order.
+    #[pyfunction]
+    fn correlation_statistics(mut cov: PyReadwriteArrayDyn<f64>, dfs: Vec<f64>) -> PyResult<f64> {
+        let (py, p) = (cov.py(), cov.shape().last().copied().unwrap_or(0));
+        let entries = cov.as_slice_mut()?;
+        run_sized(py, entries.len(), |context| {
+            kernels::correlation_statistics(context, entries, p, &dfs)
+        })
+    }
+}

@@ -1,0 +1,9 @@
+//! The loops of hypothesis tests that are not plain linear algebra.
+
+mod correlation;
+mod likelihood;
+mod resample;
+
+pub use correlation::correlation_statistics;
+pub use likelihood::{independence, sphericity};
+pub use resample::MaxResampler;
