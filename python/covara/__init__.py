@@ -5,7 +5,9 @@ from ._config import get_threads, set_threads, show_config, threads
 from ._data import Moments
 from ._errors import ConvergenceError, NoCompletionError, NotPositiveDefiniteError
 from .distributions._asymptotics import cov_of_cov, delta_method, kurtosis
+from .distributions._elliptical import Elliptical, ScaleMixture
 from .distributions._gaussian import Gaussian
+from .distributions._student import StudentT
 from .distributions._wishart import InverseWishart, Wishart
 from .inference import (
     TestResult,
@@ -27,12 +29,15 @@ __version__ = _core.runtime.version()
 
 __all__ = [
     "ConvergenceError",
+    "Elliptical",
     "Gaussian",
     "InverseWishart",
     "Moments",
     "NoCompletionError",
     "NotPositiveDefiniteError",
+    "ScaleMixture",
     "Simulation",
+    "StudentT",
     "TestResult",
     "Wishart",
     "adjust_pvalues",

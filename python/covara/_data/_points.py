@@ -12,8 +12,8 @@ from ._frames import as_frame, frame_values, is_series, row_labels, series_value
 from ._names import Names, checked_names, column_label, order_by_name
 
 
-def _index_names(frame: Any, argument: str) -> Names:
-    # Integers in an index number the rows; they are not the names of variables.
+def index_names(frame: Any, argument: str) -> Names:
+    """The names in a pandas index. Integers there number the rows, and are not names."""
     index = row_labels(frame)
     if index is None or index.dtype.kind in "iu":
         return None
@@ -27,7 +27,7 @@ def point_names(x: Any, argument: str) -> Names:
     frame = as_frame(x, argument)
     if frame is None:
         return None
-    return _index_names(frame, argument) if is_series(frame) else tuple(frame.columns)
+    return index_names(frame, argument) if is_series(frame) else tuple(frame.columns)
 
 
 def read_points(

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import FloatArray, at_index, finite_array, first_index, float_array
+from .._arguments import FloatArray, RealArray, at_index, finite_array, first_index, real_array
 from .._data import NanPolicy, point_names, read
 from .._data._parameters import batch_shape
+from ._derivative import derivative
 from ._gaussian import Gaussian
 from ._geometry import Geometry
 
@@ -124,15 +125,15 @@ def delta_method(
         raise ValueError(f"estimate must be one point of {geometry.p} variables, not a stack")
     shape = shape if len(shape) > 1 else point.shape
 
-    def flattened(at: FloatArray) -> FloatArray:
-        return float_array(function(at.reshape(shape).copy()), "the function's value").flatten()
+    def flattened(at: FloatArray) -> RealArray:
+        return real_array(function(at.reshape(shape).copy()), "the function's value").flatten()
 
     value = finite_array(flattened(point), "the function's value at the estimate")
     if jacobian is None:
         spreads = geometry.deviations.reshape(-1, geometry.p).max(axis=0, initial=0)
         slopes = np.zeros((value.size, geometry.p))
         for j in np.flatnonzero(spreads):
-            slopes[:, j] = _derivative(flattened, point, value, int(j), spreads[j])
+            slopes[:, j] = derivative(flattened, point, int(j), spreads[j])
     else:
         slopes = finite_array(jacobian(point.reshape(shape).copy()), "the Jacobian")
         if slopes.size != value.size * geometry.p or (
@@ -142,49 +143,3 @@ def delta_method(
             raise ValueError(f"the Jacobian must have shape {wanted}, but has shape {slopes.shape}")
     law = object.__new__(Gaussian)._place(geometry.moved(np.zeros(geometry.p)))
     return law.transform(slopes.reshape(value.size, geometry.p), value, names=names)
-
-
-def _derivative(
-    function: Callable[[FloatArray], FloatArray],
-    point: FloatArray,
-    value: FloatArray,
-    j: int,
-    spread: float,
-) -> FloatArray:
-    """The derivative in variable `j`, whose standard error is `spread`.
-
-    No one step suits every function. Steps grow fourfold from one that is tiny on the scale of
-    the data, and each one's estimate is taken for as long as it agrees with the best so far.
-    """
-    size = abs(point[j])
-    step, last = 2.0 ** np.ceil(np.log2(max(1e-6 * spread, 1e-13 * size))), 16 * max(size, spread)
-    best, error = np.full(value.shape, np.nan), np.full(value.shape, np.inf)
-    agreeing, previous = np.ones(value.shape, bool), []  # type: ignore[var-annotated]
-    while step <= last and agreeing.any():
-        offset = np.zeros(point.shape)
-        offset[j] = step
-        with np.errstate(all="ignore"):
-            try:
-                above, below = function(point + offset), function(point - offset)
-            except (ValueError, ArithmeticError):
-                break  # The step has left the function's domain.
-            slope = (above - below) / (2 * step)
-            rounding = 4 * _EPS * (np.maximum(abs(above), abs(below)) + size * abs(slope)) / step
-            # Richardson's table: entry k leans on the step that is k places smaller.
-            row = [(slope, rounding)]
-            for order, (finer, noise) in enumerate(previous[:3], start=1):
-                change = (finer - row[-1][0]) / (16**order - 1)
-                row.append((finer + change, noise))
-                guess, doubt = finer + change, abs(change) + noise
-                fits = ~(abs(guess - best) > 8 * error + 1e-4 * abs(best)) & np.isfinite(guess)
-                better = agreeing & fits & (doubt < error)
-                best, error = np.where(better, guess, best), np.where(better, doubt, error)
-            agreeing &= np.isfinite(slope) & ~(abs(slope - best) > 100 * error + abs(best))
-        previous, step = row, 4 * step
-    # A slope of zero is fine, but one that the steps cannot agree on is not.
-    if not np.isfinite(best).all() or ((error > 1e-3 * abs(best)) & (abs(best) > 4 * error)).any():
-        raise ValueError(
-            f"the function has no derivative that can be found in variable {j} at the estimate; "
-            "if it has one, pass jacobian="
-        )
-    return np.where(abs(best) > error, best, 0.0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import Any
@@ -12,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from .. import _core, linalg
 from .._arguments import FloatArray, RealArray, finite_array, integer, probability
-from .._data import Moments, NanPolicy, order_by_name, read, read_matrix, read_points
+from .._data import Moments, NanPolicy, read, read_matrix, read_points
 from .._data._parameters import batch_shape, outer, symmetric_copy
 from .._immutable import read_only
 from .._variables import Selection
+from ._gamma import LOG_TWO_PI
 from ._gaussian_results import (
     Concentration,
     Ellipsoid,
@@ -26,7 +26,6 @@ from ._gaussian_results import (
 from ._geometry import Geometry, times
 from ._vector import VectorLaw
 
-_LOG_TWO_PI = math.log(2 * math.pi)
 # A partial correlation this small is rounding, as when a sparse precision has been inverted.
 _NO_CORRELATION = 1e-12
 
@@ -57,9 +56,6 @@ class Gaussian(VectorLaw):
     (1000, 2)
     """
 
-    #: The rows that a fitted law was fitted to, and those that were dropped.
-    n: int | None = None
-    omitted: int = 0
     #: κ, the excess kurtosis of any linear combination over 3.
     kurtosis = 0.0
 
@@ -75,7 +71,7 @@ class Gaussian(VectorLaw):
         if cov is not None and precision is not None:
             raise TypeError("give cov or precision, not both")
         matrix = (cov, "cov") if precision is None else (precision, "precision")
-        self._place(Geometry.read((mean, "mean"), matrix, names, rtol))
+        self._place(Geometry.read((mean, "mean"), matrix, names, rtol, singular=precision is None))
         if precision is not None:
             given = symmetric_copy(read_matrix(precision, self.names, "precision")[0])
             self._set(precision=self._stacked(given, self.p, self.p))
@@ -121,27 +117,27 @@ class Gaussian(VectorLaw):
     @cached_property
     def mean(self) -> FloatArray:
         """The mean, of shape ``(..., p)``."""
-        return self._stacked(self._geometry.center, self.p)  # type: ignore[no-any-return]
+        return self._stacked(self._geometry.center, self.p)
 
     @cached_property
     def cov(self) -> FloatArray:
         """The covariance, of shape ``(..., p, p)``."""
-        return self._stacked(self._geometry.matrix, self.p, self.p)  # type: ignore[no-any-return]
+        return self._stacked(self._geometry.matrix, self.p, self.p)
 
     @cached_property
     def precision(self) -> FloatArray:
         """The inverse of the covariance. A singular law has none; see `covara.linalg.pinv`."""
         inverse = linalg.precision(self._geometry.raw, rtol=self._geometry.rtol)
-        return self._stacked(inverse, self.p, self.p)  # type: ignore[no-any-return]
+        return self._stacked(inverse, self.p, self.p)
 
     @cached_property
     def entropy(self) -> FloatArray:
         """The differential entropy on the support, in nats."""
         geometry = self._geometry
-        return self._stacked((geometry.rank * (1 + _LOG_TWO_PI) + geometry.logdet) / 2)  # type: ignore[no-any-return]
+        return self._stacked((geometry.rank * (1 + LOG_TWO_PI) + geometry.logdet) / 2)
 
     def _log_generator(self, distances: FloatArray) -> FloatArray:
-        distances += self._geometry.rank * _LOG_TWO_PI
+        distances += self._geometry.rank * LOG_TWO_PI
         distances *= -0.5
         return distances
 
@@ -166,11 +162,8 @@ class Gaussian(VectorLaw):
 
     def _matching(self, other: Gaussian) -> Geometry:
         """The other law's geometry, with its variables in this law's order."""
-        order = order_by_name(other.names, self.names, "the other law")
-        if other.p != self.p:
-            raise ValueError(f"one law has {self.p} variables, but the other has {other.p}")
         batch_shape(law=self.batch_shape, other=other.batch_shape)
-        return other._geometry if order is None else other._geometry.marginal(order)
+        return other._geometry.in_order_of(self._geometry)
 
     def kl(self, other: Gaussian) -> FloatArray:
         """The Kullback-Leibler divergence KL(self ‖ other). It is infinite if supports differ."""

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from .. import _core, linalg
 from .._arguments import FloatArray, RealArray, at_index, first_index
-from .._data import Names, names_at, read_points
-from .._data._frames import is_single
+from .._data import Names, checked_names, names_at, order_by_name, read_points
+from .._data._frames import as_frame, is_series, is_single
 from .._data._parameters import batch_shape, default_rtol, read_parameters, symmetric_copy
+from .._data._points import index_names
 from .._immutable import Immutable, read_only
 from ..linalg._options import settings
 
@@ -58,6 +59,8 @@ class Geometry(Immutable):
         matrix: tuple[Any, str],
         names: Iterable[Hashable] | None,
         rtol: float | None,
+        *,
+        singular: bool = True,
     ) -> Geometry:
         """From a user's parameters, each with its argument's name. A precision is inverted."""
         loc, given, labels = read_parameters(center, matrix, names)
@@ -72,7 +75,7 @@ class Geometry(Immutable):
             raw = given = linalg.precision(given, rtol=rtol)
         else:
             raw = np.array(given, np.float64, order="C")
-        factored = _core.linalg.factor_and_rank(given, argument, argument != "precision", options)
+        factored = _core.linalg.factor_and_rank(given, argument, singular, options)
         loc = np.zeros(p) if loc is None else loc
         batch_shape(**{center[1]: loc.shape[:-1], argument: raw.shape[:-2]})
         own = default_rtol(p, is_single(given)) if options[1] is None else options[1]
@@ -199,6 +202,13 @@ class Geometry(Immutable):
             slack=self.slack[..., chosen] if isinstance(self.slack, np.ndarray) else 0.0,
         )
 
+    def in_order_of(self, other: Geometry) -> Geometry:
+        """With the variables matched by name to those of another law."""
+        order = order_by_name(self.names, other.names, "the other law")
+        if self.p != other.p:
+            raise ValueError(f"one law has {other.p} variables, but the other has {self.p}")
+        return self if order is None else self.marginal(order)
+
     def transform(self, b: FloatArray, center: FloatArray, names: Names) -> Geometry:
         """Of B X, around `center`."""
         root, reach = b @ self.columns, np.sqrt(times(b * b, self.deviations**2))
@@ -270,6 +280,21 @@ class _Subspace(NamedTuple):
     basis: FloatArray
     reciprocals: FloatArray
     rotation: FloatArray
+
+
+def read_map(
+    b: Any, source: Geometry, names: Iterable[Hashable] | None
+) -> tuple[FloatArray, Names]:
+    """A matrix with a column for each variable, and its rows' `names`, by default its index."""
+    matrix = np.atleast_2d(np.asarray(read_points(b, source.p, source.names, "b"), np.float64))
+    if matrix.shape[-2] == 0:
+        raise ValueError("b must have at least one row")
+    frame = as_frame(b, "b")
+    if frame is not None and frame.shape[-1] != source.p:
+        raise ValueError(f"b must have {source.p} columns, but has {frame.shape[-1]}")
+    if names is None and frame is not None and not is_series(frame):
+        names = index_names(frame, "b")
+    return matrix, checked_names(names, matrix.shape[-2])
 
 
 def times(matrices: FloatArray, vectors: RealArray) -> FloatArray:

@@ -7,17 +7,16 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._arguments import FloatArray, RealArray, finite_array, integer
-from .._data import Named, NanPolicy, checked_names, names_at, point_names, read, read_points
-from .._data._frames import as_frame, is_series, row_labels
+from .._data import Named, NanPolicy, names_at, point_names, read, read_points
 from .._data._parameters import batch_shape, describe
 from .._immutable import Immutable, read_only
 from .._random import Request, Rng, Size, request
 from .._variables import Selection, positions
-from ._geometry import Geometry, require_inside, times
+from ._geometry import Geometry, read_map, require_inside, times
 
 
 class VectorLaw(Named):
@@ -28,8 +27,12 @@ class VectorLaw(Named):
     p : int
     names : tuple or None
     batch_shape : tuple of int
+    n, omitted : int
+        For a fitted law, the rows that were used and those that were dropped.
     """
 
+    n: int | None = None
+    omitted: int = 0
     p: int
     batch_shape: tuple[int, ...]
     _geometry: Geometry
@@ -53,7 +56,7 @@ class VectorLaw(Named):
     def _like(self, geometry: Geometry, **changes: Any) -> Self:
         return object.__new__(type(self))._place(geometry, **self._parameters() | changes)
 
-    def _stacked(self, values: Any, *item: int) -> Any:
+    def _stacked(self, values: Any, *item: int) -> NDArray[Any]:
         """`values` with the law's batch axes, read-only; a scalar where there are no axes."""
         shape = (*self.batch_shape, *item)
         values = np.asarray(values)
@@ -188,20 +191,8 @@ class VectorLaw(Named):
         shift : array_like, shape (..., k), optional
         names : sequence, optional
         """
-        matrix = np.atleast_2d(np.asarray(read_points(b, self.p, self.names, "b"), np.float64))
-        k, frame = matrix.shape[-2], as_frame(b, "b")
-        if k == 0:
-            raise ValueError("b must have at least one row")
-        if frame is not None and not is_series(frame):
-            if frame.shape[1] != self.p:
-                raise ValueError(f"b must have {self.p} columns, but has {frame.shape[1]}")
-            index = row_labels(frame)
-            names = (
-                index
-                if names is None and index is not None and index.dtype.kind not in "iu"
-                else names
-            )
-        labels = checked_names(names, k)
+        matrix, labels = read_map(b, self._geometry, names)
+        k = matrix.shape[-2]
         offset = read_points(0 if shift is None else shift, k, labels, "shift", scalar=True)
         batch_shape(law=self.batch_shape, b=matrix.shape[:-2], shift=offset.shape[:-1])
         center = times(matrix, self._geometry.center) + offset
@@ -248,6 +239,42 @@ class VectorLaw(Named):
         if not self.batch_shape and self.rank < self.p:
             words += f", rank={self.rank}"
         return f"{type(self).__name__}({self._summary()}{words})"
+
+
+class ScaledLaw(VectorLaw):
+    """A law whose covariance, if it has one, is a multiple of its scale."""
+
+    def _require_mean(self) -> None:
+        raise NotImplementedError
+
+    def _inflation(self) -> FloatArray | float:
+        """The covariance over the scale."""
+        raise NotImplementedError
+
+    @cached_property
+    def loc(self) -> FloatArray:
+        """The centre, of shape ``(..., p)``."""
+        return self._stacked(self._geometry.center, self.p)
+
+    @cached_property
+    def scale(self) -> FloatArray:
+        """The scale matrix, of shape ``(..., p, p)``."""
+        return self._stacked(self._geometry.matrix, self.p, self.p)
+
+    @cached_property
+    def mean(self) -> FloatArray:
+        """The centre, if the tails are light enough for a mean."""
+        self._require_mean()
+        return self.loc
+
+    @cached_property
+    def cov(self) -> FloatArray:
+        """The covariance, if the tails are light enough for one."""
+        cov = self._geometry.matrix * np.asarray(self._inflation())[..., None, None]
+        return self._stacked(cov, self.p, self.p)
+
+    def _table(self) -> FloatArray:
+        return self.scale
 
 
 class Samples(Immutable):

@@ -1,48 +1,64 @@
 """The Wishart and inverse Wishart laws."""
 
-from typing import ClassVar
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core
-from .._arguments import FloatArray, at_index, finite_array, first_index, real_array
-from .._immutable import Immutable
+from .. import _core, linalg
+from .._arguments import FloatArray, RealArray, at_index, finite_array, first_index
+from .._data import Named, read_matrix
+from .._data._parameters import batch_shape, describe, outer
+from .._errors import NotPositiveDefiniteError
+from .._immutable import read_only
 from .._random import Rng, Size, request
-from ..linalg._options import settings
+from ._asymptotics import fourth_moments
+from ._gamma import LOG_TWO_PI, binet, digamma_less_log
+from ._geometry import Geometry, read_map
+
+# Above this many degrees of freedom, the trace and the log determinant cancel too many digits.
+_LARGE_DF = 1e5
 
 
-class _MatrixLaw(Immutable):
-    """What the two laws share: their parameters, and drawing by Bartlett's decomposition."""
+class _MatrixLaw(Named):
+    """What the two laws share: their parameters, their draws, and the form of their density.
+
+    With A = scale⁻¹ X / df, or scale X⁻¹ / df for the inverse law, the log density is
+    -df/2 · (tr A - log det A - p) - (p + 1)/2 · log det X, less a constant.
+    """
 
     _INVERSE: ClassVar[bool]
 
     df: FloatArray
-    scale: FloatArray
     p: int
     batch_shape: tuple[int, ...]
     _df: FloatArray
-    _factor: FloatArray
-    _rank: FloatArray
+    _geometry: Geometry
 
     def __init__(self, df: ArrayLike, scale: ArrayLike, *, rtol: float | None = None) -> None:
-        dfs = finite_array(df, "df").copy()
-        matrices = real_array(scale, "scale")
-        if matrices.ndim == 0:
-            matrices = matrices.reshape(1, 1)
-        options = settings("raise", rtol)
-        factor, rank = _core.linalg.factor_and_rank(matrices, "scale", not self._INVERSE, options)
-        if factor.shape[-1] == 0:
-            raise ValueError("scale must have at least one row")
-        self._set(
-            df=dfs[()],
-            scale=np.array(matrices, dtype=np.float64),
-            p=factor.shape[-1],
-            batch_shape=self._checked_batch_shape(dfs, rank),
-            _df=dfs,
-            _factor=factor,
-            _rank=rank,
-        )
+        if scale is None:
+            raise TypeError("scale must be a matrix, not None")
+        parts = (None, "loc"), (scale, "scale")
+        geometry = Geometry.read(*parts, None, rtol, singular=not self._INVERSE)
+        self._define(finite_array(df, "df").copy(), geometry)
+
+    def _define(self, df: FloatArray, geometry: Geometry) -> Self:
+        batch = self._checked_batch_shape(df, geometry.rank)
+        self._set(df=df[()], p=geometry.p, names=geometry.names, batch_shape=batch)
+        self._set(_df=df, _geometry=geometry)
+        return self
+
+    @property
+    def scale(self) -> FloatArray:
+        """The scale matrix."""
+        return self._geometry.matrix
+
+    def _table(self) -> FloatArray:
+        return self.scale
 
     def _checked_batch_shape(self, df: FloatArray, rank: FloatArray) -> tuple[int, ...]:
         try:
@@ -90,13 +106,149 @@ class _MatrixLaw(Immutable):
         """
         wanted = request(size, rng, start, (*self.batch_shape, self.p, self.p), out)
         return _core.wishart.sample(
-            self._df, self._factor, self._INVERSE, bool(cholesky), wanted, out
+            self._df, self._geometry.factor, self._INVERSE, bool(cholesky), wanted, out
         )
+
+    def logpdf(self, x: ArrayLike, *, cholesky: bool = False) -> FloatArray:
+        """The log density at matrices of shape ``(..., p, p)``; -inf at indefinite ones.
+
+        With `cholesky`, `x` holds their lower triangular factors, and the density is still that
+        of the matrices. This reaches matrices that are too near singular to be stored.
+        """
+        self._require_density("density")
+        matrices = read_matrix(x, None if cholesky else self.names, "x")[0]
+        if matrices.shape[-1] != self.p:
+            wanted = f"(..., {self.p}, {self.p})"
+            raise ValueError(f"x must have shape {wanted}, but has shape {matrices.shape}")
+        batch_shape(law=self.batch_shape, x=matrices.shape[:-2])
+        if cholesky:
+            return self._logpdf_of_factors(_checked_factors(matrices))[()]
+        df, p = self._df, self.p
+        # The density vanishes towards singular matrices only if df > p + 1. An inverse Wishart
+        # draw can round to a singular matrix where the density is far from 0.
+        vanishes = not self._INVERSE and bool((df > p + 1).all())
+        try:
+            logdet, trace = _core.laws.logdet_and_trace(
+                matrices, self._weights, self._INVERSE, vanishes, (False, None)
+            )
+        except NotPositiveDefiniteError as error:
+            raise NotPositiveDefiniteError(
+                f"x{at_index(error.index)} is singular to working precision, so its density "
+                "cannot be found; pass its factor with cholesky=True, as rvs gives it",
+                error.index,
+            ) from None
+        if (df > _LARGE_DF).any():
+            outside = trace == np.inf
+            factors = linalg.cholesky(np.where(outside[..., None, None], np.eye(p), matrices))
+            return np.where(outside, -np.inf, self._logpdf_of_factors(factors))[()]
+        sign = -1 if self._INVERSE else 1
+        fixed = df / 2 * (p - p * np.log(df) - sign * self._geometry.logdet) - self._log_constant
+        trace *= -0.5
+        values = logdet * ((sign * df - p - 1) / 2)
+        values += trace
+        values += fixed
+        return values
+
+    def pdf(self, x: ArrayLike, *, cholesky: bool = False) -> FloatArray:
+        """The density at matrices of shape ``(..., p, p)``."""
+        return np.exp(self.logpdf(x, cholesky=cholesky))
+
+    def _logpdf_of_factors(self, factors: FloatArray) -> FloatArray:
+        own, p, df = self._geometry.factor, self.p, self._df
+        below, above = (factors, own) if self._INVERSE else (own, factors)
+        # The rows of `quotient` are the columns of a lower triangular factor of df A.
+        quotient = _core.laws.whiten(np.zeros(p), below[..., None, :, :], above.mT, False)[0]
+        logs = [np.log(np.diagonal(f, axis1=-2, axis2=-1)) for f in (below, above)]
+        diagonal = np.einsum("...ii->...i", quotient)
+        with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+            excess = diagonal**2 / df[..., None] - 1
+            log_ratio = 2 * (logs[1] - logs[0]) - np.log(df)[..., None]
+            log_ratio = np.where(np.abs(excess) < 0.5, np.log1p(excess), log_ratio)
+            diagonal[...] = 0
+            squares = np.einsum("...ij,...ij->...", quotient, quotient)
+            misfit = squares + df * (excess - log_ratio).sum(axis=-1)
+        logdet = 2 * logs[0 if self._INVERSE else 1].sum(axis=-1)
+        values = -(np.where(np.isnan(misfit), np.inf, misfit) + (p + 1) * logdet) / 2
+        return np.asarray(values - self._log_constant)
+
+    def _require_density(self, wanted: str) -> None:
+        singular = (self._df <= self.p - 1) | (self._geometry.rank < self.p)
+        if singular.any():
+            raise ValueError(
+                f"the law{at_index(first_index(singular))} has no {wanted}: its draws are "
+                f"singular, since scale is singular or df is at most p - 1 = {self.p - 1}"
+            )
+
+    @cached_property
+    def _weights(self) -> FloatArray:
+        return (
+            self.scale if self._INVERSE else linalg.precision(self.scale, rtol=self._geometry.rtol)
+        )
+
+    @cached_property
+    def _shapes(self) -> tuple[FloatArray, FloatArray]:
+        """Half the degrees of freedom of Bartlett's pivots, and the logs of their shares of df."""
+        df, j = self._df[..., None], np.arange(self.p)
+        return (df - j) / 2, np.where(2 * j < df, np.log1p(-j / df), np.log((df - j) / df))
+
+    @cached_property
+    def _log_constant(self) -> FloatArray:
+        """log Γ_p(a) - p a log a + p a for a = df/2, by Stirling's formula and its remainder."""
+        (z, shares), j, p = self._shapes, np.arange(self.p), self.p
+        terms = self._df[..., None] / 2 * shares + j / 2 - (j + 1) / 2 * np.log(z) + binet(z)
+        return terms.sum(axis=-1) + p / 2 * LOG_TWO_PI + p * (p - 1) / 4 * math.log(math.pi)  # type: ignore[no-any-return]
+
+    @cached_property
+    def entropy(self) -> FloatArray:
+        """The differential entropy, in nats."""
+        self._require_density("entropy")
+        (z, shares), df, p = self._shapes, self._df, self.p
+        mean_logdet_a = (digamma_less_log(z) + shares).sum(axis=-1)
+        standard = mean_logdet_a + p * np.log(df)
+        mean_logdet = self._geometry.logdet + (-standard if self._INVERSE else standard)
+        entropy = ((p + 1) * mean_logdet - df * mean_logdet_a) / 2 + self._log_constant
+        return read_only(np.asarray(entropy))[()]
+
+    def _require_df_above(
+        self, limit: int, moment: str, rule: str, *, or_at: bool = False
+    ) -> FloatArray:
+        """df, with axes for a matrix, if it is large enough for `moment` to exist."""
+        short = self._df < limit if or_at else self._df <= limit
+        if short.any():
+            index = first_index(short)
+            raise ValueError(
+                f"the {moment} does not exist: it needs df {rule} = {limit}, "
+                f"but df is {self._df[index]:g}{at_index(index)}"
+            )
+        return self._df[..., None, None]
+
+    @property
+    def _diagonal_products(self) -> FloatArray:
+        return outer(np.diagonal(self.scale, axis1=-2, axis2=-1))
 
     def __repr__(self) -> str:
         df = f"{self.df:g}" if self._df.ndim == 0 else f"<{self._df.size} values>"
-        batch = f", batch_shape={self.batch_shape}" if self.batch_shape else ""
-        return f"{type(self).__name__}(df={df}, p={self.p}{batch})"
+        return f"{type(self).__name__}(df={df}, {describe(self.p, self.names, self.batch_shape)})"
+
+
+def _checked_factors(x: RealArray) -> FloatArray:
+    factors = np.require(finite_array(x, "x"), requirements=["C", "A"])
+    p = factors.shape[-1]
+    upper = (factors != 0) & ~np.tri(p, dtype=bool)
+    if upper.any():
+        *index, row, column = first_index(upper)
+        raise ValueError(
+            f"x{at_index(tuple(index))} is not lower triangular: entry ({row}, {column}) is not "
+            "zero; transpose an upper factor"
+        )
+    bad = np.diagonal(factors, axis1=-2, axis2=-1) <= 0
+    if bad.any():
+        *index, j = first_index(bad)
+        raise ValueError(
+            f"x{at_index(tuple(index))} must have a positive diagonal to be a Cholesky factor, "
+            f"but entry ({j}, {j}) is {factors[(*index, j, j)]:g}"
+        )
+    return factors
 
 
 class Wishart(_MatrixLaw):
@@ -120,6 +272,53 @@ class Wishart(_MatrixLaw):
 
     _INVERSE = False
 
+    @cached_property
+    def mean(self) -> FloatArray:
+        """df · scale."""
+        return read_only(self._df[..., None, None] * self.scale)
+
+    @cached_property
+    def mode(self) -> FloatArray:
+        """(df - p - 1) · scale."""
+        self._require_density("mode")
+        df = self._require_df_above(self.p + 1, "mode", "≥ p + 1", or_at=True)
+        return read_only((df - self.p - 1) * self.scale)
+
+    @cached_property
+    def var(self) -> FloatArray:
+        """The variance of each entry."""
+        return read_only(self._df[..., None, None] * (self.scale**2 + self._diagonal_products))
+
+    @cached_property
+    def cov(self) -> FloatArray:
+        """The covariance of vec W, of shape ``(..., p², p²)``."""
+        return read_only(fourth_moments(self.scale, self._df))
+
+    def transform(self, b: ArrayLike) -> Wishart:
+        """The law of B W Bᵀ, for `b` of shape ``(..., k, p)`` or ``(p,)``."""
+        matrix, names = read_map(b, self._geometry, None)
+        batch_shape(law=self.batch_shape, b=matrix.shape[:-2])
+        geometry = self._geometry.transform(matrix, np.zeros(matrix.shape[-2]), names)
+        return object.__new__(Wishart)._define(self._df, geometry)
+
+    def __add__(self, other: Any) -> Wishart:
+        """The law of the sum of independent matrices. The scales must be equal."""
+        if not isinstance(other, Wishart):
+            return NotImplemented
+        batch_shape(law=self.batch_shape, other=other.batch_shape)
+        own, theirs = self._geometry, other._geometry.in_order_of(self._geometry)
+        noise = max(own.rtol, theirs.rtol) * outer(own.deviations)
+        unequal = (np.abs(own.matrix - theirs.matrix) > noise).any(axis=(-2, -1))
+        if unequal.any():
+            raise ValueError(
+                f"the scales differ{at_index(first_index(unequal))}, "
+                "so the sum is not a Wishart law"
+            )
+        df = np.asarray(self._df + other._df)
+        if unequal.shape != own.batch_shape:
+            df = df + np.zeros(unequal.shape)
+        return object.__new__(Wishart)._define(df, own)
+
 
 class InverseWishart(_MatrixLaw):
     """The law of the inverse of a Wishart(df, scale⁻¹) matrix.
@@ -140,3 +339,32 @@ class InverseWishart(_MatrixLaw):
     """
 
     _INVERSE = True
+
+    @cached_property
+    def mean(self) -> FloatArray:
+        """scale / (df - p - 1)."""
+        df = self._require_df_above(self.p + 1, "mean", "> p + 1")
+        return read_only(self.scale / (df - self.p - 1))
+
+    @cached_property
+    def mode(self) -> FloatArray:
+        """scale / (df + p + 1)."""
+        return read_only(self.scale / (self._df[..., None, None] + self.p + 1))
+
+    def _weights_of_products(self, moment: str) -> tuple[FloatArray, FloatArray]:
+        """Those of Ψ_ik Ψ_jl + Ψ_il Ψ_jk and of Ψ_ij Ψ_kl in cov(X_ij, X_kl)."""
+        self._require_df_above(self.p + 3, moment, "> p + 3")
+        m = self._df - self.p
+        paired = np.asarray(1 / (m * (m - 1) * (m - 3)))
+        return paired, np.asarray(2 * paired / (m - 1))
+
+    @cached_property
+    def var(self) -> FloatArray:
+        """The variance of each entry."""
+        paired, plain = (w[..., None, None] for w in self._weights_of_products("variance"))
+        return read_only((paired + plain) * self.scale**2 + paired * self._diagonal_products)
+
+    @cached_property
+    def cov(self) -> FloatArray:
+        """The covariance of vec X, of shape ``(..., p², p²)``."""
+        return read_only(fourth_moments(self.scale, *self._weights_of_products("covariance")))

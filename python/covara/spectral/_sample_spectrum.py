@@ -65,7 +65,7 @@ class SampleSpectrum(Immutable):
             values=np.maximum(values, 0) * (places < rank),
             vectors=vectors,
             _law=law,
-            _factor=law._factor / np.sqrt(dfs[..., None]),
+            _factor=law._geometry.factor / np.sqrt(dfs[..., None]),
             _null=places >= np.minimum(rank, dfs),
         )
 

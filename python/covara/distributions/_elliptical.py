@@ -1,0 +1,275 @@
+"""Elliptical laws whose spread along a ray is any SciPy distribution."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._arguments import FloatArray, RealArray
+from .._random import Request
+from ._gamma import LOG_TWO_PI
+from ._geometry import Geometry
+from ._student import StudentT
+from ._univariate import Univariate
+from ._vector import ScaledLaw, VectorLaw
+
+
+class NoClosedFormError(NotImplementedError, ValueError):
+    """The density or the conditional law that was asked for has no formula."""
+
+
+class ScaleMixture(ScaledLaw):
+    """The law of loc + √ζ Z, where Z is Gaussian with covariance `scale`, and ζ ~ `mixing`.
+
+    `logpdf` and `condition` need a `mixing` with finitely many values, or one of the generalised
+    inverse Gaussian family: ``gamma``, ``expon``, ``chi2``, ``invgamma``, ``invgauss``, ``levy``
+    or ``geninvgauss``.
+
+    Parameters
+    ----------
+    loc : array_like, shape (..., p)
+    scale : array_like, shape (..., p, p)
+    mixing : SciPy distribution
+        With no negative values.
+    names, rtol
+        As for `Gaussian`.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> laplace = ScaleMixture([0, 0], [[2, 1], [1, 2]], stats.expon())
+    >>> laplace.var, float(laplace.kurtosis)
+    (array([2., 2.]), 1.0)
+    """
+
+    _mixing: Univariate
+
+    def __init__(
+        self,
+        loc: ArrayLike | None,
+        scale: ArrayLike | None,
+        mixing: Any,
+        *,
+        names: Iterable[Hashable] | None = None,
+        rtol: float | None = None,
+    ) -> None:
+        geometry = Geometry.read((loc, "loc"), (scale, "scale"), names, rtol)
+        self._place(geometry, _mixing=Univariate(mixing, "mixing"))
+
+    def _parameters(self) -> dict[str, Any]:
+        return {"_mixing": self._mixing}
+
+    @property
+    def mixing(self) -> Any:
+        """The law of ζ."""
+        return self._mixing.law
+
+    def _require_mean(self) -> None:
+        if self._mixing.tail_index <= 0.5:
+            raise self._mixing.no_moment(0.5, "mean")
+
+    def _inflation(self) -> float:
+        return self._mixing.moment(1, "covariance")
+
+    @cached_property
+    def kurtosis(self) -> FloatArray:
+        """κ = E ζ² / (E ζ)² - 1."""
+        return self._stacked(_relative_square(self._mixing, 1) - 1)
+
+    def _radial(self, wanted: Request, each: tuple[int, ...]) -> tuple[None, FloatArray]:
+        return None, np.sqrt(self._mixing.draw(wanted, each))
+
+    @cached_property
+    def _form(self) -> Any:
+        """The mixing law in the form that has formulas."""
+        form = self._mixing.generalized_inverse_gaussian() or self._mixing.atoms()
+        if form is None:
+            raise NoClosedFormError(
+                f"a mixture over {self._mixing!r} has no density or conditional law in closed "
+                "form; use a mixing law with finitely many values, or a frozen gamma, invgamma, "
+                "invgauss or geninvgauss"
+            )
+        if len(form) == 2 and form[0].min() == 0:
+            raise ValueError("mixing has mass at 0, so the law has mass at loc, and no density")
+        return form
+
+    @cached_property
+    def _student(self) -> StudentT | None:
+        """The same law as a t law, if it is one."""
+        if len(self._form) == 2 or self._form.psi > 0:
+            return None
+        df = np.array(-2.0 * self._form.order)
+        geometry = self._geometry.scaled(np.array(self._form.chi / df))
+        return object.__new__(StudentT)._place(geometry, _df=df)
+
+    def _logpdf(self, points: RealArray) -> FloatArray:
+        return super()._logpdf(points) if self._student is None else self._student._logpdf(points)
+
+    def _log_generator(self, distances: FloatArray) -> FloatArray:
+        form, rank = self._form, self._geometry.rank
+        if len(form) == 2:
+            total = np.full(distances.shape, -np.inf)
+            for value, chance in zip(*form, strict=True):
+                total = np.logaddexp(total, _log_weights(value, chance, rank, distances))
+        else:
+            total = form.given(rank, distances).log_integral() - form.log_integral()
+        return np.asarray(total - rank / 2 * LOG_TWO_PI)
+
+    def _conditional(self, given: list[int], values: RealArray) -> VectorLaw:
+        from scipy import special, stats
+
+        if self._student is not None:
+            return self._student._conditional(given, values)
+        rest, known = self._geometry.condition(given, values), self._geometry.marginal(given)
+        form, distance = self._form, known.distances(values)
+        if distance.ndim:
+            raise ValueError(
+                "the mixing law changes with the values, so condition one law on one point"
+            )
+        if len(form) == 2:
+            chances = special.softmax(_log_weights(form[0], form[1], known.rank, distance))
+            mixing = stats.rv_discrete(values=(form[0], chances))
+        else:
+            after = form.given(float(known.rank), float(distance))
+            if after.chi == 0 and after.order <= 0:
+                raise ValueError("the density is infinite at these values, so they give no law")
+            mixing = after.frozen()
+        return self._like(rest, _mixing=Univariate(mixing, "mixing"))
+
+    def _summary(self) -> str:
+        return f"mixing={self._mixing!r}, "
+
+
+def _log_weights(value: Any, chance: Any, rank: Any, distances: FloatArray) -> FloatArray:
+    return np.log(chance) - (rank * np.log(value) + distances / value) / 2  # type: ignore[no-any-return]
+
+
+def _relative_square(law: Univariate, order: int) -> float:
+    """E Y² / (E Y)² for Y = X^order."""
+    square, mean = law.moment(2 * order, "kurtosis"), law.moment(order, "kurtosis")
+    if mean == 0:
+        raise ValueError(f"the kurtosis does not exist: {law.argument} is always 0")
+    return square / mean**2
+
+
+class Elliptical(ScaledLaw):
+    """The law of loc + R A U, with U uniform on a sphere, A Aᵀ = `scale`, and R ~ `radius`.
+
+    A marginal, or an image of lower rank, is the shadow of the same sphere: it keeps `radius`
+    and `dimension`, and has draws and moments but no `logpdf`.
+
+    Parameters
+    ----------
+    loc : array_like, shape (..., p)
+    scale : array_like, shape (..., p, p)
+    radius : SciPy distribution
+        With no negative values. ``scipy.stats.chi(p)`` gives the Gaussian.
+    names, rtol
+        As for `Gaussian`.
+
+    Attributes
+    ----------
+    dimension : int
+        The number of coordinates of U.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> disc = Elliptical([0, 0], [[1, 0], [0, 1]], stats.powerlaw(2))
+    >>> disc.var, disc.pdf([[0.5, 0.5], [1, 1]]).round(4)
+    (array([0.25, 0.25]), array([0.3183, 0.    ]))
+    """
+
+    dimension: int
+    _radius: Univariate
+
+    def __init__(
+        self,
+        loc: ArrayLike | None,
+        scale: ArrayLike | None,
+        radius: Any,
+        *,
+        names: Iterable[Hashable] | None = None,
+        rtol: float | None = None,
+    ) -> None:
+        geometry = Geometry.read((loc, "loc"), (scale, "scale"), names, rtol)
+        self._place(geometry, _radius=Univariate(radius, "radius"), dimension=geometry.p)
+
+    def _parameters(self) -> dict[str, Any]:
+        return {"_radius": self._radius, "dimension": self.dimension}
+
+    @property
+    def radius(self) -> Any:
+        """The law of R."""
+        return self._radius.law
+
+    def _require_mean(self) -> None:
+        if self._radius.tail_index <= 1:
+            raise self._radius.no_moment(1, "mean")
+
+    def _inflation(self) -> float:
+        return self._radius.moment(2, "covariance") / self.dimension
+
+    @cached_property
+    def kurtosis(self) -> FloatArray:
+        """κ = d E R⁴ / ((d + 2) (E R²)²) - 1, with d the `dimension`."""
+        share = self.dimension / (self.dimension + 2)
+        return self._stacked(share * _relative_square(self._radius, 2) - 1)
+
+    def _radial(self, wanted: Request, each: tuple[int, ...]) -> tuple[FloatArray, FloatArray]:
+        rank = self._geometry.rank
+        if (rank >= self.dimension).all():
+            return rank, self._radius.draw(wanted, each)
+        rows = (None,) * (len(each) - len(self.batch_shape))
+        ranks = np.broadcast_to(rank[(..., *rows)], each).ravel()
+
+        def shortening(generator: np.random.Generator, numbers: Any) -> Any:
+            # The length of the part of U that the factor's nonzero columns see.
+            seen = ranks[numbers % len(ranks)]
+            part = generator.standard_gamma(seen / 2)
+            return np.sqrt(part / (part + generator.standard_gamma((self.dimension - seen) / 2)))
+
+        return rank, self._radius.draw(wanted, each, shortening)
+
+    def _log_generator(self, distances: FloatArray) -> FloatArray:
+        d = self.dimension
+        if self._radius.is_discrete:
+            raise ValueError("radius is discrete, so the law lives on shells, and has no density")
+        if (self._geometry.rank < d).any():
+            raise NoClosedFormError(
+                f"this law is the shadow of one in {d} dimensions, and its density has no closed "
+                "form; only a scale mixture keeps its form, so use ScaleMixture if it is one"
+            )
+
+        def along_ray(r: Any) -> Any:
+            with np.errstate(all="ignore"):
+                return np.where(r == np.inf, -np.inf, self.radius.logpdf(r) - (d - 1) * np.log(r))
+
+        values = along_ray(np.sqrt(distances))
+        if (distances == 0).any():
+            values = np.where(distances == 0, self._limit_at_zero(along_ray), values)
+        return np.asarray(values + (math.lgamma(d / 2) - d / 2 * math.log(math.pi) - math.log(2)))
+
+    def _limit_at_zero(self, along_ray: Any) -> float:
+        values = along_ray(self.radius.median() * np.geomspace(1e-40, 1e-1, 40))
+        # SciPy's log densities may underflow, so the nearest two that have not are compared.
+        nearest = values[np.isfinite(values)][:2]
+        if len(nearest) < 2 or self.radius.support()[0] > 0:
+            return -math.inf
+        rise = nearest[0] - nearest[1]
+        return float(nearest[0]) if abs(rise) < 1e-4 else math.copysign(math.inf, rise)
+
+    def _conditional(self, given: list[int], values: RealArray) -> VectorLaw:
+        raise NoClosedFormError(
+            "a general elliptical law has no conditional law in closed form; "
+            "Gaussian, StudentT and ScaleMixture have"
+        )
+
+    def _summary(self) -> str:
+        shadow = f"dimension={self.dimension}, " if self.dimension != self.p else ""
+        return f"radius={self._radius!r}, {shadow}"

@@ -1,0 +1,208 @@
+"""The multivariate t law."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._arguments import FloatArray, RealArray, at_index, first_index, float_array
+from .._data import NanPolicy, column_label, read
+from .._errors import ConvergenceError, NotPositiveDefiniteError
+from .._random import Request
+from ._gamma import LOG_TWO_PI, digamma_less_log, log_rise
+from ._geometry import Geometry
+from ._vector import ScaledLaw
+
+# With this many degrees of freedom the formulas give the Gaussian's values to the last digit.
+_AS_GOOD_AS_INFINITE = 1e30
+
+
+class StudentT(ScaledLaw):
+    """The law of loc + Z √(df / χ²(df)), where Z is Gaussian with covariance `scale`.
+
+    Parameters
+    ----------
+    df : array_like, shape (...)
+        Positive. Infinity gives the Gaussian.
+    loc : array_like, shape (..., p), optional
+    scale : array_like, shape (..., p, p), optional
+        Positive semidefinite. The covariance is ``scale * df / (df - 2)``.
+    names, rtol
+        As for `Gaussian`.
+
+    Examples
+    --------
+    >>> law = StudentT(6, [0, 0], [[2, 1], [1, 2]])
+    >>> law.var, float(law.kurtosis)
+    (array([3., 3.]), 1.0)
+    >>> law.condition([0], [1.5])
+    StudentT(df=7, p=1)
+    """
+
+    _df: FloatArray
+
+    def __init__(
+        self,
+        df: ArrayLike,
+        loc: ArrayLike | None = None,
+        scale: ArrayLike | None = None,
+        *,
+        names: Iterable[Hashable] | None = None,
+        rtol: float | None = None,
+    ) -> None:
+        dfs = _checked_df(df)
+        self._place(Geometry.read((loc, "loc"), (scale, "scale"), names, rtol), _df=dfs)
+
+    @classmethod
+    def fit(cls, x: Any, df: float | None = None, *, nan_policy: NanPolicy = "raise") -> StudentT:
+        """The maximum likelihood law for data of shape ``(..., n, p)``.
+
+        Unless `df` is given it is estimated too, and is infinite if no t law fits better than
+        the Gaussian.
+
+        Raises
+        ------
+        ConvergenceError
+            If the likelihood has no maximum, as when many rows are tied.
+
+        Examples
+        --------
+        >>> x = StudentT(4, [0, 0]).rvs(20_000, rng=0)
+        >>> print(StudentT.fit(x).df.round())
+        4.0
+        """
+        fixed = None if df is None else _checked_df(df)
+        if fixed is not None and fixed.ndim:
+            raise TypeError(f"df must be one number, not an array of shape {fixed.shape}")
+        data = read(x, "x", nan_policy)
+        rows, moments = np.asarray(data.rows, np.float64), data.moments
+        if data.n < data.p + 2:
+            raise ValueError(
+                f"a fit of {data.p} variables needs at least {data.p + 2} rows, but x has {data.n}"
+            )
+        moments.require_varying("x")
+        # Medians give a start that outliers cannot spoil.
+        middle = np.median(rows, axis=-2, keepdims=True)
+        spread = np.median(np.abs(rows - middle), axis=-2, keepdims=True)
+        spread = np.where(spread > 0, spread, np.abs(rows - middle).mean(axis=-2, keepdims=True))
+        standard = (rows - middle) / spread
+        _require_full_rank(standard, data.names, moments.rtol)
+        center, factor, dfs = _core.laws.fit_student(
+            standard, None if fixed is None else float(fixed)
+        )
+        if np.isnan(dfs).any():
+            raise ConvergenceError(
+                f"the likelihood of x{at_index(first_index(np.isnan(dfs)))} has no maximum: "
+                "too many rows are tied or lie in one subspace for so few degrees of freedom; "
+                "fix a larger df"
+            )
+        factor = factor * spread.mT
+        center = middle[..., 0, :] + center * spread[..., 0, :]
+        geometry = Geometry(center, factor @ factor.mT, data.names, moments.rtol)
+        law = object.__new__(cls)
+        return law._place(geometry, _df=_checked_df(dfs), n=data.n, omitted=data.omitted)
+
+    def _parameters(self) -> dict[str, Any]:
+        return {"_df": self._df}
+
+    @cached_property
+    def df(self) -> FloatArray:
+        """The degrees of freedom."""
+        return self._stacked(np.where(self._df < _AS_GOOD_AS_INFINITE, self._df, np.inf))
+
+    def _require_df_above(self, limit: int, moment: str) -> None:
+        if (self._df <= limit).any():
+            index = first_index(self._df <= limit)
+            raise ValueError(
+                f"the {moment} does not exist: it needs df > {limit}, "
+                f"but df is {self._df[index]:g}{at_index(index)}"
+            )
+
+    def _require_mean(self) -> None:
+        self._require_df_above(1, "mean")
+
+    def _inflation(self) -> FloatArray:
+        self._require_df_above(2, "covariance")
+        return self._df / (self._df - 2)
+
+    @cached_property
+    def kurtosis(self) -> FloatArray:
+        """κ = 2 / (df - 4)."""
+        self._require_df_above(4, "kurtosis")
+        return self._stacked(2 / (self.df - 4))
+
+    @cached_property
+    def _log_peak(self) -> FloatArray:
+        half = self._geometry.rank / 2
+        return log_rise(self._df / 2, half) - half * LOG_TWO_PI
+
+    @cached_property
+    def entropy(self) -> FloatArray:
+        """The differential entropy on the support, in nats."""
+        z, h = self._df / 2, self._geometry.rank / 2
+        mean_log = np.log1p(h / z) + digamma_less_log(z + h) - digamma_less_log(z)
+        return self._stacked(self._geometry.logdet / 2 - self._log_peak + (z + h) * mean_log)
+
+    def _logpdf(self, points: RealArray) -> FloatArray:
+        geometry = self._geometry
+        values = geometry.distances(points)
+        if self._df.ndim:
+            values = np.broadcast_to(
+                values, np.broadcast_shapes(values.shape, self._df.shape)
+            ).copy()
+        with np.errstate(over="ignore"):
+            np.log1p(np.divide(values, self._df, out=values), out=values)
+        if values.max(initial=0) == np.inf and not geometry.singular:
+            # Tails this heavy reach points whose squared distance overflows.
+            near = geometry.moved(np.zeros(self.p)).distances((points - geometry.center) * 1e-200)
+            with np.errstate(divide="ignore"):
+                far = np.log(near) - np.log(self._df) + 400 * np.log(10)
+            values = np.where(values == np.inf, far, values)
+        values *= (self._df + geometry.rank) / -2
+        values += self._log_peak - geometry.logdet / 2
+        return values
+
+    def _radial(self, wanted: Request, each: tuple[int, ...]) -> tuple[FloatArray, None]:
+        return self._df, None
+
+    def _conditional(self, given: list[int], values: RealArray) -> StudentT:
+        rest, known = self._geometry.condition(given, values), self._geometry.marginal(given)
+        df = np.asarray(self._df + known.rank)
+        widening = np.asarray((self._df + known.distances(values)) / df)
+        if not np.isfinite(widening).all():
+            raise ValueError("values are so far out that the scale is beyond the range of float64")
+        return self._like(rest.scaled(widening), _df=df)
+
+    def _summary(self) -> str:
+        if self._df.ndim:
+            return f"df=<{self._df.size} values>, "
+        return f"df={self._df if self._df < _AS_GOOD_AS_INFINITE else np.inf:g}, "
+
+
+def _checked_df(df: ArrayLike) -> FloatArray:
+    dfs = float_array(df, "df")
+    if not (dfs > 0).all():
+        index = first_index(~(dfs > 0))
+        raise ValueError(f"df must be positive, but is {dfs[index]:g}{at_index(index)}")
+    return np.asarray(np.minimum(dfs, _AS_GOOD_AS_INFINITE))
+
+
+def _require_full_rank(standard: FloatArray, names: Any, rtol: float) -> None:
+    """Refuses collinear variables. Rows are shortened first, so that no outlier fakes that."""
+    gaps = standard - np.take_along_axis(
+        standard, np.abs(standard).max(axis=-1, keepdims=True).argmin(axis=-2, keepdims=True), -2
+    )
+    gaps /= np.maximum(np.abs(gaps).max(axis=-1, keepdims=True), 1)
+    geometry = Geometry(np.zeros(gaps.shape[-1]), gaps.mT @ gaps, names, rtol)
+    if geometry.singular:
+        *index, column = first_index(np.diagonal(geometry.factor, axis1=-2, axis2=-1) == 0)
+        raise NotPositiveDefiniteError(
+            f"{column_label(names, column)} of x{at_index(tuple(index))} is a linear combination "
+            "of the other columns; drop it",
+            tuple(index),
+        )

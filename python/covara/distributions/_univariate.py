@@ -1,0 +1,202 @@
+"""SciPy's laws on the positive half-line, as the radii and mixing laws of elliptical ones."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._arguments import FloatArray
+from .._immutable import Immutable
+from .._random import Request
+
+# Blocks of draws double from the first size to the last, so that a short run wastes few.
+_FIRST_BLOCK, _LAST_BLOCK = 64, 16_384
+
+
+class Univariate(Immutable):
+    """A frozen SciPy distribution, or one of SciPy's newer random variables."""
+
+    law: Any
+    argument: str
+
+    def __init__(self, law: Any, argument: str) -> None:
+        if not (hasattr(law, "support") and (hasattr(law, "rvs") or hasattr(law, "sample"))):
+            raise TypeError(f"{argument} must be a SciPy distribution, not {law!r:.60}")
+        if isinstance(law, type) or getattr(law, "numargs", None):
+            raise TypeError(f"{argument} needs its parameters, as in scipy.stats.gamma(2)")
+        least = law.support()[0]
+        if np.ndim(least):
+            raise ValueError(f"{argument} must be one distribution, not an array of them")
+        if np.isnan(least):
+            raise ValueError(f"{argument} has parameters outside their domain")
+        if least < 0:
+            raise ValueError(f"{argument} must not take negative values, but starts at {least}")
+        self._set(law=law, argument=argument)
+
+    def moment(self, order: int, needed_for: str) -> float:
+        """E X^order, which must be finite."""
+        from scipy.integrate import IntegrationWarning
+
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            # SciPy integrates where it has no formula, and only warns if the integral diverges.
+            warnings.simplefilter("error", IntegrationWarning)
+            try:
+                value = math.nan if order >= self.tail_index else float(self.law.moment(order))
+            except IntegrationWarning:
+                value = math.nan
+        if not 0 <= value < math.inf:
+            raise self.no_moment(order, needed_for)
+        return value
+
+    def no_moment(self, order: float, needed_for: str) -> ValueError:
+        """The error that E X^order is infinite."""
+        return ValueError(
+            f"the {needed_for} does not exist: "
+            f"{self.argument} has no finite moment of order {order}"
+        )
+
+    @property
+    def tail_index(self) -> float:
+        """The a in a tail P(X > x) ∝ x^-a, or infinity if the tail is lighter than any power."""
+        if self.is_discrete or self.law.support()[1] < math.inf:
+            return math.inf
+        with np.errstate(all="ignore"):
+            quartile = (self.law.isf if hasattr(self.law, "isf") else self.law.iccdf)(0.25)
+            logs = self.law.logpdf(quartile * np.array([1e12, 1e13, 1e14]))
+            near, far = -np.diff(logs) / math.log(10)
+            is_power = abs(far - near) < 1e-3
+        # The margin puts a tail of exactly order a on the side where the moment diverges.
+        return float(far - 1 - 1e-6) if is_power else math.inf
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether it has masses in place of a density."""
+        if hasattr(self.law, "rvs"):
+            return hasattr(getattr(self.law, "dist", self.law), "pmf")
+        return bool(np.isinf(self.law.pdf(self.law.median())))
+
+    def draw(self, wanted: Request, each: tuple[int, ...], shortening: Any = None) -> FloatArray:
+        """One value for each vector that is `wanted`, where a draw has `each` vectors.
+
+        `shortening(generator, numbers)` gives a factor for the vectors with those numbers.
+        """
+        values = np.empty(math.prod(wanted.shape[:-1]))
+        first = done = wanted.start * math.prod(each)
+        while done < first + len(values):
+            size = min(max(1 << done.bit_length() >> 1, _FIRST_BLOCK), _LAST_BLOCK)
+            top = done - done % size
+            generator = np.random.default_rng(
+                np.random.SeedSequence(wanted.seed, spawn_key=(top, 0))
+            )
+            if hasattr(self.law, "rvs"):
+                block = self.law.rvs(size=size, random_state=generator)
+            else:
+                block = self.law.sample(size, rng=generator)
+            if shortening is not None:
+                block = block * shortening(generator, top % math.prod(each) + np.arange(size))
+            part = block[done - top : first + len(values) - top]
+            values[done - first : done - first + len(part)] = part
+            done += len(part)
+        return np.minimum(values, np.finfo(float).max, out=values)
+
+    def atoms(self) -> tuple[FloatArray, FloatArray] | None:
+        """The values and their probabilities, if there are at most ten thousand."""
+        if not self.is_discrete:
+            return None
+        least, most = self.law.support()
+        family = getattr(self.law, "dist", self.law)
+        if hasattr(family, "xk"):
+            values, chances = family.xk + (least - family.xk.min()), family.pk
+        elif most - least <= 10_000:
+            values = np.arange(least, most + 1)
+            chances = self.law.pmf(values)
+        else:
+            return None
+        return np.asarray(values, np.float64)[chances > 0], chances[chances > 0]
+
+    def generalized_inverse_gaussian(self) -> GeneralizedInverseGaussian | None:
+        """The same law as a member of that family, if it is known to be one."""
+        family = getattr(self.law, "dist", self.law)
+        convert = _FAMILIES.get(getattr(family, "name", ""))
+        if convert is None or self.law.support()[0] != 0:
+            return None
+        names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
+        given = dict(zip(names, getattr(self.law, "args", ()), strict=False)) | getattr(
+            self.law, "kwds", {}
+        )
+        order, chi, psi = convert(*(float(given[name]) for name in names[:-2]))
+        scale = float(given.get("scale", 1))
+        return GeneralizedInverseGaussian(order, chi * scale, psi / scale)
+
+    def __repr__(self) -> str:
+        family = getattr(self.law, "dist", self.law)
+        return "discrete" if hasattr(family, "xk") else str(getattr(family, "name", family))
+
+
+_FAMILIES: dict[str, Any] = {
+    "chi2": lambda df: (df / 2, 0, 1),
+    "erlang": lambda a: (a, 0, 2),
+    "expon": lambda: (1, 0, 2),
+    "gamma": lambda a: (a, 0, 2),
+    "geninvgauss": lambda p, b: (p, b, b),
+    "invgamma": lambda a: (-a, 2, 0),
+    "invgauss": lambda mu: (-0.5, 1, mu**-2),
+    "levy": lambda: (-0.5, 1, 0),
+    "wald": lambda: (-0.5, 1, 1),
+}
+
+
+class GeneralizedInverseGaussian(NamedTuple):
+    """The law with density ∝ ζ^(order - 1) exp(-(chi / ζ + psi ζ) / 2)."""
+
+    order: Any
+    chi: Any
+    psi: float
+
+    def given(self, rank: Any, distances: Any) -> GeneralizedInverseGaussian:
+        """The law of ζ once √ζ Z is seen, at this squared distance in `rank` dimensions."""
+        return GeneralizedInverseGaussian(self.order - rank / 2, self.chi + distances, self.psi)
+
+    def log_integral(self) -> FloatArray:
+        """The logarithm of the integral of that expression, for positive `psi`."""
+        from scipy.special import gammaln
+
+        order, chi = np.broadcast_arrays(*np.atleast_1d(self.order, self.chi))
+        with np.errstate(all="ignore"):
+            bessel = _log_bessel_k(np.abs(order), np.sqrt(chi * self.psi))
+            value = math.log(2) + order / 2 * (np.log(chi) - math.log(self.psi)) + bessel
+            gamma = np.where(order > 0, gammaln(order) + order * math.log(2 / self.psi), np.inf)
+        value = np.where(chi == 0, gamma, np.where(chi == np.inf, -np.inf, value))
+        return value.reshape(np.broadcast(self.order, self.chi).shape)
+
+    def frozen(self) -> Any:
+        """As a SciPy distribution, for positive `psi`."""
+        from scipy import stats
+
+        if self.chi == 0:
+            return stats.gamma(self.order, scale=2 / self.psi)
+        b, scale = math.sqrt(self.chi * self.psi), math.sqrt(self.chi / self.psi)
+        return stats.geninvgauss(self.order, b, scale=scale)
+
+
+def _log_bessel_k(order: FloatArray, x: FloatArray) -> FloatArray:
+    """log K_order(x), also where K overflows or x is beyond SciPy's range."""
+    from scipy.special import gammaln, kve
+
+    value: FloatArray = np.log(kve(order, x)) - x
+    lost = ~np.isfinite(value)
+    v, x = order[lost], x[lost]
+    # Debye's expansion (DLMF 10.41.4). A small order overflows only where x is tiny.
+    length = np.hypot(v, x)
+    t = (v / length) ** 2
+    terms = (
+        (5 * t - 3) / (24 * length)
+        + (81 - 462 * t + 385 * t**2) / (1152 * length**2)
+        - (30375 - 369603 * t + 765765 * t**2 - 425425 * t**3) / (414720 * length**3)
+    )
+    debye = np.log(np.pi / (2 * length)) / 2 - length + v * np.arcsinh(v / x) + np.log1p(terms)
+    value[lost] = np.where(length > 30, debye, gammaln(v) + v * np.log(2 / x) - math.log(2))
+    return value
