@@ -1,8 +1,32 @@
 """Graphs, and Gaussian models whose precision is zero off a graph."""
 
+from ._ar1 import AR1
+from ._complete import CliqueError, Completion, complete
+from ._deviance import DevianceResult
+from ._fit import CovarianceGraphFit, GraphFit, fit, fit_covariance_graph
 from ._graph import CliqueTree, Graph
+from ._lasso import LassoFit, lasso
+from ._model import GraphModel
+from ._path import LassoPath, lasso_path
+from ._select import Selection, select
 
 __all__ = [
+    "AR1",
+    "CliqueError",
     "CliqueTree",
+    "Completion",
+    "CovarianceGraphFit",
+    "DevianceResult",
     "Graph",
+    "GraphFit",
+    "GraphModel",
+    "LassoFit",
+    "LassoPath",
+    "Selection",
+    "complete",
+    "fit",
+    "fit_covariance_graph",
+    "lasso",
+    "lasso_path",
+    "select",
 ]

@@ -5,8 +5,7 @@ from __future__ import annotations
 import itertools
 import numbers
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,7 +13,8 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._arguments import finite_array, integer, real_array
-from .._immutable import Immutable, read_only
+from .._data import order_by_name
+from .._immutable import Immutable, cached_property, read_only
 from ._sparse import (
     MAX_ENTRIES,
     Indices,
@@ -289,6 +289,25 @@ class Graph(Immutable):
                 raise ValueError(f"node {self.nodes[shared]!r} is in both {first} and {second}")
         return self._pattern.separates(*sets.values())
 
+    def _named(self, names: tuple[Hashable, ...] | None) -> Graph:
+        """This graph, with the names of its variables if it has none and they are strings."""
+        if self.names is not None or names is None or not all(isinstance(n, str) for n in names):
+            return self
+        return Graph._of(self._pattern, map(str, names))
+
+    def _within(self, against: Graph) -> Graph:
+        """`against` with its nodes in the order of this graph, all of whose edges it must have."""
+        if against.p != self.p:
+            raise ValueError(f"against has {against.p} nodes, but the graph has {self.p}")
+        order = order_by_name(against.names, self.names, "against")
+        if order is not None:
+            against = Graph(self.p, np.argsort(order)[against.edge_array])
+        absent = ~np.isin(self.edge_array @ [self.p, 1], against.edge_array @ [self.p, 1])
+        if absent.any():
+            edge = self._labels(self.edge_array[absent.argmax()].tolist())
+            raise ValueError(f"against must have all the graph's edges, but lacks {edge!r}")
+        return Graph._of(against._pattern, self.names)
+
     def _require_chordal(self, purpose: str) -> None:
         if self.chordless_cycle is not None:
             raise ValueError(
@@ -393,3 +412,12 @@ def _networkx() -> Any:
     except ImportError as error:
         raise ImportError("this needs networkx: pip install 'covara[networkx]'") from error
     return networkx
+
+
+def checked_graph(graph: Any, name: str = "graph") -> Graph:
+    if not isinstance(graph, Graph):
+        raise TypeError(
+            f"{name} must be a covara.graphical.Graph, not {type(graph).__name__}; build one with "
+            "Graph(nodes, edges), Graph.from_adjacency or Graph.from_networkx"
+        )
+    return graph

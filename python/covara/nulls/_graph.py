@@ -21,6 +21,9 @@ class GraphDeviance(ScalarLaw):
         A chordal graph. For others the law depends on the covariance.
     n : int
         The number of rows, which must exceed the number of nodes. The mean is estimated.
+    against : covara.graphical.Graph, optional
+        A chordal graph with all the edges of `graph`, whose fit takes the place of S. The rows
+        need then only outnumber its largest clique.
 
     Examples
     --------
@@ -32,21 +35,27 @@ class GraphDeviance(ScalarLaw):
 
     graph: Graph
     n: int
-    _degrees: list[int]
+    against: Graph | None = None
+    _degrees: tuple[list[int], list[int]]
 
-    def __init__(self, graph: Graph, n: int) -> None:
+    def __init__(self, graph: Graph, n: int, against: Graph | None = None) -> None:
         # The models in `graphical` import this package.
-        from ..graphical import Graph
+        from ..graphical._graph import checked_graph
 
-        if not isinstance(graph, Graph):
-            raise TypeError(f"graph must be a covara.graphical.Graph, not {type(graph).__name__}")
-        self._set(_degrees=graph._earlier_degrees("GraphDeviance").tolist())
+        degrees = checked_graph(graph)._earlier_degrees("GraphDeviance").tolist()
+        larger, extra = list(range(graph.p)), {}
+        if against is not None:
+            extra["against"] = graph._within(checked_graph(against, "against"))
+            # The law depends only on how often each degree occurs, and sorting pairs them off.
+            degrees, larger = sorted(degrees), sorted(against._earlier_degrees("against").tolist())
+        self._set(_degrees=(degrees, larger))
         self._define(
-            lambda graph, n: _core.nulls.graph_deviance(self._degrees, n),
+            lambda n, **_: _core.nulls.graph_deviance(degrees, larger, n),
             graph=graph,
             n=count(n, "n"),
+            **extra,
         )
 
     @cached_property
     def _exact(self) -> _core.exact.Law:
-        return _core.exact.graph_deviance(self._degrees, self.n)
+        return _core.exact.graph_deviance(*self._degrees, self.n)

@@ -131,7 +131,11 @@ pub mod exact {
     }
 
     #[pyfunction]
-    fn graph_deviance(earlier_degrees: Vec<u64>, n: u64) -> PyResult<Law> {
-        Distribution::graph_deviance(&earlier_degrees, n).map(Law).or_raise()
+    fn graph_deviance(
+        earlier_degrees: Vec<u64>,
+        larger_degrees: Vec<u64>,
+        n: u64,
+    ) -> PyResult<Law> {
+        Distribution::graph_deviance(&earlier_degrees, &larger_degrees, n).map(Law).or_raise()
     }
 }

@@ -1,5 +1,7 @@
 //! Graphs and the models on them.
 
+mod models;
+
 use covara::graph::{Elimination, Rows};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
@@ -124,4 +126,9 @@ impl Pattern {
 pub mod graph {
     #[pymodule_export]
     use super::Pattern;
+    #[pymodule_export]
+    use super::models::{
+        complete, complete_sparse, covariance, draw, factorize_precision, fit_covariance_graph,
+        lasso, mean_products, precision, squared_distances,
+    };
 }

@@ -39,8 +39,12 @@ pub mod nulls {
     use super::*;
 
     #[pyfunction]
-    fn graph_deviance(earlier_degrees: Vec<u64>, n: u64) -> PyResult<Sampler> {
-        NullSampler::graph_deviance(&earlier_degrees, n).map(Sampler).or_raise()
+    fn graph_deviance(
+        earlier_degrees: Vec<u64>,
+        larger_degrees: Vec<u64>,
+        n: u64,
+    ) -> PyResult<Sampler> {
+        NullSampler::graph_deviance(&earlier_degrees, &larger_degrees, n).map(Sampler).or_raise()
     }
 
     #[pyfunction]

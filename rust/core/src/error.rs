@@ -62,6 +62,17 @@ pub enum Fault {
         /// The number.
         value: f64,
     },
+    /// An entry of a partial matrix that must be known is not.
+    #[error(
+        "has no value at entry ({row}, {column}); every variance must be known, and every entry \
+         that the graph or the pattern includes"
+    )]
+    Unknown {
+        /// The entry's row.
+        row: usize,
+        /// The entry's column.
+        column: usize,
+    },
     /// An entry differs from its mirror image by more than rounding explains.
     #[error(
         "is not symmetric: entry ({row}, {column}) is {upper:?} but entry ({column}, {row}) is \

@@ -139,7 +139,7 @@ pub trait Operation<const N: usize>: Sync {
 }
 
 /// Whether `count` matrices of `p` rows are factorised faster across lanes than one by one.
-pub(super) fn suits_lanes(p: usize, count: usize) -> bool {
+pub fn suits_lanes(p: usize, count: usize) -> bool {
     let filling = count as f64 / count.next_multiple_of(LANES) as f64;
     p <= 20 || p as f64 <= 176.0 * filling
 }

@@ -40,11 +40,17 @@ pub struct Tolerance {
 impl Tolerance {
     /// For the matrices of `stack`, at the precision that they came in.
     pub fn new(stack: &Stack, rtol: Option<f64>) -> Result<Self> {
-        let margin = if stack.epsilon() == f64::EPSILON { 16.0 } else { 4.0 };
-        let rounding = margin * stack.rows.max(1) as f64 * stack.epsilon();
-        let rtol = rtol.unwrap_or(rounding);
+        let default = Self::of_size(stack.rows, stack.epsilon());
+        let rtol = rtol.unwrap_or(default.rounding);
         require!((0.0..1.0).contains(&rtol), "rtol must be at least 0 and below 1, not {rtol}");
-        Ok(Self { rtol, rounding, asymmetry: rounding.max(1e-6) })
+        Ok(Self { rtol, ..default })
+    }
+
+    /// The default for matrices of `p` rows whose entries have a relative error of `epsilon`.
+    pub fn of_size(p: usize, epsilon: f64) -> Self {
+        let margin = if epsilon == f64::EPSILON { 16.0 } else { 4.0 };
+        let rounding = margin * p.max(1) as f64 * epsilon;
+        Self { rtol: rounding, rounding, asymmetry: rounding.max(1e-6) }
     }
 }
 

@@ -76,7 +76,7 @@ pub(crate) use accumulate;
 ///
 /// The diagonal gets D, and `reciprocals` its inverse. `scratch` holds one tile row.
 #[simd]
-pub(super) fn eliminate<S: Simd, const T: usize>(
+pub fn eliminate<S: Simd, const T: usize>(
     _: S,
     entries: &mut [Lanes<S>],
     (rows, limit): (usize, usize),
@@ -250,11 +250,7 @@ pub(super) fn forward<S: Simd, const T: usize>(
 
 /// Multiplies `vector` by L⁻ᵀ.
 #[simd]
-pub(super) fn backward<S: Simd, const T: usize>(
-    _: S,
-    entries: &[Lanes<S>],
-    vector: &mut [Lanes<S>],
-) {
+pub fn backward<S: Simd, const T: usize>(_: S, entries: &[Lanes<S>], vector: &mut [Lanes<S>]) {
     let (tiles, vector) = (as_tiles::<S, T>(entries), vector.as_chunks_mut::<T>().0);
     for j in (0..vector.len()).rev() {
         let mut sum = [vector[j]; T];

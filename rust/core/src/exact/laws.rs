@@ -210,29 +210,44 @@ impl Distribution {
 
     /// -ln(det W / Π det of its diagonal blocks), for blocks of these sizes.
     pub fn independence(sizes: &[u64], df: u64) -> Result<Self> {
-        Self::decomposable(sizes.iter().map(|&size| (0, size)), df, 1.0)
+        let p = sizes.iter().fold(0u64, |sum, &size| sum.saturating_add(size));
+        let blocks: Vec<_> = sizes.iter().map(|&size| (0, size)).collect();
+        Self::decomposable(&blocks, &[(0, p)], df, 1.0)
     }
 
     /// The deviance of a chordal graph fitted to n rows. Its nodes are in an order in which each
     /// one's earlier neighbours, of which there are `earlier_degrees`, form a clique.
-    pub fn graph_deviance(earlier_degrees: &[u64], n: u64) -> Result<Self> {
-        let ordered = (0..).zip(earlier_degrees).all(|(node, &degree)| degree <= node);
-        require!(ordered, "a node cannot have more earlier neighbours than earlier nodes");
-        let steps = earlier_degrees.iter().map(|&degree| (degree, 1));
-        Self::decomposable(steps, n.saturating_sub(1), n as f64)
+    /// `larger_degrees` are those of the chordal graph that it is tested against, each at least
+    /// its counterpart: 0, 1, 2, ... for the full graph.
+    pub fn graph_deviance(earlier_degrees: &[u64], larger_degrees: &[u64], n: u64) -> Result<Self> {
+        let nested = earlier_degrees.len() == larger_degrees.len()
+            && earlier_degrees.iter().zip(larger_degrees).all(|(degree, larger)| degree <= larger);
+        require!(nested, "a node cannot have more earlier neighbours than in the larger graph");
+        let steps = |degrees: &[u64]| degrees.iter().map(|&degree| (degree, 1)).collect::<Vec<_>>();
+        Self::decomposable(
+            &steps(earlier_degrees),
+            &steps(larger_degrees),
+            n.saturating_sub(1),
+            n as f64,
+        )
     }
 
-    /// -scale ln(det W Π det W_separator / Π det W_clique). Each clique is given by the size of
-    /// its separator and the number of nodes that it adds.
+    /// scale times the difference between two chordal graphs in ln(Π det W_clique / Π det
+    /// W_separator). Each clique is given by the size of its separator and the nodes that it adds.
     fn decomposable(
-        cliques: impl Iterator<Item = (u64, u64)> + Clone,
+        cliques: &[(u64, u64)],
+        larger: &[(u64, u64)],
         df: u64,
         scale: f64,
     ) -> Result<Self> {
-        let p = cliques.clone().fold(0u64, |sum, (_, added)| sum.saturating_add(added));
-        check_wishart(p, df)?;
-        let blocks = cliques.flat_map(|(shared, added)| [(shared, 1.0), (shared + added, -1.0)]);
-        let powers = tally(blocks.chain([(p, 1.0)]));
+        check_wishart(larger.iter().map(|(shared, added)| shared + added).max().unwrap_or(0), df)?;
+        let signed = cliques
+            .iter()
+            .map(|clique| (clique, -1.0))
+            .chain(larger.iter().map(|clique| (clique, 1.0)));
+        let powers = tally(
+            signed.flat_map(|(&(shared, added), sign)| [(shared, -sign), (shared + added, sign)]),
+        );
         let factors: Vec<_> = powers.map(|(size, power)| gamma(size, 1, power)).collect();
         Self::gamma_product(df as f64 / 2.0, &factors, scale)
     }

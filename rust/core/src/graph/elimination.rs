@@ -2,8 +2,10 @@
 //! (Tarjan and Yannakakis 1984; Blair and Peyton 1993).
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
-use super::pattern::{Graph, NONE, Rows, accumulate, check_every, copied};
+use super::fronts::Masks;
+use super::pattern::{Graph, NONE, Rows, accumulate, cached, check_every, copied};
 use crate::simd::{filled, prefetch};
 use crate::{Context, Result};
 
@@ -21,6 +23,10 @@ pub struct Elimination {
     columns: Vec<u32>,
     /// The first position that each maximal clique adds, and then the number of nodes.
     firsts: Vec<u32>,
+    largest_clique: usize,
+    pub(super) masks: OnceLock<Masks>,
+    /// For each slot, the graph's two entries that share it.
+    pub(super) sources: OnceLock<Vec<[u32; 2]>>,
 }
 
 /// A maximal clique: a separator that earlier cliques hold, then the positions that it adds.
@@ -75,6 +81,11 @@ impl Elimination {
         self.firsts.len() - 1
     }
 
+    /// The size of the largest clique.
+    pub fn largest_clique(&self) -> usize {
+        self.largest_clique
+    }
+
     /// A maximal clique. Their order has the running intersection property.
     #[inline(always)]
     pub fn clique(&self, number: usize) -> Clique<'_> {
@@ -99,11 +110,7 @@ impl Elimination {
 
 impl Graph {
     pub(super) fn analysis(&self, context: Context) -> Result<&Analysis> {
-        if let Some(analysis) = self.analysis.get() {
-            return Ok(analysis);
-        }
-        let analysis = analyse(context, self.rows())?;
-        Ok(self.analysis.get_or_init(|| analysis))
+        cached(&self.analysis, || analyse(context, self.rows()))
     }
 
     /// The graph's order and cliques, if it is chordal.
@@ -115,6 +122,9 @@ impl Graph {
     }
 }
 
+/// Up to this many nodes, their data stay in the cache in whatever order they are taken.
+const CACHED_NODES: usize = 1 << 16;
+
 /// What the search knows of a node, together so that a visit touches one cache line.
 #[derive(Clone, Copy)]
 struct Visit {
@@ -123,12 +133,15 @@ struct Visit {
     weight: u32,
     /// The position of the last of them.
     parent: u32,
+    /// Where its row starts.
+    start: u32,
 }
 
 /// Always visits next a node with the most visited neighbours.
 fn search(context: Context, rows: Rows) -> Result<(Vec<u32>, Vec<Visit>)> {
     let nodes = rows.count();
-    let mut visits = filled(nodes, Visit { position: NONE, weight: 0, parent: NONE })?;
+    let mut visits = filled(nodes, Visit { position: NONE, weight: 0, parent: NONE, start: 0 })?;
+    visits.iter_mut().zip(rows.starts).for_each(|(visit, &start)| visit.start = start);
     let mut order = filled(nodes, 0)?;
     let mut waiting = filled(nodes + 1, 0)?;
     // A node is pushed again whenever its weight grows, and its old places are skipped later.
@@ -162,7 +175,14 @@ fn search(context: Context, rows: Rows) -> Result<(Vec<u32>, Vec<Visit>)> {
         for &other in waiting[..count].iter().rev() {
             let visit = &mut visits[other as usize];
             (visit.weight, visit.parent) = (visit.weight + 1, position as u32);
-            let stack = &mut by_weight[visit.weight as usize];
+            let (stack, start) = (&mut by_weight[visit.weight as usize], visit.start as usize);
+            if nodes > CACHED_NODES && visit.weight == 1 {
+                prefetch(rows.starts, other as usize);
+                [start, start + 15].into_iter().for_each(|entry| prefetch(rows.columns, entry));
+            } else if nodes > CACHED_NODES && visit.weight == 3 {
+                let row = rows.row(other as usize).iter().take(32);
+                row.for_each(|&further| prefetch(&visits, further as usize));
+            }
             if stack.len() == stack.capacity() && stack.len() >= 1024 {
                 stack.retain(|&node| visits[node as usize].position == NONE);
                 stack.reserve(stack.len());
@@ -188,6 +208,7 @@ pub(super) fn analyse(context: Context, rows: Rows) -> Result<Analysis> {
         .filter(|&k| k == 0 || starts[k as usize] <= starts[k as usize - 1])
         .collect();
     firsts.push(nodes as u32);
+    let largest_clique = starts.iter().copied().max().unwrap_or(0) as usize;
     let mut columns = filled(accumulate(&mut starts)?, 0)?;
     let mut slots = filled(rows.columns.len(), 0)?;
     let mut next = copied(&starts)?;
@@ -197,10 +218,13 @@ pub(super) fn analyse(context: Context, rows: Rows) -> Result<Analysis> {
     let mut broken = nodes;
     for position in 0..nodes {
         check_every(context, position)?;
-        if let Some(&ahead) = order.get(position + 4) {
-            let start = rows.starts[ahead as usize] as usize;
-            prefetch(rows.columns, start);
-            prefetch(&slots, start);
+        if nodes > CACHED_NODES {
+            rows.upcoming(&order, position).for_each(|entry| {
+                prefetch(rows.columns, entry);
+                prefetch(&slots, entry);
+            });
+            let soon = order.get(position + 3).map_or(&[][..], |&node| rows.row(node as usize));
+            soon.iter().take(32).for_each(|&node| prefetch(&positions, node as usize));
         }
         let entries = rows.range(order[position] as usize);
         let neighbours = &mut neighbours[..entries.len()];
@@ -233,5 +257,15 @@ pub(super) fn analyse(context: Context, rows: Rows) -> Result<Analysis> {
         order.truncate(broken + 1);
         return Ok(Analysis::Broken(order));
     }
-    Ok(Analysis::Chordal(Elimination { order, slots, starts, columns, firsts }))
+    let (masks, sources) = (OnceLock::new(), OnceLock::new());
+    Ok(Analysis::Chordal(Elimination {
+        order,
+        slots,
+        starts,
+        columns,
+        firsts,
+        largest_clique,
+        masks,
+        sources,
+    }))
 }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::elimination::Analysis;
 use crate::error::require;
-use crate::simd::filled;
+use crate::simd::{filled, prefetch};
 use crate::{Context, Result};
 
 /// The most entries that a pattern may have, so that its indices fit 32 signed bits.
@@ -52,6 +52,17 @@ impl<'a> Rows<'a> {
         Some(self.starts[row] as usize + self.row(row).binary_search(&column).ok()?)
     }
 
+    /// For a loop that takes rows in some `order`: the entries of one that comes soon, to be
+    /// fetched meanwhile. In a shuffled graph each row would otherwise be a wait for memory.
+    #[inline(always)]
+    pub(super) fn upcoming(self, order: &[u32], position: usize) -> impl Iterator<Item = usize> {
+        let entries = order.get(position + 16).map_or(0..0, |&distant| {
+            prefetch(self.starts, distant as usize);
+            self.range(order[position + 8] as usize)
+        });
+        entries.clone().step_by(8).take(16).chain(entries.last())
+    }
+
     /// Fails unless the indices are in range and in order.
     pub(super) fn check(self, name: &str) -> Result<()> {
         let ordered = |row: &[u32]| {
@@ -92,6 +103,14 @@ impl<'a> Rows<'a> {
     }
 }
 
+/// The value in `cell`, which `build` makes if it is not there yet.
+pub(super) fn cached<T>(cell: &OnceLock<T>, build: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => build().map(|value| cell.get_or_init(|| value)),
+    }
+}
+
 /// A copy whose failed allocation is an error.
 pub(super) fn copied<T: Copy + Default>(values: &[T]) -> Result<Vec<T>> {
     let mut copy = filled(values.len(), T::default())?;
@@ -119,7 +138,7 @@ pub struct Graph {
 }
 
 impl Graph {
-    fn new(starts: Vec<u32>, columns: Vec<u32>) -> Self {
+    pub(super) fn new(starts: Vec<u32>, columns: Vec<u32>) -> Self {
         Self { starts, columns, analysis: OnceLock::new(), embedding: OnceLock::new() }
     }
 

@@ -137,11 +137,14 @@ impl NullSampler {
 
     /// The deviance of a chordal graph fitted to n rows. Its nodes are in an order in which each
     /// one's earlier neighbours, of which there are `earlier_degrees`, form a clique.
-    pub fn graph_deviance(earlier_degrees: &[u64], n: u64) -> Result<Self> {
-        check_full_rank(earlier_degrees.len() as u64, "n - 1", n.saturating_sub(1))?;
-        let terms = (0u64..).zip(earlier_degrees).map(|(node, &degree)| BetaTerm {
-            kept: n - 1 - node,
-            lost: node.saturating_sub(degree),
+    /// `larger_degrees` are those of the chordal graph that it is tested against, each at least
+    /// its counterpart: 0, 1, 2, ... for the full graph.
+    pub fn graph_deviance(earlier_degrees: &[u64], larger_degrees: &[u64], n: u64) -> Result<Self> {
+        let largest_clique = larger_degrees.iter().max().map_or(0, |degree| degree + 1);
+        check_full_rank(largest_clique, "n - 1", n.saturating_sub(1))?;
+        let terms = larger_degrees.iter().zip(earlier_degrees).map(|(&larger, &degree)| BetaTerm {
+            kept: n - 1 - larger,
+            lost: larger.saturating_sub(degree),
         });
         let mut sum = BetaSum::new(terms);
         sum.scale = n as f64;

@@ -1,0 +1,173 @@
+"""Maximum-entropy completion, against chompack and NumPy."""
+
+import functools
+
+import chompack
+import cvxopt
+import numpy as np
+from scipy import sparse
+
+from covara.graphical import Graph, complete
+from harness import Contest, benchmark, close, covariances
+
+
+def chain(p, size, step):
+    """Cliques of `size` variables, each `step` further on. A step of 1 gives a band."""
+    return Graph.from_cliques(
+        (np.arange(0, p - size + 1, step)[:, None] + np.arange(size)).tolist()
+    )
+
+
+def branching(p, size):
+    """Each new variable joins most of an earlier clique."""
+    rng, cliques = np.random.default_rng(0), [[0]]
+    for node in range(1, p):
+        base = cliques[rng.integers(max(0, node - 3), node)]
+        kept = min(size - 1, len(base)) if rng.random() < 0.99 else rng.integers(1, size)
+        cliques.append([*rng.permutation(base)[:kept].tolist(), node])
+    return Graph.from_cliques(cliques)
+
+
+SHAPES = {
+    "band": lambda p, size: chain(p, size, 1),
+    "blocks": lambda p, size: chain(p, size, size - size // 4),
+    "branching": branching,
+}
+
+
+@functools.lru_cache(1)
+def sparse_problem(shape, p, size):
+    """A partial covariance with shuffled labels, for SciPy and for chompack."""
+    rng, graph = np.random.default_rng(1), SHAPES[shape](p, size)
+    ends = rng.permutation(graph.p)[graph.edge_array]
+    half = sparse.coo_array(
+        (0.3 + rng.uniform(-0.3, 0.3, len(ends)) / size, ends.T), (graph.p,) * 2
+    )
+    partial = (half + half.T + sparse.eye_array(graph.p)).tocsr()
+    lower = sparse.tril(partial)
+    return partial, cvxopt.spmatrix(lower.data, lower.row.tolist(), lower.col.tolist())
+
+
+def chordal_matrix(partial):
+    return (
+        chompack.cspmatrix(chompack.symbolic(partial, p=chompack.maxcardsearch(partial))) + partial
+    )
+
+
+def whole(shape, p, size):
+    partial, theirs = sparse_problem(shape, p, size)
+
+    def peer():
+        matrix = chordal_matrix(theirs)
+        chompack.completion(matrix)
+        chompack.llt(matrix)
+        return matrix.spmatrix(reordered=False, symmetric=False)
+
+    def agree(ours, lower):
+        close(ours[np.ravel(lower.I), np.ravel(lower.J)], np.ravel(lower.V))
+
+    return Contest(lambda: complete(partial).sparse_precision, {"chompack": peer}, agree)
+
+
+def numeric(shape, p, size):
+    """From an analysed pattern to the factor. Only our side still reads and checks its input."""
+    partial, theirs = sparse_problem(shape, p, size)
+    graph, given = complete(partial).graph, chordal_matrix(theirs)
+    matrix = given.copy()
+
+    def peer():
+        cvxopt.blas.copy(given.blkval, matrix.blkval)
+        matrix.is_factor = False
+        chompack.completion(matrix)
+        return matrix
+
+    def agree(ours, factor):
+        close(ours.logdet, -2 * np.log(np.ravel(factor.diag())).sum())
+
+    return Contest(lambda: complete(partial, graph), {"chompack": peer}, agree)
+
+
+for name in SHAPES:
+    benchmark(f"complete.{name}", [3, 50], {50: 20})(functools.partial(whole, name, 2000))
+    benchmark(f"complete.{name}.numeric", [3, 12, 50], {50: 2})(
+        functools.partial(numeric, name, 5000)
+    )
+
+
+@benchmark("complete.variables", [2000, 20_000], {100_000: 20})
+def variables(p):
+    return whole("band", p, 5)
+
+
+def stack_problem(p):
+    graph = Graph.banded(p, 2) if p < 16 else chain(p, p // 3, p // 6)
+    return graph, covariances(400_000 // p**2, graph.p)
+
+
+@benchmark("complete.stack.precision", [5, 12, 30], {30: 8})
+def stack_precision(p):
+    graph, cov = stack_problem(p)
+    cliques, _, separators = graph.clique_tree
+
+    def peer():
+        precision = np.zeros_like(cov)
+        for blocks, add in [(cliques, np.add), (separators, np.subtract)]:
+            for block in blocks:
+                at = slice(block[0], block[-1] + 1)
+                add(precision[:, at, at], np.linalg.inv(cov[:, at, at]), out=precision[:, at, at])
+        return precision
+
+    return Contest(lambda: complete(cov, graph).precision, {"NumPy": peer}, close, len(cov))
+
+
+@benchmark("complete.stack.cov", [5, 12, 30], {30: 8})
+def stack_cov(p):
+    graph, cov = stack_problem(p)
+    cliques, _, separators = graph.clique_tree
+
+    def peer():
+        # Like ours, the baseline finds any clique that is not positive definite.
+        for clique in cliques:
+            np.linalg.cholesky(cov[:, clique[0] : clique[-1] + 1, clique[0] : clique[-1] + 1])
+        full = cov.copy()
+        for clique, separator in zip(cliques[1:], separators, strict=True):
+            start, middle, end = clique[0], separator[-1] + 1, clique[-1] + 1
+            given, own = slice(start, middle), slice(middle, end)
+            block = full[:, :start, given] @ np.linalg.solve(
+                cov[:, given, given], cov[:, given, own]
+            )
+            full[:, :start, own], full[:, own, :start] = block, block.mT
+        return full
+
+    return Contest(lambda: complete(cov, graph).cov, {"NumPy": peer}, close, len(cov))
+
+
+def proportional_scaling(cov, cliques):
+    """Fits each clique's margin in turn, until all are within 1e-10."""
+    fitted = np.zeros_like(cov) + np.eye(cov.shape[-1])
+    rows, columns = cliques[:, :, None], cliques[:, None, :]
+    while np.abs(fitted[..., rows, columns] - cov[..., rows, columns]).max() > 1e-10:
+        for clique in cliques:
+            side = fitted[..., clique, :]
+            margin = side[..., clique]
+            weights = np.linalg.solve(margin, side)
+            fitted += weights.mT @ ((cov[..., clique[:, None], clique] - margin) @ weights)
+    return fitted
+
+
+@benchmark("complete.stack.cycle", [5, 12], {30: 8})
+def stack_cycle(p):
+    graph, cov = Graph(p, [(i, (i + 1) % p) for i in range(p)]), covariances(50_000 // p**2, p)
+    peers = {"NumPy": lambda: proportional_scaling(cov, graph.edge_array)}
+    return Contest(lambda: complete(cov, graph).cov, peers, close, len(cov))
+
+
+@benchmark("complete.grid", [15], {30: 10})
+def grid(side):
+    nodes = np.arange(side**2).reshape(side, side)
+    edges = [np.column_stack([n[:-1].ravel(), n[1:].ravel()]) for n in (nodes, nodes.T)]
+    graph = Graph(side**2, np.concatenate(edges))
+    cov = 0.4 * graph.adjacency.toarray() + np.eye(graph.p)
+    partial = np.where(cov == 0, np.nan, cov)
+    peers = {"NumPy": lambda: proportional_scaling(cov, graph.edge_array)}
+    return Contest(lambda: complete(partial).cov, peers, close)

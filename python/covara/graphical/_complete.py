@@ -1,0 +1,201 @@
+"""The maximum-entropy completion of a partial covariance."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._arguments import FloatArray, RealArray, at_index, first_index
+from .._data import Names, read_matrix
+from .._errors import NoCompletionError, NotPositiveDefiniteError
+from ..linalg._options import OnError, settings
+from ._graph import Graph, abridged, checked_graph
+from ._model import GraphModel
+from ._sparse import is_sparse, marked_rows, sparse_array, stored_rows
+
+
+class CliqueError(NoCompletionError, NotPositiveDefiniteError):
+    """A block that is known in full is not positive definite, so no completion is.
+
+    Attributes
+    ----------
+    variables : tuple of nodes
+        The block's variables.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        certificate: Any = None,
+        index: tuple[int, ...] = (),
+        variables: tuple[int | str, ...] = (),
+    ) -> None:
+        super().__init__(message, certificate, index)
+        self.variables = variables
+
+
+class Completion(GraphModel):
+    """What `complete` returns: a `GraphModel` with mean zero."""
+
+
+def complete(
+    partial: Any, graph: Graph | None = None, *, on_error: OnError = "raise"
+) -> Completion:
+    """The covariance of largest determinant that has the known entries of `partial`.
+
+    Its inverse is zero at every unknown entry. A chordal pattern has a closed form. Any other is
+    iterated until the known entries hold to 1e-10 on unit diagonal.
+
+    Parameters
+    ----------
+    partial : array_like of shape (..., p, p), or a SciPy sparse matrix
+        If dense, NaN marks the unknown entries. If sparse, the stored entries are known, zeros
+        included, and one triangle is enough.
+    graph : Graph, optional
+        The known entries are the diagonal and its edges, and all others are ignored. A graph is
+        analysed only once, so pass it again for further matrices.
+    on_error : {"raise", "nan"}
+        With ``"nan"``, a bad matrix of a stack gives NaN results and spares the others.
+
+    Returns
+    -------
+    Completion
+
+    Raises
+    ------
+    NoCompletionError
+        If no positive definite completion exists. Its `certificate` proves that.
+
+    Examples
+    --------
+    >>> from numpy import nan
+    >>> model = complete([[1, 0.5, nan], [0.5, 1, 0.8], [nan, 0.8, 1]])
+    >>> print(model.cov[0].round(6), model.precision[0, 2])
+    [1.  0.5 0.4] 0.0
+    """
+    nan = settings(on_error)[0]
+    names: Names
+    graph = None if graph is None else checked_graph(graph)
+    if is_sparse(partial):
+        rows = stored_rows(partial, "partial")
+        if graph is None:
+            graph = Graph._of(_core.graph.Pattern.from_rows("partial", *rows[:2]), None)
+        matrices, names, epsilon = partial, graph.names, precision_of(rows.values)
+    else:
+        matrices, names = read_matrix(partial, None if graph is None else graph.names, "partial")
+        if graph is None:
+            graph = _known_pattern(matrices)
+        epsilon = precision_of(matrices)
+    if matrices.shape[-1] != graph.p:
+        raise ValueError(f"graph has {graph.p} nodes, but partial has shape {matrices.shape}")
+    model = Completion.__new__(Completion)
+    model._set(**completed(matrices, graph._named(names), epsilon, nan), names=names)
+    model._set(mean=np.broadcast_to(0.0, matrices.shape[:-1]))
+    return model
+
+
+def precision_of(values: RealArray) -> float:
+    """The relative rounding error that `values` came with."""
+    return 2.0**-23 if values.dtype.char == "f" else 2.0**-52
+
+
+def completed(partial: Any, graph: Graph, epsilon: float, nan: bool = False) -> dict[str, Any]:
+    """A `GraphModel`'s attributes but its mean and names, for a real array or a sparse matrix."""
+    if isinstance(partial, np.ndarray):
+        results, failure = _core.graph.complete(graph._pattern, partial, epsilon, nan)
+    else:
+        if nan:
+            raise ValueError("on_error='nan' is for stacks, which must be dense")
+        starts, columns, values = stored_rows(partial, "partial")
+        values = np.require(values, np.float64, ["C", "A"])
+        results, failure = _core.graph.complete_sparse(
+            graph._pattern, starts, columns, values, epsilon
+        )
+    if failure is not None:
+        raise _explain(partial, graph, epsilon, failure)
+    factor, known, logdet, residual = results
+    return {
+        "graph": graph,
+        "logdet": logdet[()],
+        "residual": residual[()],
+        "_factor": factor,
+        "_known": known,
+    }
+
+
+def _known_pattern(matrices: RealArray) -> Graph:
+    """The graph of the entries that are not NaN, which all the matrices must share."""
+    p, unknown = matrices.shape[-1], np.isnan(matrices)
+    if unknown.size == 0:
+        return Graph(p)
+    first = (0,) * (matrices.ndim - 2)
+    mask = unknown[first]
+    if first and (differs := unknown != mask).any():
+        *index, row, column = first_index(differs)
+        raise ValueError(
+            f"partial{at_index(tuple(index))} differs from the first matrix in whether entry "
+            f"({row}, {column}) is known; a stack must have one pattern, or be given a graph"
+        )
+    if (one_sided := mask > mask.T).any():
+        row, column = first_index(one_sided)
+        raise ValueError(
+            f"partial has an asymmetric pattern: entry ({column}, {row}) is known but entry "
+            f"({row}, {column}) is NaN; fill in both triangles"
+        )
+    return Graph._of(_core.graph.Pattern.from_rows("partial", *marked_rows(~mask)), None)
+
+
+def _explain(
+    partial: Any, graph: Graph, epsilon: float, failure: _core.graph.Failure
+) -> NoCompletionError:
+    """The error for a matrix without a completion. Its certificate is sparse if `partial` is."""
+    from scipy.sparse import coo_array
+
+    item, clique, entries, strict = failure
+    index = tuple(int(i) for i in np.unravel_index(item, partial.shape[:-2] or 1))[
+        : partial.ndim - 2
+    ]
+    dense = isinstance(partial, np.ndarray)
+    if clique:
+        places = np.ix_(clique, clique)
+        block = (partial[index][places] if dense else partial.tocsr()[places].toarray()).astype(
+            float
+        )
+        vector, least = _least_direction(np.where(block == 0, block.T, block))
+        strict = least < -16 * len(clique) * epsilon
+        rows, columns = np.repeat(clique, len(clique)), np.tile(clique, len(clique))
+        certificate = coo_array(
+            (np.outer(vector, vector).ravel(), (rows, columns)), (graph.p,) * 2
+        ).tocsr()
+    else:
+        certificate = sparse_array(*graph._pattern.rows(), entries)
+    certificate = certificate.toarray() if dense else certificate
+    subject = f"partial{at_index(index)} has no positive definite completion"
+    if clique:
+        variables = graph._labels(clique)
+        fault = (
+            "indefinite, so no completion exists"
+            if strict
+            else "singular, so only singular completions can exist"
+        )
+        message = (
+            f"{subject}: the block of the clique {abridged(variables)} is not positive definite "
+            f"but {fault}; correct its entries, or leave some of them unknown"
+        )
+        return CliqueError(message, certificate, index, variables)
+    verdict = "no completion exists" if strict else "only singular completions exist"
+    message = (
+        f"{subject}: {verdict}, as this error's certificate proves; shrink the known entries "
+        "towards the diagonal, or leave more of them unknown"
+    )
+    return NoCompletionError(message, certificate, index)
+
+
+def _least_direction(block: FloatArray) -> tuple[FloatArray, float]:
+    """The least eigenvalue on unit diagonal, and its vector in the block's own units."""
+    scales = np.sqrt(np.abs(np.diag(block)))
+    scales[scales == 0] = 1
+    values, vectors = np.linalg.eigh(block / scales / scales[:, None])
+    return vectors[:, 0] / scales, float(values[0])

@@ -1,0 +1,260 @@
+"""The graphical lasso."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core, linalg
+from .._arguments import FloatArray, choice, first_index, float_array, real_number
+from .._data import Data, Moments, NanPolicy, read, read_matrix
+from .._errors import NoCompletionError
+from .._immutable import cached_property, read_only
+from ._fit import GraphFit, fit, one_sample
+from ._graph import Graph
+from ._model import GraphModel
+
+TOLERANCE = 1e-6
+_SCALES = ("correlation", "none", "partial")
+
+
+class LassoFit(GraphModel):
+    """What `lasso` returns: a `GraphModel` in the data's units, on the graph that it chose.
+
+    Attributes
+    ----------
+    penalty : float or ndarray
+    scale : str
+    n, omitted : int
+        The rows used, and those dropped for a missing value.
+    loglik : float
+        The log-likelihood, without the penalty.
+    objective : float
+        -log det Θ + tr(S Θ) + the penalty. S is the covariance with divisor n for
+        ``scale="none"``, and the correlation matrix otherwise.
+    duality_gap : float
+        How far `objective` can be above its minimum, from a feasible dual point. For
+        ``scale="partial"``, which is not convex, it is the gap with the diagonal of Θ held fixed.
+    residual, stationarity : float
+        The size of Θ W - I, where W meets the conditions for a stationary point exactly.
+    iterations : int
+        The sweeps over the variables.
+    """
+
+    penalty: float | FloatArray
+    scale: str
+    n: int
+    omitted: int
+    loglik: float
+    objective: float
+    duality_gap: float
+    stationarity: float
+    iterations: int
+    _entries: FloatArray
+    _moments: Moments
+    _known = np.empty(0)
+
+    @property
+    def df(self) -> int:
+        """The number of missing edges."""
+        return math.comb(self.p, 2) - self.graph.edge_count
+
+    @cached_property
+    def cov(self) -> FloatArray:
+        """The dense covariance, which is the inverse of `precision`."""
+        return self._dense("cov", lambda: linalg.precision(self.precision, rtol=0.0))
+
+    def refit(self) -> GraphFit:
+        """The maximum likelihood fit of the chosen graph, free of the penalty's shrinkage."""
+        return fit(self._moments, self.graph)
+
+    @cached_property
+    def _factor(self) -> FloatArray:  # type: ignore[override]
+        return read_only(_core.graph.factorize_precision(self._support, self._entries))
+
+    def _precision_entries(self) -> FloatArray:
+        return self._entries
+
+    def _dense_precision(self) -> FloatArray:
+        precision = np.zeros((self.p, self.p))
+        precision[entry_places(self._support)] = self._entries
+        return precision
+
+    def _summary(self) -> dict[str, Any]:
+        penalty = {"penalty": self.penalty} if np.ndim(self.penalty) == 0 else {}
+        return super()._summary() | penalty | {"n": self.n, "duality_gap": self.duality_gap}
+
+
+def lasso(
+    x: Any,
+    penalty: ArrayLike,
+    *,
+    scale: str = "correlation",
+    tol: float = TOLERANCE,
+    nan_policy: NanPolicy = "raise",
+) -> LassoFit:
+    """A sparse precision Θ that minimises -log det Θ + tr(S Θ) + Σ τ_ij |Θ_ij| over i ≠ j.
+
+    Parameters
+    ----------
+    x : data
+        An ``(n, p)`` array, a frame or a `Moments`. There may be more variables than rows.
+    penalty : float or array_like of shape (p, p)
+        τ. In a matrix, zero leaves an entry free and infinity forbids it; the diagonal is ignored.
+    scale : {"correlation", "none", "partial"}
+        Where τ applies: to the precision of the standardised variables; to that of the data as
+        they are, with S of divisor n; or to the partial correlations. The last problem is not
+        convex, and the result is a stationary point.
+    tol : float
+        Each Θ_ij is proved to be within `tol` √(Θ_ii Θ_jj) of the optimum.
+    nan_policy : {"raise", "omit"}
+
+    Returns
+    -------
+    LassoFit
+
+    Examples
+    --------
+    >>> from covara import Moments
+    >>> sample = Moments(50, cov=[[1, 0.6, 0.3], [0.6, 1, 0.6], [0.3, 0.6, 1]], names=list("abc"))
+    >>> model = lasso(sample, 0.2)
+    >>> model.graph.edges
+    (('a', 'b'), ('b', 'c'))
+    >>> print(model.partial_correlation[0].round(4))
+    [1.     0.3714 0.    ]
+    """
+    problem = Problem.of(read(x, "x", nan_policy), scale, tol)
+    if np.ndim(penalty) == 0:
+        return problem.fits([checked_penalty(penalty)])[0]
+    return problem.fits([1.0], _checked_matrix(penalty, problem.moments))[0]
+
+
+def checked_penalty(penalty: Any, name: str = "penalty") -> float:
+    value = real_number(penalty, name)
+    if value < 0:
+        raise ValueError(f"{name} must not be negative, but is {value}")
+    return value
+
+
+def _checked_matrix(penalty: Any, moments: Moments) -> FloatArray:
+    matrix = float_array(read_matrix(penalty, moments.names, "penalty")[0], "penalty").copy()
+    if matrix.shape != (moments.p,) * 2:
+        raise ValueError(
+            f"penalty must be a number or of shape {(moments.p,) * 2}, not {matrix.shape}"
+        )
+    np.fill_diagonal(matrix, 0)
+    if (negative := ~(matrix >= 0)).any():
+        place = first_index(negative)
+        raise ValueError(f"penalty must be zero or more, but entry {place} is {matrix[place]}")
+    if (uneven := ~np.isclose(matrix, matrix.T, rtol=1e-6, atol=0)).any():
+        raise ValueError(f"penalty is not symmetric at entry {first_index(uneven)}")
+    return np.maximum(matrix, matrix.T)
+
+
+def entry_places(pattern: _core.graph.Pattern) -> tuple[Any, Any]:
+    """The rows and columns of a pattern's entries."""
+    starts, columns = pattern.rows()
+    return np.arange(pattern.nodes).repeat(np.diff(starts)), columns.astype(np.intp)
+
+
+class Problem(NamedTuple):
+    """A sample on unit diagonal, where the core solves every kind of lasso."""
+
+    moments: Moments
+    correlation: FloatArray
+    #: The standard deviations, with divisor n.
+    deviations: FloatArray
+    scale: str
+    tol: float
+
+    @classmethod
+    def of(cls, data: Data, scale: str, tol: float) -> Problem:
+        choice(scale, "scale", _SCALES)
+        if not 0 < (tol := real_number(tol, "tol")) <= 0.1:
+            raise ValueError(f"tol must be above 0 and at most 0.1, not {tol}")
+        moments = one_sample(data, "the lasso").moments
+        moments.require_varying(data.argument)
+        deviations = np.sqrt(np.diagonal(moments.cov) * (1 - 1 / moments.n))
+        return cls(moments, moments.correlation, deviations, scale, tol)
+
+    def weights(self, matrix: FloatArray | None = None) -> FloatArray | None:
+        """What a penalty is multiplied by to act on unit diagonal, unless that is 1."""
+        if self.scale != "none":
+            return matrix
+        with np.errstate(over="ignore"):
+            return (1.0 if matrix is None else matrix) / np.outer(self.deviations, self.deviations)
+
+    def fits(self, penalties: Sequence[float], matrix: FloatArray | None = None) -> list[LassoFit]:
+        """The solutions for these multiples of `matrix`, in their order."""
+        weights, p = self.weights(matrix), self.moments.p
+        descending = sorted({penalty for penalty in penalties if penalty > 0}, reverse=True)
+        if matrix is not None and np.count_nonzero(matrix) < p * (p - 1):
+            self._fit_free(Graph.from_adjacency(matrix == 0))
+        flat = None if weights is None else weights.ravel()
+        found = _core.graph.lasso(
+            self.correlation.ravel(), flat, descending, self.scale == "partial", self.tol
+        )
+        solutions = dict(zip(descending, found, strict=True))
+        if 0 in penalties:
+            solutions[0] = self._unpenalised()
+        return [
+            self._model(solutions[penalty], penalty if matrix is None else matrix, penalty, weights)
+            for penalty in penalties
+        ]
+
+    def _fit_free(self, graph: Graph) -> GraphFit:
+        """A solution exists exactly if the entries without a penalty can be fitted alone."""
+        try:
+            return fit(self.moments, graph)
+        except NoCompletionError as error:
+            error.args = (f"the lasso needs a positive penalty here: where it is zero, {error}",)
+            raise
+
+    def _unpenalised(self) -> _core.graph.Solution:
+        p = self.moments.p
+        full = self._fit_free(Graph.banded(p, p))
+        entries = (full.precision * np.outer(self.deviations, self.deviations)).ravel()
+        logdet = 2 * np.log(self.deviations).sum() - float(full.logdet)
+        return full.graph._pattern, entries, logdet, p, 0.0, 0.0, 0
+
+    def _model(
+        self, solution: _core.graph.Solution, given: Any, penalty: float, weights: FloatArray | None
+    ) -> LassoFit:
+        pattern, entries, logdet, alignment, gap, distance, sweeps = solution
+        moments, (rows, columns) = self.moments, entry_places(pattern)
+        off = rows != columns
+        sizes = np.abs(entries[off])
+        if self.scale == "partial":
+            sizes /= np.sqrt(entries[~off][rows[off]] * entries[~off][columns[off]])
+        if weights is not None:
+            sizes *= weights[rows[off], columns[off]]
+        units = 2 * float(np.log(self.deviations).sum())
+        model = LassoFit.__new__(LassoFit)
+        model._set(
+            graph=Graph._of(pattern, None)._named(moments.names),
+            names=moments.names,
+            mean=moments.mean if moments.has_mean else np.zeros(moments.p),
+            logdet=units - logdet,
+            loglik=-moments.n
+            / 2
+            * (moments.p * math.log(2 * math.pi) + units - logdet + alignment),
+            objective=alignment
+            - logdet
+            + penalty * float(sizes.sum())
+            + units * (self.scale == "none"),
+            duality_gap=gap,
+            residual=distance,
+            stationarity=distance,
+            iterations=sweeps,
+            penalty=given,
+            scale=self.scale,
+            n=moments.n,
+            omitted=moments.omitted,
+            _entries=entries / (self.deviations[rows] * self.deviations[columns]),
+            _moments=moments,
+        )
+        return model

@@ -1,0 +1,60 @@
+"""Finding a graph by tests."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._arguments import FloatArray, choice, probability
+from .._data import NanPolicy, read
+from ..inference import partial_correlation_test
+from ._fit import GraphFit, one_sample
+from ._graph import Graph
+
+
+class Selection(GraphFit):
+    """What `select` returns: the `GraphFit` of the graph that it found.
+
+    Attributes
+    ----------
+    pvalues : ndarray, shape (p, p)
+        Each pair's corrected p-value, with NaN on the diagonal.
+    """
+
+    pvalues: FloatArray
+
+
+def select(
+    x: Any, alpha: float = 0.05, correction: str | None = "holm", *, nan_policy: NanPolicy = "raise"
+) -> Selection:
+    """Join the pairs whose partial correlation differs from zero, and fit that graph.
+
+    Parameters
+    ----------
+    x : data
+        An ``(n, p)`` array, a frame or a `Moments`, with more rows than variables.
+    alpha : float
+        With "holm" or "bonferroni", a bound on the chance of any false edge. With "bh" or "by",
+        the expected share of false edges.
+    correction : {"holm", "bonferroni", "bh", "by", None}
+        See `covara.adjust_pvalues`. With None, `alpha` applies to each pair by itself.
+    nan_policy : {"raise", "omit"}
+
+    Examples
+    --------
+    >>> from covara import Moments
+    >>> sample = Moments(50, cov=[[1, 0.6, 0.3], [0.6, 1, 0.6], [0.3, 0.6, 1]], names=list("abc"))
+    >>> select(sample).graph.edges
+    (('a', 'b'), ('b', 'c'))
+    """
+    alpha, data = probability(alpha, "alpha"), one_sample(read(x, "x", nan_policy), "select")
+    method = "none" if correction is None else correction
+    choice(method, "correction", ("holm", "bonferroni", "bh", "by", "none"))
+    pvalues = np.full((1, 1), np.nan)
+    if data.p > 1:
+        tests = partial_correlation_test(data)
+        pvalues = tests.pvalue if method == "none" else tests.adjusted(method)
+    model = Selection._to(data, Graph.from_adjacency(pvalues <= alpha))
+    model._set(pvalues=pvalues)
+    return model

@@ -1,0 +1,215 @@
+//! Models on a graph, which Python holds as arrays of factors.
+
+use covara::array::{Stack, broadcast};
+use covara::graph::{self, Completions, Obstacle};
+use covara::{Context, Seed};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+
+use super::{Indices, Pattern, rows};
+use crate::arrays::{Input, Output, view};
+use crate::errors::OrRaise;
+use crate::linalg::{Any, Out, fill_one, options, square};
+use crate::runtime::{run, run_sized};
+
+type Values<'py> = PyReadonlyArray1<'py, f64>;
+type NewValues<'py> = Bound<'py, PyArray1<f64>>;
+/// The matrix without a completion, a clique at fault or else a certificate, and its strictness.
+type Failure<'py> = (usize, Vec<u32>, NewValues<'py>, bool);
+/// The factors, known entries, log determinants and residuals, which a failure leaves unfinished.
+type Outcome<'py> = (Vec<Any<'py>>, Option<Failure<'py>>);
+
+fn vectors<'a>(array: &'a Input, name: &'static str) -> PyResult<Stack<'a>> {
+    view(array, name)?.vectors().or_raise()
+}
+
+impl Pattern {
+    fn slot_count(&self, py: Python) -> PyResult<usize> {
+        run_sized(py, self.size(), |context| Ok(self.0.layout(context)?.slot_count()))
+    }
+
+    fn completions<'py>(
+        &self,
+        py: Python<'py>,
+        batch: &[usize],
+        work: impl FnOnce(Context, Completions) -> covara::Result<Option<(usize, Obstacle)>> + Send,
+    ) -> PyResult<Outcome<'py>> {
+        let (slots, chordal) = (self.slot_count(py)?, self.is_chordal(py)?);
+        let new = |item: &[usize]| Output::new(py, &[batch, item].concat());
+        let mut outputs =
+            [new(&[slots])?, new(&[if chordal { slots } else { 0 }])?, new(&[])?, new(&[])?];
+        let [factor, known, logdet, residual] = outputs.each_mut().map(Output::values);
+        let numbers = if chordal { factor.len() } else { usize::MAX };
+        let out = Completions { factor, known, logdet, residual };
+        let failure =
+            run_sized(py, numbers, |context| work(context, out))?.map(|(item, obstacle)| {
+                match obstacle {
+                    Obstacle::Clique(nodes) => (item, nodes, Vec::new().into_pyarray(py), false),
+                    Obstacle::Certificate { entries, strict } => {
+                        (item, Vec::new(), entries.into_pyarray(py), strict)
+                    }
+                }
+            });
+        Ok((outputs.into_iter().map(Output::finish).collect::<PyResult<_>>()?, failure))
+    }
+}
+
+#[pyfunction]
+pub fn complete<'py>(
+    pattern: &Pattern,
+    partial: &Input<'py>,
+    epsilon: f64,
+    nan: bool,
+) -> PyResult<Outcome<'py>> {
+    let stack = square(partial, "partial")?;
+    let settings = (epsilon, options((nan, None)).on_error);
+    pattern.completions(partial.py(), stack.batch(), |context, out| {
+        graph::complete(context, &pattern.0, &stack, settings, out)
+    })
+}
+
+#[pyfunction]
+pub fn complete_sparse<'py>(
+    pattern: &Pattern,
+    starts: Indices<'py>,
+    columns: Indices<'py>,
+    values: Values<'py>,
+    epsilon: f64,
+) -> PyResult<Outcome<'py>> {
+    let stored = (rows(&starts, &columns)?, values.as_slice()?);
+    pattern.completions(values.py(), &[], |context, out| {
+        Ok(graph::complete_sparse(context, &pattern.0, stored, epsilon, out)?
+            .map(|obstacle| (0, obstacle)))
+    })
+}
+
+#[pyfunction]
+pub fn factorize_precision<'py>(pattern: &Pattern, values: Values<'py>) -> PyResult<Any<'py>> {
+    let (py, values) = (values.py(), values.as_slice()?);
+    let mut output = Output::new(py, &[pattern.slot_count(py)?])?;
+    let factor = output.values();
+    run_sized(py, factor.len(), |context| {
+        graph::factorize_precision(context, &pattern.0, values, factor)
+    })?;
+    output.finish()
+}
+
+#[pyfunction]
+pub fn precision<'py>(pattern: &Pattern, factor: &Input<'py>, dense: bool) -> PyResult<Any<'py>> {
+    let factors = vectors(factor, "factor")?;
+    let shape = if dense { vec![pattern.nodes(); 2] } else { vec![pattern.size()] };
+    fill_one((&factors, &[factor]), &shape, None, |context, out| {
+        graph::precision(context, &pattern.0, &factors, dense, out)
+    })
+}
+
+#[pyfunction]
+pub fn covariance<'py>(
+    pattern: &Pattern,
+    factor: &Input<'py>,
+    known: &Input<'py>,
+) -> PyResult<Any<'py>> {
+    let (factors, known) = (vectors(factor, "factor")?, vectors(known, "known")?);
+    fill_one((&factors, &[factor]), &[pattern.nodes(); 2], None, |context, out| {
+        graph::covariance(context, &pattern.0, &factors, &known, out)
+    })
+}
+
+#[pyfunction]
+pub fn draw<'py>(
+    pattern: &Pattern,
+    factor: &Input<'py>,
+    mean: &Input<'py>,
+    request: (Vec<usize>, u128, u64),
+    out: Out<'_, 'py>,
+) -> PyResult<Any<'py>> {
+    let (shape, seed, start) = request;
+    let mut output = Output::or_given(factor.py(), &shape, out, &[factor, mean])?;
+    let (factors, means, values) =
+        (vectors(factor, "factor")?, vectors(mean, "mean")?, output.values());
+    run_sized(factor.py(), values.len(), |context| {
+        graph::draw(context, &pattern.0, (&factors, &means), (Seed(seed), start), values)
+    })?;
+    output.finish()
+}
+
+#[pyfunction]
+pub fn squared_distances<'py>(
+    pattern: &Pattern,
+    factor: &Input<'py>,
+    mean: &Input<'py>,
+    x: &Input<'py>,
+) -> PyResult<Any<'py>> {
+    let (mut factors, mut means, mut points) =
+        (vectors(factor, "factor")?, vectors(mean, "mean")?, vectors(x, "x")?);
+    broadcast(&mut [&mut points, &mut means]).or_raise()?;
+    broadcast(&mut [&mut points, &mut factors]).or_raise()?;
+    fill_one((&points, &[x]), &[], None, |context, out| {
+        graph::squared_distances(context, &pattern.0, (&factors, &means), &points, out)
+    })
+}
+
+#[pyfunction]
+pub fn mean_products<'py>(
+    pattern: &Pattern,
+    variables: PyReadonlyArray2<'py, f64>,
+) -> PyResult<Any<'py>> {
+    let mut output = Output::new(variables.py(), &[pattern.size()])?;
+    let (data, out) = ((variables.as_slice()?, variables.shape()[1]), output.values());
+    run(variables.py(), |context| graph::mean_products(context, &pattern.0, data, out))?;
+    output.finish()
+}
+
+#[pyfunction]
+pub fn fit_covariance_graph<'py>(pattern: &Pattern, cov: &Input<'py>) -> PyResult<Vec<Any<'py>>> {
+    let samples = square(cov, "cov")?;
+    let mut outputs =
+        [Output::new(cov.py(), cov.shape())?, Output::new(cov.py(), samples.batch())?];
+    let outs = outputs.each_mut().map(Output::values);
+    run(cov.py(), |context| graph::fit_covariance_graph(context, &pattern.0, &samples, outs))?;
+    outputs.into_iter().map(Output::finish).collect()
+}
+
+/// The graph, the precision's entries, and its log determinant, tr(S Θ), gap, distance and sweeps.
+type Solution<'py> = (Pattern, NewValues<'py>, f64, f64, f64, f64, usize);
+
+#[pyfunction]
+pub fn lasso<'py>(
+    correlation: Values<'py>,
+    weights: Option<Values<'py>>,
+    penalties: Vec<f64>,
+    partial: bool,
+    tolerance: f64,
+) -> PyResult<Vec<Solution<'py>>> {
+    let (py, correlation) = (correlation.py(), correlation.as_slice()?);
+    let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
+    let problem = graph::lasso::Problem {
+        p: correlation.len().isqrt(),
+        correlation,
+        weights,
+        partial,
+        tolerance,
+    };
+    let solutions = run(py, |context| graph::lasso::solve_path(context, problem, &penalties))?;
+    let convert = |solution: graph::lasso::Solution| {
+        let graph::lasso::Solution {
+            graph,
+            precision,
+            logdet,
+            alignment,
+            duality_gap,
+            distance,
+            sweeps,
+        } = solution;
+        (
+            Pattern(graph),
+            precision.into_pyarray(py),
+            logdet,
+            alignment,
+            duality_gap,
+            distance,
+            sweeps,
+        )
+    };
+    Ok(solutions.into_iter().map(convert).collect())
+}

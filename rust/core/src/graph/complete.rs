@@ -1,0 +1,271 @@
+//! The maximum-entropy completion of partial covariance matrices.
+
+use std::sync::{Mutex, PoisonError};
+
+use super::closed_form::{self, Kernel, LARGEST_IN_LANES};
+use super::entries::{Placement, pick};
+use super::fronts::Separators;
+use super::sweeps::{self, Sweeps};
+use super::{Elimination, Graph, Rows, newton};
+use crate::array::Stack;
+use crate::dense::{Flags, Groups, Number, OnError, Outputs, Tolerance};
+use crate::error::require;
+use crate::simd::*;
+use crate::{Context, Error, Fault, Result};
+
+/// Why a partial matrix has no positive definite completion.
+#[derive(Debug, Clone)]
+pub enum Obstacle {
+    /// The block of these nodes is known in full, and is not positive definite.
+    Clique(Vec<u32>),
+    /// A positive definite K with tr(K · partial) at most of rounding size.
+    Certificate {
+        /// K, by entry of the graph, with trace 1 on the scale of a unit diagonal.
+        entries: Vec<f64>,
+        /// Whether the trace is negative beyond rounding, so that no singular completion exists.
+        strict: bool,
+    },
+}
+
+/// Where the completions go, one after another.
+pub struct Completions<'a> {
+    /// The lower triangular U with Uᵀ U = Θ, by slot of [`Graph::layout`].
+    pub factor: &'a mut [f64],
+    /// The known entries by slot if the graph is chordal, else nothing.
+    pub known: &'a mut [f64],
+    /// The log determinant of the covariance.
+    pub logdet: &'a mut [f64],
+    /// The error that the iteration left, on unit diagonal.
+    pub residual: &'a mut [f64],
+}
+
+/// Completes one sparse matrix. Its entries off `graph` are ignored, and one triangle will do.
+///
+/// `epsilon` is the relative rounding error that the `values` came with.
+pub fn complete_sparse(
+    context: Context,
+    graph: &Graph,
+    (stored, values): (Rows, &[f64]),
+    epsilon: f64,
+    out: Completions,
+) -> Result<Option<Obstacle>> {
+    require!(
+        stored.count() == graph.nodes() && stored.columns.len() == values.len(),
+        "partial does not fit the graph"
+    );
+    let problem = Problem::new(context, graph, epsilon, 1)?;
+    let Completions { factor, known, logdet, residual } = out;
+    let fault = |fault| Error::Matrix { argument: "partial", index: Vec::new(), fault };
+    problem.complete_one(context, (stored, values), &fault, [factor, known, logdet, residual])
+}
+
+/// Completes a stack of dense matrices, whose entries off `graph` are ignored.
+///
+/// Returns the number of the first matrix without a completion and the reason, unless `on_error`
+/// asks for NaN.
+pub fn complete(
+    context: Context,
+    graph: &Graph,
+    partial: &Stack,
+    (epsilon, on_error): (f64, OnError),
+    out: Completions,
+) -> Result<Option<(usize, Obstacle)>> {
+    require!(partial.rows == graph.nodes(), "partial does not fit the graph");
+    let problem = Problem::new(context, graph, epsilon, partial.len())?;
+    let (layout, rows) = (problem.separators.layout, graph.rows());
+    let slots = layout.slot_count();
+    let outputs = Outputs {
+        arrays: [out.factor, out.known, out.logdet, out.residual],
+        sizes: [slots, if problem.chordal { slots } else { 0 }, 1, 1],
+    };
+    let in_lanes = partial.len() >= 3
+        && graph.nodes() <= if problem.chordal { LARGEST_IN_LANES } else { sweeps::MOST_NODES };
+    let passes = if problem.chordal { 1 } else { 30 };
+    let groups = Groups {
+        count: partial.len(),
+        width: if in_lanes { LANES } else { 1 },
+        cost: passes * slots * (layout.largest_clique() + 32) / 16 + 1,
+        on_error,
+    };
+    let obstacles = Mutex::new(Vec::new());
+    let alone = |context: Context, item, results: [&mut [f64]; 4]| {
+        let values = pick(partial, item, rows)?;
+        let fault = |fault| partial.error(item, fault);
+        let no_result = fault(Fault::Indefinite { variable: 0 });
+        match problem.complete_one(context, (rows, &values), &fault, results) {
+            Ok(None) => Ok(()),
+            Ok(Some(_)) | Err(Error::NoConvergence(_)) if on_error == OnError::Nan => {
+                Err(no_result)
+            }
+            Ok(Some(obstacle)) => {
+                obstacles.lock().unwrap_or_else(PoisonError::into_inner).push((item, obstacle));
+                Err(no_result)
+            }
+            Err(error) => Err(error),
+        }
+    };
+    let outcome = with_simd!(simd => groups.run(
+        context,
+        outputs,
+        || in_lanes.then(|| Group::new(simd, context, &problem)).transpose(),
+        |group, context, first, results| match group {
+            Some(group) => group.complete(simd, context, &problem, (partial, first), results),
+            None => Ok(1),
+        },
+        |_, context, item, results| alone(context, item, results),
+    ));
+    match outcome {
+        Err(Error::Matrix { fault: Fault::Indefinite { .. }, .. }) => {
+            let found = obstacles.into_inner().unwrap_or_else(PoisonError::into_inner);
+            Ok(found.into_iter().min_by_key(|&(item, _)| item))
+        }
+        outcome => outcome.map(|()| None),
+    }
+}
+
+/// What all the matrices on one graph share.
+struct Problem<'a> {
+    placement: Placement<'a>,
+    separators: Separators<'a>,
+    chordal: bool,
+    rtol: f64,
+}
+
+impl<'a> Problem<'a> {
+    fn new(context: Context, graph: &'a Graph, epsilon: f64, count: usize) -> Result<Self> {
+        let layout: &Elimination = graph.layout(context)?;
+        let chordal = graph.elimination(context)?.is_some();
+        let Tolerance { rtol, asymmetry, .. } =
+            Tolerance::of_size(layout.largest_clique(), epsilon);
+        let separators = match chordal && count == 1 {
+            true => Separators::new(context, layout)?,
+            false => Separators::tabulated(context, layout)?,
+        };
+        Ok(Self { placement: Placement { graph, layout, asymmetry }, separators, chordal, rtol })
+    }
+
+    fn complete_one(
+        &self,
+        context: Context,
+        (stored, values): (Rows, &[f64]),
+        fault: &dyn Fn(Fault) -> Error,
+        [factor, known, logdet, residual]: [&mut [f64]; 4],
+    ) -> Result<Option<Obstacle>> {
+        let Placement { graph, layout, .. } = self.placement;
+        let mut by_node = filled(graph.nodes(), 0.0)?;
+        let mut spare = filled(factor.len() - known.len(), 0.0)?;
+        let known = if self.chordal { known } else { &mut spare };
+        let placed = if (stored.starts, stored.columns)
+            == (graph.rows().starts, graph.rows().columns)
+        {
+            self.placement.place(self.placement.sources(context)?, values, known, &mut by_node) == 0
+        } else {
+            stored.check("partial")?;
+            self.placement.place_stored(context, stored, values, known)?
+        };
+        if !placed {
+            return Err(fault(self.placement.diagnose(stored, values)));
+        }
+        if let Some(position) = (0..graph.nodes()).find(|&at| known[layout.diagonal(at)] <= 0.0) {
+            return Ok(Some(Obstacle::Clique(vec![layout.order[position]])));
+        }
+        let mut inflation = f64::INFINITY;
+        if self.chordal {
+            inflation = closed_form::factorize(context, &self.separators, known, factor)?;
+            residual[0] = 0.0;
+        } else {
+            match newton::solve(context, graph, &self.separators, (known, self.rtol), factor)? {
+                Ok(reached) => residual[0] = reached,
+                Err(obstacle) => return Ok(Some(obstacle)),
+            }
+        }
+        if self.rtol.recip().not_above(inflation) != 0 {
+            closed_form::screen(layout, known, factor, &mut by_node);
+            if self.chordal
+                && let Some(number) = closed_form::faulty_clique(
+                    context,
+                    &self.separators,
+                    known,
+                    (&by_node, self.rtol),
+                )?
+            {
+                return Ok(Some(Obstacle::Clique(layout.nodes_at(layout.clique(number).members))));
+            } else if by_node.iter().any(|inflation| !inflation.is_finite()) {
+                return Err(fault(Fault::Overflow));
+            }
+        }
+        logdet[0] = closed_form::logdet(layout, factor);
+        Ok(None)
+    }
+}
+
+/// Room for eight matrices, one in each lane.
+struct Group<S: Simd> {
+    kernel: Kernel<S>,
+    sweeps: Option<Sweeps<S>>,
+    /// For each slot, its two entries of the square `values`.
+    sources: Vec<[u32; 2]>,
+    staging: Vec<f64>,
+    values: Vec<Lanes<S>>,
+    known: Vec<Lanes<S>>,
+    factor: Vec<Lanes<S>>,
+    by_node: Vec<Lanes<S>>,
+}
+
+impl<S: Simd> Group<S> {
+    fn new(simd: S, context: Context, problem: &Problem) -> Result<Self> {
+        let Placement { graph, layout, .. } = problem.placement;
+        let (p, lanes) = (graph.nodes(), |len| filled(len, splat(simd, 0.0)));
+        let offsets: Vec<u32> = (0..p)
+            .flat_map(|row| {
+                graph.rows().row(row).iter().map(move |column| (row * p) as u32 + column)
+            })
+            .collect();
+        let sources = problem.placement.sources(context)?.iter();
+        Ok(Self {
+            kernel: Kernel::new(simd, layout.largest_clique())?,
+            sweeps: (!problem.chordal).then(|| Sweeps::new(simd, graph)).transpose()?,
+            sources: sources.map(|entries| entries.map(|entry| offsets[entry as usize])).collect(),
+            staging: Vec::new(),
+            values: lanes(p * p)?,
+            known: lanes(layout.slot_count())?,
+            factor: lanes(layout.slot_count())?,
+            by_node: lanes(graph.nodes())?,
+        })
+    }
+
+    #[simd]
+    fn complete(
+        &mut self,
+        simd: S,
+        context: Context,
+        problem: &Problem,
+        (partial, first): (&Stack, usize),
+        [factor, known, logdet, residual]: &mut [&mut [f64]; 4],
+    ) -> Result<Flags> {
+        let Placement { graph, layout, .. } = problem.placement;
+        partial.read_lanes(simd, first, &mut self.values, &mut self.staging);
+        let mut flags = problem.placement.place(
+            &self.sources,
+            &self.values,
+            &mut self.known,
+            &mut self.by_node,
+        );
+        let mut change = splat(simd, 0.0);
+        if let Some(sweeps) = &mut self.sweeps {
+            let unsettled;
+            (change, unsettled) = sweeps.fill(simd, context, (graph, layout), &mut self.known)?;
+            flags |= unsettled;
+        } else {
+            Number::write(&self.known, known);
+        }
+        let inflation =
+            self.kernel.across_matrices(simd, &problem.separators, &self.known, &mut self.factor);
+        flags |= splat(simd, problem.rtol.recip()).not_above(inflation);
+        Number::write(&self.factor, factor);
+        let diagonal = |position| self.factor[layout.diagonal(position)];
+        Number::write(&[closed_form::logdets(simd, graph.nodes(), diagonal)], logdet);
+        Number::write(&[change], residual);
+        Ok(flags)
+    }
+}

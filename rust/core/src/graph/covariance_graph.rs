@@ -1,0 +1,203 @@
+//! The Gaussian of greatest likelihood whose covariance is zero off a graph, by iterative
+//! conditional fitting (Chaudhuri, Drton and Richardson 2007).
+
+use super::Graph;
+use super::vector::{add_multiple, dot};
+use crate::array::Stack;
+use crate::dense::blas::{self, MatMut, Matrix};
+use crate::dense::{Groups, OnError, Outputs};
+use crate::error::require;
+use crate::simd::*;
+use crate::{Context, Error, Result};
+
+const MOST_SWEEPS: usize = 50_000;
+/// The distance to the limit, on unit diagonal, at which to stop.
+const TOLERANCE: f64 = 1e-12;
+
+/// Fits each of the positive definite `samples`. `residuals` gets the change in its last sweep.
+pub fn fit_covariance_graph(
+    context: Context,
+    graph: &Graph,
+    samples: &Stack,
+    [fitted, residuals]: [&mut [f64]; 2],
+) -> Result<()> {
+    let p = graph.nodes();
+    require!(samples.rows == p, "the sample does not fit the graph");
+    let cost = graph.rows().columns.len() * (p + 10) * (p + 10) + 1;
+    let groups = Groups { count: samples.len(), width: 1, cost, on_error: OnError::Raise };
+    groups.run(
+        context,
+        Outputs { arrays: [fitted, residuals], sizes: [p * p, 1] },
+        || Fitting::new(graph),
+        |fitting, context, item, [fitted, residual]| {
+            samples.read(item, fitted);
+            residual[0] = with_simd!(simd => fitting.run(simd, context, fitted))?;
+            Ok(0)
+        },
+        |_, _, _, _| Ok(()),
+    )
+}
+
+/// All its matrices are on the scale of the sample's unit diagonal.
+struct Fitting<'a> {
+    graph: &'a Graph,
+    sample: Matrix,
+    covariance: Matrix,
+    precision: Matrix,
+    /// The sample covariance times the precision's column for a neighbour.
+    product: Vec<f64>,
+    work: Matrix,
+    direction: Vec<f64>,
+    neighbours: Vec<usize>,
+    vectors: [Vec<f64>; 2],
+}
+
+impl<'a> Fitting<'a> {
+    fn new(graph: &'a Graph) -> Result<Self> {
+        let square = || Matrix::zeros(graph.nodes(), graph.nodes());
+        Ok(Self {
+            graph,
+            sample: square()?,
+            covariance: square()?,
+            precision: square()?,
+            product: filled(graph.nodes(), 0.0)?,
+            work: square()?,
+            direction: filled(graph.nodes(), 0.0)?,
+            neighbours: Vec::new(),
+            vectors: Default::default(),
+        })
+    }
+
+    /// Replaces a sample covariance by the fit, and returns the last change.
+    #[simd]
+    fn run<S: Simd>(&mut self, simd: S, context: Context, matrix: &mut [f64]) -> Result<f64> {
+        let p = self.graph.nodes();
+        let scales: Vec<f64> = (0..p).map(|i| matrix[i * (p + 1)].sqrt()).collect();
+        self.covariance.raw().0.fill(0.0);
+        self.precision.raw().0.fill(0.0);
+        for j in 0..p {
+            (0..p).for_each(|i| {
+                self.sample.column_mut(j)[i] = matrix[j * p + i] / (scales[i] * scales[j])
+            });
+            (self.covariance.column_mut(j)[j], self.precision.column_mut(j)[j]) = (1.0, 1.0);
+        }
+        let mut previous = f64::INFINITY;
+        for sweep in 1..=MOST_SWEEPS {
+            if sweep % 16 == 0 && !self.refresh_precision(context)? {
+                break;
+            }
+            let mut change = 0.0f64;
+            for node in 0..p {
+                change += self.refit(simd, context, node)?;
+            }
+            let inflation = (0..p).map(|i| self.precision.column(i)[i]).fold(1.0, f64::max);
+            let (change, rate) = (change.sqrt(), change.sqrt() / previous);
+            let at_noise = rate >= 1.0 && change < 1e-14 * p as f64 * inflation.min(1e6);
+            if change <= TOLERANCE * (1.0 - rate) || at_noise {
+                for (j, row) in matrix.chunks_exact_mut(p).enumerate() {
+                    (0..p).for_each(|i| {
+                        row[i] = self.covariance.column(j)[i] * (scales[i] * scales[j])
+                    });
+                }
+                return Ok(change);
+            } else if change.is_nan() {
+                break;
+            }
+            previous = change;
+        }
+        Err(Error::NoConvergence(
+            "iterative conditional fitting did not converge: the variables are nearly collinear, or \
+             the graph leaves out strong correlations".into(),
+        ))
+    }
+
+    /// Inverts the covariance anew, since updates of the precision gather rounding errors.
+    fn refresh_precision(&mut self, context: Context) -> Result<bool> {
+        let p = self.graph.nodes();
+        self.work.reshape(p, p)?;
+        self.work.view_mut().copy_from(self.covariance.view());
+        if !blas::eliminate(context, self.work.view_mut(), p)? {
+            return Ok(false);
+        }
+        blas::invert_lower(context, self.work.view_mut())?;
+        blas::gram_of_lower(context, self.precision.view_mut(), self.work.view())?;
+        let (values, stride) = self.precision.raw();
+        mirror_upper(values, p, stride);
+        Ok(true)
+    }
+
+    /// Maximises the likelihood over one node's row, and returns the squared size of the change.
+    #[simd]
+    fn refit<S: Simd>(&mut self, simd: S, context: Context, node: usize) -> Result<f64> {
+        let Self {
+            graph,
+            sample,
+            covariance,
+            precision,
+            product,
+            work,
+            direction,
+            neighbours,
+            vectors: [moments, row],
+        } = self;
+        let p = graph.nodes();
+        // Leave the node out of the precision. Its neighbours' columns then weight the regressors.
+        direction.copy_from_slice(precision.column(node));
+        add_outer(simd, precision, -direction[node].recip(), direction);
+        precision.column_mut(node).fill(0.0);
+        (0..p).for_each(|j| precision.column_mut(j)[node] = 0.0);
+        neighbours.clear();
+        neighbours
+            .extend(graph.rows().row(node).iter().map(|&k| k as usize).filter(|&k| k != node));
+        let size = neighbours.len();
+        work.reshape(size, size)?;
+        moments.clear();
+        for (a, &k) in neighbours.iter().enumerate() {
+            if p > 64 {
+                context.check()?;
+            }
+            for j in 0..p {
+                product[j] = dot(simd, sample.column(j), precision.column(k));
+            }
+            for b in a..size {
+                work.column_mut(a)[b] = dot(simd, product, precision.column(neighbours[b]));
+            }
+            moments.push(product[node]);
+        }
+        if !blas::eliminate(context, work.view_mut(), size)? {
+            return Ok(f64::NAN);
+        }
+        row.clone_from(moments);
+        blas::solve_lower(context, work.view(), MatMut::from_column_major_slice_mut(row, size, 1))?;
+        blas::solve_transposed(
+            context,
+            work.view(),
+            MatMut::from_column_major_slice_mut(row, size, 1),
+        )?;
+        let left = 1.0 - dot(simd, row, moments);
+
+        direction.fill(0.0);
+        for (&k, &entry) in neighbours.iter().zip(row.iter()) {
+            add_multiple(simd, direction, entry, precision.column(k));
+        }
+        let (mut variance, mut change) = (left, 0.0);
+        for (&k, &entry) in neighbours.iter().zip(row.iter()) {
+            variance += entry * direction[k];
+            change +=
+                (std::mem::replace(&mut covariance.column_mut(node)[k], entry) - entry).powi(2);
+            covariance.column_mut(k)[node] = entry;
+        }
+        change += (std::mem::replace(&mut covariance.column_mut(node)[node], variance) - variance)
+            .powi(2);
+        direction[node] = -1.0;
+        add_outer(simd, precision, left.recip(), direction);
+        Ok(if left > 0.0 { change } else { f64::NAN })
+    }
+}
+
+#[inline(always)]
+fn add_outer<S: Simd>(simd: S, matrix: &mut Matrix, weight: f64, vector: &[f64]) {
+    for (j, &entry) in vector.iter().enumerate() {
+        add_multiple(simd, matrix.column_mut(j), weight * entry, vector);
+    }
+}
