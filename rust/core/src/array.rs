@@ -109,6 +109,7 @@ impl<'a> Array<'a> {
             batch: self.shape[..batch_axes].into(),
             batch_strides: self.strides[..batch_axes].into(),
             count: 0,
+            in_place: false,
             item_stride: None,
             rows: size(0),
             columns: size(1),
@@ -129,6 +130,8 @@ pub struct Stack<'a> {
     batch: Shape,
     batch_strides: Strides,
     count: usize,
+    /// Whether each matrix is one run of native `f64`, row after row.
+    in_place: bool,
     /// The step from each matrix to the next, where that is constant.
     item_stride: Option<isize>,
     /// The rows of each matrix.
@@ -218,6 +221,7 @@ impl<'a> Stack<'a> {
     pub fn transposed(mut self) -> Self {
         (self.rows, self.columns) = (self.columns, self.rows);
         (self.row_stride, self.column_stride) = (self.column_stride, self.row_stride);
+        self.survey();
         self
     }
 
@@ -237,10 +241,11 @@ impl<'a> Stack<'a> {
         Error::Matrix { argument: self.name(), index, fault }
     }
 
-    /// Works out what follows from the batch axes.
+    /// Works out what follows from the axes.
     fn survey(&mut self) {
         self.count = self.batch.iter().fold(1, |count, &size| count.saturating_mul(size));
         self.item_stride = self.even_stride();
+        self.in_place = self.is_native() && self.is_packed(8);
     }
 
     fn even_stride(&self) -> Option<isize> {
@@ -278,7 +283,7 @@ impl<'a> Stack<'a> {
     /// Matrix number `item` in place, if it is stored as aligned `f64`, row after row.
     pub fn as_slice(&self, item: usize) -> Option<&'a [f64]> {
         let length = self.rows * self.columns * 8;
-        let packed = self.is_native() && self.is_packed(8) && length > 0;
+        let packed = self.in_place && length > 0;
         bytemuck::try_cast_slice(
             packed.then(|| &self.array.bytes[self.start_of(item)..][..length])?,
         )
@@ -375,6 +380,12 @@ impl<'a> Stack<'a> {
         entries: &mut [Lanes<S>],
         staging: &mut Vec<f64>,
     ) {
+        self.read_with(simd, first, staging, #[inline(always)] |index, vector| entries[index * STEP] = vector);
+    }
+
+    /// [`Stack::read_lanes`], handing each entry to `visit` with its index, perhaps twice.
+    #[inline(always)]
+    pub fn read_with<S: Simd>(&self, simd: S, first: usize, staging: &mut Vec<f64>, mut visit: impl FnMut(usize, Lanes<S>)) {
         let (size, last) = (self.rows * self.columns, self.len() - 1);
         if size > 0 && self.is_native() && self.item_stride == Some(8) && first + LANES - 1 <= last
         {
@@ -386,16 +397,23 @@ impl<'a> Stack<'a> {
                         row as isize * self.row_stride + column as isize * self.column_stride;
                     let numbers = &self.array.bytes[(start + shift) as usize..][..LANES * 8];
                     prefetch(numbers, 2 * LANES * 8);
-                    entries[(row * self.columns + column) * STEP] =
-                        Lanes::load_array(simd, bytemuck::pod_read_unaligned(numbers));
+                    let vector = Lanes::load_array(simd, bytemuck::pod_read_unaligned(numbers));
+visit(row * self.columns + column, vector);
                 }
             }
         } else {
-            let mut items = [0; LANES];
-            for lane in 0..LANES {
-                items[lane] = last.min(first + lane);
+            let mut sources = [self.array.bytes; LANES];
+            let start = self.start_of(first.min(last));
+            match self.array.bytes.get(start..start + LANES * (size + 1) * 8) {
+                // The usual case, matrices back to back, needs no address worked out for each.
+                Some(run) if self.in_place && self.item_stride == Some(size as isize * 8) && first + LANES <= last => {
+                    for lane in 0..LANES {
+                        sources[lane] = &run[lane * size * 8..];
+                    }
+                }
+                _ => sources = self.sources(std::array::from_fn(|lane| last.min(first + lane)), staging),
             }
-            gather_every::<S, STEP>(simd, &self.sources(items, staging), size, entries);
+            gather_with(simd, &sources, size, visit);
         }
     }
 
@@ -412,7 +430,6 @@ impl<'a> Stack<'a> {
     }
 
     /// Memory that starts with each of eight matrices as native `f64`, row after row.
-    #[inline(always)]
     fn sources<'s>(
         &'s self,
         items: [usize; LANES],
@@ -421,7 +438,7 @@ impl<'a> Stack<'a> {
         let size = self.rows * self.columns;
         let mut sources = [self.array.bytes; LANES];
         if size == 0 {
-        } else if self.is_native() && self.is_packed(8) {
+        } else if self.in_place {
             for lane in 0..LANES {
                 sources[lane] = &self.array.bytes[self.start_of(items[lane])..];
             }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::symmetry::symmetrize;
 use super::tiles::{
-    backward, eliminate, forward, gram, invert_unit, regress, slot, tile_side, triangle, with_side,
+    backward, eliminate, forward, gram, invert_unit, regress, scale_and_clip, scale_columns, slot, tile_side, triangle, with_side,
 };
 use super::{Engine, Flags, Number, Partition, Tolerance, Window};
 use crate::array::Stack;
@@ -25,15 +25,19 @@ pub struct Tiled<S: Simd> {
     failed: Flags,
     /// The tiles, then one zero.
     entries: Vec<Lanes<S>>,
-    /// The matrices as they were read; afterwards, scratch.
+    /// Scratch for the tiles or for the whole square.
     square: Vec<Lanes<S>>,
     /// By padded position: the variances, then the pivots' reciprocals.
     diagonals: Vec<Lanes<S>>,
     staging: Vec<f64>,
     /// For each position, its padded position and the slot of its diagonal entry.
     places: SmallVec<[(u32, u32); 16]>,
-    /// For each slot, the two entries of `square` that it comes from.
-    sources: Vec<[u32; 2]>,
+    /// For each entry of a matrix, its slot, and all ones if its mirror image came before it.
+    targets: Vec<(u32, i32)>,
+    /// The slots of the padding that lies below the diagonal, and on it.
+    padding: [SmallVec<[u32; 16]>; 2],
+    /// Whether the last group was exactly symmetric, as the next then probably is.
+    exact: bool,
     /// For each window, the slot of each entry.
     windows: SmallVec<[Vec<u32>; 3]>,
 }
@@ -54,16 +58,18 @@ impl<S: Simd> Tiled<S> {
         let rows = (p + gap).div_ceil(side);
         let slots = triangle(rows) * side * side;
 
-        // The square is followed by the zero and the one that padding is made of.
-        let (zero, one) = ((p * p) as u32, (p * p + 1) as u32);
-        let mut sources = filled(slots, [zero; 2])?;
-        for i in 0..rows * side {
-            sources[slot(side, i, i)] = [one; 2];
-        }
+        let mut targets = filled(p * p, (0, 0))?;
         for (i, &a) in order.iter().enumerate() {
             for (j, &b) in order[..=i].iter().enumerate() {
-                sources[slot(side, padded(i), padded(j))] =
-                    [(a * p + b) as u32, (b * p + a) as u32];
+                let slot = slot(side, padded(i), padded(j)) as u32;
+                targets[a.max(b) * p + a.min(b)] = (slot, -1);
+                targets[a.min(b) * p + a.max(b)] = (slot, 0);
+            }
+        }
+        let mut padding = [SmallVec::new(), SmallVec::new()];
+        for pad in (leading..leading + gap).chain(p + gap..rows * side) {
+            for other in 0..rows * side {
+                padding[usize::from(other == pad)].push(slot(side, pad.max(other), pad.min(other)) as u32);
             }
         }
         let slots_of = |window: &Window| {
@@ -85,11 +91,13 @@ impl<S: Simd> Tiled<S> {
             eliminated: 0,
             failed: 0,
             entries: filled(slots + 1, splat(simd, 0.0))?,
-            square: filled(slots.max(p * p + 2), splat(simd, 0.0))?,
+            square: filled(slots.max(p * p), splat(simd, 0.0))?,
             diagonals: filled(2 * rows * side, splat(simd, 0.0))?,
             staging: Vec::new(),
             places: (0..p).map(padded).map(|i| (i as u32, slot(side, i, i) as u32)).collect(),
-            sources,
+            targets,
+            padding,
+            exact: true,
             windows: windows.iter().map(slots_of).collect(),
         })
     }
@@ -131,16 +139,35 @@ impl<S: Simd> Tiled<S> {
         if count == self.leading { (count + self.side - 1) >> (self.side / 2) } else { self.rows }
     }
 
-    /// Fills the tiles from the square, and tells whether that is finite and exactly symmetric.
-    #[inline(always)]
-    fn pack(&mut self) -> bool {
-        let mut differences = Words::splat(self.simd, 0);
-        let square = &self.square[..];
-        for (entry, &[lower, upper]) in self.entries.iter_mut().zip(&self.sources) {
-            *entry = square[lower as usize];
-            differences |= (*entry - square[upper as usize]).to_bits();
-        }
+    /// Reads a group straight into the tiles, and tells whether it is exactly symmetric and finite
+    /// off the diagonal.
+    #[simd]
+    fn read_exact(&mut self, simd: S, stack: &Stack, first: usize) -> bool {
+        let mut differences = Words::splat(simd, 0);
+        let (entries, targets) = (&mut self.entries[..], &self.targets[..]);
+        stack.read_with(simd, first, &mut self.staging, #[inline(always)] |index, vector| {
+            let (slot, second) = targets[index];
+            let before = std::mem::replace(&mut entries[slot as usize], vector);
+            let mask: Words<S> = fearless_simd::i32x16::splat(simd, second).bitcast();
+            differences |= (vector - before).to_bits() & mask;
+        });
         Lanes::from_bits(differences).simd_eq(0.0).all_true()
+    }
+
+    /// Reads a group and averages it with its transpose.
+    #[simd]
+    #[inline(never)]
+    fn read_averaged(&mut self, simd: S, stack: &Stack, first: usize) -> Flags {
+        let (p, zero) = (self.places.len(), splat(simd, 0.0));
+        stack.read_lanes(simd, first, &mut self.square, &mut self.staging);
+        let flags = symmetrize(&mut self.square, p, &mut self.diagonals[..p], self.tolerance, zero);
+        self.diagonals[..p].fill(zero);
+        for i in 0..p {
+            for entry in i * p..=i * p + i {
+                self.entries[self.targets[entry].0 as usize] = self.square[entry];
+            }
+        }
+        flags
     }
 
     /// The largest Σ_ii Θ_ii of the eliminated block.
@@ -162,22 +189,6 @@ impl<S: Simd> Tiled<S> {
         }
         largest
     }
-
-    /// Replaces each entry below the diagonal by `change(entry, i, j)`, with padded positions.
-    #[inline(always)]
-    fn map_below(
-        entries: &mut [Lanes<S>],
-        (side, rows): (usize, usize),
-        mut change: impl FnMut(Lanes<S>, usize, usize) -> Lanes<S>,
-    ) {
-        for i in 1..rows * side {
-            let start = slot(side, i, 0);
-            for j in 0..i {
-                let entry = &mut entries[start + (j & !(side - 1)) * side + (j & (side - 1))];
-                *entry = change(*entry, i, j);
-            }
-        }
-    }
 }
 
 impl<S: Simd> Engine for Tiled<S> {
@@ -190,23 +201,20 @@ impl<S: Simd> Engine for Tiled<S> {
 
     #[inline(always)]
     fn load(&mut self, stack: &Stack, first: usize) -> Flags {
-        let (p, mut flags) = (self.places.len(), 0);
-        stack.read_lanes(self.simd, first, &mut self.square, &mut self.staging);
-        (self.square[p * p], self.square[p * p + 1]) = (self.zero(), self.zero() + 1.0);
-        if !self.pack() {
-            flags = symmetrize(
-                &mut self.square,
-                p,
-                &mut self.diagonals[..p],
-                self.tolerance,
-                splat(self.simd, 0.0),
-            );
-            self.diagonals[..p].fill(splat(self.simd, 0.0));
-            self.pack();
+        self.exact = (self.exact || first.is_multiple_of(16 * LANES)) && self.read_exact(self.simd, stack, first);
+        let mut flags = if self.exact { 0 } else { self.read_averaged(self.simd, stack, first) };
+        let (zero, entries) = (self.zero(), &mut self.entries[..]);
+        for (slots, value) in self.padding.iter().zip([zero, zero + 1.0]) {
+            for &slot in slots {
+                entries[slot as usize] = value;
+            }
         }
+        let (variances, mut finite) = (&mut self.diagonals[..], zero);
         for &(position, slot) in &self.places {
-            self.diagonals[position as usize] = self.entries[slot as usize];
+            variances[position as usize] = entries[slot as usize];
+            finite = entries[slot as usize].mul_add(zero, finite);
         }
+        flags |= finite.not_finite();
         self.failed = flags;
         flags
     }
@@ -235,10 +243,11 @@ impl<S: Simd> Engine for Tiled<S> {
             eliminate(self.simd, &mut self.entries, shape, reciprocals, &mut self.square)
         );
         self.eliminated = count;
-        let smallest = splat(self.simd, f64::MIN_POSITIVE);
+        let mut positive = Mask::splat(self.simd, true);
         for &(_, slot) in &self.places[..count] {
-            self.failed |= self.entries[slot as usize].not_above(smallest);
+            positive &= self.entries[slot as usize].simd_gt(f64::MIN_POSITIVE);
         }
+        self.failed |= Flags::from(!(positive.to_bitmask() as u8));
         Ok(self.failed)
     }
 
@@ -270,13 +279,7 @@ impl<S: Simd> Engine for Tiled<S> {
             *pivot = pivot.sqrt();
             *root = *pivot;
         }
-        let shape = (self.side, self.rows);
-        Self::map_below(
-            &mut self.entries,
-            shape,
-            #[inline(always)]
-            |entry, _, j| entry * roots[j],
-        );
+        with_side!(self.side, scale_columns(self.simd, &mut self.entries, roots));
     }
 
     #[inline(always)]
@@ -307,17 +310,7 @@ impl<S: Simd> Engine for Tiled<S> {
             flags |= variance.not_above(zero);
             (*factor, *variance) = (variance.sqrt().recip(), zero + 1.0);
         }
-        let mut largest = zero;
-        Self::map_below(
-            &mut self.entries,
-            (self.side, self.rows),
-            #[inline(always)]
-            |entry, i, j| {
-                let scaled = (entry * factors[j]).mul_add(factors[i] * sign, zero);
-                largest = largest.max(scaled.abs());
-                scaled.min(1.0).max(-1.0)
-            },
-        );
+        let largest = with_side!(self.side, scale_and_clip(self.simd, &mut self.entries, factors, sign));
         flags | (zero + limit).not_above(largest)
     }
 

@@ -16,7 +16,7 @@ pub(crate) use level::with_simd;
 pub use level::{InstructionSet, instruction_set, is_wide, level};
 pub use memory::{Twin, filled, flatten, flatten_mut, prefetch};
 pub use square::{is_symmetric, mirror_upper};
-pub use transpose::{gather, gather_every, scatter, scatter_all, scatter_every, transpose};
+pub use transpose::{gather, gather_with, scatter, scatter_all, scatter_every, transpose};
 
 /// The logical width. It is the same on every CPU, so streams and groupings are too.
 pub const LANES: usize = 8;
