@@ -225,9 +225,9 @@ impl<'a> Stack<'a> {
         self
     }
 
-    /// Symmetric matrices, transposed if their columns lie closer together than their rows.
-    pub fn along_memory(self) -> Self {
-        if self.row_stride.abs() < self.column_stride.abs() { self.transposed() } else { self }
+    /// Whether a column's entries lie closer together in memory than a row's.
+    pub fn prefers_columns(&self) -> bool {
+        self.row_stride.abs() < self.column_stride.abs()
     }
 
     /// The error that matrix number `item` has `fault`.

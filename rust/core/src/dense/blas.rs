@@ -5,20 +5,22 @@ use Structure::{Rectangular, TriangularLower, TriangularUpper};
 use faer::Par;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
-use faer::linalg::matmul::triangular;
+use faer::linalg::matmul::{matmul, triangular};
 pub use faer::linalg::matmul::triangular::BlockStructure as Structure;
 use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 pub use faer::reborrow::{Reborrow, ReborrowMut};
 pub use faer::{Accum, MatMut, MatRef};
 
-use crate::simd::{LANES, filled};
+use crate::simd::{LANES, zeros};
 use crate::{Context, Result};
 
 /// The side of the tiles of a product.
 const TILE: usize = 480;
 /// The largest triangle that faer factorises or inverts in one call.
-const PANEL: usize = 240;
+const PANEL: usize = 96;
+/// The width of the strips of a triangular product, which is the height of faer's kernel.
+const BAND: usize = 48;
 
 /// An owned column-major matrix whose columns start on cache lines.
 #[derive(Default)]
@@ -44,7 +46,7 @@ impl Matrix {
         let stride = rows.next_multiple_of(LANES) | LANES;
         let len = stride.saturating_mul(columns).saturating_add(LANES);
         if len > self.values.len() {
-            self.values = filled(len, 0.0)?;
+            self.values = zeros(len)?;
             self.offset = self.values.as_ptr().align_offset(64).min(LANES);
         }
         (self.rows, self.columns, self.stride) = (rows, columns, stride);
@@ -117,27 +119,60 @@ pub fn column_runs(mut matrix: MatMut<'_, f64>, width: usize) -> Vec<MatMut<'_, 
 }
 
 /// Sets the given part of `target` to `scale · left · right`, or adds that to it.
-pub fn product(
+pub fn product(context: Context, target: (MatMut<'_, f64>, Structure), accumulate: Accum, scale: f64, left: Operand, right: Operand) -> Result<()> {
+    by_tiles(context, target, accumulate, left, right, |(target, shape), accumulate, (left, a), (right, b)| {
+        triangular::matmul(target, shape, accumulate, left, a, right, b, scale, Par::Seq);
+    })
+}
+
+/// Sets the given part of `target` to `scale · left · right`, for triangles with a [`clear_band`].
+///
+/// The zeros let whole strips go to the general product, which is much faster than recursing to
+/// small triangles. Entries of `target` in that band are overwritten with those of the product.
+pub fn banded_product(context: Context, target: (MatMut<'_, f64>, Structure), scale: f64, left: Operand, right: Operand) -> Result<()> {
+    by_tiles(context, target, Accum::Replace, left, right, |(mut target, shape), accumulate, (left, a), (right, b)| {
+        let (rows, columns, depth) = (target.nrows(), target.ncols(), left.ncols());
+        if (a, b) == (Rectangular, Rectangular) {
+            return triangular::matmul(target, shape, accumulate, left, a, right, b, scale, Par::Seq);
+        }
+        let height = if (shape, a) == (Rectangular, Rectangular) { rows.max(1) } else { BAND };
+        for top in (0..rows).step_by(height) {
+            let bottom = rows.min(top + height);
+            // The terms that can be nonzero in the strip of columns that starts at `first`.
+            let terms = |first: usize| {
+                let from = (top * usize::from(a.is_upper())).max(first * usize::from(b.is_lower()));
+                let to = if a.is_lower() { bottom } else { depth };
+                from..to.min(if b.is_upper() { first + BAND } else { depth }).max(from)
+            };
+            let (mut first, end) = (0, if shape.is_lower() { bottom } else { columns });
+            while first < end {
+                let last = (first..end).step_by(BAND).find(|&next| terms(next) != terms(first)).unwrap_or(end);
+                let (left, right) = (left.get(top..bottom, terms(first)), right.get(terms(first), first..last));
+                matmul(target.rb_mut().get_mut(top..bottom, first..last), accumulate, left, right, scale, Par::Seq);
+                first = last;
+            }
+        }
+    })
+}
+
+/// Zeroes the entries just above the diagonal that [`banded_product`] reads.
+pub fn clear_band(mut lower: MatMut<'_, f64>) {
+    for j in 0..lower.ncols() {
+        lower.rb_mut().col_mut(j).get_mut(j.saturating_sub(BAND)..j).fill(0.0);
+    }
+}
+
+fn by_tiles(
     context: Context,
     (target, shape): (MatMut<'_, f64>, Structure),
     accumulate: Accum,
-    scale: f64,
     (left, left_shape): Operand,
     (right, right_shape): Operand,
+    kernel: impl Fn((MatMut<'_, f64>, Structure), Accum, Operand, Operand) + Sync,
 ) -> Result<()> {
     let depth = left.ncols();
     if depth == 0 || target.nrows().max(target.ncols()).max(depth) <= TILE {
-        triangular::matmul(
-            target,
-            shape,
-            accumulate,
-            left,
-            left_shape,
-            right,
-            right_shape,
-            scale,
-            Par::Seq,
-        );
+        kernel((target, shape), accumulate, (left, left_shape), (right, right_shape));
         return Ok(());
     }
     let mut tiles = Vec::new();
@@ -154,8 +189,7 @@ pub fn product(
             let shapes = structure_at(left_shape, i, k).zip(structure_at(right_shape, k, j));
             if let Some((a, b)) = shapes {
                 context.check()?;
-                let (left, right, target) = (tile(left, i, k), tile(right, k, j), target.rb_mut());
-                triangular::matmul(target, shape, accumulate, left, a, right, b, scale, Par::Seq);
+                kernel((target.rb_mut(), shape), accumulate, (tile(left, i, k), a), (tile(right, k, j), b));
                 accumulate = Accum::Add;
             }
         }
@@ -178,7 +212,7 @@ pub fn subtract_gram(
 
 /// Where to halve a triangle of `n` rows.
 fn middle(n: usize) -> usize {
-    (n / 2).next_multiple_of(if n > 2 * TILE { TILE } else { 24 })
+    (n / 2).next_multiple_of(if n > 2 * TILE { TILE } else if n > PANEL { BAND } else { 8 })
 }
 
 /// Multiplies `values` by the inverse of the lower triangular `factor`.
@@ -236,32 +270,34 @@ pub fn eliminate(context: Context, matrix: MatMut<'_, f64>, count: usize) -> Res
     eliminate(context, second, count - split)
 }
 
-/// Inverts a lower triangle in place. What lies above it is scratch.
+/// Inverts a lower triangle in place, and gives it a [`clear_band`]. The rest above is scratch.
 pub fn invert_lower(context: Context, mut matrix: MatMut<'_, f64>) -> Result<()> {
     let n = matrix.nrows();
-    if n <= PANEL {
+    if n <= BAND {
         let factor = matrix.to_owned();
         invert_lower_triangular(matrix.rb_mut(), factor.as_ref(), Par::Seq);
+        clear_band(matrix);
         return Ok(());
     }
-    let (mut first, above, below, mut second) = matrix.split_at_mut(middle(n), middle(n));
-    invert_lower(context, first.rb_mut())?;
-    invert_lower(context, second.rb_mut())?;
-    let mut partial = above.transpose_mut();
-    let (left, right) = ((below.rb(), Rectangular), (first.rb(), TriangularLower));
-    product(context, (partial.rb_mut(), Rectangular), Accum::Replace, 1.0, left, right)?;
-    let (left, right) = ((second.rb(), TriangularLower), (partial.rb(), Rectangular));
-    product(context, (below, Rectangular), Accum::Replace, -1.0, left, right)
+    let (mut first, mut above, below, mut second) = matrix.split_at_mut(middle(n), middle(n));
+    let halves = [first.rb_mut(), second.rb_mut()].into_iter();
+    let outer = if (TILE / 2..=2 * TILE).contains(&n) { context } else { context.serial() };
+    let inner = if n > 2 * TILE { context } else { context.serial() };
+    outer.for_each(halves, |half| invert_lower(inner, half))?;
+    // This is the transpose of `below · first`, which is the shape that fits above.
+    let (left, right) = ((first.rb().transpose(), TriangularUpper), (below.rb().transpose(), Rectangular));
+    banded_product(context, (above.rb_mut(), Rectangular), 1.0, left, right)?;
+    let (left, right) = ((second.rb(), TriangularLower), (above.rb().transpose(), Rectangular));
+    banded_product(context, (below, Rectangular), -1.0, left, right)?;
+    let corner = (above.nrows().saturating_sub(BAND).., ..above.ncols().min(BAND));
+    above.get_mut(corner.0, corner.1).fill(0.0);
+    Ok(())
 }
 
-/// Sets the lower triangle of `target` to `lowerᵀ · lower`.
-pub fn gram_of_lower(
-    context: Context,
-    target: MatMut<'_, f64>,
-    lower: MatRef<'_, f64>,
-) -> Result<()> {
+/// Sets the lower triangle of `target` to `lowerᵀ · lower`, for a triangle with a [`clear_band`].
+pub fn gram_of_lower(context: Context, target: MatMut<'_, f64>, lower: MatRef<'_, f64>) -> Result<()> {
     let (left, right) = ((lower.transpose(), TriangularUpper), (lower, TriangularLower));
-    product(context, (target, TriangularLower), Accum::Replace, 1.0, left, right)
+    banded_product(context, (target, TriangularLower), 1.0, left, right)
 }
 
 /// The diagonal of (L Lᵀ)⁻¹ for the lower triangular `factor` L, each entry times its `scale`².
@@ -277,4 +313,12 @@ pub fn inverse_diagonal(
         inverse.column(j)[j..].iter().map(|x| (x * scale).powi(2)).sum()
     };
     Ok(scales.iter().enumerate().map(sum).collect())
+}
+
+/// Adds `weight · other` to `sum`.
+#[inline(always)]
+pub fn add_multiple(sum: &mut [f64], weight: f64, other: &[f64]) {
+    for (entry, other) in sum.iter_mut().zip(other) {
+        *entry += weight * other;
+    }
 }

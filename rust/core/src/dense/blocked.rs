@@ -21,6 +21,9 @@ pub struct Blocked<'a> {
     eliminated: usize,
     failed: bool,
     mirrored: bool,
+    /// From which position on the matrix holds M, and stands for Mᵀ M. Putting that product off
+    /// lets it go straight to the result.
+    pending: Option<usize>,
 }
 
 impl<'a> Blocked<'a> {
@@ -42,12 +45,24 @@ impl<'a> Blocked<'a> {
             eliminated: 0,
             failed: false,
             mirrored: false,
+            pending: None,
         })
     }
 
     /// The Cholesky factor of the eliminated block, in the lower triangle.
     pub fn factor(&self) -> MatRef<'_, f64> {
         self.matrix.view().submatrix(0, 0, self.eliminated, self.eliminated)
+    }
+
+    /// Carries out a pending product.
+    fn settle(&mut self, context: Context) -> Result<()> {
+        if let Some(from) = self.pending.take() {
+            self.spare.reshape(self.variances.len(), self.variances.len())?;
+            let inverse = self.matrix.view().get(from.., from..);
+            blas::gram_of_lower(context, self.spare.view_mut().get_mut(from.., from..), inverse)?;
+            std::mem::swap(&mut self.matrix, &mut self.spare);
+        }
+        Ok(())
     }
 
     /// A bound on the largest Σ_ii Θ_ii, in O(p²), that fails once in 1e11 matrices.
@@ -78,7 +93,8 @@ pub(super) fn read_symmetric(
     matrix: &mut Matrix,
     scratch: &mut [f64],
 ) -> Flags {
-    let stack = stack.clone().along_memory();
+    let turned = stack.prefers_columns().then(|| stack.clone().transposed());
+    let stack = turned.as_ref().unwrap_or(stack);
     let in_order = order.is_sorted();
     for (j, &variable) in order.iter().enumerate() {
         let column = matrix.column_mut(j);
@@ -106,6 +122,7 @@ impl Engine for Blocked<'_> {
     fn load(&mut self, stack: &Stack, first: usize) -> Flags {
         let (order, matrix) = (&self.partition.order, &mut self.matrix);
         let flags = read_symmetric((stack, first), order, self.tolerance, matrix, &mut self.scales);
+        self.pending = None;
         for i in 0..order.len() {
             self.variances[i] = self.diagonal(i);
             self.scales[i] = self.variances[i].sqrt();
@@ -119,7 +136,10 @@ impl Engine for Blocked<'_> {
     }
 
     fn diagonal(&self, i: usize) -> f64 {
-        self.matrix.column(i)[i]
+        match self.pending {
+ Some(_) => self.matrix.view().get(i.., i).squared_norm_l2(),
+ None => self.matrix.column(i)[i],
+ }
     }
 
     fn entry(&self, i: usize, j: usize) -> f64 {
@@ -158,13 +178,8 @@ impl Engine for Blocked<'_> {
         if self.failed {
             return Ok(());
         }
-        let p = self.variances.len();
-        self.spare.reshape(p, p)?;
-        blas::invert_lower(context, self.matrix.view_mut().get_mut(from.., from..))?;
-        let inverse = self.matrix.view().get(from.., from..);
-        blas::gram_of_lower(context, self.spare.view_mut().get_mut(from.., from..), inverse)?;
-        std::mem::swap(&mut self.matrix, &mut self.spare);
-        Ok(())
+        self.pending = Some(from);
+        blas::invert_lower(context, self.matrix.view_mut().get_mut(from.., from..))
     }
 
     fn regress(&mut self, context: Context) -> Result<()> {
@@ -176,7 +191,8 @@ impl Engine for Blocked<'_> {
         blas::solve_transposed(context, factor.rb(), below.transpose_mut())
     }
 
-    fn standardize(&mut self, sign: f64, limit: f64) -> Flags {
+    fn standardize(&mut self, context: Context, sign: f64, limit: f64) -> Result<Flags> {
+ self.settle(context)?;
         let (p, mut flags) = (self.scales.len(), 0);
         for i in 0..p {
             flags |= self.diagonal(i).not_above(0.0);
@@ -191,14 +207,23 @@ impl Engine for Blocked<'_> {
             }
             column[0] = 1.0;
         }
-        flags
+        Ok(flags)
     }
 
-    fn store(&mut self, window: usize, out: &mut [f64]) {
+    fn store(&mut self, context: Context, window: usize, out: &mut [f64]) -> Result<()> {
         let Window { rows, columns, triangular } = &self.windows[window];
         if self.failed || out.is_empty() {
-            return;
+            return Ok(());
         }
+        let (p, size) = (self.variances.len(), rows.len());
+        let whole = |from: &usize| rows == columns && rows.iter().copied().eq(*from..p);
+        if let Some(from) = self.pending.filter(whole) {
+            let target = MatMut::from_column_major_slice_mut(out, size, size);
+            blas::gram_of_lower(context, target, self.matrix.view().get(from.., from..))?;
+            mirror_upper(out, size, size);
+            return Ok(());
+        }
+        self.settle(context)?;
         if !std::mem::replace(&mut self.mirrored, true) {
             // The lower triangle by columns is the upper triangle by rows.
             let (values, stride) = self.matrix.raw();
@@ -216,5 +241,6 @@ impl Engine for Blocked<'_> {
                 out.iter_mut().zip(columns).for_each(|(entry, &j)| *entry = row[j]);
             }
         }
+ Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::blas::Matrix;
+use super::blas::{Matrix, add_multiple};
 use super::engine::factorize;
 use super::*;
 use crate::array::Stack;
@@ -68,7 +68,7 @@ impl<const N: usize> Operation<N> for Cholesky {
     ) -> Result<Flags> {
         let flags = factorize(engine, context, self.partition.leading, tolerance)?;
         engine.make_cholesky();
-        engine.store(0, outs[0]);
+        engine.store(context, 0, outs[0])?;
         outs[1..].iter_mut().for_each(|ranks| ranks.fill(self.partition.leading as f64));
         Ok(flags)
     }
@@ -125,13 +125,6 @@ fn rotate_to_echelon(context: Context, factor: &mut Matrix, p: usize, rank: usiz
         (done..rank).for_each(|j| factor.column_mut(j)[i] = 0.0);
     }
     Ok(())
-}
-
-#[inline(always)]
-fn add_multiple(sum: &mut [f64], weight: f64, other: &[f64]) {
-    for (entry, other) in sum.iter_mut().zip(other) {
-        *entry += weight * other;
-    }
 }
 
 struct LogDeterminant(Partition);

@@ -104,9 +104,9 @@ pub trait Engine {
     fn regress(&mut self, context: Context) -> Result<()>;
     /// Rescales to unit diagonal, multiplies the other entries by `sign`, and clips them to
     /// [-1, 1]. Flags a diagonal that is not positive and an entry beyond `limit`.
-    fn standardize(&mut self, sign: f64, limit: f64) -> Flags;
+    fn standardize(&mut self, context: Context, sign: f64, limit: f64) -> Result<Flags>;
     /// Writes window number `window` of each matrix to `out`, as many matrices as fit.
-    fn store(&mut self, window: usize, out: &mut [f64]);
+    fn store(&mut self, context: Context, window: usize, out: &mut [f64]) -> Result<()>;
 }
 
 /// A verb with `N` results.

@@ -111,7 +111,7 @@ impl<const N: usize> Operation<N> for Inverse<N> {
     ) -> Result<Flags> {
         let flags = invert(engine, context, self.partition.leading, tolerance)?;
         for (window, out) in outs.iter_mut().enumerate() {
-            engine.store(window, out);
+            engine.store(context, window, out)?;
         }
         Ok(flags)
     }
@@ -142,7 +142,7 @@ impl Operation<1> for TrailingInverse {
         for i in leading..p {
             flags |= engine.diagonal(i).not_finite();
         }
-        engine.store(0, out);
+        engine.store(context, 0, out)?;
         Ok(flags)
     }
 }

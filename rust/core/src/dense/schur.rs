@@ -77,7 +77,7 @@ impl<const N: usize> Operation<N> for Schur {
             engine.regress(context)?;
         }
         for (window, out) in outs.iter_mut().enumerate() {
-            engine.store(window, out);
+            engine.store(context, window, out)?;
         }
         Ok(flags)
     }

@@ -5,7 +5,7 @@ use super::blocked::read_symmetric;
 use super::symmetry::require_symmetric;
 use super::{Partition, Tolerance};
 use crate::array::Stack;
-use crate::simd::with_simd;
+use crate::simd::{LANES, with_simd};
 use crate::{Context, Error, Fault, Result};
 
 /// How many pivots are taken between updates of the remainder.
@@ -153,7 +153,9 @@ impl<'a> Semidefinite<'a> {
             let last = most.min(first + PANEL);
             with_simd!(_ => while self.pivots.len() < last && self.step(leading, barred, first) {});
             let taken = self.pivots.len() - first;
-            if taken > 0 && self.pivots.len() < self.scales.len() {
+            if self.scales.len() <= 2 * LANES {
+                self.subtract_from_small_remainder();
+            } else if self.pivots.len() < self.scales.len() {
                 let panel = self.factor.view().subcols(first, taken);
                 blas::subtract_gram(context, self.remainder.view_mut(), panel)?;
             }
@@ -161,6 +163,16 @@ impl<'a> Semidefinite<'a> {
                 return Ok(());
             }
             context.check()?;
+        }
+    }
+
+    /// Updates the entries of the positions not taken, where a call to faer would cost more.
+    fn subtract_from_small_remainder(&mut self) {
+        for j in (0..self.scales.len()).filter(|&j| self.unexplained[j] != f64::MIN) {
+            for k in 0..self.pivots.len() {
+                let column = &self.factor.column(k)[j..];
+                blas::add_multiple(&mut self.remainder.column_mut(j)[j..], -column[0], column);
+            }
         }
     }
 
@@ -183,8 +195,7 @@ impl<'a> Semidefinite<'a> {
         }
         column[j..].copy_from_slice(&self.remainder.column(j)[j..]);
         for other in earlier[pending * stride..].chunks_exact(stride) {
-            let weight = other[j];
-            column.iter_mut().zip(other).for_each(|(entry, other)| *entry -= weight * other);
+            blas::add_multiple(column, -other[j], other);
         }
         let reciprocal = largest.sqrt().recip();
         for (entry, variance) in column.iter_mut().zip(&mut self.unexplained) {

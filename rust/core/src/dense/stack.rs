@@ -134,8 +134,10 @@ impl Groups {
                 let size = width.min(count - first);
                 let mut results = outputs.take(size);
                 let flags = group(state, inner, first, &mut results.arrays)?;
+                if flags != 0 && first.is_multiple_of(64) {
+ inner.check()?;
+}
                 for lane in set_bits(u64::from(flags) & ((1 << size) - 1)) {
-                    inner.check()?;
                     match recover(state, inner, first + lane, results.item(lane)) {
                         Err(Error::Matrix { .. }) if on_error == OnError::Nan => {
                             results.item(lane).into_iter().for_each(|out| out.fill(f64::NAN));

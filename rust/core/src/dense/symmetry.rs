@@ -26,6 +26,19 @@ pub fn symmetrize<N: Number>(
 ) -> Flags {
     const BAND: usize = 32;
     let (p, mut flags) = (scales.len(), 0);
+    // Exact symmetry is usual and far cheaper to see. NaN and infinity show in the differences.
+    let mut differences = [floor.constant(0.0); 2];
+    for left in (0..p).step_by(BAND) {
+        for i in left..p {
+            for j in left..(i + 1).min(left + BAND) {
+                let difference = (entries[i * stride + j] - entries[j * stride + i]).magnitude();
+                differences = [differences[1], differences[0] + difference];
+            }
+        }
+    }
+    if floor.constant(5e-324).not_above(differences[0] + differences[1]) == 0 {
+        return 0;
+    }
     for (i, scale) in scales.iter_mut().enumerate() {
         *scale = entries[i * stride + i].magnitude().root();
         flags |= scale.not_finite();

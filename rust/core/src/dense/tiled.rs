@@ -302,7 +302,7 @@ impl<S: Simd> Engine for Tiled<S> {
     }
 
     #[inline(always)]
-    fn standardize(&mut self, sign: f64, limit: f64) -> Flags {
+    fn standardize(&mut self, _: Context, sign: f64, limit: f64) -> Result<Flags> {
         let (zero, mut flags) = (self.zero(), 0);
         let factors = &mut self.square[..self.rows * self.side];
         for (i, factor) in factors.iter_mut().enumerate() {
@@ -311,11 +311,12 @@ impl<S: Simd> Engine for Tiled<S> {
             (*factor, *variance) = (variance.sqrt().recip(), zero + 1.0);
         }
         let largest = with_side!(self.side, scale_and_clip(self.simd, &mut self.entries, factors, sign));
-        flags | (zero + limit).not_above(largest)
+        Ok(flags | (zero + limit).not_above(largest))
     }
 
     #[inline(always)]
-    fn store(&mut self, window: usize, out: &mut [f64]) {
+    fn store(&mut self, _: Context, window: usize, out: &mut [f64]) -> Result<()> {
         scatter(self.simd, &self.entries, &self.windows[window], out);
+Ok(())
     }
 }

@@ -2,6 +2,9 @@
 
 #![allow(unsafe_code)]
 
+use std::alloc::{Layout, alloc_zeroed};
+use std::ptr::NonNull;
+
 use super::*;
 use crate::{Error, Result};
 
@@ -10,16 +13,33 @@ pub fn filled<T: Clone>(len: usize, value: T) -> Result<Vec<T>> {
     let bytes = len.saturating_mul(size_of::<T>());
     let mut buffer = Vec::new();
     buffer.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { bytes })?;
+    advise_huge_pages(&mut buffer);
+    buffer.resize(len, value);
+    Ok(buffer)
+}
+
+/// [`filled`] with zeros. Large buffers come cleared from the system, and are not written twice.
+pub fn zeros(len: usize) -> Result<Vec<f64>> {
+    let refused = || Error::OutOfMemory { bytes: len.saturating_mul(size_of::<f64>()) };
+    let layout = Layout::array::<f64>(len.max(1)).map_err(|_| refused())?;
+    // SAFETY: the layout is not empty and is that of the vector, and zero bits are 0.0.
+    let mut buffer = unsafe {
+        let start = NonNull::new(alloc_zeroed(layout)).ok_or_else(refused)?;
+        Vec::from_raw_parts(start.as_ptr().cast(), len, len.max(1))
+    };
+    advise_huge_pages(&mut buffer);
+    Ok(buffer)
+}
+
+/// Faulting in small pages costs as much as a pass of arithmetic over them.
+fn advise_huge_pages<T>(_buffer: &mut Vec<T>) {
     #[cfg(target_os = "linux")]
-    if bytes >= 4 << 20 {
-        // Faulting in small pages costs as much as a pass of arithmetic over them.
-        let start = buffer.as_mut_ptr() as usize;
+    if let bytes @ 0x40_0000.. = _buffer.capacity() * size_of::<T>() {
+        let start = _buffer.as_mut_ptr() as usize;
         let page = start.next_multiple_of(4096);
         // SAFETY: the range lies inside the allocation, and the advice changes no contents.
         unsafe { libc::madvise(page as *mut _, bytes - (page - start), libc::MADV_HUGEPAGE) };
     }
-    buffer.resize(len, value);
-    Ok(buffer)
 }
 
 /// The numbers of `vectors`, one vector after another.

@@ -21,11 +21,12 @@ fn for_blocks(n: usize, mut visit: impl FnMut(usize, usize)) {
 }
 
 /// The entries on and right of the diagonal that those blocks leave out.
+#[inline(always)]
 fn for_remainder(n: usize, mut visit: impl FnMut(usize, usize)) {
     let whole = n - n % LANES;
     for column in 0..n {
         let first = if column < whole { column - column % LANES } else { 0 };
-        (first..=column).for_each(|row| visit(row, column));
+        (first..column + 1).for_each(|row| visit(row, column));
     }
 }
 
@@ -51,7 +52,7 @@ pub fn mirror_upper(values: &mut [f64], n: usize, stride: usize) {
 
 /// Whether the matrix is finite and exactly symmetric.
 pub fn is_symmetric(values: &[f64], n: usize, stride: usize) -> bool {
-    let mut total = with_simd!(simd => {
+    let in_blocks = || with_simd!(simd => {
         let mut differences = splat(simd, 0.0);
         for_blocks(n, #[inline(always)] |row, column| {
             let upper = transpose(block(simd, &values[row * stride + column..], stride));
@@ -62,6 +63,7 @@ pub fn is_symmetric(values: &[f64], n: usize, stride: usize) -> bool {
         });
         differences.reduce_sum()
     });
+    let mut total = if n < 2 * LANES { 0.0 } else { in_blocks() };
     for_remainder(n, |row, column| {
         total += (values[row * stride + column] - values[column * stride + row]).abs();
     });

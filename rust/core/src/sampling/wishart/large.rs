@@ -2,7 +2,7 @@
 
 use super::Wishart;
 use crate::dense::blas::Structure::{Rectangular, TriangularLower, TriangularUpper};
-use crate::dense::blas::{self, Accum, MatMut, MatRef, Matrix};
+use crate::dense::blas::{self, MatMut, MatRef, Matrix};
 use crate::random::{ChiSquare, ChiSquareSampler, Stream};
 use crate::sampling::{Span, draw_in_blocks};
 use crate::simd::*;
@@ -80,7 +80,7 @@ fn draw(law: &Wishart, context: Context, seed: Seed, work: &mut Work, span: Span
     }
     let left = (MatRef::from_row_major_slice(factor, p, p), TriangularLower);
     let right = (work.triangle.view(), shape);
-    blas::product(context, (work.product.view_mut(), shape), Accum::Replace, 1.0, left, right)?;
+    blas::banded_product(context, (work.product.view_mut(), shape), 1.0, left, right)?;
     if law.inverse {
         work.product.column_mut(0).iter_mut().for_each(|entry| *entry /= divisor);
     }
@@ -98,7 +98,7 @@ fn draw(law: &Wishart, context: Context, seed: Seed, work: &mut Work, span: Span
         let target = (MatMut::from_column_major_slice_mut(span.out, p, p), TriangularLower);
         let (left, right) =
             ((work.product.view(), shape), (work.product.view().transpose(), mirrored));
-        blas::product(context, target, Accum::Replace, 1.0, left, right)?;
+        blas::banded_product(context, target, 1.0, left, right)?;
         mirror_upper(span.out, p, p);
     }
     Ok(())
