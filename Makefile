@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := $(shell find rust -name '*.rs' -o -name Cargo.toml) Cargo.toml Cargo.lock pyproject.toml
+# These run again on each narrower instruction set.
+KERNEL_TESTS := tests/linalg tests/spectral tests/distributions tests/graphical
 
 .PHONY: build demo test lint bench
 
@@ -12,7 +14,9 @@ demo: build
 
 test: build $(VENV)/.group-test
 	cargo test --release --locked
+	cargo run --release --locked --example conditioning
 	$(BIN)/pytest -q -n auto
+	for level in avx2 baseline; do COVARA_SIMD=$$level $(BIN)/pytest -q -n auto $(KERNEL_TESTS) || exit; done
 
 lint: build $(VENV)/.group-test $(VENV)/.group-lint
 	$(BIN)/ruff check .

@@ -380,12 +380,24 @@ impl<'a> Stack<'a> {
         entries: &mut [Lanes<S>],
         staging: &mut Vec<f64>,
     ) {
-        self.read_with(simd, first, staging, #[inline(always)] |index, vector| entries[index * STEP] = vector);
+        self.read_with(
+            simd,
+            first,
+            staging,
+            #[inline(always)]
+            |index, vector| entries[index * STEP] = vector,
+        );
     }
 
     /// [`Stack::read_lanes`], handing each entry to `visit` with its index, perhaps twice.
     #[inline(always)]
-    pub fn read_with<S: Simd>(&self, simd: S, first: usize, staging: &mut Vec<f64>, mut visit: impl FnMut(usize, Lanes<S>)) {
+    pub fn read_with<S: Simd>(
+        &self,
+        simd: S,
+        first: usize,
+        staging: &mut Vec<f64>,
+        mut visit: impl FnMut(usize, Lanes<S>),
+    ) {
         let (size, last) = (self.rows * self.columns, self.len() - 1);
         if size > 0 && self.is_native() && self.item_stride == Some(8) && first + LANES - 1 <= last
         {
@@ -398,7 +410,7 @@ impl<'a> Stack<'a> {
                     let numbers = &self.array.bytes[(start + shift) as usize..][..LANES * 8];
                     prefetch(numbers, 2 * LANES * 8);
                     let vector = Lanes::load_array(simd, bytemuck::pod_read_unaligned(numbers));
-visit(row * self.columns + column, vector);
+                    visit(row * self.columns + column, vector);
                 }
             }
         } else {
@@ -406,12 +418,19 @@ visit(row * self.columns + column, vector);
             let start = self.start_of(first.min(last));
             match self.array.bytes.get(start..start + LANES * (size + 1) * 8) {
                 // The usual case, matrices back to back, needs no address worked out for each.
-                Some(run) if self.in_place && self.item_stride == Some(size as isize * 8) && first + LANES <= last => {
+                Some(run)
+                    if self.in_place
+                        && self.item_stride == Some(size as isize * 8)
+                        && first + LANES <= last =>
+                {
                     for lane in 0..LANES {
                         sources[lane] = &run[lane * size * 8..];
                     }
                 }
-                _ => sources = self.sources(std::array::from_fn(|lane| last.min(first + lane)), staging),
+                _ => {
+                    sources =
+                        self.sources(std::array::from_fn(|lane| last.min(first + lane)), staging)
+                }
             }
             gather_with(simd, &sources, size, visit);
         }

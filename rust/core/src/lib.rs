@@ -19,6 +19,8 @@ pub mod array;
 
 pub mod dense;
 
+pub mod linalg;
+
 pub mod sampling;
 
 pub mod exact;
@@ -30,5 +32,6 @@ pub mod inference;
 pub mod graph;
 
 pub use error::{Error, Fault, Result};
+pub use nalgebra;
 pub use parallel::Context;
 pub use random::Seed;

@@ -5,8 +5,8 @@ use Structure::{Rectangular, TriangularLower, TriangularUpper};
 use faer::Par;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
-use faer::linalg::matmul::{matmul, triangular};
 pub use faer::linalg::matmul::triangular::BlockStructure as Structure;
+use faer::linalg::matmul::{matmul, triangular};
 use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 pub use faer::reborrow::{Reborrow, ReborrowMut};
@@ -119,40 +119,108 @@ pub fn column_runs(mut matrix: MatMut<'_, f64>, width: usize) -> Vec<MatMut<'_, 
 }
 
 /// Sets the given part of `target` to `scale · left · right`, or adds that to it.
-pub fn product(context: Context, target: (MatMut<'_, f64>, Structure), accumulate: Accum, scale: f64, left: Operand, right: Operand) -> Result<()> {
-    by_tiles(context, target, accumulate, left, right, |(target, shape), accumulate, (left, a), (right, b)| {
-        triangular::matmul(target, shape, accumulate, left, a, right, b, scale, Par::Seq);
+pub fn product(
+    context: Context,
+    target: (MatMut<'_, f64>, Structure),
+    accumulate: Accum,
+    scale: f64,
+    left: Operand,
+    right: Operand,
+) -> Result<()> {
+    by_tiles(context, target, accumulate, left, right, |target, accumulate, left, right| {
+        tile_product(target, accumulate, scale, left, right);
     })
+}
+
+fn tile_product(
+    (mut target, shape): (MatMut<'_, f64>, Structure),
+    accumulate: Accum,
+    scale: f64,
+    (left, a): Operand,
+    (right, b): Operand,
+) {
+    let rows = target.nrows();
+    if (a, b) != (Rectangular, Rectangular)
+        || !matches!(shape, Rectangular | TriangularLower)
+        || rows <= 4 * BAND
+        || target.row_stride() != 1
+    {
+        return triangular::matmul(target, shape, accumulate, left, a, right, b, scale, Par::Seq);
+    }
+    // faer's own cuts leave its kernel a short last strip; these do not.
+    for top in (0..rows).step_by(2 * BAND) {
+        let strip = top..rows.min(top + 2 * BAND);
+        let (left, split) =
+            (left.get(strip.clone(), ..), if shape == Rectangular { target.ncols() } else { top });
+        matmul(
+            target.rb_mut().get_mut(strip.clone(), ..split),
+            accumulate,
+            left,
+            right.get(.., ..split),
+            scale,
+            Par::Seq,
+        );
+        if shape == TriangularLower {
+            let (corner, right) =
+                (target.rb_mut().get_mut(strip.clone(), strip.clone()), right.get(.., strip));
+            triangular::matmul(corner, shape, accumulate, left, a, right, b, scale, Par::Seq);
+        }
+    }
 }
 
 /// Sets the given part of `target` to `scale · left · right`, for triangles with a [`clear_band`].
 ///
 /// The zeros let whole strips go to the general product, which is much faster than recursing to
 /// small triangles. Entries of `target` in that band are overwritten with those of the product.
-pub fn banded_product(context: Context, target: (MatMut<'_, f64>, Structure), scale: f64, left: Operand, right: Operand) -> Result<()> {
-    by_tiles(context, target, Accum::Replace, left, right, |(mut target, shape), accumulate, (left, a), (right, b)| {
-        let (rows, columns, depth) = (target.nrows(), target.ncols(), left.ncols());
-        if (a, b) == (Rectangular, Rectangular) {
-            return triangular::matmul(target, shape, accumulate, left, a, right, b, scale, Par::Seq);
-        }
-        let height = if (shape, a) == (Rectangular, Rectangular) { rows.max(1) } else { BAND };
-        for top in (0..rows).step_by(height) {
-            let bottom = rows.min(top + height);
-            // The terms that can be nonzero in the strip of columns that starts at `first`.
-            let terms = |first: usize| {
-                let from = (top * usize::from(a.is_upper())).max(first * usize::from(b.is_lower()));
-                let to = if a.is_lower() { bottom } else { depth };
-                from..to.min(if b.is_upper() { first + BAND } else { depth }).max(from)
-            };
-            let (mut first, end) = (0, if shape.is_lower() { bottom } else { columns });
-            while first < end {
-                let last = (first..end).step_by(BAND).find(|&next| terms(next) != terms(first)).unwrap_or(end);
-                let (left, right) = (left.get(top..bottom, terms(first)), right.get(terms(first), first..last));
-                matmul(target.rb_mut().get_mut(top..bottom, first..last), accumulate, left, right, scale, Par::Seq);
-                first = last;
+pub fn banded_product(
+    context: Context,
+    target: (MatMut<'_, f64>, Structure),
+    scale: f64,
+    left: Operand,
+    right: Operand,
+) -> Result<()> {
+    by_tiles(
+        context,
+        target,
+        Accum::Replace,
+        left,
+        right,
+        |(mut target, shape), accumulate, (left, a), (right, b)| {
+            let (rows, columns, depth) = (target.nrows(), target.ncols(), left.ncols());
+            if (a, b) == (Rectangular, Rectangular) {
+                return tile_product((target, shape), accumulate, scale, (left, a), (right, b));
             }
-        }
-    })
+            let height = if (shape, a) == (Rectangular, Rectangular) { 2 * BAND } else { BAND };
+            for top in (0..rows).step_by(height) {
+                let bottom = rows.min(top + height);
+                // The terms that can be nonzero in the strip of columns that starts at `first`.
+                let terms = |first: usize| {
+                    let from =
+                        (top * usize::from(a.is_upper())).max(first * usize::from(b.is_lower()));
+                    let to = if a.is_lower() { bottom } else { depth };
+                    from..to.min(if b.is_upper() { first + BAND } else { depth }).max(from)
+                };
+                let (mut first, end) = (0, if shape.is_lower() { bottom } else { columns });
+                while first < end {
+                    let last = (first..end)
+                        .step_by(BAND)
+                        .find(|&next| terms(next) != terms(first))
+                        .unwrap_or(end);
+                    let (left, right) =
+                        (left.get(top..bottom, terms(first)), right.get(terms(first), first..last));
+                    matmul(
+                        target.rb_mut().get_mut(top..bottom, first..last),
+                        accumulate,
+                        left,
+                        right,
+                        scale,
+                        Par::Seq,
+                    );
+                    first = last;
+                }
+            }
+        },
+    )
 }
 
 /// Zeroes the entries just above the diagonal that [`banded_product`] reads.
@@ -189,7 +257,12 @@ fn by_tiles(
             let shapes = structure_at(left_shape, i, k).zip(structure_at(right_shape, k, j));
             if let Some((a, b)) = shapes {
                 context.check()?;
-                kernel((target.rb_mut(), shape), accumulate, (tile(left, i, k), a), (tile(right, k, j), b));
+                kernel(
+                    (target.rb_mut(), shape),
+                    accumulate,
+                    (tile(left, i, k), a),
+                    (tile(right, k, j), b),
+                );
                 accumulate = Accum::Add;
             }
         }
@@ -212,7 +285,13 @@ pub fn subtract_gram(
 
 /// Where to halve a triangle of `n` rows.
 fn middle(n: usize) -> usize {
-    (n / 2).next_multiple_of(if n > 2 * TILE { TILE } else if n > PANEL { BAND } else { 8 })
+    (n / 2).next_multiple_of(if n > 2 * TILE {
+        TILE
+    } else if n > PANEL {
+        BAND
+    } else {
+        8
+    })
 }
 
 /// Multiplies `values` by the inverse of the lower triangular `factor`.
@@ -285,7 +364,8 @@ pub fn invert_lower(context: Context, mut matrix: MatMut<'_, f64>) -> Result<()>
     let inner = if n > 2 * TILE { context } else { context.serial() };
     outer.for_each(halves, |half| invert_lower(inner, half))?;
     // This is the transpose of `below · first`, which is the shape that fits above.
-    let (left, right) = ((first.rb().transpose(), TriangularUpper), (below.rb().transpose(), Rectangular));
+    let (left, right) =
+        ((first.rb().transpose(), TriangularUpper), (below.rb().transpose(), Rectangular));
     banded_product(context, (above.rb_mut(), Rectangular), 1.0, left, right)?;
     let (left, right) = ((second.rb(), TriangularLower), (above.rb().transpose(), Rectangular));
     banded_product(context, (below, Rectangular), -1.0, left, right)?;
@@ -295,7 +375,11 @@ pub fn invert_lower(context: Context, mut matrix: MatMut<'_, f64>) -> Result<()>
 }
 
 /// Sets the lower triangle of `target` to `lowerᵀ · lower`, for a triangle with a [`clear_band`].
-pub fn gram_of_lower(context: Context, target: MatMut<'_, f64>, lower: MatRef<'_, f64>) -> Result<()> {
+pub fn gram_of_lower(
+    context: Context,
+    target: MatMut<'_, f64>,
+    lower: MatRef<'_, f64>,
+) -> Result<()> {
     let (left, right) = ((lower.transpose(), TriangularUpper), (lower, TriangularLower));
     banded_product(context, (target, TriangularLower), 1.0, left, right)
 }

@@ -83,7 +83,8 @@ impl<'a> Blocked<'a> {
     }
 }
 
-/// Reads matrix number `item` with its variables in `order`, and averages it with its transpose.
+/// Reads matrix number `item` into the lower triangle, with its variables in `order`, and averaged
+/// with its transpose.
 ///
 /// Flags it if it is not finite and symmetric. `scratch` has one number per variable.
 pub(super) fn read_symmetric(
@@ -95,18 +96,29 @@ pub(super) fn read_symmetric(
 ) -> Flags {
     let turned = stack.prefers_columns().then(|| stack.clone().transposed());
     let stack = turned.as_ref().unwrap_or(stack);
-    let in_order = order.is_sorted();
+    let (p, in_order) = (order.len(), order.is_sorted());
+    // A matrix that can be checked where it lies needs only its lower triangle copied.
+    let checked = stack.as_slice(item).filter(|values| is_symmetric(values, p, p));
     for (j, &variable) in order.iter().enumerate() {
         let column = matrix.column_mut(j);
+        let (from, row) = match checked {
+            Some(values) => (j, &values[variable * p..][..p]),
+            None => {
+                stack.read_row(item, variable, 0, scratch);
+                (0, &*scratch)
+            }
+        };
         if in_order {
-            stack.read_row(item, variable, 0, column);
+            column[from..].copy_from_slice(&row[from..]);
         } else {
-            stack.read_row(item, variable, 0, scratch);
-            column.iter_mut().zip(order).for_each(|(entry, &other)| *entry = scratch[other]);
+            column[from..]
+                .iter_mut()
+                .zip(&order[from..])
+                .for_each(|(entry, &other)| *entry = row[other]);
         }
     }
     let (values, stride) = matrix.raw();
-    match is_symmetric(values, order.len(), stride) {
+    match checked.is_some() || is_symmetric(values, p, stride) {
         true => 0,
         false => symmetrize(values, stride, scratch, tolerance, 0.0),
     }
@@ -137,9 +149,9 @@ impl Engine for Blocked<'_> {
 
     fn diagonal(&self, i: usize) -> f64 {
         match self.pending {
- Some(_) => self.matrix.view().get(i.., i).squared_norm_l2(),
- None => self.matrix.column(i)[i],
- }
+            Some(_) => self.matrix.view().get(i.., i).squared_norm_l2(),
+            None => self.matrix.column(i)[i],
+        }
     }
 
     fn entry(&self, i: usize, j: usize) -> f64 {
@@ -192,7 +204,7 @@ impl Engine for Blocked<'_> {
     }
 
     fn standardize(&mut self, context: Context, sign: f64, limit: f64) -> Result<Flags> {
- self.settle(context)?;
+        self.settle(context)?;
         let (p, mut flags) = (self.scales.len(), 0);
         for i in 0..p {
             flags |= self.diagonal(i).not_above(0.0);
@@ -226,8 +238,11 @@ impl Engine for Blocked<'_> {
         self.settle(context)?;
         if !std::mem::replace(&mut self.mirrored, true) {
             // The lower triangle by columns is the upper triangle by rows.
-            let (values, stride) = self.matrix.raw();
-            mirror_upper(values, self.variances.len(), stride);
+            let positions =
+                self.windows.iter().flat_map(|window| window.rows.iter().chain(&window.columns));
+            let (from, (values, stride)) =
+                (positions.min().map_or(0, |&from| from), self.matrix.raw());
+            mirror_upper(&mut values[from * (stride + 1)..], p - from, stride);
         }
         let adjacent = columns.windows(2).all(|pair| pair[0] + 1 == pair[1]);
         for (out, &i) in out.chunks_exact_mut(columns.len()).zip(rows) {
@@ -241,6 +256,6 @@ impl Engine for Blocked<'_> {
                 out.iter_mut().zip(columns).for_each(|(entry, &j)| *entry = row[j]);
             }
         }
- Ok(())
+        Ok(())
     }
 }

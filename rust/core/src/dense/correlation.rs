@@ -50,7 +50,8 @@ impl Operation<1> for Correlation {
         if self.partial {
             (flags, sign) = (invert(engine, context, self.partition.leading, tolerance)?, -1.0);
         }
-        flags |= engine.standardize(context, sign, 1.0 + tolerance.rtol.max(tolerance.asymmetry))?;
+        flags |=
+            engine.standardize(context, sign, 1.0 + tolerance.rtol.max(tolerance.asymmetry))?;
         engine.store(context, 0, out)?;
         Ok(flags)
     }

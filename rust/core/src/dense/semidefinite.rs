@@ -121,8 +121,8 @@ impl<'a> Semidefinite<'a> {
             require_symmetric(self.stack, item, self.tolerance, 0.0)?;
         }
         for i in 0..p {
-            let column = self.remainder.column(i);
-            if column[i] <= 0.0 && column.iter().any(|&entry| entry != 0.0) {
+            let (column, lower) = (self.remainder.column(i), self.remainder.view());
+            if column[i] <= 0.0 && (0..p).any(|j| lower[(i.max(j), i.min(j))] != 0.0) {
                 return Err(self.error(item, Fault::Indefinite { variable: order[i] }));
             }
             self.scales[i] = column[i].sqrt();

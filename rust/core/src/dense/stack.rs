@@ -135,8 +135,8 @@ impl Groups {
                 let mut results = outputs.take(size);
                 let flags = group(state, inner, first, &mut results.arrays)?;
                 if flags != 0 && first.is_multiple_of(64) {
- inner.check()?;
-}
+                    inner.check()?;
+                }
                 for lane in set_bits(u64::from(flags) & ((1 << size) - 1)) {
                     match recover(state, inner, first + lane, results.item(lane)) {
                         Err(Error::Matrix { .. }) if on_error == OnError::Nan => {

@@ -4,7 +4,8 @@ use smallvec::SmallVec;
 
 use super::symmetry::symmetrize;
 use super::tiles::{
-    backward, eliminate, forward, gram, invert_unit, regress, scale_and_clip, scale_columns, slot, tile_side, triangle, with_side,
+    backward, eliminate, forward, gram, invert_unit, regress, scale_and_clip, scale_columns, slot,
+    tile_side, triangle, with_side,
 };
 use super::{Engine, Flags, Number, Partition, Tolerance, Window};
 use crate::array::Stack;
@@ -25,8 +26,8 @@ pub struct Tiled<S: Simd> {
     failed: Flags,
     /// The tiles, then one zero.
     entries: Vec<Lanes<S>>,
-    /// Scratch for the tiles or for the whole square.
-    square: Vec<Lanes<S>>,
+    /// Scratch for one tile row. It grows on the rarer paths.
+    scratch: Vec<Lanes<S>>,
     /// By padded position: the variances, then the pivots' reciprocals.
     diagonals: Vec<Lanes<S>>,
     staging: Vec<f64>,
@@ -50,7 +51,7 @@ impl<S: Simd> Tiled<S> {
         windows: &[Window],
         tolerance: Tolerance,
     ) -> Result<Self> {
-        let Partition { ref order, leading } = *partition;
+        let (order, leading) = (&partition.order[..], partition.leading);
         let p = order.len();
         let side = tile_side::<S>(leading.max(p - leading));
         let gap = leading.next_multiple_of(side) - leading;
@@ -69,15 +70,17 @@ impl<S: Simd> Tiled<S> {
         let mut padding = [SmallVec::new(), SmallVec::new()];
         for pad in (leading..leading + gap).chain(p + gap..rows * side) {
             for other in 0..rows * side {
-                padding[usize::from(other == pad)].push(slot(side, pad.max(other), pad.min(other)) as u32);
+                padding[usize::from(other == pad)]
+                    .push(slot(side, pad.max(other), pad.min(other)) as u32);
             }
         }
         let slots_of = |window: &Window| {
             let mut table = Vec::with_capacity(window.rows.len() * window.columns.len());
             for &i in &window.rows {
+                let row = &targets[order[i] * p..][..p];
                 table.extend(window.columns.iter().map(|&j| match window.triangular && j > i {
                     true => slots as u32,
-                    false => slot(side, padded(i.max(j)), padded(i.min(j))) as u32,
+                    false => row[order[j]].0,
                 }));
             }
             table
@@ -91,14 +94,14 @@ impl<S: Simd> Tiled<S> {
             eliminated: 0,
             failed: 0,
             entries: filled(slots + 1, splat(simd, 0.0))?,
-            square: filled(slots.max(p * p), splat(simd, 0.0))?,
+            scratch: filled(rows * side * side, splat(simd, 0.0))?,
             diagonals: filled(2 * rows * side, splat(simd, 0.0))?,
             staging: Vec::new(),
             places: (0..p).map(padded).map(|i| (i as u32, slot(side, i, i) as u32)).collect(),
-            targets,
             padding,
             exact: true,
             windows: windows.iter().map(slots_of).collect(),
+            targets,
         })
     }
 
@@ -133,6 +136,10 @@ impl<S: Simd> Tiled<S> {
         &self.diagonals[self.padded_len()..]
     }
 
+    fn grow_scratch(&mut self, len: usize) {
+        self.scratch.resize(len.max(self.scratch.len()), self.zero());
+    }
+
     /// The tile rows that the first `count` positions take.
     #[inline(always)]
     fn tiles_of(&self, count: usize) -> usize {
@@ -145,12 +152,18 @@ impl<S: Simd> Tiled<S> {
     fn read_exact(&mut self, simd: S, stack: &Stack, first: usize) -> bool {
         let mut differences = Words::splat(simd, 0);
         let (entries, targets) = (&mut self.entries[..], &self.targets[..]);
-        stack.read_with(simd, first, &mut self.staging, #[inline(always)] |index, vector| {
-            let (slot, second) = targets[index];
-            let before = std::mem::replace(&mut entries[slot as usize], vector);
-            let mask: Words<S> = fearless_simd::i32x16::splat(simd, second).bitcast();
-            differences |= (vector - before).to_bits() & mask;
-        });
+        stack.read_with(
+            simd,
+            first,
+            &mut self.staging,
+            #[inline(always)]
+            |index, vector| {
+                let (slot, second) = targets[index];
+                let before = std::mem::replace(&mut entries[slot as usize], vector);
+                let mask: Words<S> = fearless_simd::i32x16::splat(simd, second).bitcast();
+                differences |= (vector - before).to_bits() & mask;
+            },
+        );
         Lanes::from_bits(differences).simd_eq(0.0).all_true()
     }
 
@@ -159,12 +172,14 @@ impl<S: Simd> Tiled<S> {
     #[inline(never)]
     fn read_averaged(&mut self, simd: S, stack: &Stack, first: usize) -> Flags {
         let (p, zero) = (self.places.len(), splat(simd, 0.0));
-        stack.read_lanes(simd, first, &mut self.square, &mut self.staging);
-        let flags = symmetrize(&mut self.square, p, &mut self.diagonals[..p], self.tolerance, zero);
+        self.grow_scratch(p * p);
+        stack.read_lanes(simd, first, &mut self.scratch, &mut self.staging);
+        let flags =
+            symmetrize(&mut self.scratch, p, &mut self.diagonals[..p], self.tolerance, zero);
         self.diagonals[..p].fill(zero);
         for i in 0..p {
             for entry in i * p..=i * p + i {
-                self.entries[self.targets[entry].0 as usize] = self.square[entry];
+                self.entries[self.targets[entry].0 as usize] = self.scratch[entry];
             }
         }
         flags
@@ -175,13 +190,14 @@ impl<S: Simd> Tiled<S> {
     fn inflation(&mut self, simd: S) -> Lanes<S> {
         let (side, rows) = (self.side, self.tiles_of(self.eliminated));
         let slots = triangle(rows) * side * side;
-        self.square[..slots].copy_from_slice(&self.entries[..slots]);
-        with_side!(side, invert_unit(simd, &mut self.square, 0, rows));
+        self.grow_scratch(slots);
+        self.scratch[..slots].copy_from_slice(&self.entries[..slots]);
+        with_side!(side, invert_unit(simd, &mut self.scratch, 0, rows));
         let mut largest = self.zero();
         for j in 0..rows * side {
             let mut sum = self.zero();
             for i in j..rows * side {
-                let entry = self.square[slot(side, i, j)];
+                let entry = self.scratch[slot(side, i, j)];
                 sum = (entry * self.reciprocals()[i]).mul_add(entry, sum);
             }
             // A NaN must survive, and either order of `at_least` would drop some.
@@ -201,7 +217,8 @@ impl<S: Simd> Engine for Tiled<S> {
 
     #[inline(always)]
     fn load(&mut self, stack: &Stack, first: usize) -> Flags {
-        self.exact = (self.exact || first.is_multiple_of(16 * LANES)) && self.read_exact(self.simd, stack, first);
+        self.exact = (self.exact || first.is_multiple_of(16 * LANES))
+            && self.read_exact(self.simd, stack, first);
         let mut flags = if self.exact { 0 } else { self.read_averaged(self.simd, stack, first) };
         let (zero, entries) = (self.zero(), &mut self.entries[..]);
         for (slots, value) in self.padding.iter().zip([zero, zero + 1.0]) {
@@ -240,7 +257,7 @@ impl<S: Simd> Engine for Tiled<S> {
         let reciprocals = &mut self.diagonals[self.rows * self.side..];
         with_side!(
             self.side,
-            eliminate(self.simd, &mut self.entries, shape, reciprocals, &mut self.square)
+            eliminate(self.simd, &mut self.entries, shape, reciprocals, &mut self.scratch)
         );
         self.eliminated = count;
         let mut positive = Mask::splat(self.simd, true);
@@ -273,7 +290,7 @@ impl<S: Simd> Engine for Tiled<S> {
 
     #[inline(always)]
     fn make_cholesky(&mut self) {
-        let roots = &mut self.square[..self.rows * self.side];
+        let roots = &mut self.scratch[..self.rows * self.side];
         for (i, root) in roots.iter_mut().enumerate() {
             let pivot = &mut self.entries[slot(self.side, i, i)];
             *pivot = pivot.sqrt();
@@ -289,7 +306,7 @@ impl<S: Simd> Engine for Tiled<S> {
         with_side!(self.side, invert_unit(self.simd, &mut self.entries, from, to));
         with_side!(
             self.side,
-            gram(self.simd, &mut self.entries, (from, to), weights, &mut self.square)
+            gram(self.simd, &mut self.entries, (from, to), weights, &mut self.scratch)
         );
         Ok(())
     }
@@ -304,19 +321,20 @@ impl<S: Simd> Engine for Tiled<S> {
     #[inline(always)]
     fn standardize(&mut self, _: Context, sign: f64, limit: f64) -> Result<Flags> {
         let (zero, mut flags) = (self.zero(), 0);
-        let factors = &mut self.square[..self.rows * self.side];
+        let factors = &mut self.scratch[..self.rows * self.side];
         for (i, factor) in factors.iter_mut().enumerate() {
             let variance = &mut self.entries[slot(self.side, i, i)];
             flags |= variance.not_above(zero);
             (*factor, *variance) = (variance.sqrt().recip(), zero + 1.0);
         }
-        let largest = with_side!(self.side, scale_and_clip(self.simd, &mut self.entries, factors, sign));
+        let largest =
+            with_side!(self.side, scale_and_clip(self.simd, &mut self.entries, factors, sign));
         Ok(flags | (zero + limit).not_above(largest))
     }
 
     #[inline(always)]
     fn store(&mut self, _: Context, window: usize, out: &mut [f64]) -> Result<()> {
         scatter(self.simd, &self.entries, &self.windows[window], out);
-Ok(())
+        Ok(())
     }
 }

@@ -17,10 +17,10 @@ pub const fn triangle(i: usize) -> usize {
 /// The side of the tiles, 1, 2 or 4, for a matrix of `p` rows. Small matrices gain from less padding.
 pub fn tile_side<S: Simd>(p: usize) -> usize {
     match p {
- ..=1 => 1,
- 7.. if is_wide::<S>() => 4,
- _ => 2,
-}
+        ..=1 => 1,
+        7.. if is_wide::<S>() => 4,
+        _ => 2,
+    }
 }
 
 /// Where entry (`i`, `j`) of the lower triangle lies, with tiles of side `side`.
@@ -274,7 +274,11 @@ pub fn backward<S: Simd, const T: usize>(_: S, entries: &[Lanes<S>], vector: &mu
 
 /// Replaces each entry below the diagonal by `change(entry, row's factor, column's factor)`.
 #[inline(always)]
-fn map_below<S: Simd, const T: usize>(entries: &mut [Lanes<S>], factors: &[Lanes<S>], mut change: impl FnMut(Lanes<S>, Lanes<S>, Lanes<S>) -> Lanes<S>) {
+fn map_below<S: Simd, const T: usize>(
+    entries: &mut [Lanes<S>],
+    factors: &[Lanes<S>],
+    mut change: impl FnMut(Lanes<S>, Lanes<S>, Lanes<S>) -> Lanes<S>,
+) {
     let (tiles, factors) = (as_tiles_mut::<S, T>(entries), factors.as_chunks::<T>().0);
     for (i, &down) in factors.iter().enumerate() {
         for (j, (tile, &across)) in tiles[triangle(i)..][..=i].iter_mut().zip(factors).enumerate() {
@@ -289,19 +293,38 @@ fn map_below<S: Simd, const T: usize>(entries: &mut [Lanes<S>], factors: &[Lanes
 
 /// Multiplies each column by its factor, below the diagonal.
 #[simd]
-pub(super) fn scale_columns<S: Simd, const T: usize>(_: S, entries: &mut [Lanes<S>], factors: &[Lanes<S>]) {
-    map_below::<S, T>(entries, factors, #[inline(always)] |entry, _, across| entry * across);
+pub(super) fn scale_columns<S: Simd, const T: usize>(
+    _: S,
+    entries: &mut [Lanes<S>],
+    factors: &[Lanes<S>],
+) {
+    map_below::<S, T>(
+        entries,
+        factors,
+        #[inline(always)]
+        |entry, _, across| entry * across,
+    );
 }
 
 /// Multiplies each entry below the diagonal by `sign` and its row's and column's factors, and
 /// clips it to [-1, 1]. Returns the largest magnitude before clipping.
 #[simd]
-pub(super) fn scale_and_clip<S: Simd, const T: usize>(simd: S, entries: &mut [Lanes<S>], factors: &[Lanes<S>], sign: f64) -> Lanes<S> {
+pub(super) fn scale_and_clip<S: Simd, const T: usize>(
+    simd: S,
+    entries: &mut [Lanes<S>],
+    factors: &[Lanes<S>],
+    sign: f64,
+) -> Lanes<S> {
     let mut largest = splat(simd, 0.0);
-    map_below::<S, T>(entries, factors, #[inline(always)] |entry, down, across| {
-        let scaled = (entry * across).mul_add(down * sign, 0.0);
-        largest = largest.max(scaled.abs());
-        scaled.min(1.0).max(-1.0)
-    });
+    map_below::<S, T>(
+        entries,
+        factors,
+        #[inline(always)]
+        |entry, down, across| {
+            let scaled = (entry * across).mul_add(down * sign, 0.0);
+            largest = largest.max(scaled.abs());
+            scaled.min(1.0).max(-1.0)
+        },
+    );
     largest
 }

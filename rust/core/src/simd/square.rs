@@ -52,17 +52,19 @@ pub fn mirror_upper(values: &mut [f64], n: usize, stride: usize) {
 
 /// Whether the matrix is finite and exactly symmetric.
 pub fn is_symmetric(values: &[f64], n: usize, stride: usize) -> bool {
-    let in_blocks = || with_simd!(simd => {
-        let mut differences = splat(simd, 0.0);
-        for_blocks(n, #[inline(always)] |row, column| {
-            let upper = transpose(block(simd, &values[row * stride + column..], stride));
-            let lower = block(simd, &values[column * stride + row..], stride);
-            for index in 0..LANES {
-                differences += (upper[index] - lower[index]).abs();
-            }
-        });
-        differences.reduce_sum()
-    });
+    let in_blocks = || {
+        with_simd!(simd => {
+            let mut differences = splat(simd, 0.0);
+            for_blocks(n, #[inline(always)] |row, column| {
+                let upper = transpose(block(simd, &values[row * stride + column..], stride));
+                let lower = block(simd, &values[column * stride + row..], stride);
+                for index in 0..LANES {
+                    differences += (upper[index] - lower[index]).abs();
+                }
+            });
+            differences.reduce_sum()
+        })
+    };
     let mut total = if n < 2 * LANES { 0.0 } else { in_blocks() };
     for_remainder(n, |row, column| {
         total += (values[row * stride + column] - values[column * stride + row]).abs();

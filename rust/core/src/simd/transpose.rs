@@ -34,12 +34,23 @@ pub fn transpose<S: Simd>(mut rows: [Lanes<S>; LANES]) -> [Lanes<S>; LANES] {
 /// The numbers are native `f64` at any alignment. A slice may run on past them.
 #[inline(always)]
 pub fn gather<S: Simd>(simd: S, items: [&[u8]; LANES], entries: &mut [Lanes<S>]) {
-    gather_with(simd, &items, entries.len(), #[inline(always)] |index, vector| entries[index] = vector);
+    gather_with(
+        simd,
+        &items,
+        entries.len(),
+        #[inline(always)]
+        |index, vector| entries[index] = vector,
+    );
 }
 
 /// [`gather`] of `len` numbers, each handed to `visit` with its index. The last few may come twice.
 #[inline(always)]
-pub fn gather_with<S: Simd>(simd: S, items: &[&[u8]; LANES], len: usize, mut visit: impl FnMut(usize, Lanes<S>)) {
+pub fn gather_with<S: Simd>(
+    simd: S,
+    items: &[&[u8]; LANES],
+    len: usize,
+    mut visit: impl FnMut(usize, Lanes<S>),
+) {
     let mut vector = splat(simd, 0.0);
     if items.iter().any(|item| item.len() / 8 < len.max(LANES)) {
         for index in 0..len {
@@ -69,7 +80,12 @@ pub fn gather_with<S: Simd>(simd: S, items: &[&[u8]; LANES], len: usize, mut vis
 /// # Safety
 /// Every item must hold `first + LANES` numbers.
 #[inline(always)]
-unsafe fn read_block<S: Simd>(simd: S, items: &[&[u8]; LANES], first: usize, len: usize) -> [Lanes<S>; LANES] {
+unsafe fn read_block<S: Simd>(
+    simd: S,
+    items: &[&[u8]; LANES],
+    first: usize,
+    len: usize,
+) -> [Lanes<S>; LANES] {
     let mut rows = [splat(simd, 0.0); LANES];
     each_lane!(lane => {
         // SAFETY: the caller vouches for the range, and any bits are a valid `f64`.
@@ -91,7 +107,13 @@ fn ahead(len: usize) -> usize {
 /// Number `k` of an item is `entries[order[k]]`, so this also unpacks, permutes and mirrors.
 #[simd]
 pub fn scatter<S: Simd>(simd: S, entries: &[Lanes<S>], order: &[u32], out: &mut [f64]) {
-    scatter_from(simd, order.len(), out, #[inline(always)] |k| entries[order[k] as usize]);
+    scatter_from(
+        simd,
+        order.len(),
+        out,
+        #[inline(always)]
+        |k| entries[order[k] as usize],
+    );
 }
 
 /// [`scatter`] with the entries in their own order.
@@ -118,7 +140,8 @@ fn scatter_from<S: Simd>(simd: S, len: usize, out: &mut [f64], entry: impl Fn(us
     if len == 1 && out.len() >= LANES {
         entry(0).store_slice(&mut out[..LANES]);
     } else if len >= LANES {
-        let (count, start) = (if out.len() / LANES >= len { LANES } else { out.len() / len }, out.as_mut_ptr());
+        let (count, start) =
+            (if out.len() / LANES >= len { LANES } else { out.len() / len }, out.as_mut_ptr());
         for block in 0..len.div_ceil(LANES) {
             let first = (block * LANES).min(len - LANES);
             each_lane!(index => columns[index] = entry(first + index));
