@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arguments import FloatArray, RealArray
+from .._immutable import cached_property
 from .._random import Request
 from ._gamma import LOG_TWO_PI
 from ._geometry import Geometry

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from .. import _core, linalg
 from .._arguments import FloatArray, RealArray, finite_array, integer, probability
 from .._data import Moments, NanPolicy, read, read_matrix, read_points
 from .._data._parameters import batch_shape, outer, symmetric_copy
-from .._immutable import read_only
+from .._immutable import cached_property, read_only
 from .._variables import Selection
 from ._gamma import LOG_TWO_PI
 from ._gaussian_results import (

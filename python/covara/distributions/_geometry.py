@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from .._data import Names, checked_names, names_at, order_by_name, read_points
 from .._data._frames import as_frame, is_series, is_single
 from .._data._parameters import batch_shape, default_rtol, read_parameters, symmetric_copy
 from .._data._points import index_names
-from .._immutable import Immutable, read_only
+from .._immutable import Immutable, cached_property, read_only
 from ..linalg._options import settings
 
 _EPS = 2.0**-52

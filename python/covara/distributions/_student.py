@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from .. import _core
 from .._arguments import FloatArray, RealArray, at_index, first_index, float_array
 from .._data import NanPolicy, column_label, read
 from .._errors import ConvergenceError, NotPositiveDefiniteError
+from .._immutable import cached_property
 from .._random import Request
 from ._gamma import LOG_TWO_PI, digamma_less_log, log_rise
 from ._geometry import Geometry

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from .. import _core
 from .._arguments import FloatArray, RealArray, finite_array, integer
 from .._data import Named, NanPolicy, names_at, point_names, read, read_points
 from .._data._parameters import batch_shape, describe
-from .._immutable import Immutable, read_only
+from .._immutable import Immutable, cached_property, read_only
 from .._random import Request, Rng, Size, request
 from .._variables import Selection, positions
 from ._geometry import Geometry, read_map, require_inside, times

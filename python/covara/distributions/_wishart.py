@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from .._arguments import FloatArray, RealArray, at_index, finite_array, first_in
 from .._data import Named, read_matrix
 from .._data._parameters import batch_shape, describe, outer
 from .._errors import NotPositiveDefiniteError
-from .._immutable import read_only
+from .._immutable import cached_property, read_only
 from .._random import Rng, Size, request
 from ._asymptotics import fourth_moments
 from ._gamma import LOG_TWO_PI, binet, digamma_less_log

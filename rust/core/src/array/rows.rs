@@ -75,6 +75,13 @@ impl Stack<'_> {
         }
     }
 
+    /// The memory from a row on. It is empty unless `f64` rows follow each other.
+    #[inline(always)]
+    pub fn memory_from(&self, item: usize, row: usize) -> &[u8] {
+        let packed = self.is_native() && self.is_packed(8);
+        self.array.bytes.get(self.start_of_row(item, row)..).filter(|_| packed).unwrap_or(&[])
+    }
+
     #[inline(always)]
     fn start_of_row(&self, item: usize, row: usize) -> usize {
         self.start_of(item).wrapping_add_signed(row as isize * self.row_stride)

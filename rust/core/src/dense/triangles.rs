@@ -27,6 +27,8 @@ pub fn cyclic<const N: usize>(stack: &Stack, first: usize) -> [usize; N] {
 /// Items of a stack in lanes, which are read again only when they change.
 pub struct Gathered<'a, S: Simd> {
     stack: &'a Stack<'a>,
+    /// Whether neighbouring groups differ, so that nothing is gained by comparing them.
+    distinct: bool,
     /// Where in memory the entries came from.
     places: Option<[usize; LANES]>,
     entries: Vec<Lanes<S>>,
@@ -37,13 +39,17 @@ impl<'a, S: Simd> Gathered<'a, S> {
     /// Room for eight items.
     pub fn new(simd: S, stack: &'a Stack<'a>) -> Result<Self> {
         let entries = filled(stack.rows * stack.columns, splat(simd, 0.0))?;
-        Ok(Self { stack, places: None, entries, staging: Vec::new() })
+        let distinct = stack.len() > LANES && stack.start_of(0) != stack.start_of(LANES);
+        Ok(Self { stack, distinct, places: None, entries, staging: Vec::new() })
     }
 
     /// The [`cyclic`] items from number `first` on.
     #[inline(always)]
     pub fn at(&mut self, simd: S, first: usize) -> &[Lanes<S>] {
-        if self.places.is_none() || !self.stack.is_constant() {
+        if self.distinct && first + LANES <= self.stack.len() {
+            self.stack.read_lanes(simd, first, &mut self.entries, &mut self.staging);
+            self.places = None;
+        } else if self.places.is_none() || !self.stack.is_constant() {
             self.read(simd, first);
         }
         &self.entries
