@@ -1,14 +1,10 @@
 //! Conditions a Gaussian on some of its variables: `cargo run --release --example conditioning`.
 
 use covara::linalg;
-use covara::nalgebra::matrix;
+use covara::nalgebra::{Matrix2, Matrix3};
 
 fn main() -> covara::Result<()> {
-    let cov = matrix![
-        4.0, 2.0, 1.0;
-        2.0, 3.0, 1.0;
-        1.0, 1.0, 2.0
-    ];
+    let cov = Matrix3::from([[4.0, 2.0, 1.0], [2.0, 3.0, 1.0], [1.0, 1.0, 2.0]]);
     let [coefficients, residual] = linalg::regression(&cov, &[2])?;
     println!("coefficients on the last variable:{coefficients:.3}");
     println!("covariance given it:{residual:.3}");
@@ -18,7 +14,7 @@ fn main() -> covara::Result<()> {
     assert!((&block - linalg::precision(&residual)?).amax() < 1e-14);
     println!("its inverse:{block:.3}");
 
-    let singular = matrix![1.0, 2.0; 2.0, 4.0];
+    let singular = Matrix2::new(1.0, 2.0, 2.0, 4.0);
     println!("{}", linalg::precision(&singular).unwrap_err());
     Ok(())
 }

@@ -3,11 +3,11 @@
 //! For stacks, tolerances and thread counts, call [`dense`] itself.
 //!
 //! ```
-//! use nalgebra::matrix;
+//! use nalgebra::Matrix2;
 //!
-//! let cov = matrix![4.0, 2.0; 2.0, 3.0];
+//! let cov = Matrix2::new(4.0, 2.0, 2.0, 3.0);
 //! assert_eq!(covara::linalg::schur_complement(&cov, &[0])?[(0, 0)], 2.0);
-//! assert!(covara::linalg::precision(&matrix![1.0, 2.0; 2.0, 4.0]).is_err());
+//! assert!(covara::linalg::precision(&Matrix2::new(1.0, 2.0, 2.0, 4.0)).is_err());
 //! # Ok::<(), covara::Error>(())
 //! ```
 
