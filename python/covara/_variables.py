@@ -21,7 +21,7 @@ def positions(
     """
     if isinstance(selection, slice):
         return list(range(p)[selection])
-    if isinstance(selection, np.ndarray | range):
+    if isinstance(selection, (np.ndarray, range)):
         selection = selection.tolist() if isinstance(selection, np.ndarray) else list(selection)
     if type(selection) is list and set(map(type, selection)) == {int}:
         # Plain, distinct positions are the common case.

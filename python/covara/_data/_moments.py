@@ -325,9 +325,9 @@ def moments_of(rows: Rows, omitted: int = 0) -> Moments:
     (mean, remainder, cov), regular = _core.data.moments(rows.values)
     if not regular:
         _explain(rows, np.diagonal(cov, axis1=-2, axis2=-1))
-    single = "rows" if rows.single else ""
-    n = rows.values.shape[-2]
-    return Moments._of(
+    n, single = rows.values.shape[-2], "rows" if rows.single else ""
+    blank = object.__new__(Moments)
+    return blank._fill(
         n, mean, cov, rows.names, remainder=remainder, omitted=omitted, single=single
     )
 

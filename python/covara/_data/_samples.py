@@ -113,6 +113,16 @@ class Data:
             source = source._replace(values=values, names=names_at(self.names, chosen))
         return Data(source, self.argument, self.omitted, self.key)
 
+    def part(self, index: Any) -> Data:
+        """Some samples of a stack."""
+        source = self._source
+        source = (
+            source[index]
+            if isinstance(source, Moments)
+            else source._replace(values=source.values[index])
+        )
+        return Data(source, self.argument, self.omitted, self.key)
+
     def aligned(self, names: Names, p: int) -> Data:
         """The same sample with its `p` variables in the order of `names`, which it takes on."""
         order = order_by_name(self.names, names, self.argument)
@@ -131,7 +141,7 @@ class Data:
 
 def read(x: Any, argument: str = "x", nan_policy: NanPolicy = "raise") -> Data:
     """An array, a stack, a frame, a series or a `Moments` as one sample."""
-    if isinstance(x, Data | Moments):
+    if isinstance(x, (Data, Moments)):
         omits(nan_policy)
         return x if isinstance(x, Data) else Data(x, argument)
     rows = as_rows(x, argument)

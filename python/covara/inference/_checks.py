@@ -91,7 +91,8 @@ class Spread(NamedTuple):
 def spread_of(data: Data, labels: Names = None) -> Spread:
     """The unbiased covariance of a sample with more rows than variables."""
     require_rows(data, data.p + 1)
-    return Spread(data.moments.cov, data.moments.rtol, labels or data.names, data.argument)
+    moments = data.moments
+    return Spread(moments.cov, moments.rtol, labels or data.names, data.argument)
 
 
 def combined(groups: Sequence[Data], weights: Sequence[float]) -> Spread:

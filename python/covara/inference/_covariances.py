@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,15 +13,17 @@ from numpy.typing import ArrayLike
 
 from .. import _core, linalg, nulls
 from .._arguments import FloatArray
-from .._data import Data, NanPolicy, names_at, read
+from .._data import Data, Names, NanPolicy, names_at, read
 from .._data._parameters import batch_shape
+from .._errors import NotPositiveDefiniteError
 from .._random import Rng
 from .._variables import Selection, positions
 from ._calibration import DRAWS, plan
-from ._checks import combined, several_groups, spread_of
+from ._checks import several_groups, spread_of
 from ._means import known_covariance
+from ._parts import of_samples
 from ._result import abridged
-from ._tails import CovarianceResult, Tails, calibrate
+from ._tails import CovarianceResult, conclude
 
 
 def covariance_test(
@@ -52,21 +57,20 @@ def covariance_test(
     0.00039
     """
     wanted, data = plan(method, draws, rng), read(x, "x", nan_policy)
-    stated, spread = known_covariance(cov, data), spread_of(data)
+    stated = known_covariance(cov, data)
     batch_shape(x=data.batch_shape, cov=stated.shape[:-2])
-    logdet = spread.apply(linalg.logdet) - linalg.logdet(stated)
-    trace = np.vecdot(_flat(spread.cov), _flat(linalg.precision(stated)))
-    statistic, tails = (data.n - 1) * (trace - data.p - logdet), Tails([data])
-    calibration = calibrate(
-        nulls.KnownCovariance(data.p, data.n - 1), statistic, tails, assume, wanted
-    )
-    return CovarianceResult(
-        "Likelihood ratio test of a covariance matrix",
-        "the covariance matrix is the one given",
-        "statistic",
-        [data],
-        calibration,
-        _tails=tails,
+    weights, offset = _flat(linalg.precision(stated)), linalg.logdet(stated) - data.p
+
+    def divergence(sample: Data) -> FloatArray:
+        spread = spread_of(sample)
+        trace: FloatArray = np.vecdot(_flat(spread.cov), weights)
+        return (sample.n - 1) * (trace + offset - spread.apply(linalg.logdet))
+
+    statistic = divergence(data) if stated.ndim > 2 else of_samples(divergence, [data])
+    title = "Likelihood ratio test of a covariance matrix"
+    words = title, "the covariance matrix is the one given", "statistic", None
+    return conclude(
+        words, [data], nulls.KnownCovariance(data.p, data.n - 1), statistic, assume, wanted
     )
 
 
@@ -104,15 +108,30 @@ def equal_covariance_test(
     0.0813
     """
     wanted, samples = plan(method, draws, rng), several_groups(groups, by, nan_policy)
-    logdets = [spread_of(sample).apply(linalg.logdet) for sample in samples]
-    dfs = [sample.n - 1 for sample in samples]
-    total = sum(dfs)
-    common = combined(samples, [df / total for df in dfs]).apply(linalg.logdet)
-    statistic: Any = sum([df * (common - logdet) for df, logdet in zip(dfs, logdets, strict=True)])
-    tails = Tails(samples)
-    calibration = calibrate(nulls.BoxM(samples[0].p, dfs), statistic, tails, assume, wanted)
-    hypothesis = f"the {len(samples)} groups have the same covariance matrix"
-    return CovarianceResult("Box's M test", hypothesis, "M", samples, calibration, _tails=tails)
+    statistic = of_samples(_box_m, samples)
+    law = nulls.BoxM(samples[0].p, [sample.n - 1 for sample in samples])
+    words = "Box's M test", f"the {len(samples)} groups have the same covariance matrix", "M", None
+    return conclude(words, samples, law, statistic, assume, wanted)
+
+
+def _box_m(*samples: Data) -> FloatArray:
+    spreads, count = [spread_of(sample) for sample in samples], len(samples)
+    shapes = {spread.cov.shape for spread in spreads}
+    # The groups' matrices and the pooled one are factorised together.
+    covs = np.empty(
+        (count + 1, *(shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)))
+    )
+    for group, spread in enumerate(spreads):
+        covs[group] = spread.cov
+    dfs = [sample.n - 1.0 for sample in samples]
+    total, rows = sum(dfs), covs.reshape(count + 1, -1)
+    np.dot([df / total for df in dfs], rows[:count], out=rows[count])
+    try:
+        logdets = linalg.logdet(covs, rtol=max([spread.rtol for spread in spreads]))
+    except NotPositiveDefiniteError as error:
+        group, index = error.index[0], error.index[1:]
+        spreads[min(group, count - 1)]._replace(cov=covs[group]).refuse(index)
+    return np.dot((logdets[count] - logdets[:count]).T, dfs).T  # type: ignore[no-any-return]
 
 
 def independence_test(
@@ -152,41 +171,39 @@ def independence_test(
         if data.p < 2:
             raise ValueError("x must have at least two variables to test their independence")
         sizes, hypothesis = [1] * data.p, f"the variables are all {relation}"
-        statistic = spread_of(data).apply(_core.inference.independence)
+        statistic = of_samples(_bartlett, [data])
     else:
         chosen, labels = _blocks(blocks, data), data.names
+        sizes, order = [len(block) for block in chosen], list(chain.from_iterable(chosen))
+        if len(set(order)) < len(order):
+            raise ValueError(f"{data.label(Counter(order).most_common(1)[0][0])} is in two blocks")
         named = chosen if labels is None else [[labels[i] for i in block] for block in chosen]
-        listed = (
-            str(named)[1:-1]
-            if data.p <= 12
-            else f"of sizes {abridged([str(len(b)) for b in chosen])}"
-        )
-        sizes, hypothesis = [len(block) for block in chosen], f"the blocks {listed} are {relation}"
-        order = [position for block in chosen for position in block]
+        listed = str(named)[1:-1] if len(order) <= 12 else f"of sizes {abridged(sizes)}"
+        hypothesis = f"the blocks {listed} are {relation}"
         if order != list(range(data.p)):
             data, labels = data.select(order), names_at(labels, order) or tuple(order)
-        spread = spread_of(data, labels)
-        statistic, start = -spread.apply(linalg.logdet), 0
-        for size in sizes:
-            block = slice(start, start := start + size)
-            statistic += linalg.logdet(spread.cov[..., block, block], rtol=0.0)
-    tails = Tails([data])
-    calibration = calibrate(nulls.Independence(sizes, data.n - 1), statistic, tails, assume, wanted)
-    return CovarianceResult(
-        "Likelihood ratio test of independence",
-        hypothesis,
-        "-log lambda",
-        [data],
-        calibration,
-        _tails=tails,
-        _ratio="Wilks' lambda",
-    )
+        statistic = of_samples(partial(_between_blocks, sizes, labels), [data])
+    words = "Likelihood ratio test of independence", hypothesis, "-log lambda", "Wilks' lambda"
+    return conclude(words, [data], nulls.Independence(sizes, data.n - 1), statistic, assume, wanted)
 
 
-def _blocks(blocks: Iterable[Selection], data: Data) -> list[list[int]]:
-    if isinstance(blocks, str) or not isinstance(blocks, Iterable):
+def _bartlett(data: Data) -> FloatArray:
+    return spread_of(data).apply(_core.inference.independence)
+
+
+def _between_blocks(sizes: list[int], labels: Names, data: Data) -> FloatArray:
+    spread = spread_of(data, labels)
+    statistic, start = -spread.apply(linalg.logdet), 0
+    for size in sizes:
+        block = slice(start, start := start + size)
+        statistic += linalg.logdet(spread.cov[..., block, block], rtol=0.0)
+    return statistic
+
+
+def _blocks(blocks: Any, data: Data) -> list[list[int]]:
+    if isinstance(blocks, str) or not hasattr(blocks, "__iter__"):
         raise TypeError(f"blocks must be a sequence of lists of variables, not {blocks!r:.60}")
-    given = list(blocks.values() if isinstance(blocks, Mapping) else blocks)
+    given = list(blocks.values() if isinstance(blocks, dict) else blocks)
     flat = [block for block in given if isinstance(block, (int, np.integer))]
     if len(flat) == len(given) > 1 and min(map(int, flat)) > 0 and sum(map(int, flat)) == data.p:
         raise ValueError(
@@ -196,9 +213,4 @@ def _blocks(blocks: Iterable[Selection], data: Data) -> list[list[int]]:
     chosen = [positions(block, data.p, f"blocks[{i}]", data.names) for i, block in enumerate(given)]
     if len(chosen) < 2 or not all(chosen):
         raise ValueError("blocks must have at least two blocks, and none may be empty")
-    seen: set[int] = set()
-    for block in chosen:
-        if not seen.isdisjoint(block):
-            raise ValueError(f"{data.label(min(seen.intersection(block)))} is in two blocks")
-        seen.update(block)
     return chosen

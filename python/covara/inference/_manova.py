@@ -16,6 +16,7 @@ from .._immutable import cached_property, read_only
 from .._random import Rng
 from ._calibration import DRAWS, Plan, gaussian, plan
 from ._checks import Spread, pooled, several_groups
+from ._parts import in_parts
 from ._regions import MeanTestResult
 
 _STATISTICS = {
@@ -101,7 +102,13 @@ def manova(
     law, symbol = _STATISTICS[choice(statistic, "statistic", _STATISTICS)]
     samples = several_groups(groups, by, nan_policy)
     within, df, gaps = pooled(samples)
-    roots = _roots(within, _contrasts(samples, gaps, df))
+    roots = in_parts(
+        lambda part: _roots(
+            within._replace(cov=within.cov[part]), _contrasts(samples, gaps[part], df)
+        ),
+        gaps.shape[:-2],
+        4 * len(samples) * samples[0].p,
+    )
     if statistic == "roy":
         value = roots[..., 0][()]
     else:

@@ -173,7 +173,7 @@ class TestResult(Immutable):
         return "\n  ".join(lines + ([] if self._stack else self._remarks()))
 
 
-def abridged(items: Sequence[str]) -> str:
+def abridged(items: Sequence[object]) -> str:
     """A list in print, of which a long one shows only the start."""
     more = f", and {len(items) - 6:,} more" if len(items) > 8 else ""
-    return ", ".join(items[:6] if more else items) + more
+    return ", ".join(map(str, items[:6] if more else items)) + more

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ from numpy.typing import ArrayLike
 from .. import _core, nulls
 from .._arguments import FloatArray, choice, first_index
 from .._data import Data, Moments, NanPolicy, read, read_points
+from .._immutable import read_only
 from .._random import Rng
 from ._calibration import DRAWS, plan
 from ._checks import Spread, require_rows, spread_of
-from ._tails import CovarianceResult, Tails, calibrate
+from ._parts import of_samples
+from ._tails import CovarianceResult, conclude
 
 # Contrasts that keep less than this share of the variance are taken of the rows themselves.
 _LEAST_SHARE = 1e-4
@@ -54,28 +57,20 @@ def sphericity_test(
     0.071 0.005
     """
     wanted, data = plan(method, draws, rng), read(x, "x", nan_policy)
-    hypothesis = "the covariance matrix is a multiple of the identity"
-    if contrasts is None:
-        spread = spread_of(data)
-    else:
-        spread = _contrast_spread(data, _orthonormal(contrasts, data))
-        hypothesis = (
-            "the covariance matrix of the orthonormal contrasts is a multiple of the identity"
-        )
-        if isinstance(contrasts, str):
-            hypothesis = "all differences between the variables have the same variance"
-    k, statistic = spread.cov.shape[-1], spread.apply(_core.inference.sphericity)
-    tails = Tails([data], spread.basis)
-    calibration = calibrate(nulls.Sphericity(k, data.n - 1), statistic, tails, assume, wanted)
-    return CovarianceResult(
-        "Mauchly's test of sphericity",
-        hypothesis,
-        "-log W",
-        [data],
-        calibration,
-        _tails=tails,
-        _ratio="W",
-    )
+    basis = None if contrasts is None else _orthonormal(contrasts, data)
+    subject = "" if basis is None else " of the orthonormal contrasts"
+    hypothesis = f"the covariance matrix{subject} is a multiple of the identity"
+    if isinstance(contrasts, str):
+        hypothesis = "all differences between the variables have the same variance"
+    statistic = of_samples(partial(_mauchly, basis), [data])
+    law = nulls.Sphericity(data.p if basis is None else len(basis), data.n - 1)
+    words = "Mauchly's test of sphericity", hypothesis, "-log W", "W"
+    return conclude(words, [data], law, statistic, assume, wanted, basis)
+
+
+def _mauchly(basis: FloatArray | None, data: Data) -> FloatArray:
+    spread = spread_of(data) if basis is None else _contrast_spread(data, basis)
+    return spread.apply(_core.inference.sphericity)
 
 
 def _orthonormal(contrasts: str | ArrayLike, data: Data) -> FloatArray:
@@ -96,12 +91,13 @@ def _orthonormal(contrasts: str | ArrayLike, data: Data) -> FloatArray:
     return np.asarray(basis[lengths > 16 * data.p * epsilon * lengths[0]])
 
 
+@lru_cache(maxsize=1)
 def _helmert(p: int) -> FloatArray:
     """Each variable against the mean of those before it."""
     count = np.arange(1.0, p)[:, None]
     rows: FloatArray = np.tri(p - 1, p) - count * np.eye(p - 1, p, 1)
     rows /= np.sqrt(count * (count + 1))
-    return rows
+    return read_only(rows)
 
 
 def _contrast_spread(data: Data, basis: FloatArray) -> Spread:

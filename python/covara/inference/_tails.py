@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from .. import nulls
 from .._arguments import FloatArray, RealArray, choice
-from .._data import Data, Moments
+from .._data import Data, read
 from .._immutable import cached_property
 from ..distributions._asymptotics import kurtosis
 from ._approximations import constraints
@@ -30,33 +31,30 @@ class Tails:
     def __init__(self, samples: Sequence[Data], basis: FloatArray | None = None) -> None:
         self.basis = basis
         self.rows: list[tuple[RealArray, FloatArray | None]] = []
+        # The summary of a stack does not show κ, and so need not hold on to the data.
+        if all([sample.has_rows and not sample.batch_shape for sample in samples]):
+            for sample in samples:
+                rows = sample.unchecked_rows
+                copied = rows.size <= _MOST_COPIED
+                self.rows.append((rows.copy(), None) if copied else (rows, sample.moments.mean))
+
+    def estimate(self, samples: Sequence[Data]) -> FloatArray:
+        """The estimates from these rows, weighted by their degrees of freedom."""
+        total: Any = 0.0
         for sample in samples:
-            if not sample.has_rows:
-                self.rows = []
-                break
-            rows = sample.unchecked_rows
-            copied = rows.size <= _MOST_COPIED
-            self.rows.append((rows.copy(), None) if copied else (rows, sample.moments.mean))
+            used = sample if self.basis is None else sample.centered() @ self.basis.T
+            total = total + kurtosis(used) * (sample.n - 1)
+        return total / sum(sample.n - 1 for sample in samples)  # type: ignore[no-any-return]
 
     @cached_property
     def kurtosis(self) -> FloatArray | None:
-        """The samples' estimates, weighted by their degrees of freedom."""
-        samples, self.rows = self.rows, []
-        total: Any = 0.0
-        try:
-            for rows, mean in samples:
-                # The caller may have changed rows that were not copied.
-                if mean is not None and not np.array_equal(Moments.from_data(rows).mean, mean):
-                    return None
-                used = (
-                    rows
-                    if self.basis is None
-                    else (rows - rows[..., :1, :].astype(float)) @ self.basis.T
-                )
-                total = total + kurtosis(used) * (rows.shape[-2] - 1)
-        except ValueError:
-            return None
-        return total / sum(rows.shape[-2] - 1 for rows, _ in samples) if samples else None
+        """κ, if the rows are enough, and are still what they were."""
+        samples = [(read(rows), mean) for rows, mean in self.rows]
+        with suppress(ValueError):
+            same = (mean is None or np.array_equal(s.moments.mean, mean) for s, mean in samples)
+            if samples and all(same):
+                return self.estimate([sample for sample, _ in samples])
+        return None
 
     def __getstate__(self) -> dict[str, Any]:
         return {"kurtosis": self.kurtosis}
@@ -69,7 +67,10 @@ class CovarianceResult(TestResult):
 
     @property
     def kurtosis(self) -> FloatArray | None:
-        """The sample's κ, which is 0 for Gaussian data. None without enough rows to tell."""
+        """The sample's κ, which is 0 for Gaussian data. None if the rows cannot tell.
+
+        For a stack it is there only with ``assume="elliptical"``.
+        """
         return self._tails.kurtosis
 
     def _remarks(self) -> list[str]:
@@ -95,19 +96,39 @@ def _member(law: ChiSquareMixture, index: tuple[int, ...]) -> tuple[Any, None]:
     return law.member(index), None
 
 
-def calibrate(
-    law: nulls.ScalarLaw, statistic: FloatArray, tails: Tails, assume: str, wanted: Plan
-) -> Calibration:
-    """The calibration of a likelihood ratio whose law for Gaussian data is `law`."""
+def conclude(
+    words: tuple[str, str, str, str | None],
+    samples: Sequence[Data],
+    law: nulls.ScalarLaw,
+    statistic: FloatArray,
+    assume: str,
+    wanted: Plan,
+    basis: FloatArray | None = None,
+) -> CovarianceResult:
+    """The result for a likelihood ratio whose law for Gaussian data is `law`.
+
+    `words` are the title, the hypothesis, and the names of the statistic and of any ratio.
+    """
     # A statistic that is 0 can come out just below it.
     statistic = np.maximum(statistic, 0.0) if statistic.ndim or statistic < 0 else statistic[()]
-    if choice(assume, "assume", ("gaussian", "elliptical")) == "gaussian" or not constraints(law):
-        return gaussian(law, statistic, wanted)
+    tails = Tails(samples, basis)
+    if choice(assume, "assume", ("gaussian", "elliptical")) == "elliptical" and constraints(law):
+        calibration = _elliptical(samples, law, statistic, tails, wanted)
+    else:
+        calibration = gaussian(law, statistic, wanted)
+    title, hypothesis, symbol, ratio = words
+    return CovarianceResult(
+        title, hypothesis, symbol, samples, calibration, _tails=tails, _ratio=ratio
+    )
+
+
+def _elliptical(
+    samples: Sequence[Data], law: nulls.ScalarLaw, statistic: FloatArray, tails: Tails, wanted: Plan
+) -> Calibration:
     refuse_exact(wanted, 'assume="elliptical"')
-    if not tails.rows:
+    if not all(sample.has_rows for sample in samples):
         raise TypeError('assume="elliptical" estimates the kurtosis, so it needs rows, not Moments')
-    if tails.kurtosis is None:
-        raise ValueError('x has too few rows to estimate the kurtosis for assume="elliptical"')
+    tails.kurtosis, tails.rows = tails.estimate(samples), []
 
     # The constraints on a covariance's overall size feel the tails more than those on its shape.
     on_size, p = 0, 0

@@ -158,7 +158,7 @@ def count(value: Any, name: str) -> int:
 
 def counts(values: Iterable[int], name: str) -> tuple[int, ...]:
     """`values` as a tuple of positive ints."""
-    if isinstance(values, str | bytes | dict | set) or not isinstance(values, Iterable):
+    if isinstance(values, (str, bytes, dict, set)) or not hasattr(values, "__iter__"):
         raise TypeError(f"{name} must be a sequence of integers, not {values!r:.60}")
     given = tuple(values)
     if set(map(type, given)) == {int} and min(given) >= 1 and max(given) < 2**63:
