@@ -133,3 +133,7 @@ def test_it_runs_as_a_module():
     done = subprocess.run(line, capture_output=True, text=True, check=True)
     assert done.stdout.startswith("Sphericity(p=10, df=19): 10,000 draws, seed 0")
     assert not done.stderr
+
+
+def test_an_exact_pvalue_that_underflows_is_not_printed_as_zero(command):
+    assert "7.312524e-1074" in command(f"{SPHERICITY} --draws 1e4 --observed 500")

@@ -7,6 +7,7 @@ import math
 from typing import Any
 
 from . import nulls
+from ._pvalue_text import pvalue_text
 from .simulation import Simulation
 
 _LEVEL = 0.95
@@ -27,9 +28,10 @@ def law_named(text: str) -> nulls.ScalarLaw | None:
 
 def _exact(law: nulls.ScalarLaw | None, function: str, value: float) -> float | None:
     try:
-        return float(getattr(law, function)(value)) if law else None
+        number = float(getattr(law, function)(value)) if law else math.nan
     except ValueError:
         return None
+    return number if math.isfinite(number) else None
 
 
 def report(
@@ -62,6 +64,7 @@ def report(
             "pvalue": pvalue,
             "interval": [float(end) for end in result.sf_interval(threshold, _LEVEL)],
             "exact": _exact(law, "sf", observed),
+            "log_exact": _exact(law, "logsf", observed),
         }
     return facts
 
@@ -78,6 +81,8 @@ def _columns(rows: list[dict[str, Any]], titles: dict[str, str]) -> list[str]:
             "" if number is None else f"{number:#.{digits}g}"
             for number in (row[found], low, high, row["exact"])
         )
+        if row.get("log_exact") is not None and row["exact"] < 1e-300:
+            exact = pvalue_text(row["log_exact"], digits)
         cells.append([f"{row[given]:.15g}", value, f"{low} to {high}", exact])
     columns = [column for column in zip(*cells, strict=True) if any(column[1:])]
     padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]

@@ -32,6 +32,16 @@ def test_a_stack_is_its_data_sets(name):
     assert "stack of shape (2, 5)" in str(whole)
 
 
+@pytest.mark.parametrize("name", ["wilks", "covariance", "repeated", "box", "blocks"])
+def test_a_stack_that_goes_in_parts_keeps_its_values_and_indices(name):
+    x = normal(16_000, 12, P)
+    with covara.threads(1):
+        assert_allclose(ALL[name](x).statistic[-9:], ALL[name](x[-9:]).statistic, rtol=1e-10)
+        x[15_999, :, 0] = x[15_999, :, 1]
+        with pytest.raises(ValueError, match="index 15999 is collinear"):
+            ALL[name](x)
+
+
 @every_test
 def test_layouts_do_not_matter(name):
     x = np.round(8 * normal(24, P))

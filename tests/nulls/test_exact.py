@@ -106,6 +106,13 @@ def test_a_quadratic_form_with_paired_weights_is_a_sum_of_exponentials():
             assert_allclose([law.sf(x), law.cdf(x)], [float(sf), float(1 - sf)], rtol=1e-11)
 
 
+def test_very_many_nearly_equal_weights_make_a_chi_square():
+    count = 200_000
+    law, x = nulls.QuadraticForm(1 + np.linspace(-1e-8, 1e-8, count)), count + 13_000.0
+    expected = mpmath.gammainc(count / 2, x / 2, regularized=True)
+    assert_allclose(law.sf(x), float(expected), rtol=1e-9)
+
+
 def test_logs_go_on_where_tails_underflow():
     x = np.array([1e-300, 1e-30, 1.0, 1e4, 1e14, 1e300])
     assert_allclose(nulls.Sphericity(2, 11).logsf(x), -5 * x, rtol=1e-12)

@@ -96,7 +96,8 @@ def _rows_and_labels(x: Any, by: Any) -> tuple[Rows, list[tuple[str, NDArray[Any
     if not chosen or not rest:
         raise ValueError("by must choose at least one column, and leave at least one variable")
     if rows is None:
-        return as_rows(frame[:, rest], "x"), _label_columns(None, frame[:, chosen], n)
+        labels = [_series_labels(frame.get_column(frame.columns[j])) for j in chosen]
+        return as_rows(frame[:, rest], "x"), labels
     if rows.values.ndim > 2:
         raise ValueError("by cannot choose a column of a stack; pass one label for each row")
     columns = [(f"column {j} of x", rows.values[:, j]) for j in chosen]
@@ -115,13 +116,9 @@ def _chooses_columns(by: Any, n: int, p: int, names: tuple[Hashable, ...] | None
 
 def _label_columns(by: Any, labels: Any, n: int) -> list[tuple[str, NDArray[Any]]]:
     if labels is not None:
-        one = is_series(labels)
-        found = []
-        for series in [labels] if one else labels.iter_columns():
-            label = "by" if one else f"the grouping column {series.name!r}"
-            _require_present(series.is_null().to_numpy(), label)
-            found.append((label, series.to_numpy()))
-        return found
+        if is_series(labels):
+            return [_series_labels(labels, "by")]
+        return [_series_labels(series) for series in labels.iter_columns()]
     if isinstance(by, list | tuple) and 0 < len(by) != n and all(np.ndim(item) == 1 for item in by):
         return [column for item in by for column in _label_columns(item, as_frame(item, "by"), n)]
     if np.ma.isMaskedArray(by):
@@ -131,6 +128,12 @@ def _label_columns(by: Any, labels: Any, n: int) -> list[tuple[str, NDArray[Any]
     if array.ndim not in (1, 2):
         raise ValueError(f"by must name columns or hold one label for each row, not {by!r:.60}")
     return [("by", column) for column in np.atleast_2d(array.T)]
+
+
+def _series_labels(series: Any, label: str | None = None) -> tuple[str, NDArray[Any]]:
+    label = label or f"the grouping column {series.name!r}"
+    _require_present(series.is_null().to_numpy(), label)
+    return label, series.to_numpy()
 
 
 def _require_present(missing: Any, label: str) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -115,6 +114,8 @@ class CorrelationResult(TestResult):
 
     def intervals(self, level: float = 0.95) -> Interval:
         """Each correlation's own approximate interval, by Fisher's z. One-sided if the test is."""
+        from statistics import NormalDist
+
         if np.any(self.df < 2):
             raise ValueError("Fisher's interval needs one more row than the test")
         tail = (1 - probability(level, "level")) / (2 if self.alternative == "two-sided" else 1)

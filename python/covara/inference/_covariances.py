@@ -58,7 +58,8 @@ def covariance_test(
     """
     wanted, data = plan(method, draws, rng), read(x, "x", nan_policy)
     stated = known_covariance(cov, data)
-    batch_shape(x=data.batch_shape, cov=stated.shape[:-2])
+    if stated.ndim > 2:
+        batch_shape(x=data.batch_shape, cov=stated.shape[:-2])
     weights, offset = _flat(linalg.precision(stated)), linalg.logdet(stated) - data.p
 
     def divergence(sample: Data) -> FloatArray:

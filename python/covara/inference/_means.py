@@ -115,7 +115,7 @@ def two_sample_mean_test(
     if paired:
         if by is not None:
             raise TypeError("by does not say which rows are paired; pass x and y, row for row")
-        data = _differences(x, y, nan_policy)
+        data = _differences(x, y, nan_policy, varying=cov is None)
         hypothesis = "the mean of the paired differences is 0"
         return _one_sample("paired", hypothesis, data, data.moments.mean, cov, wanted)
 
@@ -145,7 +145,7 @@ def two_sample_mean_test(
     return _known("two-sample", hypothesis, groups, (gap, gap), cov, weight, wanted)
 
 
-def _differences(x: Any, y: Any, nan_policy: NanPolicy) -> Data:
+def _differences(x: Any, y: Any, nan_policy: NanPolicy, varying: bool) -> Data:
     first, second = read_side_by_side(x, y, nan_policy)
     names = first.names or second.names
     if (
@@ -161,7 +161,7 @@ def _differences(x: Any, y: Any, nan_policy: NanPolicy) -> Data:
     epsilon = max(first.epsilon, second.epsilon)
     values = np.subtract(first.rows, second.rows, dtype=np.float64)
     data = Data(Rows(values, names, "x - y", epsilon > 1e-10), "x - y", first.omitted)
-    if data.n > 1:
+    if varying and data.n > 1:
         # A difference that varies only by the rounding of x and y is a constant.
         some = np.abs(first.rows[..., :: max(data.n // 3, 1), :], dtype=np.float64).max(axis=-2)
         noise = 2 * epsilon * (some + np.abs(data.moments.mean))

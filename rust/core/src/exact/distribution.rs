@@ -136,6 +136,9 @@ impl Distribution {
         input: f64,
         view: &mut View,
     ) -> Result<f64> {
+        if self.cost(Function::Tail) > 100_000 {
+            context.check()?;
+        }
         // The log of an upper tail near 1 needs the digits of the lower one.
         let wanted = match (function, &self.0) {
             (Function::LnTail, Form::Root(_)) => Side::Lower,
