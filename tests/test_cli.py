@@ -137,3 +137,9 @@ def test_it_runs_as_a_module():
 
 def test_an_exact_pvalue_that_underflows_is_not_printed_as_zero(command):
     assert "7.312524e-1074" in command(f"{SPHERICITY} --draws 1e4 --observed 500")
+
+
+def test_a_graph_against_a_larger_one(command):
+    line = "null graph-deviance --graph a,b c d --against d b,c a,b --n 9 --draws 1e4 --json"
+    expected = 9 * nulls.Independence([1, 1], 8).isf(0.05)
+    assert command(line)["critical_values"][0]["exact"] == pytest.approx(expected)

@@ -68,6 +68,7 @@ _PARAMETERS: dict[str, dict[str, Any]] = {
     "sizes": {**_listing(_whole, "SIZE"), "help": "each block's number of variables"},
     "weights": {**_listing(_real, "WEIGHT"), "help": "the weight of each squared normal"},
     "graph": {**_listing(str, "CLIQUE"), "help": "cliques or edges, such as: a,b,c c,d e"},
+    "against": {**_listing(str, "CLIQUE"), "help": "a larger graph, in place of the complete one"},
 }
 
 
@@ -91,8 +92,9 @@ def _parser() -> argparse.ArgumentParser:
         one = laws.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         one.set_defaults(run=_null, law=law)
         add = one.add_argument
-        for parameter in inspect.signature(law).parameters:
-            add("--" + parameter.replace("_", "-"), required=True, **_PARAMETERS[parameter])
+        for key, parameter in inspect.signature(law).parameters.items():
+            required = parameter.default is parameter.empty
+            add("--" + key.replace("_", "-"), required=required, **_PARAMETERS[key])
         add("--draws", type=_whole, default=10**8, help="how many to make (default 1e8)")
         add("--seed", type=_whole, default=0, help="default 0")
         add("--start", type=_whole, default=0, help="number of the first draw, for a shard")
@@ -113,7 +115,7 @@ def _make_law(options: argparse.Namespace) -> nulls.ScalarLaw:
     for name in inspect.signature(options.law).parameters:
         value = getattr(options, name)
         if isinstance(value, list):
-            value = Graph.from_cliques(value) if name == "graph" else _flat(value)
+            value = Graph.from_cliques(value) if name in ("graph", "against") else _flat(value)
         parameters[name] = value
     law: nulls.ScalarLaw = options.law(**parameters)
     return law
