@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+IN_VENV := env -u CONDA_PREFIX VIRTUAL_ENV=$(abspath $(VENV))
 SOURCES := $(shell find rust -name '*.rs' -o -name Cargo.toml) Cargo.toml Cargo.lock pyproject.toml
 # These run again on each narrower instruction set.
 KERNEL_TESTS := tests/linalg tests/spectral tests/distributions tests/graphical
 
-.PHONY: build demo test lint bench
+.PHONY: build demo test lint bench docs check-wheel
 
 build: $(VENV)/.built
 
@@ -29,6 +30,17 @@ lint: build $(VENV)/.group-test $(VENV)/.group-lint
 bench: build $(VENV)/.group-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benches/run.py $(ARGS)
 
+docs: build $(VENV)/.group-docs
+	$(BIN)/pdoc --docformat numpy --no-show-source --output-directory build/reference covara covara.plot covara.estimators
+
+# Installs the wheel into a clean environment outside the checkout, and runs the command there.
+check-wheel: $(VENV)/.created
+	set -e; room=$$(mktemp -d); trap 'rm -rf "$$room"' EXIT; \
+	$(IN_VENV) $(BIN)/maturin build --release --locked --out "$$room"; \
+	$(PYTHON) -m venv "$$room/env"; cd "$$room"; \
+	env/bin/pip install --quiet covara-*-abi3-*.whl; \
+	env/bin/covara null wilks --p 3 --df-error 20 --df-hyp 2 --draws 1e6
+
 $(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --upgrade 'pip>=25.1' 'maturin>=1.9.4,<2'
@@ -39,5 +51,5 @@ $(VENV)/.group-%: pyproject.toml $(VENV)/.created
 	touch $@
 
 $(VENV)/.built: $(SOURCES) $(VENV)/.created
-	env -u CONDA_PREFIX VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release --locked
+	$(IN_VENV) $(BIN)/maturin develop --release --locked
 	touch $@

@@ -1,0 +1,64 @@
+from . import graphical, linalg, nulls, spectral
+from ._config import get_threads, set_threads, show_config, threads
+from ._data import Moments
+from ._errors import ConvergenceError, NoCompletionError, NotPositiveDefiniteError
+from .distributions._asymptotics import cov_of_cov, delta_method, kurtosis
+from .distributions._elliptical import Elliptical, ScaleMixture
+from .distributions._gaussian import Gaussian
+from .distributions._student import StudentT
+from .distributions._wishart import InverseWishart, Wishart
+from .inference import (
+    TestResult,
+    adjust_pvalues,
+    correlation_test,
+    covariance_test,
+    equal_covariance_test,
+    independence_test,
+    manova,
+    max_mean_test,
+    mean_test,
+    partial_correlation_test,
+    sphericity_test,
+    two_sample_mean_test,
+)
+from .simulation import Simulation, simulate
+
+__version__: str
+
+__all__ = [
+    "ConvergenceError",
+    "Elliptical",
+    "Gaussian",
+    "InverseWishart",
+    "Moments",
+    "NoCompletionError",
+    "NotPositiveDefiniteError",
+    "ScaleMixture",
+    "Simulation",
+    "StudentT",
+    "TestResult",
+    "Wishart",
+    "adjust_pvalues",
+    "correlation_test",
+    "cov_of_cov",
+    "covariance_test",
+    "delta_method",
+    "equal_covariance_test",
+    "get_threads",
+    "graphical",
+    "independence_test",
+    "kurtosis",
+    "linalg",
+    "manova",
+    "max_mean_test",
+    "mean_test",
+    "nulls",
+    "partial_correlation_test",
+    "set_threads",
+    "show_config",
+    "simulate",
+    "spectral",
+    "sphericity_test",
+    "threads",
+    "two_sample_mean_test",
+]
