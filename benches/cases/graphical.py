@@ -35,9 +35,9 @@ def quickest_settings(x, penalty, optimum):
         errors.clear()
         began = time.perf_counter()
         patch = mock.patch("sklearn.covariance._graph_lasso._dual_gap", watch)
-        with patch, contextlib.suppress(StopIteration):
+        with patch, contextlib.suppress(StopIteration, FloatingPointError):
             scikit_learn(x, penalty, enet_tol=inner)
-        if errors[-1] <= ACCURACY:
+        if errors and errors[-1] <= ACCURACY:
             found.append((time.perf_counter() - began, inner, len(errors)))
         if len(found) == (2 if len(optimum) < 500 else 1):
             break
@@ -48,7 +48,7 @@ def contest(factors, penalty, p):
     """An autoregression and some common factors, with a penalty relative to the sampling noise."""
     rng, n = np.random.default_rng(0), 2 * p
     x = AR1(0.6, 1, p).rvs(n, rng=0)
-    x += 0.7 * rng.standard_normal((n, factors)) @ rng.standard_normal((factors, p))
+    x += 0.4 * rng.standard_normal((n, factors)) @ rng.standard_normal((factors, p))
     x, penalty = x / x.std(axis=0), penalty / np.sqrt(n)
     settings = quickest_settings(x, penalty, lasso(x, penalty, tol=1e-10).precision)
     return Contest(

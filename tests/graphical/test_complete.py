@@ -331,6 +331,33 @@ def test_a_large_grid_stays_sparse():
     np.testing.assert_allclose(column[[1233, 1234, 1294]], [0.7, 1, 0.7], atol=1e-10)
 
 
+def correlations_on(graph, rows):
+    """The sparse correlations of `rows` standard normal rows about a known mean."""
+    x = np.random.default_rng(0).standard_normal((graph.p, rows))
+    x /= np.linalg.norm(x, axis=1, keepdims=True)
+    a, b = graph.edge_array.T
+    half = sparse.coo_array(((x[a] * x[b]).sum(1), (a, b)), (graph.p,) * 2)
+    return half + half.T + sparse.eye_array(graph.p)
+
+
+def test_large_graphs_with_a_hub_or_nearly_singular_edges():
+    wheel, ring = (
+        Graph.from_networkx(nx.wheel_graph(30_000)),
+        Graph.from_networkx(nx.cycle_graph(4000)),
+    )
+    for partial in [wheel.adjacency * 0.4 + sparse.eye_array(wheel.p), correlations_on(ring, 2)]:
+        model = complete(partial)
+        column = sparse.linalg.spsolve(model.sparse_precision, np.eye(1, model.p, 7)[0])
+        assert model.residual <= 1e-10
+        np.testing.assert_allclose(column[6:9], partial[[7], 6:9].toarray()[0], atol=1e-7)
+
+
+def test_a_grid_of_rank_two_has_only_singular_completions():
+    error, value = refusal(correlations_on(Graph.from_networkx(nx.grid_2d_graph(10, 10)), 2))
+    assert "only singular" in str(error)
+    assert abs(value) < 1e-11
+
+
 @pytest.mark.parametrize("level", ["baseline", "avx2"])
 def test_every_instruction_set(level):
     code = """

@@ -96,5 +96,5 @@ def deviance_test(
 
 def _bootstrap_draws(p: int, zeros_in: str) -> int:
     """Each draw is an iterative fit, so larger models get fewer."""
-    size = p if zeros_in == "precision" else 2 * p + 4
+    size = p if zeros_in == "precision" else 2 * p + 8
     return 100_000 if size <= 12 else 10_000 if size <= 40 else 1000

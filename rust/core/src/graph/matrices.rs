@@ -34,7 +34,7 @@ pub fn factorize_precision(
 
 /// Sets `theta` to Uᵀ U, by slots.
 #[inline(always)]
-fn multiply_out<N: Number>(
+pub(super) fn multiply_out<N: Number>(
     context: Context,
     separators: &Separators,
     factor: &[N],

@@ -124,7 +124,7 @@ impl<'a> Block<'a> {
         let (mut single, mut column) = (Single::of(&self.covariance, n)?, Column::new(n)?);
         let tolerance = self.problem.tolerance;
         // A sweep's change, times `gain`, foretells the distance that a certificate would show.
-        let (mut previous, mut gain, mut next_polish) = (f64::INFINITY, 1.0, FIRST_POLISH);
+        let (mut previous, mut gain, mut next_polish) = (f64::INFINITY, 4.0, FIRST_POLISH);
         while self.sweeps < MOST_SWEEPS {
             self.sweeps += 1;
             let change = self.sweep(simd, context, &mut single, &mut column)?;

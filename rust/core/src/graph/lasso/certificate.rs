@@ -25,43 +25,35 @@ impl Estimate {
         Rows { starts: &self.starts, columns: &self.columns }
     }
 
-    /// The nonzero entries of a matrix of `n` columns.
-    fn of(matrix: &Matrix, n: usize) -> Result<Self> {
-        let count: usize =
-            (0..n).map(|j| matrix.column(j).iter().filter(|&&entry| entry != 0.0).count()).sum();
+    /// The nonzero ones among `entry(i, j)`, which is asked only where `mask` is not zero or i = j.
+    fn of(mask: &Matrix, n: usize, entry: impl Fn(usize, usize) -> f64) -> Result<Self> {
+        let nonzeros = |j| mask.column(j).iter().filter(|&&entry| entry != 0.0).count();
+        let most = n + (0..n).map(nonzeros).sum::<usize>() + 1;
         let (mut starts, mut columns, mut values) =
-            (filled(n + 1, 0)?, filled(count + 1, 0)?, filled(count + 1, 0.0)?);
+            (filled(n + 1, 0)?, filled(most, 0)?, filled(most, 0.0)?);
         let mut kept = 0;
         for j in 0..n {
-            for (&entry, i) in matrix.column(j).iter().zip(0..) {
-                (columns[kept], values[kept]) = (i, entry);
-                kept += usize::from(entry != 0.0);
+            for (i, _) in
+                mask.column(j).iter().enumerate().filter(|&(i, &mask)| mask != 0.0 || i == j)
+            {
+                (columns[kept], values[kept]) = (i as u32, entry(i, j));
+                kept += usize::from(values[kept] != 0.0);
             }
             starts[j + 1] = kept as u32;
         }
-        columns.truncate(count);
-        values.truncate(count);
+        columns.truncate(kept);
+        values.truncate(kept);
         Ok(Self { starts, columns, values })
     }
 
-    fn to_dense(&self) -> Result<Matrix> {
+    /// Overwrites a square matrix of the same size.
+    fn write(&self, matrix: &mut Matrix) {
         let rows = self.rows();
-        let mut matrix = Matrix::zeros(rows.count(), rows.count())?;
         for j in 0..rows.count() {
-            rows.range(j).for_each(|entry| {
-                matrix.column_mut(j)[rows.columns[entry] as usize] = self.values[entry]
-            });
-        }
-        Ok(matrix)
-    }
-}
-
-/// Visits each pair of `0..n` once, the larger first, in an order that suits the cache.
-#[inline(always)]
-fn for_pairs(n: usize, mut visit: impl FnMut(usize, usize)) {
-    for left in (0..n).step_by(16) {
-        for i in left..n {
-            (left..i.min(left + 16)).for_each(|j| visit(i, j));
+            let column = matrix.column_mut(j);
+            column.fill(0.0);
+            rows.range(j)
+                .for_each(|entry| column[rows.columns[entry] as usize] = self.values[entry]);
         }
     }
 }
@@ -69,33 +61,27 @@ fn for_pairs(n: usize, mut visit: impl FnMut(usize, usize)) {
 impl Block<'_> {
     /// Assembles Θ from the regressions. An entry on whose sign the two disagree is zero.
     pub fn read_estimate(&mut self) -> Result<()> {
-        let n = self.members.len();
-        let inflations: Vec<f64> = self.shares.iter().map(|share| share.recip()).collect();
-        let mut theta = Matrix::zeros(n, n)?;
-        let ((values, stride), coefficients) = (theta.raw(), self.coefficients.raw().0);
-        (0..n).for_each(|j| values[j * stride + j] = inflations[j]);
-        for_pairs(n, |i, j| {
-            let (a, b) = (
-                coefficients[i * stride + j] * inflations[i],
-                coefficients[j * stride + i] * inflations[j],
-            );
-            let entry = if a * b > 0.0 { -0.5 * (a + b) } else { 0.0 };
-            (values[i * stride + j], values[j * stride + i]) = (entry, entry);
-        });
-        self.estimate = Estimate::of(&theta, n)?;
+        let Self { coefficients, shares, .. } = self;
+        let one_way = |i: usize, j: usize| -coefficients.column(j)[i] / shares[j];
+        let entry = |i: usize, j: usize| match (one_way(i, j), one_way(j, i)) {
+            _ if i == j => shares[j].recip(),
+            (a, b) if a * b > 0.0 => 0.5 * (a + b),
+            _ => 0.0,
+        };
+        self.estimate = Estimate::of(coefficients, shares.len(), entry)?;
         Ok(())
     }
 
-    /// The feasible W nearest to `covariance` that meets its bounds where the estimate says so.
+    /// The feasible W nearest to the iterate that meets its bounds where the estimate says so.
     #[inline(always)]
-    fn dual_point(&self, covariance: &Matrix) -> Result<Matrix> {
+    fn dual_point(&self) -> Result<Matrix> {
         let (n, rows) = (self.members.len(), self.estimate.rows());
         let (mut dual, mut thresholds) = (Matrix::zeros(n, n)?, filled(n, 0.0)?);
         for j in 0..n {
             self.thresholds(j, &mut thresholds);
             let (column, targets) = (dual.column_mut(j), self.correlation.column(j));
             for (((entry, w), s), t) in
-                column.iter_mut().zip(covariance.column(j)).zip(targets).zip(&thresholds)
+                column.iter_mut().zip(self.covariance.column(j)).zip(targets).zip(&thresholds)
             {
                 *entry = w.max(s - t).min(s + t);
             }
@@ -114,9 +100,11 @@ impl Block<'_> {
     #[simd]
     pub fn certify<S: Simd>(&mut self, simd: S, context: Context) -> Result<bool> {
         let (n, rows) = (self.members.len(), self.estimate.rows());
-        let (dual, mut theta) = (self.dual_point(&self.covariance)?, self.estimate.to_dense()?);
+        let mut dual = self.dual_point()?;
         let mut product = Matrix::zeros(n, n)?;
         if 8 * rows.columns.len() > n * n {
+            let mut theta = Matrix::zeros(n, n)?;
+            self.estimate.write(&mut theta);
             let (left, right) = ((dual.view(), Rectangular), (theta.view(), Rectangular));
             blas::product(
                 context,
@@ -140,11 +128,17 @@ impl Block<'_> {
         }
         let (values, stride) = product.raw();
         let mut square: f64 = (0..n).map(|j| (values[j * stride + j] - 1.0).powi(2)).sum();
-        for_pairs(n, |i, j| square += 2.0 * values[i * stride + j] * values[j * stride + i]);
+        for left in (0..n).step_by(16) {
+            for i in left..n {
+                let pair = |j| values[i * stride + j] * values[j * stride + i];
+                square += 2.0 * (left..i.min(left + 16)).map(pair).sum::<f64>();
+            }
+        }
         self.distance = square.abs().sqrt();
-        if !(self.distance / (1.0 - self.distance.min(1.0)) <= self.problem.tolerance
-            && blas::eliminate(context, theta.view_mut(), n)?)
-        {
+        let theta = &mut dual;
+        self.estimate.write(theta);
+        let close = self.distance / (1.0 - self.distance.min(1.0)) <= self.problem.tolerance;
+        if !(close && blas::eliminate(context, theta.view_mut(), n)?) {
             return Ok(false);
         }
         self.logdet = (0..n).map(|j| 2.0 * theta.column(j)[j].ln()).sum();
@@ -160,7 +154,8 @@ impl Block<'_> {
         let (mut thresholds, mut wrong_before) = (filled(n, 0.0)?, usize::MAX);
         for _ in 0..10 {
             let Some((values, fitted)) = self.complete_support(context)? else { break };
-            let (mut signs, mut wrong) = (self.estimate.to_dense()?, 0);
+            let (mut signs, mut wrong) = (Matrix::zeros(n, n)?, 0);
+            self.estimate.write(&mut signs);
             let rows = self.estimate.rows();
             for j in 0..n {
                 self.thresholds(j, &mut thresholds);
@@ -186,7 +181,8 @@ impl Block<'_> {
             } else if wrong > wrong_before {
                 break;
             }
-            (self.estimate, wrong_before) = (Estimate::of(&signs, n)?, wrong);
+            (self.estimate, wrong_before) =
+                (Estimate::of(&signs, n, |i, j| signs.column(j)[i])?, wrong);
         }
         Ok(false)
     }
@@ -194,8 +190,7 @@ impl Block<'_> {
     /// The precision, on the estimate's entries, and the covariance that its signs lead to.
     fn complete_support(&self, context: Context) -> Result<Option<(Vec<f64>, Matrix)>> {
         let (n, rows) = (self.members.len(), self.estimate.rows());
-        let (graph, mut dual) =
-            (Graph::from_rows(context, "precision", rows)?, self.dual_point(&self.covariance)?);
+        let (graph, mut dual) = (Graph::from_rows(context, "precision", rows)?, self.dual_point()?);
         let mut values = filled(rows.columns.len(), 0.0)?;
         for j in 0..n {
             rows.range(j)

@@ -13,6 +13,10 @@ pub(super) trait Curvature {
     fn invert(&mut self, context: Context, out: &mut [f64]) -> Result<()>;
     /// Σ `change` Σ.
     fn sandwich(&mut self, context: Context, change: &[f64], out: &mut [f64]) -> Result<()>;
+    /// As [`Method::bend`].
+    fn bend(&mut self, _: Context, _step: &[Quad]) -> Result<Option<Vec<f64>>> {
+        Ok(None)
+    }
     /// Θ `change` Θ, which undoes [`Curvature::sandwich`] on a full graph. False if not on offer.
     fn unsandwich(&mut self, _: Context, _change: &[f64], _out: &mut [f64]) -> Result<bool> {
         Ok(false)
@@ -22,8 +26,8 @@ pub(super) trait Curvature {
 pub(super) struct ConjugateGradients<'a> {
     problem: &'a Problem<'a>,
     curvature: &'a mut dyn Curvature,
-    /// Σ - S.
-    excess: Vec<f64>,
+    /// Σ.
+    fitted: Vec<f64>,
     /// The most iterations for one step, and whether running out of them ends the method.
     limit: (usize, bool),
     work: [Vec<f64>; 4],
@@ -41,7 +45,7 @@ impl<'a> ConjugateGradients<'a> {
         Ok(Self {
             problem,
             curvature,
-            excess: vector()?,
+            fitted: vector()?,
             limit,
             work: [vector()?, vector()?, vector()?, vector()?],
         })
@@ -55,17 +59,26 @@ impl Problem<'_> {
         sum(&a[..self.nodes], b) + 2.0 * sum(&a[self.nodes..], &b[self.nodes..])
     }
 
-    /// Adds up the Newton steps of all the edges, each taken as a graph by itself.
-    fn precondition_by_edges(&self, residual: &[f64], out: &mut [f64]) {
-        out[..self.nodes].copy_from_slice(&residual[..self.nodes]);
-        for edge in self.nodes..self.ends.len() {
-            let ([a, b], r) = (self.ends[edge].map(|end| end as usize), self.targets[edge]);
-            let (first, second, between) = (residual[a], residual[b], residual[edge]);
-            let scale = (1.0 - r * r).powi(-2);
-            out[a] += scale * (first - 2.0 * r * between + r * r * second);
-            out[b] += scale * (second - 2.0 * r * between + r * r * first);
-            out[edge] = scale * ((1.0 + r * r) * between - r * (first + second));
+    /// Adds up the Newton steps of all the nodes and edges, each taken as a graph by itself.
+    fn precondition_by_edges(&self, fitted: &[f64], residual: &[f64], out: &mut [f64]) {
+        for node in 0..self.nodes {
+            out[node] = residual[node] / (fitted[node] * fitted[node]);
         }
+        for edge in self.nodes..self.ends.len() {
+            let [a, b] = self.ends[edge].map(|end| end as usize);
+            let (u, v, c) = (fitted[a], fitted[b], fitted[edge]);
+            let (first, second, between) = (residual[a], residual[b], residual[edge]);
+            let scale = (u * v - c * c).max(f64::EPSILON).powi(-2);
+            out[a] += scale * (v * v * first - 2.0 * v * c * between + c * c * second);
+            out[b] += scale * (u * u * second - 2.0 * u * c * between + c * c * first);
+            out[edge] = scale * ((u * v + c * c) * between - c * (v * first + u * second));
+        }
+    }
+
+    /// Σ - S, with the diagonal of S raised by `shift`.
+    fn excess(&self, fitted: &[f64], shift: f64) -> impl Iterator<Item = f64> {
+        let raised = move |entry| if entry < self.nodes { shift } else { 0.0 };
+        (0..fitted.len()).map(move |entry| fitted[entry] - self.targets[entry] - raised(entry))
     }
 }
 
@@ -74,28 +87,32 @@ impl Method for ConjugateGradients<'_> {
         self.curvature.factorize(context, theta)
     }
 
-    fn residual(&mut self, context: Context, shift: f64) -> Result<f64> {
-        self.curvature.invert(context, &mut self.excess)?;
-        self.excess
-            .iter_mut()
-            .zip(&self.problem.targets)
-            .for_each(|(entry, target)| *entry -= target);
-        self.excess[..self.problem.nodes].iter_mut().for_each(|entry| *entry -= shift);
-        Ok(largest(self.excess.iter().copied()))
+    fn bend(&mut self, context: Context, step: &[Quad]) -> Result<Option<Vec<f64>>> {
+        self.curvature.bend(context, step)
     }
 
-    fn direction(&mut self, context: Context, _: f64, step: &mut [Quad]) -> Result<Option<f64>> {
-        let Self { problem, curvature, excess, limit: (limit, gives_way), work } = self;
+    fn residual(&mut self, context: Context, shift: f64) -> Result<f64> {
+        self.curvature.invert(context, &mut self.fitted)?;
+        Ok(largest(self.problem.excess(&self.fitted, shift)))
+    }
+
+    fn direction(
+        &mut self,
+        context: Context,
+        shift: f64,
+        step: &mut [Quad],
+    ) -> Result<Option<f64>> {
+        let Self { problem, curvature, fitted, limit: (limit, gives_way), work } = self;
         let [solution, residual, search, image] = work;
         solution.fill(0.0);
         search.fill(0.0);
-        residual.copy_from_slice(excess);
-        let size = largest(excess.iter().copied());
+        residual.iter_mut().zip(problem.excess(fitted, shift)).for_each(|(to, from)| *to = from);
+        let size = largest(residual.iter().copied());
         let (mut goal, mut previous, mut decrease) = (0.0, f64::INFINITY, 0.0);
         for iteration in 0..=*limit {
             context.check()?;
             if !curvature.unsandwich(context, residual, image)? {
-                problem.precondition_by_edges(residual, image);
+                problem.precondition_by_edges(fitted, residual, image);
             }
             let energy = problem.inner(residual, image);
             if iteration == 0 {

@@ -67,6 +67,11 @@ trait Method {
     /// Finds the Newton step and returns the square of its decrement, unless that is beyond it.
     fn direction(&mut self, context: Context, shift: f64, step: &mut [Quad])
     -> Result<Option<f64>>;
+    /// The second-order term of the arc on which Θ's factor, not Θ, moves straight along `step`.
+    /// Round a node of high degree, the straight line soon leaves the definite matrices.
+    fn bend(&mut self, _: Context, _step: &[Quad]) -> Result<Option<Vec<f64>>> {
+        Ok(None)
+    }
 }
 
 enum Outcome {
@@ -230,15 +235,9 @@ fn iterate(
         } else if inflation * problem.rtol >= 1.0 && alignment <= 2.0 * p {
             return Ok(Outcome::Refuted(false));
         }
-        let mut length = 1.0;
-        if centred && *shift > 0.0 {
-            // Near the boundary Θ grows as 1 / shift, and so faster than its tangent.
-            (*shift, length) =
-                if *shift * inflation < 0.2 { (0.0, 1.0) } else { (*shift / 4.0, 4.0) };
-        }
         let residual = method.residual(context, *shift)?;
         let at_noise = residual > 0.5 * previous && residual < 1e-14 * inflation.max(1e3);
-        idle = if at_noise && length == 1.0 { idle + 1 } else { 0 };
+        idle = if at_noise && !(centred && *shift > 0.0) { idle + 1 } else { 0 };
         let good = *shift == 0.0 && is_good(residual, inflation);
         if good && (residual <= GOAL.min(1e-10 / inflation) || idle > 0) {
             return Ok(Outcome::Solved);
@@ -248,11 +247,24 @@ fn iterate(
             return Ok(stop);
         }
         previous = residual;
+        let mut length = 1.0;
+        // A small decrement alone can hide a variance that has grown far too large.
+        if centred && *shift > 0.0 && residual < 0.5 {
+            // Near the boundary Θ grows as 1 / shift, and so faster than its tangent.
+            (*shift, length) =
+                if *shift * inflation < 0.2 { (0.0, 1.0) } else { (*shift / 4.0, 4.0) };
+            previous = f64::INFINITY;
+        }
         let Some(decrease) = method.direction(context, *shift, &mut step)? else { return Ok(stop) };
+        let bend = if decrease > 1.0 { method.bend(context, &step)? } else { None };
+        let mut bent = false;
         let objective = problem.alignment(theta, *shift) - logdet;
         loop {
             for ((trial, &entry), &step) in trial.iter_mut().zip(theta.iter()).zip(&step) {
                 *trial = entry + step * Quad::from(length);
+            }
+            for (trial, bend) in trial.iter_mut().zip(bend.iter().flatten().filter(|_| bent)) {
+                *trial += Quad::from(bend * length * length);
             }
             // By self-concordance a short step is good, though rounding may hide its gain.
             if let Some(reached) = method.factorize(context, &trial)?
@@ -263,7 +275,8 @@ fn iterate(
                 logdet = reached;
                 break;
             }
-            length *= 0.5;
+            bent = !bent && bend.is_some() && length <= 1.0;
+            length *= if bent { 1.0 } else { 0.5 };
             if length < 1e-9 {
                 return Ok(Outcome::Stalled);
             }

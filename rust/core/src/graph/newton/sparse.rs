@@ -7,6 +7,7 @@ use crate::dense::blas::{self, Matrix};
 use crate::dense::tiles::triangle;
 use crate::graph::closed_form::logdet;
 use crate::graph::fronts::{Separators, load, store};
+use crate::graph::matrices::multiply_out;
 use crate::graph::pattern::check_every;
 use crate::graph::vector::{add_multiple, dot};
 use crate::simd::*;
@@ -235,6 +236,19 @@ impl Curvature for Sparse<'_> {
             .zip(&self.problem.slots)
             .for_each(|(entry, &slot)| *entry = self.covariance[slot as usize]);
         Ok(())
+    }
+
+    fn bend(&mut self, context: Context, step: &[Quad]) -> Result<Option<Vec<f64>>> {
+        self.differentiate(context, step.iter().map(|entry| entry.0))?;
+        let mut square = filled(self.change.len(), 0.0)?;
+        multiply_out(
+            context,
+            self.problem.separators,
+            &self.change,
+            &mut square,
+            &mut self.scratch,
+        )?;
+        Ok(Some(self.problem.slots.iter().map(|&slot| square[slot as usize]).collect()))
     }
 
     fn sandwich(&mut self, context: Context, change: &[f64], out: &mut [f64]) -> Result<()> {
