@@ -111,14 +111,17 @@ def conditioning(p: int) -> Contest:
         rest = law.condition(range(k, p), values)
         return rest.mean, rest.cov
 
-    def numpy() -> Any:
+    def numpy(elementwise: bool) -> Any:
         block, cross = cov[:, k:, k:], cov[:, k:, :k]
-        slopes = (cross / block if p - k == 1 else np.linalg.solve(block, cross)).mT
+        slopes = (cross / block if elementwise else np.linalg.solve(block, cross)).mT
         shift = np.einsum("nij,nj->ni", slopes, values - mean[:, k:])
-        explained = slopes * cross if p - k == 1 else slopes @ cross
+        explained = slopes * cross if elementwise else slopes @ cross
         return mean[:, :k] + shift, cov[:, :k, :k] - explained
 
-    return Contest(ours, {"NumPy": numpy}, close, count)
+    peers = {"NumPy": lambda: numpy(False)}
+    if p - k == 1:
+        peers["NumPy by division"] = lambda: numpy(True)
+    return Contest(ours, peers, close, count)
 
 
 def tall_contest(p: int, order: Any) -> Contest:

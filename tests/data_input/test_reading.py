@@ -117,6 +117,7 @@ def test_points_are_aligned_by_name():
         assert read_points(point, 2, names).tolist() == [1, 2]
     for frame in (pd.DataFrame, pl.DataFrame):
         assert read_points(frame({"t": ["x"], "b": [2], "a": [1]}), 2, names).tolist() == [[1, 2]]
+    assert read_points(pd.Series([1, 2], name="a"), 1, ("a",)).tolist() == [[1], [2]]
     with pytest.raises(ValueError, match=r"lacks the variables \['b'\]"):
         read_points(pd.DataFrame({"a": [1], "c": [2]}), 2, names)
     with pytest.raises(ValueError, match="index 1 has nan in column 'b'"):

@@ -75,6 +75,6 @@ def test_delta_method_with_several_values():
         law = delta_method(lambda v: [v[0] * v[1], v.sum(), v[0]], [1, 2], COV, jacobian=jacobian)
         assert_allclose(law.cov, slopes @ COV @ slopes.T)
         assert law.rank == 2
-    for function in (np.sqrt, np.sign):
+    for function in (np.sqrt, np.sign, np.abs):
         with pytest.raises(ValueError, match="no derivative"):
             delta_method(function, 0, 1)

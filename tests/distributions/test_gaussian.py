@@ -142,6 +142,17 @@ def test_conditioning_adds_the_regression(batch):
     assert isinstance(line, covara.linalg.Regression)
 
 
+@pytest.mark.parametrize(("p", "given"), [(2, 0), (3, 1), (4, 3), (5, 2)])
+def test_conditioning_a_stack_on_one_variable(p, given):
+    law, values = random_law(3, p, (19,)), np.linspace(-2, 2, 19)[:, None]
+    rest = np.delete(np.arange(p), given)
+    cov = np.linalg.inv(law.precision[:, rest][..., rest])
+    slopes = -(cov @ law.precision[:, rest, given, None])[..., 0]
+    found = law.condition(given, values)
+    assert_allclose(found.cov, cov)
+    assert_allclose(found.mean, law.mean[:, rest] + slopes * (values - law.mean[:, [given]]))
+
+
 def test_conditioning_on_a_singular_block():
     law = Gaussian(cov=[[2, 1, 1], [1, 1, 1], [1, 1, 1]])
     rest = law.condition([1, 2], [3, 3])

@@ -17,6 +17,9 @@ def whiten(
 def conditional_center(
     center: FloatArray, coefficients: FloatArray, values: RealArray, given: Sequence[int]
 ) -> FloatArray: ...
+def condition_on_one(
+    center: FloatArray, cov: FloatArray, values: RealArray, given: int
+) -> list[FloatArray]: ...
 def logdet_and_trace(
     x: RealArray,
     weights: FloatArray,

@@ -45,7 +45,10 @@ def read_points(
     is one point, by name. With `scalar`, one number stands for all `p` coordinates, as it always
     does if p = 1. NaN and infinity are refused if `finite` is set.
     """
-    frame, own = as_frame(x, argument), point_names(x, argument)
+    frame = as_frame(x, argument)
+    if frame is not None and is_series(frame) and names == (frame.name,):
+        x = frame = frame.to_frame()  # The column of the only variable.
+    own = point_names(x, argument)
     if frame is not None and own is None and names is not None and row_labels(frame) is not None:
         numbered = tuple(row_labels(frame))
         own = numbered if set(numbered) == set(names) else None

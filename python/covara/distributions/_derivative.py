@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from .._arguments import FloatArray, RealArray
 
 Function = Callable[[FloatArray], RealArray]
+
+
+class _Difference(NamedTuple):
+    slope: FloatArray
+    #: How far the slopes on the two sides differ.
+    bend: FloatArray
+    rounding: FloatArray
 
 
 def derivative(function: Function, point: FloatArray, j: int, spread: float) -> FloatArray:
@@ -18,11 +26,11 @@ def derivative(function: Function, point: FloatArray, j: int, spread: float) -> 
     Richardson's rule, and the surest is taken of those that agree with the finer ones.
     """
     best, error, agreeing = np.array(np.nan), np.array(np.inf), np.array(True)
-    finest: list[tuple[FloatArray, FloatArray]] = []
+    finest: list[_Difference] = []
     previous: list[tuple[FloatArray, FloatArray]] = []
-    for slope, rounding in _differences(function, point, j, spread):
-        row = [(slope, rounding)]
-        finest = (finest + row)[:3]
+    for difference in _differences(function, point, j, spread):
+        slope, finest = difference.slope, [*finest, difference][:3]
+        row = [(slope, difference.rounding)]
         with np.errstate(all="ignore"):
             for order, (finer, noise) in enumerate(previous[:3], start=1):
                 gap = finer - row[-1][0]
@@ -35,7 +43,7 @@ def derivative(function: Function, point: FloatArray, j: int, spread: float) -> 
         if not agreeing.any():
             break
         previous = row
-    if len(finest) < 3 or not np.isfinite(best).all() or _diverges(finest):
+    if len(finest) < 3 or not np.isfinite(best).all() or _is_rough(*finest):
         raise ValueError(
             f"the function has no derivative that can be found in variable {j} at the estimate; "
             "if it has one, pass jacobian="
@@ -45,9 +53,9 @@ def derivative(function: Function, point: FloatArray, j: int, spread: float) -> 
 
 def _differences(
     function: Function, point: FloatArray, j: int, spread: float
-) -> Iterator[tuple[FloatArray, FloatArray]]:
-    """Central differences and their rounding errors, with each step four times the last."""
-    size, offset = abs(point[j]), np.zeros(point.shape)
+) -> Iterator[_Difference]:
+    """Central differences, with each step four times the last."""
+    size, offset, middle = abs(point[j]), np.zeros(point.shape), function(point)
     # Powers of two are added to the point with little or no rounding.
     offset[j] = 2.0 ** np.ceil(np.log2(max(1e-6 * spread, 1e-13 * size)))
     while offset[j] <= 16 * max(size, spread):
@@ -59,11 +67,13 @@ def _differences(
             eps = 2.0**-23 if above.dtype == np.float32 else 2.0**-52
             slope = np.subtract(above, below, dtype=np.float64) / (2 * offset[j])
             rounding = 4 * eps * (np.maximum(abs(above), abs(below)) + size * abs(slope))
-        yield slope, rounding / offset[j]
+            bend = abs(np.add(above, below, dtype=np.float64) - 2.0 * middle)
+        yield _Difference(slope, bend / offset[j], rounding / offset[j])
         offset[j] *= 4
 
 
-def _diverges(finest: list[tuple[FloatArray, FloatArray]]) -> bool:
-    """Whether slopes keep growing as the step shrinks, as they do at a jump or a pole."""
-    (a, noise), (b, _), (c, _) = ((abs(slope), noise) for slope, noise in finest)
-    return bool(((a > 1.5 * b) & (b > 1.5 * c) & (a > 1000 * noise)).any())
+def _is_rough(a: _Difference, b: _Difference, c: _Difference) -> bool:
+    """Whether, as steps shrink from `c` to `a`, slopes grow as at a jump or bend as at a corner."""
+    jump = (abs(a.slope) > 1.5 * abs(b.slope)) & (abs(b.slope) > 1.5 * abs(c.slope))
+    corner = np.isclose(a.bend, b.bend, 0.1, 0) & np.isclose(b.bend, c.bend, 0.1, 0)
+    return bool((jump * abs(a.slope) + corner * a.bend > 1000 * a.rounding).any())

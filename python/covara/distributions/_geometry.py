@@ -252,24 +252,36 @@ class Geometry(Immutable):
 
     def regress(self, given: list[int]) -> tuple[FloatArray, Geometry]:
         """The other variables' coefficients on those given, and their residuals around zero."""
-        rest = sorted(set(range(self.p)).difference(given))
         coefficients, residual = linalg.regression(self.raw, given, rtol=self.rtol)
-        center, names = np.zeros(len(rest)), names_at(self.names, rest)
+        center, rest = np.zeros(self.p - len(given)), self._others(given)
         if not self.singular:
-            residuals = Geometry(center, residual, names, self.rtol)
-            residuals._set(matrix=residual, singular=False)
-            return coefficients, residuals
+            return coefficients, self._regular(center, residual, rest)
         b = np.zeros((*residual.shape[:-1], self.p))
         b[..., given], b[..., rest] = -coefficients, np.eye(len(rest))
-        return coefficients, self.transform(b, center, names)
+        return coefficients, self.transform(b, center, names_at(self.names, rest))
+
+    def _others(self, given: list[int]) -> list[int]:
+        return sorted(set(range(self.p)).difference(given))
+
+    def _regular(self, center: FloatArray, residual: FloatArray, rest: list[int]) -> Geometry:
+        """From an exactly symmetric Schur complement of this geometry, which is not singular."""
+        regular = Geometry(center, residual, names_at(self.names, rest), self.rtol)
+        regular._set(matrix=residual, singular=False)
+        return regular
 
     def condition(self, given: list[int], values: RealArray) -> Geometry:
         """Of the other variables. Values off the support are refused."""
         if self.singular:
             require_inside(self.marginal(given).locate(values, squared=True)[1], "values")
+        elif len(given) == 1 and self.p <= 4 and self._has_own_matrix_for(values):
+            center, residual = _core.laws.condition_on_one(self.center, self.raw, values, given[0])
+            return self._regular(center, residual, self._others(given))
         coefficients, residuals = self.regress(given)
         center = _core.laws.conditional_center(self.center, coefficients, values, given)
         return residuals.moved(center)
+
+    def _has_own_matrix_for(self, values: RealArray) -> bool:
+        return self.raw.shape[:-2] == batch_shape(law=self.batch_shape, values=values.shape[:-1])
 
 
 class _Subspace(NamedTuple):

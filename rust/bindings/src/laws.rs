@@ -84,6 +84,22 @@ pub mod laws {
     }
 
     #[pyfunction]
+    fn condition_on_one<'py>(
+        center: &Input<'py>,
+        cov: &Input<'py>,
+        values: &Input<'py>,
+        given: usize,
+    ) -> PyResult<[Any<'py>; 2]> {
+        let (mut centers, mut points) = (vectors(center, "loc")?, vectors(values, "values")?);
+        let mut matrices = square(cov, "cov")?;
+        broadcast(&mut [&mut centers, &mut matrices, &mut points]).or_raise()?;
+        let rest = matrices.rows.saturating_sub(1);
+        fill((&matrices, &[cov]), [&[rest], &[rest, rest]], None, |context, outs| {
+            dense::condition_on_one(context, [&centers, &matrices, &points], given, outs)
+        })
+    }
+
+    #[pyfunction]
     fn logdet_and_trace<'py>(
         x: &Input<'py>,
         weights: &Input<'py>,

@@ -39,7 +39,7 @@ pub use engine::{Engine, Operation, Partition, Window, run, suits_lanes};
 pub use inverse::{Block, block_precision, precision, precision_block};
 pub use moments::moments;
 pub use number::{Flags, Number};
-pub use points::{conditional_center, whiten};
+pub use points::{condition_on_one, conditional_center, whiten};
 pub use pooled::pooled_moments;
 pub use rank::{is_psd, rank};
 pub use schur::{regression, schur_complement};

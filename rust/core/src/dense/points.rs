@@ -126,3 +126,53 @@ pub fn conditional_center(
         |_, _, _, _| Ok(()),
     ))
 }
+
+/// The centre and the covariance of the other variables when variable `given` takes these
+/// `values`, for matrices that are known to be positive definite.
+///
+/// One division does it, so on tiny matrices it takes a fraction of the time of a factorisation.
+pub fn condition_on_one(
+    context: Context,
+    [center, cov, values]: [&Stack; 3],
+    given: usize,
+    outs: [&mut [f64]; 2],
+) -> Result<()> {
+    let p = cov.rows;
+    require!(given < p && center.rows == p && values.rows == 1, "the shapes do not fit together");
+    let rest = p - 1;
+    let groups = Groups { count: cov.len(), width: LANES, cost: p * p, on_error: OnError::Raise };
+    with_simd!(simd => groups.run(
+        context,
+        Outputs { arrays: outs, sizes: [rest, rest * rest] },
+        || {
+            let gathered = |stack| Gathered::new(simd, stack);
+            let inputs = [gathered(center)?, gathered(cov)?, gathered(values)?];
+            Ok((inputs, filled(p * rest, splat(simd, 0.0))?))
+        },
+        |([centers, covs, points], work), _, first, outs| simd.vectorize(#[inline(always)] || {
+            let (center, cov) = (centers.at(simd, first), covs.at(simd, first));
+            let (means, left) = work.split_at_mut(rest);
+            let gap = points.at(simd, first)[0] - center[given];
+            for i in 0..rest {
+                let a = i + usize::from(i >= given);
+                let slope = averaged(cov, p, a, given) / cov[given * p + given];
+                means[i] = slope.mul_add(gap, center[a]);
+                for j in 0..=i {
+                    let b = j + usize::from(j >= given);
+                    let entry = (-slope).mul_add(averaged(cov, p, b, given), averaged(cov, p, a, b));
+                    (left[i * rest + j], left[j * rest + i]) = (entry, entry);
+                }
+            }
+            scatter_all(simd, means, outs[0]);
+            scatter_all(simd, left, outs[1]);
+            Ok(0)
+        }),
+        |_, _, _, _| Ok(()),
+    ))
+}
+
+/// The mean of an entry and its mirror image.
+#[inline(always)]
+fn averaged<S: Simd>(matrix: &[Lanes<S>], p: usize, i: usize, j: usize) -> Lanes<S> {
+    (matrix[j * p + i] - matrix[i * p + j]).mul_add(0.5, matrix[i * p + j])
+}
