@@ -36,11 +36,13 @@ def test_density_matches_scipy(p, count):
 
 
 @pytest.mark.parametrize("p", [2, 9, 40])
-def test_stacks_broadcast_against_points(p):
+@pytest.mark.parametrize("count", [41, 150])
+def test_stacks_broadcast_against_points(p, count):
     law = random_law(0, p, (3,))
-    x = np.random.default_rng(1).standard_normal((41, p))
+    x = np.random.default_rng(1).standard_normal((count, p))
     each = [Gaussian(law.mean[k], law.cov[k]) for k in range(3)]
     assert_allclose(law.logpdf(x[:, None]), np.transpose([one.logpdf(x) for one in each]))
+    assert_allclose(law.whiten(x[:, None, None])[:, 0, 2], each[2].whiten(x))
     assert_allclose(law.loglik(x), [one.logpdf(x).sum() for one in each])
     assert_allclose(law.loglik(Moments.from_data(x)), law.loglik(x))
     outer = Gaussian(law.mean[:, None], law.cov[:, None])

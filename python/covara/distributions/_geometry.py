@@ -151,12 +151,24 @@ class Geometry(Immutable):
             whitened, inside = self._project(points)
             with np.errstate(over="ignore"):
                 return np.vecdot(whitened, whitened) if squared else whitened, inside
-        result, finite = _core.laws.whiten(self.center, self.factor, points, squared)
+        result, finite = self._whiten(points, squared)
         if not finite:
             read_points(points, self.p, self.names)
             if squared:
                 result[np.isnan(result)] = np.inf
         return result, True
+
+    def _whiten(self, points: RealArray, squared: bool) -> tuple[FloatArray, bool]:
+        axes = len(self.batch_shape)
+        outer = points.ndim - 1 - axes
+        if self.factor.ndim == 2 or self.p < 8 or outer < 1 or len(points) < 128:
+            return _core.laws.whiten(self.center, self.factor, points, squared)
+        # The kernel is fastest on neighbours that share a factor, so each law takes all its points.
+        before, after, spare = range(outer), range(axes, axes + outer), (None,) * outer
+        center, factor = self.center[..., *spare, :], self.factor[..., *spare, :, :]
+        moved = np.moveaxis(points, before, after)
+        result, finite = _core.laws.whiten(center, factor, moved, squared)
+        return np.ascontiguousarray(np.moveaxis(result, after, before)), finite
 
     def distances(self, points: RealArray) -> FloatArray:
         """Squared Mahalanobis distances in a new array; infinite off the support."""

@@ -135,7 +135,7 @@ fn shared<S: Simd, const SOLVE: bool>(simd: S, matrix: &[f64], p: usize, run: &m
     let mut done = 0;
     macro_rules! bands {
         ($($height:literal)*) => {$(
-            while done + $height <= p {
+            while p - done >= $height {
                 let top = top_row::<SOLVE>(p, done, $height);
                 if is_wide::<S>() {
                     band::<S, SOLVE, $height, GROUPS>(simd, matrix, (p, top), run);
