@@ -21,8 +21,10 @@ def positions(
     """
     if isinstance(selection, slice):
         return list(range(p)[selection])
-    if isinstance(selection, (np.ndarray, range)):
-        selection = selection.tolist() if isinstance(selection, np.ndarray) else list(selection)
+    if isinstance(selection, range) and 0 <= selection.start <= selection.stop <= p:
+        return list(selection)
+    if isinstance(selection, np.ndarray):
+        selection = selection.tolist()
     if type(selection) is list and set(map(type, selection)) == {int}:
         # Plain, distinct positions are the common case.
         inside = min(selection) >= 0 and max(selection) < p

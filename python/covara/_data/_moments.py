@@ -320,9 +320,12 @@ class Moments(Named):
         return f"Moments(n={self.n}, {describe(self.p, self.names, self.batch_shape)}{omitted})"
 
 
-def moments_of(rows: Rows, omitted: int = 0) -> Moments:
-    """The moments of rows, which are refused unless they are finite."""
-    (mean, remainder, cov), regular = _core.data.moments(rows.values)
+def moments_of(rows: Rows, omitted: int = 0, sums: Any = None) -> Moments:
+    """The moments of rows, which are refused unless they are finite.
+
+    `sums` is what the kernel returns for them, if that is already known.
+    """
+    (mean, remainder, cov), regular = sums or _core.data.moments(rows.values)
     if not regular:
         _explain(rows, np.diagonal(cov, axis1=-2, axis2=-1))
     n, single = rows.values.shape[-2], "rows" if rows.single else ""

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _core
 from .._arguments import FloatArray, RealArray
 from .._immutable import cached_property
 from ._frames import as_frame, require_same_row_order
 from ._moments import Moments, moments_of
 from ._names import Names, column_label, names_at, order_by_name
+from ._parameters import default_rtol
 from ._rows import NanPolicy, Rows, as_rows, omits
 
 
@@ -31,6 +33,8 @@ class Data:
     names : tuple or None
     batch_shape : tuple of int
     """
+
+    _sums: Any = None
 
     def __init__(
         self, source: Rows | Moments, argument: str, omitted: int = 0, key: Hashable = None
@@ -83,7 +87,23 @@ class Data:
     def moments(self) -> Moments:
         """The mean and the covariance. Their ``.rtol`` is the tolerance for `covara.linalg`."""
         source = self._source
-        return source if isinstance(source, Moments) else moments_of(source, self.omitted)
+        return (
+            source if isinstance(source, Moments) else moments_of(source, self.omitted, self._sums)
+        )
+
+    def cov_and_rtol(self) -> tuple[FloatArray, float]:
+        """Those of `moments`, which for a small sample cost more to build than to compute."""
+        source = self._source
+        if (
+            isinstance(source, Rows)
+            and not source.single
+            and self.n > 1
+            and "moments" not in self.__dict__
+        ):
+            (_, _, cov), regular = self._sums = self._sums or _core.data.moments(source.values)
+            if regular:
+                return cov, default_rtol(self.p, False)
+        return self.moments.cov, self.moments.rtol
 
     def scratch_cov(self) -> FloatArray:
         """A new array of the covariance, in C order, which the caller may overwrite."""

@@ -10,7 +10,7 @@ import numpy as np
 from .. import _core, linalg
 from .._arguments import FloatArray, at_index
 from .._data import Data, Names, NanPolicy, column_label, read_groups
-from .._data._parameters import batch_shape
+from .._data._parameters import batch_shape, default_rtol
 from .._errors import NotPositiveDefiniteError
 
 _EPS = 2.0**-52
@@ -90,9 +90,10 @@ class Spread(NamedTuple):
 
 def spread_of(data: Data, labels: Names = None) -> Spread:
     """The unbiased covariance of a sample with more rows than variables."""
-    require_rows(data, data.p + 1)
-    moments = data.moments
-    return Spread(moments.cov, moments.rtol, labels or data.names, data.argument)
+    if data.n <= data.p:
+        require_rows(data, data.p + 1)
+    cov, rtol = data.cov_and_rtol()
+    return Spread(cov, rtol, labels or data.names, data.argument)
 
 
 def combined(groups: Sequence[Data], weights: Sequence[float]) -> Spread:
@@ -121,7 +122,7 @@ def pooled(groups: Sequence[Data]) -> tuple[Spread, int, FloatArray]:
         later = [group.unchecked_rows for group in groups[1:]]
         (gaps, cov), regular = _core.inference.pooled_moments(first.unchecked_rows, later)
         if regular:
-            return Spread(cov, 16 * p * _EPS, first.names, "every group"), df, gaps
+            return Spread(cov, default_rtol(p, False), first.names, "every group"), df, gaps
     # Each group's own moments broadcast, know their precision, and say what is irregular.
     each = np.broadcast_arrays(*(group.moments.mean_minus(first.moments) for group in groups[1:]))
     return combined(groups, [(group.n - 1) / df for group in groups]), df, np.stack(each, axis=-2)

@@ -197,7 +197,7 @@ def _between_blocks(sizes: list[int], labels: Names, data: Data) -> FloatArray:
     statistic, start = -spread.apply(linalg.logdet), 0
     for size in sizes:
         block = slice(start, start := start + size)
-        statistic += linalg.logdet(spread.cov[..., block, block], rtol=0.0)
+        statistic = statistic + linalg.logdet(spread.cov[..., block, block], rtol=0.0)
     return statistic
 
 
@@ -205,8 +205,8 @@ def _blocks(blocks: Any, data: Data) -> list[list[int]]:
     if isinstance(blocks, str) or not hasattr(blocks, "__iter__"):
         raise TypeError(f"blocks must be a sequence of lists of variables, not {blocks!r:.60}")
     given = list(blocks.values() if isinstance(blocks, dict) else blocks)
-    flat = [block for block in given if isinstance(block, (int, np.integer))]
-    if len(flat) == len(given) > 1 and min(map(int, flat)) > 0 and sum(map(int, flat)) == data.p:
+    flat = len(given) > 1 and all(isinstance(block, (int, np.integer)) for block in given)
+    if flat and min(given) > 0 and sum(given) == data.p:
         raise ValueError(
             f"blocks={given!r:.60} could be sizes or positions; list each block's variables, as in "
             "[[0, 1], [2, 3]]"

@@ -69,17 +69,20 @@ class TestResult(Immutable):
         calibration: Calibration,
         **details: Any,
     ) -> None:
-        self._set(statistic=calibration.statistic, **details)
+        first = samples[0]
         self.__dict__.update(
+            statistic=read_only(calibration.statistic),
             method=calibration.method,
             hypothesis=hypothesis,
+            p=first.p,
+            names=first.names,
             _samples=[(sample.key, sample.n, sample.omitted) for sample in samples],
             _calibration=calibration,
             _title=title,
             _symbol=symbol,
         )
-        self.__dict__.setdefault("p", samples[0].p)
-        self.__dict__.setdefault("names", samples[0].names)
+        for name, value in details.items():
+            self.__dict__[name] = read_only(value)
 
     @property
     def n(self) -> int:

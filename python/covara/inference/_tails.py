@@ -32,11 +32,13 @@ class Tails:
         self.basis = basis
         self.rows: list[tuple[RealArray, FloatArray | None]] = []
         # The summary of a stack does not show κ, and so need not hold on to the data.
-        if all([sample.has_rows and not sample.batch_shape for sample in samples]):
-            for sample in samples:
-                rows = sample.unchecked_rows
-                copied = rows.size <= _MOST_COPIED
-                self.rows.append((rows.copy(), None) if copied else (rows, sample.moments.mean))
+        for sample in samples:
+            if sample.batch_shape or not sample.has_rows:
+                self.rows = []
+                break
+            rows = sample.unchecked_rows
+            copied = rows.size <= _MOST_COPIED
+            self.rows.append((rows.copy(), None) if copied else (rows, sample.moments.mean))
 
     def estimate(self, samples: Sequence[Data]) -> FloatArray:
         """The estimates from these rows, weighted by their degrees of freedom."""
