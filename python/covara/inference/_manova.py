@@ -139,9 +139,11 @@ def _contrasts(samples: Sequence[Data], gaps: FloatArray, df: int) -> FloatArray
     sizes = np.array([sample.n for sample in samples[1:]], dtype=np.float64)
     total = samples[0].n + sizes.sum()
     center = sizes / (total + math.sqrt(samples[0].n * total))
-    rows: FloatArray = gaps - (center @ gaps)[..., None, :]
-    rows *= np.sqrt(sizes / df)[:, None]
-    return rows
+    # For few groups it is quicker to form that root, and multiply once.
+    few = len(sizes) <= 8
+    start = np.eye(len(sizes)) if few else gaps
+    rows: FloatArray = (start - (center @ start)[..., None, :]) * np.sqrt(sizes / df)[:, None]
+    return rows @ gaps if few else rows
 
 
 def _roots(within: Spread, contrasts: FloatArray) -> FloatArray:
