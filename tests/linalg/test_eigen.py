@@ -149,6 +149,53 @@ def test_powers_keep_variables_in_tiny_units(rank, t):
     assert np.abs(error).max() < 1e-9
 
 
+@pytest.mark.parametrize("t", [-1, -0.5, 0.5])
+def test_powers_at_the_most_extreme_units(t):
+    units = 10.0 ** np.array([-140, 140, 0, -60, 75])
+    cov = covariances(np.random.default_rng(0), 5) * np.outer(units, units)
+    with mpmath.workdps(700):
+        values, vectors = mpmath.eigsy(mpmath.matrix(cov.tolist()))
+        weights = mpmath.diag([value**t for value in values])
+        expected = np.array((vectors * weights * vectors.T).tolist(), float)
+    roots = np.sqrt(np.diag(expected))
+    assert np.abs((linalg.power(cov, t) - expected) / np.outer(roots, roots)).max() < 1e-12
+
+
+@pytest.mark.parametrize(("p", "rank"), [(4, 2), (9, 5), (14, 14), (40, 27)])
+def test_a_root_squares_back_in_every_variables_own_units(p, rank):
+    rng = np.random.default_rng(p)
+    loadings = rng.standard_normal((100, p, rank)) * 10 ** rng.uniform(-9, 9, (100, p, 1))
+    cov, deviations = loadings @ loadings.mT, np.linalg.norm(loadings, axis=-1)
+    root = linalg.power(cov, 0.5)
+    error = (root @ root - cov) / deviations[:, None] / deviations[..., None]
+    assert np.abs(error).max() < 1e-7
+
+
+@pytest.mark.parametrize(("p", "count"), [(3, 41), (30, 11), (120, 4)])
+def test_pinv_of_definite_singular_and_bad_matrices_together(p, count):
+    rng = np.random.default_rng(p)
+    stack = covariances(rng, p, (count,))
+    loadings = rng.standard_normal((p, p // 2))
+    stack[1::3] = loadings @ loadings.T
+    expected = np.linalg.pinv(stack, rtol=1e-10, hermitian=True)
+    stack[2, 0, 0] = expected[2] = np.nan
+    result = linalg.pinv(stack, on_error="nan")
+    assert_allclose(result, expected, atol=1e-10)
+    assert_array_equal(result[::3], linalg.precision(stack, on_error="nan")[::3])
+    with pytest.raises(ValueError, match="at index 2 has NaN"):
+        linalg.pinv(stack)
+
+
+def test_an_eigenvalue_that_overflows_is_not_taken_for_zero():
+    for function in (linalg.projector, linalg.pinv):
+        with pytest.raises(ValueError, match="beyond the range"):
+            function(np.full((2, 2), 1e308))
+
+
+def test_projector_of_a_definite_matrix_in_mixed_units():
+    assert_array_equal(linalg.projector([[2e-18, 1], [1, 3e18]]), np.eye(2))
+
+
 def test_pinv_does_not_drop_a_small_variance():
     assert_allclose(linalg.pinv(np.diag([1e12, 0, 1e-12])), np.diag([1e-12, 0, 1e12]))
     duplicated = np.array([[1e18, 1e18, 0.5], [1e18, 1e18, 0.5], [0.5, 0.5, 1e-18]])

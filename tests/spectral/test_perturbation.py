@@ -103,3 +103,13 @@ def test_bad_matrices():
     taylor = spectral.expansion(cov, spoiled, on_error="nan")
     for result in moved.vector_bound, *moved.subspace(1), limits.vector_cov(0), taylor.vectors1:
         assert_array_equal(np.isnan(result).reshape(3, -1).any(1), [False, True, False])
+
+
+def test_a_second_matrix_of_another_size_is_told_the_shape():
+    with pytest.raises(ValueError, match=r"perturbed must have shape \(\.\.\., 2, 2\)"):
+        spectral.perturbation(np.eye(2), np.eye(3))
+
+
+def test_value_cov_refuses_to_overflow():
+    with pytest.raises(ValueError, match="beyond the range"):
+        _ = spectral.asymptotics(np.diag([2e200, 1e200])).value_cov

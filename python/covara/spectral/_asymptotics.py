@@ -36,7 +36,11 @@ class Asymptotics(Immutable):
     def value_cov(self) -> FloatArray:
         """2 (1 + κ) λ_i² δ_ij + κ λ_i λ_j, of shape ``(..., k, k)``."""
         pattern = 2 * (1 + self.kurtosis) * np.eye(self.values.shape[-1]) + self.kurtosis
-        return read_only(self.values[..., :, None] * self.values[..., None, :] * pattern)
+        with np.errstate(over="ignore", invalid="ignore"):
+            cov = self.values[..., :, None] * self.values[..., None, :] * pattern
+        if np.isinf(cov).any():
+            raise ValueError("value_cov is beyond the range of float64; rescale the variables")
+        return read_only(cov)
 
     def vector_cov(self, i: int, j: int | None = None) -> FloatArray:
         """The covariance of vector `i` (rows) with vector `j` (columns), by default with itself.

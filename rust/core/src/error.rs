@@ -128,7 +128,8 @@ pub enum Fault {
     /// Two eigenvalues are equal to working precision, so their vectors are not determined.
     #[error(
         "has tied eigenvalues {first} and {} (counting from 0, largest first), whose vectors are \
-         not determined; ask only for those before the tie, with k",
+         not determined: their gap is negligible beside the largest eigenvalue; ask only for \
+         those before the tie, with k",
         first + 1
     )]
     Tied {

@@ -98,7 +98,12 @@ impl<const N: usize> Operation<N> for Cholesky {
 
 /// Reflects the first `rank` columns of `factor`, whose rows have length 1 or 0, until each column
 /// starts with a positive entry in a later row than the one before.
-fn rotate_to_echelon(context: Context, factor: &mut Matrix, p: usize, rank: usize) -> Result<()> {
+pub(super) fn rotate_to_echelon(
+    context: Context,
+    factor: &mut Matrix,
+    p: usize,
+    rank: usize,
+) -> Result<()> {
     let noise = 16.0 * p as f64 * f64::EPSILON;
     let (mut normal, mut images) = (filled(rank, 0.0)?, filled(p, 0.0)?);
     let mut done = 0;

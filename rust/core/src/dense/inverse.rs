@@ -1,5 +1,7 @@
 //! The inverse, whole and in blocks.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use smallvec::{SmallVec, smallvec};
 
 use super::engine::factorize;
@@ -10,6 +12,21 @@ use crate::{Context, Result};
 /// The inverse, exactly symmetric, for positive definite matrices.
 pub fn precision(context: Context, cov: &Stack, options: Options, out: &mut [f64]) -> Result<()> {
     inverse_windows(context, cov, [Window::square(0..cov.rows)], options, [out])
+}
+
+/// Inverts the positive definite matrices, and fills the others' results with NaN without asking
+/// what is wrong with them. Returns whether there were any others.
+pub(super) fn precision_where_definite(
+    context: Context,
+    cov: &Stack,
+    options: Options,
+    out: &mut [f64],
+) -> Result<bool> {
+    let (p, skipped) = (cov.rows, AtomicBool::new(false));
+    let (partition, windows) = (Partition::whole(p), [Window::square(0..p)]);
+    let operation = Inverse { partition, windows, skipped: Some(&skipped) };
+    run(context, cov, options, &operation, Outputs { arrays: [out], sizes: [p * p] })?;
+    Ok(skipped.load(Ordering::Relaxed))
 }
 
 /// The blocks aa, ab and bb of the inverse, where a is `block` as ordered and b is the rest.
@@ -66,7 +83,7 @@ fn inverse_windows<const N: usize>(
     arrays: [&mut [f64]; N],
 ) -> Result<()> {
     let sizes = windows.each_ref().map(|window| window.rows.len() * window.columns.len());
-    let operation = Inverse { partition: Partition::whole(cov.rows), windows };
+    let operation = Inverse { partition: Partition::whole(cov.rows), windows, skipped: None };
     run(context, cov, options, &operation, Outputs { arrays, sizes })
 }
 
@@ -87,12 +104,14 @@ pub(super) fn invert<E: Engine>(
     Ok(flags)
 }
 
-struct Inverse<const N: usize> {
+struct Inverse<'a, const N: usize> {
     partition: Partition,
     windows: [Window; N],
+    /// Where to note a matrix that is not definite, if that is no error.
+    skipped: Option<&'a AtomicBool>,
 }
 
-impl<const N: usize> Operation<N> for Inverse<N> {
+impl<const N: usize> Operation<N> for Inverse<'_, N> {
     fn partition(&self) -> &Partition {
         &self.partition
     }
@@ -114,6 +133,21 @@ impl<const N: usize> Operation<N> for Inverse<N> {
             engine.store(context, window, out)?;
         }
         Ok(flags)
+    }
+
+    fn recover(
+        &self,
+        careful: &mut Semidefinite,
+        context: Context,
+        item: usize,
+        outs: [&mut [f64]; N],
+    ) -> Result<()> {
+        let Some(skipped) = self.skipped else { return Err(careful.diagnose(context, item)) };
+        if !skipped.load(Ordering::Relaxed) {
+            skipped.store(true, Ordering::Relaxed);
+        }
+        outs.into_iter().for_each(|out| out.fill(f64::NAN));
+        Ok(())
     }
 }
 

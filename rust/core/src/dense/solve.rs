@@ -123,7 +123,15 @@ impl<'a> System<'a> {
             Outputs { arrays: [out], sizes: [self.size] },
             init,
             |work, context, first, [out]| self.group(simd, work, context, first, out),
-            |_, context, item, _| Err(self.diagnose(context, item)),
+            |_, context, item, [out]| {
+                // Naming the fault would factorise a shared matrix again for every point.
+                out.fill(f64::NAN);
+                if self.on_error == OnError::Nan {
+                    Ok(())
+                } else {
+                    Err(self.diagnose(context, item))
+                }
+            },
         )
     }
 

@@ -301,7 +301,7 @@ pub(super) trait Verb<const M: usize>: Sync {
 /// Whether `count` matrices of `p` rows are decomposed faster across lanes than one by one.
 pub(super) fn suits_lanes(p: usize, count: usize) -> bool {
     let filling = count as f64 / count.next_multiple_of(LANES) as f64;
-    p <= 32 || p as f64 <= 104.0 * filling
+    p <= if count == 1 { 18 } else { 32 } || p as f64 <= 104.0 * filling
 }
 
 /// Applies `verb` to every matrix of `stack`, across lanes or not.

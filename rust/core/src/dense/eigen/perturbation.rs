@@ -4,9 +4,8 @@ use std::f64::consts::SQRT_2;
 
 use super::decomposition::*;
 use crate::array::Stack;
-use crate::dense::solve::require_rows;
 use crate::dense::{Flags, Options, Outputs, Tolerance};
-use crate::error::require;
+use crate::error::{require, shape_text};
 use crate::{Context, Fault, Result};
 
 /// Decomposes `cov` and `perturbed`, which must have been broadcast together, and compares them.
@@ -50,7 +49,14 @@ struct Pair<'a> {
 
 impl<'a> Pair<'a> {
     fn new(first: &'a Stack, second: &'a Stack, options: Options) -> Result<Self> {
-        require_rows(first, second)?;
+        let p = first.rows;
+        require!(
+            second.rows == p,
+            "{} must have shape (..., {p}, {p}) to match {}, but has shape {}",
+            second.name(),
+            first.name(),
+            shape_text(second.shape())
+        );
         let tolerances = [Tolerance::new(first, options.rtol)?, Tolerance::new(second, None)?];
         Ok(Self { stacks: [first, second], tolerances })
     }

@@ -5,6 +5,7 @@
 use super::decomposition::*;
 use super::graded;
 use crate::array::Stack;
+use crate::dense::inverse::precision_where_definite;
 use crate::dense::{Flags, Number, Options, Outputs, Partition, Semidefinite, Tolerance};
 use crate::error::require;
 use crate::simd::{filled, set_bits};
@@ -20,6 +21,10 @@ pub fn power(
     out: &mut [f64],
 ) -> Result<()> {
     require!(exponent.is_finite(), "the exponent must be finite, not {exponent}");
+    // Elimination is far quicker than eigenvectors, and indifferent to units.
+    if exponent == -1.0 && !precision_where_definite(context, cov, options, out)? {
+        return Ok(());
+    }
     apply(context, cov, (exponent, cov.rows), options, out)
 }
 
@@ -71,14 +76,23 @@ impl Power<'_> {
         }
     }
 
-    /// Writes Bᵀ B for the `rows` B, and flags overflow.
+    /// Flags the matrices whose results in `out` are already there, as inverses.
+    fn inverted(&self, out: &[f64]) -> Flags {
+        let results = out.chunks_exact(self.cov.rows.pow(2)).rev();
+        match self.exponent {
+            -1.0 => results.fold(0, |done, result| done << 1 | Flags::from(!result[0].is_nan())),
+            _ => 0,
+        }
+    }
+
+    /// Writes Bᵀ B for the `rows` B, except for the matrices that are `done`, and flags overflow.
     #[inline(always)]
     fn write_square<N: Solver>(
         &self,
         context: Context,
         rows: &[N],
         square: &mut [N],
-        out: &mut [f64],
+        (out, done): (&mut [f64], Flags),
     ) -> Result<Flags> {
         let (p, mut flags) = (self.cov.rows, 0);
         N::multiply(context, [p, p, rows.len() / p], (rows, true), (rows, false), square)?;
@@ -86,6 +100,11 @@ impl Power<'_> {
             flags |= square[i * p + i].not_finite();
             for j in 0..i {
                 square[j * p + i] = square[i * p + j];
+            }
+        }
+        for lane in set_bits(done.into()) {
+            for (entry, &value) in square.iter_mut().zip(&out[lane * p * p..]) {
+                entry.values_mut()[lane] = value;
             }
         }
         N::write(square, out);
@@ -110,7 +129,10 @@ impl<'a> Verb<1> for Power<'a> {
         first: usize,
         [out]: &mut [&mut [f64]; 1],
     ) -> Result<Flags> {
-        let (zero, p) = (work.zero, work.p);
+        let (zero, p, done) = (work.zero, work.p, self.inverted(out));
+        if done.count_ones() as usize * p * p == out.len() {
+            return Ok(0);
+        }
         let mut flags = work.load(self.cov, first, self.tolerance);
         let mut least_variance = zero + f64::INFINITY;
         for i in 0..p {
@@ -123,7 +145,8 @@ impl<'a> Verb<1> for Power<'a> {
         // No variable keeps less of its variance than the least eigenvalue over the largest.
         let Tolerance { rtol, rounding, .. } = self.tolerance;
         let (largest, mut ranks) = (work.values[0], [p; Flags::BITS as usize]);
-        let doubtful = work.values[p - 1].not_above(largest * (2.0 * rtol.max(rounding))) & !flags;
+        let doubtful =
+            work.values[p - 1].not_above(largest * (2.0 * rtol.max(rounding))) & !(flags | done);
         for lane in set_bits(doubtful.into()).take_while(|lane| first + lane < self.cov.len()) {
             match careful.analyze(context, first + lane, &self.whole) {
                 Err(Error::Matrix { .. }) => flags |= 1 << lane,
@@ -146,9 +169,13 @@ impl<'a> Verb<1> for Power<'a> {
         let spread =
             least_variance.if_above(largest * (1e-3 / p as f64), zero + 1e-14, zero + 1e-6);
         if self.keep == p {
-            flags |= least_kept.not_above(largest * spread) & !kept.not_above(zero);
+            // A singular matrix can have a variable in tiny units without a tiny eigenvalue.
+            let drowned =
+                least_kept.not_above(largest * spread) | least_variance.not_above(largest * 1e-12);
+            flags |= drowned & !kept.not_above(zero);
         }
-        Ok(flags | self.write_square(context, &work.vectors[..rows * p], &mut work.entries, out)?)
+        let rows = &work.vectors[..rows * p];
+        Ok((flags | self.write_square(context, rows, &mut work.entries, (out, done))?) & !done)
     }
 
     fn recover<N: Solver>(
@@ -159,7 +186,11 @@ impl<'a> Verb<1> for Power<'a> {
         [out]: [&mut [f64]; 1],
     ) -> Result<()> {
         let p = self.cov.rows;
-        careful.analyze(context, item, &self.whole)?;
+        if careful.analyze(context, item, &self.whole)? == p && self.exponent == 0.0 {
+            out.fill(0.0);
+            out.iter_mut().step_by(p + 1).for_each(|entry| *entry = 1.0);
+            return Ok(());
+        }
         if self.exponent <= 0.0 && !graded::range_is_resolved(context, careful, self.cov.epsilon())?
         {
             return Err(careful.error(item, Fault::Unresolved));
@@ -167,11 +198,14 @@ impl<'a> Verb<1> for Power<'a> {
         let mut rows = graded::principal_axes(context, careful)?;
         for row in rows.chunks_exact_mut(p) {
             let squared = dot(0.0, row, row);
+            if squared.is_infinite() {
+                return Err(careful.error(item, Fault::Overflow));
+            }
             let weight = self.half_power(squared) / squared.sqrt();
             row.iter_mut().for_each(|entry| *entry *= weight);
         }
         match self.keep == p
-            && self.write_square(context, &rows, &mut filled(p * p, 0.0)?, out)? == 0
+            && self.write_square(context, &rows, &mut filled(p * p, 0.0)?, (out, 0))? == 0
         {
             true => Ok(()),
             false => Err(careful.error(item, Fault::Overflow)),
