@@ -168,3 +168,20 @@ def test_rtol_sets_what_is_singular():
         linalg.precision(cov, rtol=1e-6)
     with pytest.raises(ValueError, match="rtol"):
         linalg.precision(cov, rtol=-1)
+
+
+@pytest.mark.parametrize(("p", "columns"), [(1, 513), (3, 50_000), (20, 4096), (130, 1000)])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_wide_systems(p, columns, order):
+    rng = np.random.default_rng(p)
+    cov = covariances(rng, p, (2,))
+    b = np.asarray(rng.standard_normal((2, 1, p, columns)), order=order)
+    expected = np.linalg.solve(cov, b)
+    b[0, 0, 0, -1] = expected[0] = np.nan
+    assert_allclose(linalg.solve_matrix(cov, b, on_error="nan"), expected, atol=1e-10)
+    with pytest.raises(
+        ValueError, match=rf"b at index \(0, 0\) has NaN at entry \(0, {columns - 1}"
+    ):
+        linalg.solve_matrix(cov, b)
+    with pytest.raises(np.linalg.LinAlgError, match="cov at index 1 is not positive"):
+        linalg.solve_matrix([cov[0], -cov[1]], b[1])

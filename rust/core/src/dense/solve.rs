@@ -48,6 +48,10 @@ pub(super) fn require_rows(matrices: &Stack, other: &Stack) -> Result<()> {
     Ok(())
 }
 
+fn all_finite(values: &[f64]) -> bool {
+    values.iter().fold(true, |all, value| all & value.is_finite())
+}
+
 struct System<'a> {
     cov: &'a Stack<'a>,
     sides: &'a Stack<'a>,
@@ -91,7 +95,9 @@ impl<'a> System<'a> {
         let many_sides = (p > 32 && sharing * columns >= p)
             || p * columns > 4096
             || (count < LANES && columns > 64);
-        if p * columns > 0 && (many_sides || !suits_lanes(p, count / sharing)) {
+        if p > 0 && columns > 512.max(4 * p) {
+            self.strip_by_strip(context, out)
+        } else if p * columns > 0 && (many_sides || !suits_lanes(p, count / sharing)) {
             self.matrix_by_matrix(context, sharing, out)
         } else {
             with_simd!(simd => self.across_lanes(simd, context, out))
@@ -173,6 +179,37 @@ impl<'a> System<'a> {
         Ok(flags)
     }
 
+    /// Solves wide systems inside their results, in strips of columns that stay in the cache.
+    fn strip_by_strip(&self, context: Context, out: &mut [f64]) -> Result<()> {
+        let (p, columns) = (self.cov.rows, self.sides.columns);
+        let (width, cost) = ((65_536 / p).max(960), p * (p + 16) * columns / 16);
+        Groups { count: self.cov.len(), width: 1, cost, on_error: self.on_error }.run(
+            context,
+            Outputs { arrays: [out], sizes: [self.size] },
+            || Blocked::new(&self.partition, &[], self.tolerance),
+            |engine, context, item, [out]| {
+                let flags = engine.load(self.cov, item);
+                let mut sound = flags | factorize(engine, context, p, self.tolerance)? == 0;
+                let mut first = 0;
+                while sound && first < columns {
+                    context.check()?;
+                    let strip = first..columns.min(first + width);
+                    for (i, row) in out.chunks_exact_mut(columns).enumerate() {
+                        self.sides.read_row(item, i, first, &mut row[strip.clone()]);
+                    }
+                    let whole = MatMut::from_row_major_slice_mut(out, p, columns);
+                    let mut sides = whole.get_mut(.., strip.clone());
+                    blas::solve_lower(context, engine.factor(), sides.rb_mut())?;
+                    blas::solve_transposed(context, engine.factor(), sides)?;
+                    sound = out.chunks_exact(columns).all(|row| all_finite(&row[strip.clone()]));
+                    first = strip.end;
+                }
+                Ok((!sound).into())
+            },
+            |_, context, item, _| Err(self.diagnose(context, item)),
+        )
+    }
+
     /// The size and the step in items of each batch axis along which `cov` repeats, or does not,
     /// innermost first.
     fn axes(&self, repeating: bool) -> impl Iterator<Item = (usize, usize)> {
@@ -222,7 +259,7 @@ impl<'a> System<'a> {
             for (&item, solution) in items.iter().zip(buffer.chunks_exact(p * columns)) {
                 let result = &mut out[item * self.size..][..self.size];
                 self.finish(solution, result);
-                if flags != 0 || !result.iter().fold(true, |all, value| all & value.is_finite()) {
+                if flags != 0 || !all_finite(result) {
                     match self.on_error {
                         OnError::Raise => return Err(self.diagnose(inner, item)),
                         OnError::Nan => result.fill(f64::NAN),
