@@ -112,6 +112,7 @@ def test_a_finished_checkpoint_is_not_drawn_again(command):
         (f"{SPHERICITY} --draws 1.5", "not a whole number"),
         (f"{SPHERICITY} --draws 1e999999", "not a whole number"),
         (f"{SPHERICITY} --draws 100 --alpha 0.001", "beyond what 100 draws resolve"),
+        (f"{SPHERICITY} --draws 1e15 --alpha 2e-15", "simulate more than 1.84e+15"),
         (f"{SPHERICITY} --draws 1e15 --alpha 5", "--alpha must be between 0 and 1"),
         (f"{SPHERICITY} --draws 1e15 --observed nan", "--observed must be finite"),
         (f"{SPHERICITY} --draws 1e15 --save missing/run.npz", "folder does not exist"),

@@ -147,7 +147,8 @@ def against_numpy(make_law, peer):
 def against_rvs(make_law):
     def build(p):
         law = make_law(p)
-        draws = 6 * 10**7 // p // (1 if isinstance(law, nulls.Sphericity) else 6)
+        # Long enough that the few milliseconds of setting up a summary do not count.
+        draws = 15 * 10**7 // p // (1 if isinstance(law, nulls.Sphericity) else 6)
 
         def agree(run, values):
             np.testing.assert_allclose(run.mean, values.mean(), rtol=1e-12)

@@ -16,9 +16,10 @@ from typing import Any
 
 from . import __version__, _core, get_threads, nulls, threads
 from ._arguments import integer, probability, real_number
-from ._report import law_named, report, table
+from ._report import LEVEL, law_named, report, table
 from .graphical import Graph
 from .simulation import Simulation, _files, simulate
+from .simulation._result import interval_ranks
 
 _LAWS = {
     re.sub(r"(?<=.)(?=[A-Z])", "-", name).lower(): law
@@ -136,6 +137,10 @@ def _draws_in(checkpoint: Path | None) -> int:
 def _null(options: argparse.Namespace) -> tuple[Simulation, nulls.ScalarLaw, dict[str, Any]]:
     law, resumed = _make_law(options), _draws_in(options.checkpoint)
     seed = integer(options.seed, "--seed", maximum=10**100)
+    # A level that the draws cannot resolve is refused before they are made.
+    interval_ranks(
+        options.alpha, integer(options.draws, "--draws", minimum=1, maximum=2**53), LEVEL
+    )
     count = get_threads() if options.threads is None else options.threads
     with ExitStack() as stack:
         stack.enter_context(threads(integer(count, "--threads", minimum=1)))
@@ -178,7 +183,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     options = _parser().parse_args(arguments)
     try:
-        alphas = [probability(alpha, "--alpha") for alpha in _flat(options.alpha) or [0.05, 0.01]]
+        alphas = _flat(options.alpha) or [0.05, 0.01]
+        options.alpha = [probability(alpha, "--alpha") for alpha in alphas]
         if options.observed is not None:
             real_number(options.observed, "--observed")
         if options.save:
@@ -186,7 +192,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         result, law, speed = options.run(options)
         if options.save:
             result.save(options.save)
-        facts = report(result, law, alphas, options.observed) | speed
+        facts = report(result, law, options.alpha, options.observed) | speed
         print(json.dumps(facts, indent=1) if options.json else table(facts))
     except (ValueError, OSError, ImportError, MemoryError) as error:
         print(f"covara: error: {error}", file=sys.stderr)

@@ -10,7 +10,7 @@ from . import nulls
 from ._pvalue_text import pvalue_text
 from .simulation import Simulation
 
-_LEVEL = 0.95
+LEVEL = 0.95
 
 
 def law_named(text: str) -> nulls.ScalarLaw | None:
@@ -43,11 +43,11 @@ def report(
         "draws": result.draws,
         "seed": result.seed,
         "ranges": result.ranges,
-        "level": _LEVEL,
+        "level": LEVEL,
         "critical_values": [
             {
                 "alpha": alpha,
-                "interval": [float(end) for end in result.isf_interval(alpha, _LEVEL)],
+                "interval": [float(end) for end in result.isf_interval(alpha, LEVEL)],
                 "value": float(result.isf(alpha)),
                 "exact": _exact(law, "isf", alpha),
             }
@@ -62,7 +62,7 @@ def report(
         facts["observed"] = {
             "statistic": observed,
             "pvalue": pvalue,
-            "interval": [float(end) for end in result.sf_interval(threshold, _LEVEL)],
+            "interval": [float(end) for end in result.sf_interval(threshold, LEVEL)],
             "exact": _exact(law, "sf", observed),
             "log_exact": _exact(law, "logsf", observed),
         }
@@ -72,7 +72,7 @@ def report(
 def _columns(rows: list[dict[str, Any]], titles: dict[str, str]) -> list[str]:
     """The two columns that `titles` names, the interval and any exact values, aligned."""
     given, found = titles
-    cells = [[*titles.values(), f"{_LEVEL:.0%} Monte Carlo interval", "exact"]]
+    cells = [[*titles.values(), f"{LEVEL:.0%} Monte Carlo interval", "exact"]]
     for row in rows:
         low, high = row["interval"]
         # Enough digits to tell the ends apart, also far from zero.

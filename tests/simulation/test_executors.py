@@ -83,7 +83,7 @@ def failing_statistic():
     """A closure, which Dask sends by value."""
 
     def fragile(x):
-        if len(x) > 64:
+        if len(x) > 1024:
             raise ArithmeticError("no such luck")
         return x
 

@@ -128,7 +128,7 @@ def test_a_stopped_run_resumes_with_its_own_seed(path, failure):
 
     def statistic(x):
         seen.append(len(x))
-        if len(seen) == 80:
+        if len(seen) == 40:
             raise failure
         return np.log(x)
 
@@ -188,6 +188,23 @@ def test_a_full_disk_leaves_the_previous_file(path):
     with pytest.raises(ValueError, match="no draws yet"):
         Simulation.load(checkpoint)
     assert covara.simulate(LAW, 10**6, checkpoint=checkpoint).draws == 10**6
+
+
+def test_a_checkpoint_stays_where_it_began(path, monkeypatch):
+    def statistic(x):
+        monkeypatch.chdir(path.parent / "elsewhere")
+        return x
+
+    (path.parent / "elsewhere").mkdir()
+    monkeypatch.chdir(path.parent)
+    assert covara.simulate(**CALL, statistic=statistic, checkpoint="run") == Simulation.load(path)
+
+
+def test_a_replaced_file_keeps_its_permissions(path):
+    run = covara.simulate(**CALL, checkpoint=path)
+    path.chmod(0o600)
+    run.save(path)
+    assert path.stat().st_mode & 0o777 == 0o600
 
 
 def test_paths_as_users_give_them(path):

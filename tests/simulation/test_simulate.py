@@ -7,6 +7,7 @@ import types
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import covara
 from covara import nulls
@@ -97,6 +98,18 @@ def test_other_runs_are_not_merged(change, message):
         covara.simulate(**call) + covara.simulate(**call | {"start": 1000} | change)
 
 
+def test_statistics_that_differ_on_rare_draws_are_told_apart(tmp_path):
+    def run(threshold, **options):
+        return covara.simulate(LAW, 2**20, statistic=lambda x: x > threshold, rng=0, **options)
+
+    rare = LAW.rvs(4096, rng=0).max()
+    first = run(rare, checkpoint=tmp_path / "run")
+    with pytest.raises(ValueError, match="statistic's values"):
+        run(2 * rare, checkpoint=tmp_path / "run")
+    with pytest.raises(ValueError, match="statistic's values"):
+        first + run(2 * rare, start=2**20)
+
+
 def test_sources_are_told_apart_when_the_statistic_does_not_show_it():
     a, b = (
         covara.simulate(Wrapped(wrap, 1), 10, statistic=lambda x: x > 1e3, rng=0, start=start)
@@ -116,6 +129,7 @@ def test_nan_is_refused_with_its_draw():
     ("change", "error", "message"),
     [
         ({"source": nulls.Sphericity}, TypeError, "source must be"),
+        ({"source": stats.norm()}, TypeError, "source must be a covara object"),
         ({"source": [LAW]}, TypeError, "source must be"),
         ({"source": ()}, ValueError, "empty"),
         ({"source": SPECTRUM}, TypeError, "pass statistic="),
@@ -154,7 +168,7 @@ def test_the_bar_shows_when_someone_waits(monkeypatch, progress, terminal, slow,
     screen.isatty = lambda: terminal
     monkeypatch.setattr(sys, "stderr", screen)
     monkeypatch.setattr(time, "monotonic", lambda: clock() + 0.1 * slow * len(late))
-    covara.simulate(LAW, 10_000, statistic=lambda x: late.append(1) or x, progress=progress)
+    covara.simulate(LAW, 100_000, statistic=lambda x: late.append(1) or x, progress=progress)
     assert ("100%" in screen.getvalue()) if shown else not screen.getvalue()
 
 

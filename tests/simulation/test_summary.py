@@ -131,6 +131,44 @@ def test_ties_among_continuous_values_never_lower_a_pvalue(name):
     assert run.sf(0) == (draws > 0).mean()
 
 
+def collapsed(x, centre, mass, width=0.0):
+    """Moves about the share `mass` of the draws to within `width` of `centre`."""
+    return np.where(uniform(x) * 977 % 1 < mass, centre + width * uniform(x), x)
+
+
+@pytest.mark.parametrize("size", [100_000, 2_000_000])
+@pytest.mark.parametrize(
+    ("centre", "mass", "width"),
+    [(1.0, 1e-3, 0), (2.2, 1e-4, 0), (9.1, 2e-4, 0), (2.2, 1e-3, 1e-9), (0.3, 5e-4, 1e-5)],
+)
+def test_a_rare_atom_or_peak_is_not_smeared(centre, mass, width, size):
+    run, draws = run_and_draws(lambda x: collapsed(x, centre, mass, width), size)
+    x = np.append(centre + width * np.linspace(0, 1, 9), np.nextafter(centre, 0))
+    below = np.searchsorted(draws, x, "right")
+    assert (abs(run.cdf(x) * size - below) <= 0.2 * np.sqrt(below * (1 - below / size))).all()
+    assert (run.pvalue(x) >= (size + 1 - np.searchsorted(draws, x)) / (size + 1)).all()
+    assert centre <= run.ppf((below[-1] + below[-2]) / 2 / size) <= centre + width
+
+
+@pytest.mark.parametrize(
+    ("statistic", "tied"),
+    [(None, False), (np.sqrt, False), (lambda x: x.round(5) + 1e-13 * x, True)],
+)
+def test_a_pvalue_stays_close_when_one_bin_outweighs_the_error(statistic, tied):
+    size, step = 10**8, 5 * 10**6
+    x = SOURCE.ppf(np.linspace(0.003, 0.997, 400)).round(5)
+    x = x if statistic is None else statistic(x) - 1e-12
+    reaching = 0
+    for start in range(0, size, step):
+        draws = SOURCE.rvs(step, rng=1, start=start)
+        reaching += step - np.searchsorted(np.sort((statistic or np.asarray)(draws)), x)
+    run = covara.simulate(SOURCE, size, statistic=statistic, rng=1)
+    excess = (run.pvalue(x) * (size + 1) - 1 - reaching) / np.sqrt(reaching * (1 - reaching / size))
+    assert excess.min() > -1e-9
+    assert tied or excess.max() < 0.2
+    assert (np.diff(run.pvalue(x[0] + np.linspace(0, 1e-3, 10_000))) <= 0).all()
+
+
 @pytest.mark.parametrize("count", [3, 500])
 @pytest.mark.parametrize("statistic", [None, logistic, MIXED["rare atom"]])
 def test_counts_at_the_points_are_exact(statistic, count):

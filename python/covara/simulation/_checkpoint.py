@@ -17,7 +17,8 @@ class Checkpoint:
     """A file that one call of `simulate` resumes from and keeps up to date."""
 
     def __init__(self, path: _files.PathLike) -> None:
-        self.path = _files.as_path(path, "checkpoint")
+        # The working directory may change during the run.
+        self.path = _files.as_path(path, "checkpoint").absolute()
         self.found = _files.read(self.path) if self.path.exists() else None
 
     def begin(self, identity: Identity, empty: Summary, request: tuple[int, int]) -> Summary:
@@ -28,7 +29,9 @@ class Checkpoint:
             self._write(empty)
             return empty
         try:
-            if difference := self.found.identity.difference(identity):
+            if difference := self.found.identity.informed_by(self.found.summary).difference(
+                identity
+            ):
                 raise ValueError(difference)
             if self.found.request != request:
                 start, stop = self.found.request

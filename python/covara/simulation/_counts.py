@@ -3,40 +3,49 @@
 from __future__ import annotations
 
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._arguments import FloatArray
+from ._bins import Bins
 from ._native import Summary
 
 
 class Counts:
-    """The draws as a staircase. Within a bin they are taken to be evenly spread."""
+    """The draws as a staircase."""
 
     def __init__(self, summary: Summary) -> None:
         parts = summary.to_parts()
-        # An empty bin at infinity gives every x a bin at or after it.
-        self.lows, self.highs = (np.append(ends, np.inf) for ends in summary.bounds())
-        self.counts = np.append(parts["counts"].astype(np.int64), 0)
-        self.before = np.cumsum(self.counts) - self.counts
+        self.draws, self.smooth = summary.draws(), parts["smooth"]
+        self.sample = np.sort(parts["sample"])
+        if len(self.sample) == self.draws:
+            values, counts = np.unique(self.sample, return_counts=True)
+            self.bins = Bins(values, values, counts)
+        else:
+            self.bins = Bins(*summary.bounds(), parts["counts"])
         self.points = parts["points"]
         self.before_class = np.append(0, np.cumsum(parts["point_counts"].astype(np.int64)))
-        self.draws = summary.draws()
-        self.least, self.greatest = float(self.lows[0]), float(self.highs[-2])
+        self.least, self.greatest = float(self.bins.lows[0]), float(self.bins.highs[-2])
         self.centre = Fraction(parts["centre"])
         self.sums = [
             Fraction(sum(digit << 32 * place for place, digit in enumerate(digits)), 2**1074)
             for digits in parts["sums"].reshape(2, -1).tolist()
         ]
 
+    @cached_property
+    def refined(self) -> Bins:
+        return self.bins if self.smooth else self.bins.refined(self.sample)
+
+    @cached_property
+    def evenly_filled(self) -> bool:
+        return self.smooth or not self.bins.hide_ties(self.sample)
+
     def _classify(self, x: FloatArray) -> NDArray[np.intp]:
         """Even for x between the exact points, and odd at one."""
         return np.searchsorted(self.points, x, "left") + np.searchsorted(self.points, x, "right")
-
-    def _bin(self, x: FloatArray) -> Any:
-        return np.searchsorted(self.highs[:-1], x, "right")
 
     def _within_points(self, count: Any, x: FloatArray) -> Any:
         kind = self._classify(x)
@@ -44,32 +53,41 @@ class Counts:
 
     def up_to(self, x: FloatArray) -> Any:
         """How many draws are at or below `x`."""
-        index = self._bin(x)
-        low, high = self.lows[index], self.highs[index]
-        with np.errstate(all="ignore"):
-            share = np.where(low < x, (x - low) / (high - low), 0.0)
-        return self._within_points(self.before[index] + share * self.counts[index], x)
+        return self._within_points(self.refined.up_to(x), x)
 
     def up_to_bounds(self, x: FloatArray) -> tuple[Any, Any]:
-        """Whole numbers about `up_to`. They span a bin that stands out, as it may hide an atom."""
-        index, estimate = self._bin(x), self.up_to(x)
-        count, before = self.counts[index], self.before[index]
-        beside = np.maximum(self.counts[index - 1], self.counts.take(index + 1, mode="clip"))
-        lumpy = (self.lows[index] <= x) & (count > 4 * beside + 30)
-        fewest = np.where(lumpy, before, np.floor(estimate))
-        most = np.where(lumpy, before + count, np.ceil(estimate))
+        """Whole numbers about `up_to`. They span a bin that holds a lump."""
+        bins, estimate = self.bins, self.up_to(x)
+        index = bins.find(x)
+        lumpy = not self.smooth and (bins.lows[index] <= x) & (bins.lumps[index] > 0)
+        fewest = np.where(lumpy, bins.before[index], np.floor(estimate))
+        most = np.where(lumpy, bins.before[index] + bins.counts[index], np.ceil(estimate))
         return self._within_points(fewest, x), self._within_points(most, x)
 
     def surely_below(self, x: FloatArray) -> Any:
-        """How many draws are known to be below `x`."""
-        in_bins = self.before[np.searchsorted(self.highs, x, "left")]
-        return np.maximum(in_bins, self.before_class[self._classify(x)])
+        """A lower bound on how many draws are below `x`."""
+        bins, index = self.bins, self.bins.find(x)
+        before, count, share = bins.before[index], bins.counts[index], bins.share(index, x)
+        error = np.sqrt((before + count) * (1 - before / self.draws))
+        # In a long run one bin outweighs a fifth of a standard error. If it is evenly filled, the
+        # count below x misses its mean by 3.5 √count with a chance under 1e-10 (Hoeffding).
+        heavy = (count > 0.19 * error) & (count > 16) & (share > 0)
+        if heavy.any() and self.evenly_filled:
+            margin = np.maximum(3.5 * np.sqrt(count), 0.125 * error)
+            if not self.smooth:
+                excess = count - bins.expected[:, index].mean(axis=0)
+                margin = np.maximum(margin, excess + 3 * np.sqrt(count))
+                heavy &= bins.lumps[index] == 0
+            inside = np.floor(count * (share - 2 / bins.floats[index]) - margin)
+            before = before + np.where(heavy, np.maximum(inside, 0), 0)
+        return np.maximum(before, self.before_class[self._classify(x)])
 
     def order_statistic(self, rank: Any) -> Any:
         """The draw of this rank, where the smallest has rank 1."""
-        index = np.searchsorted(self.before, rank, "left") - 1
-        low, high = self.lows[index], self.highs[index]
-        share = (rank - self.before[index] - 0.5) / self.counts[index]
+        bins = self.refined
+        index = np.searchsorted(bins.before, rank, "left") - 1
+        low, high = bins.lows[index], bins.highs[index]
+        share = (rank - bins.before[index] - 0.5) / bins.counts[index]
         with np.errstate(all="ignore"):
             value = np.where(low < high, low + share * (high - low), low)
         kind = np.searchsorted(self.before_class, rank, "left") - 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -92,6 +93,8 @@ def write(path: Path, record: Record) -> None:
             np.savez(file, format=_FORMAT, version=_VERSION, **fields)
             file.flush()
             os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._arguments import FloatArray
 from .._random import STREAM_VERSION
+from ._native import Summary
 
 
 class Identity(NamedTuple):
@@ -16,11 +17,19 @@ class Identity(NamedTuple):
     seed: int
     #: The source and statistic in words.
     subject: str
-    #: The statistic's first values.
+    #: The statistic's first values. Two runs are compared on as many as both have.
     pilot: FloatArray
     #: The size of each array in the sources' first draw.
     first_draw: FloatArray
     stream_version: int = STREAM_VERSION
+
+    def informed_by(self, summary: Summary) -> Identity:
+        """With as many of the first values as the run's `summary` holds, if those are more."""
+        start, stop = next(iter(summary.ranges()), (0, 0))
+        if start == 0 and stop > len(self.pilot):
+            values = summary.to_parts()["sample"][:stop]
+            return self._replace(pilot=max(self.pilot, values, key=len))
+        return self
 
     def difference(self, other: Identity) -> str | None:
         """Why draws of the two cannot be put together, if they cannot."""
@@ -36,16 +45,19 @@ class Identity(NamedTuple):
             return f"the seeds are {self.seed} and {other.seed}"
         if not _agree(self.first_draw, other.first_draw):
             return "the sources give different draws"
-        if not _agree(self.pilot, other.pilot):
+        shared = min(len(self.pilot), len(other.pilot))
+        own, theirs = self.pilot[:shared], other.pilot[:shared]
+        # Among many draws, some are so ill-conditioned that rounding shows.
+        if not (_agree(own[:1024], theirs[:1024]) and _agree(own, theirs, 1e-4)):
             return "the statistic's values on the first draws differ"
         return None
 
 
-def _agree(first: FloatArray, second: FloatArray) -> bool:
+def _agree(first: FloatArray, second: FloatArray, tolerance: float = 1e-10) -> bool:
     """Equal to within what another instruction set could change."""
     sizes = np.sort(np.abs(first[np.isfinite(first)]))
     typical = sizes[sizes.size // 2] if sizes.size else 0.0
     with np.errstate(all="ignore"):
         return first.shape == second.shape and np.allclose(
-            first, second, rtol=1e-10, atol=1e-10 * typical, equal_nan=True
+            first, second, rtol=tolerance, atol=tolerance * typical, equal_nan=True
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol, TypeAlias
@@ -17,7 +18,11 @@ from ._native import Tally
 
 _BATCH_BYTES = 4 << 20
 _MOST_IN_BATCH = 1 << 16
-_FIRST_BATCH = 64
+#: The bounds on how many first draws fix a statistic's bins.
+_LEAST_PILOT, _MOST_PILOT = 64, 1024
+#: A statistic is known by up to so many values, as far as they take no more than this share of
+#: the run and this time.
+_MOST_KNOWN, _KNOWN_SHARE, _KNOWN_SECONDS = 1 << 18, 1 / 32, 0.25
 #: How long the core runs before the bar and the checkpoint get a turn.
 _SLICE_SECONDS = 0.1
 
@@ -34,14 +39,16 @@ class LawJob:
     """A scalar null law, drawn and counted without leaving the core."""
 
     smooth = True
+    pilot_size = 4096
 
     def __init__(self, law: ScalarLaw, seed: int) -> None:
         self.law, self.seed = law, seed
         #: Ranges are cheapest when cut at multiples of this.
         self.unit = law._sampler.block_draws()
 
-    def identify(self) -> Identity:
-        return Identity(self.seed, repr(self.law), self.law.rvs(4096, rng=self.seed), np.empty(0))
+    def identify(self, draws: int) -> Identity:
+        pilot = self.law.rvs(self.pilot_size, rng=self.seed)
+        return Identity(self.seed, repr(self.law), pilot, np.empty(0))
 
     def run(self, tally: Tally, start: int, stop: int) -> Iterator[int]:
         """Count the draws, and every so often yield how many more are done."""
@@ -82,16 +89,22 @@ class StatisticJob:
             self.first_draw = np.array([np.abs(array).sum() for array in arrays], dtype=float)
         fitting = _BATCH_BYTES // max(sum(array.nbytes for array in arrays), 1)
         self.unit = 1 << min(max(fitting, 1), _MOST_IN_BATCH).bit_length() - 1
+        self.pilot_size = min(max(self.unit, _LEAST_PILOT), _MOST_PILOT)
 
-    def identify(self) -> Identity:
+    def identify(self, draws: int) -> Identity:
+        """Statistics may differ only on rare draws, so a longer run looks at more of them."""
         names = ", ".join(
             repr(source) if isinstance(source, NullLaw) else type(source).__name__
             for source in self.sources
         )
-        size = min(max(self.unit // 4, _FIRST_BATCH), 1024)
-        pilot = np.concatenate([values.copy() for _, values in self._batches(0, size)])
+        wanted = max(min(int(draws * _KNOWN_SHARE), _MOST_KNOWN), self.pilot_size)
+        batches, deadline = [], time.monotonic() + _KNOWN_SECONDS
+        for first, values in self._batches(0, 1 << wanted.bit_length() - 1):
+            batches.append(values.copy())
+            if first + len(values) >= self.pilot_size and time.monotonic() > deadline:
+                break
         subject = names if self.statistic is None else f"a statistic of {names}"
-        return Identity(self.seed, subject, pilot, self.first_draw)
+        return Identity(self.seed, subject, np.concatenate(batches), self.first_draw)
 
     def run(self, tally: Tally, start: int, stop: int) -> Iterator[int]:
         """Count the draws, and every so often yield how many more are done."""
@@ -102,7 +115,7 @@ class StatisticJob:
     def _batches(self, start: int, stop: int) -> Iterator[tuple[int, FloatArray]]:
         while start < stop:
             # Batches grow with the draw number, so that a short run overshoots by little.
-            size = min(max(1 << start.bit_length() >> 4, _FIRST_BATCH), self.unit)
+            size = min(max(1 << start.bit_length() >> 4, self.pilot_size), self.unit)
             first = start - start % size
             yield start, self._evaluate(first, size)[start - first : stop - first]
             start = first + size
@@ -146,10 +159,15 @@ def check_job(source: Any, statistic: Any) -> None:
     if not sources:
         raise ValueError("source is an empty tuple")
     for one in sources:
-        if isinstance(one, type) or not hasattr(one, "rvs"):
+        if isinstance(one, type):
+            raise TypeError(f"source must be an object: call {one.__name__} with its parameters")
+        try:
+            inspect.signature(one.rvs).bind(1, rng=0, start=0)
+        except (AttributeError, TypeError):
             raise TypeError(
-                f"source must be a covara object with rvs, or a tuple of them, not {one!r:.60}"
-            )
+                "source must be a covara object with rvs(size, rng=, start=), or a tuple of them, "
+                f"not {one!r:.60}"
+            ) from None
     if statistic is not None and not callable(statistic):
         raise TypeError(f"statistic must be a function, not {statistic!r:.60}")
 

@@ -94,19 +94,20 @@ class Simulation(Immutable):
     def pvalue(self, x: ArrayLike) -> FloatArray:
         """(The number of draws at or above `x`, plus 1) / (draws + 1).
 
-        It is exact at the points `at`. Elsewhere a draw that may reach `x` counts, so that the
-        p-value is never understated.
+        It is exact at the points `at`. Elsewhere it errs upwards, so that the p-value is never
+        understated.
         """
         reaching = self.draws - self._counts.surely_below(_numbers(x, "x"))
         return _plain((reaching + 1.0) / (self.draws + 1.0))
 
     def isf(self, q: ArrayLike) -> FloatArray:
         """The critical value: the least x with at most the share `q` of the draws above it."""
-        return _plain(self._counts.order_statistic(self.draws - np.floor(self._expected(q))))
+        rank = self.draws - np.floor(_expected(q, self.draws))
+        return _plain(self._counts.order_statistic(rank))
 
     def ppf(self, q: ArrayLike) -> FloatArray:
         """The least x with at least the share `q` of the draws at or below it."""
-        return _plain(self._counts.order_statistic(np.ceil(self._expected(q))))
+        return _plain(self._counts.order_statistic(np.ceil(_expected(q, self.draws))))
 
     def sf_interval(self, x: ArrayLike, level: float = 0.95) -> Interval:
         """The Clopper-Pearson interval for the true probability above `x`."""
@@ -120,38 +121,8 @@ class Simulation(Immutable):
 
     def isf_interval(self, q: ArrayLike, level: float = 0.95) -> Interval:
         """An interval for the true critical value: two order statistics, valid for any law."""
-        from scipy.stats import binom
-
-        tail = (1 - probability(level, "level")) / 2
-        shares = self._expected(q) / self.draws
-        low = self.draws - binom.isf(tail, self.draws, shares)
-        high = self.draws - binom.ppf(tail, self.draws, shares) + 1
-        self._require_resolved((low >= 1) & (high <= self.draws), shares, -np.log(tail))
-        return Interval(*(_plain(self._counts.order_statistic(rank)) for rank in (low, high)))
-
-    def _expected(self, q: ArrayLike) -> FloatArray:
-        """The number of draws that the share `q` stands for."""
-        shares = _numbers(q, "q")
-        outside = (shares <= 0) | (shares >= 1)
-        if outside.any():
-            index = first_index(outside)
-            raise ValueError(
-                f"q must be strictly between 0 and 1, but is {shares[index]}{at_index(index)}"
-            )
-        count = shares * self.draws
-        # 0.07 of 100 draws is 7, although the product rounds to a little more.
-        whole = np.rint(count)
-        count = np.where(np.abs(count - whole) <= 1e-15 * whole, whole, count)
-        self._require_resolved((count >= 1) & (count <= self.draws - 1), shares, 1)
-        return count
-
-    def _require_resolved(self, resolved: Any, shares: FloatArray, beyond: float) -> None:
-        if not np.all(resolved):
-            share = float(np.asarray(shares)[first_index(~resolved)])
-            raise ValueError(
-                f"q = {share:.15g} is beyond what {self.draws:,} draws resolve; simulate more than "
-                f"{float(beyond) / min(share, 1 - share):.3g}"
-            )
+        ranks = interval_ranks(q, self.draws, level)
+        return Interval(*(_plain(self._counts.order_statistic(rank)) for rank in ranks))
 
     def save(self, path: PathLike) -> None:
         """Write the run to an ``.npz`` file of exactly this name, in one step.
@@ -178,9 +149,11 @@ class Simulation(Immutable):
     def __add__(self, other: Simulation) -> Simulation:
         if not isinstance(other, Simulation):
             return NotImplemented
-        if difference := self._identity.difference(other._identity):
+        own, theirs = (run._identity.informed_by(run._summary) for run in (self, other))
+        if difference := own.difference(theirs):
             raise ValueError(f"only shards of the same run can be merged, but {difference}")
-        return Simulation(self._identity, self._summary.merged(other._summary))
+        identity = max(own, theirs, key=lambda known: len(known.pilot))
+        return Simulation(identity, self._summary.merged(other._summary))
 
     def __radd__(self, other: int) -> Simulation:
         """Lets `sum` join shards."""
@@ -203,6 +176,44 @@ class Simulation(Immutable):
 
     def __repr__(self) -> str:
         return f"<Simulation of {self._identity.subject}: {self.draws:,} draws, seed {self.seed}>"
+
+
+def interval_ranks(q: ArrayLike, draws: int, level: float) -> tuple[Any, Any]:
+    """The ranks of the two draws around the critical value, if so many `draws` have them."""
+    from scipy.stats import binom
+
+    tail = (1 - probability(level, "level")) / 2
+    shares = _expected(q, draws) / draws
+    low = draws - binom.isf(tail, draws, shares)
+    high = draws - binom.ppf(tail, draws, shares) + 1
+    _require_resolved((low >= 1) & (high <= draws), shares, draws, -np.log(tail))
+    return low, high
+
+
+def _expected(q: ArrayLike, draws: int) -> FloatArray:
+    """The number of draws that the share `q` stands for."""
+    shares = _numbers(q, "q")
+    outside = (shares <= 0) | (shares >= 1)
+    if outside.any():
+        index = first_index(outside)
+        raise ValueError(
+            f"q must be strictly between 0 and 1, but is {shares[index]}{at_index(index)}"
+        )
+    count = shares * draws
+    # 0.07 of 100 draws is 7, although the product rounds to a little more.
+    whole = np.rint(count)
+    count = np.where(np.abs(count - whole) <= 1e-15 * whole, whole, count)
+    _require_resolved((count >= 1) & (count <= draws - 1), shares, draws, 1)
+    return count
+
+
+def _require_resolved(resolved: Any, shares: FloatArray, draws: int, beyond: float) -> None:
+    if not np.all(resolved):
+        share = float(np.asarray(shares)[first_index(~resolved)])
+        raise ValueError(
+            f"q = {share:.15g} is beyond what {draws:,} draws resolve; simulate more than "
+            f"{float(beyond) / min(share, 1 - share):.3g}"
+        )
 
 
 def _restore(identity: Identity, parts: dict[str, Any]) -> Simulation:

@@ -89,8 +89,9 @@ def simulate(
     seed = found.identity.seed if found and rng is None else resolve_seed(rng)
 
     job = make_job(source, statistic, seed)
-    identity = job.identify()
-    empty = Summary(identity.pilot, job.smooth, points)
+    # A new run from draw 0 needs no look ahead: its summary will keep its first values.
+    identity = job.identify(stop - start if start or found else 0)
+    empty = Summary(identity.pilot[: job.pilot_size], job.smooth, points)
     begun = keeper.begin(identity, empty, (start, stop)) if keeper else empty
     tally = Tally(begun)
     missing = _gaps(begun.ranges(), start, stop)

@@ -49,6 +49,7 @@ impl Summary {
             point_counts: column(parts, "point_counts")?,
             sums: column(parts, "sums")?,
             ranges: column(parts, "ranges")?,
+            sample: column(parts, "sample")?,
         };
         run(py, |_| core::Summary::from_parts(parts)).map(Self)
     }
@@ -65,6 +66,7 @@ impl Summary {
         named.set_item("point_counts", parts.point_counts.into_pyarray(py))?;
         named.set_item("sums", parts.sums.into_pyarray(py))?;
         named.set_item("ranges", parts.ranges.into_pyarray(py))?;
+        named.set_item("sample", parts.sample.into_pyarray(py))?;
         Ok(named)
     }
 

@@ -53,34 +53,39 @@ impl Counter {
     /// Counts `values`, none of which is NaN.
     #[simd]
     pub fn add<S: Simd>(&mut self, simd: S, locator: &Locator, values: &[f64]) {
-        let (mut keys, mut marks) = ([0; CHUNK], [0; CHUNK]);
+        let (mut keys, mut marks, mut spills) = ([0; CHUNK], [0; CHUNK], [(0, false); CHUNK]);
         for chunk in values.chunks(CHUNK) {
-            self.sums.add(simd, chunk, &mut self.summary.sums);
             classify(chunk, &self.summary.points, &mut self.summary.point_counts);
-            let (keys, marks) = (&mut keys[..chunk.len()], &mut marks[..chunk.len()]);
-            let cells = locator.locate(chunk, keys, marks);
-            let mut draws =
-                keys.iter().zip(&*marks).map(|(&key, &mark)| (key, cells[mark as usize]));
-            loop {
-                let (routes, counts) = (&self.routes[..], &mut self.counts[..]);
-                let overflows = |&(key, cell): &(u64, u32)| {
-                    let Route { offset, level } = routes[cell as usize];
-                    let count = &mut counts[offset.wrapping_add(key >> level) as usize];
-                    *count = count.wrapping_add(1);
-                    *count == 0
-                };
-                let Some((key, cell)) = draws.find(overflows) else { break };
-                self.overflow(key, cell as usize);
+            let cells = locator.locate(chunk, &mut keys, &mut marks[..chunk.len()]);
+            let (routes, counts, mut spilled) = (&self.routes[..], &mut self.counts[..], 0);
+            self.sums.add(
+                simd,
+                chunk,
+                &mut self.summary.sums,
+                #[inline(always)]
+                |index| {
+                    let Route { offset, level } = routes[cells[marks[index] as usize] as usize];
+                    let place = offset.wrapping_add(keys[index] >> level) as usize;
+                    counts[place] = counts[place].wrapping_add(1);
+                    if counts[place] == 0 {
+                        seldom();
+                        counts[..2].fill(u16::MAX);
+                        spills[spilled] = (index as u16, place >= 2);
+                        spilled += 1;
+                    }
+                },
+            );
+            for &(index, tabled) in &spills[..spilled] {
+                let index = usize::from(index);
+                self.overflow(keys[index], cells[marks[index] as usize] as usize, tabled);
             }
         }
     }
 
-    #[cold]
-    fn overflow(&mut self, key: u64, cell: usize) {
-        if self.routes[cell] != NO_TABLE {
+    fn overflow(&mut self, key: u64, cell: usize, tabled: bool) {
+        if tabled {
             return self.summary.cells[cell].insert(vec![(key, 1 << u16::BITS)]);
         }
-        self.counts[..2].fill(u16::MAX);
         self.loose[cell].push(key);
         if self.loose[cell].len() >= self.summary.cells[cell].appetite() {
             self.deliver(cell);
@@ -123,6 +128,10 @@ impl Counter {
         &self.summary
     }
 }
+
+/// Marks the branch that calls it as rare.
+#[cold]
+fn seldom() {}
 
 /// Adds to the counts below the first point, at it, between it and the next, and so on.
 #[inline(always)]

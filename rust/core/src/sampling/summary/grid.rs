@@ -51,7 +51,7 @@ impl Grid {
         let mut rank = OUTER_DRAWS;
         while rank < count / 2 {
             knots.extend([keys[rank], keys[count - 1 - rank]]);
-            rank += rank.min(step);
+            rank += (rank / 2).min(step);
         }
         knots.sort_unstable();
         knots.dedup();

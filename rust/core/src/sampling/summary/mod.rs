@@ -1,6 +1,6 @@
 //! A summary of any number of draws in bounded memory.
 //!
-//! It holds only integers: counts in bins, counts at chosen points, and unrounded sums. It is a
+//! It holds counts in bins, counts at chosen points, unrounded sums, and its earliest draws. It is a
 //! function of the set of draws, so threads and shards merge to the same bits in any order.
 
 mod cell;
@@ -23,6 +23,8 @@ use crate::error::require;
 
 /// How many draws pass through the counting steps together.
 const CHUNK: usize = 512;
+/// How many draws are kept as they are, to show where atoms and peaks lie within their bins.
+const SAMPLE: usize = 1 << 18;
 
 /// What is kept of the draws of one run. A [`Tally`] adds to it.
 #[derive(Debug, Clone, PartialEq)]
@@ -33,6 +35,8 @@ pub struct Summary {
     point_counts: Vec<u64>,
     sums: [ExactSum; 2],
     ranges: Ranges,
+    /// The draws with the lowest numbers, in order. A smooth law needs none.
+    sample: Vec<f64>,
 }
 
 impl Summary {
@@ -57,6 +61,7 @@ impl Summary {
             point_counts: vec![0; 2 * points.len() + 1],
             sums: [ExactSum::ZERO; 2],
             ranges: Ranges::default(),
+            sample: Vec::new(),
             grid,
             points,
         }
@@ -92,8 +97,29 @@ impl Summary {
             ranges.insert(start, stop)?;
         }
         self.ranges = ranges;
+        let mut rest = &other.sample[..];
+        for &(start, stop) in other.ranges() {
+            let (values, later) = rest.split_at((stop - start).min(rest.len() as u64) as usize);
+            self.keep(start, values);
+            rest = later;
+        }
         self.add_counts(other);
         Ok(())
+    }
+
+    fn sample_limit(&self) -> usize {
+        if self.grid.smooth { 0 } else { SAMPLE }
+    }
+
+    /// Offers the sample the draws numbered from `first` on. It must have been offered all
+    /// earlier ones in `ranges`.
+    fn keep(&mut self, first: u64, values: &[f64]) {
+        let (limit, earlier) = (self.sample_limit(), self.ranges.count_below(first));
+        if earlier < limit as u64 {
+            let place = earlier as usize;
+            self.sample.splice(place..place, values.iter().take(limit - place).map(|x| x + 0.0));
+            self.sample.truncate(limit);
+        }
     }
 
     fn add_counts(&mut self, other: &Self) {

@@ -29,6 +29,8 @@ pub struct Parts {
     pub sums: Vec<i64>,
     /// The start and stop of each range of draws.
     pub ranges: Vec<u64>,
+    /// The draws with the lowest numbers, in order; none of a smooth law.
+    pub sample: Vec<f64>,
 }
 
 fn ascending(values: &[f64]) -> bool {
@@ -58,6 +60,7 @@ impl Summary {
             point_counts: self.point_counts.clone(),
             sums: self.sums.iter().flat_map(|sum| sum.0).collect(),
             ranges: self.ranges().iter().flat_map(|&(start, stop)| [start, stop]).collect(),
+            sample: self.sample.clone(),
         }
     }
 
@@ -90,7 +93,12 @@ impl Summary {
                 && parts.sums.len() == 2 * DIGITS,
             "the exact counts and sums do not match the draws"
         );
-        summary.point_counts = parts.point_counts;
+        require!(
+            parts.sample.len() as u64 == summary.draws().min(summary.sample_limit() as u64)
+                && !parts.sample.iter().any(|value| value.is_nan()),
+            "the sample does not match the draws"
+        );
+        (summary.point_counts, summary.sample) = (parts.point_counts, parts.sample);
         for (sum, digits) in summary.sums.iter_mut().zip(parts.sums.as_chunks().0) {
             sum.0 = *digits;
         }

@@ -16,6 +16,10 @@ impl Ranges {
         self.0.iter().map(|(start, stop)| stop - start).sum()
     }
 
+    pub fn count_below(&self, number: u64) -> u64 {
+        self.0.iter().map(|&(start, stop)| stop.min(number).saturating_sub(start)).sum()
+    }
+
     /// Adds the numbers from `start` up to `stop`, unless one is there already.
     pub fn insert(&mut self, mut start: u64, mut stop: u64) -> Result<()> {
         require!(start < stop && stop <= i64::MAX as u64, "{start} to {stop} is no range of draws");

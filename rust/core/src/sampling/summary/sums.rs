@@ -98,17 +98,30 @@ impl PowerSums {
         Self { centre, slicers: [Slicer::new(0.0); 2] }
     }
 
-    /// Adds at most [`CHUNK`] `values`.
-    #[simd]
-    pub fn add<S: Simd>(&mut self, simd: S, values: &[f64], sums: &mut [ExactSum; 2]) {
-        debug_assert!(values.len() <= CHUNK);
+    /// Adds at most [`CHUNK`] `values`, and calls `meanwhile` once with the index of each. Work
+    /// that waits on memory overlaps with the arithmetic there.
+    #[inline(always)]
+    pub fn add<S: Simd>(
+        &mut self,
+        simd: S,
+        values: &[f64],
+        sums: &mut [ExactSum; 2],
+        mut meanwhile: impl FnMut(usize),
+    ) {
+        assert!(values.len() <= CHUNK);
         let (vectors, rest) = values.as_chunks::<LANES>();
         rest.iter().for_each(|&value| self.add_one(value, sums));
-        for _ in 0..2 {
+        (values.len() - rest.len()..values.len()).for_each(&mut meanwhile);
+        for attempt in 0..2 {
             let (slicers, zero) = (self.slicers, splat(simd, 0.0));
             let mut totals = [[Words::splat(simd, 0); 2]; 2];
             let (mut largest, mut left) = ([zero; 2], [zero.to_bits(); 2]);
-            for vector in vectors {
+            for (number, vector) in vectors.iter().enumerate() {
+                if attempt == 0 {
+                    for lane in 0..LANES {
+                        meanwhile(number * LANES + lane);
+                    }
+                }
                 let terms = self.powers(Lanes::load_array(simd, *vector));
                 largest = [largest[0].max(terms[0].abs()), largest[1].max(terms[1])];
                 for power in 0..2 {
@@ -116,7 +129,7 @@ impl PowerSums {
                 }
             }
             let largest = [largest[0].reduce_max(), largest[1].reduce_max()];
-            self.slicers = largest.map(Slicer::new);
+            self.slicers = [Slicer::new(largest[0]), Slicer::new(largest[1])];
             if largest[0] < slicers[0].limit && largest[1] < slicers[1].limit {
                 for power in 0..2 {
                     slicers[power].credit(totals[power], vectors.len() * LANES, &mut sums[power]);

@@ -17,7 +17,7 @@ const BATCH: usize = 8192;
 /// Collects draws in any order and from any thread. After an error or an interrupt its summary
 /// is still exact for the draws that it lists.
 pub struct Tally {
-    /// The summaries taken in whole, and the numbers of all draws.
+    /// The summaries taken in whole, and the numbers and sample of all draws.
     total: Mutex<Summary>,
     locator: Locator,
     idle: Mutex<Vec<Counter>>,
@@ -51,7 +51,10 @@ impl Lease<'_> {
                     first.saturating_add(before)
                 )));
             }
-            lock(&tally.total).ranges.insert(first, first.saturating_add(values.len() as u64))?;
+            let mut total = lock(&tally.total);
+            total.ranges.insert(first, first.saturating_add(values.len() as u64))?;
+            total.keep(first, values);
+            drop(total);
             counter.add(simd, &tally.locator, values);
             Ok(())
         })
