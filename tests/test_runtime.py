@@ -38,6 +38,23 @@ def test_draws_are_those_of_this_stream_version():
     ]
     np.testing.assert_allclose([law.rvs(10_000, rng=0).mean() for law in LAWS], pinned, rtol=1e-10)
 
+    small, large = np.eye(3) + 0.5, np.eye(150) + 0.5
+    gaussian = covara.Gaussian(cov=small)
+    for source, expected in [
+        (covara.Wishart(4.5, small), -52.0609987212),
+        (covara.Wishart(2, small), -21.0932006352),
+        (covara.Wishart(200, large), -3801.50580304),
+        (covara.InverseWishart(9, small), -1.24020648835),
+        (gaussian, 2.37861407372),
+        (covara.Gaussian(cov=large), 66.7436666086),
+        (gaussian.samples(5), 18.6912930588),
+        (covara.StudentT(5, np.zeros(3), small), -3.36693203643),
+    ]:
+        # Unequal weights also notice a change of order.
+        draws = source.rvs(20, rng=0, start=9990).ravel()
+        assert draws @ np.cos(np.arange(draws.size)) == pytest.approx(expected, rel=1e-9)
+    assert gaussian.moments(9).rvs(20, rng=0).cov.sum() == pytest.approx(145.849641585, rel=1e-9)
+
 
 @pytest.mark.parametrize("level", ["baseline", "avx2", "avx512"])
 def test_every_instruction_set_gives_the_same_run_to_rounding(level, tmp_path):
