@@ -92,19 +92,25 @@ impl<'a> Placement<'a> {
     ) -> Flags {
         let Some(zero) = values.first().map(|value| value.constant(0.0)) else { return 0 };
         let (mut differences, mut others) = (zero, zero);
-        let beyond_cache = size_of_val(values) > 1 << 20;
-        for (slot, (entry, &[lower, upper])) in known.iter_mut().zip(sources).enumerate() {
-            if beyond_cache && let Some(ahead) = sources.get(slot + 96) {
-                prefetch(values, ahead[0] as usize);
+        let (order, lower) = (&self.layout.order, self.layout.lower());
+        // Within the cache, or across lanes, one run over all the slots is quicker than one a row.
+        let runs = if N::WIDTH == 1 && values.len() > 1 << 17 { order.len() } else { 1 };
+        for position in 0..runs {
+            self.graph
+                .rows()
+                .upcoming(&order[..runs], position)
+                .for_each(|entry| prefetch(values, entry));
+            let slots = if runs == 1 { 0..known.len() } else { lower.range(position) };
+            for (entry, &[below, above]) in known[slots.clone()].iter_mut().zip(&sources[slots]) {
+                *entry = values[below as usize];
+                (differences, others) =
+                    (others, differences + (*entry - values[above as usize]).magnitude());
             }
-            *entry = values[lower as usize];
-            (differences, others) =
-                (others, differences + (*entry - values[upper as usize]).magnitude());
         }
         if (zero + f64::from_bits(1)).not_above(differences + others) == 0 {
             return 0;
         }
-        let (lower, mut flags) = (self.layout.lower(), 0);
+        let mut flags = 0;
         for position in 0..lower.count() {
             scales[position] = known[self.layout.diagonal(position)].magnitude().root();
             let scale = scales[position] * self.asymmetry;
@@ -132,7 +138,9 @@ impl<'a> Placement<'a> {
         let scale = |node: u32| {
             stored.find(node as usize, node).map_or(f64::NAN, |entry| values[entry].abs().sqrt())
         };
-        let (mut placed, mut sound) = (0, true);
+        let needed = self.graph.nodes() + self.graph.edge_count();
+        // With no entry to spare, one that is stored twice shows as another that is missing.
+        let (once, mut sound) = (values.len() == needed, true);
         for (position, &node) in layout.order.iter().enumerate() {
             check_every(context, position)?;
             rows.upcoming(&layout.order, position).for_each(|entry| {
@@ -148,9 +156,10 @@ impl<'a> Placement<'a> {
             let values = &values[stored.range(node as usize)];
             let mut put = |slot: u32, value: f64, column: u32| {
                 let entry = &mut known[slot as usize];
-                sound &= value.is_finite();
-                if entry.is_nan() {
-                    (*entry, placed) = (value, placed + 1);
+                if once {
+                    *entry = value;
+                } else if entry.is_nan() {
+                    (*entry, sound) = (value, sound & value.is_finite());
                 } else if *entry != value {
                     sound &= (value - *entry).abs() <= self.asymmetry * scale(node) * scale(column);
                     *entry += (value - *entry) * 0.5;
@@ -176,7 +185,7 @@ impl<'a> Placement<'a> {
                 }
             }
         }
-        Ok(sound && placed == self.graph.nodes() + self.graph.edge_count())
+        Ok(sound && known.iter().filter(|entry| entry.is_finite()).count() == needed)
     }
 
     /// What is wrong with a matrix that could not be placed.
