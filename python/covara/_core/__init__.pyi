@@ -1,3 +1,4 @@
+from . import components as components
 from . import data as data
 from . import eigen as eigen
 from . import exact as exact

@@ -327,7 +327,7 @@ def moments_of(rows: Rows, omitted: int = 0, sums: Any = None) -> Moments:
     """
     (mean, remainder, cov), regular = sums or _core.data.moments(rows.values)
     if not regular:
-        _explain(rows, np.diagonal(cov, axis1=-2, axis2=-1))
+        require_ordinary(rows, np.diagonal(cov, axis1=-2, axis2=-1))
     n, single = rows.values.shape[-2], "rows" if rows.single else ""
     blank = object.__new__(Moments)
     return blank._fill(
@@ -335,7 +335,7 @@ def moments_of(rows: Rows, omitted: int = 0, sums: Any = None) -> Moments:
     )
 
 
-def _explain(rows: Rows, variances: FloatArray) -> None:
+def require_ordinary(rows: Rows, variances: FloatArray) -> None:
     """Passes if the only variances that are not ordinary numbers are those of constants."""
     wrong = ~np.isfinite(variances)
     if wrong.any():

@@ -4,6 +4,8 @@ mod arrays;
 mod errors;
 mod runtime;
 
+mod components;
+
 mod data;
 mod eigen;
 
@@ -26,6 +28,9 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _core {
+    #[pymodule_export]
+    use crate::components::components;
+
     #[pymodule_export]
     use crate::data::data;
 

@@ -21,6 +21,8 @@ pub mod dense;
 
 pub mod linalg;
 
+pub mod components;
+
 pub mod sampling;
 
 pub mod exact;

@@ -37,6 +37,7 @@ pub use correlation::{correlation, partial_correlation};
 pub(crate) use engine::factorize;
 pub use engine::{Engine, Operation, Partition, Window, run, suits_lanes};
 pub use inverse::{Block, block_precision, precision, precision_block};
+pub(crate) use moments::exact_sum;
 pub use moments::moments;
 pub use number::{Flags, Number};
 pub use points::{condition_on_one, conditional_center, whiten};

@@ -248,6 +248,11 @@ fn leading_entry<N: Number>(zero: N, vector: &[N]) -> N {
     leading
 }
 
+/// The sign, 1 or -1, by which `vector` follows the convention of the eigenvectors.
+pub fn leading_sign(vector: &[f64]) -> f64 {
+    if leading_entry(0.0, vector) < 0.0 { -1.0 } else { 1.0 }
+}
+
 /// Negates `vector` where `direction` is negative.
 #[inline(always)]
 fn orient<N: Number>(vector: &mut [N], direction: N) {

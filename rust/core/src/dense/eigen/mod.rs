@@ -14,6 +14,7 @@ mod secular;
 mod small;
 mod spectrum;
 
+pub use decomposition::leading_sign;
 pub use perturbation::{expansion, perturbation};
 pub use power::{low_rank, power};
 pub use spectrum::{aligned_spectrum, eigh, eigvalsh, simple_spectrum};

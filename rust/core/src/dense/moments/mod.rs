@@ -81,7 +81,7 @@ pub(super) fn is_regular(cov: &[f64], p: usize) -> bool {
 
 /// The rounded sum, and what the rounding lost.
 #[inline(always)]
-fn exact_sum<N: Number>(a: N, b: N) -> (N, N) {
+pub(crate) fn exact_sum<N: Number>(a: N, b: N) -> (N, N) {
     let sum = a + b;
     let taken = sum - a;
     (sum, (a - (sum - taken)) + (b - taken))

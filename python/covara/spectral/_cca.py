@@ -1,0 +1,304 @@
+"""Canonical correlation analysis."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core, linalg, nulls
+from .._arguments import FloatArray, at_index, first_index, integer
+from .._data import (
+    Data,
+    Moments,
+    Names,
+    NanPolicy,
+    column_label,
+    read,
+    read_points,
+    read_side_by_side,
+    to_frame,
+)
+from .._data._frames import as_frame, is_series
+from .._data._parameters import batch_shape
+from .._data._rows import Rows, as_rows
+from .._immutable import Immutable, cached_property, read_only
+from .._random import Rng
+from .._variables import Selection, positions
+from ..distributions._gaussian import Gaussian
+from ..inference import TestResult
+from ..inference._calibration import DRAWS, gaussian, plan
+from ..inference._checks import Spread, counted
+from ._components import centred_scores, listed
+from ._input import read_or_population, require_sample, sample_size
+
+# Whitening loses as many digits as a variance inflation has. Beyond this, it is done twice.
+_MOST_INFLATION = 1e4
+
+
+class Variates(NamedTuple):
+    """The canonical variates of both sides. That of a side which was not given is None."""
+
+    x: Any
+    y: Any
+
+
+class CCA(Immutable):
+    """Canonical correlations, as `cca` returns them. There are k = min(p, q) pairs.
+
+    Attributes
+    ----------
+    correlations : ndarray, shape (..., k)
+        Descending.
+    x_weights, y_weights : ndarray, shapes (..., p, k) and (..., q, k)
+        Each column gives a variate of variance 1. The largest x weight is positive, and the y
+        weights make the correlation positive.
+    x_names, y_names, names : tuple or None
+        Those of each side, and of both together.
+    n : int or None
+        The number of rows. A Gaussian law has none.
+    p, q, k, omitted : int
+    batch_shape : tuple of int
+    """
+
+    correlations: FloatArray
+    x_weights: FloatArray
+    y_weights: FloatArray
+    x_names: Names
+    y_names: Names
+    names: Names
+    n: int | None
+    p: int
+    q: int
+    k: int
+    omitted: int
+    batch_shape: tuple[int, ...]
+    _moments: Moments
+
+    def __init__(self, x: Data, y: Data, joint: Moments, labels: tuple[str, str]) -> None:
+        p, cov = x.p, joint.cov
+        spreads = [
+            Spread(cov[..., part, part], joint.rtol, side.names, label)
+            for part, side, label in zip((slice(p), slice(p, None)), (x, y), labels, strict=True)
+        ]
+        (left, first), (right, second) = map(_whitening, spreads)
+        if x.has_rows and max(first, second) > _MOST_INFLATION:
+            cov = Moments.from_data(_beside(x.centered() @ left, y.centered() @ right)).cov
+            blocks = cov[..., :p, :p], cov[..., p:, p:]
+            a, b = (linalg.cholesky(linalg.precision(block)) for block in blocks)
+            cross, left, right = a.mT @ cov[..., :p, p:] @ b, left @ a, right @ b
+        else:
+            cross = left.mT @ cov[..., :p, p:] @ right
+        u, correlations, vt = np.linalg.svd(cross, full_matrices=False)
+        left = left @ u
+        signs = _core.components.leading_signs(left.mT)[..., None, :]
+        vars(self).update(
+            n=sample_size(x),
+            p=p,
+            q=y.p,
+            k=min(p, y.p),
+            omitted=joint.omitted,
+            x_names=x.names,
+            y_names=y.names,
+            names=joint.names,
+            batch_shape=joint.batch_shape,
+            _moments=joint,
+            correlations=read_only(np.minimum(correlations, 1.0)),
+            x_weights=read_only(left * signs),
+            y_weights=read_only(right @ vt.mT * signs),
+        )
+
+    @cached_property
+    def standard_errors(self) -> FloatArray:
+        """(1 - r²) / √n, for many Gaussian rows and correlations that are distinct and not 0."""
+        n = require_sample(self.n, "a standard error")
+        return read_only((1 - self.correlations**2) / math.sqrt(n))
+
+    def scores(self, x: ArrayLike | None = None, y: ArrayLike | None = None) -> Variates:
+        """The variates, of shape ``(..., k)``, of points of shapes ``(..., p)`` and ``(..., q)``.
+
+        Frames are matched by name, so one that holds both sides can serve as both.
+        """
+        if x is None and y is None:
+            raise TypeError("scores needs x, y or both")
+        return Variates(
+            self._variates(x, "x", slice(self.p), self.x_names, self.x_weights),
+            self._variates(y, "y", slice(self.p, None), self.y_names, self.y_weights),
+        )
+
+    def _variates(
+        self, given: Any, argument: str, part: slice, names: Names, weights: FloatArray
+    ) -> FloatArray | None:
+        if given is None:
+            return None
+        p, mean, remainder = weights.shape[-2], self._moments.mean, self._moments._remainder
+        if p == 1 and np.ndim(given) == 1 and len(given) != 1:
+            given = np.asanyarray(given)[:, None]
+        center = mean[..., part], None if remainder is None else remainder[..., part]
+        return centred_scores(read_points(given, p, names, argument), center, weights, argument)
+
+    def test(
+        self, k: int = 0, *, method: str = "auto", draws: int = DRAWS, rng: Rng = None
+    ) -> TestResult:
+        """Test that only the first `k` canonical correlations differ from zero.
+
+        The statistic is -log of Wilks' lambda. For ``k = 0`` the p-value is exact if either side
+        is Gaussian. For larger `k` it is exact only in the limit where the first `k` correlations
+        are 1, and errs on the large side otherwise. See `covara.inference` for the keywords.
+
+        Examples
+        --------
+        >>> from covara import Moments
+        >>> result = cca(Moments(30, cov=[[1, 0.5], [0.5, 1]]), blocks=([0], [1])).test()
+        >>> print(result.ratio.round(2), result.pvalue.round(4))
+        0.75 0.0049
+        """
+        n, wanted = require_sample(self.n, "a test"), plan(method, draws, rng)
+        k = integer(k, "k", maximum=self.k - 1)
+        rest = self.correlations[..., k:]
+        perfect = 1 - rest[..., 0] ** 2 <= 4 * self._moments.rtol
+        if perfect.any():
+            raise ValueError(
+                f"canonical correlation {k + 1}{at_index(first_index(perfect))} is 1, so the test "
+                "is undefined: the two sides share a variable, or a combination of variables"
+            )
+        law = nulls.Wilks(self.p - k, n - 1 - self.q, self.q - k)
+        calibration = gaussian(law, -np.log1p(-(rest**2)).sum(axis=-1), wanted)
+        hypothesis = "all canonical correlations are zero"
+        if k:
+            if wanted.method == "exact":
+                raise ValueError('only the test with k = 0 is exact; use method="auto"')
+            hypothesis = f"the canonical correlations after the first {k} are zero"
+            if wanted.method != "approximation":
+                calibration.basis = f"approximate for Gaussian data, as if the first {k} were 1"
+            if calibration.method == "exact":
+                calibration.method = "approximation"
+        return TestResult(
+            "Test of canonical correlations",
+            hypothesis,
+            "-log lambda",
+            [Data(self._moments, "x")],
+            calibration,
+            _ratio="Wilks' lambda",
+        )
+
+    def to_frame(self) -> Any:
+        """The weights as a pandas frame, with a row for each side and variable."""
+        sides = ("x", self.x_names or range(self.p)), ("y", self.y_names or range(self.q))
+        index = [(side, name) for side, names in sides for name in names]
+        weights = np.concatenate([self.x_weights, self.y_weights], axis=-2)
+        frame = to_frame(weights, None, [f"CC{j + 1}" for j in range(self.k)])
+        return frame.set_index([list(level) for level in zip(*index, strict=True)])
+
+    def __repr__(self) -> str:
+        fields = [f"n={self.n}"] * (self.n is not None) + [f"p={self.p}", f"q={self.q}"]
+        fields += [f"omitted={self.omitted}"] * bool(self.omitted)
+        stack = f"batch_shape={self.batch_shape}"
+        fields.append(stack if self.batch_shape else f"correlations={listed(self.correlations)}")
+        return f"CCA({', '.join(fields)})"
+
+
+def _whitening(spread: Spread) -> tuple[FloatArray, float]:
+    """W with Wᵀ cov W = I, and the largest variance inflation."""
+    precision = spread.apply(linalg.precision)
+    inflation = spread.cov.diagonal(0, -2, -1) * precision.diagonal(0, -2, -1)
+    return linalg.cholesky(precision, rtol=0.0), inflation.max(initial=0)
+
+
+def _beside(x: Any, y: Any) -> FloatArray:
+    if x.ndim > 2 or y.ndim > 2:
+        shape = (*batch_shape(x=x.shape[:-2], y=y.shape[:-2]), x.shape[-2])
+        x, y = (np.broadcast_to(side, (*shape, side.shape[-1])) for side in (x, y))
+    return np.concatenate([x, y], axis=-1)
+
+
+def _joint_moments(x: Data, y: Data) -> Moments:
+    first, second = x._rows(), y._rows()
+    (mean, remainder, cov), regular = _core.data.moments(_beside(first.values, second.values))
+    if not regular:
+        # Each side names its own fault.
+        x.moments, y.moments  # noqa: B018
+    names = None if x.names is None or y.names is None else x.names + y.names
+    single = "rows" if first.single or second.single else ""
+    return Moments._of(x.n, mean, cov, names, remainder=remainder, omitted=x.omitted, single=single)
+
+
+def _split(joint: Any, blocks: Any, nan_policy: NanPolicy) -> tuple[Data, Data, Moments]:
+    """The two sides. What the other columns hold, text or NaN, does not matter."""
+    if isinstance(blocks, str | set) or not hasattr(blocks, "__len__") or len(blocks) != 2:
+        raise TypeError(f"blocks must be two selections of variables, (a, b), not {blocks!r:.60}")
+    frame = as_frame(joint, "x")
+    names: Names
+    if frame is not None and not is_series(frame):
+        whole, p, names = None, frame.shape[1], tuple(frame.columns)
+    else:
+        whole = joint if isinstance(joint, Gaussian | Moments) else as_rows(joint, "x")
+        p, names = whole.values.shape[-1] if isinstance(whole, Rows) else whole.p, whole.names
+    a, b = (positions(block, p, f"blocks[{i}]", names) for i, block in enumerate(blocks))
+    if not (a and b):
+        raise ValueError("each of the two blocks must hold at least one variable")
+    if shared := set(a) & set(b):
+        raise ValueError(f"{column_label(names, min(shared))} is in both blocks; choose one")
+    if whole is None:
+        both = read(frame[:, a + b].to_native(), "x", nan_policy)
+    elif isinstance(whole, Rows):
+        both = read(whole.values[..., a + b], "the two blocks", nan_policy)
+    else:
+        both = read_or_population(whole.marginal(a + b), nan_policy)
+    return both.select(range(len(a))), both.select(range(len(a), both.p)), both.moments
+
+
+def cca(
+    x: Any,
+    y: Any = None,
+    *,
+    blocks: tuple[Selection, Selection] | None = None,
+    nan_policy: NanPolicy = "raise",
+) -> CCA:
+    """The pairs of linear combinations of two sets of variables that correlate most.
+
+    The correlations do not change under any invertible affine map of either side.
+
+    Parameters
+    ----------
+    x : data or Gaussian
+        One side's rows; or, with `blocks`, rows, `Moments` or a law that holds both sides.
+    y : data, optional
+        The other side's rows.
+    blocks : pair of selections, optional
+        The positions or names of each side's variables in `x`.
+    nan_policy : {"raise", "omit"}
+
+    Examples
+    --------
+    >>> from covara import Gaussian
+    >>> law = Gaussian(cov=[[1, 0, 0.6], [0, 4, 0], [0.6, 0, 1]])
+    >>> result = cca(law, blocks=([0, 1], [2]))
+    >>> result
+    CCA(p=2, q=1, correlations=[0.6])
+    >>> result.x_weights
+    array([[1.],
+           [0.]])
+    """
+    if (y is None) == (blocks is None):
+        raise TypeError("give either the two sides, cca(x, y), or one whole and blocks=(a, b)")
+    if blocks is None:
+        if isinstance(x, Moments | Gaussian) or isinstance(y, Moments | Gaussian):
+            raise TypeError(
+                "separate moments or laws say nothing of how the sides covary; pass those of all "
+                "the variables, with blocks=(a, b)"
+            )
+        first, second = read_side_by_side(x, y, nan_policy)
+        joint, labels = _joint_moments(first, second), ("x", "y")
+    else:
+        first, second, joint = _split(x, blocks, nan_policy)
+        labels = "blocks[0]", "blocks[1]"
+    if joint.n <= joint.p:
+        raise ValueError(
+            f"cca needs at least {joint.p + 1} rows for {first.p} + {second.p} variables, but has "
+            f"{counted(joint.n, 'row')}, which would force a correlation of 1; drop variables, or "
+            "reduce them with pca"
+        )
+    return CCA(first, second, joint, labels)

@@ -1,0 +1,144 @@
+"""What dense and sparse principal components share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._arguments import FloatArray, RealArray, integer
+from .._data import Data, Named, read_points
+from .._data._parameters import batch_shape, describe
+from ._input import sample_size
+from ._principal import Centring, component_count
+
+
+class Components(Named):
+    """Directions in the space of the variables, and the variance along them.
+
+    Attributes
+    ----------
+    values : ndarray, shape (..., k)
+        The variance of each component's scores.
+    vectors : ndarray, shape (..., p, k)
+        Unit vectors, as columns.
+    explained : ndarray, shape (..., k)
+        Each component's share of the total variance.
+    total_variance : float or ndarray
+    scale : ndarray of shape (..., p), or None
+        The standard deviations that the variables were divided by, if they were standardized.
+    n : int or None
+        The number of rows. A Gaussian law has none.
+    p, k, omitted : int
+    names : tuple or None
+    batch_shape : tuple of int
+    """
+
+    values: FloatArray
+    vectors: FloatArray
+    explained: FloatArray
+    total_variance: FloatArray
+    scale: FloatArray | None
+    n: int | None
+    p: int
+    k: int
+    omitted: int
+    batch_shape: tuple[int, ...]
+    _centring: Centring
+    #: What turns an eigenvalue of the unbiased covariance into one of `values`.
+    _factor: float
+
+    def _describe(self, data: Data, centring: Centring, standardize: bool, ddof: int) -> None:
+        n = sample_size(data)
+        factor = 1.0 if n is None else (n - 1) / (n - integer(ddof, "ddof", maximum=n - 1))
+        vars(self).update(
+            n=n,
+            p=data.p,
+            omitted=data.omitted,
+            names=data.names,
+            batch_shape=data.batch_shape,
+            _centring=centring,
+            _factor=1.0 if standardize else factor,
+        )
+        self._set(scale=np.sqrt(centring.variances * factor) if standardize else None)
+
+    @property
+    def mean(self) -> FloatArray:
+        """The variables' means, of shape ``(..., p)``."""
+        if self._centring.mean is None:
+            raise ValueError("this needs the mean, which the Moments lacked; give them mean=")
+        return np.broadcast_to(self._centring.mean, self._centring.mean.shape)
+
+    def scores(self, x: ArrayLike) -> FloatArray:
+        """The coordinates of points of shape ``(..., p)`` on the components: ``(..., k)``.
+
+        A frame's columns are matched by name.
+        """
+        points = read_points(x, self.p, self.names)
+        weights = self.vectors if self.scale is None else self.vectors / self.scale[..., None]
+        return centred_scores(points, (self.mean, self._centring.remainder), weights, "x")
+
+    def reconstruct(self, scores: ArrayLike) -> FloatArray:
+        """The points in the components' span that have these scores, in the data's units.
+
+        `scores` may cover only the first few components.
+        """
+        given = read_points(scores, None, None, "scores")
+        if given.shape[-1] > self.k:
+            raise ValueError(
+                f"scores must have at most k = {self.k} columns, but has shape {given.shape}"
+            )
+        batch_shape(result=self.batch_shape, scores=given.shape[:-1])
+        deviations = _times(given, self._synthesis(given.shape[-1]))
+        return (deviations if self.scale is None else deviations * self.scale) + self.mean
+
+    def _synthesis(self, k: int) -> FloatArray:
+        """The matrix that takes the first `k` scores back to deviations."""
+        return self.vectors[..., :k].mT
+
+    def _table(self) -> dict[str, FloatArray]:
+        return {f"PC{j + 1}": self.vectors[..., j] for j in range(self.k)}
+
+    def __repr__(self) -> str:
+        fields = [f"n={self.n}"] * (self.n is not None)
+        fields += [describe(self.p, self.names, self.batch_shape), f"k={self.k}"]
+        fields += ["standardized"] * (self.scale is not None)
+        fields += [f"omitted={self.omitted}"] * bool(self.omitted)
+        if not self.batch_shape:
+            fields.append(f"explained={listed(self.explained)}")
+        return f"{type(self).__name__}({', '.join(fields)})"
+
+
+def listed(numbers: FloatArray) -> str:
+    """The first few numbers, to three digits."""
+    return f"[{', '.join([f'{x:.3g}' for x in numbers[:6]] + ['...'] * (len(numbers) > 6))}]"
+
+
+def wanted_count(k: Any, data: Data) -> int:
+    """`k` as a number of components that the data has. None stands for all."""
+    most = component_count(data)
+    count = most if k is None else integer(k, "k", minimum=1)
+    if count > most:
+        reason = f"has {data.p} variables" if most == data.p else f"has {data.n} rows"
+        raise ValueError(f"k must be at most {most}, since x {reason}, but is {count}")
+    return count
+
+
+def centred_scores(
+    points: RealArray,
+    center: tuple[FloatArray, FloatArray | None],
+    weights: FloatArray,
+    argument: str,
+) -> FloatArray:
+    """(points - mean - remainder) times `weights`, with no digits lost to an offset."""
+    mean, remainder = center
+    batch_shape(result=weights.shape[:-2], **{argument: points.shape[:-1]})
+    scores = _times(points - mean, weights)
+    if remainder is not None:
+        scores -= _times(remainder, weights)
+    return scores
+
+
+def _times(points: RealArray, matrices: FloatArray) -> FloatArray:
+    return points @ matrices if matrices.ndim == 2 else (points[..., None, :] @ matrices)[..., 0, :]

@@ -1,0 +1,34 @@
+"""Data or a population, as the models of this package take it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._data import Data, Moments, NanPolicy, read
+from ..distributions._gaussian import Gaussian
+
+# A population passes for a sample of so many rows that nothing depends on their number.
+_ENDLESS = 2**1000
+
+
+def read_or_population(x: Any, nan_policy: NanPolicy) -> Data:
+    """Data as `read` gives it, or a `Gaussian` as the moments of an endless sample."""
+    if isinstance(x, Gaussian):
+        law, x = x, Moments._of(_ENDLESS, x.mean, x.cov, x.names)
+        x._set(rtol=law._geometry.rtol)
+    return read(x, "x", nan_policy)
+
+
+def sample_size(data: Data) -> int | None:
+    """The number of rows, or None for a population."""
+    return None if data.n == _ENDLESS else data.n
+
+
+def require_sample(n: int | None, purpose: str) -> int:
+    """`n`, unless it is that of a population."""
+    if n is None:
+        raise ValueError(
+            f"{purpose} needs a sample, but this result is that of a Gaussian law; to plan for "
+            "n rows, pass Moments(n, law.mean, law.cov)"
+        )
+    return n

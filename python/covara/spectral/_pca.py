@@ -1,0 +1,232 @@
+"""Principal component analysis."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._arguments import FloatArray, choice, integer, probability
+from .._data import Data, Moments, NanPolicy
+from .._data._rows import Rows
+from .._immutable import cached_property, read_only
+from .._random import Rng
+from ..distributions._gaussian import Gaussian
+from ..simulation._result import Interval
+from ._components import Components, wanted_count
+from ._counting import Choice, choose
+from ._input import read_or_population, require_sample
+from ._intervals import value_intervals
+from ._principal import Axes, component_count, principal_axes
+
+# Rows with up to this many numbers are copied for later. Larger ones would cost more than the fit.
+_MOST_COPIED = 1 << 18
+
+
+class PCA(Components):
+    """Principal components, as `pca` returns them. See `Components` for the attributes."""
+
+    _axes: Axes
+    _source: Rows | Moments
+    #: Whether `_source` is still the caller's own array.
+    _borrowed: bool
+
+    def __init__(self, data: Data, k: int, standardize: bool, ddof: int) -> None:
+        axes, source = principal_axes(data, k, standardize), data._source
+        self._describe(data, axes.centring, standardize, ddof)
+        borrowed = isinstance(source, Rows) and source.values.size > _MOST_COPIED
+        if isinstance(source, Rows) and not borrowed:
+            source = Rows(source.values.copy("K"), *source[1:])
+        vars(self).update(k=k, _axes=axes, _source=source, _borrowed=borrowed)
+        self._set(
+            values=axes.values * self._factor,
+            vectors=axes.vectors,
+            explained=axes.values / axes.total[..., None],
+            total_variance=axes.total * self._factor,
+        )
+
+    @cached_property
+    def condition_indices(self) -> FloatArray:
+        """λ₁ / λⱼ for each component. It is infinite for one without variance."""
+        with np.errstate(divide="ignore", over="ignore"):
+            return read_only(self.values[..., :1] / self.values)
+
+    def _again(self, k: int) -> Axes:
+        """Another decomposition of the source, which must agree with the first."""
+        axes, first = principal_axes(Data(self._source, "x"), k, self.scale is not None), self._axes
+        if self._borrowed:
+            slack = 1e-9 * np.sqrt(first.centring.variances) + 1e-15 * np.abs(self.mean)
+            if not (
+                np.allclose(axes.values[..., : self.k], first.values, rtol=1e-6, atol=0)
+                and np.allclose(axes.centring.variances, first.centring.variances, 1e-9, 0)
+                and np.all(np.abs(self.mean - np.asarray(axes.centring.mean)) <= slack)
+            ):
+                raise ValueError(
+                    "x has changed since pca() read it, and was too large to be copied; call "
+                    "pca() again, or pass it a copy"
+                )
+        return axes
+
+    @cached_property
+    def _whole(self) -> Axes:
+        """All the components, whatever `k` is."""
+        count = component_count(Data(self._source, "x"))
+        return self._axes if self.k == count else self._again(count)
+
+    def _unchanged_rows(self) -> Rows:
+        if self._borrowed:
+            self._again(self.k)
+        return Data(self._source, "x")._rows()
+
+    @cached_property
+    def _rows(self) -> FloatArray | None:
+        """The centred rows, standardized if the components are."""
+        if isinstance(self._source, Moments):
+            return None
+        rows = Data(self._unchanged_rows(), "x").centered()
+        if self.scale is not None:
+            rows /= np.sqrt(self._centring.variances)[..., None, :]
+        return rows
+
+    def _require_rows(self, purpose: str) -> FloatArray:
+        require_sample(self.n, purpose)
+        if self._rows is None:
+            raise ValueError(f"{purpose} needs the rows themselves, but pca() was given Moments")
+        return self._rows
+
+    def intervals(self, level: float = 0.95, assume: str = "gaussian") -> Interval:
+        """A confidence interval for each of the population's first k eigenvalues.
+
+        Each holds by itself, for many rows and an eigenvalue that stands apart from its
+        neighbours. It allows for the way in which sample eigenvalues repel each other.
+
+        Parameters
+        ----------
+        level : float
+        assume : {"gaussian", "elliptical", "none"}
+            "elliptical" estimates the kurtosis κ, and "none" the fourth moments of the scores.
+            Both need the rows.
+
+        Examples
+        --------
+        >>> from covara import Moments
+        >>> low, high = pca(Moments(1000, cov=[[4, 0], [0, 1]])).intervals()
+        >>> low.round(2), high.round(2)
+        (array([3.67, 0.92]), array([4.37, 1.1 ]))
+        """
+        choice(assume, "assume", ("gaussian", "elliptical", "none"))
+        level, n = probability(level, "level"), require_sample(self.n, "an interval")
+        rows = None if assume == "gaussian" else self._require_rows(f"assume={assume!r}")
+        ends = value_intervals(
+            self._whole, (n, self.k), self.scale is not None, level, assume, rows
+        )
+        return Interval(*(end * self._factor for end in ends))
+
+    def _noise_variance(self, k: int) -> FloatArray:
+        """The mean of the eigenvalues after the first `k`, or zero if there are none."""
+        rest = self._axes.total - self._axes.values[..., :k].sum(axis=-1)
+        if k > self.k or np.any(rest < 1e-6 * self._axes.total):
+            rest = self._whole.values[..., k:].sum(axis=-1)
+        return np.asarray(rest * self._factor / max(self.p - k, 1))
+
+    def spiked(self, k: int | None = None) -> Gaussian:
+        """The Gaussian with the first `k` components, and equal variances in all other directions.
+
+        That variance is the mean of the other p - k eigenvalues. The law is in the data's units,
+        and with ``ddof=0`` it is the maximum likelihood fit. `k` defaults to the result's own.
+
+        Examples
+        --------
+        >>> from covara import Moments
+        >>> pca(Moments(50, [0, 0, 0], np.diag([9, 3, 1]))).spiked(1).var
+        array([9., 2., 2.])
+        """
+        most = component_count(Data(self._source, "x"))
+        count = self.k if k is None else integer(k, "k", maximum=most)
+        axes = self._axes if count <= self.k else self._whole
+        noise = self._noise_variance(count)[..., None]
+        excess = np.maximum(axes.values[..., :count] * self._factor - noise, 0)
+        loadings = axes.vectors[..., :count] * np.sqrt(excess)[..., None, :]
+        units = np.ones(self.p) if self.scale is None else self.scale
+        loadings *= units[..., None]
+        cov = loadings @ loadings.mT
+        cov[..., range(self.p), range(self.p)] += noise * units**2
+        return Gaussian(self._centring.mean, cov, names=self.names)
+
+    def choose_k(
+        self,
+        method: str,
+        *,
+        threshold: float | None = None,
+        alpha: float = 0.05,
+        rng: Rng = None,
+        folds: int = 10,
+        draws: int | None = None,
+    ) -> Choice:
+        """How many components to keep. All are considered, whatever `k` was given to `pca`.
+
+        Parameters
+        ----------
+        method : str
+            - "variance": the fewest that explain the share `threshold`, by default 0.9.
+            - "condition": those with λ₁ / λⱼ at most `threshold`, by default 10.
+            - "test": the fewest that leave eigenvalues which pass for equal, by Mauchly's test
+              at level `alpha` with Holm's correction.
+            - "aic", "bic": the best `spiked` model by that criterion.
+            - "cv": the `spiked` model with the best held-out likelihood.
+            - "parallel": those that beat, at level `alpha`, the same component of data whose
+              columns are shuffled independently.
+
+            "test", "aic" and "bic" do not hold for standardized variables, and refuse them.
+        threshold, alpha : float
+        rng : int, SeedSequence or Generator, optional
+            For "cv" and "parallel".
+        folds : int
+            For "cv".
+        draws : int, optional
+            For "parallel". By default, 10 / alpha - 1.
+
+        Examples
+        --------
+        >>> x = np.random.default_rng(0).standard_normal((500, 6)) * [5, 3, 1, 1, 1, 1]
+        >>> pca(x).choose_k("bic").k
+        2
+        """
+        return choose(self, method, threshold, alpha, rng, folds, draws)
+
+
+def pca(
+    x: Any,
+    k: int | None = None,
+    *,
+    standardize: bool = False,
+    ddof: int = 1,
+    nan_policy: NanPolicy = "raise",
+) -> PCA:
+    """The principal components: the eigenvalues and eigenvectors of the covariance.
+
+    From rows, a large offset costs no digits, a tiny component is found as a singular value
+    decomposition would find it, and more variables than rows need no p x p matrix.
+
+    Parameters
+    ----------
+    x : data or Gaussian
+        An ``(..., n, p)`` array, a frame or a `Moments`; or a law, for the population's components.
+    k : int, optional
+        How many to keep. By default all that can have variance: min(p, n - 1).
+    standardize : bool
+        Whether to decompose the correlation matrix, so that units do not matter.
+    ddof : int
+        Variances have the divisor ``n - ddof``.
+    nan_policy : {"raise", "omit"}
+
+    Examples
+    --------
+    >>> result = pca([[2, 0], [-2, 0], [0, 1], [0, -1]], ddof=0)
+    >>> result
+    PCA(n=4, p=2, k=2, explained=[0.8, 0.2])
+    >>> result.values, result.scores([3, 1])
+    (array([2. , 0.5]), array([3., 1.]))
+    """
+    data = read_or_population(x, nan_policy)
+    return PCA(data, wanted_count(k, data), bool(standardize), ddof)

@@ -1,0 +1,118 @@
+"""Principal components with few nonzero loadings."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._arguments import FloatArray, at_index, finite_array
+from .._data import Data, NanPolicy
+from ._components import Components, wanted_count
+from ._input import read_or_population
+from ._principal import component_count, principal_axes
+from ._refinement import EPS, descending
+
+
+class SparsePCA(Components):
+    """Sparse components, in the order found. See `Components` for the other attributes.
+
+    They need not be orthogonal, nor their scores uncorrelated. So `explained` counts only the
+    variance that each adds to the earlier ones.
+
+    Attributes
+    ----------
+    penalty : ndarray, shape (k,)
+    """
+
+    penalty: FloatArray
+
+    def __init__(self, data: Data, penalty: FloatArray, standardize: bool, ddof: int) -> None:
+        axes = principal_axes(data, component_count(data), standardize)
+        self._describe(data, axes.centring, standardize, ddof)
+        total = axes.total * self._factor
+        # Fᵀ F is the covariance over its trace.
+        factor = axes.vectors.mT * np.sqrt(axes.values / axes.total[..., None])[..., None]
+        rows = np.empty((*data.batch_shape, len(penalty), data.p))
+        for index in np.ndindex(data.batch_shape):
+            with np.errstate(over="ignore"):
+                # From 2 on, a penalty leaves one variable in each component whatever its size.
+                shares = np.minimum(penalty / total[index], 1e3)
+            rows[index] = _deflate(np.array(factor[index], order="C"), shares, index)
+        vectors = rows.mT * _core.components.leading_signs(rows)[..., None, :] + 0.0
+        scores = factor @ vectors
+        self._set(
+            k=len(penalty),
+            penalty=penalty,
+            vectors=vectors,
+            values=np.sum(scores**2, axis=-2) * total[..., None],
+            explained=np.linalg.qr(scores).R.diagonal(0, -2, -1) ** 2,
+            total_variance=total,
+        )
+
+    def _synthesis(self, k: int) -> FloatArray:
+        return np.asarray(np.linalg.pinv(self.vectors[..., :k]), np.float64)
+
+
+def _deflate(factor: FloatArray, penalties: FloatArray, index: tuple[int, ...]) -> FloatArray:
+    """One component after another, each projected out of `factor` before the next is sought."""
+    found = np.empty((len(penalties), factor.shape[1]))
+    for j, penalty in enumerate(penalties):
+        variances = np.einsum("ij,ij->j", factor, factor)
+        if variances.sum() <= 256 * len(variances) * EPS**2:
+            raise ValueError(
+                f"x{at_index(index)} has no variance left after {j} components; lower k to {j}"
+            )
+        # The objective is not convex, so the climb starts from a dense and from a sparse guess.
+        dense = descending(factor @ factor.T)[1][:, 0] @ factor
+        starts = dense / np.linalg.norm(dense), np.eye(1, len(dense), int(variances.argmax()))[0]
+        climbs = [
+            _core.components.sparse_component(factor, penalty, start.tolist())
+            for start in starts[: 1 + bool(penalty)]
+        ]
+        found[j] = max(climbs, key=lambda climb: climb[0])[1]
+        factor -= np.outer(factor @ found[j], found[j])
+    return found
+
+
+def sparse_pca(
+    x: Any,
+    k: int,
+    penalty: ArrayLike,
+    *,
+    standardize: bool = False,
+    ddof: int = 1,
+    nan_policy: NanPolicy = "raise",
+) -> SparsePCA:
+    """Components that trade variance for exact zeros among their loadings.
+
+    Each is a stationary point of uᵀ Σ u - penalty ‖u‖₁ on the unit sphere, and is projected out
+    of Σ before the next is sought. The problem is not convex, so a better point may exist.
+
+    Parameters
+    ----------
+    x : data or Gaussian
+    k : int
+    penalty : float or array_like of shape (k,)
+        In units of variance. At 0 this is `pca`.
+    standardize, ddof, nan_policy
+        As in `pca`.
+
+    Examples
+    --------
+    >>> from covara import Gaussian
+    >>> law = Gaussian(cov=[[5, 4, 0.1], [4, 5, 0.1], [0.1, 0.1, 1]])
+    >>> sparse_pca(law, 2, penalty=0.5).vectors.round(3)
+    array([[0.707, 0.   ],
+           [0.707, 0.   ],
+           [0.   , 1.   ]])
+    """
+    data, given = read_or_population(x, nan_policy), finite_array(penalty, "penalty")
+    count = wanted_count(k, data)
+    if given.shape not in ((), (count,)):
+        raise ValueError(f"penalty must be one number or k = {count}, but has shape {given.shape}")
+    if (given < 0).any():
+        raise ValueError(f"penalty must not be negative, but is {given.min()}")
+    return SparsePCA(data, np.full(count, given), bool(standardize), ddof)
