@@ -1,5 +1,6 @@
 """Fast, exact multivariate Gaussian statistics."""
 
+import importlib
 import threading
 from typing import Any
 
@@ -17,4 +18,7 @@ _loading = threading.RLock()
 def __getattr__(name: str) -> Any:
     # Threads that import a package and one of its modules at once can deadlock.
     with _loading:
+        # These need extras, so `from covara import *` must not reach them.
+        if name in ("estimators", "plot"):
+            return importlib.import_module(f".{name}", __name__)
         return globals().setdefault(name, _load(name))

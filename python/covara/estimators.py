@@ -1,0 +1,335 @@
+"""Estimators for scikit-learn's pipelines and searches. Each wraps one function of covara."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+
+try:
+    from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+    from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError(
+        "covara.estimators needs scikit-learn 1.6 or later: pip install 'covara[estimators]'"
+    ) from error
+
+from . import graphical, spectral
+from ._arguments import FloatArray, RealArray, choice, integer
+from ._data import Data, order_by_name, read
+from ._random import Rng
+from .graphical._graph import checked_graph
+
+__all__ = ["CCA", "PCA", "CovarianceSelection", "GraphicalLasso"]
+
+# Single precision stays as it is, since rank is judged at the precision of the input.
+_DTYPES = [np.float64, np.float32]
+
+
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    def _training(self, X: Any) -> Data:
+        """The training rows, with their names so that covara's messages can use them."""
+        values = validate_data(self, X, dtype=_DTYPES, ensure_min_samples=2)
+        names = getattr(self, "feature_names_in_", None)
+        named = read(values, "X")._rows()._replace(names=None if names is None else tuple(names))
+        return Data(named, "X")
+
+    def _points(self, X: Any) -> RealArray:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=_DTYPES, reset=False)  # type: ignore[no-any-return]
+
+
+class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):  # type: ignore[misc]
+    n_components_: int
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+
+class PCA(_Transformer):
+    """Principal components, by `covara.spectral.pca`.
+
+    Parameters
+    ----------
+    n_components : int, float or str, optional
+        A number of components; a share of the variance below 1; or a method of
+        `covara.spectral.PCA.choose_k`, of whose choice at least one is kept. By default all.
+    standardize : bool
+    random_state : int, Generator or RandomState, optional
+        For "cv" and "parallel".
+
+    Attributes
+    ----------
+    components_ : ndarray, shape (n_components_, p)
+    explained_variance_, explained_variance_ratio_ : ndarray, shape (n_components_,)
+    mean_ : ndarray, shape (p,)
+    scale_ : ndarray or None
+    noise_variance_ : float
+        The mean of the eigenvalues that were left out.
+    n_components_ : int
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).standard_normal((500, 6)) * [5, 3, 1, 1, 1, 1]
+    >>> PCA("bic").fit_transform(x).shape
+    (500, 2)
+    """
+
+    def __init__(
+        self,
+        n_components: int | float | str | None = None,
+        *,
+        standardize: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.standardize = standardize
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the components of the rows `X`. `y` is ignored."""
+        data, wanted = self._training(X), self.n_components
+        if isinstance(wanted, str) or (isinstance(wanted, float | np.floating) and 0 < wanted < 1):
+            result = spectral.pca(data, standardize=self.standardize)
+            method, share = (wanted, None) if isinstance(wanted, str) else ("variance", wanted)
+            k = max(result.choose_k(method, threshold=share, rng=_rng(self.random_state)).k, 1)
+        else:
+            count = None if wanted is None else integer(wanted, "n_components", minimum=1)
+            result = spectral.pca(data, count, standardize=self.standardize)
+            k = result.k
+        self.n_components_ = k
+        self.components_ = result.vectors.T[:k].copy()
+        self.explained_variance_ = result.values[:k].copy()
+        self.explained_variance_ratio_ = result.explained[:k].copy()
+        self.mean_ = result.mean.copy()
+        self.scale_ = None if result.scale is None else result.scale.copy()
+        self.noise_variance_ = float(result._noise_variance(k))
+        return self
+
+    def _deviations(self, X: Any) -> FloatArray:
+        deviations = self._points(X) - self.mean_
+        return deviations if self.scale_ is None else deviations / self.scale_
+
+    def transform(self, X: Any) -> FloatArray:
+        """The scores of the rows `X`."""
+        return self._deviations(X) @ self.components_.T
+
+    def inverse_transform(self, X: Any) -> FloatArray:
+        """The rows in the components' span that have the scores `X`."""
+        check_is_fitted(self)
+        scores = check_array(X)
+        if scores.shape[1] != self.n_components_:
+            raise ValueError(f"X must have {self.n_components_} columns, not {scores.shape[1]}")
+        deviations: FloatArray = scores @ self.components_
+        return (deviations if self.scale_ is None else deviations * self.scale_) + self.mean_
+
+    def score_samples(self, X: Any) -> FloatArray:
+        """Each row's log density under the spiked model. It is -inf if that model is singular."""
+        deviations, left = self._deviations(X), self.n_features_in_ - self.n_components_
+        if not self.explained_variance_.all() or (left and not self.noise_variance_):
+            return np.full(len(deviations), -np.inf)
+        scores = deviations @ self.components_.T
+        deviance: FloatArray = scores**2 @ (1 / self.explained_variance_)
+        deviance += np.log(2 * np.pi * self.explained_variance_).sum()
+        if left:
+            residuals = deviations - scores @ self.components_
+            deviance += np.sum(residuals**2, axis=1) / self.noise_variance_
+            deviance += left * np.log(2 * np.pi * self.noise_variance_)
+        return -deviance / 2 - (0 if self.scale_ is None else np.log(self.scale_).sum())
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean of `score_samples`, by which a search can choose `n_components`."""
+        return float(self.score_samples(X).mean())
+
+
+class CCA(_Transformer):
+    """Canonical correlations between features and targets, by `covara.spectral.cca`.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default all: as many as the smaller side has variables.
+
+    Attributes
+    ----------
+    correlations_ : ndarray, shape (n_components_,)
+    x_weights_, y_weights_ : ndarray, shapes (p, n_components_) and (q, n_components_)
+    n_components_ : int
+    result_ : covara.spectral.CCA
+        With the tests and the standard errors.
+
+    Examples
+    --------
+    >>> z = np.random.default_rng(0).standard_normal((100, 5))
+    >>> CCA(1).fit(z[:, :3], z[:, 3:] + z[:, :2]).transform(z[:, :3]).shape
+    (100, 1)
+    """
+
+    def __init__(self, n_components: int | None = None) -> None:
+        self.n_components = n_components
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.target_tags.multi_output = True
+        return tags
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Find the pairs of variates of `X` and `y`."""
+        self.result_ = result = spectral.cca(self._training(X), _targets(y))
+        wanted = result.k if self.n_components is None else self.n_components
+        self.n_components_ = k = integer(wanted, "n_components", minimum=1, maximum=result.k)
+        self.correlations_ = result.correlations[:k].copy()
+        self.x_weights_ = result.x_weights[:, :k].copy()
+        self.y_weights_ = result.y_weights[:, :k].copy()
+        return self
+
+    def transform(self, X: Any, y: Any = None) -> FloatArray:
+        """The variates of `X`. `y` is ignored, so that this can be any step of a pipeline."""
+        points = self._points(X)
+        return self.result_.scores(points).x[:, : self.n_components_]  # type: ignore[no-any-return]
+
+    def transform_y(self, y: Any) -> FloatArray:
+        """The variates of `y`."""
+        check_is_fitted(self)
+        return self.result_.scores(y=_targets(y)).y[:, : self.n_components_]  # type: ignore[no-any-return]
+
+    def predict(self, X: Any) -> FloatArray:
+        """The regression of `y` on the kept variates of `X`. With all, it is least squares."""
+        points, result, k = self._points(X), self.result_, self.n_components_
+        moments = result._moments
+        slopes = self.x_weights_.T @ moments.cov[: result.p, result.p :]
+        fitted: FloatArray = result.scores(points).x[:, :k] @ slopes + moments.mean[result.p :]
+        return fitted[:, 0] if result.q == 1 else fitted
+
+    def score(self, X: Any, y: Any) -> float:
+        """The mean correlation of the pairs of variates on these rows."""
+        points = self._points(X)
+        first, second = (
+            side[:, : self.n_components_] - side[:, : self.n_components_].mean(axis=0)
+            for side in self.result_.scores(points, _targets(y))
+        )
+        lengths = np.linalg.norm(first, axis=0) * np.linalg.norm(second, axis=0)
+        return float(np.mean(np.sum(first * second, axis=0) / np.where(lengths > 0, lengths, 1)))
+
+
+class _GraphEstimator(_Estimator):
+    def _keep(self, model: graphical.GraphModel) -> Self:
+        self.model_, self.graph_, self.location_ = model, model.graph, model.mean.copy()
+        self.covariance_, self.precision_ = model.cov.copy(), model.precision.copy()
+        return self
+
+    def mahalanobis(self, X: Any) -> FloatArray:
+        """Each row's squared Mahalanobis distance."""
+        points = self._points(X)
+        return self.model_.squared_mahalanobis(points)
+
+    def score_samples(self, X: Any) -> FloatArray:
+        """Each row's log density."""
+        points = self._points(X)
+        return self.model_.logpdf(points)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean log density of the rows. `y` is ignored."""
+        return float(self.score_samples(X).mean())
+
+
+class GraphicalLasso(_GraphEstimator):
+    """A sparse precision matrix, by `covara.graphical.lasso`.
+
+    Parameters
+    ----------
+    penalty : float, array_like of shape (p, p), "ebic" or "cv"
+        The last two choose it along `covara.graphical.lasso_path`.
+    scale : {"correlation", "none", "partial"}
+        With "none", `penalty` is the ``alpha`` of scikit-learn's own estimator.
+
+    Attributes
+    ----------
+    location_, covariance_, precision_ : ndarray
+    penalty_ : float or ndarray
+    graph_ : Graph
+    model_ : LassoFit
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).standard_normal((500, 4)).cumsum(axis=1)
+    >>> GraphicalLasso(0.6).fit(x).graph_.neighbors(0)
+    (1,)
+    """
+
+    def __init__(self, penalty: Any = 0.1, *, scale: str = "correlation") -> None:
+        self.penalty = penalty
+        self.scale = scale
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the rows `X`. `y` is ignored."""
+        data = self._training(X)
+        if isinstance(self.penalty, str):
+            criterion = choice(self.penalty, "penalty, if not a number,", ("ebic", "cv"))
+            model = graphical.lasso_path(data, scale=self.scale).best(criterion)
+        else:
+            model = graphical.lasso(data, self.penalty, scale=self.scale)
+        self.penalty_ = model.penalty
+        return self._keep(model)
+
+
+class CovarianceSelection(_GraphEstimator):
+    """The Gaussian of greatest likelihood on a graph, by `covara.graphical.fit` or `select`.
+
+    Parameters
+    ----------
+    graph : Graph, optional
+        By default it is found by tests of the partial correlations.
+    alpha : float
+    correction : {"holm", "bonferroni", "bh", "by", None}
+        For those tests.
+
+    Attributes
+    ----------
+    location_, covariance_, precision_ : ndarray
+    graph_ : Graph
+    model_ : GraphFit
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).standard_normal((500, 4)).cumsum(axis=1)
+    >>> CovarianceSelection().fit(x).graph_.edges
+    ((0, 1), (1, 2), (2, 3))
+    """
+
+    def __init__(
+        self,
+        graph: graphical.Graph | None = None,
+        *,
+        alpha: float = 0.05,
+        correction: str | None = "holm",
+    ) -> None:
+        self.graph = graph
+        self.alpha = alpha
+        self.correction = correction
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the rows `X`. `y` is ignored."""
+        data = self._training(X)
+        if self.graph is None:
+            return self._keep(graphical.select(data, self.alpha, self.correction))
+        # The attributes follow the order of the features, which a named graph need not have.
+        graph = checked_graph(self.graph)
+        if graph.names is not None and data.names is not None:
+            order_by_name(data.names, graph.names, "X")
+            graph = graphical.Graph(map(str, data.names), graph.edges)
+        return self._keep(graphical.fit(data, graph))
+
+
+def _targets(y: Any) -> Any:
+    """A frame stays as it is, so that its columns are matched by name."""
+    if y is None:
+        raise ValueError("CCA requires y to be passed, but the target y is None")
+    values = check_array(y, dtype=_DTYPES, ensure_2d=False, input_name="y")
+    return y if hasattr(y, "columns") else values.reshape(len(values), -1)
+
+
+def _rng(random_state: Any) -> Rng:
+    legacy = isinstance(random_state, np.random.RandomState)
+    return int(random_state.randint(2**31)) if legacy else random_state

@@ -1,0 +1,13 @@
+"""Figures, on Matplotlib. Each function draws on `ax`, or on a new figure, and returns the axes."""
+
+try:
+    import matplotlib  # noqa: F401
+except ImportError as error:
+    raise ImportError("covara.plot needs matplotlib: pip install 'covara[plot]'") from error
+
+from ._components import biplot, scree
+from ._ellipse import ellipse
+from ._graphs import graph, lasso_path
+from ._laws import null, qq
+
+__all__ = ["biplot", "ellipse", "graph", "lasso_path", "null", "qq", "scree"]

@@ -1,0 +1,197 @@
+"""Figures of principal components."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from .._arguments import FloatArray, integer
+from .._data import NanPolicy, read, read_groups
+from .._data._frames import as_frame
+from .._data._rows import Rows
+from ..spectral import PCA, Choice, Components
+from ._axes import (
+    ACCENT,
+    FAINT,
+    MAIN,
+    axes_or_new,
+    legend,
+    literal,
+    require_kind,
+    require_single,
+    scatter,
+    spaced,
+    two_of,
+)
+
+_WANTED = "what covara.spectral.pca returns"
+
+
+def scree(
+    result: PCA,
+    choice: Choice | None = None,
+    *,
+    level: float | None = 0.95,
+    assume: str = "gaussian",
+    most: int = 30,
+    log: bool = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """The eigenvalues in order, with their confidence intervals and their share of the variance.
+
+    Parameters
+    ----------
+    result : PCA
+    choice : Choice, optional
+        From ``result.choose_k``. Its k is marked, and for "parallel" so are the bars to beat.
+    level : float or None
+    assume : str
+        As for ``result.intervals``. A population has no intervals.
+    most : int
+        How many components to show at most.
+    log : bool
+        Whether the variance is on a logarithmic scale.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from covara.spectral import pca
+    >>> result = pca(np.random.default_rng(0).standard_normal((200, 5)) * [4, 3, 1, 1, 1])
+    >>> scree(result, result.choose_k("bic")).get_xlabel()
+    'component'
+    """
+    require_kind(result, PCA, "result", _WANTED)
+    if choice is not None:
+        require_kind(choice, Choice, "choice", "what result.choose_k returns")
+    count = min(result.k, integer(most, "most", minimum=1))
+    numbers, values = np.arange(1, count + 1), result.values[:count]
+    ends = None if level is None or result.n is None else result.intervals(level, assume)
+
+    ax = axes_or_new(ax)
+    ax.plot(numbers, values, "o-", color=MAIN, markersize=4, linewidth=1, label="eigenvalue")
+    if ends is not None and level is not None:
+        low, high = ends.low[:count], np.minimum(ends.high[:count], 3 * values[0])
+        label = f"{100 * level:g}% interval"
+        ax.vlines(numbers, low, high, color=MAIN, alpha=0.35, linewidth=4, label=label)
+    if choice is not None:
+        if choice.method == "parallel":
+            ax.plot(numbers, choice.scores[:count], "--", color=FAINT, label="shuffled data")
+        label = f"k = {choice.k}, by {choice.method!r}"
+        ax.axvline(choice.k + 0.5, color=ACCENT, linewidth=1, label=label)
+    if log:
+        ax.set_yscale("log", nonpositive="mask")
+    else:
+        ax.set_ylim(bottom=0)
+    total = float(result.total_variance)
+    shares = ax.secondary_yaxis("right", (lambda value: value / total, lambda share: share * total))  # type: ignore[operator,unused-ignore]
+    shares.set_ylabel("share of the total")
+    shares.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    matrix = "covariance" if result.scale is None else "correlation"
+    shown = f"First {count} eigenvalues" if count < result.p else "Eigenvalues"
+    ax.set(xlabel="component", ylabel="variance", title=f"{shown} of the {matrix} matrix")
+    legend(ax, loc="upper right")
+    return ax
+
+
+def biplot(
+    result: Components,
+    x: Any = None,
+    *,
+    components: Any = (0, 1),
+    by: Any = None,
+    most: int = 12,
+    nan_policy: NanPolicy = "raise",
+    ax: Axes | None = None,
+) -> Axes:
+    """The rows' scores on two components, and an arrow for each variable's loadings.
+
+    Both axes have the same scale, so distances are those of the projected data. The arrows are
+    stretched by one common factor.
+
+    Parameters
+    ----------
+    result : PCA or SparsePCA
+    x : data, optional
+        The rows to show. By default those that `pca` was given, if it was given rows.
+    components : pair of int
+        Counted from 0.
+    by : column names of `x`, or an array of labels, optional
+        Colours the rows by group.
+    most : int
+        Only so many of the longest arrows are drawn.
+    nan_policy : {"raise", "omit"}
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from covara.spectral import pca
+    >>> biplot(pca([[2, 0], [-2, 0], [0, 1], [0, -1]])).get_xlabel()
+    'PC1 (80.0% of the variance)'
+    """
+    require_kind(result, Components, "result", _WANTED)
+    pair, most = two_of(components, result.k, "components"), integer(most, "most")
+    clouds = [(key, scores[:, pair]) for key, scores in _scores(result, x, by, nan_policy)]
+    loadings = result.vectors[:, pair]
+    lengths = np.hypot(*loadings.T)
+    drawn = np.argsort(-lengths, kind="stable")[: min(most, np.count_nonzero(lengths))]
+    tips = loadings[drawn] * (2 * np.sqrt(result.values[pair].max()) or 1) / lengths.max()
+    points = np.vstack([tips, np.zeros(2), *(scores for _, scores in clouds)])
+
+    ax = axes_or_new(ax, (6.0, 4.8))
+    ax.axhline(0, color=FAINT, linewidth=0.4)
+    ax.axvline(0, color=FAINT, linewidth=0.4)
+    for key, scores in clouds:
+        scatter(ax, scores, label=None if key is None else literal(key))
+    names = [literal(j if result.names is None else result.names[j]) for j in drawn]
+    _arrows(ax, tips, names, float(np.ptp(points, axis=0).max()))
+    ax.set_aspect("equal", adjustable="datalim")
+    ax.autoscale_view()
+    labels = [f"PC{j + 1} ({result.explained[j]:.1%} of the variance)" for j in pair]
+    some = f"the {len(drawn)} largest " if 0 < len(drawn) < np.count_nonzero(lengths) else ""
+    ax.set(xlabel=labels[0], ylabel=labels[1])
+    ax.set_title(f"{'Scores and ' * bool(clouds)}{some}loadings".capitalize())
+    legend(ax)
+    return ax
+
+
+def _scores(
+    result: Components, x: Any, by: Any, nan_policy: NanPolicy
+) -> list[tuple[Any, FloatArray]]:
+    """Each group's label and scores."""
+    if x is None and isinstance(result, PCA) and isinstance(result._source, Rows):
+        x = result._unchanged_rows().values
+    if x is None:
+        if by is not None:
+            raise ValueError("by needs rows to split; pass them as x")
+        return []
+    frame = as_frame(x, "x")
+    if frame is not None and result.names is not None and len(frame.shape) == 2:
+        # Other columns, such as the rows' names, are no reason to refuse the frame.
+        grouping = [by] if isinstance(by, str) else by if isinstance(by, list | tuple) else []
+        used = [name for name in frame.columns if name in result.names or name in grouping]
+        x = frame[:, [frame.columns.index(name) for name in used]].to_native()
+    samples = [read(x, "x", nan_policy)] if by is None else read_groups([x], by, nan_policy)
+    require_single(samples[0].batch_shape, "sample")
+    return [
+        (data.key, result.scores(data.aligned(result.names, result.p).rows)) for data in samples
+    ]
+
+
+def _arrows(ax: Axes, tips: FloatArray, names: list[str], extent: float) -> None:
+    """Arrows from the origin. On each side, their labels are moved apart until all can be read."""
+    arrow = {"arrowstyle": "-|>", "color": "0.15", "shrinkA": 0, "shrinkB": 0, "linewidth": 0.9}
+    box = {"facecolor": "white", "alpha": 0.7, "edgecolor": "none", "pad": 0.5}
+    for side in 1, -1:
+        chosen = np.flatnonzero((tips[:, 0] >= 0) == (side > 0))
+        heights = spaced(tips[chosen, 1], 0.055 * extent)
+        for j, height in zip(chosen, heights, strict=True):
+            ax.annotate("", tuple(tips[j]), (0, 0), arrowprops=arrow)
+            left = tips[j, 0] + 0.02 * side * extent
+            ax.plot([tips[j, 0], left], [tips[j, 1], height], color=FAINT, linewidth=0.4)
+            align = "left" if side > 0 else "right"
+            ax.text(left, height, names[j], ha=align, va="center", fontsize="small", bbox=box)
+            ax.update_datalim([(left + 0.02 * side * extent * len(names[j]), height)])

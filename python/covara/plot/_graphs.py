@@ -1,0 +1,194 @@
+"""Figures of graphs and of the lasso's path."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from .. import linalg
+from .._arguments import FloatArray, choice, finite_array, integer
+from ..graphical import CovarianceGraphFit, Graph, GraphModel, LassoFit, LassoPath
+from ..inference._checks import counted
+from ._axes import ACCENT, FAINT, MAIN, axes_or_new, legend, literal, require_kind, spaced
+from ._layout import circle, stress
+
+_MOST_LABELS = 60
+# The stress layout holds all the distances between nodes.
+_MOST_STRESSED = 500
+
+
+def _partial_correlations(model: GraphModel, edges: Any) -> FloatArray:
+    """Those of these pairs, without the dense precision."""
+    precision = model.sparse_precision
+    scales = np.sqrt(precision.diagonal())
+    entries = precision[edges[:, 0], edges[:, 1]] if len(edges) else np.empty(0)
+    return -entries / scales[edges[:, 0]] / scales[edges[:, 1]]  # type: ignore[no-any-return]
+
+
+def _places(structure: Graph, layout: Any) -> FloatArray:
+    if layout is None:
+        layout = "stress" if structure.p <= _MOST_STRESSED else "circle"
+    if isinstance(layout, str):
+        if choice(layout, "layout", ("stress", "circle")) == "circle":
+            return circle(structure)
+        if structure.p > _MOST_STRESSED:
+            raise ValueError(f'layout="stress" takes at most {_MOST_STRESSED} nodes; use "circle"')
+        return stress(structure)
+    if isinstance(layout, Mapping):
+        if missing := [node for node in structure.nodes if node not in layout]:
+            raise ValueError(f"layout lacks the nodes {missing!r:.200}")
+        layout = [layout[node] for node in structure.nodes]
+    places = finite_array(layout, "layout")
+    if places.shape != (structure.p, 2):
+        raise ValueError(f"layout must have shape {(structure.p, 2)}, not {places.shape}")
+    return places
+
+
+def graph(source: Graph | GraphModel, *, layout: Any = None, ax: Axes | None = None) -> Axes:
+    """A graph. For a model, each edge's colour and width show its partial correlation.
+
+    Parameters
+    ----------
+    source : Graph or graphical model
+        The edges of a covariance graph show plain correlations.
+    layout : {"stress", "circle"}, array_like of shape (p, 2) or mapping, optional
+        "stress", the default up to 500 nodes, keeps distances near those along the edges.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> graph(Graph.banded(list("abcd"), 1)).get_title()
+    '4 variables, 3 edges'
+    """
+    require_kind(source, Graph | GraphModel, "source", "a Graph or a graphical model")
+    structure = source if isinstance(source, Graph) else source.graph
+    edges, p, places = structure.edge_array, structure.p, _places(structure, layout)
+    weights, meaning = None, "partial correlation"
+    if isinstance(source, CovarianceGraphFit):
+        weights, meaning = linalg.correlation(source.cov)[edges[:, 0], edges[:, 1]], "correlation"
+    elif isinstance(source, GraphModel):
+        weights = _partial_correlations(source, edges)
+
+    ax, widest = axes_or_new(ax, (5.6, 4.8)), float(np.clip(20 / np.sqrt(p + 1), 1, 4.5))
+    lines = LineCollection(list(places[edges]), colors=FAINT, linewidths=widest / 3, zorder=1)
+    if weights is not None and weights.any():
+        largest = np.abs(weights).max()
+        lines.set_linewidth(list(widest * (0.1 + 0.9 * np.abs(weights) / largest)))
+        lines.set_color([MAIN if weight > 0 else ACCENT for weight in weights])
+        keys = [
+            Line2D([], [], color=color, linewidth=widest * (0.1 + 0.9 * size / largest), label=text)
+            for color, size, text in (
+                (MAIN, weights.max(), f"positive, up to {weights.max():.2g}"),
+                (ACCENT, -weights.min(), f"negative, down to {weights.min():.2g}"),
+            )
+            if size > 0
+        ]
+        style: dict[str, Any] = {"fontsize": "small", "title_fontsize": "small", "frameon": False}
+        ax.legend(
+            handles=keys,
+            title=meaning,
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0),
+            ncols=2,
+            **style,
+        )
+    ax.add_collection(lines)
+    ax.scatter(
+        places[:, 0], places[:, 1], s=min(30, 3000 / max(p, 1)), color="0.2", linewidths=0, zorder=2
+    )
+    if p <= _MOST_LABELS:
+        box = {"boxstyle": "round,pad=0.3", "facecolor": "white", "edgecolor": "0.3", "lw": 0.7}
+        size = "small" if p <= 20 else "xx-small"
+        for node, (x, y) in zip(source.names or range(p), places, strict=True):
+            ax.text(x, y, literal(node), ha="center", va="center", fontsize=size, bbox=box)
+    ax.set_aspect("equal", adjustable="datalim")
+    ax.margins(0.12 if p <= _MOST_LABELS else 0.03)
+    ax.set_axis_off()
+    ax.set_title(f"{counted(p, 'variable')}, {counted(len(edges), 'edge')}")
+    return ax
+
+
+def lasso_path(
+    path: LassoPath, best: str | LassoFit | None = "ebic", *, most: int = 8, ax: Axes | None = None
+) -> Axes:
+    """Each pair's partial correlation as the penalty falls, with the number of edges on top.
+
+    Parameters
+    ----------
+    path : LassoPath
+    best : {"ebic", "cv"}, LassoFit or None
+        The model whose penalty is marked.
+    most : int
+        How many of the strongest pairs get a colour and a label.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from covara import Moments, graphical
+    >>> sample = Moments(500, cov=[[1, 0.5, 0.1], [0.5, 1, 0.2], [0.1, 0.2, 1]])
+    >>> lasso_path(graphical.lasso_path(sample)).get_ylabel()
+    'partial correlation'
+    """
+    require_kind(path, LassoPath, "path", "what covara.graphical.lasso_path returns")
+    most, order = integer(most, "most"), np.argsort(-path.penalties, kind="stable")
+    chosen = path.best(best) if isinstance(best, str) else best
+    if chosen is not None:
+        require_kind(chosen, LassoFit, "best", "'ebic', 'cv', a model of the path or None")
+    penalties, models, nodes = (
+        path.penalties[order],
+        [path[i] for i in order],
+        path.names or range(path[0].p),
+    )
+    edges = np.unique(np.vstack([model.graph.edge_array for model in models]), axis=0)
+    curves = np.column_stack([_partial_correlations(model, edges) for model in models])
+    ranking = np.argsort(-np.abs(curves).max(axis=1), kind="stable")
+
+    ax = axes_or_new(ax, (6.8, 4.2))
+    others = [np.column_stack([penalties, curve]) for curve in curves[ranking[most:]]]
+    faint = LineCollection(others, colors="0.75", linewidths=0.6, rasterized=len(others) > 500)
+    ax.add_collection(faint)
+    ax.axhline(0, color=FAINT, linewidth=0.6)
+    ax.update_datalim(np.column_stack([penalties, 0 * penalties]))
+    ends = curves[ranking[:most], -1]
+    span = max(curves.max(initial=0) - curves.min(initial=0), 1e-12)
+    heights = spaced(ends, 0.06 * span)
+    for j, height in zip(ranking[:most], heights, strict=True):
+        color = ax.plot(penalties, curves[j], marker="o" * (len(models) < 4))[0].get_color()
+        text = " – ".join(literal(nodes[node]) for node in edges[j])
+        ax.text(
+            1.01,
+            height,
+            text,
+            transform=ax.get_yaxis_transform(),
+            color=color,
+            va="center",
+            fontsize="small",
+        )
+        ax.update_datalim([(penalties[-1], height)])
+    if chosen is not None:
+        name = best.upper() if isinstance(best, str) else "chosen"
+        label = f"{name}: {chosen.penalty:.3g}, {counted(chosen.graph.edge_count, 'edge')}"
+        ax.axvline(float(chosen.penalty), color="black", linestyle="--", linewidth=1, label=label)
+    if penalties[-1] > 0:
+        ax.set_xscale("log")
+        decades = np.log10(penalties[0] / penalties[-1])
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 3 else (1,)))
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.margins(x=0.01, y=0.08)
+    ax.autoscale_view()
+    ax.xaxis.set_inverted(True)
+    marked = np.unique(np.linspace(0, len(models) - 1, 7).round().astype(np.intp))
+    top = ax.secondary_xaxis("top")
+    top.set_xticks(penalties[marked], [f"{models[i].graph.edge_count:,}" for i in marked])
+    top.minorticks_off()
+    top.set_xlabel("edges")
+    ax.set(xlabel="penalty", ylabel="partial correlation")
+    legend(ax, loc="lower left" if -curves.min(initial=0) > span / 2 else "upper left")
+    return ax

@@ -1,0 +1,216 @@
+"""Null laws, and how data compares with a law."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from .._arguments import FloatArray, probability, real_number
+from .._data import NanPolicy, read
+from .._pvalue_text import pvalue_text
+from .._random import Rng
+from ..distributions._gaussian import Gaussian
+from ..inference import TestResult
+from ..inference._calibration import Simulated
+from ..inference._checks import require_rows, spread_of
+from ..linalg import squared_mahalanobis
+from ..simulation import Simulation, simulate
+from ._axes import ACCENT, FAINT, MAIN, axes_or_new, legend, require_single, scatter
+
+_DRAWS = 100_000
+# A Q-Q plot of more points shows this many from the middle, and all those of the extreme tails.
+_MOST_QUANTILES = 2000
+
+
+def _with_quantiles(law: Any, rng: Rng, draws: int = _DRAWS) -> Any:
+    """`law` if it has distribution functions, and otherwise a simulation of it."""
+    if hasattr(law, "ppf") and getattr(law, "exact", True):
+        return law
+    if not hasattr(law, "rvs"):
+        raise TypeError(
+            "law must be a null law, a Simulation or a SciPy distribution, "
+            f"not {type(law).__name__}"
+        )
+    return simulate(law, draws, rng=rng, progress=False)
+
+
+def _title(law: Any) -> str:
+    if isinstance(law, Simulation):
+        return f"{_shortened(law._identity.subject)}, {law.draws:,} draws"
+    if hasattr(law, "dist"):
+        given = [*map(str, law.args), *(f"{name}={value}" for name, value in law.kwds.items())]
+        return _shortened(f"{law.dist.name}({', '.join(given)})")
+    return _shortened(getattr(law, "name", None) or str(law))
+
+
+def _shortened(text: str) -> str:
+    return textwrap.shorten(text, 52, placeholder=" …").replace("$", r"\$")
+
+
+def null(
+    law: Any,
+    observed: float | None = None,
+    *,
+    alpha: float | None = 0.05,
+    rng: Rng = 0,
+    ax: Axes | None = None,
+) -> Axes:
+    """The density of a statistic under the null hypothesis, with its rejection region.
+
+    Parameters
+    ----------
+    law : null law, Simulation or TestResult
+        A law without exact distribution functions is simulated. A test brings its own statistic.
+    observed : float, optional
+        It is marked with its p-value.
+    alpha : float or None
+        The level whose rejection region is shaded.
+    rng : int, SeedSequence or Generator, optional
+        The seed of any simulation.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from covara import nulls
+    >>> null(nulls.Sphericity(p=10, df=19), observed=5.2).get_title()
+    'Sphericity(p=10, df=19)'
+    """
+    level, symbol, title, log_pvalue = alpha and probability(alpha, "alpha"), "statistic", "", None
+    draws = _DRAWS
+    if isinstance(law, TestResult):
+        require_single(np.shape(law.statistic), "test")
+        symbol, title = law._symbol, law._title
+        if observed is None:
+            observed, log_pvalue = float(law.statistic), float(law.log_pvalue)
+        if isinstance(law._calibration, Simulated):
+            draws = min(draws, law._calibration.draws)
+        law = law.null
+    law = _with_quantiles(law, rng, draws)
+    simulated = isinstance(law, Simulation)
+    tail = max(5e-4, 2 / law.draws) if simulated else 5e-4
+    low, first, third, high = (float(law.ppf(q)) for q in (tail, 0.25, 0.75, 1 - tail))
+    if not low < high:
+        raise ValueError(f"the statistic is always {low:g}, so it has no density to draw")
+    # A heavy tail is cut short, or it would squeeze the bulk of the law into a line.
+    reach = 8 * (third - first) or np.inf
+    low, high = max(low, first - reach), min(high, third + reach)
+    critical = float(law.isf(level)) if level else high
+    high = max(high, critical + 0.1 * (critical - low))
+
+    shown = None
+    if observed is not None:
+        observed = real_number(observed, "observed")
+        shown = float(np.clip(observed, 1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low))
+        if log_pvalue is None:
+            log_pvalue = float(np.log(law.pvalue(observed)) if simulated else law.logsf(observed))
+        margin = 0.03 * (high - low)
+        low, high = min(low, shown - margin), max(high, shown + margin)
+
+    bins = int(np.clip(2 * law.draws ** (1 / 3), 10, 150)) if simulated else 400
+    edges = np.linspace(low, high, bins + 1)
+    density = -np.diff(law.sf(edges)) / np.diff(edges)
+    x, y = (edges[1:] + edges[:-1]) / 2, density
+    if simulated:
+        x, y = np.repeat(edges, 2)[1:-1], np.repeat(density, 2)
+
+    ax = axes_or_new(ax)
+    ax.plot(x, y, color=MAIN)
+    ax.fill_between(x, y, color=MAIN, alpha=0.12, linewidth=0)
+    if level:
+        beyond = np.r_[critical, x[x > critical]], np.r_[np.interp(critical, x, y), y[x > critical]]
+        label = f"rejection at {100 * level:g}%: above {critical:.4g}"
+        ax.fill_between(*beyond, color=ACCENT, alpha=0.6, linewidth=0, label=label)
+    if shown is not None and log_pvalue is not None:
+        label = f"observed {observed:.4g}, p = {pvalue_text(log_pvalue, 2)}"
+        if shown == observed:
+            ax.axvline(shown, ymax=0.6, color="black", linewidth=1.2, label=label)
+        else:
+            marker = ">" if shown > critical else "<"
+            ax.plot(shown, 0.04 * y.max(), marker, color="black", label=f"{label} (off the scale)")
+    ax.set(xlabel=symbol, ylabel="density", title=title or _title(law))
+    ax.set(xlim=(low, high), ylim=(0, 1.2 * y.max()))
+    legend(ax, loc="upper right")
+    return ax
+
+
+def qq(
+    x: Any,
+    law: Any = None,
+    *,
+    level: float | None = 0.95,
+    nan_policy: NanPolicy = "raise",
+    rng: Rng = 0,
+    ax: Axes | None = None,
+) -> Axes:
+    """Sorted values against the quantiles of a law, with a band for each point by itself.
+
+    Parameters
+    ----------
+    x : data
+        Rows of shape ``(n, p)``; or values of a statistic, if `law` is the law of one number.
+    law : Gaussian, null law, Simulation or SciPy distribution, optional
+        By default the rows' squared Mahalanobis distances from their own mean and covariance are
+        compared with their exact law for Gaussian data, a scaled Beta. Distances from a given
+        `Gaussian` are compared with χ².
+    level : float or None
+        That of the band. It takes the values as independent.
+    nan_policy : {"raise", "omit"}
+    rng : int, SeedSequence or Generator, optional
+        The seed of the simulation of a law that is not exact.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> qq(np.random.default_rng(0).standard_normal((200, 3))).get_ylabel()
+    'squared Mahalanobis distance'
+    """
+    from scipy import stats
+
+    data, band = read(x, "x", nan_policy), level and probability(level, "level")
+    require_single(data.batch_shape, "sample")
+    n, p, labels = data.n, data.p, ("quantile for Gaussian data", "squared Mahalanobis distance")
+    title = f"{n:,} rows of {p} variable{'s' * (p > 1)}"
+    if law is None:
+        require_rows(data, p + 2)
+        values = spread_of(data).apply(squared_mahalanobis, data.centered())
+        law = stats.beta(p / 2, (n - p - 1) / 2, scale=(n - 1) ** 2 / n)
+    elif isinstance(law, Gaussian):
+        require_single(law.batch_shape, "law")
+        values = law.squared_mahalanobis(data.aligned(law.names, law.p).rows)
+        if not np.isfinite(values).all() or law.rank == 0:
+            raise ValueError(f"row {np.argmax(values)} of x is off the support of the law")
+        law = stats.chi2(law.rank)
+    elif p > 1:
+        raise ValueError(f"x must hold one number per draw of this law, but has {p} columns")
+    else:
+        law = _with_quantiles(law, rng, max(_DRAWS, 10 * n))
+        values, labels, title = data.rows[:, 0], ("quantile of the law", "value"), _title(law)
+
+    ranks = np.arange(1, n + 1)
+    if n > _MOST_QUANTILES:
+        middle = np.linspace(1, n, _MOST_QUANTILES).astype(np.intp)
+        ranks = np.unique(np.r_[ranks[:200], middle, ranks[-200:]])
+    edge = 1 / law.draws if isinstance(law, Simulation) else 0
+
+    def quantiles(share: float) -> FloatArray:
+        """Of each order statistic."""
+        shares = stats.beta.ppf(share, ranks, n + 1 - ranks)
+        return np.asarray(law.ppf(np.clip(shares, edge, 1 - edge)))
+
+    expected = quantiles(0.5)
+    ends = [quantiles((1 + sign * band) / 2) for sign in (-1, 1)] if band else []
+    ax = axes_or_new(ax, (4.8, 4.4))
+    if band:
+        label = f"{100 * band:g}% pointwise band"
+        ax.fill_between(
+            expected, ends[0], ends[1], color=FAINT, alpha=0.2, linewidth=0, label=label
+        )
+    ax.plot(expected[[0, -1]], expected[[0, -1]], color=FAINT, linewidth=1)
+    points = np.column_stack([expected, np.sort(values)[ranks - 1]])
+    scatter(ax, points, color=MAIN, alpha=0.8, s=12, zorder=3)
+    ax.set(xlabel=labels[0], ylabel=labels[1], title=title)
+    legend(ax, loc="upper left")
+    return ax

@@ -1,0 +1,126 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from sklearn import covariance, decomposition
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks
+
+from covara import graphical, spectral
+from covara.estimators import CCA, PCA, CovarianceSelection, GraphicalLasso
+from spectral_cases import planted
+from support import DATA, run_python
+
+ESTIMATORS = [PCA(), PCA("bic"), CCA(), GraphicalLasso(), CovarianceSelection()]
+IRIS = pd.read_csv(DATA / "iris.csv")
+FLOWERS = IRIS.iloc[:, :4]
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_scikit_learns_own_checks(estimator):
+    estimator_checks.check_estimator(estimator, on_skip=None)
+    name = type(estimator).__name__
+    estimator_checks.check_dataframe_column_names_consistency(name, estimator)
+    if hasattr(estimator, "transform"):
+        # Under the name "CCA" these two would expect a pair of results, which no pipeline takes.
+        estimator_checks.check_transformer_get_feature_names_out("transformer", estimator)
+        estimator_checks.check_set_output_transform("transformer", estimator)
+
+
+@pytest.mark.parametrize("k", [2, 0.95, None])
+def test_pca_agrees_with_scikit_learns(k):
+    ours, theirs = PCA(k).fit(FLOWERS), decomposition.PCA(k, svd_solver="full").fit(FLOWERS)
+    for name in (
+        "components_",
+        "explained_variance_",
+        "explained_variance_ratio_",
+        "noise_variance_",
+    ):
+        assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-10)
+    for method in "transform", "score_samples":
+        assert_allclose(getattr(ours, method)(FLOWERS), getattr(theirs, method)(FLOWERS), atol=1e-9)
+    scores = ours.transform(FLOWERS)
+    assert_allclose(ours.inverse_transform(scores), theirs.inverse_transform(scores))
+
+
+def test_standardized_pca_scores_in_the_datas_units():
+    law = spectral.pca(FLOWERS, standardize=True).spiked(2)
+    expected = stats.multivariate_normal(law.mean, law.cov).logpdf(FLOWERS)
+    assert_allclose(PCA(2, standardize=True).fit(FLOWERS).score_samples(FLOWERS), expected)
+
+
+def test_pca_in_a_pipeline_and_a_search():
+    x = planted(np.random.default_rng(0), 300, 8, 3)
+    assert GridSearchCV(PCA(), {"n_components": [1, 3, 6]}).fit(x).best_params_ == {
+        "n_components": 3
+    }
+    assert PCA("parallel", random_state=np.random.RandomState(0)).fit(x).n_components_ == 3
+    pipeline = make_pipeline(StandardScaler(), PCA(), LogisticRegression())
+    search = GridSearchCV(pipeline.set_output(transform="pandas"), {"pca__n_components": [1, 3]})
+    assert search.fit(FLOWERS, IRIS.Species).best_score_ > 0.93
+    assert list(search.best_estimator_[:-1].transform(FLOWERS)) == ["pca0", "pca1", "pca2"]
+
+
+def test_cca():
+    x, y = FLOWERS.iloc[:, :2], FLOWERS.iloc[:, 2:]
+    first = CCA(1).fit(x, y)
+    assert_allclose(first.score(x, y), 0.9409689969757493)
+    assert_allclose(
+        np.corrcoef(first.transform(x).T, first.transform_y(y).T)[0, 1], first.score(x, y)
+    )
+    assert_allclose(CCA().fit(x, y).predict(x), LinearRegression().fit(x, y).predict(x))
+    search = GridSearchCV(make_pipeline(CCA(), LinearRegression()), {"cca__n_components": [1, 2]})
+    assert search.fit(x, y).predict(x).shape == (150, 2)
+
+
+def test_cca_matches_targets_by_name():
+    x, y = FLOWERS.iloc[:, :2], FLOWERS.iloc[:, 2:]
+    fitted = CCA().fit(x, y)
+    assert_allclose(fitted.score(x, y.iloc[:, ::-1]), fitted.score(x, y))
+
+
+def test_the_lasso_agrees_with_scikit_learns_and_can_be_searched():
+    ours = GraphicalLasso(0.1, scale="none").fit(FLOWERS)
+    theirs = covariance.GraphicalLasso(0.1, tol=1e-9, enet_tol=1e-12, max_iter=999).fit(FLOWERS)
+    assert_allclose(ours.precision_, theirs.precision_, atol=1e-5)
+    assert_allclose(ours.score(FLOWERS), theirs.score(FLOWERS), rtol=1e-6)
+    assert_allclose(ours.mahalanobis(FLOWERS), theirs.mahalanobis(FLOWERS), rtol=1e-5)
+    search = GridSearchCV(GraphicalLasso(), {"penalty": [0.01, 0.9]}).fit(FLOWERS)
+    assert search.best_params_ == {"penalty": 0.01}
+    assert (
+        GraphicalLasso("ebic").fit(FLOWERS).penalty_ == graphical.lasso_path(FLOWERS).best().penalty
+    )
+
+
+def test_a_named_graph_may_be_in_another_order_than_the_features():
+    a, b, c, d = FLOWERS.columns
+    graph = graphical.Graph([d, b, a, c], [(a, c), (c, d)])
+    fitted = CovarianceSelection(graph).fit(FLOWERS)
+    assert_allclose(np.diag(fitted.covariance_), FLOWERS.var(ddof=0))
+    assert np.argwhere(np.triu(fitted.precision_, 1)).tolist() == [[0, 2], [2, 3]]
+    assert_allclose(fitted.score(FLOWERS) * 150, graphical.fit(FLOWERS, graph).loglik)
+    graphs = {"graph": [graphical.Graph(4), graph]}
+    assert GridSearchCV(CovarianceSelection(), graphs).fit(FLOWERS).best_params_["graph"] == graph
+
+
+def test_errors_name_the_feature():
+    with pytest.raises(ValueError, match="'one' of X is constant"):
+        GraphicalLasso().fit(FLOWERS.assign(one=1.0))
+
+
+def test_the_extras_are_imported_on_first_use_and_named_when_missing():
+    printed = run_python("""
+        import sys, covara
+        assert "sklearn" not in sys.modules and "matplotlib" not in sys.modules
+        sys.modules["sklearn"] = sys.modules["matplotlib"] = None
+        for name in "estimators", "plot":
+            try:
+                getattr(covara, name)
+            except ImportError as error:
+                print(error)
+    """)
+    assert "covara[estimators]" in printed and "covara[plot]" in printed

@@ -1,0 +1,132 @@
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import covara
+from covara import Gaussian, graphical, nulls, plot, spectral
+from support import DATA
+
+IRIS = pd.read_csv(DATA / "iris.csv")
+FLOWERS = IRIS.iloc[:, :4]
+
+
+def drawn(function, *arguments, **options):
+    ax = Figure(figsize=(4, 3), dpi=40).subplots()
+    assert function(*arguments, ax=ax, **options) is ax
+    ax.figure.draw_without_rendering()
+    return ax
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_null_draws_the_density_and_the_critical_value():
+    ax = drawn(plot.null, nulls.ChiSquare(6), 14.0)
+    x, y = ax.lines[0].get_data()
+    assert_allclose(y, stats.chi2(6).pdf(x), atol=1e-4)
+    assert legend(ax) == ["rejection at 5%: above 12.59", "observed 14, p = 0.03"]
+
+
+def test_null_takes_tests_simulations_and_laws_that_are_not_exact():
+    box = drawn(plot.null, covara.equal_covariance_test(IRIS, by="Species"))
+    assert "off the scale" in legend(box)[1] and box.get_xlabel() == "M"
+    for law in nulls.Pillai(3, 20, 4), covara.simulate(nulls.ChiSquare(3), 2000, rng=0):
+        x, y = drawn(plot.null, law).lines[0].get_data()
+        assert_allclose(np.trapezoid(y, x), 1, atol=0.01)
+
+
+def test_qq_points_follow_the_diagonal_for_gaussian_data():
+    law = Gaussian([1, 2, 3], np.eye(3) + 1)
+    x = law.rvs(5000, rng=0)
+    chi = nulls.ChiSquare(3)
+    for arguments in (x,), (x, law), (chi.rvs(5000, rng=0), chi), (x[:, 0], stats.norm(1, 2**0.5)):
+        expected, found = drawn(plot.qq, *arguments).collections[-1].get_offsets().T
+        assert np.ma.median(abs(found - expected)) < 0.06
+
+
+def test_an_ellipse_is_the_contour_of_its_level_in_any_units():
+    law = Gaussian([5, 0, 1], [[1e12, 0, 0.9], [0, 1, 0], [0.9, 0, 1e-12]], names=list("abc"))
+    ax = drawn(plot.ellipse, law, ["c", "a"], level=0.9)
+    distances = law.marginal(["c", "a"]).squared_mahalanobis(ax.lines[0].get_xydata())
+    assert_allclose(distances, stats.chi2(2).ppf(0.9), rtol=1e-6)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("c", "a")
+    x, y = drawn(plot.ellipse, Gaussian(cov=[[1, 2], [2, 4]])).lines[0].get_data()
+    assert_allclose(y, 2 * x, atol=1e-7)
+
+
+def test_ellipses_of_groups_and_of_a_confidence_region():
+    assert legend(drawn(plot.ellipse, IRIS, by="Species")) == sorted(set(IRIS.Species))
+    assert drawn(plot.ellipse, IRIS, [3, "Sepal.Width"]).get_xlabel() == "Petal.Width"
+    test = covara.mean_test(FLOWERS)
+    x, _ = drawn(plot.ellipse, test).lines[0].get_data()
+    assert_allclose([x.min(), x.max()], np.array(test.intervals())[:, 0])
+
+
+def test_scree_and_biplot_show_the_results_own_numbers():
+    result = spectral.pca(FLOWERS, standardize=True)
+    ax = drawn(plot.scree, result, result.choose_k("parallel", rng=0), log=True)
+    assert_allclose(ax.lines[0].get_ydata(), result.values)
+    assert legend(ax)[-1] == "k = 1, by 'parallel'"
+    for x in None, IRIS.iloc[:, ::-1]:
+        ax = drawn(plot.biplot, result, x, components=(0, 2))
+        assert_allclose(ax.collections[0].get_offsets(), result.scores(FLOWERS)[:, [0, 2]])
+    assert len(drawn(plot.biplot, result, IRIS, by="Species").collections) == 3
+    assert not drawn(plot.biplot, spectral.sparse_pca(FLOWERS, 2, 0.1)).collections
+
+
+def test_edges_show_partial_correlations():
+    model = graphical.select(FLOWERS)
+    lines = drawn(plot.graph, model).collections[0]
+    partial = model.partial_correlation[tuple(model.graph.edge_array.T)]
+    assert_allclose(np.corrcoef(lines.get_linewidths(), abs(partial))[0, 1], 1)
+    assert ((lines.get_colors()[:, 2] > 0.5) == (partial > 0)).all()
+
+
+@pytest.mark.parametrize("p", [1, 2, 9, 600])
+def test_nodes_get_places_of_their_own(p):
+    for graph in graphical.Graph(p), graphical.Graph.banded(p, 2):
+        places = drawn(plot.graph, graph).collections[1].get_offsets()
+        assert len(np.unique(places.round(3), axis=0)) == p
+
+
+@pytest.mark.parametrize("penalties", [None, [0.1, 0, 0.5], [0.3], [2, 3]])
+def test_the_path_ends_at_the_least_penalty(penalties):
+    path = graphical.lasso_path(FLOWERS, penalties)
+    ax = drawn(plot.lasso_path, path)
+    last = path[np.argmin(path.penalties)]
+    ends = sorted(line.get_ydata()[-1] for line in ax.lines[1:-1])
+    assert_allclose(
+        [end for end in ends if end],
+        np.sort(last.partial_correlation[tuple(last.graph.edge_array.T)]),
+    )
+
+
+def test_names_stay_text():
+    frame = FLOWERS.set_axis(["a$^$b", "_b", "$", r"\c"], axis=1)
+    labels = np.repeat(["_x", "$_$"], 75)
+    assert len(legend(drawn(plot.ellipse, frame, by=labels))) == 2
+    assert len(drawn(plot.biplot, spectral.pca(frame), by=labels).collections) == 2
+    assert drawn(plot.graph, graphical.select(frame)).texts[0].get_text() == r"a\$^\$b"
+    assert len(drawn(plot.lasso_path, graphical.lasso_path(frame)).texts) == 6
+
+
+def test_a_refusal_leaves_no_figure():
+    before = pyplot.get_fignums()
+    for call, error, message in [
+        (lambda: plot.null(3.0), TypeError, "null law"),
+        (lambda: plot.null(nulls.Sphericity(1, 5)), ValueError, "always 0"),
+        (lambda: plot.qq(FLOWERS, nulls.ChiSquare(4)), ValueError, "4 columns"),
+        (lambda: plot.ellipse(FLOWERS, [0, 1, 2]), ValueError, "choose two"),
+        (lambda: plot.scree(FLOWERS), TypeError, "pca returns"),
+        (lambda: plot.scree(spectral.pca([FLOWERS, FLOWERS])), ValueError, "not a stack"),
+        (lambda: plot.biplot(spectral.pca(FLOWERS, 1)), ValueError, "two components"),
+        (lambda: plot.graph(graphical.Graph(3), layout=[[0, 1]]), ValueError, r"\(3, 2\)"),
+    ]:
+        with pytest.raises(error, match=message):
+            call()
+    assert pyplot.get_fignums() == before
