@@ -190,5 +190,5 @@ def threaded_rvs(p):
 
 @benchmark("two threads, simulate", [3, 20], {1000: 1.8})
 def threaded_simulate(p):
-    law, draws = nulls.Sphericity(p, 2 * p), 15 * 10**7 // p
+    law, draws = nulls.Sphericity(p, 2 * p), 5 * 10**8 // p
     return two_threads_against_one(lambda: covara.simulate(law, draws, rng=1).mean, draws)

@@ -76,7 +76,7 @@ class Counts:
             margin = np.maximum(3.5 * np.sqrt(count), 0.125 * error)
             if not self.smooth:
                 excess = count - bins.expected[:, index].mean(axis=0)
-                margin = np.maximum(margin, excess + 3 * np.sqrt(count))
+                margin = np.maximum(margin, excess * share + 2.5 * np.sqrt(count))
                 heavy &= bins.lumps[index] == 0
             inside = np.floor(count * (share - 2 / bins.floats[index]) - margin)
             before = before + np.where(heavy, np.maximum(inside, 0), 0)
