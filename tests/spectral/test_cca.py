@@ -92,6 +92,12 @@ def test_later_tests_are_right_for_strong_correlations_and_cautious_for_weak_one
     assert np.mean(cca(*correlated([0.4, 0, 0], 30, 4)).test(1).pvalue < 0.05) < 0.05
 
 
+def test_a_simulated_test_agrees_with_the_law():
+    result = cca(*(side[0] for side in correlated([0.9, 0], 30, 3, count=1)))
+    simulated = result.test(1, method="simulation", draws=20_000, rng=0)
+    assert abs(simulated.pvalue - result.test(1).pvalue) < 4 * simulated.standard_error
+
+
 def test_standard_errors_match_the_spread():
     result = cca(*correlated([0.8, 0.4], 400, 2, count=1500))
     assert_allclose(result.standard_errors.mean(0), result.correlations.std(0), rtol=0.06)

@@ -201,6 +201,10 @@ def test_frames_go_by_name():
     assert_allclose(omitting.values, pca(numbers.dropna()).values)
 
 
+def test_one_axis_is_one_variable():
+    assert_allclose(pca([1, 2, 6]).scores([1, 2, 6]), [[-2], [-1], [3]])
+
+
 def test_ddof():
     x = planted(np.random.default_rng(0), 10, 3, 1)
     assert_allclose(pca(x, ddof=0).values, pca(x).values * 0.9)

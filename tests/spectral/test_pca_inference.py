@@ -163,6 +163,7 @@ def test_refusals():
         (pca(x), "bic", {"threshold": 0.5}, "no threshold"),
         (pca(x), "parallel", {"draws": 5}, "at least 19"),
         (pca(x[:3]), "cv", {}, "at least 4 rows"),
+        (pca([0, 0, 0, 0, 1]), "cv", {}, "outside one fold is zero"),
         (pca(Moments.from_data(x)), "cv", {}, "needs the rows"),
         (pca(Gaussian.fit(x)), "aic", {}, "needs a sample"),
     ]:

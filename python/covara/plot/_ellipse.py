@@ -78,7 +78,7 @@ def ellipse(
         pair = two_of(variables, len(center), "variables", names)
         shapes = [region.shape[np.ix_(pair, pair)] * region.squared_radius for region in regions]
         groups.append((label, None, center[pair], shapes))
-        title = "confidence region" if given else f"{_percentages(levels)} confidence region"
+        title = "Confidence region" if given else f"{_percentages(levels)} confidence region"
     else:
         is_law = isinstance(source, Gaussian | GraphModel)
         source = Moments._of(2, source.mean, source.cov, source.names) if is_law else source

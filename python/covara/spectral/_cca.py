@@ -17,7 +17,6 @@ from .._data import (
     NanPolicy,
     column_label,
     read,
-    read_points,
     read_side_by_side,
     to_frame,
 )
@@ -133,11 +132,9 @@ class CCA(Immutable):
     ) -> FloatArray | None:
         if given is None:
             return None
-        p, mean, remainder = weights.shape[-2], self._moments.mean, self._moments._remainder
-        if p == 1 and np.ndim(given) == 1 and len(given) != 1:
-            given = np.asanyarray(given)[:, None]
+        mean, remainder = self._moments.mean, self._moments._remainder
         center = mean[..., part], None if remainder is None else remainder[..., part]
-        return centred_scores(read_points(given, p, names, argument), center, weights, argument)
+        return centred_scores(given, names, center, weights, argument)
 
     def test(
         self, k: int = 0, *, method: str = "auto", draws: int = DRAWS, rng: Rng = None
@@ -170,9 +167,9 @@ class CCA(Immutable):
         if k:
             if wanted.method == "exact":
                 raise ValueError('only the test with k = 0 is exact; use method="auto"')
-            hypothesis = f"the canonical correlations after the first {k} are zero"
+            hypothesis = f"all canonical correlations after number {k} are zero"
             if wanted.method != "approximation":
-                calibration.basis = f"approximate for Gaussian data, as if the first {k} were 1"
+                calibration.basis = "approximate for Gaussian data"
             if calibration.method == "exact":
                 calibration.method = "approximation"
         return TestResult(

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import FloatArray, RealArray, integer
-from .._data import Data, Named, read_points
+from .._arguments import FloatArray, RealArray, integer, real_array
+from .._data import Data, Named, Names, read_points
 from .._data._parameters import batch_shape, describe
 from ._input import sample_size
 from ._principal import Centring, component_count
@@ -75,9 +75,8 @@ class Components(Named):
 
         A frame's columns are matched by name.
         """
-        points = read_points(x, self.p, self.names)
         weights = self.vectors if self.scale is None else self.vectors / self.scale[..., None]
-        return centred_scores(points, (self.mean, self._centring.remainder), weights, "x")
+        return centred_scores(x, self.names, (self.mean, self._centring.remainder), weights, "x")
 
     def reconstruct(self, scores: ArrayLike) -> FloatArray:
         """The points in the components' span that have these scores, in the data's units.
@@ -126,13 +125,18 @@ def wanted_count(k: Any, data: Data) -> int:
 
 
 def centred_scores(
-    points: RealArray,
+    given: Any,
+    names: Names,
     center: tuple[FloatArray, FloatArray | None],
     weights: FloatArray,
     argument: str,
 ) -> FloatArray:
     """(points - mean - remainder) times `weights`, with no digits lost to an offset."""
-    mean, remainder = center
+    (mean, remainder), p = center, weights.shape[-2]
+    if p == 1 and np.ndim(given) == 1 and len(given) != 1:
+        # As in the data itself, one axis is one variable.
+        given = real_array(given, argument)[:, None]
+    points = read_points(given, p, names, argument)
     batch_shape(result=weights.shape[:-2], **{argument: points.shape[:-1]})
     scores = _times(points - mean, weights)
     if remainder is not None:

@@ -155,7 +155,7 @@ def _cross_validated(result: PCA, folds: int, seed: int) -> FloatArray:
     m = min(p, n - len(parts[0]) - 1)
     loglik = np.zeros((*result.batch_shape, m))
     for held in parts:
-        training = read(np.delete(rows, held, axis=-2), "x")
+        training = read(np.delete(rows, held, axis=-2), "the rows outside one fold")
         axes = principal_axes(training, component_count(training), False)
         values = axes.values * ((training.n - 1) / training.n)
         deviations = rows[..., held, :] - np.asarray(axes.centring.mean)[..., None, :]

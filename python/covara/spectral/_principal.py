@@ -105,7 +105,7 @@ def _total(data: Data, variances: FloatArray, standardize: bool) -> FloatArray:
     if not usable.all():
         index = first_index(~usable)
         fault = "is beyond the range of float64; rescale it" if total[index] else "is zero"
-        raise ValueError(f"the total variance of x{at_index(index)} {fault}")
+        raise ValueError(f"the total variance of {data.argument}{at_index(index)} {fault}")
     return total
 
 
