@@ -71,10 +71,12 @@ impl<'a> Blocked<'a> {
         // the mean of eight is below a thousandth of that no more often than χ²(8) is below 0.008.
         let mut probes = filled(self.eliminated * LANES, 0.0)?;
         with_simd!(simd => {
-            let (mut stream, mut normal) = (Stream::new(simd, Seed(0), 0), [splat(simd, 0.0)]);
-            for (row, &scale) in probes.chunks_exact_mut(LANES).zip(&self.scales) {
-                stream.fill_normal(&mut normal);
-                (normal[0] * scale).store_slice(row);
+            let (mut stream, mut normals) = (Stream::new(simd, Seed(0), 0), [splat(simd, 0.0); 32]);
+            for (rows, scales) in probes.chunks_mut(32 * LANES).zip(self.scales.chunks(32)) {
+                stream.fill_normal(&mut normals);
+                for ((row, &normal), &scale) in rows.chunks_exact_mut(LANES).zip(&normals).zip(scales) {
+                    (normal * scale).store_slice(row);
+                }
             }
         });
         let view = MatMut::from_row_major_slice_mut(&mut probes, self.eliminated, LANES);
