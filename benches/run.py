@@ -7,7 +7,6 @@ import os
 import platform
 import re
 from pathlib import Path
-from typing import Any
 
 # The libraries read these when they load.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -20,8 +19,7 @@ import threadpoolctl
 
 import covara
 from harness import BENCHMARKS, measure
-
-Row = dict[str, Any]
+from report import Row, draw_chart, misses, print_row, table
 
 
 def describe_machine() -> dict[str, str]:
@@ -40,56 +38,12 @@ def describe_machine() -> dict[str, str]:
     }
 
 
-def duration(nanoseconds: float) -> str:
-    for unit, size in [("s", 1e9), ("ms", 1e6), ("µs", 1e3)]:
-        if nanoseconds >= size:
-            return f"{nanoseconds / size:.3g} {unit}"
-    return f"{nanoseconds:.3g} ns"
-
-
-def print_row(row: Row) -> None:
-    target = row["target"]
-    verdict = "" if target is None else f"{'≥' if row['ratio'] >= target else 'MISSES'} {target:g}"
-    times = "  ".join(f"{name} {duration(time)}" for name, time in row["nanoseconds"].items())
-    print(f"{row['name']:32}{row['size']:>8}{row['ratio']:8.2f}x {verdict:12}{times}", flush=True)
-
-
-def draw_chart(rows: list[Row], path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    names = list(dict.fromkeys(row["name"] for row in rows))
-    figure = Figure(figsize=(8, 1.2 + 0.25 * len(names)), layout="constrained")
-    ax = figure.subplots()
-    points = ax.scatter(
-        [row["ratio"] for row in rows],
-        [names.index(row["name"]) for row in rows],
-        c=[row["size"] for row in rows],
-        norm="log",
-    )
-    ax.axvline(1, color="black", linewidth=0.8)
-    ax.set_xscale("log")
-    ax.xaxis.set_major_formatter("{x:g}x")
-    ax.set_yticks(range(len(names)), names)
-    ax.set(xlabel="speed relative to the fastest peer", ylim=(len(names), -1))
-    ax.grid(alpha=0.3)
-    figure.colorbar(points, label="size", shrink=0.6)
-    figure.savefig(path, dpi=110)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("filter", nargs="?", default="", help="a regular expression on the names")
-    parser.add_argument("--sizes", type=int, nargs="+", help="in place of each benchmark's own")
-    parser.add_argument("--seconds", type=float, default=0.3, help="timing budget of each row")
-    parser.add_argument("--json", type=Path, help="write the results here")
-    parser.add_argument("--chart", type=Path, help="draw the ratios here")
-    options = parser.parse_args()
-
+def time_all(options: argparse.Namespace) -> list[Row]:
     for path in sorted((Path(__file__).parent / "cases").glob("*.py")):
         importlib.import_module(f"cases.{path.stem}")
     chosen = [entry for entry in BENCHMARKS if re.search(options.filter, entry.name)]
     if not chosen:
-        parser.error(f"no benchmark matches; they are {', '.join(b.name for b in BENCHMARKS)}")
+        raise SystemExit(f"no benchmark matches; they are {'; '.join(b.name for b in BENCHMARKS)}")
 
     machine = describe_machine()
     print(*(f"{key}: {value}" for key, value in machine.items()), sep="\n")
@@ -99,12 +53,37 @@ def main() -> None:
         for size in options.sizes or entry.sizes:
             contest = entry.build(size)
             times = measure(contest, options.seconds)
-            ratio = min(times[name] for name in contest.peers) / times["covara"]
-            row = {"name": entry.name, "size": size, "ratio": ratio, "target": entry.target(size)}
-            rows.append(row | {"nanoseconds": times})
+            peer = min(contest.peers, key=times.__getitem__)
+            row = {"name": entry.name, "size": size, "peer": peer, "target": entry.target(size)}
+            rows.append(row | {"ratio": times[peer] / times["covara"], "nanoseconds": times})
             print_row(rows[-1])
-    if options.json:
-        options.json.write_text(json.dumps({"machine": machine, "rows": rows}, indent=1))
+            if options.json:
+                options.json.write_text(json.dumps({"machine": machine, "rows": rows}, indent=1))
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("filter", nargs="?", default="", help="a regular expression on the names")
+    parser.add_argument("--sizes", type=int, nargs="+", help="in place of each benchmark's own")
+    parser.add_argument("--seconds", type=float, default=0.3, help="timing budget of each row")
+    parser.add_argument("--json", type=Path, help="write the results here")
+    parser.add_argument("--load", type=Path, help="report on these results, and time nothing")
+    parser.add_argument("--table", type=Path, help="write the ratios here, as Markdown")
+    parser.add_argument("--chart", type=Path, help="draw the ratios here")
+    options = parser.parse_args()
+
+    if options.load:
+        saved = json.loads(options.load.read_text())["rows"]
+        rows = [row for row in saved if re.search(options.filter, row["name"])]
+    else:
+        rows = time_all(options)
+    missed = sorted(filter(misses, rows), key=lambda row: row["ratio"] / row["target"])
+    print(f"\n{len(missed)} of {len(rows)} rows miss their targets")
+    for row in missed:
+        print_row(row)
+    if options.table:
+        options.table.write_text(table(rows))
     if options.chart:
         draw_chart(rows, options.chart)
 

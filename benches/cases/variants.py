@@ -56,7 +56,12 @@ def register(verb: str, form: str) -> None:
     def build(p: int) -> Contest:
         a = make(p)
         tolerance = 1e-3 if a.dtype == np.float32 else 1e-8
-        return Contest(lambda: ours(a), {"NumPy": lambda: peer(a)}, lambda *pair: close(*pair, tolerance), len(a))
+        return Contest(
+            lambda: ours(a),
+            {"NumPy": lambda: peer(a)},
+            lambda *pair: close(*pair, tolerance),
+            len(a),
+        )
 
 
 for verb in VERBS:
@@ -70,7 +75,9 @@ def numpy_expansion(cov: Any, direction: Any) -> Any:
     gaps = values[:, None, :] - values[:, :, None]
     np.einsum("nii->ni", gaps)[...] = np.inf
     coordinates = rotated / gaps
-    return np.einsum("nij,nij->nj", rotated, coordinates)[:, ::-1], np.abs(vectors @ coordinates)[..., ::-1]
+    return np.einsum("nij,nij->nj", rotated, coordinates)[:, ::-1], np.abs(vectors @ coordinates)[
+        ..., ::-1
+    ]
 
 
 def our_expansion(cov: Any) -> Any:
@@ -82,11 +89,17 @@ def register_spectral(name: str, ours: Callable[[Any], Any], peer: Callable[[Any
     @benchmark(name, [3, 11, 45, 300], AT_LEAST_EVEN)
     def build(p: int) -> Contest:
         a = long_stack(p) if p < 100 else covariances(1, p)
-        return Contest(lambda: ours(a), {"NumPy": lambda: peer(a)}, lambda *pair: close(*pair, 1e-6), len(a))
+        return Contest(
+            lambda: ours(a), {"NumPy": lambda: peer(a)}, lambda *pair: close(*pair, 1e-6), len(a)
+        )
 
 
 register_spectral("power", lambda a: linalg.power(a, 0.5), lambda a: numpy_function(a, np.sqrt))
-register_spectral("low_rank", lambda a: linalg.low_rank(a, 1), lambda a: numpy_function(a, lambda v: v * (v == v[:, -1:])))
+register_spectral(
+    "low_rank",
+    lambda a: linalg.low_rank(a, 1),
+    lambda a: numpy_function(a, lambda v: v * (v == v[:, -1:])),
+)
 register_spectral("expansion", our_expansion, lambda a: numpy_expansion(a, a[:, ::-1, ::-1]))
 
 
@@ -118,6 +131,11 @@ def inverse_wishart(p: int) -> Contest:
     ours, theirs = covara.InverseWishart(p + 9, scale), scipy.stats.invwishart(p + 9, scale)
 
     def agree(*samples: Any) -> None:
-        same_law(*(np.diagonal(np.linalg.inv(x), 0, 1, 2) / np.diag(np.linalg.inv(scale)) for x in samples))
+        same_law(
+            *(
+                np.diagonal(np.linalg.inv(x), 0, 1, 2) / np.diag(np.linalg.inv(scale))
+                for x in samples
+            )
+        )
 
     return Contest(lambda: ours.rvs(count), {"SciPy": lambda: theirs.rvs(count)}, agree, count)
