@@ -106,3 +106,10 @@ def test_names():
 def test_refusals(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+@pytest.mark.parametrize(("p", "count"), [(23, 1), (50, 2), (180, 1)])
+def test_the_inverse_density_of_a_few_large_matrices(p, count):
+    scale, *x = covariances(np.random.default_rng(p), p, (count + 1,))
+    expected = [stats.invwishart(p + 5, scale).logpdf(matrix) for matrix in x]
+    assert_allclose(InverseWishart(p + 5, scale).logpdf(x), expected, rtol=1e-10)

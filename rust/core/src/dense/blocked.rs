@@ -54,17 +54,6 @@ impl<'a> Blocked<'a> {
         self.matrix.view().submatrix(0, 0, self.eliminated, self.eliminated)
     }
 
-    /// Carries out a pending product.
-    fn settle(&mut self, context: Context) -> Result<()> {
-        if let Some(from) = self.pending.take() {
-            self.spare.reshape(self.variances.len(), self.variances.len())?;
-            let inverse = self.matrix.view().get(from.., from..);
-            blas::gram_of_lower(context, self.spare.view_mut().get_mut(from.., from..), inverse)?;
-            std::mem::swap(&mut self.matrix, &mut self.spare);
-        }
-        Ok(())
-    }
-
     /// A bound on the largest Σ_ii Θ_ii, in O(p²), that fails once in 1e11 matrices.
     fn inflation_bound(&mut self, context: Context) -> Result<f64> {
         // For standard normal z, |L⁻¹ (scales ∘ z)|² has the sum of the Σ_ii Θ_ii as its mean, and
@@ -194,6 +183,16 @@ impl Engine for Blocked<'_> {
         }
         self.pending = Some(from);
         blas::invert_lower(context, self.matrix.view_mut().get_mut(from.., from..))
+    }
+
+    fn settle(&mut self, context: Context) -> Result<()> {
+        if let Some(from) = self.pending.take() {
+            self.spare.reshape(self.variances.len(), self.variances.len())?;
+            let inverse = self.matrix.view().get(from.., from..);
+            blas::gram_of_lower(context, self.spare.view_mut().get_mut(from.., from..), inverse)?;
+            std::mem::swap(&mut self.matrix, &mut self.spare);
+        }
+        Ok(())
     }
 
     fn regress(&mut self, context: Context) -> Result<()> {

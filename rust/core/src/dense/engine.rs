@@ -85,7 +85,7 @@ pub trait Engine {
     fn variance(&self, i: usize) -> Self::Number;
     /// Diagonal entry `i` as it is now.
     fn diagonal(&self, i: usize) -> Self::Number;
-    /// Entry (`i`, `j`), on or below the diagonal, as it is now.
+    /// Entry (`i`, `j`), on or below the diagonal, as it is now. See [`Engine::settle`].
     fn entry(&self, i: usize, j: usize) -> Self::Number;
     /// Factorises the first `count` positions, which are the leading block or all, and leaves
     /// their Schur complement in the rest. Flags a pivot that is not positive.
@@ -100,6 +100,10 @@ pub trait Engine {
     /// Turns a whole factorisation into the inverse, from position `from` on: 0, or the size of
     /// the leading block.
     fn invert(&mut self, context: Context, from: usize) -> Result<()>;
+    /// Finishes an inverse, which [`Engine::entry`] cannot read before.
+    fn settle(&mut self, _context: Context) -> Result<()> {
+        Ok(())
+    }
     /// Puts the regression coefficients below the eliminated block.
     fn regress(&mut self, context: Context) -> Result<()>;
     /// Rescales to unit diagonal, multiplies the other entries by `sign`, and clips them to

@@ -50,4 +50,5 @@ pub use stack::{Groups, OnError, Options, Outputs, Tolerance};
 pub use symmetry::require_finite;
 pub use tiled::Tiled;
 pub use trace::LogdetAndTrace;
+pub(crate) use trace::trace_with;
 pub use update::{cholesky_update, precision_update};

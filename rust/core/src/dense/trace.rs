@@ -69,6 +69,7 @@ impl LogdetAndTrace<'_> {
                         Number::write(&[super::cholesky::log_pivots(engine, p)], logdets);
                         if self.inverse {
                             engine.invert(context, 0)?;
+                            engine.settle(context)?;
                             trace = trace_with(engine, weights, p);
                         }
                         Number::write(&[trace], traces);
@@ -91,7 +92,7 @@ impl LogdetAndTrace<'_> {
 
 /// The trace of the product of the engine's matrices, as they are now, with `weights`.
 #[inline(always)]
-fn trace_with<E: Engine>(engine: &E, weights: &[E::Number], p: usize) -> E::Number {
+pub(crate) fn trace_with<E: Engine>(engine: &E, weights: &[E::Number], p: usize) -> E::Number {
     let mut total = engine.zero();
     for (j, column) in weights.chunks_exact(p).enumerate() {
         let mut below = engine.zero();
