@@ -302,3 +302,10 @@ def test_graph_deviance_refuses_by_cause():
         nulls.GraphDeviance(Graph.banded(4, 1), 4)
     with pytest.raises(TypeError, match="graph must be"):
         nulls.GraphDeviance(np.eye(3), 20)
+
+
+@pytest.mark.parametrize("df_hyp", [10**7, 4 * 10**8])
+def test_many_points_keep_their_digits_where_the_tail_is_steep(df_hyp):
+    # Beta(a, 1) has the distribution function x^a.
+    x = np.exp(-np.linspace(0.5, 200, 5000) / (df_hyp / 2))
+    assert_allclose(nulls.Pillai(1, 2, df_hyp).cdf(x), np.exp(df_hyp / 2 * np.log(x)), rtol=1e-11)

@@ -98,6 +98,11 @@ fn fit(values: [f64; NODES]) -> Option<[f64; NODES]> {
             values.iter().enumerate().map(|(node, value)| (value - mean) * chebyshev(degree, node));
         if degree == 0 { mean } else { terms.sum::<f64>() * 2.0 / NODES as f64 }
     });
+    // The error is spread evenly, so it must suit the value that is nearest to 0.
+    let least = values.iter().fold(f64::INFINITY, |least, value| least.min(value.abs()));
+    if mean.abs() > 8.0 * least.max(1.0) {
+        return None;
+    }
     let noise = 1e-13 * mean.abs().max(1.0);
     coefficients[NODES - 3..].iter().all(|last| last.abs() <= noise).then_some(coefficients)
 }
