@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import numbers
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,19 @@ from numpy.typing import NDArray
 from .._variables import positions
 from ._frames import as_frame, is_series, require_same_row_order
 from ._moments import Moments
+from ._pandas import pandas_categories, pandas_columns
 from ._rows import NanPolicy, Rows, as_rows, omits
 from ._samples import Data, keeping, read
+
+
+class _Labels(NamedTuple):
+    """One column of group labels."""
+
+    #: How messages refer to it.
+    name: str
+    values: NDArray[Any]
+    #: The order that a categorical column gives its labels.
+    order: Sequence[Hashable] | None = None
 
 
 def read_groups(
@@ -26,8 +37,9 @@ def read_groups(
     """The `samples`, aligned by name; or the one sample, split by `by`.
 
     `by` names grouping columns, which then leave the data, or holds one label for each row, or
-    several columns of labels. Groups come in the order of their labels, which become their
-    ``.key``. `arguments` are the samples' names in messages. There may be any number of groups.
+    several columns of labels. Groups come in the order of their labels, or of their categories,
+    and the labels become their ``.key``. `arguments` are the samples' names in messages. There may
+    be any number of groups.
     """
     if by is not None:
         if len(samples) != 1:
@@ -54,17 +66,18 @@ def _split(x: Any, by: Any, nan_policy: NanPolicy) -> list[Data]:
     omit = omits(nan_policy, rows)
     rows.require_finite(allow_nan=omit)
     codes = np.zeros(n, np.intp)
-    for label, column in columns:
+    for label, column, declared in columns:
         if len(column) != n:
             raise ValueError(f"{label} has {len(column)} labels, for {n} rows")
-        own = _codes(column, label)
+        own = _codes(column, label, declared)
         codes = (
             np.unique(codes * (own.max() + 1) + own, return_inverse=True)[1] if codes.any() else own
         )
     order = np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
-    groups = []
-    for members in np.split(order, np.cumsum(np.bincount(codes))[:-1]):
-        keys = tuple(_plain(column[members[0]]) for _, column in columns)
+    groups, start = [], 0
+    for size in np.bincount(codes).tolist():
+        members = order[start : (start := start + size)]
+        keys = tuple(_plain(column.values[members[0]]) for column in columns)
         key = keys[0] if len(keys) == 1 else keys
         group = rows._replace(values=rows.values[..., members, :], argument=f"group {key!r}")
         groups.append(
@@ -78,29 +91,33 @@ def _plain(label: Any) -> Hashable:
     return label.item() if plain else label  # type: ignore[no-any-return]
 
 
-def _rows_and_labels(x: Any, by: Any) -> tuple[Rows, list[tuple[str, NDArray[Any]]]]:
-    """The variables, and each column of labels with its name in messages."""
-    frame = as_frame(x, "x")
-    table = frame is not None and not is_series(frame)
-    rows = None if table else as_rows(x, "x")
-    n, p = frame.shape if rows is None else rows.values.shape[-2:]
-    names = tuple(frame.columns) if table else None
+def _rows_and_labels(x: Any, by: Any) -> tuple[Rows, list[_Labels]]:
+    """The variables, and each column of labels."""
+    names = pandas_columns(x)
+    frame: Any = as_frame(x, "x") if names is None else None
+    if frame is not None and not is_series(frame):
+        names = tuple(frame.columns)
+    rows = as_rows(x, "x") if names is None else None
+    n, p = (x if frame is None else frame).shape if rows is None else rows.values.shape[-2:]
     if not _chooses_columns(by, n, p, names):
         labels = as_frame(by, "by")
         if labels is not None:
-            require_same_row_order(frame, labels, "x and by")
+            require_same_row_order(as_frame(x, "x"), labels, "x and by")
         return rows or as_rows(x, "x"), _label_columns(by, labels, n)
 
     chosen = positions(by, p, "by", names)
     rest = [j for j in range(p) if j not in chosen]
     if not chosen or not rest:
         raise ValueError("by must choose at least one column, and leave at least one variable")
+    if names is not None and frame is None:
+        labels = [_pandas_labels(x[names[j]], f"the grouping column {names[j]!r}") for j in chosen]
+        return as_rows(x.take(rest, axis=1), "x"), labels
     if rows is None:
         labels = [_series_labels(frame.get_column(frame.columns[j])) for j in chosen]
         return as_rows(frame[:, rest], "x"), labels
     if rows.values.ndim > 2:
         raise ValueError("by cannot choose a column of a stack; pass one label for each row")
-    columns = [(f"column {j} of x", rows.values[:, j]) for j in chosen]
+    columns = [_Labels(f"column {j} of x", rows.values[:, j]) for j in chosen]
     return rows._replace(values=rows.values[:, rest]), columns
 
 
@@ -114,7 +131,7 @@ def _chooses_columns(by: Any, n: int, p: int, names: tuple[Hashable, ...] | None
     return len(by) != n and all(isinstance(item, str | numbers.Integral) for item in by)
 
 
-def _label_columns(by: Any, labels: Any, n: int) -> list[tuple[str, NDArray[Any]]]:
+def _label_columns(by: Any, labels: Any, n: int) -> list[_Labels]:
     if labels is not None:
         if is_series(labels):
             return [_series_labels(labels, "by")]
@@ -127,13 +144,22 @@ def _label_columns(by: Any, labels: Any, n: int) -> list[tuple[str, NDArray[Any]
     array = np.asarray(by, dtype=object if isinstance(by, list | tuple) else None)
     if array.ndim not in (1, 2):
         raise ValueError(f"by must name columns or hold one label for each row, not {by!r:.60}")
-    return [("by", column) for column in np.atleast_2d(array.T)]
+    return [_Labels("by", column, pandas_categories(by)) for column in np.atleast_2d(array.T)]
 
 
-def _series_labels(series: Any, label: str | None = None) -> tuple[str, NDArray[Any]]:
+def _series_labels(series: Any, label: str | None = None) -> _Labels:
+    import narwhals
+
     label = label or f"the grouping column {series.name!r}"
     _require_present(series.is_null().to_numpy(), label)
-    return label, series.to_numpy()
+    order = pandas_categories(series.to_native())
+    if order is None and series.dtype == narwhals.Enum:
+        order = series.dtype.categories
+    return _Labels(label, series.to_numpy(), order)
+
+
+def _pandas_labels(series: Any, label: str) -> _Labels:
+    return _Labels(label, np.asarray(series.array), pandas_categories(series))
 
 
 def _require_present(missing: Any, label: str) -> None:
@@ -149,9 +175,9 @@ def _is_missing(label: Any) -> bool:
     return label is None or not isinstance(same, bool | np.bool_) or not same
 
 
-def _codes(column: NDArray[Any], label: str) -> NDArray[np.intp]:
+def _codes(column: NDArray[Any], label: str, order: Sequence[Hashable] | None) -> NDArray[np.intp]:
     """The rank of each row's label among the distinct labels."""
-    if column.dtype.kind != "O":
+    if column.dtype.kind != "O" and (order is None or column.dtype.kind in "mM"):
         _require_present(column != column, label)
         return np.unique(column, return_inverse=True)[1]
     entries = column.tolist()
@@ -161,5 +187,8 @@ def _codes(column: NDArray[Any], label: str) -> NDArray[np.intp]:
     # Labels that cannot be compared keep the order in which they appear.
     with contextlib.suppress(TypeError):
         distinct = sorted(distinct)
+    if order is not None:
+        places = {category: place for place, category in enumerate(order)}
+        distinct.sort(key=lambda entry: places.get(entry, 0))
     ranks = {entry: rank for rank, entry in enumerate(distinct)}
     return np.fromiter(map(ranks.__getitem__, entries), np.intp, len(entries))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .._arguments import RealArray, at_index, choice, first_index, real_array
 from ._frames import as_frame, frame_values, is_series, is_single, series_values
 from ._names import Names, column_label
+from ._pandas import pandas_columns, pandas_values
 
 NanPolicy: TypeAlias = Literal["raise", "omit"]
 
@@ -66,9 +67,10 @@ class Rows(NamedTuple):
 
 def as_rows(x: Any, argument: str) -> Rows:
     """An array, a frame or a series as rows. One axis is one variable."""
-    frame = as_frame(x, argument)
-    names: Names = None
-    if frame is None:
+    names: Names = None if type(x) is np.ndarray else pandas_columns(x)
+    if names is not None and (plain := pandas_values(x)):
+        values, single = plain
+    elif (frame := as_frame(x, argument)) is None:
         values = real_array(x, argument)
         single = is_single(values)
     elif is_series(frame):

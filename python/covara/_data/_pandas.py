@@ -1,0 +1,36 @@
+"""Shortcuts for pandas, where going through narwhals would cost more than a whole test."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from .._arguments import RealArray
+
+_PLAIN_TYPES = frozenset(np.dtype(code) for code in "df?bhiqBHIQ")
+
+
+def pandas_columns(x: Any) -> tuple[Hashable, ...] | None:
+    """The column names of a pandas frame in which they are distinct, else None."""
+    if type(x) is not getattr(sys.modules.get("pandas"), "DataFrame", None):
+        return None
+    return tuple(x.columns.tolist()) if x.columns.is_unique else None
+
+
+def pandas_values(x: Any) -> tuple[RealArray, bool] | None:
+    """As `frame_values`, for a pandas frame whose columns are all plain NumPy numbers."""
+    kinds = set(x.dtypes.tolist())
+    if not kinds <= _PLAIN_TYPES:
+        return None
+    return x.to_numpy(None if len(kinds) == 1 else np.float64), np.dtype(np.float32) in kinds
+
+
+def pandas_categories(labels: Any) -> list[Hashable] | None:
+    """The categories of categorical pandas labels, in their order, else None."""
+    kind = getattr(labels, "dtype", None)
+    if type(kind) is not getattr(sys.modules.get("pandas"), "CategoricalDtype", None):
+        return None
+    return list(kind.categories)  # type: ignore[union-attr]
