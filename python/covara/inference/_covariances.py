@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, linalg, nulls
-from .._arguments import FloatArray
+from .._arguments import FloatArray, RealArray
 from .._data import Data, Names, NanPolicy, names_at, read
 from .._data._parameters import batch_shape
+from .._data._rows import Rows, omits
+from .._data._samples import keeping
 from .._errors import NotPositiveDefiniteError
+from .._immutable import read_only
 from .._random import Rng
 from .._variables import Selection, positions
 from ._calibration import DRAWS, plan
@@ -60,14 +63,8 @@ def covariance_test(
     stated = known_covariance(cov, data)
     if stated.ndim > 2:
         batch_shape(x=data.batch_shape, cov=stated.shape[:-2])
-    weights, offset = _flat(linalg.precision(stated)), linalg.logdet(stated) - data.p
-
-    def divergence(sample: Data) -> FloatArray:
-        spread = spread_of(sample)
-        trace: FloatArray = np.vecdot(_flat(spread.cov), weights)
-        return (sample.n - 1) * (trace + offset - spread.apply(linalg.logdet))
-
-    statistic = divergence(data) if stated.ndim > 2 else of_samples(divergence, [data])
+    function = partial(_divergence, stated)
+    statistic = function(data) if stated.ndim > 2 else of_samples(function, [data])
     title = "Likelihood ratio test of a covariance matrix"
     words = title, "the covariance matrix is the one given", "statistic", None
     return conclude(
@@ -75,8 +72,16 @@ def covariance_test(
     )
 
 
-def _flat(matrices: FloatArray) -> FloatArray:
-    return matrices.reshape((*matrices.shape[:-2], matrices.shape[-1] ** 2))
+def _divergence(stated: RealArray, data: Data) -> FloatArray:
+    spread = spread_of(data)
+    try:
+        return _core.inference.divergence(spread.cov, stated, data.n - 1, spread.rtol)
+    except ValueError as error:
+        overflow = error
+    # The kernel does not say which matrix is at fault.
+    linalg.precision(stated)
+    spread.apply(linalg.logdet)
+    raise overflow
 
 
 def equal_covariance_test(
@@ -166,7 +171,7 @@ def independence_test(
     >>> print(independence_test(sample, [["a", "b"], ["c"]]).pvalue.round(4))
     0.0206
     """
-    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy)
+    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy if blocks is None else "raise")
     relation = "uncorrelated" if assume == "elliptical" else "independent"
     if blocks is None:
         if data.p < 2:
@@ -178,12 +183,16 @@ def independence_test(
         sizes, order = [len(block) for block in chosen], list(chain.from_iterable(chosen))
         if len(set(order)) < len(order):
             raise ValueError(f"{data.label(Counter(order).most_common(1)[0][0])} is in two blocks")
-        named = chosen if labels is None else [[labels[i] for i in block] for block in chosen]
-        listed = str(named)[1:-1] if len(order) <= 12 else f"of sizes {abridged(sizes)}"
+        if len(order) > 12:
+            listed = f"of sizes {abridged(sizes)}"
+        else:
+            named = chosen if labels is None else [[labels[i] for i in block] for block in chosen]
+            listed = str(named)[1:-1]
         hypothesis = f"the blocks {listed} are {relation}"
-        if order != list(range(data.p)):
-            data, labels = data.select(order), names_at(labels, order) or tuple(order)
-        statistic = of_samples(partial(_between_blocks, sizes, labels), [data])
+        if omits(nan_policy) or order != list(range(data.p)):
+            labels = names_at(labels, order) or tuple(order)
+            data = _in_blocks(data.select(order), labels, nan_policy)
+        statistic = of_samples(partial(_between_blocks, tuple(sizes), labels), [data])
     words = "Likelihood ratio test of independence", hypothesis, "-log lambda", "Wilks' lambda"
     return conclude(words, [data], nulls.Independence(sizes, data.n - 1), statistic, assume, wanted)
 
@@ -192,20 +201,46 @@ def _bartlett(data: Data) -> FloatArray:
     return spread_of(data).apply(_core.inference.independence)
 
 
-def _between_blocks(sizes: list[int], labels: Names, data: Data) -> FloatArray:
+def _in_blocks(data: Data, labels: Names, nan_policy: NanPolicy) -> Data:
+    """The chosen variables, whose missing values are the only ones that count."""
+    if not data.has_rows:
+        return data
+    rows = Rows(data.unchecked_rows, labels, data.argument, data.epsilon > 1e-10)
+    if omits(nan_policy, rows):
+        return keeping(rows._replace(names=data.names), rows.complete())
+    rows.require_finite()
+    return data
+
+
+@lru_cache(maxsize=1)
+def _masks(sizes: tuple[int, ...]) -> NDArray[np.bool_]:
+    """All entries, and those within a block."""
+    block = np.repeat(np.arange(len(sizes)), sizes)
+    masks = np.ones((2, len(block), len(block)), dtype=bool)
+    np.equal(block[:, None], block, out=masks[1])
+    return read_only(masks)
+
+
+def _between_blocks(sizes: tuple[int, ...], labels: Names, data: Data) -> FloatArray:
     spread = spread_of(data, labels)
-    statistic, start = -spread.apply(linalg.logdet), 0
-    for size in sizes:
-        block = slice(start, start := start + size)
-        statistic = statistic + linalg.logdet(spread.cov[..., block, block], rtol=0.0)
-    return statistic
+    # The difference of two statistics of correlations, in which no units are left to cancel.
+    try:
+        both = _core.inference.independence(
+            spread.cov[..., None, :, :] * _masks(sizes), spread.rtol
+        )
+    except NotPositiveDefiniteError as error:
+        index = error.index[:-1]
+    else:
+        whole, within = both.T
+        return (whole - within).T  # type: ignore[no-any-return]
+    spread.refuse(index)
 
 
 def _blocks(blocks: Any, data: Data) -> list[list[int]]:
     if isinstance(blocks, str) or not hasattr(blocks, "__iter__"):
         raise TypeError(f"blocks must be a sequence of lists of variables, not {blocks!r:.60}")
     given = list(blocks.values() if isinstance(blocks, dict) else blocks)
-    flat = len(given) > 1 and all(isinstance(block, (int, np.integer)) for block in given)
+    flat = len(given) > 1 and all([isinstance(block, (int, np.integer)) for block in given])
     if flat and min(given) > 0 and sum(given) == data.p:
         raise ValueError(
             f"blocks={given!r:.60} could be sizes or positions; list each block's variables, as in "

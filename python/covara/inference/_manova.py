@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import linalg, nulls
+from .. import _core, linalg, nulls
 from .._arguments import FloatArray, choice, probability
 from .._data import Data, NanPolicy
 from .._immutable import cached_property, read_only
@@ -27,6 +27,8 @@ _STATISTICS = {
 }
 # Beyond this, the rounding of the largest root would show in the others.
 _WIDEST_ROOT = 1e5
+# With more groups than this beside the first, matrix products are quicker than the kernel.
+_FEW = 8
 
 
 class ManovaResult(MeanTestResult):
@@ -103,9 +105,7 @@ def manova(
     samples = several_groups(groups, by, nan_policy)
     within, df, gaps = pooled(samples)
     roots = in_parts(
-        lambda part: _roots(
-            within._replace(cov=within.cov[part]), _contrasts(samples, gaps[part], df)
-        ),
+        lambda part: _roots(within._replace(cov=within.cov[part]), samples, gaps[part], df),
         gaps.shape[:-2],
         4 * len(samples) * samples[0].p,
     )
@@ -139,27 +139,25 @@ def _contrasts(samples: Sequence[Data], gaps: FloatArray, df: int) -> FloatArray
     sizes = np.array([sample.n for sample in samples[1:]], dtype=np.float64)
     total = samples[0].n + sizes.sum()
     center = sizes / (total + math.sqrt(samples[0].n * total))
-    # For few groups it is quicker to form that root, and multiply once.
-    few = len(sizes) <= 8
-    start = np.eye(len(sizes)) if few else gaps
-    rows: FloatArray = (start - (center @ start)[..., None, :]) * np.sqrt(sizes / df)[:, None]
-    return rows @ gaps if few else rows
+    return (gaps - (center @ gaps)[..., None, :]) * np.sqrt(sizes / df)[:, None]  # type: ignore[no-any-return]
 
 
-def _roots(within: Spread, contrasts: FloatArray) -> FloatArray:
-    """The nonzero eigenvalues of within⁻¹ Dᵀ D, descending."""
-    q, p = contrasts.shape[-2:]
-    if q == 1:
-        return within.apply(linalg.squared_mahalanobis, contrasts[..., 0, :])[..., None]
-    if q <= p:
-        gram = contrasts @ within.apply(linalg.solve_matrix, contrasts.mT)
+def _roots(within: Spread, samples: Sequence[Data], gaps: FloatArray, df: int) -> FloatArray:
+    """The nonzero eigenvalues of E⁻¹H, descending."""
+    q, p = gaps.shape[-2:]
+    if q <= _FEW:
+        mixing = _contrasts(samples, np.eye(q), df).ravel().tolist()
+        gram = within.apply(_core.inference.hypothesis, gaps, mixing)
     else:
-        whitened = _whitened(within, contrasts)
-        gram = whitened.mT @ whitened
-    roots = np.maximum(linalg.eigvalsh(gram + gram.mT)[..., ::-1] / 2, 0.0)
+        whitened = _whitened(within, _contrasts(samples, gaps, df))
+        gram = whitened @ whitened.mT if q <= p else whitened.mT @ whitened
+    if min(p, q) == 1:
+        return gram[..., 0]
+    roots = np.maximum(linalg.eigvalsh(gram)[..., ::-1], 0.0)
     wide = roots[..., 0] > _WIDEST_ROOT
     if wide.any():
-        roots[wide] = np.linalg.svdvals(_whitened(within, contrasts)[wide]) ** 2
+        whitened = _whitened(within, _contrasts(samples, gaps, df))
+        roots[wide] = np.linalg.svdvals(whitened[wide]) ** 2
     return roots
 
 

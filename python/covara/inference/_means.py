@@ -205,7 +205,7 @@ def _known(
         samples,
         calibration,
         estimate=estimate,
-        _cov=matrix.copy(),
+        _cov=symmetric_copy(matrix),
         _weight=weight,
     )
 

@@ -1,7 +1,8 @@
 //! The kernels of the hypothesis tests.
 
 use covara::Seed;
-use covara::inference::MaxResampler;
+use covara::array::broadcast;
+use covara::inference::{Divergence, Hypothesis, MaxResampler};
 use covara::{dense, inference as kernels};
 use numpy::PyReadwriteArrayDyn;
 use numpy::prelude::*;
@@ -9,7 +10,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::{Input, Output, view};
 use crate::errors::OrRaise;
-use crate::linalg::{Any, apply, fill};
+use crate::linalg::{Any, apply, fill, fill_one, square};
 use crate::runtime::{run, run_sized};
 
 #[pyclass(frozen, module = "covara._core.inference")]
@@ -50,6 +51,34 @@ pub mod inference {
     #[pyfunction]
     fn independence<'py>(cov: &Input<'py>, rtol: f64) -> PyResult<Any<'py>> {
         apply((kernels::independence, 0), (cov, "cov"), (false, Some(rtol)), None)
+    }
+
+    #[pyfunction]
+    fn divergence<'py>(
+        cov: &Input<'py>,
+        stated: &Input<'py>,
+        df: f64,
+        rtol: f64,
+    ) -> PyResult<Any<'py>> {
+        let (mut sample, mut null) = (square(cov, "x")?, square(stated, "cov")?);
+        broadcast(&mut [&mut sample, &mut null]).or_raise()?;
+        fill_one((&sample, &[cov, stated]), &[], None, |context, values| {
+            Divergence { sample: &sample, stated: &null, df }.run(context, rtol, values)
+        })
+    }
+
+    #[pyfunction]
+    fn hypothesis<'py>(
+        cov: &Input<'py>,
+        gaps: &Input<'py>,
+        mixing: Vec<f64>,
+        rtol: f64,
+    ) -> PyResult<Any<'py>> {
+        let (mut within, mut rows) = (square(cov, "x")?, view(gaps, "x")?.matrices().or_raise()?);
+        broadcast(&mut [&mut within, &mut rows]).or_raise()?;
+        fill_one((&within, &[cov, gaps]), &[within.rows.min(rows.rows); 2], None, |context, out| {
+            Hypothesis { within: &within, gaps: &rows, mixing: &mixing }.run(context, rtol, out)
+        })
     }
 
     #[pyfunction]
