@@ -17,7 +17,7 @@ use crate::{Context, Result};
 
 /// The side of the tiles of a product.
 const TILE: usize = 480;
-/// The largest triangle that faer factorises or inverts in one call.
+/// The largest triangle that faer solves with in one call.
 const PANEL: usize = 96;
 /// The width of the strips of a triangular product, which is the height of faer's kernel.
 const BAND: usize = 48;
@@ -331,7 +331,7 @@ pub fn eliminate(context: Context, matrix: MatMut<'_, f64>, count: usize) -> Res
     if count == 0 {
         return Ok(true);
     }
-    if count == n && n <= PANEL {
+    if count == n && n <= 32 {
         let mut scratch =
             MemBuffer::new(cholesky_in_place_scratch::<f64>(n, Par::Seq, Default::default()));
         let stack = MemStack::new(&mut scratch);
