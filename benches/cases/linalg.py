@@ -33,6 +33,7 @@ def precision(p: int) -> Contest:
     if p <= 20:
         invert, on_device = jax.jit(jax.numpy.linalg.inv), jax.device_put(stack(p))
         result.shown = {"JAX": (lambda: invert(on_device).block_until_ready(), len(stack(p)))}
+    result.shown = {**result.shown, "copying": (stack(p).copy, len(stack(p)))}
     return result
 
 

@@ -25,11 +25,11 @@ pub struct Tiled<S: Simd> {
     /// The lanes whose factorisation has already failed.
     failed: Flags,
     /// The tiles, then one zero.
-    entries: Vec<Lanes<S>>,
-    /// Scratch for one tile row. It grows on the rarer paths.
-    scratch: Vec<Lanes<S>>,
+    entries: Buffer<S>,
+    /// Room for a copy of the tiles, or for the whole square.
+    scratch: Buffer<S>,
     /// By padded position: the variances, then the pivots' reciprocals.
-    diagonals: Vec<Lanes<S>>,
+    diagonals: Buffer<S>,
     staging: Vec<f64>,
     /// For each position, its padded position and the slot of its diagonal entry.
     places: SmallVec<[(u32, u32); 16]>,
@@ -93,9 +93,9 @@ impl<S: Simd> Tiled<S> {
             leading,
             eliminated: 0,
             failed: 0,
-            entries: filled(slots + 1, splat(simd, 0.0))?,
-            scratch: filled(rows * side * side, splat(simd, 0.0))?,
-            diagonals: filled(2 * rows * side, splat(simd, 0.0))?,
+            entries: Buffer::zeros(simd, slots + 1)?,
+            scratch: Buffer::zeros(simd, slots.max(p * p))?,
+            diagonals: Buffer::zeros(simd, 2 * rows * side)?,
             staging: Vec::new(),
             places: (0..p).map(padded).map(|i| (i as u32, slot(side, i, i) as u32)).collect(),
             padding,
@@ -136,10 +136,6 @@ impl<S: Simd> Tiled<S> {
         &self.diagonals[self.padded_len()..]
     }
 
-    fn grow_scratch(&mut self, len: usize) {
-        self.scratch.resize(len.max(self.scratch.len()), self.zero());
-    }
-
     /// The tile rows that the first `count` positions take.
     #[inline(always)]
     fn tiles_of(&self, count: usize) -> usize {
@@ -172,7 +168,6 @@ impl<S: Simd> Tiled<S> {
     #[inline(never)]
     fn read_averaged(&mut self, simd: S, stack: &Stack, first: usize) -> Flags {
         let (p, zero) = (self.places.len(), splat(simd, 0.0));
-        self.grow_scratch(p * p);
         stack.read_lanes(simd, first, &mut self.scratch, &mut self.staging);
         let flags =
             symmetrize(&mut self.scratch, p, &mut self.diagonals[..p], self.tolerance, zero);
@@ -190,7 +185,6 @@ impl<S: Simd> Tiled<S> {
     fn inflation(&mut self, simd: S) -> Lanes<S> {
         let (side, rows) = (self.side, self.tiles_of(self.eliminated));
         let slots = triangle(rows) * side * side;
-        self.grow_scratch(slots);
         self.scratch[..slots].copy_from_slice(&self.entries[..slots]);
         with_side!(side, invert_unit(simd, &mut self.scratch, 0, rows));
         let mut largest = self.zero();

@@ -4,12 +4,14 @@
 //! way to a vector operation is either `#[simd]` or `#[inline(always)]`, closures included:
 //! anything else is compiled for the baseline and runs many times slower.
 
+mod buffer;
 mod level;
 pub mod math;
 mod memory;
 mod square;
 mod transpose;
 
+pub use buffer::Buffer;
 pub use fearless_simd::prelude::*;
 pub(crate) use fearless_simd_macros::simd;
 pub(crate) use level::with_simd;
