@@ -1,4 +1,6 @@
-//! Reading some rows of a long matrix, so that the whole is never copied.
+//! Reading a part of a long matrix or stack, so that the whole is never copied.
+
+use std::ops::Range;
 
 use super::Stack;
 use crate::simd::*;
@@ -73,6 +75,28 @@ impl Stack<'_> {
                 prefetch(self.array.bytes, start + (depth + row) * LANES * 8);
             }
         }
+    }
+
+    /// A few matrices as `f64`, back to back: in place if they lie so, else in `staging`.
+    pub fn packed<'s>(&'s self, items: Range<usize>, staging: &'s mut Vec<f64>) -> &'s [f64] {
+        let size = self.rows * self.columns;
+        let length = items.len() * size;
+        if self.in_place && self.item_stride == Some(size as isize * 8) {
+            let bytes = &self.array.bytes[self.start_of(items.start)..][..length * 8];
+            if let Ok(numbers) = bytemuck::try_cast_slice(bytes) {
+                return numbers;
+            }
+        }
+        staging.resize(length, 0.0);
+        if let (1, Some(stride)) = (size, self.item_stride) {
+            self.convert(self.start_of(items.start), stride, staging);
+        } else if self.is_constant() {
+            self.read(0, &mut staging[..size]);
+            (size..length).for_each(|index| staging[index] = staging[index - size]);
+        } else {
+            items.zip(staging.chunks_exact_mut(size)).for_each(|(item, out)| self.read(item, out));
+        }
+        staging
     }
 
     /// The memory from a row on. It is empty unless `f64` rows follow each other.

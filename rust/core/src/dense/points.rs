@@ -128,51 +128,74 @@ pub fn conditional_center(
 }
 
 /// The centre and the covariance of the other variables when variable `given` takes these
-/// `values`, for matrices that are known to be positive definite.
+/// `values`, for matrices of 2 to 4 rows that are known to be positive definite.
 ///
-/// One division does it, so on tiny matrices it takes a fraction of the time of a factorisation.
+/// There is so little arithmetic that moving the matrices into lanes would be most of the time.
 pub fn condition_on_one(
     context: Context,
     [center, cov, values]: [&Stack; 3],
     given: usize,
-    outs: [&mut [f64]; 2],
+    mut outs: [&mut [f64]; 2],
 ) -> Result<()> {
     let p = cov.rows;
+    require!((2..=4).contains(&p), "cov must have 2 to 4 variables");
     require!(given < p && center.rows == p && values.rows == 1, "the shapes do not fit together");
-    let rest = p - 1;
-    let groups = Groups { count: cov.len(), width: LANES, cost: p * p, on_error: OnError::Raise };
-    with_simd!(simd => groups.run(
+    outs.iter_mut().for_each(|out| populate(out));
+    let groups = Groups { count: cov.len(), width: 256, cost: p, on_error: OnError::Raise };
+    groups.run(
         context,
-        Outputs { arrays: outs, sizes: [rest, rest * rest] },
-        || {
-            let gathered = |stack| Gathered::new(simd, stack);
-            let inputs = [gathered(center)?, gathered(cov)?, gathered(values)?];
-            Ok((inputs, filled(p * rest, splat(simd, 0.0))?))
-        },
-        |([centers, covs, points], work), _, first, outs| simd.vectorize(#[inline(always)] || {
-            let (center, cov) = (centers.at(simd, first), covs.at(simd, first));
-            let (means, left) = work.split_at_mut(rest);
-            let gap = points.at(simd, first)[0] - center[given];
-            for i in 0..rest {
-                let a = i + usize::from(i >= given);
-                let slope = averaged(cov, p, a, given) / cov[given * p + given];
-                means[i] = slope.mul_add(gap, center[a]);
-                for j in 0..=i {
-                    let b = j + usize::from(j >= given);
-                    let entry = (-slope).mul_add(averaged(cov, p, b, given), averaged(cov, p, a, b));
-                    (left[i * rest + j], left[j * rest + i]) = (entry, entry);
-                }
+        Outputs { arrays: outs, sizes: [p - 1, (p - 1) * (p - 1)] },
+        || Ok([Vec::new(), Vec::new(), Vec::new()]),
+        |[a, b, c], _, first, [means, residuals]| {
+            let items = first..first + means.len() / (p - 1);
+            let inputs = [(center, a), (cov, b), (values, c)]
+                .map(|(stack, staging)| stack.packed(items.clone(), staging));
+            macro_rules! shapes {
+                ($($p:literal: $($given:literal)*;)*) => {
+                    match (p, given) {
+                        $($(($p, $given) => with_simd!(simd => {
+                            eliminate::<_, $p, { $p - 1 }, $given>(simd, inputs, means, residuals)
+                        }),)*)*
+                        _ => unreachable!("the shape was checked"),
+                    }
+                };
             }
-            scatter_all(simd, means, outs[0]);
-            scatter_all(simd, left, outs[1]);
+            shapes!(2: 0 1; 3: 0 1 2; 4: 0 1 2 3;);
             Ok(0)
-        }),
+        },
         |_, _, _, _| Ok(()),
-    ))
+    )
 }
 
-/// The mean of an entry and its mirror image.
-#[inline(always)]
-fn averaged<S: Simd>(matrix: &[Lanes<S>], p: usize, i: usize, j: usize) -> Lanes<S> {
-    (matrix[j * p + i] - matrix[i * p + j]).mul_add(0.5, matrix[i * p + j])
+/// With every index a constant, the compiler turns the loop over the laws into vector code.
+#[simd]
+fn eliminate<S: Simd, const P: usize, const REST: usize, const GIVEN: usize>(
+    _simd: S,
+    [centers, covs, values]: [&[f64]; 3],
+    means: &mut [f64],
+    residuals: &mut [f64],
+) {
+    let count = values.len();
+    let centers = &centers.as_chunks::<P>().0[..count];
+    let covs = &covs.as_chunks::<P>().0.as_chunks::<P>().0[..count];
+    let means = &mut means.as_chunks_mut::<REST>().0[..count];
+    let residuals = &mut residuals.as_chunks_mut::<REST>().0.as_chunks_mut::<REST>().0[..count];
+    for item in 0..count {
+        let (center, cov) = (centers[item], covs[item]);
+        let averaged = |i: usize, j: usize| cov[i][j] + (cov[j][i] - cov[i][j]) * 0.5;
+        let (mut mean, mut residual) = ([0.0; REST], [[0.0; REST]; REST]);
+        for i in 0..REST {
+            let a = i + usize::from(i >= GIVEN);
+            let slope = averaged(a, GIVEN) / cov[GIVEN][GIVEN];
+            mean[i] = center[a] + slope * (values[item] - center[GIVEN]);
+            for j in 0..REST {
+                let b = j + usize::from(j >= GIVEN);
+                if j <= i {
+                    residual[i][j] = averaged(a, b) - slope * averaged(b, GIVEN);
+                    residual[j][i] = residual[i][j];
+                }
+            }
+        }
+        (means[item], residuals[item]) = (mean, residual);
+    }
 }

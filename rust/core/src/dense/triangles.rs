@@ -11,6 +11,8 @@ const GROUPS: usize = 4;
 pub const RUN: usize = GROUPS * LANES;
 /// Larger factors that differ from vector to vector are not worth transposing into lanes.
 const LARGEST_GATHERED: usize = 32;
+/// From this size on, a product is faster with a factor's own rows in the lanes.
+const SMALLEST_SPACED: usize = 9;
 
 /// The items of `stack` from number `first` on, starting again after the last.
 #[inline(always)]
@@ -46,6 +48,7 @@ impl<'a, S: Simd> Gathered<'a, S> {
     /// The [`cyclic`] items from number `first` on.
     #[inline(always)]
     pub fn at(&mut self, simd: S, first: usize) -> &[Lanes<S>] {
+        let first = if first < self.stack.len() { first } else { first % self.stack.len() };
         if self.distinct && first + LANES <= self.stack.len() {
             self.stack.read_lanes(simd, first, &mut self.entries, &mut self.staging);
             self.places = None;
@@ -102,17 +105,20 @@ impl<'a, S: Simd> Triangles<'a, S> {
             shared::<S, SOLVE>(simd, matrix(0)?, p, run);
             return Ok(());
         }
-        let items: [usize; RUN] = cyclic(stack, first);
-        let place = stack.start_of(items[0]);
-        if !few && items.iter().all(|&item| stack.start_of(item) == place) {
-            shared::<S, SOLVE>(simd, matrix(items[0])?, p, run);
+        let first = first % stack.len();
+        let same = |item: usize| stack.start_of(item) == stack.start_of(first);
+        if !few
+            && same((first + 1) % stack.len())
+            && cyclic::<RUN>(stack, first).into_iter().all(same)
+        {
+            shared::<S, SOLVE>(simd, matrix(first)?, p, run);
         } else if let Some(gathered) = &mut self.gathered {
             for (group, vector) in run.chunks_exact_mut(p).take(wanted.div_ceil(LANES)).enumerate()
             {
                 in_lanes::<S, SOLVE>(gathered.at(simd, first + group * LANES), vector);
             }
         } else {
-            for (index, &item) in items.iter().enumerate().take(wanted) {
+            for (index, &item) in cyclic::<RUN>(stack, first).iter().enumerate().take(wanted) {
                 let (group, lane) = (&mut run[index / LANES * p..][..p], index % LANES);
                 self.vector.iter_mut().zip(&*group).for_each(|(entry, all)| *entry = all[lane]);
                 alone::<S, SOLVE>(simd, matrix(item)?, &mut self.vector);
@@ -120,6 +126,90 @@ impl<'a, S: Simd> Triangles<'a, S> {
             }
         }
         Ok(())
+    }
+}
+
+/// Whether the matrices of `stack` are large, and change too often for a run to share one.
+/// Products then go by [`multiply_spaced`].
+pub fn are_large_and_mixed(stack: &Stack) -> bool {
+    let mut near = 1..stack.len().min(4 * RUN);
+    stack.rows >= SMALLEST_SPACED && near.any(|item| stack.start_of(item) != stack.start_of(0))
+}
+
+/// Multiplies by `matrix`, in place, the vectors of `vectors` that start at multiples of `step`.
+///
+/// Eight rows of the matrix take the lanes, in `panel`, which has one entry for each variable.
+/// So a single vector fills them too, and its bits do not depend on how many others there are.
+#[simd]
+pub fn multiply_spaced<S: Simd>(
+    simd: S,
+    matrix: &[f64],
+    panel: &mut [Lanes<S>],
+    vectors: &mut [f64],
+    step: usize,
+) {
+    let (p, count) = (panel.len(), vectors.len().div_ceil(step));
+    for bottom in (1..=p).rev().step_by(LANES) {
+        let top = bottom.saturating_sub(LANES);
+        let rows = &matrix[top * p..][..LANES * p];
+        // What comes next: the same rows of the next matrix, if that fits the cache, or those above.
+        let ahead = if p <= 128 { (top + p) * p } else { top.saturating_sub(LANES) * p };
+        // The first vector is multiplied while the rows are read, which hides one wait in the other.
+        let mut sum = splat(simd, 0.0);
+        for start in (0..bottom).step_by(LANES) {
+            let (first, mut block) = (start.min(p - LANES), [splat(simd, 0.0); LANES]);
+            for lane in 0..LANES {
+                block[lane] = Lanes::from_slice(simd, &rows[lane * p + first..][..LANES]);
+                prefetch(matrix, ahead + lane * p + first);
+            }
+            let (block, inputs) = (transpose(block), &vectors[first..][..LANES]);
+            for k in 0..LANES {
+                if (start..bottom).contains(&(first + k)) {
+                    sum = block[k].mul_add(inputs[k], sum);
+                }
+            }
+            if count > 1 {
+                panel[first..first + LANES].copy_from_slice(&block);
+            }
+        }
+        store_last(sum, &mut vectors[..bottom]);
+        let mut done = 1;
+        macro_rules! tiles {
+            ($($width:literal)*) => {$(
+                while count - done >= $width && ($width < 8 || is_wide::<S>()) {
+                    tile::<S, $width>(simd, &panel[..bottom], &mut vectors[done * step..], step);
+                    done += $width;
+                }
+            )*};
+        }
+        tiles!(8 4 2 1);
+    }
+}
+
+/// The rows of the panel, which end on the diagonal, times `G` vectors.
+#[inline(always)]
+fn tile<S: Simd, const G: usize>(simd: S, panel: &[Lanes<S>], vectors: &mut [f64], step: usize) {
+    let (bottom, mut sums) = (panel.len(), [splat(simd, 0.0); G]);
+    let mut inputs = [&*vectors; G];
+    for g in 0..G {
+        inputs[g] = &vectors[g * step..][..bottom];
+    }
+    for k in 0..bottom {
+        for g in 0..G {
+            sums[g] = panel[k].mul_add(inputs[g][k], sums[g]);
+        }
+    }
+    for g in 0..G {
+        store_last(sums[g], &mut vectors[g * step..][..bottom]);
+    }
+}
+
+/// Stores the leading lanes at the end of `out`, as many as fit.
+#[inline(always)]
+fn store_last<S: Simd>(rows: Lanes<S>, out: &mut [f64]) {
+    match out.last_chunk_mut::<LANES>() {
+        Some(last) => *last = rows.to_array(),
+        None => out.copy_from_slice(&rows.to_array()[..out.len()]),
     }
 }
 

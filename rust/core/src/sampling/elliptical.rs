@@ -1,12 +1,14 @@
 //! Gaussian vectors, and the elliptical ones that differ from them in length: centre + m L z.
 
+use std::sync::{Mutex, PoisonError};
+
 use super::{Span, draw_in_blocks};
 use crate::array::Stack;
-use crate::dense::triangles::{Gathered, RUN, Triangles};
+use crate::dense::triangles::{Gathered, RUN, Triangles, are_large_and_mixed, multiply_spaced};
 use crate::error::require;
 use crate::random::{ChiSquare, ChiSquareSampler, Stream};
 use crate::simd::*;
-use crate::{Context, Result, Seed};
+use crate::{Context, Error, Result, Seed};
 
 /// What the multiplier m of each vector is.
 #[derive(Clone, Copy)]
@@ -42,9 +44,11 @@ struct Work<'a, S: Simd> {
     normals: Vec<Lanes<S>>,
     multipliers: Vec<Lanes<S>>,
     staging: Vec<f64>,
+    /// If set, the normals are written as they are, and each one's multiplier goes here.
+    deferred: Option<&'a Mutex<Vec<f64>>>,
 }
 
-impl<'a> Elliptical<'a> {
+impl Elliptical<'_> {
     /// Fills `out` with the draws from number `start` on. A draw is one vector from each law.
     pub fn sample(&self, context: Context, seed: Seed, start: u64, out: &mut [f64]) -> Result<()> {
         let p = self.factor.rows;
@@ -58,21 +62,67 @@ impl<'a> Elliptical<'a> {
         // The random numbers of a batch are made together, and stay in the nearest cache.
         let batch = RUN * (32 / p.max(1)).max(1);
         let block = batch * (16_384 / (batch * p.max(1))).max(1);
+        populate(out);
+        // Neighbours with different large factors share nothing, so the factors come afterwards.
+        let deferred = are_large_and_mixed(self.factor)
+            .then(|| filled(out.len() / p, 0.0).map(Mutex::new))
+            .transpose()?;
         with_simd!(simd => draw_in_blocks(
             context,
             (block, p),
             first,
             out,
-            || self.work(simd, batch),
+            || self.work(simd, batch, deferred.as_ref()),
             |work, span| {
                 let stream = Stream::new(simd, seed, span.block);
                 self.draw(stream, work, span.block * block as u64, first, span)
             },
-        ))
+        ))?;
+        let Some(multipliers) = deferred else { return Ok(()) };
+        let multipliers = multipliers.into_inner().unwrap_or_else(PoisonError::into_inner);
+        self.transform(context, &multipliers, out)
     }
 
-    fn work<S: Simd>(&self, simd: S, batch: usize) -> Result<Work<'a, S>> {
+    /// Turns whole draws of normals into the laws' vectors, each law taking many draws at once.
+    fn transform(&self, context: Context, multipliers: &[f64], out: &mut [f64]) -> Result<()> {
+        let (p, laws) = (self.factor.rows, self.factor.len());
+        let length = (2 * RUN * laws).min(multipliers.len().div_ceil(context.threads())).max(1);
+        let tasks = out.chunks_mut(length * p).zip(multipliers.chunks(length)).enumerate();
+        with_simd!(simd => context.fold(
+            tasks,
+            || Ok((filled(p, splat(simd, 0.0))?, filled(p, 0.0)?)),
+            |(panel, center), (task, (out, multipliers))| {
+                for first in 0..laws.min(multipliers.len()) {
+                    if first % (1 + 65_536 / (p * p)) == 0 {
+                        context.check()?;
+                    }
+                    let (law, vectors) = ((task * length + first) % laws, &mut out[first * p..]);
+                    let factor = self.factor.as_slice(law);
+                    let factor = factor.ok_or_else(|| Error::Invalid("unaligned".into()))?;
+                    multiply_spaced(simd, factor, panel, vectors, laws * p);
+                    self.center.read(law, center);
+                    let multipliers = multipliers[first..].iter().step_by(laws);
+                    simd.vectorize(#[inline(always)] || {
+                        for (vector, multiplier) in vectors.chunks_mut(laws * p).zip(multipliers) {
+                            for (entry, center) in vector.iter_mut().zip(&*center) {
+                                *entry = *entry * multiplier + center;
+                            }
+                        }
+                    });
+                }
+                Ok(())
+            },
+        ).map(drop))
+    }
+
+    fn work<'w, S: Simd>(
+        &'w self,
+        simd: S,
+        batch: usize,
+        deferred: Option<&'w Mutex<Vec<f64>>>,
+    ) -> Result<Work<'w, S>> {
         Ok(Work {
+            deferred,
             centers: Gathered::new(simd, self.center)?,
             triangles: Triangles::new(simd, self.factor)?,
             parameters: match self.radial {
@@ -110,12 +160,21 @@ impl<'a> Elliptical<'a> {
                 if top + RUN <= skip {
                     continue;
                 }
-                work.triangles.apply::<false>(simd, (law + top, RUN.min(end - top)), run)?;
+                if let Some(deferred) = work.deferred {
+                    let mut kept = deferred.lock().unwrap_or_else(PoisonError::into_inner);
+                    for index in top.max(skip) - start..end.min(top + RUN) - start {
+                        kept[place.wrapping_add(index)] = flatten(&work.multipliers)[index];
+                    }
+                } else {
+                    work.triangles.apply::<false>(simd, (law + top, RUN.min(end - top)), run)?;
+                }
                 for (index, group) in (top..end).step_by(LANES).zip(run.chunks_exact_mut(p)) {
-                    let multiplier = work.multipliers[(index - start) / LANES];
-                    for (entry, &center) in group.iter_mut().zip(work.centers.at(simd, law + index))
-                    {
-                        *entry = entry.mul_add(multiplier, center);
+                    if work.deferred.is_none() {
+                        let multiplier = work.multipliers[(index - start) / LANES];
+                        let centers = work.centers.at(simd, law + index);
+                        for (entry, &center) in group.iter_mut().zip(centers) {
+                            *entry = entry.mul_add(multiplier, center);
+                        }
                     }
                     let last = end.min(index + LANES);
                     if index >= skip {

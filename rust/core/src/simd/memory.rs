@@ -42,6 +42,27 @@ fn advise_huge_pages<T>(_buffer: &mut Vec<T>) {
     }
 }
 
+/// Asks at once for the pages of an output that is too short to have been given huge ones.
+///
+/// One fault for each small page takes longer than drawing the numbers that fill it.
+pub fn populate(_out: &mut [f64]) {
+    #[cfg(target_os = "linux")]
+    if let bytes @ 0x4_0000..0x40_0000 = size_of_val(_out) {
+        let start = _out.as_mut_ptr() as usize;
+        let page = start.next_multiple_of(4096);
+        let (last, mut resident) = ((start + bytes) / 4096 * 4096 - 4096, 0);
+        // SAFETY: both ranges lie inside the slice, one page has one flag, and the advice changes
+        // no contents.
+        unsafe {
+            // Memory that the allocator has kept would only be walked through for nothing.
+            libc::mincore(last as *mut _, 1, &mut resident);
+            if resident & 1 == 0 {
+                libc::madvise(page as *mut _, bytes - (page - start), libc::MADV_POPULATE_WRITE);
+            }
+        }
+    }
+}
+
 /// The numbers of `vectors`, one vector after another.
 #[inline(always)]
 pub fn flatten<S: Simd>(vectors: &[Lanes<S>]) -> &[f64] {
