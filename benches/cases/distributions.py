@@ -60,6 +60,21 @@ def student_draws(p: int) -> Contest:
     return Contest(lambda: law.rvs(count, rng=rng), peers, same_distances(law), count)
 
 
+@benchmark("Gaussian.rvs, stacks", [5, 20, 33, 128, 500], {20: 4, 500: 2})
+def stacked_draws(p: int) -> Contest:
+    laws, rng = max(3, 1000 // p), np.random.default_rng(0)
+    mean, cov, count = rng.standard_normal((laws, p)), covariances(laws, p), 700
+    law, factor = covara.Gaussian(mean, cov), np.linalg.cholesky(cov)
+
+    def by_hand() -> Any:
+        draws = rng.standard_normal((laws, count, p)) @ factor.mT
+        draws += mean[:, None]
+        return draws.swapaxes(0, 1)
+
+    peers = {"NumPy by hand": by_hand}
+    return Contest(lambda: law.rvs(count, rng=rng), peers, same_distances(law), count * laws)
+
+
 def density_contest(law: Any, theirs: Any, count: int) -> Contest:
     x = law.rvs(count, rng=0)
     return Contest(lambda: law.logpdf(x), {"SciPy": lambda: theirs.logpdf(x)}, close, count)
@@ -71,6 +86,14 @@ def gaussian_density(p: int) -> Contest:
     return density_contest(
         covara.Gaussian(mean, cov), scipy.stats.multivariate_normal(mean, cov), count
     )
+
+
+@benchmark("Gaussian.logpdf, singular", [3, 10, 20, 128, 500], {20: 3, 500: 1.5})
+def singular_density(p: int) -> Contest:
+    mean, cov, count = parameters(p)
+    root = np.linalg.cholesky(cov)[:, : p - 1 - p // 4]
+    theirs = scipy.stats.multivariate_normal(mean, root @ root.T, allow_singular=True)
+    return density_contest(covara.Gaussian(mean, root @ root.T), theirs, count)
 
 
 @benchmark("StudentT.logpdf", VECTOR_SIZES, {20: 3, 500: 1.5})

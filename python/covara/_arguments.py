@@ -14,6 +14,8 @@ RealArray: TypeAlias = NDArray[Any]
 
 # The core converts these as it reads, so they need no copy.
 _READ_IN_PLACE = frozenset("df?bhilqBHILQ")
+# Each of these can be turned into a float, but is no real number.
+_NOT_REAL = (str, bytes, complex, np.complexfloating, np.datetime64, np.timedelta64)
 
 
 def real_array(value: ArrayLike, name: str) -> RealArray:
@@ -37,7 +39,7 @@ def real_array(value: ArrayLike, name: str) -> RealArray:
         return array.astype(np.float32 if array.dtype.itemsize < 4 else np.float64)
     if array.dtype.kind == "O":
         for entry in array.flat:
-            if isinstance(entry, str | bytes | complex) or not hasattr(entry, "__float__"):
+            if isinstance(entry, _NOT_REAL) or not hasattr(entry, "__float__"):
                 raise TypeError(f"{name} must hold real numbers, but holds {entry!r:.60}")
         try:
             return array.astype(np.float64)

@@ -176,3 +176,31 @@ def test_single_precision_sets_the_rank():
 def test_refusals(build, message):
     with pytest.raises((ValueError, np.linalg.LinAlgError), match=message):
         build()
+
+
+def test_a_mapped_file_larger_than_the_memory_allowed(tmp_path):
+    n, path = 2**23, tmp_path / "sparse"
+    rows = np.memmap(path, "f8", "w+", shape=(n, 8))
+    rows[5, :7], rows[-1, 0] = 3.0, -3.0
+    rows.flush()
+    code = f"""
+import resource, sys
+import numpy as np
+import covara
+resource.setrlimit(resource.RLIMIT_DATA, (3 << 27, 3 << 27))
+x = np.memmap({str(path)!r}, "f8", "r", shape=({n}, 8))
+try:
+    np.empty(x.shape)
+    assert sys.platform != "linux", "the limit must forbid a copy"
+except MemoryError:
+    pass
+for policy in ("raise", "omit"):
+    print(*covara.Moments.from_data(x, nan_policy=policy).scatter[0, [0, 1, 7]].round(9))
+"""
+    printed = run_python(code, OPENBLAS_NUM_THREADS="1", COVARA_NUM_THREADS="2")
+    assert [float(word) for word in printed.split()] == [18, 9, 0] * 2
+
+
+def test_pooling_that_overflows_is_refused():
+    with pytest.raises(ValueError, match="beyond the range of float64"):
+        Moments(5, [1e200], [[1]]) + Moments(5, [-1e200], [[1]])

@@ -131,3 +131,64 @@ def test_arrays_import_no_frame_library():
         print({"narwhals", "pandas", "scipy"} & set(sys.modules))
     """
     assert run_python(code).strip() == "set()"
+
+
+@each_library
+def test_a_list_of_frames_is_stacked_by_name(frame):
+    a, b = [1.0, 3, 8], [2.0, 5, 4]
+    moments = Moments.from_data([frame({"a": a, "b": b}), frame({"b": b, "a": a})])
+    assert moments.names == ("a", "b")
+    assert_allclose(moments.cov, [[[13, 2.5], [2.5, 7 / 3]]] * 2)
+    with pytest.raises(ValueError, match=r"x\[1\] lacks the variables \['b'\]"):
+        read([frame({"a": a, "b": b}), frame({"a": a, "c": b})])
+    with pytest.raises(ValueError, match="a stack needs one shape"):
+        read([frame({"a": a}), frame({"a": a[:2]})])
+
+
+@pytest.mark.parametrize("record", [dict, pd.Series])
+def test_a_list_of_records_is_read_by_name(record):
+    rows = [record({"a": 1, "b": 2}), record({"b": 5, "a": 3}), record({"a": np.nan, "b": 0})]
+    data = read(rows, nan_policy="omit")
+    assert data.names == ("a", "b")
+    assert_array_equal(data.rows, [[1, 2], [3, 5]])
+    assert_array_equal(read_points(rows[:2], 2, ("b", "a")), [[2, 1], [5, 3]])
+
+
+def test_a_list_of_covariances_is_stacked_by_name():
+    cov = pd.DataFrame([[4.0, 1], [1, 9]], index=["a", "b"], columns=["a", "b"])
+    moments = Moments(5, cov=[cov, cov.iloc[::-1, ::-1]])
+    assert moments.names == ("a", "b")
+    assert_array_equal(moments.cov, [cov, cov])
+
+
+def test_an_integer_index_is_matched_to_integer_names():
+    assert_array_equal(read_points(pd.Series({30: 1, 20: 2}), 2, (20, 30)), [2, 1])
+    assert_array_equal(read_points(pd.Series([1, 2]), 2, (20, 30)), [1, 2])
+    with pytest.raises(ValueError, match=r"lacks the variables \[30\]"):
+        read_points(pd.Series({10: 1, 20: 2}), 2, (20, 30))
+    with pytest.raises(ValueError, match="must have shape"):
+        read_points(pd.Series([1, 2, 3]), 2, (0, 1))
+
+
+def test_columns_in_a_mapping_must_share_their_row_order():
+    column = pd.Series([1.0, 2, 3])
+    with pytest.raises(ValueError, match="same index in different orders"):
+        read_points({"a": column, "b": column[::-1]}, 2, ("a", "b"))
+
+
+@pytest.mark.parametrize("kinds", [[pl.Int8] * 2, [pl.Int128] * 2, [pl.Int16, pl.Float64]])
+def test_integers_of_any_width_are_exact(kinds):
+    frame = pl.DataFrame(
+        {"a": [1, None, 3, 8], "b": [2, 0, 5, 4]}, dict(zip("ab", kinds, strict=True))
+    )
+    data = read(frame, nan_policy="omit")
+    assert data.epsilon == np.finfo(float).eps
+    assert_allclose(data.moments.cov, [[13, 2.5], [2.5, 7 / 3]])
+
+
+@pytest.mark.parametrize(
+    "entry", [np.complex64(1j), np.timedelta64(3, "s"), np.datetime64(3, "ns")]
+)
+def test_objects_that_only_convert_to_floats_are_refused(entry):
+    with pytest.raises(TypeError, match="column 'a' of x must hold real numbers"):
+        read(pd.DataFrame({"a": pd.Series([1, entry], dtype=object)}))

@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -78,3 +79,9 @@ def test_delta_method_with_several_values():
     for function in (np.sqrt, np.sign, np.abs):
         with pytest.raises(ValueError, match="no derivative"):
             delta_method(function, 0, 1)
+
+
+def test_delta_method_on_a_covariance_in_a_frame():
+    estimate = pd.DataFrame(COV, index=["a", "b"], columns=["a", "b"])
+    law = delta_method(lambda s: s[0, 1], estimate, cov_of_cov(estimate))
+    assert_allclose([law.mean, law.var], [[0.6], [2 + 0.6**2]])

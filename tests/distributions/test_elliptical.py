@@ -1,3 +1,5 @@
+import tracemalloc
+
 import mpmath
 import numpy as np
 import pandas as pd
@@ -154,3 +156,58 @@ def test_fit_on_awkward_data():
 def test_refusals(build, message):
     with pytest.raises((ValueError, TypeError, NotPositiveDefiniteError), match=message):
         build()
+
+
+def test_infinite_df_is_gaussian_however_far_out():
+    law = StudentT(np.inf, [0, 0])
+    assert law.logpdf([1e20, 0]) == pytest.approx(-5e39)
+    assert_allclose(law.condition([0], [1e16]).scale, [[1]])
+
+
+def test_a_singular_t_has_a_density_where_distances_overflow():
+    values = StudentT(2, [0, 0], np.ones((2, 2))).logpdf([[1e200, 1e200], [1e200, 0], [1, 0]])
+    assert_allclose(values, [-600 * np.log(10) - np.log(2) / 2, -np.inf, -np.inf])
+
+
+def test_heavy_discrete_tails_have_no_mean():
+    for law in (
+        Elliptical(LOC, SCALE, stats.zipf(2)),
+        ScaleMixture(LOC, SCALE, stats.yulesimon(0.5)),
+    ):
+        with pytest.raises(ValueError, match="the mean does not exist"):
+            _ = law.mean
+    for radius in (stats.zipf(2.1), stats.poisson(3), stats.geom(1e-15)):
+        assert_allclose(Elliptical(LOC, SCALE, radius).mean, LOC)
+
+
+@pytest.mark.parametrize("size", [900, 1100, 1e7, 1e13])
+@pytest.mark.parametrize(("order", "b"), [(1, 0), (0, 1), (-1, 0.5), (0.5, 1)])
+def test_density_of_a_mixture_that_is_nearly_gaussian(size, order, b):
+    order, b = order * size, b * size
+    mixing = stats.geninvgauss(order, b) if b else stats.gamma(order, scale=1 / order)
+    chi, psi = (b, b) if b else (0, 2 * order)
+
+    def log_integral(order, chi):
+        order, chi = mpmath.mpf(order), mpmath.mpf(chi)
+        length = mpmath.sqrt(order**2 + chi * psi)
+        mode, width = mpmath.log((order + length) / psi), 1 / mpmath.sqrt(length)
+        logs = [
+            order * t - (chi * mpmath.exp(-t) + psi * mpmath.exp(t)) / 2
+            for t in mpmath.linspace(mode - 12 * width, mode + 12 * width, 97)
+        ]
+        return mpmath.log(mpmath.fsum(map(mpmath.exp, logs)) * width / 4)
+
+    with mpmath.workdps(40):
+        ratios = [log_integral(order - 1, chi + d) - log_integral(order, chi) for d in (0, 25)]
+    values = ScaleMixture([0, 0], np.eye(2), mixing).logpdf([[0, 0], [3, 4]])
+    assert_allclose(values, np.array(ratios, float) - np.log(2 * np.pi), atol=1e-10, rtol=0)
+
+
+def test_conditional_means_of_a_t_law_need_no_matrix_for_each_point():
+    law, values = StudentT(5, np.ones(40)), np.zeros((5000, 1))
+    tracemalloc.start()
+    mean = law.condition([0], values).mean
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * mean.nbytes
+    assert_allclose(mean, np.ones((5000, 39)))

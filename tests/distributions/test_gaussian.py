@@ -288,3 +288,21 @@ def test_moments_have_the_law_of_a_samples():
 def test_refusals(build, message):
     with pytest.raises((ValueError, TypeError, NotPositiveDefiniteError), match=message):
         build()
+
+
+@pytest.mark.parametrize(("p", "rank"), [(2, 0), (2, 1), (5, 3), (12, 11), (40, 6)])
+def test_many_points_of_a_singular_law(p, rank):
+    rng = np.random.default_rng(p)
+    units = 10.0 ** rng.integers(-9, 9, p)
+    law, root = low_rank(p, p, rank, units)
+    z = rng.standard_normal((2, 600, rank)) * np.geomspace(1e-3, 1e5, 600)[:, None]
+    x = law.mean + z @ root.T
+    x[1, ::3] += 1e-3 * units * rng.standard_normal(p)
+    expected = np.sum(z**2, axis=-1)
+    expected[1, ::3] = np.inf
+    assert_allclose(law.squared_mahalanobis(x), expected, rtol=1e-8)
+    assert_array_equal(law.contains(x), np.isfinite(expected))
+    with_constant = law.transform(np.eye(p + 1, p), np.eye(p + 1)[p])
+    for last, distances in [(1, expected), (1 + 1e-9, np.inf)]:
+        points = np.concatenate([x, np.full((2, 600, 1), last)], axis=-1)
+        assert_allclose(with_constant.squared_mahalanobis(points), distances, rtol=1e-8)

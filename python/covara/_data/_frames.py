@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
 
 from .._arguments import RealArray, real_array
+from ._names import Names
 
 _PLAIN = (np.ndarray, list, tuple, int, float, np.generic, dict, str, range, type(None))
+_NUMBER = (float, int, np.generic, Number)
 
 
 def as_frame(value: Any, argument: str) -> Any:
@@ -62,25 +66,66 @@ def series_values(series: Any, label: str) -> RealArray:
             else f"{series.dtype.base_type().__name__} values"
         )
         raise TypeError(f"{label} must hold real numbers, not {kind}; drop or convert it")
+    if series.dtype.is_integer() and (series.null_count() or _is_long(series.dtype)):
+        # Polars would give short integers with gaps as float32, and its longest not at all.
+        series = series.cast(narwhals.Float64)
     values = series.to_numpy()
     if values.dtype.kind == "O":
         values = np.where(series.is_null().to_numpy(), np.nan, values)
     return real_array(values, label)
 
 
+def _is_long(kind: Any) -> bool:
+    import narwhals
+
+    return kind in (narwhals.Int128, narwhals.UInt128)
+
+
 def frame_values(frame: Any, argument: str) -> tuple[RealArray, bool]:
     """The numbers of a frame, and whether any column came in less than double precision."""
     kinds = set(frame.schema.values())
-    if len(kinds) == 1 and all(kind.is_float() or kind.is_integer() for kind in kinds):
+    kind = kinds.pop() if len(kinds) == 1 else None
+    if kind is not None and (kind.is_float() or kind.is_integer()) and not _is_long(kind):
         values = frame.to_numpy()
         if values.dtype.kind != "O":
             values = real_array(values, argument)
-            return values, is_single(values)
+            return values, kind.is_float() and is_single(values)
     values, single = np.empty(frame.shape, order="F"), False
     for j, series in enumerate(frame.iter_columns()):
         column = series_values(series, f"column {series.name!r} of {argument}")
         values[:, j], single = column, single or is_single(column)
     return values, single
+
+
+def holds_frames(value: Any, argument: str) -> bool:
+    """Whether `value` is a list that has frames or series in it, at any depth."""
+    if not isinstance(value, list | tuple) or not value or isinstance(value[0], _NUMBER):
+        return False
+    return any(
+        isinstance(item, Mapping)
+        or holds_frames(item, argument)
+        or as_frame(item, argument) is not None
+        for item in value
+    )
+
+
+def stacked_by_name(
+    items: Sequence[Any],
+    names: Names,
+    argument: str,
+    read: Callable[[Any, Names, str], tuple[RealArray, Names]],
+) -> tuple[RealArray, Names]:
+    """The `items` as a stack, in the order of `names` or else of the first names among them."""
+    parts = []
+    for k, item in enumerate(items):
+        values, names = read(item, names, f"{argument}[{k}]")
+        parts.append(values)
+        if values.shape != parts[0].shape:
+            raise ValueError(
+                f"a stack needs one shape, but {argument}[0] has {parts[0].shape} "
+                f"and {argument}[{k}] has {values.shape}"
+            )
+    return np.stack(parts), names
 
 
 def is_single(values: RealArray) -> bool:

@@ -14,7 +14,15 @@ from .._immutable import cached_property, read_only
 from .._variables import Selection, positions
 from ._frames import is_single
 from ._names import Named, Names, column_label, names_at, order_by_name
-from ._parameters import batch_shape, default_rtol, describe, outer, read_parameters, symmetric_copy
+from ._parameters import (
+    batch_shape,
+    default_rtol,
+    describe,
+    outer,
+    read_parameters,
+    require_in_range,
+    symmetric_copy,
+)
 from ._points import read_points
 from ._rows import NanPolicy, Rows, as_rows, omits
 
@@ -297,7 +305,9 @@ class Moments(Named):
             cov = self._spread * ((self.n - 1) / (n - 1)) + other._spread * (
                 (other.n - 1) / (n - 1)
             )
-            cov += outer(gap) * (self.n * other.n / (n * (n - 1)))
+            with np.errstate(over="ignore"):
+                cov += outer(gap * (self.n * other.n / (n * (n - 1))) ** 0.5)
+            require_in_range("the pooled covariance", cov)
         return self._of(
             n,
             mean,

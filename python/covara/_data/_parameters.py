@@ -31,8 +31,9 @@ def read_parameters(
 
 def batch_shape(**shapes: tuple[int, ...]) -> tuple[int, ...]:
     """The shape that these arguments' batch shapes broadcast to."""
-    if not any(shapes.values()):
-        return ()
+    distinct = set(shapes.values()) - {()}
+    if len(distinct) < 2:
+        return next(iter(distinct), ())
     try:
         return np.broadcast_shapes(*shapes.values())
     except ValueError:
@@ -50,6 +51,12 @@ def symmetric_copy(matrices: RealArray) -> FloatArray:
     copy = np.array(matrices, dtype=np.float64, order="C")
     copy += (copy.mT - copy) / 2
     return np.where(np.tri(copy.shape[-1], dtype=bool), copy, copy.mT)
+
+
+def require_in_range(result: str, *arrays: FloatArray) -> None:
+    """Refuses a result that has overflowed."""
+    if not all(np.isfinite(array).all() for array in arrays):
+        raise ValueError(f"{result} is beyond the range of float64; rescale the variables")
 
 
 def outer(vectors: FloatArray) -> FloatArray:

@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from .._arguments import RealArray, at_index, first_index, real_array
-from ._frames import as_frame, frame_values, is_series, row_labels, series_values
+from ._frames import (
+    as_frame,
+    frame_values,
+    holds_frames,
+    is_series,
+    require_same_row_order,
+    row_labels,
+    series_values,
+    stacked_by_name,
+)
 from ._names import Names, checked_names, column_label, order_by_name
 
 
@@ -20,14 +30,50 @@ def index_names(frame: Any, argument: str) -> Names:
     return checked_names(index, len(index), f"the index of {argument}")
 
 
-def point_names(x: Any, argument: str) -> Names:
-    """The names that points carry: a frame's columns, a series' index or a mapping's keys."""
+def point_names(x: Any, argument: str, names: Names = None) -> Names:
+    """The names that points carry: a frame's columns, a series' index or a mapping's keys.
+
+    Integers in an index count only where the variables' `names` are integers too, and no
+    fewer: a longer series is likely a column.
+    """
     if isinstance(x, Mapping):
         return tuple(x)
+    if holds_frames(x, argument):
+        return next(filter(None, (point_names(item, argument, names) for item in x)), None)
     frame = as_frame(x, argument)
     if frame is None:
         return None
-    return index_names(frame, argument) if is_series(frame) else tuple(frame.columns)
+    if not is_series(frame):
+        return tuple(frame.columns)
+    own, index = index_names(frame, argument), row_labels(frame)
+    if own is not None or index is None or names is None or len(index) > len(names):
+        return own
+    if all(isinstance(name, Integral) for name in names):
+        numbered = tuple(index)
+        # 0, 1, ... is also the index of a series that was given no labels.
+        if numbered != tuple(range(len(names))) or set(numbered) == set(names):
+            return checked_names(numbered, None, f"the index of {argument}")
+    return None
+
+
+def mapping_values(x: Mapping[Any, Any], keys: Iterable[Any], argument: str) -> RealArray:
+    """The entries at `keys`, broadcast together, along a last axis."""
+    columns, labelled = [], None
+    for key in keys:
+        series, label = as_frame(x[key], argument), f"{argument}[{key!r}]"
+        if series is not None and is_series(series):
+            labelled = (series, label) if labelled is None else labelled
+            require_same_row_order(labelled[0], series, f"{labelled[1]} and {label}")
+            columns.append(series_values(series, label))
+        else:
+            columns.append(real_array(x[key], label))
+    try:
+        return np.stack(np.broadcast_arrays(*columns), axis=-1) if columns else np.empty(0)
+    except ValueError:
+        shapes = " and ".join(str(column.shape) for column in columns)
+        raise ValueError(
+            f"the entries of {argument} have shapes {shapes}, which do not broadcast together"
+        ) from None
 
 
 def read_points(
@@ -38,26 +84,29 @@ def read_points(
     *,
     scalar: bool = False,
     finite: bool = True,
+    extra: bool = True,
 ) -> RealArray:
     """Points of shape ``(..., p)``, with their variables in the order of `names`.
 
-    A frame holds one point per row, and may have other columns too. A pandas series or a mapping
-    is one point, by name. With `scalar`, one number stands for all `p` coordinates, as it always
-    does if p = 1. NaN and infinity are refused if `finite` is set.
+    A frame holds one point per row, and with `extra` may have other columns too. A pandas series
+    or a mapping is one point, by name. With `scalar`, one number stands for all `p` coordinates,
+    as it always does if p = 1. NaN and infinity are refused if `finite` is set.
     """
     frame = as_frame(x, argument)
     if frame is not None and is_series(frame) and names == (frame.name,):
         x = frame = frame.to_frame()  # The column of the only variable.
-    own = point_names(x, argument)
-    if frame is not None and own is None and names is not None and row_labels(frame) is not None:
-        numbered = tuple(row_labels(frame))
-        own = numbered if set(numbered) == set(names) else None
-    order = order_by_name(own, names, argument, extra=not isinstance(x, Mapping))
-    if isinstance(x, Mapping):
+    own, listed = point_names(x, argument, names), holds_frames(x, argument)
+    order = order_by_name(own, names, argument, extra=extra and not isinstance(x, Mapping))
+    if listed:
+
+        def read(item: Any, wanted: Names, label: str) -> tuple[RealArray, Names]:
+            return read_points(item, p, wanted, label, extra=extra, finite=False), wanted
+
+        values = stacked_by_name(x, names or own, argument, read)[0]
+    elif isinstance(x, Mapping):
         if names is None and p is not None:
             raise ValueError(f"{argument} is a mapping, but the variables have no names")
-        columns = [real_array(x[name], f"{argument}[{name!r}]") for name in names or x]
-        values = np.stack(np.broadcast_arrays(*columns), axis=-1)
+        values = mapping_values(x, names or x, argument)
     elif frame is None:
         values = real_array(x, argument)
     elif is_series(frame):
@@ -84,6 +133,8 @@ def read_matrix(matrix: Any, names: Names = None, argument: str = "cov") -> tupl
     Finiteness, symmetry and definiteness are left to `covara.linalg`.
     """
     frame = as_frame(matrix, argument)
+    if holds_frames(matrix, argument) and np.ndim(matrix[0]) > 1:
+        return stacked_by_name(matrix, names, argument, read_matrix)
     own: Names = None
     if frame is None or is_series(frame):
         values = real_array(matrix, argument)

@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._arguments import RealArray, at_index, choice, first_index, real_array
-from ._frames import as_frame, frame_values, is_series, is_single, series_values
-from ._names import Names, column_label
+from ._frames import (
+    as_frame,
+    frame_values,
+    holds_frames,
+    is_series,
+    is_single,
+    series_values,
+    stacked_by_name,
+)
+from ._names import Names, column_label, order_by_name
 from ._pandas import pandas_columns, pandas_values
+from ._points import point_names, read_points
 
 NanPolicy: TypeAlias = Literal["raise", "omit"]
 
@@ -71,7 +80,10 @@ def as_rows(x: Any, argument: str) -> Rows:
     if names is not None and (plain := pandas_values(x)):
         values, single = plain
     elif (frame := as_frame(x, argument)) is None:
-        values = real_array(x, argument)
+        if holds_frames(x, argument):
+            values, names = stacked_by_name(x, None, argument, _item)
+        else:
+            values = real_array(x, argument)
         single = is_single(values)
     elif is_series(frame):
         names = None if frame.name in (None, "") else (frame.name,)
@@ -88,6 +100,16 @@ def as_rows(x: Any, argument: str) -> Rows:
             f"but has shape {values.shape}"
         )
     return Rows(values, names, argument, single)
+
+
+def _item(x: Any, names: Names, argument: str) -> tuple[RealArray, Names]:
+    """One item of a list of data: a sample of a stack, or if it has one axis a row."""
+    if isinstance(x, Mapping) or np.ndim(x) < 2:
+        names = names or point_names(x, argument)
+        return read_points(x, None, names, argument, extra=False, finite=False), names
+    rows = as_rows(x, argument)
+    order = order_by_name(rows.names, names, argument)
+    return rows.values if order is None else rows.values[..., order], names or rows.names
 
 
 def omits(nan_policy: NanPolicy, rows: Rows | None = None) -> bool:

@@ -117,7 +117,9 @@ def delta_method(
     >>> ratio.mean, ratio.cov.round(9)
     (array([0.5]), array([[0.02]]))
     """
-    shape = np.shape(estimate) if point_names(estimate, "estimate") is None else ()
+    shape = np.shape(estimate)
+    if len(shape) == 2 and shape[0] == 1 and point_names(estimate, "estimate"):
+        shape = ()  # A frame of one row is one point, by name.
     flat = finite_array(estimate, "estimate").ravel() if len(shape) > 1 else estimate
     geometry = Geometry.read((flat, "estimate"), (cov, "cov"), None, None)
     point = geometry.center.reshape(-1)

@@ -117,7 +117,7 @@ class ScaleMixture(ScaledLaw):
             for value, chance in zip(*form, strict=True):
                 total = np.logaddexp(total, _log_weights(value, chance, rank, distances))
         else:
-            total = form.given(rank, distances).log_integral() - form.log_integral()
+            total = form.log_mixed(rank, distances)
         return np.asarray(total - rank / 2 * LOG_TWO_PI)
 
     def _conditional(self, given: list[int], values: RealArray) -> VectorLaw:
@@ -152,8 +152,10 @@ def _log_weights(value: Any, chance: Any, rank: Any, distances: FloatArray) -> F
 def _relative_square(law: Univariate, order: int) -> float:
     """E Y² / (E Y)² for Y = X^order."""
     square, mean = law.moment(2 * order, "kurtosis"), law.moment(order, "kurtosis")
-    if mean == 0:
-        raise ValueError(f"the kurtosis does not exist: {law.argument} is always 0")
+    if square < np.finfo(float).tiny:
+        raise ValueError(
+            f"the kurtosis does not exist: {law.argument} is always 0, or too small for float64"
+        )
     return square / mean**2
 
 

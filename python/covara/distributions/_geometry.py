@@ -12,12 +12,19 @@ from .. import _core, linalg
 from .._arguments import FloatArray, RealArray, at_index, first_index
 from .._data import Names, checked_names, names_at, order_by_name, read_points
 from .._data._frames import as_frame, is_series, is_single
-from .._data._parameters import batch_shape, default_rtol, read_parameters, symmetric_copy
+from .._data._parameters import (
+    batch_shape,
+    default_rtol,
+    read_parameters,
+    require_in_range,
+    symmetric_copy,
+)
 from .._data._points import index_names
 from .._immutable import Immutable, cached_property, read_only
 from ..linalg._options import settings
 
 _EPS = 2.0**-52
+_THIN = 1e-4
 
 
 class Geometry(Immutable):
@@ -139,18 +146,12 @@ class Geometry(Immutable):
         reciprocals = np.divide(1, values, out=np.zeros(values.shape), where=kept)
         return _Subspace(inverse, left * kept[..., None, :], reciprocals, right)
 
-    def points(self, x: Any, argument: str = "x") -> RealArray:
-        """A user's points, which `locate` will check for finiteness."""
-        points = read_points(x, self.p, self.names, argument, finite=self.singular)
-        batch_shape(**{"the law": self.batch_shape, argument: points.shape[:-1]})
-        return points
-
     def locate(self, points: RealArray, *, squared: bool) -> tuple[FloatArray, Any]:
         """The whitened points or their squared lengths, and which points lie on the support."""
         if self.singular:
-            whitened, inside = self._project(points)
-            with np.errstate(over="ignore"):
-                return np.vecdot(whitened, whitened) if squared else whitened, inside
+            one_law = not self.batch_shape and np.ndim(self.slack) < 2
+            sifts = squared and one_law and points.size > self.p * (500 + 2 * self.p)
+            return self._sift(points) if sifts else self._project(points, squared)
         result, finite = self._whiten(points, squared)
         if not finite:
             read_points(points, self.p, self.names)
@@ -175,7 +176,7 @@ class Geometry(Immutable):
         distances, inside = self.locate(points, squared=True)
         return distances if inside is True else np.where(inside, distances, np.inf)
 
-    def _project(self, points: RealArray) -> tuple[FloatArray, NDArray[np.bool_]]:
+    def _project(self, points: RealArray, squared: bool) -> tuple[FloatArray, NDArray[np.bool_]]:
         inverse, basis, reciprocals, rotation = self._subspace
         gaps = points - self.center
         coordinates = times(basis.mT, gaps * inverse)
@@ -185,19 +186,49 @@ class Geometry(Immutable):
         # A variance of up to rtol was dropped, and an error of that size tilts the support.
         tilt = self.rtol * np.abs(coordinates * reciprocals**2) + 4 * _EPS * np.abs(coordinates)
         shared = 4 * self.rtol**0.5 + tilt.sum(-1, keepdims=True)
-        shared += (rounding * inverse).max(-1, keepdims=True)
+        shared = shared + (rounding * inverse).max(-1, keepdims=True)
         inside = (missed <= shared * self.deviations + rounding).all(axis=-1)
-        return times(rotation.mT, coordinates * reciprocals), inside
+        whitened = times(rotation.mT, coordinates * reciprocals)
+        with np.errstate(over="ignore"):
+            return np.vecdot(whitened, whitened) if squared else whitened, inside
+
+    @cached_property
+    def _thickened(self) -> list[FloatArray]:
+        """Factors of two regular laws, which add deviations of 1 and of `_THIN` off the support."""
+        along = self.columns * self._subspace.inverse_deviations[:, None]
+        across = np.linalg.qr(self._subspace.basis, "complete")[0][:, along.shape[1] :]
+        units = np.maximum(self.deviations, 1e-200)[:, None]
+        roots = (np.hstack([along, width * across]) for width in (1, _THIN))
+        return [np.ascontiguousarray(units * np.transpose(np.linalg.qr(r.T, "r"))) for r in roots]
+
+    def _sift(self, points: RealArray) -> tuple[FloatArray, NDArray[np.bool_]]:
+        """As `_project` with `squared`, which is left only the points that may be off the support.
+
+        Distances under the two thickened laws tell the part along the support from that across.
+        """
+        distances, across = (
+            _core.laws.whiten(self.center, factor, points, True)[0] for factor in self._thickened
+        )
+        with np.errstate(invalid="ignore"):
+            across -= distances
+            across *= _THIN**2 / (1 - _THIN**2)
+            distances -= across
+            np.abs(across, out=across)
+            inside = across + _EPS * distances <= 16 * self.rtol
+        if not inside.all():
+            doubtful = ~inside
+            distances[doubtful], inside[doubtful] = self._project(points[doubtful], True)
+        return np.maximum(distances, 0, out=distances), inside
 
     def spread_of(self, root: FloatArray) -> FloatArray:
         """tr(Σ⁺ R Rᵀ) for matrices R; infinite if their columns leave the support's directions."""
-        axes = max(root.ndim - 2, self.raw.ndim - 2)
+        axes = max(root.ndim - 2, self.raw.ndim - 2, np.ndim(self.slack) - 1)
         columns = np.moveaxis(root[(None,) * (axes + 2 - root.ndim)], -1, 0)
         return self.moved(np.zeros(self.p)).distances(columns).sum(axis=0)  # type: ignore[no-any-return]
 
     def moved(self, center: FloatArray) -> Geometry:
         """The same matrices, and all that is known about them, around another centre."""
-        moved = object.__new__(Geometry)
+        moved = object.__new__(type(self))
         batch = batch_shape(mean=center.shape[:-1], cov=self.raw.shape[:-2])
         moved._set(**vars(self) | {"center": center, "batch_shape": batch})
         return moved
@@ -222,7 +253,10 @@ class Geometry(Immutable):
 
     def transform(self, b: FloatArray, center: FloatArray, names: Names) -> Geometry:
         """Of B X, around `center`."""
-        root, reach = b @ self.columns, np.sqrt(times(b * b, self.deviations**2))
+        with np.errstate(over="ignore", invalid="ignore"):
+            root, terms = b @ self.columns, b * self.deviations[..., None, :]
+            reach = np.sqrt(np.vecdot(terms, terms))
+        require_in_range("the result", reach, center)
         if self.singular:
             root *= np.vecdot(root, root)[..., None] > self.rtol * reach[..., None] ** 2
         slack = times(np.abs(b), self.slack + 4 * self.p * _EPS * np.abs(self.center))
@@ -230,8 +264,7 @@ class Geometry(Immutable):
         rtol = self.rtol * max(b.shape[-2] / self.p, 1)
         with np.errstate(over="ignore", invalid="ignore"):
             matrix = root @ root.mT
-        if not (np.isfinite(matrix).all() and np.isfinite(center).all()):
-            raise ValueError("the result is beyond the range of float64; rescale the variables")
+        require_in_range("the result", matrix)
         return Geometry(center, matrix, names, min(rtol, 0.5), slack=slack + lost * reach)
 
     def plus(self, other: Geometry) -> Geometry:
@@ -243,10 +276,13 @@ class Geometry(Immutable):
                 np.broadcast_to(g.columns, batch + g.columns.shape[-2:]) for g in (self, other)
             ]
             root = np.concatenate(parts, axis=-1)
-        rounding = 4 * _EPS * (np.abs(self.center) + np.abs(other.center))
+        with np.errstate(over="ignore"):
+            center, raw = self.center + other.center, self.raw + other.raw
+        require_in_range("the sum", center, raw)
+        rounding = 4 * _EPS * np.abs(self.center) + 4 * _EPS * np.abs(other.center)
         return Geometry(
-            self.center + other.center,
-            self.raw + other.raw,
+            center,
+            raw,
             self.names or other.names,
             max(self.rtol, other.rtol),
             root=root,
@@ -255,11 +291,10 @@ class Geometry(Immutable):
 
     def scaled(self, factors: FloatArray) -> Geometry:
         """With each matrix multiplied by a positive number."""
-        roots = np.sqrt(factors)[..., None, None]
-        raw = self.raw * factors[..., None, None]
-        scaled = Geometry(self.center, raw, self.names, self.rtol, slack=self.slack)
-        rank = np.broadcast_to(self.rank, raw.shape[:-2]).copy()
-        scaled._set(_factored=[np.ascontiguousarray(self.factor * roots), rank])
+        scaled = object.__new__(_Scaled)
+        batch = batch_shape(law=self.batch_shape, factors=factors.shape)
+        scaled._set(center=self.center, names=self.names, p=self.p, rtol=self.rtol)
+        scaled._set(batch_shape=batch, slack=self.slack, _base=self, _factors=factors)
         return scaled
 
     def regress(self, given: list[int]) -> tuple[FloatArray, Geometry]:
@@ -294,6 +329,25 @@ class Geometry(Immutable):
 
     def _has_own_matrix_for(self, values: RealArray) -> bool:
         return self.raw.shape[:-2] == batch_shape(law=self.batch_shape, values=values.shape[:-1])
+
+
+class _Scaled(Geometry):
+    """Multiples of another geometry's matrices, which take memory only once they are needed."""
+
+    _base: Geometry
+    _factors: FloatArray
+
+    @cached_property
+    def raw(self) -> FloatArray:  # type: ignore[override]
+        return self._base.raw * self._factors[..., None, None]
+
+    @property
+    def rank(self) -> FloatArray:
+        return np.asarray(self._base.rank + np.zeros(self._factors.shape))
+
+    @cached_property
+    def factor(self) -> FloatArray:
+        return np.ascontiguousarray(self._base.factor * np.sqrt(self._factors)[..., None, None])
 
 
 class _Subspace(NamedTuple):

@@ -18,8 +18,9 @@ from ._gamma import LOG_TWO_PI, digamma_less_log, log_rise
 from ._geometry import Geometry
 from ._vector import ScaledLaw
 
-# With this many degrees of freedom the formulas give the Gaussian's values to the last digit.
-_AS_GOOD_AS_INFINITE = 1e30
+# With this many degrees of freedom the formulas give the Gaussian's values to the last digit,
+# out to 1e90 standard deviations. Draws need far fewer.
+_AS_GOOD_AS_INFINITE, _ENOUGH_FOR_DRAWS = 1e200, 1e30
 
 
 class StudentT(ScaledLaw):
@@ -150,25 +151,27 @@ class StudentT(ScaledLaw):
 
     def _logpdf(self, points: RealArray) -> FloatArray:
         geometry = self._geometry
-        values = geometry.distances(points)
+        values, inside = geometry.locate(points, squared=True)
+        values = np.asarray(values)
         if self._df.ndim:
             values = np.broadcast_to(
                 values, np.broadcast_shapes(values.shape, self._df.shape)
             ).copy()
         with np.errstate(over="ignore"):
             np.log1p(np.divide(values, self._df, out=values), out=values)
-        if values.max(initial=0) == np.inf and not geometry.singular:
+        if values.max(initial=0) == np.inf:
             # Tails this heavy reach points whose squared distance overflows.
-            near = geometry.moved(np.zeros(self.p)).distances((points - geometry.center) * 1e-200)
+            gaps = (points - geometry.center) * 1e-200
+            near = geometry.moved(np.zeros(self.p)).locate(gaps, squared=True)[0]
             with np.errstate(divide="ignore"):
                 far = np.log(near) - np.log(self._df) + 400 * np.log(10)
             values = np.where(values == np.inf, far, values)
         values *= (self._df + geometry.rank) / -2
         values += self._log_peak - geometry.logdet / 2
-        return values
+        return values if inside is True else np.where(inside, values, -np.inf)
 
     def _radial(self, wanted: Request, each: tuple[int, ...]) -> tuple[FloatArray, None]:
-        return self._df, None
+        return np.asarray(np.minimum(self._df, _ENOUGH_FOR_DRAWS)), None
 
     def _conditional(self, given: list[int], values: RealArray) -> StudentT:
         rest, known = self._geometry.condition(given, values), self._geometry.marginal(given)

@@ -14,6 +14,8 @@ from .._random import Request
 
 # Blocks of draws double from the first size to the last, so that a short run wastes few.
 _FIRST_BLOCK, _LAST_BLOCK = 64, 16_384
+# From here on, four terms of Debye's expansion of a Bessel function are good to 1e-12.
+_CONCENTRATED = 1000
 
 
 class Univariate(Immutable):
@@ -61,15 +63,19 @@ class Univariate(Immutable):
     @property
     def tail_index(self) -> float:
         """The a in a tail P(X > x) ∝ x^-a, or infinity if the tail is lighter than any power."""
-        if self.is_discrete or self.law.support()[1] < math.inf:
+        least, most = self.law.support()
+        if most < math.inf:
             return math.inf
         with np.errstate(all="ignore"):
-            quartile = (self.law.isf if hasattr(self.law, "isf") else self.law.iccdf)(0.25)
-            logs = self.law.logpdf(quartile * np.array([1e12, 1e13, 1e14]))
+            if self.is_discrete:
+                logs = self.law.logpmf(least + np.array([1e7, 1e8, 1e9]))
+            else:
+                quartile = (self.law.isf if hasattr(self.law, "isf") else self.law.iccdf)(0.25)
+                logs = self.law.logpdf(quartile * np.array([1e12, 1e13, 1e14]))
             near, far = -np.diff(logs) / math.log(10)
-            is_power = abs(far - near) < 1e-3
+            is_power = abs(far - near) < 1e-3 and far > 1
         # The margin puts a tail of exactly order a on the side where the moment diverges.
-        return float(far - 1 - 1e-6) if is_power else math.inf
+        return float(far - 1 - 1e-5) if is_power else math.inf
 
     @property
     def is_discrete(self) -> bool:
@@ -172,6 +178,29 @@ class GeneralizedInverseGaussian(NamedTuple):
         value = np.where(chi == 0, gamma, np.where(chi == np.inf, -np.inf, value))
         return value.reshape(np.broadcast(self.order, self.chi).shape)
 
+    def log_mixed(self, rank: Any, distances: FloatArray) -> FloatArray:
+        """log E ζ^(-rank / 2) exp(-distance / 2ζ), for positive `psi`."""
+        after = self.given(rank, distances)
+        plain = after.log_integral() - self.log_integral()
+        length = math.hypot(self.order, math.sqrt(self.chi * self.psi))
+        if length < _CONCENTRATED:
+            return plain
+        # The two integrals are huge and nearly equal, so their expansions are subtracted by hand.
+        with np.errstate(all="ignore"):
+            h, reached = rank / 2, np.hypot(after.order, np.sqrt(after.chi * self.psi))
+            rise = (distances * self.psi - h * (self.order + after.order)) / (length + reached)
+            if self.order >= 0:
+                mode = (length + self.order) / self.psi
+                shift = np.log1p((rise - h) / (length + self.order))
+            else:
+                mode = self.chi / (length - self.order)
+                shift = np.log1p(distances / self.chi) - np.log1p(
+                    (rise + h) / (length - self.order)
+                )
+            value = after.order * shift - rise - h * math.log(mode) - np.log1p(rise / length) / 2
+            value += _debye_series(after.order, reached) - _debye_series(self.order, length)
+        return np.where((reached > _CONCENTRATED / 2) & np.isfinite(value), value, plain)
+
     def frozen(self) -> Any:
         """As a SciPy distribution, for positive `psi`."""
         from scipy import stats
@@ -191,12 +220,17 @@ def _log_bessel_k(order: FloatArray, x: FloatArray) -> FloatArray:
     v, x = order[lost], x[lost]
     # Debye's expansion (DLMF 10.41.4). A small order overflows only where x is tiny.
     length = np.hypot(v, x)
-    t = (v / length) ** 2
-    terms = (
-        (5 * t - 3) / (24 * length)
-        + (81 - 462 * t + 385 * t**2) / (1152 * length**2)
-        - (30375 - 369603 * t + 765765 * t**2 - 425425 * t**3) / (414720 * length**3)
-    )
-    debye = np.log(np.pi / (2 * length)) / 2 - length + v * np.arcsinh(v / x) + np.log1p(terms)
+    debye = np.log(np.pi / (2 * length)) / 2 - length + v * np.arcsinh(v / x)
+    debye += _debye_series(v, length)
     value[lost] = np.where(length > 30, debye, gammaln(v) + v * np.log(2 / x) - math.log(2))
     return value
+
+
+def _debye_series(order: Any, length: Any) -> Any:
+    """The logarithm of the series in that expansion, where `length` is √(order² + x²)."""
+    t, u = (order / length) ** 2, 1 / length
+    return np.log1p(
+        (5 * t - 3) / 24 * u
+        + (81 - 462 * t + 385 * t**2) / 1152 * u**2
+        - (30375 - 369603 * t + 765765 * t**2 - 425425 * t**3) / 414720 * u**3
+    )

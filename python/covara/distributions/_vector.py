@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._arguments import FloatArray, RealArray, finite_array, integer
-from .._data import Named, NanPolicy, names_at, point_names, read, read_points
+from .._arguments import FloatArray, RealArray, integer
+from .._data import Named, NanPolicy, names_at, order_by_name, point_names, read, read_points
 from .._data._parameters import batch_shape, describe
+from .._data._points import mapping_values
 from .._immutable import Immutable, cached_property, read_only
 from .._random import Request, Rng, Size, request
 from .._variables import Selection, positions
@@ -38,6 +39,8 @@ class VectorLaw(Named):
 
     # NumPy then leaves `array + law` to the law.
     __array_ufunc__ = None
+    # And pandas leaves `series + law`, if this is above a frame's 4000.
+    __pandas_priority__ = 5000
 
     def _place(self, geometry: Geometry, **parameters: Any) -> Self:
         shapes = {
@@ -118,6 +121,14 @@ class VectorLaw(Named):
         """A source of data matrices of `n` independent rows, for `covara.simulate`."""
         return Samples(self, integer(n, "n", minimum=1))
 
+    def _points(self, x: Any) -> RealArray:
+        """A user's points, which the geometry will check for finiteness."""
+        points = read_points(x, self.p, self.names, finite=self._geometry.singular)
+        batch = batch_shape(**{"the law": self.batch_shape, "x": points.shape[:-1]})
+        if self.batch_shape == self._geometry.batch_shape:
+            return points
+        return np.broadcast_to(points, (*batch, self.p))
+
     def _log_generator(self, distances: FloatArray) -> FloatArray:
         """The log density for an identity scale, at these squared distances. May overwrite them."""
         raise NotImplementedError
@@ -132,7 +143,7 @@ class VectorLaw(Named):
 
         A singular law has its density on its support, and -inf elsewhere.
         """
-        return self._logpdf(self._geometry.points(x))[()]
+        return self._logpdf(self._points(x))[()]
 
     def pdf(self, x: ArrayLike) -> FloatArray:
         """The density at points of shape ``(..., p)``."""
@@ -147,7 +158,7 @@ class VectorLaw(Named):
 
     def squared_mahalanobis(self, x: ArrayLike) -> FloatArray:
         """(x - centre)ᵀ Σ⁺ (x - centre), with Σ the scale. It is infinite off the support."""
-        return self._geometry.distances(self._geometry.points(x))[()]
+        return self._geometry.distances(self._points(x))[()]
 
     def whiten(self, x: ArrayLike) -> FloatArray:
         """Coordinates in which the scale is the identity, of shape ``(..., rank)``.
@@ -155,13 +166,13 @@ class VectorLaw(Named):
         They are L⁻¹ (x - centre), with L the Cholesky factor. A point off the support is refused.
         In a stack whose ranks differ, the lower ones are padded with zeros.
         """
-        whitened, inside = self._geometry.locate(self._geometry.points(x), squared=False)
+        whitened, inside = self._geometry.locate(self._points(x), squared=False)
         require_inside(inside, "x")
         return whitened
 
     def contains(self, x: ArrayLike) -> Any:
         """Whether points lie on the support, up to rounding. For a regular law all do."""
-        distances, inside = self._geometry.locate(self._geometry.points(x), squared=True)
+        distances, inside = self._geometry.locate(self._points(x), squared=True)
         return np.full(np.shape(distances), inside)[()]
 
     def _positions(self, selection: Selection, argument: str, *, empty: bool = False) -> list[int]:
@@ -207,14 +218,15 @@ class VectorLaw(Named):
             Batch axes give a stack of laws. Values off the support are refused.
         """
         if values is None and isinstance(given, Mapping):
-            columns = [finite_array(value, f"given[{key!r}]") for key, value in given.items()]
-            batch_shape(**{repr(key): c.shape for key, c in zip(given, columns, strict=True)})
-            values = np.stack(np.broadcast_arrays(*columns), axis=-1) if columns else np.empty(0)
-            given = list(given)
+            given, values = list(given), mapping_values(given, given, "given")
         elif values is None:
-            given, values = point_names(given, "given"), given
-            if given is None:
+            labels, values = point_names(given, "given", self.names), given
+            if labels is None:
                 raise TypeError("condition takes the variables and their values, or one dict")
+            # A frame's labels are names even if they are integers.
+            given = order_by_name(self.names, labels, "the law", extra=True) or (
+                range(self.p) if labels == self.names else labels
+            )
         elif isinstance(given, set | frozenset) and len(given) > 1:
             raise TypeError("given is a set, which has no order to match values by; use a list")
         chosen = self._positions(given, "given", empty=True)

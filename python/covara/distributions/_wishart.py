@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core, linalg
 from .._arguments import FloatArray, RealArray, at_index, finite_array, first_index
-from .._data import Named, read_matrix
+from .._data import Named, order_by_name, read_matrix
 from .._data._parameters import batch_shape, describe, outer
 from .._errors import NotPositiveDefiniteError
 from .._immutable import cached_property, read_only
@@ -115,7 +115,12 @@ class _MatrixLaw(Named):
         of the matrices. This reaches matrices that are too near singular to be stored.
         """
         self._require_density("density")
-        matrices = read_matrix(x, None if cholesky else self.names, "x")[0]
+        matrices, names = read_matrix(x, None if cholesky else self.names, "x")
+        order = order_by_name(self.names, names, "the law")
+        if order is not None:
+            # A factor is triangular only in its own order, so the law takes on that order.
+            law = object.__new__(type(self))._define(self._df, self._geometry.marginal(order))
+            return law.logpdf(matrices, cholesky=True)
         if matrices.shape[-1] != self.p:
             wanted = f"(..., {self.p}, {self.p})"
             raise ValueError(f"x must have shape {wanted}, but has shape {matrices.shape}")
