@@ -124,3 +124,32 @@ def test_the_extras_are_imported_on_first_use_and_named_when_missing():
                 print(error)
     """)
     assert "covara[estimators]" in printed and "covara[plot]" in printed
+
+
+def test_numbered_columns_and_named_scores_go_by_label():
+    numbered = pd.DataFrame(FLOWERS.to_numpy())
+    fitted = PCA().set_output(transform="pandas").fit(numbered)
+    scores = fitted.transform(numbered.iloc[:, ::-1])
+    assert_allclose(scores, PCA().fit_transform(FLOWERS), atol=1e-12)
+    assert_allclose(fitted.inverse_transform(scores.iloc[:, ::-1]), FLOWERS)
+
+
+def test_a_mixed_frame_is_judged_in_single_precision():
+    single = FLOWERS.astype("float32")
+    mixed = single.assign(total=single.sum(axis=1), row=np.arange(150.0))
+    assert PCA().fit(mixed).explained_variance_[-1] == 0
+
+
+def test_a_share_of_one_is_not_taken_for_one_component():
+    with pytest.raises(ValueError, match="ambiguous"):
+        PCA(1.0).fit(FLOWERS)
+
+
+def test_cca_pairs_rows_and_keeps_the_targets_shape():
+    x, y = FLOWERS.iloc[:, :3], FLOWERS.iloc[:, 3:]
+    assert CCA().fit(x, y).predict(x).shape == (150, 1)
+    assert CCA().fit(x, y.squeeze()).predict(x).shape == (150,)
+    with pytest.raises(ValueError, match="different orders"):
+        CCA().fit(x, y[::-1])
+    with pytest.raises(ValueError, match="inconsistent numbers"):
+        CCA().fit(x, y).score(x, y[:1])

@@ -130,3 +130,12 @@ def test_a_refusal_leaves_no_figure():
         with pytest.raises(error, match=message):
             call()
     assert pyplot.get_fignums() == before
+
+
+def test_ellipses_by_group_ignore_the_other_columns():
+    untidy, pair = IRIS.assign(note="text", gap=np.nan), ["Petal.Length", "Sepal.Length"]
+    expected = drawn(plot.ellipse, IRIS[pair].to_numpy(), by=IRIS.Species.to_numpy())
+    for by in "Species", ["Species"], 4, IRIS.Species:
+        ax = drawn(plot.ellipse, untidy, pair, by=by)
+        assert legend(ax) == ["setosa", "versicolor", "virginica"]
+        assert_allclose(ax.lines[0].get_xydata(), expected.lines[0].get_xydata())

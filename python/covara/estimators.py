@@ -5,10 +5,16 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
+from narwhals import Float32
 
 try:
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-    from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+    from sklearn.utils.validation import (
+        check_array,
+        check_consistent_length,
+        check_is_fitted,
+        validate_data,
+    )
 except ImportError as error:
     raise ImportError(
         "covara.estimators needs scikit-learn 1.6 or later: pip install 'covara[estimators]'"
@@ -16,7 +22,8 @@ except ImportError as error:
 
 from . import graphical, spectral
 from ._arguments import FloatArray, RealArray, choice, integer
-from ._data import Data, order_by_name, read
+from ._data import Data, Names, order_by_name, read
+from ._data._frames import as_frame, require_same_row_order
 from ._random import Rng
 from .graphical._graph import checked_graph
 
@@ -27,16 +34,23 @@ _DTYPES = [np.float64, np.float32]
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
+    _columns: Names
+
     def _training(self, X: Any) -> Data:
         """The training rows, with their names so that covara's messages can use them."""
         values = validate_data(self, X, dtype=_DTYPES, ensure_min_samples=2)
+        rows, frame = read(values, "X")._rows(), as_frame(X, "X")
+        self._columns = None if frame is None else tuple(frame.columns)
+        if frame is not None:
+            # Converting a mixed frame hides that some columns came in single precision.
+            rows = rows._replace(single=rows.single or Float32 in frame.schema.values())
         names = getattr(self, "feature_names_in_", None)
-        named = read(values, "X")._rows()._replace(names=None if names is None else tuple(names))
-        return Data(named, "X")
+        return Data(rows._replace(names=None if names is None else tuple(names)), "X")
 
     def _points(self, X: Any) -> RealArray:
         check_is_fitted(self)
-        return validate_data(self, X, dtype=_DTYPES, reset=False)  # type: ignore[no-any-return]
+        # scikit-learn compares the columns' labels only if they are strings.
+        return _in_order(validate_data(self, X, dtype=_DTYPES, reset=False), X, self._columns)
 
 
 class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):  # type: ignore[misc]
@@ -90,6 +104,8 @@ class PCA(_Transformer):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components of the rows `X`. `y` is ignored."""
         data, wanted = self._training(X), self.n_components
+        if isinstance(wanted, float | np.floating) and wanted == 1:
+            raise ValueError("n_components=1.0 is ambiguous; pass 1 for one, or None for all")
         if isinstance(wanted, str) or (isinstance(wanted, float | np.floating) and 0 < wanted < 1):
             result = spectral.pca(data, standardize=self.standardize)
             method, share = (wanted, None) if isinstance(wanted, str) else ("variance", wanted)
@@ -118,7 +134,7 @@ class PCA(_Transformer):
     def inverse_transform(self, X: Any) -> FloatArray:
         """The rows in the components' span that have the scores `X`."""
         check_is_fitted(self)
-        scores = check_array(X)
+        scores = _in_order(check_array(X), X, tuple(self.get_feature_names_out()))
         if scores.shape[1] != self.n_components_:
             raise ValueError(f"X must have {self.n_components_} columns, not {scores.shape[1]}")
         deviations: FloatArray = scores @ self.components_
@@ -176,7 +192,8 @@ class CCA(_Transformer):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Find the pairs of variates of `X` and `y`."""
-        self.result_ = result = spectral.cca(self._training(X), _targets(y))
+        self.result_ = result = spectral.cca(self._training(X), _targets(y, X))
+        self._flat_targets = np.asarray(y).ndim == 1
         wanted = result.k if self.n_components is None else self.n_components
         self.n_components_ = k = integer(wanted, "n_components", minimum=1, maximum=result.k)
         self.correlations_ = result.correlations[:k].copy()
@@ -200,14 +217,14 @@ class CCA(_Transformer):
         moments = result._moments
         slopes = self.x_weights_.T @ moments.cov[: result.p, result.p :]
         fitted: FloatArray = result.scores(points).x[:, :k] @ slopes + moments.mean[result.p :]
-        return fitted[:, 0] if result.q == 1 else fitted
+        return fitted[:, 0] if self._flat_targets else fitted
 
     def score(self, X: Any, y: Any) -> float:
         """The mean correlation of the pairs of variates on these rows."""
         points = self._points(X)
         first, second = (
             side[:, : self.n_components_] - side[:, : self.n_components_].mean(axis=0)
-            for side in self.result_.scores(points, _targets(y))
+            for side in self.result_.scores(points, _targets(y, X))
         )
         lengths = np.linalg.norm(first, axis=0) * np.linalg.norm(second, axis=0)
         return float(np.mean(np.sum(first * second, axis=0) / np.where(lengths > 0, lengths, 1)))
@@ -322,11 +339,23 @@ class CovarianceSelection(_GraphEstimator):
         return self._keep(graphical.fit(data, graph))
 
 
-def _targets(y: Any) -> Any:
-    """A frame stays as it is, so that its columns are matched by name."""
+def _in_order(values: RealArray, given: Any, names: Names) -> RealArray:
+    """The `values` of a frame that has just these `names`, in their order."""
+    frame = as_frame(given, "X")
+    if frame is None or names is None or set(frame.columns) != set(names):
+        return values
+    order = order_by_name(tuple(frame.columns), names, "X")
+    return values if order is None else values[:, order]
+
+
+def _targets(y: Any, X: Any = None) -> Any:
+    """The partners of the rows `X`. A frame stays one, so that its columns are matched by name."""
     if y is None:
         raise ValueError("CCA requires y to be passed, but the target y is None")
     values = check_array(y, dtype=_DTYPES, ensure_2d=False, input_name="y")
+    if X is not None:
+        check_consistent_length(X, values)
+        require_same_row_order(as_frame(X, "X"), as_frame(y, "y"), "X and y")
     return y if hasattr(y, "columns") else values.reshape(len(values), -1)
 
 

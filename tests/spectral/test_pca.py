@@ -277,3 +277,20 @@ def test_the_result_does_not_follow_the_callers_array():
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("k", [3, None])
+@pytest.mark.parametrize(("dtype", "offset"), [(np.float32, 2.0**30), (np.float64, 2.0**60)])
+def test_a_coarse_column_does_not_hide_the_components_of_wide_data(dtype, offset, k):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((20, 60)).astype(dtype)
+    x[:, 0] = offset + 1e6 * x[:, 0].astype(float)
+    result = pca(x, k)
+    expected = by_svd(x - offset * np.eye(1, 60))[0]
+    assert_well_formed(result)
+    assert_allclose(result.values, expected[: result.k], rtol=1e-7)
+
+    # A multiple of that column adds a component that is only rounding, and larger than the rest.
+    twice = pca(np.c_[x, x[:, 0] * dtype(1.1)], k)
+    assert_well_formed(twice)
+    assert_allclose(twice.values[1:3], expected[1:3], rtol=0.3)

@@ -169,3 +169,15 @@ def test_refusals():
     ]:
         with pytest.raises(ValueError, match=message):
             result.choose_k(method, **options)
+
+
+@pytest.mark.parametrize("method", ["test", "aic", "bic", "cv"])
+@pytest.mark.parametrize(("n", "p"), [(200, 9), (20, 15), (20, 50)])
+def test_constant_columns_do_not_change_the_choice(method, n, p):
+    x = planted(np.random.default_rng(0), n, p, 2)
+    padded = np.c_[np.full((n, 8), 0.1), x]
+    found, expected = (pca(rows).choose_k(method, rng=0) for rows in (padded, x))
+    assert found.k == expected.k
+    assert_allclose(found.scores, expected.scores, rtol=1e-7)
+    with pytest.raises(ValueError, match="column 0 is constant at index 1"):
+        pca(np.stack([padded + np.eye(n, p + 8), padded])).choose_k(method)

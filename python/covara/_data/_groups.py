@@ -99,7 +99,7 @@ def _rows_and_labels(x: Any, by: Any) -> tuple[Rows, list[_Labels]]:
         names = tuple(frame.columns)
     rows = as_rows(x, "x") if names is None else None
     n, p = (x if frame is None else frame).shape if rows is None else rows.values.shape[-2:]
-    if not _chooses_columns(by, n, p, names):
+    if not chooses_columns(by, n, p, names):
         labels = as_frame(by, "by")
         if labels is not None:
             require_same_row_order(as_frame(x, "x"), labels, "x and by")
@@ -121,7 +121,8 @@ def _rows_and_labels(x: Any, by: Any) -> tuple[Rows, list[_Labels]]:
     return rows._replace(values=rows.values[:, rest]), columns
 
 
-def _chooses_columns(by: Any, n: int, p: int, names: tuple[Hashable, ...] | None) -> bool:
+def chooses_columns(by: Any, n: int, p: int, names: tuple[Hashable, ...] | None) -> bool:
+    """Whether `by` selects columns of the data, rather than holding labels."""
     if isinstance(by, str | numbers.Integral):
         return True
     if not isinstance(by, list | tuple) or len(by) > p:

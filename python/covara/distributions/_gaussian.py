@@ -258,9 +258,7 @@ class Gaussian(VectorLaw):
         vectors, roots, _ = np.linalg.svd(self._geometry.columns, full_matrices=False)
         k = roots.shape[-1]
         values = roots**2 * (np.arange(k) < self._geometry.rank[..., None])
-        sizes = np.abs(vectors)
-        largest = np.argmax(sizes >= (1 - 1e-9) * sizes.max(-2, keepdims=True), -2, keepdims=True)
-        vectors = vectors * np.sign(np.take_along_axis(vectors, largest, -2)) + 0.0
+        vectors = vectors * _core.components.leading_signs(vectors.mT)[..., None, :] + 0.0
         return KarhunenLoeve(self._stacked(values, k), self._stacked(vectors, self.p, k))
 
     def ellipsoid(self, level: float = 0.95) -> Ellipsoid:

@@ -9,8 +9,10 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from .._arguments import FloatArray, finite_array, probability
-from .._data import Moments, Names, NanPolicy, read, read_groups
+from .._data import Moments, Names, NanPolicy, names_at, read, read_groups
 from .._data._frames import as_frame, is_series
+from .._data._groups import chooses_columns
+from .._variables import positions
 from ..distributions._gaussian import Gaussian
 from ..graphical import GraphModel
 from ..inference._regions import ConfidenceRegion, MeanTestResult
@@ -83,10 +85,8 @@ def ellipse(
         is_law = isinstance(source, Gaussian | GraphModel)
         source = Moments._of(2, source.mean, source.cov, source.names) if is_law else source
         frame = as_frame(source, "source")
-        if frame is not None and by is None and not is_series(frame):
-            # What the other columns hold does not matter.
-            pair = two_of(variables, frame.shape[1], "variables", tuple(frame.columns))
-            source, variables = frame[:, pair].to_native(), (0, 1)
+        if frame is not None and not is_series(frame):
+            (source, by), variables = _used_columns(frame, variables, by), (0, 1)
         samples = [read(source, "source", nan_policy)] if by is None else None
         samples = samples or read_groups([source], by, nan_policy)
         require_single(samples[0].batch_shape, "source")
@@ -115,6 +115,16 @@ def ellipse(
     ax.set_title(title)
     legend(ax)
     return ax
+
+
+def _used_columns(frame: Any, variables: Any, by: Any) -> tuple[Any, Any]:
+    """The two variables and the groups' labels. What the other columns hold does not matter."""
+    (n, p), names, grouping = frame.shape, tuple(frame.columns), []
+    if chooses_columns(by, n, p, names) and (grouping := list(positions(by, p, "by", names))):
+        by = frame[:, grouping].to_native()
+    rest = [j for j in range(p) if j not in grouping]
+    pair = two_of(variables, len(rest), "variables", names_at(names, rest))
+    return frame[:, [rest[j] for j in pair]].to_native(), by
 
 
 def _percentages(levels: list[float]) -> str:

@@ -9,8 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core, linalg, nulls
-from .._arguments import FloatArray, choice, integer, probability, real_number
-from .._data import read
+from .._arguments import (
+    FloatArray,
+    at_index,
+    choice,
+    first_index,
+    integer,
+    probability,
+    real_number,
+)
+from .._data import column_label, read
 from .._random import Rng, resolve_seed
 from ..distributions._wishart import Wishart
 from ..inference import adjust_pvalues
@@ -65,7 +73,11 @@ def choose(
             f"{purpose} rests on the law of a covariance, which a correlation matrix does not "
             "follow; use 'parallel' or 'cv', or standardize=False"
         )
-    values = result._whole.values
+    values, p = result._whole.values, result.p
+    if method in ("test", "aic", "bic", "cv"):
+        varying = _varying(result, purpose)
+        p = int(varying.sum())
+        values = values[..., :p]
     if method == "variance":
         share = 0.9 if threshold is None else real_number(threshold, "threshold")
         if not 0 < share <= 1:
@@ -80,19 +92,33 @@ def choose(
             scores = values[..., :1] / values
         k = _leading_run(scores <= limit * (1 + _SLACK))
     elif method == "test":
-        scores = adjust_pvalues(_pvalues(values, require_sample(result.n, purpose), result.p))
+        scores = adjust_pvalues(_pvalues(values, require_sample(result.n, purpose), p))
         k = _leading_run(scores <= alpha)
     elif method == "cv":
-        scores = _cross_validated(result, integer(folds, "folds", minimum=2), resolve_seed(rng))
+        folds, rows = integer(folds, "folds", minimum=2), result._require_rows(purpose)
+        scores = _cross_validated(rows[..., varying], values, folds, resolve_seed(rng))
         k = np.argmax(scores, axis=-1)
     elif method == "parallel":
         bars = _shuffled_bars(result, alpha, draws, resolve_seed(rng))
         scores, k = bars * result._factor, _leading_run(values > bars * (1 + _SLACK))
     else:
-        scores = _criterion(values, require_sample(result.n, purpose), result.p, method)
+        scores = _criterion(values, require_sample(result.n, purpose), p, method)
         k = np.argmin(scores, axis=-1)
     candidates = np.arange(scores.shape[-1]) + (method in ("variance", "condition", "parallel"))
     return Choice(k if result.batch_shape else int(k), scores, candidates, method)
+
+
+def _varying(result: PCA, purpose: str) -> NDArray[np.bool_]:
+    """The variables that are not constant. One without noise would make all noise look real."""
+    constant = result._centring.variances == 0
+    always = constant.reshape(-1, result.p).all(axis=0) & constant.any()
+    if (constant != always).any():
+        *place, column = first_index(constant != always)
+        raise ValueError(
+            f"{purpose} leaves out constant columns, but {column_label(result.names, column)} is "
+            f"constant{at_index(tuple(place))} and not in all samples; pass them one at a time"
+        )
+    return np.asarray(~always)
 
 
 def _leading_run(flags: NDArray[np.bool_]) -> Any:
@@ -146,14 +172,13 @@ def _criterion(values: FloatArray, n: int, p: int, method: str) -> FloatArray:
     return np.asarray(rows * (logdet + m * (_LOG_TWO_PI + 1)) + price * parameters)
 
 
-def _cross_validated(result: PCA, folds: int, seed: int) -> FloatArray:
-    rows = result._require_rows("choose_k('cv')")
+def _cross_validated(rows: FloatArray, spectrum: FloatArray, folds: int, seed: int) -> FloatArray:
     n, p = rows.shape[-2:]
     if n < 4:
         raise ValueError(f"choose_k('cv') needs at least 4 rows, but x has {n}")
     parts = np.array_split(np.random.default_rng(seed).permutation(n), min(folds, n))
     m = min(p, n - len(parts[0]) - 1)
-    loglik = np.zeros((*result.batch_shape, m))
+    loglik = np.zeros((*rows.shape[:-2], m))
     for held in parts:
         training = read(np.delete(rows, held, axis=-2), "the rows outside one fold")
         axes = principal_axes(training, component_count(training), False)
@@ -169,7 +194,7 @@ def _cross_validated(result: PCA, folds: int, seed: int) -> FloatArray:
             deviance = len(held) * logdet + _before_each(energy / values) + rest / noise
         loglik -= np.where(noise > 0, deviance, np.inf)[..., :m] / 2
     # Where no row at all leaves the span of k components, the likelihood has no bound.
-    return np.where(result._whole.values[..., :m] > 0, loglik / n - p * _LOG_TWO_PI / 2, np.inf)
+    return np.where(spectrum[..., :m] > 0, loglik / n - p * _LOG_TWO_PI / 2, np.inf)
 
 
 def _shuffled_bars(result: PCA, alpha: float, draws: int | None, seed: int) -> FloatArray:

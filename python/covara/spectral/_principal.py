@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from .._arguments import FloatArray, RealArray, at_index, first_index
@@ -150,16 +151,27 @@ class _Rows:
         self.centred = rows, np.array([mean, remainder, weights / np.sqrt(data.n - 1)]), wide
         self.wide, self.n = wide, data.n
         self.resolution = _WIDE_RESOLUTION if wide else _RESOLUTION
-        self.weighted = mean * weights, np.sqrt(variances) * weights
-        self.epsilon = data.epsilon
+        shares = variances * weights**2
+        # The variance that each variable gets from its own rounding, and from that of a score.
+        self.input_noise = (data.epsilon * mean * weights) ** 2 + data.epsilon**2 * shares
+        self.score_noise = 16 * data.p * EPS**2 * shares
 
     def operator(self) -> Operator:
-        mean, spread = self.weighted
-        # The input's own rounding, and that of a score.
-        noise = (self.epsilon * mean) ** 2 + (self.epsilon**2 + 16 * len(mean) * EPS**2) * spread**2
         if self.wide:
-            noise = np.full(self.n, noise.max() + noise.sum() / self.n)
+            noise = np.full(self.n, self._most_along_rows(self.score_noise))
+        else:
+            noise = self.input_noise + self.score_noise
         return Operator(self._project, noise, self.resolution)
+
+    def _most_along_rows(self, noise: FloatArray) -> float:
+        """About the largest eigenvalue that independent noise of these variances can have."""
+        return float(noise.max() + noise.sum() / self.n)
+
+    def _is_input_noise(self, values: FloatArray, vectors: FloatArray) -> NDArray[np.bool_]:
+        """A coarsely rounded variable explains only the components that load on it."""
+        noise = self.input_noise
+        along = np.einsum("ij,ij,j->i", vectors, vectors, noise) * (1 + len(noise) / self.n)
+        return (values > 0) & (values <= np.minimum(along, self._most_along_rows(noise)))  # type: ignore[no-any-return,unused-ignore]
 
     def _project(self, directions: FloatArray) -> tuple[FloatArray, FloatArray]:
         both = _core.components.apply(self.centred, np.ascontiguousarray(directions))
@@ -186,4 +198,12 @@ class _Rows:
             # Any directions that the others leave free will do for the zeros.
             rows[rank:] = np.random.default_rng(0).standard_normal(rows[rank:].shape)
             straighten(rows, settled)
+            noise = settled + np.flatnonzero(self._is_input_noise(values[settled:], rows[settled:]))
+            if len(noise):
+                values[noise] = 0
+                if k < self.n - 1:
+                    # A real component may come after these.
+                    values, rows = self.leading(self.n - 1)
+                order = np.argsort(-values, kind="stable")[:k]
+                return values[order], rows[order]
         return values, rows
