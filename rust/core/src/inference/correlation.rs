@@ -56,7 +56,6 @@ fn studentize<S: Simd>(
         }
     }
     let mut least = splat(simd, if constant { 0.0 } else { 1.0 });
-    let root_df = df.sqrt();
     let (whole, rest) = matrices.as_chunks_mut();
     let (mut last, count) = ([0.0; LANES], rest.len());
     last[..count].copy_from_slice(rest);
@@ -66,21 +65,8 @@ fn studentize<S: Simd>(
         let left = (-r + 1.0) * (r + 1.0);
         least = left.simd_lt(least).select(left, least);
         let left = left.simd_lt(1e-100).select(splat(simd, 1e-100), left);
-        *entries = (r * root_df * reciprocal_root(left)).to_array();
+        *entries = (r * (splat(simd, df) / left).sqrt()).to_array();
     }
     rest.copy_from_slice(&last[..count]);
     least.reduce_min()
-}
-
-/// 1 / √x to rounding, for positive normal x. Newton's steps take a fraction of the time of a
-/// vector root and division.
-#[inline(always)]
-fn reciprocal_root<S: Simd>(x: Lanes<S>) -> Lanes<S> {
-    // Halving and negating the bits does the same to the logarithm, to within 3.5% of the root.
-    let start = splat(x.simd, f64::from_bits(0x5FE6_EB50_C7B5_37A9)).to_bits() - (x.to_bits() >> 1);
-    let (mut root, half) = (Lanes::from_bits(start), x * -0.5);
-    for _ in 0..4 {
-        root = root.mul_add((half * root).mul_add(root, 0.5), root);
-    }
-    root
 }
