@@ -117,3 +117,12 @@ def test_grouping_columns_of_any_pandas_type(kind):
     frame.loc[3, "g"] = None
     with pytest.raises(ValueError, match="'g' has a missing label in row 3"):
         covara.manova(frame, by="g")
+
+
+@pytest.mark.parametrize(("p", "count"), [(2, 300), (3, 70), (8, 9), (9, 13), (25, 3)])
+def test_correlation_statistics_follow_their_definition(p, count):
+    x = normal(count, 7, p) * np.geomspace(1e-9, 1e9, p)
+    r = np.array([np.corrcoef(rows.T) for rows in x])
+    r[:, range(p), range(p)] = np.nan
+    expected = r * np.sqrt(5 / (1 - r**2))
+    assert_allclose(covara.correlation_test(x).statistic, expected, rtol=1e-11, atol=1e-14)

@@ -48,7 +48,10 @@ class Calibration:
 
     def __init__(self, method: str, law: Any, statistic: FloatArray, basis: str) -> None:
         self.method, self.statistic = method, statistic
-        setattr(self, "_fit" if callable(law) else "law", law)
+        if callable(law):
+            self._fit = law
+        else:
+            self.law = law
         #: Where the law comes from and when it holds, for the summary.
         self.basis = basis
 

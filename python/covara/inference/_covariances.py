@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .. import _core, linalg, nulls
 from .._arguments import FloatArray, RealArray
@@ -180,7 +180,7 @@ def independence_test(
         statistic = of_samples(_bartlett, [data])
     else:
         chosen, labels = _blocks(blocks, data), data.names
-        sizes, order = [len(block) for block in chosen], list(chain.from_iterable(chosen))
+        sizes, order = list(map(len, chosen)), list(chain.from_iterable(chosen))
         if len(set(order)) < len(order):
             raise ValueError(f"{data.label(Counter(order).most_common(1)[0][0])} is in two blocks")
         if len(order) > 12:
@@ -212,27 +212,27 @@ def _in_blocks(data: Data, labels: Names, nan_policy: NanPolicy) -> Data:
     return data
 
 
-@lru_cache(maxsize=1)
-def _masks(sizes: tuple[int, ...]) -> NDArray[np.bool_]:
-    """All entries, and those within a block."""
+def _masks(sizes: tuple[int, ...]) -> FloatArray:
+    """Ones at all entries, and at those within a block."""
     block = np.repeat(np.arange(len(sizes)), sizes)
-    masks = np.ones((2, len(block), len(block)), dtype=bool)
+    masks = np.ones((2, len(block), len(block)))
     np.equal(block[:, None], block, out=masks[1])
     return read_only(masks)
 
 
+# For a few variables, making the masks would take a tenth of the test's time.
+_few_masks = lru_cache(maxsize=8)(_masks)
+
+
 def _between_blocks(sizes: tuple[int, ...], labels: Names, data: Data) -> FloatArray:
-    spread = spread_of(data, labels)
+    spread, masks = spread_of(data, labels), (_few_masks if data.p <= 64 else _masks)(sizes)
     # The difference of two statistics of correlations, in which no units are left to cancel.
     try:
-        both = _core.inference.independence(
-            spread.cov[..., None, :, :] * _masks(sizes), spread.rtol
-        )
+        both = _core.inference.independence(spread.cov[..., None, :, :] * masks, spread.rtol)
     except NotPositiveDefiniteError as error:
         index = error.index[:-1]
     else:
-        whole, within = both.T
-        return (whole - within).T  # type: ignore[no-any-return]
+        return (both.T[0] - both.T[1]).T  # type: ignore[no-any-return]
     spread.refuse(index)
 
 
@@ -240,7 +240,8 @@ def _blocks(blocks: Any, data: Data) -> list[list[int]]:
     if isinstance(blocks, str) or not hasattr(blocks, "__iter__"):
         raise TypeError(f"blocks must be a sequence of lists of variables, not {blocks!r:.60}")
     given = list(blocks.values() if isinstance(blocks, dict) else blocks)
-    flat = len(given) > 1 and all([isinstance(block, (int, np.integer)) for block in given])
+    flat = len(given) > 1 and not isinstance(given[0], (list, range))
+    flat = flat and all(isinstance(block, (int, np.integer)) for block in given)
     if flat and min(given) > 0 and sum(given) == data.p:
         raise ValueError(
             f"blocks={given!r:.60} could be sizes or positions; list each block's variables, as in "

@@ -114,7 +114,11 @@ def conclude(
     # A statistic that is 0 can come out just below it.
     statistic = np.maximum(statistic, 0.0) if statistic.ndim or statistic < 0 else statistic[()]
     tails = Tails(samples, basis)
-    if choice(assume, "assume", ("gaussian", "elliptical")) == "elliptical" and constraints(law):
+    if (
+        assume != "gaussian"
+        and choice(assume, "assume", ("gaussian", "elliptical"))
+        and constraints(law)
+    ):
         calibration = _elliptical(samples, law, statistic, tails, wanted)
     else:
         calibration = gaussian(law, statistic, wanted)
