@@ -97,7 +97,9 @@ impl<'py> Output<'py> {
             );
             Bound::from_owned_ptr_or_err(py, pointer)?.cast_into_unchecked()
         };
-        Ok(Self { array, _borrow: None, copy_to: None })
+        let mut output = Self { array, _borrow: None, copy_to: None };
+        covara::simd::populate(output.values());
+        Ok(output)
     }
 
     /// The caller's `out` if there is one, else a new array. It may overlap the `inputs`.

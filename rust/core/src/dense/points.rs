@@ -135,12 +135,11 @@ pub fn condition_on_one(
     context: Context,
     [center, cov, values]: [&Stack; 3],
     given: usize,
-    mut outs: [&mut [f64]; 2],
+    outs: [&mut [f64]; 2],
 ) -> Result<()> {
     let p = cov.rows;
     require!((2..=4).contains(&p), "cov must have 2 to 4 variables");
     require!(given < p && center.rows == p && values.rows == 1, "the shapes do not fit together");
-    outs.iter_mut().for_each(|out| populate(out));
     let groups = Groups { count: cov.len(), width: 256, cost: p, on_error: OnError::Raise };
     groups.run(
         context,

@@ -62,7 +62,6 @@ impl Elliptical<'_> {
         // The random numbers of a batch are made together, and stay in the nearest cache.
         let batch = RUN * (32 / p.max(1)).max(1);
         let block = batch * (16_384 / (batch * p.max(1))).max(1);
-        populate(out);
         // Neighbours with different large factors share nothing, so the factors come afterwards.
         let deferred = are_large_and_mixed(self.factor)
             .then(|| filled(out.len() / p, 0.0).map(Mutex::new))

@@ -44,7 +44,7 @@ fn advise_huge_pages<T>(_buffer: &mut Vec<T>) {
 
 /// Asks at once for the pages of an output that is too short to have been given huge ones.
 ///
-/// One fault for each small page takes longer than drawing the numbers that fill it.
+/// One fault for each small page takes longer than computing the numbers that fill it.
 pub fn populate(_out: &mut [f64]) {
     #[cfg(target_os = "linux")]
     if let bytes @ 0x4_0000..0x40_0000 = size_of_val(_out) {
