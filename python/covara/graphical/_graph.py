@@ -138,7 +138,7 @@ class Graph(Immutable):
         >>> Graph.from_cliques([["x", "y"], ["y", "z"]]).neighbors("y")
         ('x', 'z')
         """
-        groups = [_listed(clique, "each clique") for clique in cliques]
+        groups = [_listed(clique, "each clique") for clique in _listed(cliques, "cliques")]
         if nodes is None:
             mentioned: list[Any] = list(dict.fromkeys(itertools.chain.from_iterable(groups)))
             if any(isinstance(node, str) for node in mentioned):
@@ -232,7 +232,8 @@ class Graph(Immutable):
     def neighbors(self, v: Node) -> tuple[Node, ...]:
         """The nodes joined to `v`."""
         position = self._position(v, "v")
-        return self._labels(other for other in self._pattern.row(position) if other != position)
+        row = self._pattern.row(position).tolist()
+        return self._labels(other for other in row if other != position)
 
     @property
     def is_chordal(self) -> bool:
@@ -243,21 +244,21 @@ class Graph(Immutable):
     def chordless_cycle(self) -> tuple[Node, ...] | None:
         """The nodes along a cycle of four or more without a chord. None for a chordal graph."""
         cycle = self._pattern.chordless_cycle()
-        return None if cycle is None else self._labels(cycle)
+        return None if cycle is None else self._labels(cycle.tolist())
 
     @cached_property
     def cliques(self) -> tuple[tuple[Node, ...], ...]:
         """The maximal cliques of a chordal graph, in running intersection order."""
         self._require_chordal("cliques")
-        return tuple(self._labels(clique) for clique in self._pattern.cliques())
+        return self._groups(self._pattern.cliques())
 
     @cached_property
     def clique_tree(self) -> CliqueTree:
         """The clique tree of a chordal graph, with one root in each connected component."""
         self._require_chordal("clique_tree")
-        links = self._pattern.clique_tree()
-        edges = tuple((parent, child) for parent, child, _ in links)
-        return CliqueTree(self.cliques, edges, tuple(self._labels(link[2]) for link in links))
+        ends, separators = self._pattern.clique_tree()
+        edges = tuple(zip(ends[::2].tolist(), ends[1::2].tolist(), strict=True))
+        return CliqueTree(self.cliques, edges, self._groups(separators))
 
     @cached_property
     def elimination_order(self) -> tuple[Node, ...]:
@@ -317,6 +318,11 @@ class Graph(Immutable):
 
     def _labels(self, positions: Iterable[int]) -> tuple[Node, ...]:
         return tuple(positions if self.names is None else map(self.names.__getitem__, positions))
+
+    def _groups(self, runs: NDArray[np.uint32]) -> tuple[tuple[Node, ...], ...]:
+        """The sets of nodes in `runs`, where each comes after its size."""
+        stream = iter(runs.tolist())
+        return tuple(self._labels(itertools.islice(stream, size)) for size in stream)
 
     @cached_property
     def _by_name(self) -> dict[str, int]:
@@ -382,13 +388,13 @@ def abridged(nodes: Sequence[Node]) -> str:
 
 
 def _listed(values: Any, name: str) -> list[Any]:
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+    if isinstance(values, str | bytes) or not np.iterable(values):
         raise TypeError(f"{name} must be a collection of nodes, not {values!r:.60}")
     return list(values)
 
 
 def _count_and_names(nodes: Any, name: str = "nodes") -> tuple[int, Names]:
-    if isinstance(nodes, numbers.Number):
+    if isinstance(nodes, numbers.Number) or getattr(nodes, "ndim", None) == 0:
         return integer(nodes, name, maximum=MAX_ENTRIES), None
     if isinstance(nodes, set | frozenset):
         raise TypeError(f"{name} must be in an order, which a set has not; pass sorted({name})")

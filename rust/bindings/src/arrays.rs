@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use covara::array::{Array, Element};
 use covara::error::shape_text;
+use covara::simd::reserve;
 use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, PY_ARRAY_API};
 use numpy::prelude::*;
 use numpy::{PyArrayDyn, PyReadwriteArrayDyn, PyUntypedArray};
@@ -14,6 +15,16 @@ use crate::errors::OrRaise;
 
 /// An array argument that `covara._arguments.real_array` has passed.
 pub type Input<'py> = Bound<'py, PyUntypedArray>;
+
+/// Extracts a list of any length. PyO3's own conversion aborts when memory runs out.
+pub fn listed<'py, T: FromPyObjectOwned<'py>>(items: &Bound<'py, PyAny>) -> PyResult<Vec<T>> {
+    let mut list = Vec::new();
+    reserve(&mut list, items.len()?).or_raise()?;
+    for item in items.try_iter()? {
+        list.push(item?.extract().map_err(Into::into)?);
+    }
+    Ok(list)
+}
 
 /// The address of the first entry, and the addresses that the entries cover.
 fn extent(array: &Input) -> (usize, Range<usize>) {

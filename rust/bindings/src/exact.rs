@@ -5,7 +5,7 @@ use covara::exact::{Distribution, Family, Function, Side};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{Input, Output, view};
+use crate::arrays::{Input, Output, listed, view};
 use crate::errors::OrRaise;
 use crate::runtime::{run, run_sized};
 
@@ -76,7 +76,7 @@ pub mod exact {
     }
 
     #[pyfunction]
-    fn quadratic_form(weights: Vec<f64>) -> PyResult<Law> {
+    fn quadratic_form(#[pyo3(from_py_with = listed)] weights: Vec<f64>) -> PyResult<Law> {
         Distribution::quadratic_form(&weights).map(Law).or_raise()
     }
 
@@ -121,19 +121,19 @@ pub mod exact {
     }
 
     #[pyfunction]
-    fn box_m(p: u64, dfs: Vec<u64>) -> PyResult<Law> {
+    fn box_m(p: u64, #[pyo3(from_py_with = listed)] dfs: Vec<u64>) -> PyResult<Law> {
         Distribution::box_m(p, &dfs).map(Law).or_raise()
     }
 
     #[pyfunction]
-    fn independence(sizes: Vec<u64>, df: u64) -> PyResult<Law> {
+    fn independence(#[pyo3(from_py_with = listed)] sizes: Vec<u64>, df: u64) -> PyResult<Law> {
         Distribution::independence(&sizes, df).map(Law).or_raise()
     }
 
     #[pyfunction]
     fn graph_deviance(
-        earlier_degrees: Vec<u64>,
-        larger_degrees: Vec<u64>,
+        #[pyo3(from_py_with = listed)] earlier_degrees: Vec<u64>,
+        #[pyo3(from_py_with = listed)] larger_degrees: Vec<u64>,
         n: u64,
     ) -> PyResult<Law> {
         Distribution::graph_deviance(&earlier_degrees, &larger_degrees, n).map(Law).or_raise()

@@ -18,6 +18,22 @@ fn rows<'a>(starts: &'a Indices, columns: &'a Indices) -> PyResult<Rows<'a>> {
     Ok(Rows { starts: starts.as_slice()?, columns: columns.as_slice()? })
 }
 
+/// Long results go as arrays: PyO3 and rust-numpy panic when a conversion runs out of memory.
+fn indices(py: Python<'_>, numbers: impl Iterator<Item = u32>) -> PyResult<NewIndices<'_>> {
+    Ok(covara::simd::collected(numbers).or_raise()?.into_pyarray(py))
+}
+
+fn copied<'py>(py: Python<'py>, numbers: &[u32]) -> PyResult<NewIndices<'py>> {
+    let mut copy = Vec::new();
+    covara::simd::reserve(&mut copy, numbers.len()).or_raise()?;
+    copy.extend_from_slice(numbers);
+    Ok(copy.into_pyarray(py))
+}
+
+fn sized(nodes: Vec<u32>) -> impl Iterator<Item = u32> {
+    [nodes.len() as u32].into_iter().chain(nodes)
+}
+
 /// A graph whose nodes are numbers.
 #[pyclass(frozen, module = "covara._core.graph")]
 pub struct Pattern(covara::graph::Graph);
@@ -68,17 +84,17 @@ impl Pattern {
         self.0.edge_count()
     }
 
-    fn rows<'py>(&self, py: Python<'py>) -> (NewIndices<'py>, NewIndices<'py>) {
+    fn rows<'py>(&self, py: Python<'py>) -> PyResult<(NewIndices<'py>, NewIndices<'py>)> {
         let rows = self.0.rows();
-        (PyArray1::from_slice(py, rows.starts), PyArray1::from_slice(py, rows.columns))
+        Ok((copied(py, rows.starts)?, copied(py, rows.columns)?))
     }
 
-    fn row(&self, node: usize) -> Vec<u32> {
-        self.0.rows().row(node).to_vec()
+    fn row<'py>(&self, py: Python<'py>, node: usize) -> PyResult<NewIndices<'py>> {
+        copied(py, self.0.rows().row(node))
     }
 
-    fn edge_ends<'py>(&self, py: Python<'py>) -> NewIndices<'py> {
-        PyArray1::from_iter(py, self.0.edges().flatten())
+    fn edge_ends<'py>(&self, py: Python<'py>) -> PyResult<NewIndices<'py>> {
+        indices(py, self.0.edges().flatten())
     }
 
     fn is_chordal(&self, py: Python) -> PyResult<bool> {
@@ -89,27 +105,30 @@ impl Pattern {
     fn order<'py>(&self, py: Python<'py>) -> PyResult<(NewIndices<'py>, NewIndices<'py>)> {
         let elimination = self.chordal(py)?;
         let counts = elimination.lower().starts.windows(2).map(|row| row[1] - row[0] - 1);
-        Ok((elimination.order.clone().into_pyarray(py), PyArray1::from_iter(py, counts)))
+        Ok((copied(py, &elimination.order)?, indices(py, counts)?))
     }
 
-    fn cliques(&self, py: Python) -> PyResult<Vec<Vec<u32>>> {
+    /// The size and then the nodes of each clique, one after another.
+    fn cliques<'py>(&self, py: Python<'py>) -> PyResult<NewIndices<'py>> {
         let elimination = self.chordal(py)?;
-        let nodes = |number| elimination.nodes_at(elimination.clique(number).members);
-        Ok((0..elimination.clique_count()).map(nodes).collect())
+        let nodes = |number| sized(elimination.nodes_at(elimination.clique(number).members));
+        indices(py, (0..elimination.clique_count()).flat_map(nodes))
     }
 
-    /// The parent, child and separator of each edge of the clique tree.
-    fn clique_tree(&self, py: Python) -> PyResult<Vec<(usize, usize, Vec<u32>)>> {
+    /// The parent and child of each edge of the clique tree, and its separator as in `cliques`.
+    fn clique_tree<'py>(&self, py: Python<'py>) -> PyResult<(NewIndices<'py>, NewIndices<'py>)> {
         let elimination = self.chordal(py)?;
-        let edge = |child| {
-            let separator = elimination.nodes_at(elimination.clique(child).separator());
-            Some((elimination.parent(child)?, child, separator))
+        let edge = |child| Some([elimination.parent(child)? as u32, child as u32]);
+        let edges = (0..elimination.clique_count()).filter_map(edge);
+        let separator = |[_, child]: [u32; 2]| {
+            sized(elimination.nodes_at(elimination.clique(child as usize).separator()))
         };
-        Ok((0..elimination.clique_count()).filter_map(edge).collect())
+        Ok((indices(py, edges.clone().flatten())?, indices(py, edges.flat_map(separator))?))
     }
 
-    fn chordless_cycle(&self, py: Python) -> PyResult<Option<Vec<u32>>> {
-        run_sized(py, self.size(), |context| self.0.chordless_cycle(context))
+    fn chordless_cycle<'py>(&self, py: Python<'py>) -> PyResult<Option<NewIndices<'py>>> {
+        let cycle = run_sized(py, self.size(), |context| self.0.chordless_cycle(context))?;
+        Ok(cycle.map(|nodes| nodes.into_pyarray(py)))
     }
 
     fn triangulate(&self, py: Python) -> PyResult<Self> {

@@ -71,7 +71,7 @@ pub mod inference {
     fn hypothesis<'py>(
         cov: &Input<'py>,
         gaps: &Input<'py>,
-        mixing: Vec<f64>,
+        #[pyo3(from_py_with = crate::arrays::listed)] mixing: Vec<f64>,
         rtol: f64,
     ) -> PyResult<Any<'py>> {
         let (mut within, mut rows) = (square(cov, "x")?, view(gaps, "x")?.matrices().or_raise()?);
@@ -84,8 +84,9 @@ pub mod inference {
     #[pyfunction]
     fn pooled_moments<'py>(
         first: &Input<'py>,
-        others: Vec<Input<'py>>,
+        #[pyo3(from_py_with = crate::arrays::listed)] others: Vec<Input<'py>>,
     ) -> PyResult<([Any<'py>; 2], bool)> {
+        covara::simd::require_room(others.len(), 1024).or_raise()?;
         let arrays = [first].into_iter().chain(&others);
         let groups = arrays.map(|rows| view(rows, "x")?.matrices().or_raise());
         let groups = groups.collect::<PyResult<Vec<_>>>()?;

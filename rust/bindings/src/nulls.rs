@@ -4,7 +4,7 @@ use covara::Seed;
 use covara::sampling::NullSampler;
 use pyo3::prelude::*;
 
-use crate::arrays::Output;
+use crate::arrays::{Output, listed};
 use crate::errors::OrRaise;
 use crate::runtime::run;
 
@@ -40,8 +40,8 @@ pub mod nulls {
 
     #[pyfunction]
     fn graph_deviance(
-        earlier_degrees: Vec<u64>,
-        larger_degrees: Vec<u64>,
+        #[pyo3(from_py_with = listed)] earlier_degrees: Vec<u64>,
+        #[pyo3(from_py_with = listed)] larger_degrees: Vec<u64>,
         n: u64,
     ) -> PyResult<Sampler> {
         NullSampler::graph_deviance(&earlier_degrees, &larger_degrees, n).map(Sampler).or_raise()
@@ -88,12 +88,12 @@ pub mod nulls {
     }
 
     #[pyfunction]
-    fn box_m(p: u64, dfs: Vec<u64>) -> PyResult<Sampler> {
+    fn box_m(p: u64, #[pyo3(from_py_with = listed)] dfs: Vec<u64>) -> PyResult<Sampler> {
         NullSampler::box_m(p, &dfs).map(Sampler).or_raise()
     }
 
     #[pyfunction]
-    fn independence(sizes: Vec<u64>, df: u64) -> PyResult<Sampler> {
+    fn independence(#[pyo3(from_py_with = listed)] sizes: Vec<u64>, df: u64) -> PyResult<Sampler> {
         NullSampler::independence(&sizes, df).map(Sampler).or_raise()
     }
 
@@ -108,7 +108,7 @@ pub mod nulls {
     }
 
     #[pyfunction]
-    fn quadratic_form(weights: Vec<f64>) -> PyResult<Sampler> {
+    fn quadratic_form(#[pyo3(from_py_with = listed)] weights: Vec<f64>) -> PyResult<Sampler> {
         NullSampler::quadratic_form(&weights).map(Sampler).or_raise()
     }
 }

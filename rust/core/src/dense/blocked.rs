@@ -79,18 +79,22 @@ impl<'a> Blocked<'a> {
 ///
 /// Flags it if it is not finite and symmetric. `scratch` has one number per variable.
 pub(super) fn read_symmetric(
+    context: Context,
     (stack, item): (&Stack, usize),
     order: &[usize],
     tolerance: Tolerance,
     matrix: &mut Matrix,
     scratch: &mut [f64],
-) -> Flags {
+) -> Result<Flags> {
     let turned = stack.prefers_columns().then(|| stack.clone().transposed());
     let stack = turned.as_ref().unwrap_or(stack);
     let (p, in_order) = (order.len(), order.is_sorted());
     // A matrix that can be checked where it lies needs only its lower triangle copied.
     let checked = stack.as_slice(item).filter(|values| is_symmetric(values, p, p));
     for (j, &variable) in order.iter().enumerate() {
+        if j % 256 == 255 {
+            context.check()?;
+        }
         let column = matrix.column_mut(j);
         let (from, row) = match checked {
             Some(values) => (j, &values[variable * p..][..p]),
@@ -109,10 +113,10 @@ pub(super) fn read_symmetric(
         }
     }
     let (values, stride) = matrix.raw();
-    match checked.is_some() || is_symmetric(values, p, stride) {
+    Ok(match checked.is_some() || is_symmetric(values, p, stride) {
         true => 0,
         false => symmetrize(values, stride, scratch, tolerance, 0.0),
-    }
+    })
 }
 
 impl Engine for Blocked<'_> {
@@ -122,16 +126,23 @@ impl Engine for Blocked<'_> {
         0.0
     }
 
-    fn load(&mut self, stack: &Stack, first: usize) -> Flags {
+    fn load(&mut self, context: Context, stack: &Stack, first: usize) -> Result<Flags> {
         let (order, matrix) = (&self.partition.order, &mut self.matrix);
-        let flags = read_symmetric((stack, first), order, self.tolerance, matrix, &mut self.scales);
+        let flags = read_symmetric(
+            context,
+            (stack, first),
+            order,
+            self.tolerance,
+            matrix,
+            &mut self.scales,
+        )?;
         self.pending = None;
         for i in 0..order.len() {
             self.variances[i] = self.diagonal(i);
             self.scales[i] = self.variances[i].sqrt();
         }
         (self.failed, self.mirrored) = (flags != 0, false);
-        flags
+        Ok(flags)
     }
 
     fn variance(&self, i: usize) -> f64 {

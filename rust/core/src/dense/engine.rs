@@ -80,7 +80,7 @@ pub trait Engine {
     /// The number 0.
     fn zero(&self) -> Self::Number;
     /// Reads the group that starts at matrix `first`, and flags what is not finite and symmetric.
-    fn load(&mut self, stack: &Stack, first: usize) -> Flags;
+    fn load(&mut self, context: Context, stack: &Stack, first: usize) -> Result<Flags>;
     /// Diagonal entry `i` as it was loaded.
     fn variance(&self, i: usize) -> Self::Number;
     /// Diagonal entry `i` as it is now.
@@ -197,7 +197,7 @@ impl<O> Job<'_, O> {
             |(engine, _), context, first, results| {
                 engine.zero().compiled(
                     #[inline(always)]
-                    || match engine.load(stack, first) {
+                    || match engine.load(context, stack, first)? {
                         1 if E::Number::WIDTH == 1 => Ok(1),
                         flags => {
                             Ok(flags | operation.compute(engine, context, tolerance, results)?)

@@ -88,7 +88,7 @@ impl<'a> Semidefinite<'a> {
         let mut barred = Vec::new();
         let mut most = partition.leading;
         loop {
-            self.load(item, partition)?;
+            self.load(context, item, partition)?;
             self.pivot(context, partition.leading, &barred, most)?;
             let Some((step, culprit)) = self.find_hidden_dependence(context)? else { break };
             // Stopping before a small pivot loses little. A large one is not the dependent
@@ -109,7 +109,7 @@ impl<'a> Semidefinite<'a> {
     }
 
     /// Reads the correlations into `remainder`. A constant gets a row of zeros.
-    fn load(&mut self, item: usize, partition: &Partition) -> Result<()> {
+    fn load(&mut self, context: Context, item: usize, partition: &Partition) -> Result<()> {
         let (p, order) = (self.stack.rows, &partition.order);
         self.remainder.reshape(p, p)?;
         self.factor.reshape(p, partition.leading)?;
@@ -117,7 +117,7 @@ impl<'a> Semidefinite<'a> {
             buffer.resize(p, 0.0);
         }
         let (source, matrix) = ((self.stack, item), &mut self.remainder);
-        if read_symmetric(source, order, self.tolerance, matrix, &mut self.scratch) != 0 {
+        if read_symmetric(context, source, order, self.tolerance, matrix, &mut self.scratch)? != 0 {
             require_symmetric(self.stack, item, self.tolerance, 0.0)?;
         }
         for i in 0..p {

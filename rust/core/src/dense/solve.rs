@@ -156,7 +156,10 @@ impl<'a> System<'a> {
         let places = std::array::from_fn(|lane| self.cov.start_of(last.min(first + lane)));
         let mut flags = match *factorized {
             Some((known, flags)) if known == places => flags,
-            _ => engine.load(self.cov, first) | factorize(engine, context, p, self.tolerance)?,
+            _ => {
+                engine.load(context, self.cov, first)?
+                    | factorize(engine, context, p, self.tolerance)?
+            }
         };
         *factorized = Some((places, flags));
         zero.read(self.sides, first, sides, staging);
@@ -188,13 +191,15 @@ impl<'a> System<'a> {
             Outputs { arrays: [out], sizes: [self.size] },
             || Blocked::new(&self.partition, &[], self.tolerance),
             |engine, context, item, [out]| {
-                let flags = engine.load(self.cov, item);
+                let flags = engine.load(context, self.cov, item)?;
                 let mut sound = flags | factorize(engine, context, p, self.tolerance)? == 0;
                 let mut first = 0;
                 while sound && first < columns {
-                    context.check()?;
                     let strip = first..columns.min(first + width);
                     for (i, row) in out.chunks_exact_mut(columns).enumerate() {
+                        if i % 64 == 0 {
+                            context.check()?;
+                        }
                         self.sides.read_row(item, i, first, &mut row[strip.clone()]);
                     }
                     let whole = MatMut::from_row_major_slice_mut(out, p, columns);
@@ -245,7 +250,10 @@ impl<'a> System<'a> {
             let (base, first) = (self.offset(false, task / parts), task % parts * per_task);
             let flags = match *factorized {
                 Some((known, flags)) if known == base => flags,
-                _ => engine.load(self.cov, base) | factorize(engine, inner, p, self.tolerance)?,
+                _ => {
+                    engine.load(inner, self.cov, base)?
+                        | factorize(engine, inner, p, self.tolerance)?
+                }
             };
             *factorized = Some((base, flags));
             let items: Vec<usize> = (first..sharing.min(first + per_task))

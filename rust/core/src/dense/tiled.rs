@@ -210,7 +210,7 @@ impl<S: Simd> Engine for Tiled<S> {
     }
 
     #[inline(always)]
-    fn load(&mut self, stack: &Stack, first: usize) -> Flags {
+    fn load(&mut self, _: Context, stack: &Stack, first: usize) -> Result<Flags> {
         self.exact = (self.exact || first.is_multiple_of(16 * LANES))
             && self.read_exact(self.simd, stack, first);
         let mut flags = if self.exact { 0 } else { self.read_averaged(self.simd, stack, first) };
@@ -227,7 +227,7 @@ impl<S: Simd> Engine for Tiled<S> {
         }
         flags |= finite.not_finite();
         self.failed = flags;
-        flags
+        Ok(flags)
     }
 
     #[inline(always)]

@@ -60,7 +60,7 @@ impl LogdetAndTrace<'_> {
                         if !self.weights.is_constant() {
                             engine.zero().read(self.weights, first, weights, staging);
                         }
-                        let mut flags = engine.load(self.matrices, first);
+                        let mut flags = engine.load(context, self.matrices, first)?;
                         let mut trace = engine.zero();
                         if !self.inverse {
                             trace = trace_with(engine, weights, p);

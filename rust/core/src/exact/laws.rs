@@ -8,6 +8,7 @@ use super::inversion::Inversion;
 use super::largest_root::{LargestRoot, Weight};
 use crate::Result;
 use crate::error::require;
+use crate::simd::require_room;
 
 const MAX_VARIABLES: u64 = 100_000;
 const MAX_DF: u64 = 1_000_000_000_000;
@@ -15,6 +16,8 @@ const MAX_DF: u64 = 1_000_000_000_000;
 const MAX_LIMIT_DF: u64 = 500_000_000;
 /// The terms in one cumulant function.
 const MAX_TERMS: u64 = 2_000_000;
+/// A bound on the bytes that one term takes while a law is built.
+const TERM_BYTES: usize = 128;
 const MAX_ROOTS: u64 = 300;
 /// Weights below this share of the largest are left out of a quadratic form.
 const LEAST_WEIGHT: f64 = 1e-250;
@@ -63,7 +66,9 @@ impl Distribution {
     fn gamma_product(centre: f64, factors: &[MultiGamma], scale: f64) -> Result<Self> {
         let sizes = factors.iter().map(|factor| factor.size as u64);
         verified(sizes.clone().max().unwrap_or(0), MAX_VARIABLES, "a number of variables")?;
-        verified(sizes.map(|size| size + 10).sum(), MAX_TERMS, "a number of gamma factors")?;
+        let terms = sizes.map(|size| size + 10).sum();
+        verified(terms, MAX_TERMS, "a number of gamma factors")?;
+        require_room(terms as usize, TERM_BYTES)?;
         let cumulants = Cumulants::of_gammas(centre, factors);
         let limit_df = cumulants.as_ref().map_or(0.0, |known| 2.0 * known.total_order());
         verified(limit_df as u64, MAX_LIMIT_DF, "a number of constraints")?;
@@ -103,6 +108,7 @@ impl Distribution {
     /// Σ weights × independent χ²(1).
     pub fn quadratic_form(weights: &[f64]) -> Result<Self> {
         verified(weights.len() as u64, MAX_TERMS, "a number of weights")?;
+        require_room(weights.len(), TERM_BYTES)?;
         Self::chi_square_mixture(weights.iter().map(|&weight| (weight, 1.0)))
     }
 
@@ -203,6 +209,7 @@ impl Distribution {
         dfs.iter().try_for_each(|&df| check_wishart(p, df))?;
         let pooled = dfs.iter().fold(0u64, |sum, &df| sum.saturating_add(df));
         verified(pooled, 100 * MAX_DF, "pooled degrees of freedom")?;
+        require_room(dfs.len(), TERM_BYTES)?;
         let powers = tally(dfs.iter().map(|&df| (df, 1.0)).chain([(pooled, -1.0)]));
         let factors: Vec<_> = powers.map(|(df, power)| gamma(p, df, power)).collect();
         Self::gamma_product(0.5, &factors, 1.0)
@@ -211,6 +218,7 @@ impl Distribution {
     /// -ln(det W / Π det of its diagonal blocks), for blocks of these sizes.
     pub fn independence(sizes: &[u64], df: u64) -> Result<Self> {
         let p = sizes.iter().fold(0u64, |sum, &size| sum.saturating_add(size));
+        require_room(sizes.len(), TERM_BYTES)?;
         let blocks: Vec<_> = sizes.iter().map(|&size| (0, size)).collect();
         Self::decomposable(&blocks, &[(0, p)], df, 1.0)
     }
@@ -223,6 +231,7 @@ impl Distribution {
         let nested = earlier_degrees.len() == larger_degrees.len()
             && earlier_degrees.iter().zip(larger_degrees).all(|(degree, larger)| degree <= larger);
         require!(nested, "a node cannot have more earlier neighbours than in the larger graph");
+        require_room(larger_degrees.len(), TERM_BYTES)?;
         let steps = |degrees: &[u64]| degrees.iter().map(|&degree| (degree, 1)).collect::<Vec<_>>();
         Self::decomposable(
             &steps(earlier_degrees),

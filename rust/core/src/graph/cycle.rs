@@ -2,7 +2,7 @@
 
 use super::elimination::Analysis;
 use super::pattern::{Graph, NONE};
-use crate::simd::filled;
+use crate::simd::{collected, filled};
 use crate::{Context, Result};
 
 impl Graph {
@@ -24,7 +24,7 @@ impl Graph {
             if !apart(seed) || came_from[seed as usize] != NONE {
                 continue;
             }
-            let component = self.search(&[seed], &mut came_from, apart);
+            let component = self.search(&[seed], &mut came_from, apart)?;
             let around = component.iter().flat_map(|&node| rows.row(node as usize)).copied();
             let mut border = around.filter(|&node| searched(node) && touches[node as usize]);
             // The border is a clique exactly if its last node is joined to all the others.
@@ -33,9 +33,9 @@ impl Graph {
             };
             if let Some(first) = border.find(|&node| rows.find(last as usize, node).is_none()) {
                 came_from.fill(NONE);
-                self.search(&[first], &mut came_from, |node| apart(node) || node == last);
+                self.search(&[first], &mut came_from, |node| apart(node) || node == last)?;
                 let back = |&node: &u32| (node != first).then(|| came_from[node as usize]);
-                return Ok(Some(std::iter::successors(Some(last), back).chain([apex]).collect()));
+                return collected(std::iter::successors(Some(last), back).chain([apex])).map(Some);
             }
         }
         unreachable!("a failed maximum cardinality search implies a chordless cycle")

@@ -45,7 +45,9 @@ pub fn draw(
                         scatter_all(simd, values, &mut out[(first - skip) * p..(wanted.end - skip) * p]);
                         continue;
                     }
-                    staging.resize(LANES * p, 0.0);
+                    if staging.is_empty() {
+                        *staging = zeros(LANES * p)?;
+                    }
                     scatter_all(simd, values, staging);
                     for draw in wanted.clone() {
                         out[((draw - skip) * models + model) * p..][..p].copy_from_slice(&staging[(draw - first) * p..][..p]);

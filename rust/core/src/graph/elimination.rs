@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use super::fronts::Masks;
 use super::pattern::{Graph, NONE, Rows, accumulate, cached, check_every, copied};
-use crate::simd::{filled, prefetch};
+use crate::simd::{collected, filled, prefetch};
 use crate::{Context, Result};
 
 /// A chordal graph in an order in which each node's earlier neighbours form a clique.
@@ -204,10 +204,8 @@ pub(super) fn analyse(context: Context, rows: Rows) -> Result<Analysis> {
         starts[visit.position as usize] = visit.weight + 1;
         parents[visit.position as usize] = visit.parent.min(visit.position);
     }
-    let mut firsts: Vec<u32> = (0..nodes as u32)
-        .filter(|&k| k == 0 || starts[k as usize] <= starts[k as usize - 1])
-        .collect();
-    firsts.push(nodes as u32);
+    let is_first = |&k: &u32| k == 0 || starts[k as usize] <= starts[k as usize - 1];
+    let firsts = collected((0..nodes as u32).filter(is_first).chain([nodes as u32]))?;
     let largest_clique = starts.iter().copied().max().unwrap_or(0) as usize;
     let mut columns = filled(accumulate(&mut starts)?, 0)?;
     let mut slots = filled(rows.columns.len(), 0)?;

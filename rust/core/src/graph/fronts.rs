@@ -3,7 +3,7 @@
 use super::pattern::{NONE, cached, check_every};
 use super::{Clique, Elimination};
 use crate::dense::tiles::triangle;
-use crate::simd::filled;
+use crate::simd::{filled, reserve};
 use crate::{Context, Result};
 
 /// Finds the slots of each separator's packed triangle. They lie in the rows of earlier cliques.
@@ -43,6 +43,7 @@ impl Masks {
                 if row.len() <= 64 && !is_run(row, &separator[..=i]) {
                     let wanted =
                         |&column: &u32| u64::from(last_wanted_by[column as usize] == number as u32);
+                    reserve(&mut bits, 1)?;
                     bits.push(row.iter().rev().fold(0, |mask, column| 2 * mask + wanted(column)));
                 }
             }
@@ -60,9 +61,10 @@ impl<'a> Separators<'a> {
 
     /// For many passes: the slots are kept, unless they are far more than the matrix has.
     pub fn tabulated(context: Context, layout: &'a Elimination) -> Result<Self> {
-        let (plain, mut starts) = (Self::new(context, layout)?, vec![0]);
+        let (plain, mut starts) =
+            (Self::new(context, layout)?, filled(layout.clique_count() + 1, 0)?);
         for number in 0..layout.clique_count() {
-            starts.push(starts[number] + triangle(layout.clique(number).separator().len()));
+            starts[number + 1] = starts[number] + triangle(layout.clique(number).separator().len());
         }
         let total = starts[layout.clique_count()];
         if total > (8 * layout.slot_count()).max(1 << 20) {

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::elimination::Analysis;
 use crate::error::require;
-use crate::simd::{filled, prefetch};
+use crate::simd::{collected, filled, prefetch, reserve};
 use crate::{Context, Result};
 
 /// The most entries that a pattern may have, so that its indices fit 32 signed bits.
@@ -301,7 +301,7 @@ impl Graph {
         let mut blocked = filled(self.nodes(), false)?;
         given.iter().for_each(|&node| blocked[node as usize] = true);
         let mut came_from = filled(self.nodes(), NONE)?;
-        self.search(a, &mut came_from, |node| !blocked[node as usize]);
+        self.search(a, &mut came_from, |node| !blocked[node as usize])?;
         Ok(b.iter().all(|&node| came_from[node as usize] == NONE))
     }
 
@@ -312,19 +312,20 @@ impl Graph {
         sources: &[u32],
         came_from: &mut [u32],
         open: impl Fn(u32) -> bool,
-    ) -> Vec<u32> {
-        let mut visited = sources.to_vec();
+    ) -> Result<Vec<u32>> {
+        let mut visited = collected(sources.iter().copied())?;
         sources.iter().for_each(|&node| came_from[node as usize] = node);
         let mut done = 0;
         while let Some(&node) = visited.get(done) {
             for &next in self.rows().row(node as usize) {
                 if came_from[next as usize] == NONE && open(next) {
                     came_from[next as usize] = node;
+                    reserve(&mut visited, 1)?;
                     visited.push(next);
                 }
             }
             done += 1;
         }
-        visited
+        Ok(visited)
     }
 }

@@ -63,7 +63,7 @@ impl Divergence<'_> {
                         let (deviations, precision) = room.split_at_mut(p);
                         let mut flags = known.unwrap_or(0);
                         if known.is_none() {
-                            flags = engine.load(self.stated, first);
+                            flags = engine.load(context, self.stated, first)?;
                             flags |= factorize(engine, context, p, of_stated)?;
                             for (i, deviation) in deviations.iter_mut().enumerate() {
                                 *deviation = engine.pivot(i).root();
@@ -77,7 +77,7 @@ impl Divergence<'_> {
                             }
                             *known = self.stated.is_constant().then_some(flags);
                         }
-                        flags |= engine.load(self.sample, first);
+                        flags |= engine.load(context, self.sample, first)?;
                         let mut sum = trace_with(engine, precision, p) - p as f64;
                         flags |= factorize(engine, context, p, of_sample)?;
                         for (i, &deviation) in deviations.iter().enumerate() {

@@ -62,7 +62,7 @@ impl Hypothesis<'_> {
                     || {
                         let (gaps, room) = room.split_at_mut(p * q);
                         let (columns, gram) = room.split_at_mut(p * q);
-                        let mut flags = engine.load(self.within, first);
+                        let mut flags = engine.load(context, self.within, first)?;
                         flags |= factorize(engine, context, p, tolerance)?;
                         engine.make_cholesky();
                         engine.zero().read(self.gaps, first, gaps, staging);

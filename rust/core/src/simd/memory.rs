@@ -18,6 +18,33 @@ pub fn filled<T: Clone>(len: usize, value: T) -> Result<Vec<T>> {
     Ok(buffer)
 }
 
+/// Makes room for `more` items, or fails with an error and not an abort.
+#[inline]
+pub fn reserve<T>(buffer: &mut Vec<T>, more: usize) -> Result<()> {
+    let bytes = buffer.len().saturating_add(more).saturating_mul(size_of::<T>());
+    buffer.try_reserve(more).map_err(|_| Error::OutOfMemory { bytes })
+}
+
+/// `items.collect()`, except that a failed allocation is an error and not an abort.
+pub fn collected<T>(items: impl Iterator<Item = T>) -> Result<Vec<T>> {
+    let mut buffer = Vec::new();
+    reserve(&mut buffer, items.size_hint().0)?;
+    for item in items {
+        reserve(&mut buffer, 1)?;
+        buffer.push(item);
+    }
+    Ok(buffer)
+}
+
+/// Fails unless `count` times `bytes` could be allocated now. This goes before work whose own
+/// allocations cannot report failure, as those of sorts, maps and clones cannot.
+pub fn require_room(count: usize, bytes: usize) -> Result<()> {
+    let mut room = Vec::<u8>::new();
+    reserve(&mut room, count.saturating_mul(bytes))?;
+    std::hint::black_box(room);
+    Ok(())
+}
+
 /// [`filled`] with zeros. Large buffers come cleared from the system, and are not written twice.
 pub fn zeros(len: usize) -> Result<Vec<f64>> {
     let refused = || Error::OutOfMemory { bytes: len.saturating_mul(size_of::<f64>()) };

@@ -16,7 +16,9 @@ pub use fearless_simd::prelude::*;
 pub(crate) use fearless_simd_macros::simd;
 pub(crate) use level::with_simd;
 pub use level::{InstructionSet, instruction_set, is_wide, level};
-pub use memory::{Twin, filled, flatten, flatten_mut, populate, prefetch, zeros};
+pub use memory::{
+    Twin, collected, filled, flatten, flatten_mut, populate, prefetch, require_room, reserve, zeros,
+};
 pub use square::{is_symmetric, mirror_upper};
 pub use transpose::{gather, gather_with, scatter, scatter_all, scatter_every, transpose};
 

@@ -14,7 +14,7 @@ use faer::fx128 as Quad;
 use super::fronts::Separators;
 use super::vector::largest;
 use super::{Graph, Obstacle};
-use crate::simd::filled;
+use crate::simd::{collected, filled, reserve};
 use crate::{Context, Error, Result};
 use dense::Dense;
 use gradients::{ConjugateGradients, Curvature};
@@ -91,18 +91,20 @@ pub(super) fn solve(
 ) -> Result<Result<f64, Obstacle>> {
     let (layout, nodes) = (separators.layout, graph.nodes());
     let lower = layout.lower();
-    let scales: Vec<f64> =
-        (0..nodes).map(|position| known[layout.diagonal(position)].sqrt()).collect();
+    let scales = collected((0..nodes).map(|position| known[layout.diagonal(position)].sqrt()))?;
     let mut on_graph = filled(layout.slot_count(), false)?;
     layout.slots.iter().for_each(|&slot| on_graph[slot as usize] = true);
     let mut problem = Problem {
         separators,
         nodes,
-        ends: (0..nodes as u32).map(|position| [position; 2]).collect(),
-        slots: (0..nodes).map(|position| layout.diagonal(position) as u32).collect(),
-        targets: vec![1.0; nodes],
+        ends: collected((0..nodes as u32).map(|position| [position; 2]))?,
+        slots: collected((0..nodes).map(|position| layout.diagonal(position) as u32))?,
+        targets: filled(nodes, 1.0)?,
         rtol,
     };
+    reserve(&mut problem.ends, graph.edge_count())?;
+    reserve(&mut problem.slots, graph.edge_count())?;
+    reserve(&mut problem.targets, graph.edge_count())?;
     for a in 0..nodes {
         for slot in (lower.range(a).start..layout.diagonal(a)).filter(|&slot| on_graph[slot]) {
             let b = lower.columns[slot];
@@ -171,7 +173,7 @@ pub(super) fn solve(
         for ((&slot, &[a, b]), entry) in problem.slots.iter().zip(&problem.ends).zip(&theta) {
             factor[slot as usize] = entry.0 / trace / scales[a as usize] / scales[b as usize];
         }
-        let entries = layout.slots.iter().map(|&slot| factor[slot as usize]).collect();
+        let entries = collected(layout.slots.iter().map(|&slot| factor[slot as usize]))?;
         return Ok(Err(Obstacle::Certificate { entries, strict }));
     }
     Err(Error::NoConvergence(format!(

@@ -248,7 +248,7 @@ impl Curvature for Sparse<'_> {
             &mut square,
             &mut self.scratch,
         )?;
-        Ok(Some(self.problem.slots.iter().map(|&slot| square[slot as usize]).collect()))
+        Ok(Some(collected(self.problem.slots.iter().map(|&slot| square[slot as usize]))?))
     }
 
     fn sandwich(&mut self, context: Context, change: &[f64], out: &mut [f64]) -> Result<()> {

@@ -6,6 +6,7 @@ use super::divergence::Divergence;
 use super::{Model, NullSampler};
 use crate::Result;
 use crate::error::require;
+use crate::simd::require_room;
 
 /// The most variables that a law may have.
 pub const MAX_DIMENSION: u64 = 100_000;
@@ -13,6 +14,9 @@ pub const MAX_DIMENSION: u64 = 100_000;
 pub const MAX_DF: u64 = 1_000_000_000_000;
 /// The most variables times groups in Box's M.
 const MAX_PIVOTS: u64 = 1_000_000;
+
+/// A bound on the bytes that one term takes while a sampler is built.
+const TERM_BYTES: usize = 64;
 
 fn check_range(name: &str, value: u64, most: u64) -> Result<()> {
     require!((1..=most).contains(&value), "{name} must be from 1 to {most}, not {value}");
@@ -113,6 +117,7 @@ impl NullSampler {
             check_full_rank(p, &format!("dfs[{group}]"), df)?;
         }
         check_range("p times the number of groups", p * dfs.len() as u64, MAX_PIVOTS)?;
+        require_room(p as usize * dfs.len(), TERM_BYTES)?;
         let terms = if dfs.len() > 1 { Divergence::of_groups(p, dfs) } else { Vec::new() };
         Ok(Self::new(Model::Divergences(terms)))
     }
@@ -142,6 +147,7 @@ impl NullSampler {
     pub fn graph_deviance(earlier_degrees: &[u64], larger_degrees: &[u64], n: u64) -> Result<Self> {
         let largest_clique = larger_degrees.iter().max().map_or(0, |degree| degree + 1);
         check_full_rank(largest_clique, "n - 1", n.saturating_sub(1))?;
+        require_room(larger_degrees.len(), TERM_BYTES)?;
         let terms = larger_degrees.iter().zip(earlier_degrees).map(|(&larger, &degree)| BetaTerm {
             kept: n - 1 - larger,
             lost: larger.saturating_sub(degree),
@@ -170,6 +176,7 @@ impl NullSampler {
                 "weights must be finite and not negative, but is {weight} at index {index}"
             );
         }
+        require_room(weights.len(), TERM_BYTES)?;
         let mut sorted: Vec<f64> = weights.iter().copied().filter(|&weight| weight > 0.0).collect();
         sorted.sort_unstable_by(f64::total_cmp);
         let terms = sorted.chunk_by(f64::eq).map(|equal| (equal[0], equal.len() as f64));

@@ -20,6 +20,7 @@ pub use tally::Tally;
 
 use crate::Result;
 use crate::error::require;
+use crate::simd::require_room;
 
 /// How many draws pass through the counting steps together.
 const CHUNK: usize = 512;
@@ -49,6 +50,8 @@ impl Summary {
 
     fn on_grid(grid: Grid, points: &[f64]) -> Result<Self> {
         require!(!points.iter().any(|point| point.is_nan()), "at must not hold NaN");
+        // A run holds several copies of the points and their counts.
+        require_room(points.len(), 256)?;
         let mut points: Vec<f64> = points.iter().map(|point| point + 0.0).collect();
         points.sort_unstable_by(f64::total_cmp);
         points.dedup();
