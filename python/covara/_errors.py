@@ -1,7 +1,8 @@
 """The exceptions that covara adds to Python's."""
 
-from typing import Any
+from typing import Any, NoReturn
 
+import numpy as np
 from numpy.linalg import LinAlgError
 
 
@@ -40,3 +41,11 @@ class NoCompletionError(LinAlgError):
 
 class ConvergenceError(RuntimeError):
     """An iteration stopped short of its tolerance."""
+
+
+def _refuse_overflow(kind: str, flag: int) -> NoReturn:
+    raise ValueError("the result is beyond the range of float64; rescale the variables")
+
+
+#: A decorator that makes an overflow in NumPy the error that it is in the core.
+refusing_overflow = np.errstate(over="call", call=_refuse_overflow)

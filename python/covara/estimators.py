@@ -134,12 +134,13 @@ class PCA(_Transformer):
     def inverse_transform(self, X: Any) -> FloatArray:
         """The rows in the components' span that have the scores `X`."""
         check_is_fitted(self)
-        scores = _in_order(check_array(X), X, tuple(self.get_feature_names_out()))
+        scores = _in_order(check_array(X, dtype=_DTYPES), X, tuple(self.get_feature_names_out()))
         if scores.shape[1] != self.n_components_:
             raise ValueError(f"X must have {self.n_components_} columns, not {scores.shape[1]}")
         deviations: FloatArray = scores @ self.components_
         return (deviations if self.scale_ is None else deviations * self.scale_) + self.mean_
 
+    @np.errstate(over="ignore")
     def score_samples(self, X: Any) -> FloatArray:
         """Each row's log density under the spiked model. It is -inf if that model is singular."""
         deviations, left = self._deviations(X), self.n_features_in_ - self.n_components_

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core, linalg
 from .._arguments import FloatArray, at_index, first_index, integer
+from .._errors import refusing_overflow
 from .._immutable import cached_property, read_only
 from .._variables import Selection, positions
 from ._frames import is_single
@@ -193,6 +194,7 @@ class Moments(Named):
         return self._spread
 
     @cached_property
+    @refusing_overflow
     def scatter(self) -> FloatArray:
         """The sum of (x - mean)(x - mean)ᵀ over the rows."""
         return read_only(self._spread * (self.n - 1))
@@ -247,6 +249,7 @@ class Moments(Named):
             gap += self._remainder
         return gap if low is None else gap - low
 
+    @refusing_overflow
     def scatter_about(self, b: ArrayLike) -> FloatArray:
         """The sum of (x - b)(x - b)ᵀ over the rows, for points `b` of shape ``(..., p)``."""
         gap = self.mean_minus(read_points(b, self.p, self.names, "b", scalar=True))

@@ -19,13 +19,17 @@ def checked_names(
     """`names` as a tuple of `p` distinct names, or None."""
     if names is None:
         return None
-    if isinstance(names, set | frozenset) or not isinstance(names, Iterable):
+    if isinstance(names, set | frozenset) or not np.iterable(names):
         raise TypeError(f"{argument} must be a sequence of names, not {names!r:.60}")
     given = [names] if isinstance(names, str) else names
     checked = tuple(name.item() if isinstance(name, np.generic) else name for name in given)
     if p not in (None, len(checked)):
         raise ValueError(f"{argument} has {len(checked)} names, for {p} variables")
-    if len(set(checked)) < len(checked):
+    try:
+        distinct = len(set(checked))
+    except TypeError:
+        raise TypeError(f"{argument} must be a sequence of names, not {names!r:.60}") from None
+    if distinct < len(checked):
         repeated = Counter(checked).most_common(1)[0][0]
         raise ValueError(f"{argument} has the name {repeated!r} more than once; rename one")
     return checked

@@ -106,6 +106,8 @@ def read_points(
     elif isinstance(x, Mapping):
         if names is None and p is not None:
             raise ValueError(f"{argument} is a mapping, but the variables have no names")
+        if not (names or x):
+            raise ValueError(f"{argument} must have at least one variable")
         values = mapping_values(x, names or x, argument)
     elif frame is None:
         values = real_array(x, argument)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from .._arguments import FloatArray, RealArray, at_index, finite_array, first_index, real_array
 from .._data import NanPolicy, point_names, read
 from .._data._parameters import batch_shape
+from .._errors import refusing_overflow
 from ._derivative import derivative
 from ._gaussian import Gaussian
 from ._geometry import Geometry
@@ -47,6 +48,7 @@ def kurtosis(x: Any, *, nan_policy: NanPolicy = "raise") -> FloatArray:
     return np.vecdot(distances, distances) * (n + 1) / (n * (n - 1) * rank * (rank + 2)) - 1  # type: ignore[no-any-return]
 
 
+@refusing_overflow
 def fourth_moments(
     matrix: FloatArray, paired: ArrayLike, plain: ArrayLike | None = None
 ) -> FloatArray:
@@ -117,7 +119,8 @@ def delta_method(
     >>> ratio.mean, ratio.cov.round(9)
     (array([0.5]), array([[0.02]]))
     """
-    shape = np.shape(estimate)
+    listed = isinstance(estimate, list | tuple)
+    shape = np.shape(real_array(estimate, "estimate") if listed else estimate)
     if len(shape) == 2 and shape[0] == 1 and point_names(estimate, "estimate"):
         shape = ()  # A frame of one row is one point, by name.
     flat = finite_array(estimate, "estimate").ravel() if len(shape) > 1 else estimate

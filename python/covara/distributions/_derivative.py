@@ -58,7 +58,7 @@ def _differences(
     size, offset, middle = abs(point[j]), np.zeros(point.shape), function(point)
     # Powers of two are added to the point with little or no rounding.
     offset[j] = 2.0 ** np.ceil(np.log2(max(1e-6 * spread, 1e-13 * size)))
-    while offset[j] <= 16 * max(size, spread):
+    while offset[j] / 16 <= min(max(size, spread), 1e300):
         with np.errstate(all="ignore"):
             try:
                 above, below = function(point + offset), function(point - offset)

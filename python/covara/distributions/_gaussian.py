@@ -12,6 +12,7 @@ from .. import _core, linalg
 from .._arguments import FloatArray, RealArray, finite_array, integer, probability
 from .._data import Moments, NanPolicy, read, read_matrix, read_points
 from .._data._parameters import batch_shape, outer, symmetric_copy
+from .._errors import refusing_overflow
 from .._immutable import cached_property, read_only
 from .._variables import Selection
 from ._gamma import LOG_TWO_PI
@@ -76,6 +77,7 @@ class Gaussian(VectorLaw):
             self._set(precision=self._stacked(given, self.p, self.p))
 
     @classmethod
+    @refusing_overflow
     def fit(
         cls, x: Any, mean: ArrayLike | None = None, *, nan_policy: NanPolicy = "raise"
     ) -> Gaussian:
@@ -152,6 +154,7 @@ class Gaussian(VectorLaw):
         root = _core.linalg.factor_and_rank(moments.cov_mle, "cov", True, (False, moments.rtol))[0]
         return (moments.n * (self._logpdf(moments.mean) - self._geometry.spread_of(root) / 2))[()]
 
+    @refusing_overflow
     def log_mgf(self, u: ArrayLike) -> FloatArray:
         """log E exp(uᵀX) = uᵀμ + uᵀΣu / 2, for points `u` of shape ``(..., p)``."""
         points = read_points(u, self.p, self.names, "u")
@@ -252,6 +255,7 @@ class Gaussian(VectorLaw):
         return answer if self.batch_shape else bool(answer)
 
     @cached_property
+    @refusing_overflow
     def karhunen_loeve(self) -> KarhunenLoeve:
         """The positive eigenvalues, descending, and their eigenvectors in columns."""
         # The factor's singular values resolve twice the range that the covariance's would.
@@ -276,9 +280,10 @@ class Gaussian(VectorLaw):
             2 * gammaincinv(np.maximum(rank, 1) / 2, probability(level, "level")) * (rank > 0)
         )
         values, vectors = self.karhunen_loeve
-        half_axes = read_only(np.sqrt(values * quantile[..., None]))
+        half_axes = read_only(np.sqrt(values) * np.sqrt(quantile[..., None]))
         return Ellipsoid(self.mean, vectors, half_axes, self._stacked(quantile))
 
+    @np.errstate(over="ignore")
     def concentration(self, eps: ArrayLike) -> Concentration:
         """P(|d/r - 1| > eps), for the squared Mahalanobis distance d of a draw and the rank r.
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._arguments import FloatArray, RealArray, at_index, first_index, float_array
 from .._data import NanPolicy, column_label, read
+from .._data._parameters import batch_shape
 from .._errors import ConvergenceError, NotPositiveDefiniteError
 from .._immutable import cached_property
 from .._random import Request
@@ -154,9 +155,7 @@ class StudentT(ScaledLaw):
         values, inside = geometry.locate(points, squared=True)
         values = np.asarray(values)
         if self._df.ndim:
-            values = np.broadcast_to(
-                values, np.broadcast_shapes(values.shape, self._df.shape)
-            ).copy()
+            values = np.broadcast_to(values, batch_shape(x=values.shape, df=self._df.shape)).copy()
         with np.errstate(over="ignore"):
             np.log1p(np.divide(values, self._df, out=values), out=values)
         if values.max(initial=0) == np.inf:
@@ -189,9 +188,10 @@ class StudentT(ScaledLaw):
 
 def _checked_df(df: ArrayLike) -> FloatArray:
     dfs = float_array(df, "df")
-    if not (dfs > 0).all():
-        index = first_index(~(dfs > 0))
-        raise ValueError(f"df must be positive, but is {dfs[index]:g}{at_index(index)}")
+    if not (dfs >= 1e-300).all():
+        index = first_index(~(dfs >= 1e-300))
+        rule = "at least 1e-300" if dfs[index] > 0 else "positive"
+        raise ValueError(f"df must be {rule}, but is {dfs[index]:g}{at_index(index)}")
     return np.asarray(np.minimum(dfs, _AS_GOOD_AS_INFINITE))
 
 

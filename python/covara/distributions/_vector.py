@@ -13,6 +13,7 @@ from .._arguments import FloatArray, RealArray, integer
 from .._data import Named, NanPolicy, names_at, order_by_name, point_names, read, read_points
 from .._data._parameters import batch_shape, describe
 from .._data._points import mapping_values
+from .._errors import refusing_overflow
 from .._immutable import Immutable, cached_property, read_only
 from .._random import Request, Rng, Size, request
 from .._variables import Selection, positions
@@ -71,6 +72,7 @@ class VectorLaw(Named):
         return rank if self.batch_shape else int(rank)
 
     @property
+    @refusing_overflow
     def cov(self) -> FloatArray:
         """The covariance, of shape ``(..., p, p)``."""
         raise NotImplementedError
@@ -160,6 +162,7 @@ class VectorLaw(Named):
         """(x - centre)ᵀ Σ⁺ (x - centre), with Σ the scale. It is infinite off the support."""
         return self._geometry.distances(self._points(x))[()]
 
+    @refusing_overflow
     def whiten(self, x: ArrayLike) -> FloatArray:
         """Coordinates in which the scale is the identity, of shape ``(..., rank)``.
 
@@ -185,6 +188,7 @@ class VectorLaw(Named):
         """The law of the chosen variables, by position or name, in the order given."""
         return self._like(self._geometry.marginal(self._positions(keep, "keep")))
 
+    @refusing_overflow
     def transform(
         self,
         b: ArrayLike,
@@ -279,6 +283,7 @@ class ScaledLaw(VectorLaw):
         return self.loc
 
     @cached_property
+    @refusing_overflow
     def cov(self) -> FloatArray:
         """The covariance, if the tails are light enough for one."""
         cov = self._geometry.matrix * np.asarray(self._inflation())[..., None, None]

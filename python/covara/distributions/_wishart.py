@@ -12,7 +12,7 @@ from .. import _core, linalg
 from .._arguments import FloatArray, RealArray, at_index, finite_array, first_index
 from .._data import Named, order_by_name, read_matrix
 from .._data._parameters import batch_shape, describe, outer
-from .._errors import NotPositiveDefiniteError
+from .._errors import NotPositiveDefiniteError, refusing_overflow
 from .._immutable import cached_property, read_only
 from .._random import Rng, Size, request
 from ._asymptotics import fourth_moments
@@ -277,11 +277,13 @@ class Wishart(_MatrixLaw):
     _INVERSE = False
 
     @cached_property
+    @refusing_overflow
     def mean(self) -> FloatArray:
         """df · scale."""
         return read_only(self._df[..., None, None] * self.scale)
 
     @cached_property
+    @refusing_overflow
     def mode(self) -> FloatArray:
         """(df - p - 1) · scale."""
         self._require_density("mode")
@@ -289,6 +291,7 @@ class Wishart(_MatrixLaw):
         return read_only((df - self.p - 1) * self.scale)
 
     @cached_property
+    @refusing_overflow
     def var(self) -> FloatArray:
         """The variance of each entry."""
         return read_only(self._df[..., None, None] * (self.scale**2 + self._diagonal_products))
@@ -298,6 +301,7 @@ class Wishart(_MatrixLaw):
         """The covariance of vec W, of shape ``(..., p², p²)``."""
         return read_only(fourth_moments(self.scale, self._df))
 
+    @refusing_overflow
     def transform(self, b: ArrayLike) -> Wishart:
         """The law of B W Bᵀ, for `b` of shape ``(..., k, p)`` or ``(p,)``."""
         matrix, names = read_map(b, self._geometry, None)
@@ -345,12 +349,14 @@ class InverseWishart(_MatrixLaw):
     _INVERSE = True
 
     @cached_property
+    @refusing_overflow
     def mean(self) -> FloatArray:
         """scale / (df - p - 1)."""
         df = self._require_df_above(self.p + 1, "mean", "> p + 1")
         return read_only(self.scale / (df - self.p - 1))
 
     @cached_property
+    @refusing_overflow
     def mode(self) -> FloatArray:
         """scale / (df + p + 1)."""
         return read_only(self.scale / (self._df[..., None, None] + self.p + 1))
@@ -359,10 +365,11 @@ class InverseWishart(_MatrixLaw):
         """Those of Ψ_ik Ψ_jl + Ψ_il Ψ_jk and of Ψ_ij Ψ_kl in cov(X_ij, X_kl)."""
         self._require_df_above(self.p + 3, moment, "> p + 3")
         m = self._df - self.p
-        paired = np.asarray(1 / (m * (m - 1) * (m - 3)))
+        paired = np.asarray(1 / m / (m - 1) / (m - 3))
         return paired, np.asarray(2 * paired / (m - 1))
 
     @cached_property
+    @refusing_overflow
     def var(self) -> FloatArray:
         """The variance of each entry."""
         paired, plain = (w[..., None, None] for w in self._weights_of_products("variance"))

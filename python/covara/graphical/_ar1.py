@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._arguments import FloatArray, at_index, finite_array, first_index, integer, real_number
 from .._data import Data, NanPolicy, read
 from .._data._parameters import batch_shape
-from .._errors import ConvergenceError
+from .._errors import ConvergenceError, refusing_overflow
 from ._graph import Graph
 from ._model import GraphModel
 
@@ -61,6 +61,7 @@ class AR1(GraphModel):
         for name, wrong, rule in [
             ("rho", np.abs(rho) >= 1, "strictly between -1 and 1"),
             ("variance", variance <= 0, "positive"),
+            ("variance", variance < 1e-307, "at least 1e-307"),
         ]:
             if wrong.any():
                 index = first_index(wrong)
@@ -84,6 +85,7 @@ class AR1(GraphModel):
         )
 
     @classmethod
+    @refusing_overflow
     def fit(cls, x: Any, mean: float | None = 0.0, *, nan_policy: NanPolicy = "raise") -> AR1:
         """The model of greatest exact likelihood.
 

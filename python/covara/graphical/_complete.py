@@ -198,4 +198,5 @@ def _least_direction(block: FloatArray) -> tuple[FloatArray, float]:
     scales = np.sqrt(np.abs(np.diag(block)))
     scales[scales == 0] = 1
     values, vectors = np.linalg.eigh(block / scales / scales[:, None])
-    return vectors[:, 0] / scales, float(values[0])
+    # Any multiple is as good a proof, and in tiny units the plain one overflows when squared.
+    return vectors[:, 0] / scales * min(1, 1e100 * float(scales.min())), float(values[0])

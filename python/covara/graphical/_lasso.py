@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, linalg
-from .._arguments import FloatArray, choice, first_index, float_array, real_number
+from .._arguments import FloatArray, choice, first_index, float_array, real_array, real_number
 from .._data import Data, Moments, NanPolicy, read, read_matrix
 from .._errors import NoCompletionError
 from .._immutable import cached_property, read_only
@@ -128,7 +128,7 @@ def lasso(
     [1.     0.3714 0.    ]
     """
     problem = Problem.of(read(x, "x", nan_policy), scale, tol)
-    if np.ndim(penalty) == 0:
+    if real_array(penalty, "penalty").ndim == 0:
         return problem.fits([checked_penalty(penalty)])[0]
     return problem.fits([1.0], _checked_matrix(penalty, problem.moments))[0]
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._arguments import FloatArray, RealArray, choice, finite_array, integer
 from .._data import Moments, Names, NanPolicy, read
-from .._errors import NoCompletionError
+from .._errors import NoCompletionError, refusing_overflow
 from .._immutable import Immutable
 from .._random import Rng, resolve_seed
 from ._lasso import TOLERANCE, LassoFit, Problem, checked_penalty
@@ -38,6 +38,7 @@ class LassoPath(Immutable):
     _problem: Problem
     _rows: RealArray | None
 
+    @refusing_overflow
     def ebic(self, gamma: float = 0.5, *, refit: bool = False) -> FloatArray:
         """The extended BIC at each penalty: -2 loglik + edges (log n + 4 γ log p).
 
@@ -45,7 +46,7 @@ class LassoPath(Immutable):
         admits fewer false edges. The value is infinite for a graph that cannot be fitted.
         """
         moments, gamma = self._problem.moments, checked_penalty(gamma, "gamma")
-        per_edge = math.log(moments.n) + 4 * gamma * math.log(moments.p)
+        per_edge = math.log(moments.n) + 4 * np.log(moments.p) * gamma
         logliks = [_refitted(model) if refit else model.loglik for model in self.models]
         scores: FloatArray = per_edge * self.edge_counts - 2 * np.array(logliks)
         return scores

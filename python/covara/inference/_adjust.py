@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import FloatArray, at_index, choice, first_index, float_array
+from .._arguments import FloatArray, at_index, choice, first_index, float_array, integer
 
 
 def adjust_pvalues(p: ArrayLike, method: str = "holm", *, axis: int | None = -1) -> FloatArray:
@@ -33,6 +33,7 @@ def adjust_pvalues(p: ArrayLike, method: str = "holm", *, axis: int | None = -1)
         raise ValueError(f"p must be from 0 to 1, but is {given[index]}{at_index(index)}{remedy}")
     if axis is None or given.ndim == 0:
         return _adjust(given.ravel(), method).reshape(given.shape)[()]
+    axis = integer(axis, "axis", minimum=-given.ndim, maximum=given.ndim - 1)
     return np.moveaxis(_adjust(np.moveaxis(given, axis, -1), method), -1, axis)
 
 

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _core, nulls
 from .._arguments import FloatArray, at_index, first_index, probability
 from .._data import Named, Names, NanPolicy, read, read_points
+from .._data._parameters import batch_shape
 from .._immutable import Immutable, cached_property
 from .._random import Rng, Size, request
 from ..simulation._result import Interval
@@ -102,6 +103,7 @@ class Box(Named):
     def contains(self, x: ArrayLike) -> NDArray[np.bool_] | np.bool_:
         """Whether each point, of shape ``(..., p)``, is inside."""
         points = read_points(x, self.low.shape[-1], self.names, scalar=True)
+        batch_shape(x=points.shape[:-1], region=self.low.shape[:-1])
         return ((self.low <= points) & (points <= self.high)).all(axis=-1)
 
     def _table(self) -> dict[str, FloatArray]:

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from .. import linalg
 from .._arguments import FloatArray, probability
 from .._data import Names, read_points, to_frame
+from .._data._parameters import batch_shape
+from .._errors import refusing_overflow
 from .._immutable import Immutable, cached_property, read_only
 from ..distributions._gaussian import Gaussian
 from ..simulation._result import Interval
@@ -32,6 +34,7 @@ class ConfidenceRegion(Immutable):
     def contains(self, x: ArrayLike) -> NDArray[np.bool_]:
         """Whether each point, of shape ``(..., p)``, is inside."""
         points = read_points(x, self.center.shape[-1], self.names, scalar=True)
+        batch_shape(x=points.shape[:-1], region=self.center.shape[:-1])
         return linalg.squared_mahalanobis(self.shape, points - self.center) <= self.squared_radius
 
     @cached_property
@@ -86,6 +89,7 @@ class MeanTestResult(TestResult):
         """The ellipsoid that covers the true value with probability `level`."""
         return ConfidenceRegion(self.estimate, *self._shape_and_bound(level), self.names)
 
+    @refusing_overflow
     def intervals(self, level: float = 0.95, combinations: ArrayLike | None = None) -> Interval:
         """Intervals for the variables, which all hold at once with probability `level` or more.
 

@@ -78,7 +78,8 @@ def null(
     >>> null(nulls.Sphericity(p=10, df=19), observed=5.2).get_title()
     'Sphericity(p=10, df=19)'
     """
-    level, symbol, title, log_pvalue = alpha and probability(alpha, "alpha"), "statistic", "", None
+    level = None if alpha is None else probability(alpha, "alpha")
+    symbol, title, log_pvalue = "statistic", "", None
     draws = _DRAWS
     if isinstance(law, TestResult):
         require_single(np.shape(law.statistic), "test")
@@ -169,7 +170,8 @@ def qq(
     """
     from scipy import stats
 
-    data, band = read(x, "x", nan_policy), level and probability(level, "level")
+    data = read(x, "x", nan_policy)
+    band = None if level is None else probability(level, "level")
     require_single(data.batch_shape, "sample")
     n, p, labels = data.n, data.p, ("quantile for Gaussian data", "squared Mahalanobis distance")
     title = f"{n:,} rows of {p} variable{'s' * (p > 1)}"

@@ -111,5 +111,6 @@ def _from_scores(
     variance = spread.mean(axis=-2)
     # This variance is itself uncertain, which widens the interval as Student's t does.
     df = 2 * n / np.maximum(np.var(spread / _positive(variance)[..., None, :], axis=-2), 2)
+    tail = min(tail, 0.499)  # Both quantiles vanish at one half, where their ratio is flat.
     widening = (stdtrit(df, tail) / ndtri(tail)) ** 2
     return squares[..., :k].mT @ squares / n, variance * widening

@@ -60,6 +60,7 @@ class Perturbation(Immutable):
             _gaps=gaps,
         )
 
+    @np.errstate(over="ignore")
     def subspace(self, k: int) -> SubspaceError:
         """How far the span of the first `k` vectors moved, as ‖sin Θ‖_F.
 
