@@ -13,10 +13,11 @@ EPS = np.finfo(float).eps
 
 
 def run_python(code, **environment):
-    """Run `code` in a fresh interpreter and return what it printed."""
+    """Run `code` in a fresh interpreter, which sees these modules, and return what it printed."""
+    paths = filter(None, [str(DATA.parent), os.environ.get("PYTHONPATH")])
     done = subprocess.run(
         [sys.executable, "-c", textwrap.dedent(code)],
-        env=os.environ | environment,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)} | environment,
         capture_output=True,
         text=True,
         timeout=120,

@@ -1,0 +1,39 @@
+"""Calls that last many seconds. Each entry prepares its input, and returns the call."""
+
+from functools import cache, partial
+
+import numpy as np
+
+import covara
+import workloads
+from covara import graphical, linalg, nulls, spectral
+from workloads import grid, on_graph, repeated, ring
+
+large, rows = cache(workloads.equicorrelated), cache(workloads.rows)
+
+
+def pvalue(test, *arguments, **options):
+    return lambda: test(*arguments, **options).pvalue
+
+
+LONG_CALLS = {
+    "precision": lambda: partial(linalg.precision, large(7000)),
+    "eigh": lambda: partial(linalg.eigh, large(4000)),
+    "Schur and regression": lambda: partial(linalg.regression, large(7000), range(5000)),
+    "solve": lambda: partial(linalg.solve_matrix, large(4000), repeated(np.ones(20_000), 4000)),
+    "stack": lambda: partial(linalg.logdet, repeated(large(30), 10**7)),
+    "Wishart": lambda: partial(covara.Wishart(3000, large(1500)).rvs, 60),
+    "Gaussian": lambda: partial(covara.Gaussian(cov=large(1500)).rvs, 100_000),
+    "Moments": lambda: partial(covara.Moments.from_data, repeated(np.ones(1000), 10**6)),
+    "t fit": lambda: partial(covara.StudentT.fit, rows(10_000, 1000) ** 9),
+    "exact law": lambda: partial(nulls.Roy(100, 300, 200).isf, np.linspace(0.01, 0.99, 10**5)),
+    "max_mean_test": lambda: pvalue(covara.max_mean_test, rows(200, 5000), draws=10**7),
+    "completion": lambda: partial(graphical.complete, on_graph(grid(200))),
+    "graph fit": lambda: partial(graphical.fit, repeated(rows(120, 100), 3000), grid(10)),
+    "covariance graph": lambda: partial(
+        graphical.fit_covariance_graph, rows(1600, 1500), ring(1500)
+    ),
+    "lasso": lambda: partial(graphical.lasso, rows(200, 1500), 0.01),
+    "PCA": lambda: partial(spectral.pca, rows(3100, 3000)),
+    "sparse PCA": lambda: partial(spectral.sparse_pca, rows(1600, 1500), 50, 0.01),
+}

@@ -1,0 +1,34 @@
+"""Ctrl-C in the middle of every kind of long call."""
+
+import json
+
+from support import run_python
+
+
+def test_ctrl_c_ends_each_call_early_and_the_next_call_works():
+    printed = run_python(
+        """
+        import json, os, signal, workloads
+        from long_calls import LONG_CALLS
+        def press(number, frame):
+            os.kill(os.getpid(), signal.SIGINT)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGVTALRM, press)
+        expected, seconds = workloads.digests(), {}
+        for name, prepare in LONG_CALLS.items():
+            call, began = prepare(), os.times().user
+            try:
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0.25)
+                call()
+            except KeyboardInterrupt:
+                seconds[name] = os.times().user - began
+            else:
+                raise AssertionError(f"{name} ran to its end")
+        assert workloads.digests() == expected
+        print(json.dumps(seconds))
+        """,
+        COVARA_NUM_THREADS="2",
+        OPENBLAS_NUM_THREADS="1",
+    )
+    # Each would take seconds. This is processor time, which a busy machine leaves alone.
+    assert {name: spent for name, spent in json.loads(printed).items() if spent > 1} == {}

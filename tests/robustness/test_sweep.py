@@ -1,0 +1,109 @@
+"""Every public function and method, on odd shapes, dtypes, layouts and values."""
+
+import inspect
+import re
+import sys
+
+import matplotlib
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import covara
+from oddities import CHANGES, FORMS, Refusal, check, outcome
+from public_calls import CALLS, NAMES, arguments
+
+matplotlib.use("agg")
+
+MODULES = [covara, covara.nulls, covara.graphical]
+MODULES += [NAMES[name] for name in ("linalg", "spectral", "plot", "estimators")]
+# These take no arrays. They are tested with the runtime and the simulation's files.
+ELSEWHERE = {"get_threads", "set_threads", "threads", "show_config"}
+ELSEWHERE |= {"Simulation.save", "Simulation.load"}
+
+FIGURES = [call for call in CALLS if call.startswith("plot.")]
+NUMBERS = [call for call in CALLS if call not in FIGURES]
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def public_functions():
+    for module in MODULES:
+        for value in (getattr(module, name) for name in module.__all__):
+            members = [value]
+            if inspect.isclass(value):
+                members = [getattr(value, name) for name in dir(value) if name[0] != "_"]
+                members += [value.__init__] if hasattr(value, "rvs") else []
+            for member in members:
+                is_function = inspect.isfunction(member) or inspect.ismethod(member)
+                if is_function and member.__module__.startswith("covara"):
+                    yield inspect.unwrap(member)
+
+
+def test_the_table_calls_everything_public_with_success():
+    entered, refused = set(), []
+    sys.setprofile(lambda frame, event, argument: entered.add(frame.f_code))
+    try:
+        for call in CALLS:
+            if isinstance(outcome(call, arguments(4)).get("result"), Refusal):
+                refused.append(call)
+    finally:
+        sys.setprofile(None)
+    missing = {f.__qualname__ for f in public_functions() if f.__code__ not in entered}
+    assert (refused, missing - ELSEWHERE) == ([], set())
+
+
+def sweep(data, calls):
+    call = data.draw(st.sampled_from(calls))
+    ordinary = arguments(data.draw(st.sampled_from([4, 1, 2, 3, 9, 17])))
+    used = [name for name in ordinary if re.search(rf"(?<![\w.']){name}\b(?![=(])", call)]
+    name = data.draw(st.sampled_from([name for name in used if name != "RING"]))
+    change = data.draw(st.just("nothing") | st.sampled_from(list(CHANGES)))
+    check(call, ordinary, name, change, data.draw(st.sampled_from(FORMS)))
+
+
+@settings(max_examples=3000)
+@given(st.data())
+def test_odd_arguments_get_the_clean_answer_or_a_documented_error(data):
+    sweep(data, NUMBERS)
+
+
+@settings(max_examples=30)
+@given(st.data())
+def test_so_they_do_in_figures(data):
+    sweep(data, FIGURES)
+    plt.close("all")
+
+
+@pytest.mark.parametrize(
+    ("call", "name", "change"),
+    [
+        ("Gaussian(cov=cov, names=names)", "names", "transposed"),
+        ("Gaussian(cov=cov, names=names)", "names", "ragged"),
+        ("Gaussian.fit(x, vector)", "vector", "times 1e+170"),
+        ("Gaussian(cov=cov).log_mgf(points)", "points", "times 1e+170"),
+        ("Gaussian(cov=cov).transform(b)", "b", "times 1e+170"),
+        ("Wishart(df, cov).var", "cov", "times 1e+170"),
+        ("cov_of_cov(cov)", "cov", "times 1e+170"),
+        ("StudentT(df, vector).logpdf(points)", "df", "stack"),
+        ("StudentT(df, vector)", "df", "times 1e-310"),
+        ("delta_method(np.tanh, vector, cov)", "vector", "ragged"),
+        ("adjust_pvalues(shares, axis=k)", "k", "huge integer"),
+        ("mean_test(x).confidence_region().contains(points)", "x", "stack"),
+        ("mean_test(x).intervals(level, b)", "b", "times 1e+170"),
+        ("spectral.pca(x).reconstruct(points)", "points", "dict"),
+        ("Graph.from_cliques(edges)", "edges", "None"),
+        ("AR1.fit(x)", "x", "times 1e+170"),
+        ("lasso(x, share)", "share", "ragged"),
+    ],
+)
+def test_rare_cases_are_refused_by_name(call, name, change):
+    odd = arguments(4)
+    odd[name] = CHANGES[change](np.array(2) if name == "names" else odd[name])
+    assert isinstance(outcome(call, odd)["result"], Refusal)
