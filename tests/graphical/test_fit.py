@@ -262,3 +262,71 @@ def test_ar1_fit_maximises_the_exact_likelihood(n, p, mean):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("level", [1e3, 1e6])
+def test_ar1_fit_keeps_its_digits_near_a_unit_root(sign, level):
+    x = (AR1(0.5, 1, 1000).rvs(rng=0) + level) * sign ** np.arange(1000)
+    model = AR1.fit(x)
+    rho = model.rho
+    squares = np.sum((x[1:] - rho * x[:-1]) ** 2) + (1 - rho) * (1 + rho) * x[0] ** 2
+    assert model.variance == pytest.approx(squares / 1000, rel=1e-9)
+    assert model.loglik == pytest.approx(model.logpdf(x), abs=1e-6)
+    for factor in [0.9, 1.1]:
+        assert (
+            AR1(sign * (1 - factor * (1 - abs(rho))), model.variance, 1000).logpdf(x) < model.loglik
+        )
+
+
+def test_an_adjacency_frame_keeps_its_names():
+    names = list("abcd")
+    frame = pd.DataFrame(rows(30, 4), columns=names)
+    adjacency = pd.DataFrame(SQUARE.adjacency.toarray(), names, names)
+    named, order = Graph(names, SQUARE.edges), list("acbd")
+    for given in [adjacency, adjacency.loc[order], pl.DataFrame(adjacency.to_dict("list"))]:
+        assert Graph.from_adjacency(given) == named
+    assert Graph.from_adjacency(adjacency, order) == Graph(order, named.edges)
+    assert Graph.from_adjacency(adjacency, list("wxyz")) == Graph(list("wxyz"), SQUARE.edges)
+    assert Graph.from_adjacency(pd.DataFrame(adjacency.to_numpy())) == SQUARE
+    np.testing.assert_allclose(
+        fit(frame[order], Graph.from_adjacency(adjacency)).cov, fit(frame.to_numpy(), SQUARE).cov
+    )
+
+
+def test_integer_labels_are_matched_to_a_graph_by_complete_as_by_fit():
+    frame = pd.DataFrame(rows(30, 4), columns=[10, 20, 30, 40])
+    graph = Graph.from_networkx(nx.path_graph([30, 10, 40, 20]))
+    model = complete(frame.cov(ddof=0), graph)
+    assert model.names == (30, 10, 40, 20)
+    np.testing.assert_allclose(model.cov, fit(frame[[30, 10, 40, 20]].to_numpy(), graph).cov)
+
+
+@pytest.mark.parametrize("noise", [0.03, 0.01])
+def test_a_covariance_graph_may_leave_out_strong_correlations(noise):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((80, 1)) + noise * rng.standard_normal((80, 6))
+    graph = Graph(6, [*SQUARE.edges, (3, 4)])
+    model, sample = fit_covariance_graph(x, graph), np.cov(x.T, ddof=0)
+    mask = graph.adjacency.toarray() | np.eye(6, dtype=bool)
+    assert not model.cov[~mask].any()
+    # At a maximum, the whitened residual is orthogonal to every change that the graph allows.
+    root = np.linalg.inv(np.linalg.cholesky(model.cov))
+    changes = [np.outer(root[:, i], root[:, j]) for i, j in np.argwhere(np.tril(mask))]
+    basis = np.linalg.qr(np.column_stack([(c + c.T).ravel() for c in changes]))[0]
+    assert np.abs((root @ sample @ root.T - np.eye(6)).ravel() @ basis).max() < 1e-6
+
+
+def test_a_bootstrap_whose_samples_cannot_be_fitted_says_so():
+    x = np.column_stack([[1, 0, -1], [0, 1, -1], [1, -1, 0], [1, 0.3, -2]])
+    fit(x, SQUARE)
+    with pytest.raises(ValueError, match="bootstrap needs more rows"):
+        _ = fit(x, Graph(4)).test(SQUARE, draws=1000, rng=0).pvalue
+
+
+@pytest.mark.parametrize("unit", [1e170, 1e-158, 1e-170])
+def test_a_sparse_fit_names_a_variance_out_of_range(unit):
+    x = np.random.default_rng(0).standard_normal((10, 300))
+    x[:, 7] *= unit
+    with pytest.raises(ValueError, match="column 7 of x is beyond the range"):
+        fit(x, Graph.banded(300, 1))

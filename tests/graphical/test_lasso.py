@@ -242,3 +242,22 @@ def test_every_instruction_set(level):
     """
     expected = lasso(AR1(0.5, 1, 37).rvs(50, rng=0), 0.05).objective
     assert float(run_python(code, COVARA_SIMD=level)) == pytest.approx(expected, abs=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("penalty", [0.01, 0.001])
+def test_partial_scale_is_stationary_on_ill_conditioned_data(seed, penalty):
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((500, 15)) @ rng.standard_normal((15, 15))
+    theta = on_unit_diagonal(lasso(x, penalty, scale="partial"), x)
+    scales = np.sqrt(np.outer(np.diag(theta), np.diag(theta)))
+    partial = theta / scales - np.eye(15)
+    excess = (np.linalg.inv(theta) - np.corrcoef(x.T)) * scales
+    expected = penalty * (np.sign(partial.round(14)) - np.diag(np.abs(partial).sum(axis=0)))
+    np.testing.assert_allclose(excess[theta != 0], expected[theta != 0], atol=1e-4)
+    assert np.all(np.abs(excess[theta == 0]) <= penalty + 1e-4)
+
+
+def test_a_penalty_lost_in_rounding_is_given_up_early():
+    with pytest.raises(covara.ConvergenceError, match="in 120 sweeps"):
+        lasso(sample(4, 15), 1e-11)

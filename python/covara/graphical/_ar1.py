@@ -145,39 +145,45 @@ class _Series:
         offsets = means - self.centre[..., None]
         if data.has_rows:
             rows = data.rows - self.centre[..., None, None]
-            squares, products = (
-                np.square(rows).mean(axis=-2),
-                (rows[..., 1:] * rows[..., :-1]).mean(axis=-2),
-            )
+            squares = np.square(rows).mean(axis=-2)
+            gaps = [np.square(rows[..., 1:] - s * rows[..., :-1]).mean(axis=-2) for s in (1, -1)]
         else:
             cov = data.moments.cov_mle
-            squares = np.diagonal(cov, 0, -2, -1) + offsets**2
-            products = np.diagonal(cov, 1, -2, -1) + offsets[..., 1:] * offsets[..., :-1]
+            variances, products = np.diagonal(cov, 0, -2, -1), np.diagonal(cov, 1, -2, -1)
+            squares, pairs = variances + offsets**2, variances[..., 1:] + variances[..., :-1]
+            gaps = [
+                pairs - 2 * s * products + (offsets[..., 1:] - s * offsets[..., :-1]) ** 2
+                for s in (1, -1)
+            ]
         self.ends, self.inside = offsets[..., 0] + offsets[..., -1], offsets[..., 1:-1].sum(axis=-1)
-        self.sums = squares.sum(axis=-1), products.sum(axis=-1), squares[..., 1:-1].sum(axis=-1)
+        self.squares = squares[..., 0] + squares[..., -1], squares[..., 1:-1].sum(axis=-1)
+        # The squared differences and sums of neighbours. Products would cancel as |ρ| nears 1.
+        self.gaps = [gap.sum(axis=-1) for gap in gaps]
 
     def best_mean(self, rho: FloatArray) -> FloatArray:
         """The generalised least squares mean, less the centre."""
         return (self.ends + (1 - rho) * self.inside) / (2 + (1 - rho) * (self.p - 2))  # type: ignore[no-any-return]
 
     def best_given_mean(self, shift: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """ρ and the variance. The sum of squared innovations is whole - 2 ρ lagged + ρ² inner."""
-        p, (whole, lagged, inner) = self.p, self.sums
-        whole = whole + shift * (p * shift - 2 * (self.ends + self.inside))
-        lagged = lagged + shift * ((p - 1) * shift - self.ends - 2 * self.inside)
+        """ρ and the variance, for the mean that is `shift` above the centre."""
+        p, (outer, inner), (differences, sums) = self.p, self.squares, self.gaps
+        outer = outer + 2 * shift * (shift - self.ends)
         inner = inner + shift * ((p - 2) * shift - 2 * self.inside)
-        degenerate = ~(whole + inner - 2 * np.abs(lagged) > 1e-14 * whole)
+        sums = sums + 4 * shift * ((p - 1) * shift - self.ends - 2 * self.inside)
+        gap = np.minimum(differences, sums)
+        degenerate = ~(gap > 1e-14 * (outer + inner))
         if degenerate.any():
             raise ValueError(
                 f"x{at_index(first_index(degenerate))} has no stationary fit: about the mean, each "
                 "series is constant or only alternates in sign, to within rounding"
             )
-        # The score is a cubic with one root in (-1, 1). Its leading term can vanish, and with it
-        # the accuracy of the formula for that root, so each bit is found by bisection.
-        low, high = np.full(whole.shape, -1.0), np.full(whole.shape, 1.0)
+        # The score is a cubic with one root for |ρ| in [0, 1). Its leading term can vanish, and
+        # with it the accuracy of the formula for that root, so each bit is found by bisection.
+        low, high = np.zeros(gap.shape), np.ones(gap.shape)
         for _ in range(53):
-            rho = (low + high) / 2
-            innovations = whole - rho * (2 * lagged - rho * inner)
-            rising = p * (lagged - rho * inner) * (1 - rho) * (1 + rho) > rho * innovations
-            low, high = np.where(rising, rho, low), np.where(rising, high, rho)
-        return rho, innovations / p
+            size = (low + high) / 2
+            rest = 1 - size
+            innovations = rest * (outer + rest * inner) + size * gap
+            rising = p * ((outer - gap) / 2 + rest * inner) * rest * (1 + size) > size * innovations
+            low, high = np.where(rising, size, low), np.where(rising, high, size)
+        return np.copysign(size, sums - differences), innovations / p

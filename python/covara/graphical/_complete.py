@@ -84,9 +84,12 @@ def complete(
             graph = Graph._of(_core.graph.Pattern.from_rows("partial", *rows[:2]), None)
         matrices, names, epsilon = partial, graph.names, precision_of(rows.values)
     else:
-        matrices, names = read_matrix(partial, None if graph is None else graph.names, "partial")
+        matrices, names = read_matrix(partial, None, "partial")
         if graph is None:
             graph = _known_pattern(matrices)
+        elif graph.names is not None:
+            source = matrices if names is None else partial
+            matrices, names = read_matrix(source, graph._names_among(names), "partial")
         epsilon = precision_of(matrices)
     if matrices.shape[-1] != graph.p:
         raise ValueError(f"graph has {graph.p} nodes, but partial has shape {matrices.shape}")

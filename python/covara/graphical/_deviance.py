@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from .. import nulls
 from .._arguments import FloatArray
 from .._data import Data, Moments
+from .._errors import NoCompletionError
 from .._immutable import Immutable
 from .._random import Rng, Size
 from ..distributions._wishart import Wishart
@@ -54,7 +55,13 @@ class BootstrapDeviance(Immutable):
 def _refitted(
     kind: type[GraphFit], graph: Graph, larger: Graph | None, n: int, scatters: FloatArray
 ) -> FloatArray:
-    return kind._to(Moments._of(n, None, scatters, None), graph)._deviance(larger)
+    try:
+        return kind._to(Moments._of(n, None, scatters, None), graph)._deviance(larger)
+    except NoCompletionError as error:
+        raise ValueError(
+            f"the bootstrap needs more rows: some samples of {n} rows from the fitted model have "
+            "no maximum likelihood fit, and so no deviance"
+        ) from error
 
 
 def deviance_test(

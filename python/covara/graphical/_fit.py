@@ -10,6 +10,7 @@ import numpy as np
 from .. import _core, linalg
 from .._arguments import FloatArray, at_index
 from .._data import Data, Moments, NanPolicy, column_label, read
+from .._data._moments import require_ordinary
 from .._errors import NoCompletionError, NotPositiveDefiniteError
 from .._immutable import cached_property, read_only
 from .._random import Rng
@@ -32,6 +33,9 @@ class Sample:
         sparse = data.p >= _LEAST_SPARSE and 50 * graph.edge_count < data.p**2
         if sparse and data.has_rows and not data.batch_shape:
             self.columns = np.ascontiguousarray(data.centered().T)
+            with np.errstate(over="ignore"):
+                variances = np.einsum("ij,ij->i", self.columns, self.columns) / data.n
+            require_ordinary(data._rows(), variances)
             # The first row, less its deviation, is the mean with no digits lost to an offset.
             self.mean: FloatArray = data.rows[0] - self.columns[:, 0]
             self.epsilon = max(2.0**-52, data.epsilon**2)
@@ -106,10 +110,8 @@ class GraphFit(GraphModel):
     @classmethod
     def _to(cls, x: Any, graph: Graph, nan_policy: NanPolicy = "raise") -> Self:
         """The fit, with its variables in the graph's order."""
-        data, wanted = read(x, "x", nan_policy), checked_graph(graph).names
-        # A graph's names are strings, also where they stand for a frame's integers or dates.
-        by_text = {str(name): name for name in data.names or ()} if wanted else {}
-        data = data.aligned(wanted and tuple(by_text.get(name, name) for name in wanted), graph.p)
+        data = read(x, "x", nan_policy)
+        data = data.aligned(checked_graph(graph)._names_among(data.names), graph.p)
         model, sample = cls.__new__(cls), Sample(data, graph)
         model._set(**cls._estimate(sample, graph._named(data.names)), _sample=sample)
         model._set(mean=sample.mean, names=data.names, n=data.n, omitted=data.omitted)

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arguments import finite_array, integer, real_array
-from .._data import order_by_name
+from .._arguments import RealArray, finite_array, integer, real_array
+from .._data import order_by_name, read_matrix
+from .._data._frames import as_frame
 from .._immutable import Immutable, cached_property, read_only
 from ._sparse import (
     MAX_ENTRIES,
@@ -104,7 +105,9 @@ class Graph(Immutable):
     def from_adjacency(cls, adjacency: Any, names: Iterable[str] | None = None) -> Graph:
         """The graph with an edge at each nonzero entry off the diagonal.
 
-        `adjacency` is a dense or sparse square matrix. One triangle is enough.
+        `adjacency` is a dense or sparse square matrix. One triangle is enough. A frame's rows are
+        matched to its columns by label, and columns that are strings name the nodes, in the order
+        of `names` if those are the same ones.
 
         Examples
         --------
@@ -117,6 +120,8 @@ class Graph(Immutable):
             kept_before = np.concatenate([[0], np.cumsum(present)])
             starts, columns = indices(kept_before[starts]), columns[present]
         else:
+            if as_frame(adjacency, "adjacency") is not None:
+                adjacency, names = _labelled(adjacency, names)
             matrix = real_array(adjacency, "adjacency")
             require_square(matrix.shape, "adjacency")
             if matrix.dtype.kind == "f":
@@ -296,6 +301,13 @@ class Graph(Immutable):
             return self
         return Graph._of(self._pattern, map(str, names))
 
+    def _names_among(self, labels: tuple[Hashable, ...] | None) -> tuple[Hashable, ...] | None:
+        """The names as a frame has them: here they are strings, also for its integers or dates."""
+        if self.names is None or labels is None:
+            return self.names
+        by_text = {str(label): label for label in labels}
+        return tuple(by_text.get(name, name) for name in self.names)
+
     def _within(self, against: Graph) -> Graph:
         """`against` with its nodes in the order of this graph, all of whose edges it must have."""
         if against.p != self.p:
@@ -410,6 +422,17 @@ def _count_and_names(nodes: Any, name: str = "nodes") -> tuple[int, Names]:
     if len(set(names)) < len(names):
         raise ValueError(f"{name} repeats the name {Counter(names).most_common(1)[0][0]!r}")
     return len(names), tuple(map(str, names))
+
+
+def _labelled(frame: Any, names: Iterable[str] | None) -> tuple[RealArray, Names]:
+    """A frame's matrix, with its rows and columns in the order of the names that it returns."""
+    matrix, own = read_matrix(frame, None, "adjacency")
+    wanted = None if names is None else _count_and_names(names, "names")[1]
+    if own is None or not all(isinstance(label, str) for label in own):
+        return matrix, wanted
+    if wanted is not None and set(wanted) == set(own):
+        return read_matrix(frame, wanted, "adjacency")[0], wanted
+    return matrix, wanted or tuple(map(str, own))
 
 
 def _networkx() -> Any:

@@ -2,6 +2,7 @@
 //! conditional fitting (Chaudhuri, Drton and Richardson 2007).
 
 use super::Graph;
+use super::covariance_newton::{descend, invert};
 use super::vector::{add_multiple, dot};
 use crate::array::Stack;
 use crate::dense::blas::{self, MatMut, Matrix};
@@ -11,6 +12,8 @@ use crate::simd::*;
 use crate::{Context, Error, Result};
 
 const MOST_SWEEPS: usize = 50_000;
+/// The sweep before which Newton's method is tried, and tried again at each doubling.
+const FIRST_NEWTON: usize = 256;
 /// The distance to the limit, on unit diagonal, at which to stop.
 const TOLERANCE: f64 = 1e-12;
 
@@ -81,9 +84,18 @@ impl<'a> Fitting<'a> {
             });
             (self.covariance.column_mut(j)[j], self.precision.column_mut(j)[j]) = (1.0, 1.0);
         }
-        let mut previous = f64::INFINITY;
+        let (mut previous, mut residual) = (f64::INFINITY, None);
         for sweep in 1..=MOST_SWEEPS {
-            if sweep % 16 == 0 && !self.refresh_precision(context)? {
+            if sweep >= FIRST_NEWTON && sweep.is_power_of_two() {
+                residual = descend(context, self.graph, &self.sample, &mut self.covariance)?;
+                if residual.is_some() {
+                    break;
+                }
+            }
+            // Updates of the precision gather rounding errors.
+            if sweep % 16 == 0
+                && invert(context, &self.covariance, &mut self.work, &mut self.precision)?.is_none()
+            {
                 break;
             }
             let mut change = 0.0f64;
@@ -94,36 +106,20 @@ impl<'a> Fitting<'a> {
             let (change, rate) = (change.sqrt(), change.sqrt() / previous);
             let at_noise = rate >= 1.0 && change < 1e-14 * p as f64 * inflation.min(1e6);
             if change <= TOLERANCE * (1.0 - rate) || at_noise {
-                for (j, row) in matrix.chunks_exact_mut(p).enumerate() {
-                    (0..p).for_each(|i| {
-                        row[i] = self.covariance.column(j)[i] * (scales[i] * scales[j])
-                    });
-                }
-                return Ok(change);
+                residual = Some(change);
+                break;
             } else if change.is_nan() {
                 break;
             }
             previous = change;
         }
-        Err(Error::NoConvergence(
+        for (j, row) in matrix.chunks_exact_mut(p).enumerate() {
+            (0..p).for_each(|i| row[i] = self.covariance.column(j)[i] * (scales[i] * scales[j]));
+        }
+        residual.ok_or_else(|| Error::NoConvergence(
             "iterative conditional fitting did not converge: the variables are nearly collinear, or \
              the graph leaves out strong correlations".into(),
         ))
-    }
-
-    /// Inverts the covariance anew, since updates of the precision gather rounding errors.
-    fn refresh_precision(&mut self, context: Context) -> Result<bool> {
-        let p = self.graph.nodes();
-        self.work.reshape(p, p)?;
-        self.work.view_mut().copy_from(self.covariance.view());
-        if !blas::eliminate(context, self.work.view_mut(), p)? {
-            return Ok(false);
-        }
-        blas::invert_lower(context, self.work.view_mut())?;
-        blas::gram_of_lower(context, self.precision.view_mut(), self.work.view())?;
-        let (values, stride) = self.precision.raw();
-        mirror_upper(values, p, stride);
-        Ok(true)
     }
 
     /// Maximises the likelihood over one node's row, and returns the squared size of the change.

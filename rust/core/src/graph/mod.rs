@@ -3,6 +3,7 @@
 mod closed_form;
 mod complete;
 mod covariance_graph;
+mod covariance_newton;
 mod cycle;
 mod draws;
 mod elimination;

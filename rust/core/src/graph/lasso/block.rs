@@ -11,6 +11,8 @@ use crate::{Context, Error, Result};
 const MOST_SWEEPS: usize = 5000;
 /// The sweep after which Newton's method is tried, and tried again at each doubling.
 const FIRST_POLISH: usize = 60;
+/// The sweep from which a penalty on partial correlations gets accurate regressions.
+const FIRST_ACCURATE: usize = 30;
 
 pub(super) struct Block<'a> {
     pub problem: &'a Problem<'a>,
@@ -127,6 +129,10 @@ impl<'a> Block<'a> {
         let (mut previous, mut gain, mut next_polish) = (f64::INFINITY, 4.0, FIRST_POLISH);
         while self.sweeps < MOST_SWEEPS {
             self.sweeps += 1;
+            // The regressions set these thresholds, so their errors can feed back and never die.
+            if self.problem.partial && self.sweeps == FIRST_ACCURATE {
+                column.reduction = 1e-5;
+            }
             let change = self.sweep(simd, context, &mut single, &mut column)?;
             if !change.is_finite() {
                 break;
@@ -139,10 +145,15 @@ impl<'a> Block<'a> {
                 }
                 gain = (self.distance / forecast).min(10.0 * tolerance / forecast);
             }
-            if self.sweeps == next_polish && !self.problem.partial {
+            if self.sweeps == next_polish {
                 next_polish *= 2;
                 if self.polish(simd, context)? {
                     return Ok(());
+                }
+                // More sweeps are no use once the rounding error of Θ W is above the tolerance.
+                let trace: f64 = self.shares.iter().map(|share| share.recip()).sum();
+                if self.sweeps > FIRST_POLISH && f64::EPSILON * trace > tolerance {
+                    break;
                 }
             }
             previous = change;

@@ -173,10 +173,17 @@ impl Block<'_> {
                 }
             }
             if wrong == 0 {
+                // The thresholds on partial correlations must be those of the new diagonal.
+                let mut shares = self.shares.clone();
+                for (j, share) in shares.iter_mut().enumerate() {
+                    let before = rows.row(j).partition_point(|&i| (i as usize) < j);
+                    *share = values[rows.range(j).start + before].recip();
+                }
                 self.estimate.values = values;
+                let shares = std::mem::replace(&mut self.shares, shares);
                 let iterate = std::mem::replace(&mut self.covariance, fitted);
                 let certified = self.certify(simd, context);
-                self.covariance = iterate;
+                (self.covariance, self.shares) = (iterate, shares);
                 return certified;
             } else if wrong > wrong_before {
                 break;

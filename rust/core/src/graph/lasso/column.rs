@@ -7,7 +7,7 @@ use crate::{Context, Result};
 
 /// How many `f32` fill a cache line.
 const LINE: usize = 16;
-/// The share of its error that one visit leaves. W is about to change again, so more is wasted.
+/// W is about to change again, so to reduce the error further is usually wasted.
 const REDUCTION: f64 = 0.2;
 
 /// W in single precision. Coordinate descent is bound by memory, and uses it only for corrections.
@@ -60,6 +60,8 @@ pub(super) struct Column {
     pub coefficients: Vec<f64>,
     /// W β.
     pub fitted: Vec<f64>,
+    /// The share of its error that one visit leaves.
+    pub reduction: f64,
     /// How far each coordinate is from its condition for a minimum.
     violations: Vec<f64>,
     chosen: Vec<u32>,
@@ -76,6 +78,7 @@ impl Column {
             thresholds: vector()?,
             coefficients: vector()?,
             fitted: vector()?,
+            reduction: REDUCTION,
             violations: vector()?,
             chosen: Vec::new(),
             weights: Vec::new(),
@@ -98,7 +101,7 @@ impl Column {
         let size: f64 = self.weights.iter().map(|weight| weight.abs()).sum();
         let mut violation = self.measure(simd, single.split().1);
         let noise = 4.0 * f64::EPSILON * (1.0 + size);
-        let goal = (REDUCTION * violation).min(0.1 * share / (1.0 + size)).max(noise);
+        let goal = (self.reduction * violation).min(0.1 * share / (1.0 + size)).max(noise);
         for round in 0..50 {
             if violation <= goal {
                 break;
