@@ -150,11 +150,12 @@ impl<'a> Block<'a> {
                 if self.polish(simd, context)? {
                     return Ok(());
                 }
-                // More sweeps are no use once the rounding error of Θ W is above the tolerance.
-                let trace: f64 = self.shares.iter().map(|share| share.recip()).sum();
-                if self.sweeps > FIRST_POLISH && f64::EPSILON * trace > tolerance {
-                    break;
-                }
+            }
+            // More sweeps are no use once the rounding error of Θ W is above the tolerance.
+            let patience = if self.problem.partial { FIRST_ACCURATE - 1 } else { 2 * FIRST_POLISH };
+            let trace: f64 = self.shares.iter().map(|share| share.recip()).sum();
+            if self.sweeps >= patience && f64::EPSILON * trace > tolerance {
+                break;
             }
             previous = change;
         }
