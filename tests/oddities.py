@@ -157,8 +157,8 @@ def check(call, arguments, name, change, form):
                 missing = missing & ~np.eye(*value.shape[-2:], dtype=bool)
             assert not missing.any(), f"{path} holds NaN"
 
-    # A seed or a position that has become a float, or an array, is no longer one.
-    if name == "seed" or (name in ("first", "last") and change != "nothing"):
+    # Here the type carries meaning: a float is no position, and a nested list is several labels.
+    if name == "seed" or (name in ("first", "last", "labels") and change != "nothing"):
         return
     if (same := in_form(odd, form)) is None:
         return
