@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 IN_VENV := env -u CONDA_PREFIX VIRTUAL_ENV=$(abspath $(VENV))
+CARGO := PYO3_PYTHON=$(abspath $(BIN))/python PYO3_BUILD_EXTENSION_MODULE=1 cargo
 SOURCES := $(shell find rust -name '*.rs' -o -name Cargo.toml) Cargo.toml Cargo.lock pyproject.toml
 # These run again on each narrower instruction set.
 KERNEL_TESTS := tests/linalg tests/spectral tests/distributions tests/graphical
@@ -13,9 +14,9 @@ build: $(VENV)/.built
 demo: build
 	$(BIN)/covara null sphericity --p 10 --df 19 --draws 1e8 --seed 0
 
+# With --workspace the Rust tests reuse what the build has compiled.
 test: build $(VENV)/.group-test
-	cargo test --release --locked
-	cargo run --release --locked --example conditioning
+	$(CARGO) test --release --locked --workspace
 	$(BIN)/pytest -q -n auto
 	for level in avx2 baseline; do COVARA_SIMD=$$level $(BIN)/pytest -q -n auto $(KERNEL_TESTS) || exit; done
 
@@ -23,7 +24,7 @@ lint: build $(VENV)/.group-test $(VENV)/.group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	PYO3_PYTHON=$(abspath $(BIN))/python cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
 	cargo fmt --all --check
 
 # The two variables would hold OpenBLAS to a kernel that is not the best for the CPU.
