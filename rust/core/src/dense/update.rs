@@ -7,33 +7,32 @@ use crate::array::Stack;
 use crate::simd::*;
 use crate::{Context, Fault, Result};
 
-/// Updates lower Cholesky factors. The three stacks must have been broadcast together.
+/// Updates lower Cholesky factors. The stacks of matrices, vectors and weights must have been broadcast together.
 pub fn cholesky_update(
     context: Context,
-    [factor, vector, weight]: [&Stack; 3],
+    stacks: [&Stack; 3],
     options: Options,
     out: &mut [f64],
 ) -> Result<()> {
-    let tolerance = Tolerance::new(factor, options.rtol)?;
-    Update { matrix: factor, vector, weight, tolerance, is_factor: true }.run(context, options, out)
+    Update::new(stacks, options, true)?.run(context, options, out)
 }
 
-/// Updates inverses. The three stacks must have been broadcast together.
+/// Updates inverses. The stacks of matrices, vectors and weights must have been broadcast together.
 pub fn precision_update(
     context: Context,
-    [precision, vector, weight]: [&Stack; 3],
+    stacks: [&Stack; 3],
     options: Options,
     out: &mut [f64],
 ) -> Result<()> {
-    let tolerance = Tolerance::new(precision, options.rtol)?;
-    Update { matrix: precision, vector, weight, tolerance, is_factor: false }
-        .run(context, options, out)
+    Update::new(stacks, options, false)?.run(context, options, out)
 }
 
 struct Update<'a> {
     matrix: &'a Stack<'a>,
     vector: &'a Stack<'a>,
     weight: &'a Stack<'a>,
+    /// The weight, if it is the same for every matrix.
+    common_weight: Option<f64>,
     tolerance: Tolerance,
     is_factor: bool,
 }
@@ -48,10 +47,29 @@ struct Work<N> {
     growth: N,
 }
 
-impl Update<'_> {
+impl<'a> Update<'a> {
+    fn new(
+        [matrix, vector, weight]: [&'a Stack; 3],
+        options: Options,
+        is_factor: bool,
+    ) -> Result<Self> {
+        let common_weight =
+            (weight.is_constant() && !weight.is_empty()).then(|| weight.entry(0, 0, 0));
+        Ok(Self {
+            matrix,
+            vector,
+            weight,
+            common_weight,
+            tolerance: Tolerance::new(matrix, options.rtol)?,
+            is_factor,
+        })
+    }
+
     fn run(&self, context: Context, options: Options, out: &mut [f64]) -> Result<()> {
         require_rows(self.matrix, self.vector)?;
-        if self.matrix.rows <= 64 && self.matrix.len() >= LANES / 2 {
+        if self.matrix.rows <= 4 && self.matrix.len() > LANES {
+            with_simd!(simd => self.run_on(Twin([splat(simd, 0.0); 2]), context, options, out))
+        } else if self.matrix.rows <= 64 && self.matrix.len() >= LANES / 2 {
             with_simd!(simd => self.run_on(splat(simd, 0.0), context, options, out))
         } else {
             self.run_on(0.0, context, options, out)
@@ -93,10 +111,12 @@ impl Update<'_> {
         first: usize,
         out: &mut [f64],
     ) -> Flags {
-        let mut weight = [zero];
+        let mut weight = [zero + self.common_weight.unwrap_or_default()];
         zero.read(self.matrix, first, &mut work.entries, &mut work.staging);
         zero.read(self.vector, first, &mut work.vector, &mut work.staging);
-        zero.read(self.weight, first, &mut weight, &mut work.staging);
+        if self.common_weight.is_none() {
+            zero.read(self.weight, first, &mut weight, &mut work.staging);
+        }
         let flags = match self.is_factor {
             true => update_factor(work, weight[0]),
             false => update_inverse(work, weight[0], self.tolerance),
