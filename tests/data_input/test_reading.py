@@ -192,3 +192,9 @@ def test_integers_of_any_width_are_exact(kinds):
 def test_objects_that_only_convert_to_floats_are_refused(entry):
     with pytest.raises(TypeError, match="column 'a' of x must hold real numbers"):
         read(pd.DataFrame({"a": pd.Series([1, entry], dtype=object)}))
+
+
+def test_an_arrow_batch_keeps_its_names():
+    batch = pa.RecordBatch.from_pydict({"b": [1.0, 2, 6], "a": [0.0, 1, 2]})
+    moments = Moments.from_data(batch)
+    assert (list(moments.names), list(moments.mean)) == (["b", "a"], [3, 1])

@@ -21,6 +21,10 @@ def as_frame(value: Any, argument: str) -> Any:
         return None
     import narwhals
 
+    # narwhals knows Arrow's tables but not its batches, which would lose their names.
+    arrow = narwhals.dependencies.get_pyarrow()
+    if arrow is not None and isinstance(value, arrow.RecordBatch):
+        value = arrow.Table.from_batches([value])
     try:
         wrapped = narwhals.from_native(value, pass_through=True, allow_series=True)
     except narwhals.exceptions.DuplicateError as error:
