@@ -165,14 +165,6 @@ impl<'a> Context<'a> {
         });
         self.check()
     }
-
-    /// Runs a faer routine that divides its own work, on this context's threads.
-    pub fn with_faer<R: Send>(self, routine: impl FnOnce(faer::Par) -> R + Send) -> Result<R> {
-        Ok(match self.threads {
-            1 => routine(faer::Par::Seq),
-            threads => pool(threads)?.threads.install(|| routine(faer::Par::rayon(threads))),
-        })
-    }
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -139,10 +139,6 @@ impl Operation<1> for LogDeterminant {
         &self.0
     }
 
-    fn windows(&self) -> SmallVec<[Window; 3]> {
-        smallvec![]
-    }
-
     #[inline(always)]
     fn compute<E: Engine>(
         &self,

@@ -118,8 +118,10 @@ pub trait Operation<const N: usize>: Sync {
     /// The order of the variables.
     fn partition(&self) -> &Partition;
 
-    /// The windows that [`Operation::compute`] stores.
-    fn windows(&self) -> SmallVec<[Window; 3]>;
+    /// The windows that [`Operation::compute`] stores, if any.
+    fn windows(&self) -> SmallVec<[Window; 3]> {
+        SmallVec::new()
+    }
 
     /// Computes a loaded group, and flags what it could not do. Mark it `#[inline(always)]`.
     fn compute<E: Engine>(

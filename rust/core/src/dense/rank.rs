@@ -1,7 +1,5 @@
 //! Rank and definiteness, judged on unit diagonal.
 
-use smallvec::{SmallVec, smallvec};
-
 use super::engine::factorize;
 use super::*;
 use crate::array::Stack;
@@ -27,10 +25,6 @@ struct Rank {
 impl Operation<1> for Rank {
     fn partition(&self) -> &Partition {
         &self.partition
-    }
-
-    fn windows(&self) -> SmallVec<[Window; 3]> {
-        smallvec![]
     }
 
     #[inline(always)]

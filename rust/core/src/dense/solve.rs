@@ -1,6 +1,6 @@
 //! Linear systems and quadratic forms. A matrix that many right-hand sides share is reused.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::blas::{self, MatMut, ReborrowMut};
 use super::engine::{factorize, suits_lanes};
@@ -8,6 +8,7 @@ use super::symmetry::require_finite;
 use super::*;
 use crate::array::Stack;
 use crate::error::{require, shape_text};
+use crate::parallel::lock;
 use crate::simd::*;
 use crate::{Context, Error, Fault, Result};
 
@@ -263,7 +264,7 @@ impl<'a> System<'a> {
             if flags == 0 {
                 self.solve_block(inner, engine, &items, buffer)?;
             }
-            let mut out = out.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut out = lock(&out);
             for (&item, solution) in items.iter().zip(buffer.chunks_exact(p * columns)) {
                 let result = &mut out[item * self.size..][..self.size];
                 self.finish(solution, result);

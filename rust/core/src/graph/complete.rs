@@ -10,6 +10,7 @@ use super::{Elimination, Graph, Rows, newton};
 use crate::array::Stack;
 use crate::dense::{Flags, Groups, Number, OnError, Outputs, Tolerance};
 use crate::error::require;
+use crate::parallel::lock;
 use crate::simd::*;
 use crate::{Context, Error, Fault, Result};
 
@@ -98,7 +99,7 @@ pub fn complete(
                 Err(no_result)
             }
             Ok(Some(obstacle)) => {
-                obstacles.lock().unwrap_or_else(PoisonError::into_inner).push((item, obstacle));
+                lock(&obstacles).push((item, obstacle));
                 Err(no_result)
             }
             Err(error) => Err(error),

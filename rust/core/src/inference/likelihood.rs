@@ -1,11 +1,8 @@
 //! Likelihood ratios that compare a determinant with the variances.
 
-use smallvec::{SmallVec, smallvec};
-
 use crate::array::Stack;
 use crate::dense::{
-    Engine, Flags, Number, Operation, Options, Outputs, Partition, Tolerance, Window, factorize,
-    run,
+    Engine, Flags, Number, Operation, Options, Outputs, Partition, Tolerance, factorize, run,
 };
 use crate::{Context, Result};
 
@@ -34,10 +31,6 @@ struct Ratio {
 impl Operation<1> for Ratio {
     fn partition(&self) -> &Partition {
         &self.partition
-    }
-
-    fn windows(&self) -> SmallVec<[Window; 3]> {
-        smallvec![]
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@ use super::{Span, draw_in_blocks};
 use crate::array::Stack;
 use crate::dense::triangles::{Gathered, RUN, Triangles, are_large_and_mixed, multiply_spaced};
 use crate::error::require;
+use crate::parallel::lock;
 use crate::random::{ChiSquare, ChiSquareSampler, Stream};
 use crate::simd::*;
 use crate::{Context, Error, Result, Seed};
@@ -160,7 +161,7 @@ impl Elliptical<'_> {
                     continue;
                 }
                 if let Some(deferred) = work.deferred {
-                    let mut kept = deferred.lock().unwrap_or_else(PoisonError::into_inner);
+                    let mut kept = lock(deferred);
                     for index in top.max(skip) - start..end.min(top + RUN) - start {
                         kept[place.wrapping_add(index)] = flatten(&work.multipliers)[index];
                     }

@@ -13,6 +13,7 @@ use std::sync::{Mutex, PoisonError};
 use super::Graph;
 use super::pattern::{NONE, accumulate};
 use crate::error::require;
+use crate::parallel::lock;
 use crate::simd::{filled, with_simd};
 use crate::{Context, Result};
 use block::Block;
@@ -104,7 +105,7 @@ pub fn solve_path(context: Context, problem: Problem, penalties: &[f64]) -> Resu
         outer.for_each(components.into_iter(), |members| {
             let mut block = Block::new(&problem, penalty, members, &previous)?;
             with_simd!(simd => block.solve(simd, inner))?;
-            solved.lock().unwrap_or_else(PoisonError::into_inner).push(block);
+            lock(&solved).push(block);
             Ok(())
         })?;
         previous = solved.into_inner().unwrap_or_else(PoisonError::into_inner);
