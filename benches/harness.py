@@ -12,6 +12,16 @@ import covara
 
 Call = Callable[[], Any]
 
+#: The targets of a benchmark that only must not lose.
+AT_LEAST_EVEN = {10**9: 1}
+#: The targets of `against_repeats`: a large job may take 1.4 times what its size calls for.
+IN_PROPORTION = {10**9: 1 / 1.4}
+#: Other forms in which users hold an array.
+LAYOUTS: dict[str, Callable[[Any], Any]] = {
+    "Fortran": np.asfortranarray,
+    "float32": lambda array: array.astype(np.float32),
+}
+
 
 @dataclass
 class Contest:
@@ -19,8 +29,8 @@ class Contest:
 
     ours: Call
     peers: Mapping[str, Call]
-    #: Raises unless our result (first) agrees with a peer's (second).
-    agree: Callable[[Any, Any], None]
+    #: Raises unless our result (first) agrees with a peer's (second). None if the jobs differ.
+    agree: Callable[[Any, Any], None] | None
     #: How many matrices or draws one call handles.
     items: int = 1
     #: Timed and printed, but not part of the ratio. Each comes with its own count of items.
@@ -62,6 +72,15 @@ def two_threads_against_one(call: Call, items: int) -> Contest:
     return Contest(on_two_threads, {"one thread": call}, close, items)
 
 
+def against_repeats(large: Call, small: Call, repeats: int = 10) -> Contest:
+    """A job that needs `repeats` times the work of a small one, against that many small ones."""
+
+    def repeated() -> list[Any]:
+        return [small() for _ in range(repeats)]
+
+    return Contest(large, {f"{repeats} small jobs": repeated}, agree=None)
+
+
 def close(ours: Any, theirs: Any, tolerance: float = 1e-8) -> None:
     """Arrays, or tuples of them, agree relative to their largest entry."""
     if isinstance(ours, tuple):
@@ -82,6 +101,11 @@ def same_law(ours: Any, theirs: Any) -> None:
     assert pvalue > 1e-6, f"the samples differ in law (p = {pvalue:.1e})"
 
 
+def same_shape(ours: Any, theirs: Any) -> None:
+    """One draw cannot be compared in law; the stacked benchmarks do that."""
+    assert np.squeeze(ours).shape == np.squeeze(theirs).shape
+
+
 def covariances(count: int, p: int, seed: int = 0) -> Any:
     """Sample covariances of 2p + 2 rows, with correlated variables."""
     rng = np.random.default_rng(seed)
@@ -99,8 +123,10 @@ def measure(contest: Contest, seconds: float) -> dict[str, float]:
     # The first calls also warm caches and compilers.
     result = contest.ours()
     for peer in contest.peers.values():
-        contest.agree(result, peer())
-    del result
+        theirs = peer()
+        if contest.agree:
+            contest.agree(result, theirs)
+    del result, theirs
     for call, _ in contest.shown.values():
         call()
 

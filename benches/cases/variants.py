@@ -4,15 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.stats
 
-import covara
 from cases.linalg import numpy_regression, numpy_solve
-from cases.wishart import numpy_bartlett
 from covara import linalg, spectral
-from harness import Contest, benchmark, close, covariances, same_law
-
-AT_LEAST_EVEN = {10**9: 1}
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, covariances
 
 
 def numpy_function(cov: Any, transform: Callable[[Any], Any]) -> Any:
@@ -101,41 +96,3 @@ register_spectral(
     lambda a: numpy_function(a, lambda v: v * (v == v[:, -1:])),
 )
 register_spectral("expansion", our_expansion, lambda a: numpy_expansion(a, a[:, ::-1, ::-1]))
-
-
-def same_shape(ours: Any, theirs: Any) -> None:
-    """One draw cannot be compared in law; the stacked benchmarks do that."""
-    assert np.squeeze(ours).shape == np.squeeze(theirs).shape
-
-
-@benchmark("Wishart, built for one draw", [3, 11, 45, 103, 181], AT_LEAST_EVEN)
-def one_wishart_draw(p: int) -> Contest:
-    scale, rng = covariances(1, p)[0], np.random.default_rng(0)
-    peers = {
-        "NumPy": lambda: numpy_bartlett(rng, p + 3, np.linalg.cholesky(scale), 1),
-        "SciPy": lambda: scipy.stats.wishart.rvs(p + 3, scale, random_state=rng),
-    }
-    return Contest(lambda: covara.Wishart(p + 3, scale).rvs(rng=rng), peers, same_shape)
-
-
-@benchmark("Gaussian, built for one draw", [3, 11, 45, 181], AT_LEAST_EVEN)
-def one_gaussian_draw(p: int) -> Contest:
-    mean, cov, rng = np.ones(p), covariances(1, p)[0], np.random.default_rng(0)
-    peers = {"NumPy": lambda: rng.multivariate_normal(mean, cov, method="cholesky")}
-    return Contest(lambda: covara.Gaussian(mean, cov).rvs(rng=rng), peers, same_shape)
-
-
-@benchmark("InverseWishart.rvs", [3, 11, 45, 300], AT_LEAST_EVEN)
-def inverse_wishart(p: int) -> Contest:
-    scale, count = covariances(1, p)[0], max(2, 100_000 // p**2)
-    ours, theirs = covara.InverseWishart(p + 9, scale), scipy.stats.invwishart(p + 9, scale)
-
-    def agree(*samples: Any) -> None:
-        same_law(
-            *(
-                np.diagonal(np.linalg.inv(x), 0, 1, 2) / np.diag(np.linalg.inv(scale))
-                for x in samples
-            )
-        )
-
-    return Contest(lambda: ours.rvs(count), {"SciPy": lambda: theirs.rvs(count)}, agree, count)

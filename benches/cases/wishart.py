@@ -9,7 +9,15 @@ import scipy.stats
 from scipy.linalg import blas
 
 import covara
-from harness import Contest, benchmark, covariances, same_law, two_threads_against_one
+from harness import (
+    AT_LEAST_EVEN,
+    Contest,
+    benchmark,
+    covariances,
+    same_law,
+    same_shape,
+    two_threads_against_one,
+)
 
 
 def draw_count(p: int) -> int:
@@ -97,3 +105,36 @@ def wishart(p: int) -> Contest:
 def wishart_threads(p: int) -> Contest:
     law, count = covara.Wishart(p + 9, covariances(1, p)[0]), 20_000_000 // p**2
     return two_threads_against_one(lambda: law.rvs(count, rng=0), count)
+
+
+@benchmark("Wishart, built for one draw", [3, 11, 45, 103, 181], AT_LEAST_EVEN)
+def one_wishart_draw(p: int) -> Contest:
+    scale, rng = covariances(1, p)[0], np.random.default_rng(0)
+    peers = {
+        "NumPy": lambda: numpy_bartlett(rng, p + 3, np.linalg.cholesky(scale), 1),
+        "SciPy": lambda: scipy.stats.wishart.rvs(p + 3, scale, random_state=rng),
+    }
+    return Contest(lambda: covara.Wishart(p + 3, scale).rvs(rng=rng), peers, same_shape)
+
+
+@benchmark("Gaussian, built for one draw", [3, 11, 45, 181], AT_LEAST_EVEN)
+def one_gaussian_draw(p: int) -> Contest:
+    mean, cov, rng = np.ones(p), covariances(1, p)[0], np.random.default_rng(0)
+    peers = {"NumPy": lambda: rng.multivariate_normal(mean, cov, method="cholesky")}
+    return Contest(lambda: covara.Gaussian(mean, cov).rvs(rng=rng), peers, same_shape)
+
+
+@benchmark("InverseWishart.rvs", [3, 11, 45, 300], AT_LEAST_EVEN)
+def inverse_wishart(p: int) -> Contest:
+    scale, count = covariances(1, p)[0], max(2, 100_000 // p**2)
+    ours, theirs = covara.InverseWishart(p + 9, scale), scipy.stats.invwishart(p + 9, scale)
+
+    def agree(*samples: Any) -> None:
+        same_law(
+            *(
+                np.diagonal(np.linalg.inv(x), 0, 1, 2) / np.diag(np.linalg.inv(scale))
+                for x in samples
+            )
+        )
+
+    return Contest(lambda: ours.rvs(count), {"SciPy": lambda: theirs.rvs(count)}, agree, count)
