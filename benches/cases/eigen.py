@@ -1,12 +1,14 @@
 """Eigendecompositions and perturbation against NumPy."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import covara
 from covara import linalg, spectral
-from harness import Contest, benchmark, close, covariances, same_law
+from forms import in_every_form, long_stack
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, covariances, same_law
 
 SIZES = [2, 3, 4, 5, 8, 9, 14, 20, 21, 40, 64, 65, 130, 300, 700, 2000]
 TARGETS = {4: 10, 8: 6, 20: 4, 64: 2, 2000: 1}
@@ -78,3 +80,45 @@ def sample_spectrum(p: int) -> Contest:
         same_law(ours[0][:, 0], theirs[0][:, 0])
 
     return Contest(lambda: source.rvs(count), {"our draws, NumPy's eigh": numpy}, agree, count)
+
+
+in_every_form("eigvalsh", linalg.eigvalsh, {"NumPy": np.linalg.eigvalsh})
+
+
+def numpy_function(cov: Any, transform: Callable[[Any], Any]) -> Any:
+    values, vectors = np.linalg.eigh(cov)
+    return vectors * transform(values)[..., None, :] @ vectors.mT
+
+
+def numpy_expansion(cov: Any, direction: Any) -> Any:
+    values, vectors = np.linalg.eigh(cov)
+    rotated = vectors.mT @ direction @ vectors
+    gaps = values[:, None, :] - values[:, :, None]
+    np.einsum("nii->ni", gaps)[...] = np.inf
+    coordinates = rotated / gaps
+    return np.einsum("nij,nij->nj", rotated, coordinates)[:, ::-1], np.abs(vectors @ coordinates)[
+        ..., ::-1
+    ]
+
+
+def our_expansion(cov: Any) -> Any:
+    taylor = spectral.expansion(cov, cov[:, ::-1, ::-1])
+    return taylor.values2, np.abs(taylor.vectors1)
+
+
+def register_spectral(name: str, ours: Callable[[Any], Any], peer: Callable[[Any], Any]) -> None:
+    @benchmark(name, [3, 11, 45, 300], AT_LEAST_EVEN)
+    def build(p: int) -> Contest:
+        a = long_stack(p) if p < 100 else covariances(1, p)
+        return Contest(
+            lambda: ours(a), {"NumPy": lambda: peer(a)}, lambda *pair: close(*pair, 1e-6), len(a)
+        )
+
+
+register_spectral("power", lambda a: linalg.power(a, 0.5), lambda a: numpy_function(a, np.sqrt))
+register_spectral(
+    "low_rank",
+    lambda a: linalg.low_rank(a, 1),
+    lambda a: numpy_function(a, lambda v: v * (v == v[:, -1:])),
+)
+register_spectral("expansion", our_expansion, lambda a: numpy_expansion(a, a[:, ::-1, ::-1]))
