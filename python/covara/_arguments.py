@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from collections.abc import Collection
 from typing import Any, TypeAlias
@@ -9,11 +10,17 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import _core
+
 FloatArray: TypeAlias = NDArray[np.float64]
 RealArray: TypeAlias = NDArray[Any]
 
+#: The relative rounding error of float64.
+EPS = 2.0**-52
+_COARSER = {"f": 2.0**-23, "e": 2.0**-10}
+
 # The core converts these as it reads, so they need no copy.
-_READ_IN_PLACE = frozenset("df?bhilqBHILQ")
+_READ_IN_PLACE = frozenset("dfe?bhilqBHILQ")
 # Each of these can be turned into a float, but is no real number.
 _NOT_REAL = (str, bytes, complex, np.complexfloating, np.datetime64, np.timedelta64)
 
@@ -25,7 +32,7 @@ def real_array(value: ArrayLike, name: str) -> RealArray:
     """
     if type(value) is np.ndarray and value.dtype.char in _READ_IN_PLACE:
         return value
-    if isinstance(value, float):
+    if isinstance(value, float) or (type(value) is int and abs(value) < 2**63):
         return np.asarray(value)
     if _has_masked_entries(value):
         raise ValueError(f"{name} has masked entries; fill them or drop them first")
@@ -36,7 +43,7 @@ def real_array(value: ArrayLike, name: str) -> RealArray:
     if array.dtype.char in _READ_IN_PLACE:
         return array
     if array.dtype.kind == "f":
-        return array.astype(np.float32 if array.dtype.itemsize < 4 else np.float64)
+        return array.astype(np.float64)
     if array.dtype.kind == "O":
         for entry in array.flat:
             if isinstance(entry, _NOT_REAL) or not hasattr(entry, "__float__"):
@@ -58,6 +65,11 @@ def _has_masked_entries(value: Any) -> bool:
     return isinstance(value, np.ndarray) and bool(np.any(getattr(value, "_mask", False)))
 
 
+def epsilon_of(values: RealArray) -> float:
+    """The relative rounding error that `values` came with."""
+    return _COARSER.get(values.dtype.char, EPS)
+
+
 def float_array(value: ArrayLike, name: str) -> FloatArray:
     """`value` as a native float64 array. It may share memory with `value`."""
     return np.asarray(real_array(value, name), dtype=np.float64)
@@ -66,9 +78,8 @@ def float_array(value: ArrayLike, name: str) -> FloatArray:
 def finite_array(value: ArrayLike, name: str) -> FloatArray:
     """As `float_array`, and refuses NaN and infinity by position."""
     array = float_array(value, name)
-    finite = np.isfinite(array)
-    if not finite.all():
-        index = first_index(~finite)
+    if not _core.data.is_finite(array):
+        index = first_index(~np.isfinite(array))
         raise ValueError(f"{name} must be finite, but is {array[index]}{at_index(index)}")
     return array
 
@@ -92,16 +103,18 @@ def integer(value: Any, name: str, *, minimum: int = 0, maximum: int = 2**63 - 1
             raise TypeError(f"{name} must be an integer, not {value!r:.60}")
         if not isinstance(value, numbers.Integral) and not float(value).is_integer():
             raise ValueError(f"{name} must be a whole number, not {value}")
-    whole = int(value)  # type: ignore[call-overload,unused-ignore]
-    if whole < minimum:
-        raise ValueError(f"{name} must be at least {minimum}, not {whole}")
-    if whole > maximum:
-        raise ValueError(f"{name} must be at most {maximum}, not {whole}")
-    return int(whole)
+        value = int(value)  # type: ignore[call-overload,unused-ignore]
+    if value < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {value}")
+    if value > maximum:
+        raise ValueError(f"{name} must be at most {maximum}, not {value}")
+    return value  # type: ignore[no-any-return,unused-ignore]
 
 
 def real_number(value: Any, name: str) -> float:
     """`value` as one finite float."""
+    if type(value) is float and math.isfinite(value):
+        return value
     array = finite_array(value, name)
     if array.ndim:
         raise TypeError(f"{name} must be one number, not an array of shape {array.shape}")

@@ -11,7 +11,8 @@ _Value = TypeVar("_Value")
 def read_only(value: _Value) -> _Value:
     """`value`, locked against writing if it is an array. The array must not be a user's own."""
     if isinstance(value, np.ndarray):
-        value.setflags(write=False)
+        # This is `write`, whose keyword would double the time.
+        value.setflags(False)  # type: ignore[call-arg]
     return value
 
 
@@ -35,7 +36,7 @@ class Immutable:
     def _set(self, **attributes: Any) -> None:
         for value in attributes.values():
             if isinstance(value, np.ndarray):
-                value.setflags(write=False)
+                value.setflags(False)  # type: ignore[call-arg]
         self.__dict__.update(attributes)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -19,21 +19,23 @@ Size: TypeAlias = int | Sequence[int] | None
 
 #: Raised by every release that changes a draw, so that saved runs are not mixed across it.
 STREAM_VERSION = 1
+# A size that is too large is refused for its memory, and not as an integer.
+_ANY_SIZE = 2**1023
 
 
 def resolve_seed(rng: Rng) -> int:
     """The 128-bit integer that `rng` stands for. Passing it as `rng` gives the same draws."""
     if rng is None:
         return int.from_bytes(os.urandom(16))
-    if isinstance(rng, numbers.Integral) and not isinstance(rng, bool):
+    if type(rng) is not int and isinstance(rng, np.random.Generator):
+        # Each raw word holds at least 32 random bits, whatever the bit generator.
+        a, b, c, d = rng.bit_generator.random_raw(4).tolist()
+        return a ^ b << 32 ^ (c ^ (d & 0xFFFFFFFF) << 32) << 64  # type: ignore[no-any-return]
+    if isinstance(rng, (int, numbers.Integral)) and not isinstance(rng, bool):
         seed = int(rng)
         if seed < 0:
             raise ValueError(f"rng must not be negative, but is {seed}")
-        return seed if seed < 2**128 else _hashed(np.random.SeedSequence(seed))
-    if isinstance(rng, np.random.Generator):
-        # Each raw word holds at least 32 random bits, whatever the bit generator.
-        a, b, c, d = rng.bit_generator.random_raw(4).tolist()
-        return int(a ^ b << 32 ^ c << 64 ^ d << 96) % 2**128
+        return seed if seed >> 128 == 0 else _hashed(np.random.SeedSequence(seed))
     if isinstance(rng, np.random.SeedSequence):
         # As in NumPy, SeedSequence(5) and 5 are the same seed.
         if isinstance(rng.entropy, numbers.Integral) and not rng.spawn_key:
@@ -67,15 +69,18 @@ def request(size: Size, rng: Rng, start: int, each: tuple[int, ...], out: Any = 
 
     Without a `size`, an `out` with leading axes says how many draws to make.
     """
-    if size is None:
-        given = getattr(out, "shape", ())
-        sizes = tuple(given[: max(len(given) - len(each), 0)])
-    elif isinstance(size, tuple | list | range) or getattr(size, "ndim", 0) == 1:
-        sizes = tuple(integer(n, "size", maximum=2**1023) for n in size)  # type: ignore[union-attr]
-    else:
-        sizes = (integer(size, "size", maximum=2**1023),)
-    shape = sizes + each
-    if 8 * math.prod(n or 1 for n in shape) > sys.maxsize:
-        raise MemoryError(f"draws of shape {shape} cannot fit in memory; use covara.simulate")
+    shape = each
+    if size is not None or out is not None:
+        shape = _sizes(size, getattr(out, "shape", ()), len(each)) + each
+        if 8 * math.prod(filter(None, shape)) > sys.maxsize:
+            raise MemoryError(f"draws of shape {shape} cannot fit in memory; use covara.simulate")
     first = integer(start, "start")
-    return Request(shape, resolve_seed(rng), first)
+    return tuple.__new__(Request, (shape, resolve_seed(rng), first))
+
+
+def _sizes(size: Any, given: tuple[int, ...], axes: int) -> tuple[int, ...]:
+    if size is None:
+        return tuple(given[: max(len(given) - axes, 0)])
+    if isinstance(size, (tuple, list, range)) or getattr(size, "ndim", 0) == 1:
+        return tuple([integer(n, "size", maximum=_ANY_SIZE) for n in size])
+    return (integer(size, "size", maximum=_ANY_SIZE),)

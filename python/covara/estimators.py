@@ -43,7 +43,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self._columns = None if frame is None else tuple(frame.columns)
         if frame is not None:
             # Converting a mixed frame hides that some columns came in single precision.
-            rows = rows._replace(single=rows.single or Float32 in frame.schema.values())
+            single = Float32 in frame.schema.values()
+            rows = rows._replace(epsilon=2.0**-23 if single else rows.epsilon)
         names = getattr(self, "feature_names_in_", None)
         return Data(rows._replace(names=None if names is None else tuple(names)), "X")
 

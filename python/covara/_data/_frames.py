@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import RealArray, real_array
+from .._arguments import EPS, RealArray, epsilon_of, real_array
 from ._names import Names
 
 _PLAIN = (np.ndarray, list, tuple, int, float, np.generic, dict, str, range, type(None))
@@ -85,25 +85,25 @@ def _is_long(kind: Any) -> bool:
     return kind in (narwhals.Int128, narwhals.UInt128)
 
 
-def frame_values(frame: Any, argument: str) -> tuple[RealArray, bool]:
-    """The numbers of a frame, and whether any column came in less than double precision."""
+def frame_values(frame: Any, argument: str) -> tuple[RealArray, float]:
+    """The numbers of a frame, and the rounding error of its coarsest column."""
     kinds = set(frame.schema.values())
     kind = kinds.pop() if len(kinds) == 1 else None
     if kind is not None and (kind.is_float() or kind.is_integer()) and not _is_long(kind):
         values = frame.to_numpy()
         if values.dtype.kind != "O":
             values = real_array(values, argument)
-            return values, kind.is_float() and is_single(values)
-    values, single = np.empty(frame.shape, order="F"), False
+            return values, epsilon_of(values) if kind.is_float() else EPS
+    values, epsilon = np.empty(frame.shape, order="F"), EPS
     for j, series in enumerate(frame.iter_columns()):
         column = series_values(series, f"column {series.name!r} of {argument}")
-        values[:, j], single = column, single or is_single(column)
-    return values, single
+        values[:, j], epsilon = column, max(epsilon, epsilon_of(column))
+    return values, epsilon
 
 
 def holds_frames(value: Any, argument: str) -> bool:
     """Whether `value` is a list that has frames or series in it, at any depth."""
-    if not isinstance(value, list | tuple) or not value or isinstance(value[0], _NUMBER):
+    if not isinstance(value, (list, tuple)) or not value or isinstance(value[0], _NUMBER):
         return False
     return any(
         isinstance(item, Mapping)
@@ -130,8 +130,3 @@ def stacked_by_name(
                 f"and {argument}[{k}] has {values.shape}"
             )
     return np.stack(parts), names
-
-
-def is_single(values: RealArray) -> bool:
-    """Whether an array that `real_array` gave is in single precision."""
-    return values.dtype.char == "f"

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._arguments import RealArray
 from .._variables import positions
 from ._frames import as_frame, is_series, require_same_row_order
 from ._moments import Moments
@@ -65,25 +66,32 @@ def _split(x: Any, by: Any, nan_policy: NanPolicy) -> list[Data]:
     n = rows.values.shape[-2]
     omit = omits(nan_policy, rows)
     rows.require_finite(allow_nan=omit)
-    codes = np.zeros(n, np.intp)
+    codes: Any = None
     for label, column, declared in columns:
         if len(column) != n:
             raise ValueError(f"{label} has {len(column)} labels, for {n} rows")
         own = _codes(column, label, declared)
-        codes = (
-            np.unique(codes * (own.max() + 1) + own, return_inverse=True)[1] if codes.any() else own
-        )
-    order = np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
-    groups, start = [], 0
-    for size in np.bincount(codes).tolist():
-        members = order[start : (start := start + size)]
-        keys = tuple(_plain(column.values[members[0]]) for column in columns)
-        key = keys[0] if len(keys) == 1 else keys
-        group = rows._replace(values=rows.values[..., members, :], argument=f"group {key!r}")
+        codes = own if codes is None else _codes(codes * (own.max() + 1) + own, label, None)
+    sizes = np.bincount(codes)
+    # Short integers are sorted by radix.
+    order = codes.astype(np.min_scalar_type(len(sizes) - 1)).argsort(kind="stable")
+    values, groups, start = _taken(rows.values, order), [], 0
+    for size in filter(None, sizes.tolist()):
+        keys = [_plain(column.values[order[start]]) for column in columns]
+        key = keys[0] if len(keys) == 1 else tuple(keys)
+        members = values[..., start : (start := start + size), :]
+        group = Rows(members, rows.names, f"group {key!r}", rows.epsilon)
         groups.append(
-            keeping(group, group.complete(), key) if omit else Data(group, group.argument, key=key)
+            keeping(group, group.complete(), key) if omit else Data(group, group.argument, 0, key)
         )
     return groups
+
+
+def _taken(values: RealArray, order: NDArray[np.intp]) -> RealArray:
+    """The rows in this order. `take` is quicker than indexing, but copies what is not packed."""
+    if values.flags.c_contiguous:
+        return values.take(order, -2)
+    return values.mT.take(order, -1).mT if values.mT.flags.c_contiguous else values[..., order, :]
 
 
 def _plain(label: Any) -> Hashable:
@@ -177,7 +185,11 @@ def _is_missing(label: Any) -> bool:
 
 
 def _codes(column: NDArray[Any], label: str, order: Sequence[Hashable] | None) -> NDArray[np.intp]:
-    """The rank of each row's label among the distinct labels."""
+    """For each row a number below the count of rows, which orders the labels."""
+    if column.dtype.kind == "i" and order is None:
+        least = int(column.min())
+        if int(column.max()) - least < len(column):
+            return column.astype(np.intp) - least
     if column.dtype.kind != "O" and (order is None or column.dtype.kind in "mM"):
         _require_present(column != column, label)
         return np.unique(column, return_inverse=True)[1]

@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, linalg
-from .._arguments import FloatArray, at_index, first_index, integer
+from .._arguments import EPS, FloatArray, at_index, epsilon_of, first_index, integer
 from .._errors import refusing_overflow
 from .._immutable import cached_property, read_only
 from .._variables import Selection, positions
-from ._frames import is_single
 from ._names import Named, Names, column_label, names_at, order_by_name
 from ._parameters import (
     batch_shape,
@@ -21,13 +20,11 @@ from ._parameters import (
     describe,
     outer,
     read_parameters,
-    require_in_range,
     symmetric_copy,
 )
 from ._points import read_points
 from ._rows import NanPolicy, Rows, as_rows, omits
 
-_SINGLE_EPS = 2.0**-23
 _LEAST_VARIANCE = 1e-290
 
 
@@ -73,8 +70,8 @@ class Moments(Named):
     _remainder: FloatArray | None
     #: The scatter over max(n - 1, 1).
     _cov: FloatArray | None
-    #: What came in single precision, if anything: "rows" or "cov".
-    _single: str
+    #: The relative rounding error that the rows came with, and that the covariance did.
+    _epsilons: tuple[float, float]
 
     # NumPy then leaves `array + moments` to this class.
     __array_ufunc__ = None
@@ -91,21 +88,22 @@ class Moments(Named):
         n, ddof = integer(n, "n", minimum=1), integer(ddof, "ddof")
         if mean is None and cov is None:
             raise TypeError("Moments needs a mean, a cov or both; for rows use Moments.from_data")
-        center, matrices, labels = read_parameters((mean, "mean"), (cov, "cov"), names)
-        spread, single = None, ""
+        center, matrices, labels = read_parameters(mean, "mean", cov, "cov", names)
+        spread, epsilon = None, EPS
         if matrices is not None:
             if n <= ddof:
                 raise ValueError(f"cov needs n above ddof = {ddof}, but n is {n}")
-            linalg.rank(matrices)
+            _core.linalg.rank(matrices, (False, None), None)
             if n == 1 and matrices.any():
                 raise ValueError("cov must be zero for n = 1: one row has no scatter")
-            spread = symmetric_copy(matrices) * ((n - ddof) / max(n - 1, 1))
-            single = "cov" if is_single(matrices) else ""
-        if center is not None and spread is not None:
+            spread, epsilon = symmetric_copy(matrices), epsilon_of(matrices)
+            if ddof != 1:
+                spread *= (n - ddof) / max(n - 1, 1)
+        if center is not None and spread is not None and center.shape != spread.shape[:-1]:
             batch = batch_shape(mean=center.shape[:-1], cov=spread.shape[:-2])
             center = np.broadcast_to(center, batch + center.shape[-1:])
             spread = np.broadcast_to(spread, batch + spread.shape[-2:])
-        self._fill(n, center, spread, labels, single=single)
+        self._fill(n, center, spread, labels, epsilons=(EPS, epsilon))
 
     def _fill(
         self,
@@ -113,23 +111,16 @@ class Moments(Named):
         mean: FloatArray | None,
         cov: FloatArray | None,
         names: Names,
-        *,
         remainder: FloatArray | None = None,
         omitted: int = 0,
-        single: str = "",
+        epsilons: tuple[float, float] = (EPS, EPS),
     ) -> Moments:
-        shape = np.shape(cov)[:-1] if mean is None else mean.shape  # type: ignore[arg-type,unused-ignore]
-        self._set(
-            n=n,
-            p=shape[-1],
-            batch_shape=shape[:-1],
-            names=names,
-            omitted=omitted,
-            _mean=mean,
-            _remainder=remainder,
-            _cov=cov,
-            _single=single,
-        )
+        shape = cov.shape[:-1] if mean is None else mean.shape  # type: ignore[union-attr]
+        # Not by `_set`, which takes as long as the moments of a small sample.
+        own = self.__dict__
+        own["n"], own["p"], own["batch_shape"] = n, shape[-1], shape[:-1]
+        own["names"], own["omitted"], own["_epsilons"] = names, omitted, epsilons
+        own["_mean"], own["_remainder"], own["_cov"] = read_only(mean), remainder, read_only(cov)
         return self
 
     @classmethod
@@ -152,10 +143,10 @@ class Moments(Named):
         rows = as_rows(x, "x")
         if not omits(nan_policy, rows):
             return moments_of(rows)
-        rows.require_finite(allow_nan=True)
-        whole = None
-        for _, chunk in rows.chunks():
-            kept = chunk[~np.isnan(chunk).any(axis=1)]
+        complete, whole = rows.complete(), None
+        for first, chunk in rows.chunks():
+            wanted = complete[first : first + len(chunk)]
+            kept = chunk if wanted.all() else chunk.compress(wanted, axis=0)
             if len(kept):
                 part = moments_of(rows._replace(values=kept))
                 whole = part if whole is None else whole + part
@@ -208,7 +199,7 @@ class Moments(Named):
     def correlation(self) -> FloatArray:
         """The correlation matrix. A constant column is refused."""
         self.require_varying()
-        return read_only(linalg.correlation(self.cov, rtol=self.rtol))
+        return read_only(linalg.correlation(self._spread, rtol=self.rtol))
 
     @cached_property
     def rtol(self) -> float:
@@ -216,21 +207,21 @@ class Moments(Named):
 
         It is the value to pass to `covara.linalg`.
         """
-        double, single = default_rtol(self.p, False), default_rtol(self.p, True)
-        if self._single != "rows":
-            return single if self._single else double
+        of_rows, of_cov = self._epsilons
+        rtol = default_rtol(self.p, of_cov)
+        if of_rows == EPS:
+            return rtol
         # Rounded rows add only the square of their error to a variance.
-        variances = np.diagonal(self._spread, axis1=-2, axis2=-1)
+        variances = self._spread.diagonal(0, -2, -1)
         offsets = self.mean[variances > 0] ** 2 / variances[variances > 0]
-        return max(
-            double, min(single, self.p * _SINGLE_EPS**2 * (1 + float(offsets.max(initial=0))))
-        )
+        added = self.p * of_rows**2 * (1 + float(offsets.max(initial=0)))
+        return max(rtol, min(default_rtol(self.p, of_rows), added))
 
     def require_varying(self, argument: str = "the sample") -> None:
         """Refuses a constant column by name."""
-        constant = np.diagonal(self.cov, axis1=-2, axis2=-1) == 0
-        if constant.any():
-            *index, column = first_index(constant)
+        variances = self.cov.diagonal(0, -2, -1)
+        if np.count_nonzero(variances) < variances.size:
+            *index, column = first_index(variances == 0)
             raise ValueError(
                 f"{column_label(self.names, column)} of {argument}{at_index(tuple(index))} is "
                 "constant, with zero variance; drop it"
@@ -261,8 +252,8 @@ class Moments(Named):
         if not chosen:
             raise ValueError("keep must choose at least one variable")
         return self._mapped(
-            lambda vectors: vectors[..., chosen],
-            lambda matrices: matrices[..., chosen, :][..., chosen],
+            lambda vectors: vectors.take(chosen, -1),
+            lambda matrices: _core.data.submatrices(matrices, chosen),
             names=names_at(self.names, chosen),
         )
 
@@ -283,7 +274,7 @@ class Moments(Named):
         details: dict[str, Any] = {
             "names": self.names,
             "omitted": self.omitted,
-            "single": self._single,
+            "epsilons": self._epsilons,
         }
         cov = None if self._cov is None else matrix(self._cov)
         return self._of(self.n, mean, cov, remainder=remainder, **details | changes)
@@ -299,27 +290,24 @@ class Moments(Named):
         if not isinstance(other, Moments):
             return NotImplemented
         other = other._in_order_of(self)
-        n, gap = self.n + other.n, other.mean_minus(self)
-        step = gap * (other.n / n) + (0.0 if self._remainder is None else self._remainder)
-        mean = self.mean + step
-        taken = mean - self.mean
-        cov = None
-        if self.has_cov or other.has_cov:
-            cov = self._spread * ((self.n - 1) / (n - 1)) + other._spread * (
-                (other.n - 1) / (n - 1)
-            )
-            with np.errstate(over="ignore"):
-                cov += outer(gap * (self.n * other.n / (n * (n - 1))) ** 0.5)
-            require_in_range("the pooled covariance", cov)
-        return self._of(
-            n,
+        batch_shape(moments=other.batch_shape, other=self.batch_shape)
+        covs = self.has_cov or other.has_cov
+        mean, remainder, cov = _core.data.pool(self._sums(covs), other._sums(covs))
+        (a, b), (c, d) = self._epsilons, other._epsilons
+        return object.__new__(type(self))._fill(
+            integer(self.n + other.n, "n"),
             mean,
-            cov,
+            cov if covs else None,
             self.names or other.names,
-            remainder=(self.mean - (mean - taken)) + (step - taken),
-            omitted=self.omitted + other.omitted,
-            single=min(self._single or other._single, other._single or self._single),
+            remainder,
+            self.omitted + other.omitted,
+            (max(a, c), max(b, d)),
         )
+
+    def _sums(self, covs: bool) -> tuple[int, FloatArray, FloatArray, FloatArray]:
+        """What the kernel pools."""
+        remainder = np.zeros(self.p) if self._remainder is None else self._remainder
+        return self.n, self.mean, remainder, self._spread if covs else np.empty((0, 0))
 
     def __radd__(self, other: int) -> Moments:
         """Lets `sum` start from 0."""
@@ -341,11 +329,8 @@ def moments_of(rows: Rows, omitted: int = 0, sums: Any = None) -> Moments:
     (mean, remainder, cov), regular = sums or _core.data.moments(rows.values)
     if not regular:
         require_ordinary(rows, np.diagonal(cov, axis1=-2, axis2=-1))
-    n, single = rows.values.shape[-2], "rows" if rows.single else ""
-    blank = object.__new__(Moments)
-    return blank._fill(
-        n, mean, cov, rows.names, remainder=remainder, omitted=omitted, single=single
-    )
+    n, blank = rows.values.shape[-2], object.__new__(Moments)
+    return blank._fill(n, mean, cov, rows.names, remainder, omitted, (rows.epsilon, EPS))
 
 
 def require_ordinary(rows: Rows, variances: FloatArray) -> None:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import RealArray
+from .._arguments import RealArray, epsilon_of
 
-_PLAIN_TYPES = frozenset(np.dtype(code) for code in "df?bhiqBHIQ")
+_EPSILONS = {np.dtype(code): epsilon_of(np.empty(0, code)) for code in "dfe?bhiqBHIQ"}
 
 
 def pandas_columns(x: Any) -> tuple[Hashable, ...] | None:
@@ -20,12 +20,14 @@ def pandas_columns(x: Any) -> tuple[Hashable, ...] | None:
     return tuple(x.columns.tolist()) if x.columns.is_unique else None
 
 
-def pandas_values(x: Any) -> tuple[RealArray, bool] | None:
+def pandas_values(x: Any) -> tuple[RealArray, float] | None:
     """As `frame_values`, for a pandas frame whose columns are all plain NumPy numbers."""
     kinds = set(x.dtypes.tolist())
-    if not kinds <= _PLAIN_TYPES:
+    if not kinds or not kinds <= _EPSILONS.keys():
         return None
-    return x.to_numpy(None if len(kinds) == 1 else np.float64), np.dtype(np.float32) in kinds
+    return x.to_numpy(None if len(kinds) == 1 else np.float64), max(
+        map(_EPSILONS.__getitem__, kinds)
+    )
 
 
 def pandas_categories(labels: Any) -> list[Hashable] | None:

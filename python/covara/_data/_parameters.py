@@ -7,55 +7,47 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._arguments import FloatArray, RealArray
 from ._names import Names, checked_names
 from ._points import point_names, read_matrix, read_points
 
+default_rtol, symmetric_copy = _core.data.default_rtol, _core.data.symmetric_copy
+
 
 def read_parameters(
-    vector: tuple[Any, str], matrix: tuple[Any, str], names: Iterable[Hashable] | None
+    center: Any, center_name: str, spread: Any, spread_name: str, names: Iterable[Hashable] | None
 ) -> tuple[FloatArray | None, RealArray | None, Names]:
     """A copy of a centre, a matrix of spread, and their names. Each comes with its argument's."""
-    (center, center_name), (spread, spread_name) = vector, matrix
-    labels = checked_names(names) or point_names(center, center_name)
-    p = None if labels is None else len(labels)
-    if spread is not None:
+    labels = (names is not None and checked_names(names)) or point_names(center, center_name)
+    if spread is None:
+        p = None if labels is None else len(labels)
+    else:
         spread, labels = read_matrix(spread, labels, spread_name)
         p = spread.shape[-1]
     if center is not None:
-        center = np.array(read_points(center, p, labels, center_name, scalar=True), np.float64)
-        if center.shape[-1] == 0:
+        center = read_points(center, p, labels, center_name, scalar=True).astype(np.float64)
+        if not (p or center.shape[-1]):
             raise ValueError(f"{center_name} must have at least one variable")
     return center, spread, labels
 
 
 def batch_shape(**shapes: tuple[int, ...]) -> tuple[int, ...]:
     """The shape that these arguments' batch shapes broadcast to."""
-    distinct = set(shapes.values()) - {()}
-    if len(distinct) < 2:
-        return next(iter(distinct), ())
-    try:
-        return np.broadcast_shapes(*shapes.values())
-    except ValueError:
-        listed = " and ".join(f"{name} {shape}" for name, shape in shapes.items())
-        raise ValueError(f"the batch axes of {listed} do not broadcast together") from None
-
-
-def default_rtol(p: int, single: bool) -> float:
-    """The `rtol` of `covara.linalg` for a matrix that came in single or in double precision."""
-    return 4 * p * 2.0**-23 if single else 16 * p * 2.0**-52
-
-
-def symmetric_copy(matrices: RealArray) -> FloatArray:
-    """The float64 average of matrices and their transposes, which is exact if they are equal."""
-    copy = np.array(matrices, dtype=np.float64, order="C")
-    copy += (copy.mT - copy) / 2
-    return np.where(np.tri(copy.shape[-1], dtype=bool), copy, copy.mT)
+    batch: tuple[int, ...] = ()
+    for shape in shapes.values():
+        if shape and shape != batch:
+            try:
+                batch = np.broadcast_shapes(batch, shape) if batch else shape
+            except ValueError:
+                listed = " and ".join(f"{name} {shape}" for name, shape in shapes.items())
+                raise ValueError(f"the batch axes of {listed} do not broadcast together") from None
+    return batch
 
 
 def require_in_range(result: str, *arrays: FloatArray) -> None:
     """Refuses a result that has overflowed."""
-    if not all(np.isfinite(array).all() for array in arrays):
+    if not all(map(_core.data.is_finite, arrays)):
         raise ValueError(f"{result} is beyond the range of float64; rescale the variables")
 
 

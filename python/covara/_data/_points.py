@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import RealArray, at_index, first_index, real_array
+from .. import _core
+from .._arguments import RealArray, at_index, epsilon_of, first_index, real_array
 from ._frames import (
     as_frame,
     frame_values,
@@ -20,6 +21,7 @@ from ._frames import (
     stacked_by_name,
 )
 from ._names import Names, checked_names, column_label, order_by_name
+from ._pandas import pandas_columns, pandas_values
 
 
 def index_names(frame: Any, argument: str) -> Names:
@@ -36,6 +38,8 @@ def point_names(x: Any, argument: str, names: Names = None) -> Names:
     Integers in an index count only where the variables' `names` are integers too, and no
     fewer: a longer series is likely a column.
     """
+    if x is None or type(x) is np.ndarray:
+        return None
     if isinstance(x, Mapping):
         return tuple(x)
     if holds_frames(x, argument):
@@ -68,7 +72,9 @@ def mapping_values(x: Mapping[Any, Any], keys: Iterable[Any], argument: str) -> 
         else:
             columns.append(real_array(x[key], label))
     try:
-        return np.stack(np.broadcast_arrays(*columns), axis=-1) if columns else np.empty(0)
+        if any(column.ndim for column in columns):
+            return np.stack(np.broadcast_arrays(*columns), axis=-1)
+        return np.array(columns)
     except ValueError:
         shapes = " and ".join(str(column.shape) for column in columns)
         raise ValueError(
@@ -92,34 +98,15 @@ def read_points(
     or a mapping is one point, by name. With `scalar`, one number stands for all `p` coordinates,
     as it always does if p = 1. NaN and infinity are refused if `finite` is set.
     """
-    frame = as_frame(x, argument)
-    if frame is not None and is_series(frame) and names == (frame.name,):
-        x = frame = frame.to_frame()  # The column of the only variable.
-    own, listed = point_names(x, argument, names), holds_frames(x, argument)
-    order = order_by_name(own, names, argument, extra=extra and not isinstance(x, Mapping))
-    if listed:
-
-        def read(item: Any, wanted: Names, label: str) -> tuple[RealArray, Names]:
-            return read_points(item, p, wanted, label, extra=extra, finite=False), wanted
-
-        values = stacked_by_name(x, names or own, argument, read)[0]
-    elif isinstance(x, Mapping):
-        if names is None and p is not None:
-            raise ValueError(f"{argument} is a mapping, but the variables have no names")
-        if not (names or x):
-            raise ValueError(f"{argument} must have at least one variable")
-        values = mapping_values(x, names or x, argument)
-    elif frame is None:
-        values = real_array(x, argument)
-    elif is_series(frame):
-        values = series_values(frame if order is None else frame[order], argument)
+    if type(x) is np.ndarray:
+        values, own = real_array(x, argument), None
     else:
-        values = frame_values(frame if order is None else frame[:, order], argument)[0]
-    if values.ndim == 0 and (scalar or p in (None, 1)):
-        values = np.broadcast_to(values, (p or 1,))
-    if values.ndim == 0 or p not in (None, values.shape[-1]):
+        values, own = _points_by_name(x, p, names, argument, extra)
+    if not values.ndim and (scalar or p in (None, 1)):
+        values = values.repeat(p or 1)
+    if not values.ndim or (p is not None and p != values.shape[-1]):
         raise ValueError(f"{argument} must have shape (..., {p}), but has shape {values.shape}")
-    if finite and not np.isfinite(values).all():
+    if finite and not _core.data.is_finite(values):
         *index, column = place = first_index(~np.isfinite(values))
         raise ValueError(
             f"{argument}{at_index(tuple(index))} has {values[place]} in "
@@ -128,36 +115,72 @@ def read_points(
     return values
 
 
+def _points_by_name(
+    x: Any, p: int | None, names: Names, argument: str, extra: bool
+) -> tuple[RealArray, Names]:
+    """The numbers in `x`, in the order of `names`, and the names that it carries."""
+    if isinstance(x, (float, int)):
+        return real_array(x, argument), None
+    own = pandas_columns(x)
+    if own is not None and names in (None, own) and (plain := pandas_values(x)):
+        return plain[0], own
+    frame = as_frame(x, argument)
+    if frame is not None and is_series(frame) and names == (frame.name,):
+        x = frame = frame.to_frame()  # The column of the only variable.
+    own = point_names(x, argument, names)
+    order = order_by_name(own, names, argument, extra=extra and not isinstance(x, Mapping))
+    if holds_frames(x, argument):
+
+        def read(item: Any, wanted: Names, label: str) -> tuple[RealArray, Names]:
+            return read_points(item, p, wanted, label, extra=extra, finite=False), wanted
+
+        return stacked_by_name(x, names or own, argument, read)[0], own
+    if isinstance(x, Mapping):
+        if names is None and p is not None:
+            raise ValueError(f"{argument} is a mapping, but the variables have no names")
+        if not (names or x):
+            raise ValueError(f"{argument} must have at least one variable")
+        return mapping_values(x, names or x, argument), own
+    if frame is None:
+        return real_array(x, argument), own
+    if is_series(frame):
+        return series_values(frame if order is None else frame[order], argument), own
+    return frame_values(frame if order is None else frame[:, order], argument)[0], own
+
+
 def read_matrix(matrix: Any, names: Names = None, argument: str = "cov") -> tuple[RealArray, Names]:
     """Matrices of shape ``(..., p, p)`` and their names, in the order of `names` if it is given.
 
     One number is a 1 x 1 matrix. A frame's rows are matched to its columns by its index.
     Finiteness, symmetry and definiteness are left to `covara.linalg`.
     """
-    frame = as_frame(matrix, argument)
-    if holds_frames(matrix, argument) and np.ndim(matrix[0]) > 1:
-        return stacked_by_name(matrix, names, argument, read_matrix)
-    own: Names = None
-    if frame is None or is_series(frame):
-        values = real_array(matrix, argument)
-    else:
-        own = tuple(frame.columns)
-        values, single = frame_values(frame, argument)
-        values = values.astype(np.float32, copy=False) if single else values
-    if values.ndim == 0:
-        values = values.reshape(1, 1)
-    if values.ndim < 2 or values.shape[-2] != values.shape[-1] or values.shape[-1] == 0:
+    if type(matrix) is not np.ndarray:
+        if holds_frames(matrix, argument) and np.ndim(matrix[0]) > 1:
+            return stacked_by_name(matrix, names, argument, read_matrix)
+        frame = as_frame(matrix, argument)
+        if frame is not None and not is_series(frame):
+            return _matrix_by_name(frame, names, argument)
+    values = real_array(matrix, argument)
+    shape = values.shape
+    if not shape:
+        values, shape = values.reshape(1, 1), (1, 1)
+    if len(shape) < 2 or shape[-2] != shape[-1] or not shape[-1]:
         raise ValueError(
-            f"{argument} must be square, with shape (..., p, p) and p > 0, "
-            f"but has shape {values.shape}"
+            f"{argument} must be square, with shape (..., p, p) and p > 0, but has shape {shape}"
         )
-    if own is not None and row_labels(frame) is not None:
-        index = tuple(row_labels(frame))
-        if index != own and set(index) == set(own):
-            values = values[order_by_name(index, own, argument)]
+    if names is not None and len(names) != shape[-1]:
+        raise ValueError(f"{argument} has shape {shape}, for {len(names)} named variables")
+    return values, names
+
+
+def _matrix_by_name(frame: Any, names: Names, argument: str) -> tuple[RealArray, Names]:
+    own, index = tuple(frame.columns), row_labels(frame)
+    values, epsilon = frame_values(frame, argument)
+    if epsilon > epsilon_of(values):
+        # Only its dtype tells the kernels at what precision to judge a matrix.
+        values = values.astype(np.float32)
+    values = read_matrix(values, None, argument)[0]
+    if index is not None and tuple(index) != own and set(index) == set(own):
+        values = values[order_by_name(tuple(index), own, argument)]
     order = order_by_name(own, names, argument)
-    if order is not None:
-        values = values[np.ix_(order, order)]
-    if names is not None and len(names) != values.shape[-1]:
-        raise ValueError(f"{argument} has shape {values.shape}, for {len(names)} named variables")
-    return values, names or own
+    return values if order is None else values[np.ix_(order, order)], names or own

@@ -9,13 +9,13 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arguments import RealArray, at_index, choice, first_index, real_array
+from .. import _core
+from .._arguments import RealArray, at_index, choice, epsilon_of, first_index, real_array
 from ._frames import (
     as_frame,
     frame_values,
     holds_frames,
     is_series,
-    is_single,
     series_values,
     stacked_by_name,
 )
@@ -36,8 +36,8 @@ class Rows(NamedTuple):
     names: Names
     #: How messages refer to them.
     argument: str
-    #: Whether they came in single precision.
-    single: bool
+    #: The relative rounding error that they came with.
+    epsilon: float
 
     def chunks(self) -> Iterator[tuple[int, RealArray]]:
         """Runs of rows, each with the number of its first."""
@@ -48,6 +48,8 @@ class Rows(NamedTuple):
 
     def require_finite(self, *, allow_nan: bool = False) -> None:
         """Refuses infinity, and NaN unless it is allowed, by column and row."""
+        if _core.data.is_finite(self.values):
+            return
         for first, chunk in self.chunks():
             fine = ~np.isinf(chunk) if allow_nan else np.isfinite(chunk)
             if not fine.all():
@@ -65,8 +67,14 @@ class Rows(NamedTuple):
 
     def complete(self) -> NDArray[np.bool_]:
         """Which rows have no NaN. Infinity is refused."""
-        self.require_finite(allow_nan=True)
-        return np.concatenate([~np.isnan(chunk).any(axis=1) for _, chunk in self.chunks()])
+        kept = np.ones(len(self.values), bool)
+        for first, chunk in self.chunks():
+            if not _core.data.is_finite(chunk):
+                if np.isinf(chunk).any():
+                    self.require_finite(allow_nan=True)
+                # A sum along short rows is several times quicker than `any`.
+                kept[first : first + len(chunk)] = np.einsum("ij->i", np.isnan(chunk)) == 0
+        return kept
 
     def require_some(self, count: int) -> None:
         """Refuses to go on when `count`, the number of complete rows, is zero."""
@@ -76,30 +84,37 @@ class Rows(NamedTuple):
 
 def as_rows(x: Any, argument: str) -> Rows:
     """An array, a frame or a series as rows. One axis is one variable."""
-    names: Names = None if type(x) is np.ndarray else pandas_columns(x)
-    if names is not None and (plain := pandas_values(x)):
-        values, single = plain
-    elif (frame := as_frame(x, argument)) is None:
-        if holds_frames(x, argument):
-            values, names = stacked_by_name(x, None, argument, _item)
-        else:
-            values = real_array(x, argument)
-        single = is_single(values)
-    elif is_series(frame):
-        names = None if frame.name in (None, "") else (frame.name,)
-        values = series_values(frame, f"{column_label(names, 0)} of {argument}")
-        single = is_single(values)
+    if type(x) is np.ndarray:
+        values, names = real_array(x, argument), None
+        epsilon = epsilon_of(values)
     else:
-        names = tuple(frame.columns)
-        values, single = frame_values(frame, argument)
+        values, epsilon, names = _converted(x, argument)
     if values.ndim == 1:
         values = values[:, None]
-    if values.ndim == 0 or 0 in values.shape[-2:]:
+    if not values.ndim or (not values.size and 0 in values.shape[-2:]):
         raise ValueError(
             f"{argument} must have shape (..., n, p) with at least one row and one column, "
             f"but has shape {values.shape}"
         )
-    return Rows(values, names, argument, single)
+    return tuple.__new__(Rows, (values, names, argument, epsilon))
+
+
+def _converted(x: Any, argument: str) -> tuple[RealArray, float, Names]:
+    """The numbers in `x`, their rounding error, and their names."""
+    names = pandas_columns(x)
+    if names is not None and (plain := pandas_values(x)):
+        return *plain, names
+    frame = as_frame(x, argument)
+    if frame is not None and not is_series(frame):
+        return *frame_values(frame, argument), tuple(frame.columns)
+    if frame is not None:
+        names = None if frame.name in (None, "") else (frame.name,)
+        values = series_values(frame, f"{column_label(names, 0)} of {argument}")
+    elif holds_frames(x, argument):
+        values, names = stacked_by_name(x, None, argument, _item)
+    else:
+        values = real_array(x, argument)
+    return values, epsilon_of(values), names
 
 
 def _item(x: Any, names: Names, argument: str) -> tuple[RealArray, Names]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arguments import FloatArray, RealArray
+from .._arguments import EPS, FloatArray, RealArray
 from .._immutable import cached_property
 from ._frames import as_frame, require_same_row_order
 from ._moments import Moments, moments_of
@@ -45,8 +45,13 @@ class Data:
             self.n, self.p, self.batch_shape = source.n, source.p, source.batch_shape
             self.omitted = source.omitted
         else:
-            self.n, self.p = source.values.shape[-2:]
-            self.batch_shape, self.omitted = source.values.shape[:-2], omitted
+            shape = source.values.shape
+            self.n, self.p, self.batch_shape, self.omitted = (
+                shape[-2],
+                shape[-1],
+                shape[:-2],
+                omitted,
+            )
 
     @property
     def has_rows(self) -> bool:
@@ -62,11 +67,7 @@ class Data:
     def epsilon(self) -> float:
         """The relative rounding error that the input came with."""
         source = self._source
-        return (
-            2.0**-23
-            if (source.single if isinstance(source, Rows) else source._single)
-            else 2.0**-52
-        )
+        return source.epsilon if isinstance(source, Rows) else max(source._epsilons)
 
     def _rows(self) -> Rows:
         if isinstance(self._source, Moments):
@@ -96,13 +97,13 @@ class Data:
         source = self._source
         if (
             isinstance(source, Rows)
-            and not source.single
+            and source.epsilon == EPS
             and self.n > 1
             and "moments" not in self.__dict__
         ):
             (_, _, cov), regular = self._sums = self._sums or _core.data.moments(source.values)
             if regular:
-                return cov, default_rtol(self.p, False)
+                return cov, default_rtol(self.p, EPS)
         return self.moments.cov, self.moments.rtol
 
     def scratch_cov(self) -> FloatArray:
@@ -170,10 +171,10 @@ def read(x: Any, argument: str = "x", nan_policy: NanPolicy = "raise") -> Data:
 
 def keeping(rows: Rows, kept: NDArray[np.bool_], key: Hashable = None) -> Data:
     """The sample of the `kept` rows, with the others counted as omitted."""
-    count = int(kept.sum())
+    count = int(np.count_nonzero(kept))
     rows.require_some(count)
     if count < len(kept):
-        rows = rows._replace(values=rows.values[kept])
+        rows = rows._replace(values=rows.values.compress(kept, axis=0))
     return Data(rows, rows.argument, len(kept) - count, key)
 
 

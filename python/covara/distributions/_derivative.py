@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arguments import FloatArray, RealArray
+from .._arguments import FloatArray, RealArray, epsilon_of
 
 Function = Callable[[FloatArray], RealArray]
 
@@ -64,7 +64,7 @@ def _differences(
                 above, below = function(point + offset), function(point - offset)
             except (ValueError, ArithmeticError):
                 return  # The step has left the function's domain.
-            eps = 2.0**-23 if above.dtype == np.float32 else 2.0**-52
+            eps = epsilon_of(above)
             slope = np.subtract(above, below, dtype=np.float64) / (2 * offset[j])
             rounding = 4 * eps * (np.maximum(abs(above), abs(below)) + size * abs(slope))
             bend = abs(np.add(above, below, dtype=np.float64) - 2.0 * middle)

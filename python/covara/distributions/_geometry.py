@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core, linalg
-from .._arguments import FloatArray, RealArray, at_index, first_index
+from .._arguments import FloatArray, RealArray, at_index, epsilon_of, first_index
 from .._data import Names, checked_names, names_at, order_by_name, read_points
-from .._data._frames import as_frame, is_series, is_single
+from .._data._frames import as_frame, is_series
 from .._data._parameters import (
     batch_shape,
     default_rtol,
@@ -69,7 +69,7 @@ class Geometry(Immutable):
         singular: bool = True,
     ) -> Geometry:
         """From a user's parameters, each with its argument's name. A precision is inverted."""
-        loc, given, labels = read_parameters(center, matrix, names)
+        loc, given, labels = read_parameters(*center, *matrix, names)
         if given is None:
             if loc is None and labels is None:
                 raise TypeError(f"give {center[1]} or {matrix[1]}, to fix the number of variables")
@@ -84,7 +84,7 @@ class Geometry(Immutable):
         factored = _core.linalg.factor_and_rank(given, argument, singular, options)
         loc = np.zeros(p) if loc is None else loc
         batch_shape(**{center[1]: loc.shape[:-1], argument: raw.shape[:-2]})
-        own = default_rtol(p, is_single(given)) if options[1] is None else options[1]
+        own = default_rtol(p, epsilon_of(given)) if options[1] is None else options[1]
         geometry = cls(loc, raw, labels, own)
         geometry._set(_factored=factored)
         return geometry
@@ -181,7 +181,7 @@ class Geometry(Immutable):
         gaps = points - self.center
         coordinates = times(basis.mT, gaps * inverse)
         missed = np.abs(gaps - times(basis, coordinates) * self.deviations)
-        rounding = 4 * np.finfo(np.float32 if is_single(points) else float).eps
+        rounding = 4 * epsilon_of(points)
         rounding = rounding * (np.abs(points, dtype=float) + np.abs(self.center)) + self.slack
         # A variance of up to rtol was dropped, and an error of that size tilts the support.
         tilt = self.rtol * np.abs(coordinates * reciprocals**2) + 4 * _EPS * np.abs(coordinates)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arguments import FloatArray, RealArray, at_index, first_index
+from .._arguments import FloatArray, RealArray, at_index, epsilon_of, first_index
 from .._data import Names, read_matrix
 from .._errors import NoCompletionError, NotPositiveDefiniteError
 from ..linalg._options import OnError, settings
@@ -82,7 +82,7 @@ def complete(
         rows = stored_rows(partial, "partial")
         if graph is None:
             graph = Graph._of(_core.graph.Pattern.from_rows("partial", *rows[:2]), None)
-        matrices, names, epsilon = partial, graph.names, precision_of(rows.values)
+        matrices, names, epsilon = partial, graph.names, epsilon_of(rows.values)
     else:
         matrices, names = read_matrix(partial, None, "partial")
         if graph is None:
@@ -90,18 +90,13 @@ def complete(
         elif graph.names is not None:
             source = matrices if names is None else partial
             matrices, names = read_matrix(source, graph._names_among(names), "partial")
-        epsilon = precision_of(matrices)
+        epsilon = epsilon_of(matrices)
     if matrices.shape[-1] != graph.p:
         raise ValueError(f"graph has {graph.p} nodes, but partial has shape {matrices.shape}")
     model = Completion.__new__(Completion)
     model._set(**completed(matrices, graph._named(names), epsilon, nan), names=names)
     model._set(mean=np.broadcast_to(0.0, matrices.shape[:-1]))
     return model
-
-
-def precision_of(values: RealArray) -> float:
-    """The relative rounding error that `values` came with."""
-    return 2.0**-23 if values.dtype.char == "f" else 2.0**-52
 
 
 def completed(partial: Any, graph: Graph, epsilon: float, nan: bool = False) -> dict[str, Any]:

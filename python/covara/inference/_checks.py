@@ -122,7 +122,7 @@ def pooled(groups: Sequence[Data]) -> tuple[Spread, int, FloatArray]:
         later = [group.unchecked_rows for group in groups[1:]]
         (gaps, cov), regular = _core.inference.pooled_moments(first.unchecked_rows, later)
         if regular:
-            return Spread(cov, default_rtol(p, False), first.names, "every group"), df, gaps
+            return Spread(cov, default_rtol(p, _EPS), first.names, "every group"), df, gaps
     # Each group's own moments broadcast, know their precision, and say what is irregular.
     each = np.broadcast_arrays(*(group.moments.mean_minus(first.moments) for group in groups[1:]))
     return combined(groups, [(group.n - 1) / df for group in groups]), df, np.stack(each, axis=-2)

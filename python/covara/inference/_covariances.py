@@ -205,7 +205,7 @@ def _in_blocks(data: Data, labels: Names, nan_policy: NanPolicy) -> Data:
     """The chosen variables, whose missing values are the only ones that count."""
     if not data.has_rows:
         return data
-    rows = Rows(data.unchecked_rows, labels, data.argument, data.epsilon > 1e-10)
+    rows = Rows(data.unchecked_rows, labels, data.argument, data.epsilon)
     if omits(nan_policy, rows):
         return keeping(rows._replace(names=data.names), rows.complete())
     rows.require_finite()

@@ -160,7 +160,7 @@ def _differences(x: Any, y: Any, nan_policy: NanPolicy, varying: bool) -> Data:
     batch_shape(x=first.batch_shape, y=second.batch_shape)
     epsilon = max(first.epsilon, second.epsilon)
     values = np.subtract(first.rows, second.rows, dtype=np.float64)
-    data = Data(Rows(values, names, "x - y", epsilon > 1e-10), "x - y", first.omitted)
+    data = Data(Rows(values, names, "x - y", epsilon), "x - y", first.omitted)
     if varying and data.n > 1:
         # A difference that varies only by the rounding of x and y is a constant.
         some = np.abs(first.rows[..., :: max(data.n // 3, 1), :], dtype=np.float64).max(axis=-2)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, nulls
-from .._arguments import FloatArray, choice, first_index
+from .._arguments import FloatArray, choice, epsilon_of, first_index
 from .._data import Data, Moments, NanPolicy, read, read_points
 from .._immutable import read_only
 from .._random import Rng
@@ -87,7 +87,7 @@ def _orthonormal(contrasts: str | ArrayLike, data: Data) -> FloatArray:
     _, lengths, basis = np.linalg.svd(
         rows / np.abs(rows).max(axis=1, keepdims=True), full_matrices=False
     )
-    epsilon = np.finfo(np.float32 if given.dtype == np.float32 else float).eps
+    epsilon = min(epsilon_of(given), 2.0**-23)
     return np.asarray(basis[lengths > 16 * data.p * epsilon * lengths[0]])
 
 

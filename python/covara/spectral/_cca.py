@@ -218,8 +218,10 @@ def _joint_moments(x: Data, y: Data) -> Moments:
         # Each side names its own fault.
         x.moments, y.moments  # noqa: B018
     names = None if x.names is None or y.names is None else x.names + y.names
-    single = "rows" if first.single or second.single else ""
-    return Moments._of(x.n, mean, cov, names, remainder=remainder, omitted=x.omitted, single=single)
+    epsilons = max(first.epsilon, second.epsilon), 2.0**-52
+    return Moments._of(
+        x.n, mean, cov, names, remainder=remainder, omitted=x.omitted, epsilons=epsilons
+    )
 
 
 def _split(joint: Any, blocks: Any, nan_policy: NanPolicy) -> tuple[Data, Data, Moments]:

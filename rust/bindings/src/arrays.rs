@@ -47,6 +47,7 @@ pub fn view<'a>(array: &'a Input, name: &'static str) -> PyResult<Array<'a>> {
     let element = match (dtype.kind(), dtype.itemsize()) {
         (b'f', 8) => Element::F64,
         (b'f', 4) => Element::F32,
+        (b'f', 2) => Element::F16,
         (b'i', 8) => Element::I64,
         (b'i', 4) => Element::I32,
         (b'i', 2) => Element::I16,

@@ -1,15 +1,45 @@
-//! Sample moments.
+//! Reading data: checks, copies and sample moments.
 
 use pyo3::prelude::*;
 
 #[pymodule]
 pub mod data {
-    use covara::dense;
+    use covara::array::broadcast;
+    use covara::dense::{self, Tolerance};
+    use numpy::PyUntypedArrayMethods;
     use pyo3::prelude::*;
 
     use crate::arrays::{Input, view};
     use crate::errors::OrRaise;
-    use crate::linalg::{Any, fill};
+    use crate::linalg::{Any, fill, fill_one, square};
+    use crate::runtime::run_sized;
+
+    #[pyfunction]
+    fn is_finite(x: &Input) -> PyResult<bool> {
+        let array = view(x, "x")?;
+        run_sized(x.py(), x.len() / 16, |context| array.is_finite(context))
+    }
+
+    #[pyfunction]
+    fn default_rtol(p: usize, epsilon: f64) -> f64 {
+        Tolerance::of_size(p, epsilon.max(f64::EPSILON)).rtol
+    }
+
+    #[pyfunction]
+    fn symmetric_copy<'py>(matrices: &Input<'py>) -> PyResult<Any<'py>> {
+        let stack = square(matrices, "cov")?;
+        fill_one((&stack, &[matrices]), &[stack.rows; 2], None, |context, values| {
+            dense::symmetric_copy(context, &stack, values)
+        })
+    }
+
+    #[pyfunction]
+    fn submatrices<'py>(matrices: &Input<'py>, chosen: Vec<usize>) -> PyResult<Any<'py>> {
+        let stack = square(matrices, "cov")?;
+        fill_one((&stack, &[matrices]), &[chosen.len(); 2], None, |context, values| {
+            dense::submatrices(context, &stack, &chosen, values)
+        })
+    }
 
     #[pyfunction]
     fn moments<'py>(x: &Input<'py>) -> PyResult<([Any<'py>; 3], bool)> {
@@ -19,5 +49,24 @@ pub mod data {
             dense::moments(context, &stack, values).map(|found| regular = found)
         })?;
         Ok((results, regular))
+    }
+
+    /// A count, a mean, its remainder and a covariance.
+    type Sample<'py> = (usize, Input<'py>, Input<'py>, Input<'py>);
+
+    #[pyfunction]
+    fn pool<'py>(first: Sample<'py>, second: Sample<'py>) -> PyResult<[Any<'py>; 3]> {
+        let [one, other] = [&first, &second].map(|(_, mean, low, cov)| {
+            let vectors = |array| view(array, "mean")?.vectors().or_raise();
+            PyResult::Ok([vectors(mean)?, vectors(low)?, square(cov, "cov")?])
+        });
+        let mut samples = [one?, other?];
+        let [[a, b, c], [d, e, f]] = &mut samples;
+        broadcast(&mut [a, b, c, d, e, f]).or_raise()?;
+        let [mean, _, cov] = &samples[0];
+        let items: [&[usize]; 3] = [&[mean.rows], &[mean.rows], &[cov.rows; 2]];
+        fill((cov, &[&first.1]), items, None, |context, values| {
+            dense::pool(context, [first.0, second.0], &samples, values)
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! A borrowed array of real numbers in any layout, and the stack of matrices that it holds.
 
+mod finite;
 mod rows;
 
 use smallvec::SmallVec;
@@ -18,6 +19,7 @@ type Strides = SmallVec<[isize; 4]>;
 pub enum Element {
     F64,
     F32,
+    F16,
     I64,
     I32,
     I16,
@@ -162,6 +164,14 @@ pub fn broadcast(stacks: &mut [&mut Stack]) -> Result<()> {
     Ok(())
 }
 
+/// A half-precision number. Its bits, moved into an `f32`, are off only in the exponent's bias.
+fn from_half(bytes: [u8; 2]) -> f64 {
+    let bits = u32::from(u16::from_ne_bytes(bytes));
+    let not_finite = if bits & 0x7c00 == 0x7c00 { f32::INFINITY.to_bits() } else { 0 };
+    let moved = f32::from_bits((bits & 0x8000) << 16 | (bits & 0x7fff) << 13 | not_finite);
+    f64::from(moved) * (1u128 << 112) as f64
+}
+
 fn mismatch(stacks: &[&mut Stack]) -> String {
     let describe = |stack: &&mut Stack| format!("{} {}", stack.name(), shape_text(stack.shape()));
     let shapes: Vec<String> = stacks.iter().map(describe).collect();
@@ -213,6 +223,7 @@ impl<'a> Stack<'a> {
     pub fn epsilon(&self) -> f64 {
         match self.array.element {
             Element::F32 => f32::EPSILON.into(),
+            Element::F16 => 1.0 / 1024.0,
             _ => f64::EPSILON,
         }
     }
@@ -324,6 +335,7 @@ impl<'a> Stack<'a> {
                     $(Element::$element => self.convert_with(start, stride, out, |bytes| {
                         <$type>::from_ne_bytes(bytes) as f64
                     }),)*
+                    Element::F16 => self.convert_with(start, stride, out, from_half),
                 }
             };
         }

@@ -81,7 +81,7 @@ impl Stack<'_> {
     pub fn packed<'s>(&'s self, items: Range<usize>, staging: &'s mut Vec<f64>) -> &'s [f64] {
         let size = self.rows * self.columns;
         let length = items.len() * size;
-        if self.in_place && self.item_stride == Some(size as isize * 8) {
+        if self.in_place && (items.len() == 1 || self.item_stride == Some(size as isize * 8)) {
             let bytes = &self.array.bytes[self.start_of(items.start)..][..length * 8];
             if let Ok(numbers) = bytemuck::try_cast_slice(bytes) {
                 return numbers;

@@ -10,10 +10,12 @@
 pub mod blas;
 mod blocked;
 mod cholesky;
+mod copies;
 mod correlation;
 pub mod eigen;
 mod engine;
 mod inverse;
+mod items;
 mod moments;
 mod number;
 mod points;
@@ -33,12 +35,13 @@ mod update;
 
 pub use blocked::Blocked;
 pub use cholesky::{cholesky, factor_and_rank, logdet};
+pub use copies::{submatrices, symmetric_copy};
 pub use correlation::{correlation, partial_correlation};
 pub(crate) use engine::factorize;
 pub use engine::{Engine, Operation, Partition, Window, run, suits_lanes};
 pub use inverse::{Block, block_precision, precision, precision_block};
 pub(crate) use moments::exact_sum;
-pub use moments::moments;
+pub use moments::{moments, pool};
 pub use number::{Flags, Number};
 pub use points::{condition_on_one, conditional_center, whiten};
 pub use pooled::pooled_moments;

@@ -31,7 +31,8 @@ pub struct Tolerance {
     /// A matrix is singular when a variable keeps at most this share of its variance given the
     /// others.
     pub rtol: f64,
-    /// What rounding explains: 16 p eps for `f64` input, and 4 p eps for the far coarser `f32`.
+    /// What rounding explains: 16 p eps for `f64` input, 4 p eps for the far coarser `f32`, and
+    /// p eps, up to 1/32, for half precision.
     pub rounding: f64,
     /// The largest difference accepted between an entry and its mirror image.
     pub asymmetry: f64,
@@ -48,8 +49,12 @@ impl Tolerance {
 
     /// The default for matrices of `p` rows whose entries have a relative error of `epsilon`.
     pub fn of_size(p: usize, epsilon: f64) -> Self {
-        let margin = if epsilon == f64::EPSILON { 16.0 } else { 4.0 };
-        let rounding = margin * p.max(1) as f64 * epsilon;
+        let span = p.max(1) as f64 * epsilon;
+        let rounding = match epsilon {
+            f64::EPSILON => 16.0 * span,
+            ..1e-4 => 4.0 * span,
+            _ => span.min(1.0 / 32.0),
+        };
         Self { rtol: rounding, rounding, asymmetry: rounding.max(1e-6) }
     }
 }

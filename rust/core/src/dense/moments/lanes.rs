@@ -19,7 +19,7 @@ pub(super) fn sum<S: Simd>(
     part: &mut Part,
 ) -> Result<()> {
     let p = data.columns;
-    let mut sums = Sums::new(simd, rows.len() / LANES, p)?;
+    let mut sums = Sums::new(simd, (rows.len() / LANES).max(1), p)?;
     for j in 0..p {
         sums.origin[j] = splat(simd, origin[j]);
     }
@@ -34,21 +34,27 @@ pub(super) fn sum<S: Simd>(
             context.check()?;
         }
     }
-    for j in 0..p {
-        part.mean[j] = sums.mean[j].reduce_sum() / LANES as f64;
-        sums.block[j] = (sums.mean[j] - part.mean[j]) * (sums.count as f64).sqrt();
+    // The last few rows take a lane each, beside a row for the lanes' own means.
+    let (left, count) = (rows.len(), sums.count as f64);
+    part.count = sums.count * LANES + left;
+    sums.staging.resize(sums.staging.len().max(left * p), 0.0);
+    if left > 0 {
+        data.read_rows(item, rows.start, &mut sums.staging[..left * p]);
     }
-    with_side!(sums.side, add_products(simd, &sums.block, (1, p), &mut sums.scatter, &[]));
+    let (used, zero) = (Mask::from_bitmask(simd, (1 << left) - 1), splat(simd, 0.0));
+    let block = &mut sums.block[..];
+    for (lane, row) in sums.staging.chunks_exact(p).take(left).enumerate() {
+        block[p..].iter_mut().zip(row).for_each(|(entry, &value)| entry[lane] = value);
+    }
+    for j in 0..p {
+        let last = used.select(block[p + j] - origin[j], zero);
+        part.mean[j] = sums.mean[j].mul_add(count, last).reduce_sum() / part.count as f64;
+        block[j] = (sums.mean[j] - part.mean[j]) * count.sqrt();
+        block[p + j] = used.select(last - part.mean[j], zero);
+    }
+    with_side!(sums.side, add_products(simd, block, (2, p), &mut sums.scatter, &[]));
     for (entry, &slot) in part.scatter.iter_mut().zip(&sums.slots) {
         *entry = sums.scatter[slot as usize].reduce_sum();
-    }
-    part.count = sums.count * LANES;
-
-    let mut row = vec![0.0; p];
-    for index in rows {
-        data.read_row(item, index, 0, &mut row);
-        row.iter_mut().zip(origin).for_each(|(entry, origin)| *entry -= origin);
-        part.absorb(1, &row);
     }
     Ok(())
 }
@@ -59,12 +65,12 @@ pub struct Sums<S: Simd> {
     side: usize,
     /// The most rows in a block.
     depth: usize,
-    pub origin: Vec<Lanes<S>>,
-    pub mean: Vec<Lanes<S>>,
+    pub origin: Buffer<S>,
+    pub mean: Buffer<S>,
     /// The rows of a block, the extra row, and room for the last tile to run past it.
-    block: Vec<Lanes<S>>,
+    block: Buffer<S>,
     /// In tiles.
-    pub scatter: Vec<Lanes<S>>,
+    pub scatter: Buffer<S>,
     /// The slot of each entry of the whole square.
     slots: Vec<u32>,
     staging: Vec<f64>,
@@ -72,18 +78,18 @@ pub struct Sums<S: Simd> {
 
 impl<S: Simd> Sums<S> {
     pub fn new(simd: S, n: usize, p: usize) -> Result<Self> {
-        let (side, zero) = (tile_side::<S>(p), splat(simd, 0.0));
-        let depth = n.min((400 / p).max(16));
-        let slot_of = |k: usize| slot(side, (k / p).max(k % p), (k / p).min(k % p)) as u32;
+        let (side, depth) = (tile_side::<S>(p), n.min((400 / p).max(16)));
+        let mut slots = Vec::with_capacity(p * p);
+        (0..p).for_each(|i| slots.extend((0..p).map(|j| slot(side, i.max(j), i.min(j)) as u32)));
         Ok(Self {
             count: 0,
             side,
             depth,
-            origin: filled(p, zero)?,
-            mean: filled(p, zero)?,
-            block: filled((depth + 1) * p + side, zero)?,
-            scatter: filled(triangle(p.div_ceil(side)) * side * side, zero)?,
-            slots: (0..p * p).map(slot_of).collect(),
+            origin: Buffer::zeros(simd, p)?,
+            mean: Buffer::zeros(simd, p)?,
+            block: Buffer::zeros(simd, (depth + 1) * p + side)?,
+            scatter: Buffer::zeros(simd, triangle(p.div_ceil(side)) * side * side)?,
+            slots,
             staging: Vec::new(),
         })
     }
@@ -93,8 +99,8 @@ impl<S: Simd> Sums<S> {
     fn add(&mut self, simd: S, rows: usize, next: &[u8]) {
         let (p, weights) = (self.mean.len(), pooling_weights(self.count, rows));
         let (block, extra) = self.block.split_at_mut(rows * p);
-        for j in 0..p {
-            let (origin, mut sum) = (self.origin[j], splat(simd, 0.0));
+        for (j, (&origin, running)) in self.origin.iter().zip(&mut *self.mean).enumerate() {
+            let mut sum = splat(simd, 0.0);
             for row in block.chunks_exact(p) {
                 sum += row[j] - origin;
             }
@@ -102,7 +108,7 @@ impl<S: Simd> Sums<S> {
             for row in block.chunks_exact_mut(p) {
                 row[j] = (row[j] - origin) - mean;
             }
-            extra[j] = pool_means(&mut self.mean[j], mean, weights);
+            extra[j] = pool_means(running, mean, weights);
         }
         let shape = (rows + usize::from(self.count > 0), p);
         with_side!(self.side, add_products(simd, &self.block, shape, &mut self.scatter, next));
@@ -150,7 +156,7 @@ impl<S: Simd> Sums<S> {
     #[simd]
     pub fn store_covariance(&mut self, simd: S, divisor: f64, cov: &mut [f64]) -> bool {
         let (p, zero) = (self.mean.len(), splat(simd, 0.0));
-        for entry in &mut self.scatter {
+        for entry in self.scatter.iter_mut() {
             *entry /= divisor;
         }
         scatter(simd, &self.scatter, &self.slots, cov);

@@ -6,10 +6,12 @@
 
 mod lanes;
 mod panels;
+mod pool;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub(super) use lanes::Sums;
+pub use pool::pool;
 
 use super::{Groups, Number, OnError, Outputs};
 use crate::array::Stack;
@@ -107,21 +109,25 @@ fn pooling_weights(count: usize, added: usize) -> (f64, f64) {
 struct Part<'a> {
     count: usize,
     /// Measured from the sample's first row.
-    mean: Vec<f64>,
+    mean: &'a mut [f64],
     /// Only what lies on and right of the diagonal counts.
     scatter: &'a mut [f64],
 }
 
 impl Part<'_> {
-    /// Takes in `added` rows with this mean, but not their scatter about it.
-    fn absorb(&mut self, added: usize, mean: &[f64]) {
-        let (p, weights) = (mean.len(), pooling_weights(self.count, added));
-        let means = self.mean.iter_mut().zip(mean);
-        let gaps: Vec<f64> = means.map(|(own, &other)| pool_means(own, other, weights)).collect();
-        for (i, row) in self.scatter.chunks_exact_mut(p).enumerate() {
-            row[i..].iter_mut().zip(&gaps[i..]).for_each(|(entry, gap)| *entry += gaps[i] * gap);
+    /// Takes in the rows of `other`, which is left as scratch.
+    fn absorb(&mut self, other: &mut Part) {
+        let (p, weights) = (self.mean.len(), pooling_weights(self.count, other.count));
+        for (own, other) in self.mean.iter_mut().zip(&mut *other.mean) {
+            *other = pool_means(own, *other, weights);
         }
-        self.count += added;
+        let (gaps, rows) = (&other.mean, self.scatter.chunks_exact_mut(p));
+        for (i, (row, added)) in rows.zip(other.scatter.chunks_exact(p)).enumerate() {
+            for ((entry, added), gap) in row[i..].iter_mut().zip(&added[i..]).zip(&gaps[i..]) {
+                *entry += gaps[i] * gap + added;
+            }
+        }
+        self.count += other.count;
     }
 }
 
@@ -135,29 +141,31 @@ pub(super) fn one_sample(
     let (n, p) = (data.rows, data.columns);
     let most_parts = if p <= 960 { 16 } else { 1 };
     let length = n.div_ceil((n / (4096 + 65_536 / p)).clamp(1, most_parts));
-    let mut origin = filled(p, 0.0)?;
-    data.read_row(item, 0, 0, &mut origin);
-    let mut spare = filled((n.div_ceil(length) - 1) * p * p, 0.0)?;
-    let scatters = std::iter::once(&mut **cov).chain(spare.chunks_exact_mut(p * p));
-    let mut parts: Vec<Part> =
-        scatters.map(|scatter| Part { count: 0, mean: vec![0.0; p], scatter }).collect();
-    let inner = if parts.len() == 1 { context } else { context.serial() };
-    context.for_each(parts.iter_mut().enumerate(), |(index, part)| {
+    // Until the end, `remainder` holds the first row and `mean` is measured from it.
+    data.read_row(item, 0, 0, remainder);
+    let source = Source { data, item, origin: remainder };
+    let sum = |context, index: usize, part: &mut Part| {
         let rows = index * length..n.min((index + 1) * length);
-        let source = Source { data, item, origin: &origin };
         match p <= WIDEST_DEALT {
-            true => with_simd!(simd => lanes::sum(simd, inner, source, rows, part)),
-            false => with_simd!(simd => panels::sum(simd, inner, source, rows, part)),
+            true => with_simd!(simd => lanes::sum(simd, context, source, rows, part)),
+            false => with_simd!(simd => panels::sum(simd, context, source, rows, part)),
         }
-    })?;
-
-    let (whole, others) = parts.split_first_mut().expect("there is at least one row");
-    for part in others {
-        whole.absorb(part.count, &part.mean);
-        whole.scatter.iter_mut().zip(&*part.scatter).for_each(|(entry, other)| *entry += other);
+    };
+    let mut whole = Part { count: 0, mean, scatter: cov };
+    if length == n {
+        sum(context, 0, &mut whole)?;
+    } else {
+        let mut spare = filled((n.div_ceil(length) - 1) * (p + 1) * p, 0.0)?;
+        let rooms = spare.chunks_exact_mut((p + 1) * p).map(|room| room.split_at_mut(p));
+        let mut parts = vec![whole];
+        parts.extend(rooms.map(|(mean, scatter)| Part { count: 0, mean, scatter }));
+        let tasks = parts.iter_mut().enumerate();
+        context.for_each(tasks, |(index, part)| sum(context.serial(), index, part))?;
+        let (whole, others) = parts.split_first_mut().expect("there is at least one row");
+        others.iter_mut().for_each(|part| whole.absorb(part));
     }
     for j in 0..p {
-        (mean[j], remainder[j]) = exact_sum(origin[j], whole.mean[j]);
+        (mean[j], remainder[j]) = exact_sum(remainder[j], mean[j]);
     }
     let divisor = (n - 1).max(1) as f64;
     with_simd!(_ => for (i, row) in cov.chunks_exact_mut(p).enumerate() {
