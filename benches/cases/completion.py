@@ -8,7 +8,17 @@ import numpy as np
 from scipy import sparse
 
 from covara.graphical import Graph, complete
-from harness import Contest, benchmark, close, covariances
+from harness import (
+    AT_LEAST_EVEN,
+    IN_PROPORTION,
+    LAYOUTS,
+    Contest,
+    against_repeats,
+    benchmark,
+    close,
+    covariances,
+    two_threads_against_one,
+)
 
 
 def chain(p, size, step):
@@ -26,6 +36,16 @@ def branching(p, size):
         kept = min(size - 1, len(base)) if rng.random() < 0.99 else rng.integers(1, size)
         cliques.append([*rng.permutation(base)[:kept].tolist(), node])
     return Graph.from_cliques(cliques)
+
+
+def ring(p):
+    return Graph(p, [(i, (i + 1) % p) for i in range(p)])
+
+
+def lattice(side):
+    nodes = np.arange(side**2).reshape(side, side)
+    edges = [np.column_stack([n[:-1].ravel(), n[1:].ravel()]) for n in (nodes, nodes.T)]
+    return Graph(side**2, np.concatenate(edges))
 
 
 SHAPES = {
@@ -99,47 +119,98 @@ def variables(p):
     return whole("band", p, 5)
 
 
-def stack_problem(p):
-    graph = Graph.banded(p, 2) if p < 16 else chain(p, p // 3, p // 6)
-    return graph, covariances(400_000 // p**2, graph.p)
+@benchmark("complete.blocks.numeric, p = 30,000", [12, 50], {50: 2})
+def many_blocks(size):
+    return numeric("blocks", 30_000, size)
 
 
-@benchmark("complete.stack.precision", [5, 12, 30], {30: 8})
-def stack_precision(p):
-    graph, cov = stack_problem(p)
+def band(p, shuffled):
+    """Width 4. A pattern is analysed anew in every call."""
+    offsets = range(-4, 5)
+    partial = sparse.diags_array([0.5 ** abs(k) for k in offsets], offsets=offsets, shape=(p, p))
+    partial = partial.tocsr()
+    if shuffled:
+        order = np.random.default_rng(0).permutation(p)
+        partial = partial[order][:, order].sorted_indices()
+    return lambda: complete(partial).sparse_precision
+
+
+for name, shuffled in [("in order", False), ("shuffled", True)]:
+    benchmark(f"complete.band, scaling, {name}", [1_000_000], IN_PROPORTION)(
+        lambda p, shuffled=shuffled: against_repeats(band(p, shuffled), band(p // 10, shuffled))
+    )
+
+
+def stack_graph(p):
+    return Graph.banded(p, 2) if p < 16 else chain(p, p // 3, p // 6)
+
+
+def numpy_precision(cov, graph):
+    """For a graph whose cliques are runs of variables, as are those of `numpy_cov`."""
     cliques, _, separators = graph.clique_tree
-
-    def peer():
-        precision = np.zeros_like(cov)
-        for blocks, add in [(cliques, np.add), (separators, np.subtract)]:
-            for block in blocks:
-                at = slice(block[0], block[-1] + 1)
-                add(precision[:, at, at], np.linalg.inv(cov[:, at, at]), out=precision[:, at, at])
-        return precision
-
-    return Contest(lambda: complete(cov, graph).precision, {"NumPy": peer}, close, len(cov))
+    precision = np.zeros_like(cov)
+    for blocks, add in [(cliques, np.add), (separators, np.subtract)]:
+        for block in blocks:
+            at = ..., *[slice(block[0], block[-1] + 1)] * 2
+            add(precision[at], np.linalg.inv(cov[at]), out=precision[at])
+    return precision
 
 
-@benchmark("complete.stack.cov", [5, 12, 30], {30: 8})
-def stack_cov(p):
-    graph, cov = stack_problem(p)
+def numpy_cov(cov, graph):
     cliques, _, separators = graph.clique_tree
+    # Like ours, the baseline finds any clique that is not positive definite.
+    for clique in cliques:
+        np.linalg.cholesky(cov[..., clique[0] : clique[-1] + 1, clique[0] : clique[-1] + 1])
+    full = cov.copy()
+    for clique, separator in zip(cliques[1:], separators, strict=True):
+        start, middle, end = clique[0], separator[-1] + 1, clique[-1] + 1
+        given, own = slice(start, middle), slice(middle, end)
+        weights = np.linalg.solve(cov[..., given, given], cov[..., given, own])
+        block = full[..., :start, given] @ weights
+        full[..., :start, own], full[..., own, :start] = block, block.mT
+    return full
 
-    def peer():
-        # Like ours, the baseline finds any clique that is not positive definite.
-        for clique in cliques:
-            np.linalg.cholesky(cov[:, clique[0] : clique[-1] + 1, clique[0] : clique[-1] + 1])
-        full = cov.copy()
-        for clique, separator in zip(cliques[1:], separators, strict=True):
-            start, middle, end = clique[0], separator[-1] + 1, clique[-1] + 1
-            given, own = slice(start, middle), slice(middle, end)
-            block = full[:, :start, given] @ np.linalg.solve(
-                cov[:, given, given], cov[:, given, own]
-            )
-            full[:, :start, own], full[:, own, :start] = block, block.mT
-        return full
 
-    return Contest(lambda: complete(cov, graph).cov, {"NumPy": peer}, close, len(cov))
+def dense(field, count, layout, p):
+    graph = stack_graph(p)
+    count = count or 400_000 // p**2
+    cov = layout(covariances(count, graph.p))
+    cov, peer = cov[0] if count == 1 else cov, {"precision": numpy_precision, "cov": numpy_cov}
+    return Contest(
+        lambda: getattr(complete(cov, graph), field),
+        {"NumPy": lambda: peer[field](cov, graph)},
+        functools.partial(close, tolerance=1e-4 if cov.dtype == np.float32 else 1e-8),
+        count,
+    )
+
+
+for field in ["precision", "cov"]:
+    for name, count, layout, sizes, targets in [
+        (f"stack.{field}", None, np.asarray, [5, 12, 30], {30: 8}),
+        (f"{field}, one matrix", 1, np.asarray, [4, 31, 181, 1200], AT_LEAST_EVEN),
+        (f"{field}, stack of 3", 3, np.asarray, [5, 67], AT_LEAST_EVEN),
+        (f"{field}, stack of 9", 9, np.asarray, [5, 139], AT_LEAST_EVEN),
+        *((f"{field}, {form}", None, LAYOUTS[form], [7, 43], AT_LEAST_EVEN) for form in LAYOUTS),
+    ]:
+        benchmark(f"complete.{name}", sizes, targets)(
+            functools.partial(dense, field, count, layout)
+        )
+
+
+@benchmark("complete.cov, from NaN", [4, 301], AT_LEAST_EVEN)
+def from_nan(p):
+    """Only our side has to find the graph."""
+    graph = Graph.banded(p, 2)
+    known = graph.adjacency.toarray() | np.eye(p, dtype=bool)
+    partial = np.where(known, covariances(1, p)[0], np.nan)
+    peers = {"NumPy": lambda: numpy_cov(partial, graph)}
+    return Contest(lambda: complete(partial).cov, peers, close)
+
+
+@benchmark("complete, two threads", [12, 30, 1200], AT_LEAST_EVEN)
+def two_threads(p):
+    graph, cov = stack_graph(p), covariances(max(1, 2_000_000 // p**2), p)
+    return two_threads_against_one(lambda: complete(cov, graph).precision, len(cov))
 
 
 def proportional_scaling(cov, cliques):
@@ -157,16 +228,21 @@ def proportional_scaling(cov, cliques):
 
 @benchmark("complete.stack.cycle", [5, 12], {30: 8})
 def stack_cycle(p):
-    graph, cov = Graph(p, [(i, (i + 1) % p) for i in range(p)]), covariances(50_000 // p**2, p)
+    graph, cov = ring(p), covariances(50_000 // p**2, p)
     peers = {"NumPy": lambda: proportional_scaling(cov, graph.edge_array)}
     return Contest(lambda: complete(cov, graph).cov, peers, close, len(cov))
 
 
+@benchmark("complete.cycle, one matrix", [4, 23], AT_LEAST_EVEN)
+def one_cycle(p):
+    graph, cov = ring(p), covariances(1, p)[0]
+    peers = {"NumPy": lambda: proportional_scaling(cov, graph.edge_array)}
+    return Contest(lambda: complete(cov, graph).cov, peers, close)
+
+
 @benchmark("complete.grid", [15], {30: 10})
 def grid(side):
-    nodes = np.arange(side**2).reshape(side, side)
-    edges = [np.column_stack([n[:-1].ravel(), n[1:].ravel()]) for n in (nodes, nodes.T)]
-    graph = Graph(side**2, np.concatenate(edges))
+    graph = lattice(side)
     cov = 0.4 * graph.adjacency.toarray() + np.eye(graph.p)
     partial = np.where(cov == 0, np.nan, cov)
     peers = {"NumPy": lambda: proportional_scaling(cov, graph.edge_array)}
