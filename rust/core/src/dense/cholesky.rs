@@ -116,12 +116,12 @@ pub(super) fn rotate_to_echelon(
             normal[done] += signed;
             let (images, weight) = (&mut images[i..], (signed * normal[done]).recip());
             images.fill(0.0);
-            with_simd!(_ => {
+            with_simd!(simd => {
                 for j in done..rank {
-                    add_multiple(images, normal[j] * weight, &factor.column(j)[i..]);
+                    add_multiple(simd, images, normal[j] * weight, &factor.column(j)[i..]);
                 }
                 for j in done..rank {
-                    add_multiple(&mut factor.column_mut(j)[i..], -normal[j], images);
+                    add_multiple(simd, &mut factor.column_mut(j)[i..], -normal[j], images);
                 }
             });
             factor.column_mut(done)[i..].iter_mut().for_each(|entry| *entry *= -signed.signum());

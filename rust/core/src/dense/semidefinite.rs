@@ -5,7 +5,7 @@ use super::blocked::read_symmetric;
 use super::symmetry::require_symmetric;
 use super::{Partition, Tolerance};
 use crate::array::Stack;
-use crate::simd::{LANES, with_simd};
+use crate::simd::{LANES, Simd, with_simd};
 use crate::{Context, Error, Fault, Result};
 
 /// How many pivots are taken between updates of the remainder.
@@ -151,10 +151,10 @@ impl<'a> Semidefinite<'a> {
         loop {
             let first = self.pivots.len();
             let last = most.min(first + PANEL);
-            with_simd!(_ => while self.pivots.len() < last && self.step(leading, barred, first) {});
+            with_simd!(simd => while self.pivots.len() < last && self.step(simd, leading, barred, first) {});
             let taken = self.pivots.len() - first;
             if self.scales.len() <= 2 * LANES {
-                self.subtract_from_small_remainder();
+                with_simd!(simd => self.subtract_from_small_remainder(simd));
             } else if self.pivots.len() < self.scales.len() {
                 let panel = self.factor.view().subcols(first, taken);
                 blas::subtract_gram(context, self.remainder.view_mut(), panel)?;
@@ -167,18 +167,20 @@ impl<'a> Semidefinite<'a> {
     }
 
     /// Updates the entries of the positions not taken, where a call to faer would cost more.
-    fn subtract_from_small_remainder(&mut self) {
+    #[inline(always)]
+    fn subtract_from_small_remainder<S: Simd>(&mut self, simd: S) {
         for j in (0..self.scales.len()).filter(|&j| self.unexplained[j] != f64::MIN) {
             for k in 0..self.pivots.len() {
                 let column = &self.factor.column(k)[j..];
-                blas::add_multiple(&mut self.remainder.column_mut(j)[j..], -column[0], column);
+                let remainder = &mut self.remainder.column_mut(j)[j..];
+                blas::add_multiple(simd, remainder, -column[0], column);
             }
         }
     }
 
     /// Takes one pivot if any is left. The remainder lacks the columns from `pending` on.
     #[inline(always)]
-    fn step(&mut self, leading: usize, barred: &[usize], pending: usize) -> bool {
+    fn step<S: Simd>(&mut self, simd: S, leading: usize, barred: &[usize], pending: usize) -> bool {
         let (mut best, mut largest) = (None, self.tolerance.rtol);
         for (i, &variance) in self.unexplained[..leading].iter().enumerate() {
             if variance > largest && !barred.contains(&i) {
@@ -195,7 +197,7 @@ impl<'a> Semidefinite<'a> {
         }
         column[j..].copy_from_slice(&self.remainder.column(j)[j..]);
         for other in earlier[pending * stride..].chunks_exact(stride) {
-            blas::add_multiple(column, -other[j], other);
+            blas::add_multiple(simd, column, -other[j], other);
         }
         let reciprocal = largest.sqrt().recip();
         for (entry, variance) in column.iter_mut().zip(&mut self.unexplained) {

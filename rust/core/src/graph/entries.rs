@@ -1,9 +1,9 @@
 //! From the entries that a user gives to a matrix stored by slots, with every check on the way.
 
 use super::pattern::{cached, check_every};
-use super::vector::dot;
 use super::{Elimination, Graph, Rows};
 use crate::array::Stack;
+use crate::dense::blas::dot;
 use crate::dense::{Flags, Number};
 use crate::error::require;
 use crate::simd::{filled, prefetch, with_simd};

@@ -5,10 +5,9 @@
 use super::fronts::Separators;
 use super::newton::sparse::cholesky;
 use super::pattern::check_every;
-use super::vector::add_multiple;
 use super::{Elimination, Graph};
 use crate::array::Stack;
-use crate::dense::blas::{self, Accum, Matrix, Structure};
+use crate::dense::blas::{self, Accum, Matrix, Structure, add_multiple};
 use crate::dense::tiles::triangle;
 use crate::dense::{Groups, Number, OnError, Outputs};
 use crate::error::require;

@@ -1,9 +1,9 @@
 //! Graphs, and Gaussian models whose precision is zero off a graph.
 
+mod algebra;
 mod closed_form;
 mod complete;
 mod covariance_graph;
-mod covariance_newton;
 mod cycle;
 mod draws;
 mod elimination;
@@ -15,7 +15,6 @@ mod newton;
 mod pattern;
 mod sweeps;
 mod triangulate;
-mod vector;
 
 pub use complete::{Completions, Obstacle, complete, complete_sparse};
 pub use covariance_graph::fit_covariance_graph;

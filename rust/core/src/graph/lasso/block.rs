@@ -3,8 +3,7 @@
 use super::Problem;
 use super::certificate::Estimate;
 use super::column::{Column, Single};
-use crate::dense::blas::Matrix;
-use crate::graph::vector::dot;
+use crate::dense::blas::{Matrix, dot};
 use crate::simd::*;
 use crate::{Context, Error, Result};
 

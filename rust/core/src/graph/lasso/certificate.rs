@@ -6,8 +6,8 @@
 
 use super::block::Block;
 use crate::array::Array;
-use crate::dense::blas::{self, Accum, Matrix, Structure::Rectangular};
-use crate::graph::vector::combine;
+use crate::dense::blas::Matrix;
+use crate::graph::algebra::{combine, factorize, logdet, multiply};
 use crate::graph::{Completions, Graph, Rows, complete_sparse, covariance, precision};
 use crate::simd::*;
 use crate::{Context, Error, Result};
@@ -105,15 +105,7 @@ impl Block<'_> {
         if 8 * rows.columns.len() > n * n {
             let mut theta = Matrix::zeros(n, n)?;
             self.estimate.write(&mut theta);
-            let (left, right) = ((dual.view(), Rectangular), (theta.view(), Rectangular));
-            blas::product(
-                context,
-                (product.view_mut(), Rectangular),
-                Accum::Replace,
-                1.0,
-                left,
-                right,
-            )?;
+            multiply(context, &mut product, &dual, &theta)?;
         } else {
             for j in 0..n {
                 context.check()?;
@@ -138,10 +130,10 @@ impl Block<'_> {
         let theta = &mut dual;
         self.estimate.write(theta);
         let close = self.distance / (1.0 - self.distance.min(1.0)) <= self.problem.tolerance;
-        if !(close && blas::eliminate(context, theta.view_mut(), n)?) {
+        if !(close && factorize(context, theta)?) {
             return Ok(false);
         }
-        self.logdet = (0..n).map(|j| 2.0 * theta.column(j)[j].ln()).sum();
+        self.logdet = logdet(theta);
         Ok(true)
     }
 

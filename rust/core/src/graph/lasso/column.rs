@@ -1,7 +1,7 @@
 //! One variable's regression on the others: minimise ½ βᵀ W β - sᵀ β + Σ τ_k |β_k|.
 
-use crate::dense::blas::{self, MatMut, Matrix};
-use crate::graph::vector::{add_multiple, combine, dot};
+use crate::dense::blas::{Matrix, add_multiple, dot};
+use crate::graph::algebra::{combine, factorize, solve};
 use crate::simd::*;
 use crate::{Context, Result};
 
@@ -227,19 +227,10 @@ impl Column {
                     .for_each(|(entry, &i)| *entry = column[i as usize]);
                 step.push(targets[k] - fitted[k] - thresholds[k].copysign(coefficients[k]));
             }
-            if size == 0 || !blas::eliminate(context, block.view_mut(), size)? {
+            if size == 0 || !factorize(context, block)? {
                 break;
             }
-            blas::solve_lower(
-                context,
-                block.view(),
-                MatMut::from_column_major_slice_mut(step, size, 1),
-            )?;
-            blas::solve_transposed(
-                context,
-                block.view(),
-                MatMut::from_column_major_slice_mut(step, size, 1),
-            )?;
+            solve(simd, block, step);
             let reach = |k: u32, step: f64| match -coefficients[k as usize] / step {
                 reach if reach > 0.0 && thresholds[k as usize] > 0.0 => reach,
                 _ => f64::INFINITY,

@@ -2,8 +2,8 @@
 
 use super::gradients::Curvature;
 use super::{Problem, Quad};
-use crate::dense::blas::{self, Matrix};
-use crate::graph::vector::{add_multiple, dot};
+use crate::dense::blas::{Matrix, add_multiple, dot};
+use crate::graph::algebra::{factorize, invert, logdet};
 use crate::simd::*;
 use crate::{Context, Result};
 
@@ -70,16 +70,11 @@ impl Curvature for Dense<'_> {
             self.theta.column_mut(b as usize)[a as usize] = entry.0;
         }
         self.work.raw().0.copy_from_slice(self.theta.raw().0);
-        let definite = blas::eliminate(context, self.work.view_mut(), self.problem.nodes)?;
-        Ok(definite
-            .then(|| (0..self.problem.nodes).map(|i| 2.0 * self.work.column(i)[i].ln()).sum()))
+        Ok(factorize(context, &mut self.work)?.then(|| logdet(&self.work)))
     }
 
     fn invert(&mut self, context: Context, out: &mut [f64]) -> Result<()> {
-        blas::invert_lower(context, self.work.view_mut())?;
-        blas::gram_of_lower(context, self.covariance.view_mut(), self.work.view())?;
-        let (values, stride) = self.covariance.raw();
-        mirror_upper(values, self.problem.nodes, stride);
+        invert(context, &mut self.work, &mut self.covariance)?;
         for (entry, &[a, b]) in out.iter_mut().zip(&self.problem.ends) {
             *entry = self.covariance.column(a as usize)[b as usize];
         }

@@ -1,7 +1,7 @@
 //! Newton steps in `f64`, by preconditioned conjugate gradients.
 
 use super::{Method, Problem, Quad};
-use crate::graph::vector::largest;
+use crate::graph::algebra::largest;
 use crate::simd::filled;
 use crate::{Context, Result};
 

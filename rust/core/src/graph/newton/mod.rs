@@ -11,8 +11,8 @@ pub(super) mod sparse;
 
 use faer::fx128 as Quad;
 
+use super::algebra::largest;
 use super::fronts::Separators;
-use super::vector::largest;
 use super::{Graph, Obstacle};
 use crate::simd::{collected, filled, reserve};
 use crate::{Context, Error, Result};

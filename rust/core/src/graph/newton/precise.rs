@@ -4,7 +4,7 @@
 //! boundary. The factor, once rounded, still holds both Σ and Θ to full precision.
 
 use super::{Method, Problem, Quad};
-use crate::graph::vector::largest;
+use crate::graph::algebra::largest;
 use crate::simd::*;
 use crate::{Context, Result};
 

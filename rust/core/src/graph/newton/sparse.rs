@@ -3,13 +3,12 @@
 
 use super::gradients::Curvature;
 use super::{Problem, Quad};
-use crate::dense::blas::{self, Matrix};
+use crate::dense::blas::{self, Matrix, add_multiple, dot};
 use crate::dense::tiles::triangle;
 use crate::graph::closed_form::logdet;
 use crate::graph::fronts::{Separators, load, store};
 use crate::graph::matrices::multiply_out;
 use crate::graph::pattern::check_every;
-use crate::graph::vector::{add_multiple, dot};
 use crate::simd::*;
 use crate::{Context, Result};
 

@@ -3,36 +3,16 @@
 //! It minimises log det Σ + tr(K S), with K = Σ⁻¹, over the diagonal and the edges of Σ. That is
 //! not convex. Where the Hessian is indefinite, a multiple of its expectation is added.
 
-use super::Graph;
-use crate::dense::blas::{self, Accum, MatMut, Matrix, Structure::Rectangular};
-use crate::simd::{filled, mirror_upper};
+use super::invert;
+use crate::dense::blas::Matrix;
+use crate::graph::Graph;
+use crate::graph::algebra::{factorize, multiply, solve};
+use crate::simd::{filled, with_simd};
 use crate::{Context, Result};
 
 /// The most variances and edges for which the dense Hessian is formed.
 const MOST_UNKNOWNS: usize = 1500;
 const MOST_STEPS: usize = 200;
-
-/// Sets `precision` to the inverse of `covariance`, and returns the log determinant of the latter
-/// if it is positive definite.
-pub(super) fn invert(
-    context: Context,
-    covariance: &Matrix,
-    work: &mut Matrix,
-    precision: &mut Matrix,
-) -> Result<Option<f64>> {
-    let p = covariance.view().nrows();
-    work.reshape(p, p)?;
-    work.view_mut().copy_from(covariance.view());
-    if !blas::eliminate(context, work.view_mut(), p)? {
-        return Ok(None);
-    }
-    let logdet = (0..p).map(|j| 2.0 * work.column(j)[j].ln()).sum();
-    blas::invert_lower(context, work.view_mut())?;
-    blas::gram_of_lower(context, precision.view_mut(), work.view())?;
-    let (values, stride) = precision.raw();
-    mirror_upper(values, p, stride);
-    Ok(Some(logdet))
-}
 
 /// Moves `covariance` downhill. At a strict local minimum, returns the size of the last step.
 pub(super) fn descend(
@@ -60,15 +40,11 @@ pub(super) fn descend(
             let terms = (0..p).flat_map(|j| precision.column(j).iter().zip(sample.column(j)));
             Ok(logdet.unwrap_or(f64::INFINITY) + terms.map(|(k, s)| k * s).sum::<f64>())
         };
-    let multiply = |target: &mut Matrix, left: &Matrix, right: &Matrix| {
-        let (left, right) = ((left.view(), Rectangular), (right.view(), Rectangular));
-        blas::product(context, (target.view_mut(), Rectangular), Accum::Replace, 1.0, left, right)
-    };
     let mut value = evaluate(covariance, &mut work, &mut precision)?;
     let mut previous = f64::INFINITY;
     for _ in 0..MOST_STEPS {
-        multiply(&mut work, sample, &precision)?;
-        multiply(&mut sandwich, &precision, &work)?;
+        multiply(context, &mut work, sample, &precision)?;
+        multiply(context, &mut sandwich, &precision, &work)?;
         let k = |i: usize, j: usize| precision.column(j)[i];
         let ksk = |i: usize, j: usize| 0.5 * (sandwich.column(j)[i] + sandwich.column(i)[j]);
         let mut used = None;
@@ -82,22 +58,14 @@ pub(super) fn descend(
                         + (k(i, b) * m(j, a) + k(j, a) * m(i, b));
                 }
             }
-            if blas::eliminate(context, hessian.view_mut(), count)? {
+            if factorize(context, &mut hessian)? {
                 used = Some(damping);
                 break;
             }
         }
         let Some(damping) = used else { break };
         step.iter_mut().zip(&pairs).for_each(|(to, &(i, j))| *to = 2.0 * (ksk(i, j) - k(i, j)));
-        let factor = hessian.view();
-        blas::solve_lower(
-            context,
-            factor,
-            MatMut::from_column_major_slice_mut(&mut step, count, 1),
-        )?;
-        let decrement = step.iter().map(|entry| entry * entry).sum::<f64>().sqrt();
-        let column = MatMut::from_column_major_slice_mut(&mut step, count, 1);
-        blas::solve_transposed(context, factor, column)?;
+        let decrement = with_simd!(simd => solve(simd, &hessian, &mut step)).sqrt();
         // Close to the minimum the value is all rounding, and the decrement shows the progress.
         let close = damping == 0.0 && decrement < 1e-4;
         let (mut length, bound) = (1.0, if close { f64::MAX } else { value });

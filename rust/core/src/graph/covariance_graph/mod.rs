@@ -1,11 +1,12 @@
 //! The Gaussian of greatest likelihood whose covariance is zero off a graph, by iterative
 //! conditional fitting (Chaudhuri, Drton and Richardson 2007).
 
+mod newton;
+
 use super::Graph;
-use super::covariance_newton::{descend, invert};
-use super::vector::{add_multiple, dot};
+use super::algebra::{self, factorize, solve};
 use crate::array::Stack;
-use crate::dense::blas::{self, MatMut, Matrix};
+use crate::dense::blas::{Matrix, add_multiple, dot};
 use crate::dense::{Groups, OnError, Outputs};
 use crate::error::require;
 use crate::simd::*;
@@ -41,6 +42,25 @@ pub fn fit_covariance_graph(
     )
 }
 
+/// Sets `precision` to the inverse of `covariance`, and returns the log determinant of the latter
+/// if it is positive definite.
+fn invert(
+    context: Context,
+    covariance: &Matrix,
+    work: &mut Matrix,
+    precision: &mut Matrix,
+) -> Result<Option<f64>> {
+    let p = covariance.view().nrows();
+    work.reshape(p, p)?;
+    work.view_mut().copy_from(covariance.view());
+    if !factorize(context, work)? {
+        return Ok(None);
+    }
+    let logdet = algebra::logdet(work);
+    algebra::invert(context, work, precision)?;
+    Ok(Some(logdet))
+}
+
 /// All its matrices are on the scale of the sample's unit diagonal.
 struct Fitting<'a> {
     graph: &'a Graph,
@@ -52,7 +72,8 @@ struct Fitting<'a> {
     work: Matrix,
     direction: Vec<f64>,
     neighbours: Vec<usize>,
-    vectors: [Vec<f64>; 2],
+    /// The node's covariances with its neighbours.
+    row: Vec<f64>,
 }
 
 impl<'a> Fitting<'a> {
@@ -67,7 +88,7 @@ impl<'a> Fitting<'a> {
             work: square()?,
             direction: filled(graph.nodes(), 0.0)?,
             neighbours: Vec::new(),
-            vectors: Default::default(),
+            row: Vec::new(),
         })
     }
 
@@ -87,7 +108,8 @@ impl<'a> Fitting<'a> {
         let (mut previous, mut residual) = (f64::INFINITY, None);
         for sweep in 1..=MOST_SWEEPS {
             if sweep >= FIRST_NEWTON && sweep.is_power_of_two() {
-                residual = descend(context, self.graph, &self.sample, &mut self.covariance)?;
+                residual =
+                    newton::descend(context, self.graph, &self.sample, &mut self.covariance)?;
                 if residual.is_some() {
                     break;
                 }
@@ -134,7 +156,7 @@ impl<'a> Fitting<'a> {
             work,
             direction,
             neighbours,
-            vectors: [moments, row],
+            row,
         } = self;
         let p = graph.nodes();
         // Leave the node out of the precision. Its neighbours' columns then weight the regressors.
@@ -147,7 +169,7 @@ impl<'a> Fitting<'a> {
             .extend(graph.rows().row(node).iter().map(|&k| k as usize).filter(|&k| k != node));
         let size = neighbours.len();
         work.reshape(size, size)?;
-        moments.clear();
+        row.clear();
         for (a, &k) in neighbours.iter().enumerate() {
             if p > 64 {
                 context.check()?;
@@ -158,19 +180,12 @@ impl<'a> Fitting<'a> {
             for b in a..size {
                 work.column_mut(a)[b] = dot(simd, product, precision.column(neighbours[b]));
             }
-            moments.push(product[node]);
+            row.push(product[node]);
         }
-        if !blas::eliminate(context, work.view_mut(), size)? {
+        if !factorize(context, work)? {
             return Ok(f64::NAN);
         }
-        row.clone_from(moments);
-        blas::solve_lower(context, work.view(), MatMut::from_column_major_slice_mut(row, size, 1))?;
-        blas::solve_transposed(
-            context,
-            work.view(),
-            MatMut::from_column_major_slice_mut(row, size, 1),
-        )?;
-        let left = 1.0 - dot(simd, row, moments);
+        let left = 1.0 - solve(simd, work, row);
 
         direction.fill(0.0);
         for (&k, &entry) in neighbours.iter().zip(row.iter()) {
