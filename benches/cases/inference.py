@@ -138,7 +138,7 @@ def mauchly(x):
 def known_covariance(x):
     scatter, df, p = moments(x)[1], x.shape[-2] - 1, x.shape[-1]
     trace = scatter.reshape(-1, p * p) @ np.linalg.inv(np.eye(p)).ravel()
-    return trace - df * (logdet(scatter) - p * np.log(df) + p)
+    return trace.reshape(x.shape[:-2]) - df * (logdet(scatter) - p * np.log(df) + p)
 
 
 def bartlett(x):

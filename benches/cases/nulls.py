@@ -7,8 +7,8 @@ It works on blocks that stay in cache, and takes one logarithm of a product wher
 import numpy as np
 
 import covara
-from covara import nulls
-from harness import Contest, benchmark, same_law, two_threads_against_one
+from covara import graphical, nulls
+from harness import AT_LEAST_EVEN, Contest, benchmark, same_law, same_shape, two_threads_against_one
 
 RNG = np.random.default_rng(0)
 BLOCK = 4096
@@ -74,12 +74,13 @@ def independence(law, size):
 
 def bidiagonal(law, size):
     """The squared entries, along the diagonal and the line beside it in turn."""
-    df = law.df if isinstance(law, nulls.LargestEigenvalue) else law.df_hyp
+    wishart = isinstance(law, nulls.LargestEigenvalue | nulls.WishartEigenvalues)
+    df = law.df if wishart else law.df_hyp
     order, a, carried = min(law.p, df), abs(law.p - df), 1.0
     for index in range(2 * order - 1):
         k, beside = order - (index + 1) // 2, index % 2
         square = chi_square(k if beside else k + a, size)
-        if isinstance(law, nulls.LargestEigenvalue):
+        if wishart:
             yield 2 * square
         elif isinstance(law, nulls.Pillai):
             square /= square + chi_square(law.df_error - law.p + k + beside * (a + 1), size)
@@ -95,7 +96,7 @@ def trace(law, size):
     return sum(bidiagonal(law, size))
 
 
-def largest_root(law, size):
+def spectrum(law, size):
     squares = np.array(list(bidiagonal(law, size))).T
     own, beside = squares[:, ::2], squares[:, 1::2]
     index = np.arange(own.shape[1])
@@ -103,7 +104,23 @@ def largest_root(law, size):
     matrices[:, index[1:], index[:-1]] = np.sqrt(own[:, :-1] * beside)
     own[:, 1:] += beside
     matrices[:, index, index] = own
-    return np.linalg.eigvalsh(matrices)[:, -1]
+    return np.linalg.eigvalsh(matrices)[:, ::-1]
+
+
+def largest_root(law, size):
+    return spectrum(law, size)[:, 0]
+
+
+def quadratic_form(law, size):
+    return RNG.standard_normal((size, len(law.weights))) ** 2 @ law.weights
+
+
+def chain_deviance(law, size):
+    product = 1.0
+    for node in range(2, law.graph.p):
+        kept = chi_square(law.n - 1 - node, size)
+        product *= kept / (kept + chi_square(node - 1, size))
+    return -law.n * np.log(product)
 
 
 def textbook_sphericity(law, size):
@@ -125,12 +142,25 @@ ROOTS = {
     "largest eigenvalue": (lambda p: nulls.LargestEigenvalue(p, 2 * p), largest_root),
     "Roy": (lambda p: nulls.Roy(p, 3 * p, p), largest_root),
 }
+OTHERS = {
+    "Wishart eigenvalues": (lambda p: nulls.WishartEigenvalues(p, 2 * p), spectrum),
+    "quadratic form": (lambda p: nulls.QuadraticForm(1 / np.arange(1, p + 1)), quadratic_form),
+    "graph deviance": (
+        lambda p: nulls.GraphDeviance(graphical.Graph.banded(p, 1), 2 * p),
+        chain_deviance,
+    ),
+    "chi-square": (nulls.ChiSquare, lambda law, size: RNG.chisquare(law.df, size)),
+    "Hotelling's T2": (
+        lambda p: nulls.HotellingT2(p, 2 * p),
+        lambda law, size: RNG.f(law.p, law.p + 1, size) * (law.df * law.p / (law.p + 1)),
+    ),
+}
 
 
 def against_numpy(make_law, peer):
     def build(p):
         law = make_law(p)
-        block = BLOCK if peer is not largest_root else 512
+        block = 512 if peer in (largest_root, spectrum) else BLOCK
         blocks = max(2, 120 // p)
         shown = {"raw data": (lambda: textbook_sphericity(law, 200), 200)}
         return Contest(
@@ -142,6 +172,15 @@ def against_numpy(make_law, peer):
         )
 
     return build
+
+
+def few_draws(make_law, peer):
+    """The law is built for the call, and both sides start from a generator."""
+    return lambda count: Contest(
+        lambda: make_law(5).rvs(count, rng=RNG),
+        {"NumPy": lambda law=make_law(5): peer(law, count)},  # noqa: B008
+        same_shape,
+    )
 
 
 def against_rvs(make_law):
@@ -163,6 +202,10 @@ for name, pair in SUMS.items():
     benchmark(f"null {name}", [3, 10, 50], {50: 6})(against_numpy(*pair))
 for name, pair in ROOTS.items():
     benchmark(f"null {name}", [5, 20, 50], {50: 20})(against_numpy(*pair))
+for name, pair in OTHERS.items():
+    benchmark(f"null {name}", [3, 50], AT_LEAST_EVEN)(against_numpy(*pair))
+for name, pair in [("sphericity", SUMS["sphericity"]), ("Roy", ROOTS["Roy"])]:
+    benchmark(f"null {name}, by draws", [1, 100], AT_LEAST_EVEN)(few_draws(*pair))
 benchmark("simulate sphericity", [3, 10, 50], {1000: 0.85})(against_rvs(SUMS["sphericity"][0]))
 benchmark("simulate Roy", [5, 50], {1000: 0.85})(against_rvs(ROOTS["Roy"][0]))
 

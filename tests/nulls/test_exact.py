@@ -265,7 +265,7 @@ def test_arrays_of_any_layout_and_thread_count():
     with covara.threads(1):
         expected = law.sf(x)
     assert isinstance(law.sf(x[3, 4]), np.float64)
-    assert law.sf(x[3, 4]) == expected[3, 4]
+    assert law.sf(x[3, 4]) == pytest.approx(expected[3, 4], rel=1e-13)
     for layout in layouts(x).values():
         assert_array_equal(law.sf(layout), expected)
     assert law.sf(np.empty((0, 3))).shape == (0, 3)
@@ -278,7 +278,40 @@ def test_many_points_get_the_tails_that_few_would(law):
     far = np.repeat([law.ppf(1e-30), law.isf(1e-30), 0, -1, np.inf, np.nan], 100)
     x = np.concatenate([law.rvs(20_000, rng=0), far * np.linspace(1, 1.001, len(far))])
     for function in [law.sf, law.cdf, law.logsf]:
-        assert_allclose(function(x)[::50], function(x[::50]), rtol=1e-11)
+        alone = [function(point) for point in x[::50]]
+        assert_allclose(function(x)[::50], alone, rtol=1e-11)
+        assert_allclose(function(x[::50]), alone, rtol=1e-11)
+
+
+@pytest.mark.parametrize("top", [1, 2, 3, 24, 1001])
+@pytest.mark.parametrize("bottom", [1, 2, 7, 300, 10**6, None])
+def test_f_and_chi_square_match_high_precision(top, bottom):
+    law = nulls.HotellingLawley(1, bottom, top) if bottom else nulls.ChiSquare(top)
+    q = np.array([1e-120, 1e-9, 0.03, 0.3, 0.5])
+    for x, y, level in zip(law.ppf(q), law.isf(q), q, strict=True):
+        with mpmath.workdps(30):
+            if bottom:
+                lower = mpmath.betainc(top / 2, bottom / 2, 0, x / (1 + mpmath.mpf(x)), True)
+                upper = stats.betaprime.sf(y, top / 2, bottom / 2)
+            else:
+                lower = mpmath.gammainc(top / 2, 0, x / 2, regularized=True)
+                upper = mpmath.gammainc(top / 2, y / 2, regularized=True)
+        assert_allclose([float(lower), float(upper)], level, rtol=1e-9)
+    assert_allclose([law.cdf(law.ppf(q)), law.sf(law.isf(q))], [q, q], rtol=1e-10)
+    assert_array_equal(law.isf(q), [law.isf(level) for level in q])
+
+
+def test_distant_poles_are_summed_as_a_series_without_loss():
+    # Wilks' lambda with 2 k hypothesis df is a sum of exponentials, as paired weights are.
+    p, df_error, half = 2, 300, 150
+    law = nulls.Wilks(p, df_error, 2 * half)
+    rates = [(df_error - j) / 2 + k for j in range(p) for k in range(half)]
+    form = nulls.QuadraticForm(np.repeat([0.5 / rate for rate in rates], 2))
+    x = np.concatenate([law.ppf([1e-80, 1e-3, 0.4]), law.isf([0.4, 1e-3, 1e-80])])
+    twin = stats.beta(df_error - 1, 2 * half)
+    for one in [law, form]:
+        assert_allclose(one.sf(x), twin.cdf(np.exp(-x / 2)), rtol=1e-11)
+        assert_allclose(one.cdf(x), twin.sf(np.exp(-x / 2)), rtol=1e-11)
 
 
 def test_graph_deviance_is_that_of_raw_data():

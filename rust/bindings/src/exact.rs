@@ -1,7 +1,7 @@
 //! The exact distribution functions of the null laws.
 
 use covara::array::broadcast;
-use covara::exact::{Distribution, Family, Function, Side};
+use covara::exact::{Distribution, Family, Function, Side, Task};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -13,7 +13,7 @@ use crate::runtime::{run, run_sized};
 pub struct Law(Distribution);
 
 /// What SciPy's name for a method asks for.
-fn task(method: &str) -> PyResult<(Function, Side)> {
+fn task(method: &str) -> PyResult<Task> {
     Ok(match method {
         "sf" => (Function::Tail, Side::Upper),
         "cdf" => (Function::Tail, Side::Lower),

@@ -42,6 +42,11 @@ impl<S: Simd> Complex<S> {
     }
 
     #[inline(always)]
+    pub fn load(simd: S, re: [f64; LANES], im: [f64; LANES]) -> Self {
+        Self { re: Lanes::load_array(simd, re), im: Lanes::load_array(simd, im) }
+    }
+
+    #[inline(always)]
     pub fn plus(self, real: f64) -> Self {
         Self { re: self.re + real, im: self.im }
     }

@@ -14,6 +14,9 @@ use super::complex::Complex;
 use crate::simd::math::ln;
 use crate::simd::*;
 
+/// The terms of the series that stands for distant poles.
+const SERIES: usize = 28;
+
 /// The factor Γ_size(rate (centre - s) + offset)^power, where Γ_p(z) = Γ(z) Γ(z - ½) ... has p terms.
 #[derive(Debug, Clone, Copy)]
 pub struct MultiGamma {
@@ -94,14 +97,8 @@ impl Cumulants {
     }
 
     /// K for a sum of gamma variables, given as (rate, shape), or `None` if there are none.
-    pub fn of_poles(mut terms: Vec<(f64, f64)>) -> Option<Self> {
-        terms.sort_by(|a, b| a.0.total_cmp(&b.0));
-        terms.dedup_by(|next, kept| {
-            let same = next.0 == kept.0;
-            kept.1 += if same { next.1 } else { 0.0 };
-            same
-        });
-        terms.retain(|&(_, order)| order != 0.0);
+    pub fn of_poles(terms: Vec<(f64, f64)>) -> Option<Self> {
+        let mut terms = merged(terms);
         let (count, &(last, _)) = (terms.len(), terms.last()?);
         terms.resize(count.next_multiple_of(LANES), (last, 0.0));
         let (poles, orders) = terms.into_iter().unzip();
@@ -175,8 +172,15 @@ impl Cumulants {
         sum
     }
 
-    /// Prepares `view` for differences from the real point s.
-    pub fn look_from(&self, s: f64, view: &mut View) {
+    /// Prepares `view` for differences from the real point s, most of them within `radius`.
+    #[simd]
+    pub fn look_from<S: Simd>(&self, simd: S, s: f64, radius: f64, view: &mut View) {
+        let near = self.poles.partition_point(|pole| pole - s < 2.0 * radius).div_ceil(LANES);
+        (view.near, view.radius) = (near * LANES, 0.0);
+        if self.count >= view.near + SERIES {
+            view.radius = radius;
+            view.series = self.series(simd, near, s, radius);
+        }
         view.poles.clear();
         let poles = self.poles.iter().zip(&self.orders).take(self.count);
         view.poles.extend(poles.map(|(pole, order)| ((s - pole).recip(), -order)));
@@ -189,6 +193,40 @@ impl Cumulants {
             view.remainders.push((*remainder, y, z));
         }
     }
+
+    /// The Taylor coefficients in step / `radius`, from the first degree on, of the terms of K(s +
+    /// step) that come from the poles after the first `skipped` vectors.
+    #[inline(always)]
+    fn series<S: Simd>(&self, simd: S, skipped: usize, s: f64, radius: f64) -> [f64; SERIES] {
+        let mut sums = [splat(simd, 0.0); SERIES];
+        let vectors = self.poles.as_chunks().0.iter().zip(self.orders.as_chunks().0);
+        for (poles, orders) in vectors.skip(skipped) {
+            let nearness = splat(simd, radius) / (Lanes::load_array(simd, *poles) - s);
+            let mut term = Lanes::load_array(simd, *orders);
+            for sum in &mut sums {
+                term *= nearness;
+                *sum += term;
+            }
+        }
+        let mut series = [0.0; SERIES];
+        for (degree, sum) in sums.iter().enumerate() {
+            series[degree] = sum.reduce_sum() / (degree + 1) as f64;
+        }
+        series
+    }
+}
+
+/// The distinct values in ascending order, each with the sum of its weights unless that is 0.
+pub fn merged(mut terms: Vec<(f64, f64)>) -> Vec<(f64, f64)> {
+    // No value is negative, so the bits are in order. This sort joins runs that are sorted already.
+    terms.sort_by_key(|term| term.0.to_bits());
+    terms.dedup_by(|next, kept| {
+        let same = next.0 == kept.0;
+        kept.1 += if same { next.1 } else { 0.0 };
+        same
+    });
+    terms.retain(|&(_, weight)| weight != 0.0);
+    terms
 }
 
 /// K as seen from a real point s.
@@ -196,6 +234,10 @@ impl Cumulants {
 pub struct View {
     /// 1 / (s - pole), and minus the order.
     poles: Vec<(f64, f64)>,
+    /// For steps within `radius`, the `series` stands for all poles but the first `near`.
+    near: usize,
+    radius: f64,
+    series: [f64; SERIES],
     /// Each with its y and y + shift.
     remainders: Vec<(Remainder, f64, f64)>,
     constant: f64,
@@ -207,8 +249,17 @@ impl View {
     #[inline(always)]
     pub fn difference<S: Simd>(&self, step: Complex<S>, x: f64) -> Complex<S> {
         let mut sum = step.times(self.slope - x).plus(self.constant);
+        let mut poles = &self.poles[..];
+        if step.squared_modulus().simd_lt(self.radius * self.radius).all_true() {
+            let (unit, mut far) =
+                (step.times(self.radius.recip()), Complex::splat(step.re.simd, 0.0));
+            for &coefficient in self.series.iter().rev() {
+                far = far.plus(coefficient) * unit;
+            }
+            (sum, poles) = (sum + far, &poles[..self.near]);
+        }
         // Short runs keep the rounding of a long sum small.
-        for run in self.poles.chunks(256) {
+        for run in poles.chunks(256) {
             let mut part = Complex::splat(step.re.simd, 0.0);
             for &(inverse, weight) in run {
                 let excess = step.times(inverse);

@@ -1,9 +1,12 @@
 //! Laws whose real parameters are estimated, and so differ from one data set to the next.
 
-use super::cumulants::View;
-use super::{Distribution, Function, Side};
+use super::distribution::Form;
+use super::inversion::Contour;
+use super::ratio::Ratio;
+use super::{Distribution, Task};
 use crate::array::Stack;
 use crate::error::require;
+use crate::simd::LANES;
 use crate::{Context, Error, Result};
 
 /// A kind of law, which a vector of parameters picks from.
@@ -37,22 +40,39 @@ impl Family {
     pub fn evaluate(
         self,
         context: Context,
-        task: (Function, Side),
+        task: Task,
         parameters: &Stack,
         inputs: &Stack,
         out: &mut [f64],
     ) -> Result<()> {
-        const BATCH: usize = 64;
+        const BATCH: usize = 128;
         require!(
             inputs.len() == out.len() && parameters.len() == out.len(),
             "out must have one entry for each input"
         );
-        let init = || Ok((View::default(), vec![0.0; parameters.rows]));
-        let work = |(view, vector): &mut (View, Vec<f64>), (batch, out): (usize, &mut [f64])| {
-            for (item, result) in (batch * BATCH..).zip(out) {
-                parameters.read(item, vector);
-                *result =
-                    self.member(vector)?.value(context, task, inputs.entry(item, 0, 0), view)?;
+        let init = || Ok((Contour::default(), vec![0.0; parameters.rows], Vec::new()));
+        let work = |(contour, vector, ratios): &mut (Contour, Vec<f64>, Vec<Ratio>),
+                    (batch, out): (usize, &mut [f64])| {
+            for (first, out) in (batch * BATCH..).step_by(LANES).zip(out.chunks_mut(LANES)) {
+                let mut values = [0.0; LANES];
+                let mut places = [0; LANES];
+                ratios.clear();
+                for (lane, result) in out.iter_mut().enumerate() {
+                    parameters.read(first + lane, vector);
+                    let input = inputs.entry(first + lane, 0, 0);
+                    match self.member(vector)? {
+                        // These wait, to be done together.
+                        Distribution(Form::Ratio(ratio)) => {
+                            (values[ratios.len()], places[ratios.len()]) = (input, lane);
+                            ratios.push(ratio);
+                        }
+                        law => *result = law.value(context, task, input, contour)?,
+                    }
+                }
+                if !ratios.is_empty() {
+                    Ratio::evaluate(ratios, task, &mut values[..ratios.len()])?;
+                    (0..ratios.len()).for_each(|index| out[places[index]] = values[index]);
+                }
             }
             Ok(())
         };

@@ -1,101 +1,130 @@
-//! Tails at very many points, from Chebyshev interpolants of their logarithm.
+//! Tails at many points, from Chebyshev interpolants of their logarithm.
 //!
 //! The axis of ln x is cut into equal cells about a typical value. Each cell that holds many points
 //! gets an interpolant, which is kept only if its last coefficients have fallen to rounding level.
 
 use std::f64::consts::PI;
+use std::sync::LazyLock;
 
-use super::cumulants::View;
-use super::{Side, Tail};
+use super::inversion::Contour;
+use super::ratio::padded;
+use super::{Side, Tails, Task};
 use crate::array::Stack;
+use crate::simd::math::ln;
+use crate::simd::*;
 use crate::{Context, Result};
 
-const NODES: usize = 16;
+const NODES: usize = 2 * LANES;
 /// The cells on each side of the typical value.
 const REACH: usize = 512;
-/// With fewer points in a cell, its nodes would cost about as much as they do.
-pub const CROWD: usize = 4 * NODES;
 
+/// Each Chebyshev polynomial at the nodes, which ascend.
+static CHEBYSHEV: LazyLock<[[f64; NODES]; NODES]> = LazyLock::new(|| {
+    let angle = |degree: usize, node: usize| degree * (2 * (NODES - node) - 1) % (4 * NODES);
+    std::array::from_fn(|degree| {
+        std::array::from_fn(|node| (PI * angle(degree, node) as f64 / (2 * NODES) as f64).cos())
+    })
+});
+
+/// Each cell holds the log of the tail that points away from the typical value.
 pub struct Interpolation {
     typical: f64,
     width: f64,
-    cells: Vec<Option<[f64; NODES]>>,
-}
-
-/// Each cell holds the log of the tail that points away from the typical value.
-fn side_of(cell: usize) -> Side {
-    if cell < REACH { Side::Lower } else { Side::Upper }
+    /// The number of each cell's polynomial. The first is NaN, and stands for none.
+    cells: [u16; 2 * REACH],
+    polynomials: Vec<[f64; NODES]>,
 }
 
 impl Interpolation {
-    /// For a law with this typical value and spread of ln x, covering where `points` crowd.
+    /// For a law with this typical value and spread of ln x. It covers the cells that hold a
+    /// `crowd` of the `points`, to judge by a `sample` of them.
     pub fn new(
         context: Context,
         (typical, spread): (f64, f64),
         points: &Stack,
-        ln_tail: impl Fn(f64, Side, &mut View) -> Result<f64> + Sync,
+        (sample, crowd): (usize, usize),
+        ln_tail: impl Fn(f64, Side, &mut Contour) -> Result<f64> + Sync,
     ) -> Result<Self> {
-        let mut table = Self { typical, width: 0.5 * spread.min(1.0), cells: Vec::new() };
-        let mut counts = vec![0; 2 * REACH];
-        // A sample of the points is enough to find the crowds. A prime step rarely meets a period.
-        let step = if points.len() > 1 << 20 { 31 } else { 1 };
-        for item in (0..points.len()).step_by(step).take(1 << 20) {
-            if let Some((cell, _)) = table.locate(points.entry(item, 0, 0)) {
-                counts[cell] += step;
-            }
-        }
-        let mut cells = vec![None; 2 * REACH];
-        let crowded = cells.iter_mut().enumerate().filter(|(cell, _)| counts[*cell] >= CROWD);
-        context.fold(
-            crowded,
-            || Ok(View::default()),
-            |view, (cell, coefficients)| {
-                let mut values = [0.0; NODES];
-                for (node, value) in values.iter_mut().enumerate() {
-                    let place = cell as f64 - REACH as f64 + (1.0 + chebyshev(1, node)) / 2.0;
-                    // Where the tail is refused, the points themselves will say so.
-                    let x = typical * (place * table.width).exp();
-                    *value = ln_tail(x, side_of(cell), view).unwrap_or(f64::NAN);
-                }
-                *coefficients = fit(values);
-                Ok(())
-            },
-        )?;
-        table.cells = cells;
+        // A cell that cannot be fitted costs more the more points there are.
+        let width = spread.min(1.0) * if points.len() < 1000 { 0.8 } else { 0.5 };
+        let mut table = Self { typical, width, cells: [0; 2 * REACH], polynomials: Vec::new() };
+        let counts = with_simd!(simd => table.count(simd, points, sample));
+        let least = (crowd * sample).div_ceil(points.len().max(sample)) as u32;
+        let crowded: Vec<_> = (1..2 * REACH).filter(|&cell| counts[cell] >= least).collect();
+        let mut polynomials = vec![[f64::NAN; NODES]; crowded.len() + 1];
+        let work = |contour: &mut Contour, (&cell, polynomial): (&usize, &mut [f64; NODES])| {
+            let side = if cell < REACH { Side::Lower } else { Side::Upper };
+            contour.forget();
+            let values = CHEBYSHEV[1].map(|node| {
+                let place = cell as f64 - REACH as f64 + (1.0 + node) / 2.0;
+                // Where the tail is refused, the points themselves will say so.
+                ln_tail(typical * (place * width).exp(), side, contour).unwrap_or(f64::NAN)
+            });
+            *polynomial = fit(values).unwrap_or(*polynomial);
+            Ok(())
+        };
+        context.fold(crowded.iter().zip(&mut polynomials[1..]), || Ok(Contour::default()), work)?;
+        (1..).zip(crowded).for_each(|(number, cell)| table.cells[cell] = number);
+        table.polynomials = polynomials;
         Ok(table)
     }
 
-    /// The cell of x, and its place in that, from -1 to 1.
-    fn locate(&self, x: f64) -> Option<(usize, f64)> {
-        let place = (x / self.typical).ln() / self.width;
-        let cell = (place + REACH as f64) as usize;
-        let within = 2.0 * (place - (cell as f64 - REACH as f64)) - 1.0;
-        (place.abs() < REACH as f64 - 1.0).then_some((cell, within))
+    /// How many of a sample of the points lie in each cell.
+    #[simd]
+    fn count<S: Simd>(&self, simd: S, points: &Stack, sample: usize) -> [u32; 2 * REACH] {
+        // Steps of the golden ratio fall in with no period that the points may have.
+        let item = |draw: usize| match points.len() {
+            all if all <= sample => draw,
+            all => ((draw as f64 * 0.618_033_988_749_895).fract() * all as f64) as usize,
+        };
+        let (mut counts, size) = ([0; 2 * REACH], sample.min(points.len()));
+        for first in (0..size).step_by(LANES) {
+            let mut x = splat(simd, 0.0);
+            for draw in first..size.min(first + LANES) {
+                x[draw - first] = points.entry(item(draw), 0, 0);
+            }
+            self.locate(x).0.to_array().iter().for_each(|&cell| counts[cell as usize] += 1);
+        }
+        counts
     }
 
-    /// A tail at x, if x is covered.
-    pub fn tail(&self, x: f64) -> Option<Tail> {
-        let (cell, within) = self.locate(x)?;
-        let coefficients = self.cells[cell].as_ref()?;
-        // Clenshaw's recurrence.
-        let (next, after) = coefficients[1..]
-            .iter()
-            .rev()
-            .fold((0.0, 0.0), |(next, after), term| (2.0 * within * next + (term - after), next));
-        Some(Tail { side: side_of(cell), ln: within * next + (coefficients[0] - after) })
+    /// The cell of each x, or 0 for none, and its place in that, from -1 to 1.
+    #[inline(always)]
+    fn locate<S: Simd>(&self, x: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
+        let ratio = x / self.typical;
+        let place = ln(ratio) / self.width;
+        let inside = ratio.simd_gt(1e-300) & place.abs().simd_lt(REACH as f64 - 1.0);
+        let cell = inside.select(place.floor() + REACH as f64, splat(x.simd, 0.0));
+        (cell, (place - place.floor()) * 2.0 - 1.0)
     }
-}
 
-/// The Chebyshev polynomial of this degree, at a node.
-fn chebyshev(degree: usize, node: usize) -> f64 {
-    (PI * (degree * (2 * node + 1) % (4 * NODES)) as f64 / (2 * NODES) as f64).cos()
+    /// Fills `out` with tails at `x`, or their logs, and with NaN where x is not covered.
+    pub fn evaluate(&self, task: Task, x: &[f64], out: &mut [f64]) {
+        with_simd!(simd => for (x, out) in x.chunks(LANES).zip(out.chunks_mut(LANES)) {
+            let (cells, within) = self.locate(padded(simd, x));
+            let mut terms = [[within; LANES]; 2];
+            for (lane, cell) in cells.to_array().into_iter().enumerate() {
+                let halves = self.polynomials[usize::from(self.cells[cell as usize])].as_chunks().0;
+                terms[0][lane] = Lanes::load_array(simd, halves[0]);
+                terms[1][lane] = Lanes::load_array(simd, halves[1]);
+            }
+            let terms = [transpose(terms[0]), transpose(terms[1])];
+            // Clenshaw's recurrence.
+            let (mut next, mut after) = (splat(simd, 0.0), splat(simd, 0.0));
+            for &term in terms.as_flattened()[1..].iter().rev() {
+                (next, after) = ((within + within).mul_add(next, term - after), next);
+            }
+            let ln = within.mul_add(next, terms[0][0] - after);
+            let values = Tails { ln, upper: cells.simd_ge(REACH as f64) }.value(task);
+            out.copy_from_slice(&ln.simd_eq(ln).select(values, ln).to_array()[..out.len()]);
+        })
+    }
 }
 
 fn fit(values: [f64; NODES]) -> Option<[f64; NODES]> {
     let mean = values.iter().sum::<f64>() / NODES as f64;
     let coefficients: [f64; NODES] = std::array::from_fn(|degree| {
-        let terms =
-            values.iter().enumerate().map(|(node, value)| (value - mean) * chebyshev(degree, node));
+        let terms = values.iter().zip(CHEBYSHEV[degree]).map(|(value, at)| (value - mean) * at);
         if degree == 0 { mean } else { terms.sum::<f64>() * 2.0 / NODES as f64 }
     });
     // The error is spread evenly, so it must suit the value that is nearest to 0.

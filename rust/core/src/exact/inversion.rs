@@ -17,6 +17,9 @@ use crate::{Error, Result};
 /// The trapezoid's steps, tried in turn. The first leaves a relative error near 1e-13.
 const STEPS: [f64; 3] = [0.065, 0.03, 0.015];
 
+/// The integrand has all but vanished so many widths from the saddle, if the poles are many.
+const REACH: f64 = 16.0;
+
 /// A law given by its cumulants.
 #[derive(Debug, Clone)]
 pub struct Inversion {
@@ -47,10 +50,11 @@ impl Inversion {
         500 + 50 * self.cumulants.terms()
     }
 
-    /// The tail beyond x as seen from the mean, for positive finite x.
-    pub fn tail(&self, x: f64, view: &mut View) -> Result<Tail> {
+    /// The tail beyond x as seen from the mean, for positive finite x. The `contour` is one of
+    /// this law's, which is kept if it will serve, or it is forgotten.
+    pub fn tail(&self, x: f64, contour: &mut Contour) -> Result<Tail> {
         let near = x.clamp(self.floor, self.ceiling);
-        let mut tail = with_simd!(simd => self.integrate(simd, near, view))?;
+        let mut tail = with_simd!(simd => self.integrate(simd, near, contour))?;
         if x < near {
             tail.ln += self.cumulants.total_order() * (x.ln() - near.ln());
         } else if x > near {
@@ -61,15 +65,20 @@ impl Inversion {
     }
 
     #[simd]
-    fn integrate<S: Simd>(&self, simd: S, x: f64, view: &mut View) -> Result<Tail> {
+    fn integrate<S: Simd>(&self, simd: S, x: f64, contour: &mut Contour) -> Result<Tail> {
         let side = if x < self.mean { Side::Lower } else { Side::Upper };
+        if let Some(tail) = contour.tail(simd, x).filter(|tail| tail.side == side) {
+            return Ok(tail);
+        }
         if let Some((saddle, width)) = self.saddle(simd, x, side) {
-            self.cumulants.look_from(saddle, view);
+            self.cumulants.look_from(simd, saddle, REACH * width, &mut contour.view);
             let peak = self.cumulants.value(simd, saddle) - saddle * x;
             for step in STEPS {
-                if let Some(sum) = trapezoid(simd, view, x, (saddle, width), step) {
-                    let area = 2.0 / PI * width / saddle.abs() * step * sum;
-                    return Ok(Tail { side, ln: peak + area.ln() });
+                let scale = 2.0 / PI * width / saddle.abs() * step;
+                contour.at = Saddle { x, saddle, width, peak, scale };
+                contour.trace(simd, step);
+                if let Some(tail) = contour.tail(simd, x) {
+                    return Ok(tail);
                 }
             }
         }
@@ -110,33 +119,78 @@ impl Inversion {
     }
 }
 
-/// The sum over the upper half of saddle + width (cosh t - 1 + 2i sinh t), relative to the
-/// integrand at the saddle. It is `None` unless every other node alone gives nearly the same.
-#[simd]
-fn trapezoid<S: Simd>(
-    simd: S,
-    view: &View,
+/// Where a contour crosses the real axis, for the x that it was made for.
+#[derive(Default, Clone, Copy)]
+struct Saddle {
     x: f64,
-    (saddle, width): (f64, f64),
-    step: f64,
-) -> Option<f64> {
-    let mut growth = exp(Lanes::load_array(simd, [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]) * step);
-    let stride = growth[LANES - 1];
-    let mut sums = splat(simd, 0.0);
-    while growth[0] < 1e30 {
-        let decay = growth.recip();
-        let (cosh, sinh) = ((growth + decay) * 0.5, (growth - decay) * 0.5);
-        let node = Complex { re: cosh - 1.0, im: sinh * 2.0 };
-        let weight =
-            Complex { re: cosh, im: sinh * -0.5 } * node.times(width / saddle).plus(1.0).recip();
-        let values = view.difference(node.times(width), x).exp() * weight;
-        sums += values.re;
-        if values.squared_modulus()[LANES - 1] < 1e-28 {
-            let sum = 0.5 + sums.reduce_sum();
-            let coarse = 1.0 + 2.0 * (sums[1] + sums[3] + sums[5] + sums[7]);
-            return ((sum - coarse).abs() < 3e-6 * sum).then_some(sum);
-        }
-        growth *= stride;
+    saddle: f64,
+    width: f64,
+    /// The tail is exp(`peak`) times `scale` times the sum over the nodes.
+    peak: f64,
+    scale: f64,
+}
+
+/// The upper half of saddle + width (cosh t - 1 + 2i sinh t). Nearby x can share it, which saves
+/// them from computing K.
+#[derive(Default)]
+pub struct Contour {
+    view: View,
+    at: Saddle,
+    /// The real and imaginary parts of each node's offset in widths, and of its term in the sum.
+    nodes: Vec<[[f64; LANES]; 4]>,
+}
+
+impl Contour {
+    pub fn forget(&mut self) {
+        self.nodes.clear();
     }
-    None
+
+    /// Finds the nodes, until the integrand has vanished.
+    #[simd]
+    fn trace<S: Simd>(&mut self, simd: S, step: f64) {
+        let Saddle { x, saddle, width, .. } = self.at;
+        let counts = Lanes::load_array(simd, [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]);
+        let mut growth = exp(counts * step);
+        let stride = growth[LANES - 1];
+        self.forget();
+        while growth[0] < 1e30 {
+            let decay = growth.recip();
+            let (cosh, sinh) = ((growth + decay) * 0.5, (growth - decay) * 0.5);
+            let node = Complex { re: cosh - 1.0, im: sinh * 2.0 };
+            let weight = Complex { re: cosh, im: sinh * -0.5 }
+                * node.times(width / saddle).plus(1.0).recip();
+            let terms = self.view.difference(node.times(width), x).exp() * weight;
+            let (re, im) = (terms.re.to_array(), terms.im.to_array());
+            self.nodes.push([node.re.to_array(), node.im.to_array(), re, im]);
+            if terms.squared_modulus()[LANES - 1] < 1e-28 {
+                return;
+            }
+            growth *= stride;
+        }
+    }
+
+    /// The tail at x by the trapezoid rule. It is `None` unless x is near enough, the last term is
+    /// negligible, and every other node alone gives nearly the same.
+    #[simd]
+    fn tail<S: Simd>(&self, simd: S, x: f64) -> Option<Tail> {
+        let Saddle { x: own, saddle, width, peak, scale } = self.at;
+        let shift = (x - own) * width;
+        if self.nodes.is_empty() || shift.abs() > 1.0 {
+            return None;
+        }
+        let (mut sums, mut terms) = (splat(simd, 0.0), Complex::splat(simd, 0.0));
+        for &[node_re, node_im, re, im] in &self.nodes {
+            terms = Complex::load(simd, re, im);
+            if shift != 0.0 {
+                terms = terms * Complex::load(simd, node_re, node_im).times(-shift).exp();
+            }
+            sums += terms.re;
+        }
+        let sum = 0.5 + sums.reduce_sum();
+        let coarse = 1.0 + 2.0 * (sums[1] + sums[3] + sums[5] + sums[7]);
+        let settled =
+            terms.squared_modulus()[LANES - 1] < 1e-27 && (sum - coarse).abs() < 3e-6 * sum;
+        let side = if saddle < 0.0 { Side::Lower } else { Side::Upper };
+        settled.then(|| Tail { side, ln: peak - saddle * (x - own) + (scale * sum).ln() })
+    }
 }

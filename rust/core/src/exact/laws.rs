@@ -1,11 +1,10 @@
 //! The null laws, and the range in which each has been verified.
 
-use std::collections::BTreeMap;
-
-use super::cumulants::{Cumulants, MultiGamma};
-use super::distribution::{Distribution, Form, Link};
+use super::cumulants::{Cumulants, MultiGamma, merged};
+use super::distribution::{Distribution, Form};
 use super::inversion::Inversion;
 use super::largest_root::{LargestRoot, Weight};
+use super::ratio::Ratio;
 use crate::Result;
 use crate::error::require;
 use crate::simd::require_room;
@@ -45,22 +44,14 @@ fn gamma(size: u64, rate: u64, power: f64) -> MultiGamma {
 
 /// The sum of the powers given for each value.
 fn tally(terms: impl Iterator<Item = (u64, f64)>) -> impl Iterator<Item = (u64, f64)> {
-    let mut powers = BTreeMap::new();
-    terms.for_each(|(value, power)| *powers.entry(value).or_insert(0.0) += power);
-    powers.into_iter().filter(|&(_, power)| power != 0.0)
-}
-
-fn scaled(scale: f64) -> Link {
-    Link::Scaled { scale, least: 0.0 }
-}
-
-fn wilks_factors(p: u64, df_hyp: f64) -> [MultiGamma; 2] {
-    [MultiGamma { offset: -df_hyp / 2.0, ..gamma(p, 1, 1.0) }, gamma(p, 1, -1.0)]
+    let terms = terms.map(|(value, power)| (value as f64, power)).collect();
+    merged(terms).into_iter().map(|(value, power)| (value as u64, power))
 }
 
 impl Distribution {
-    fn linked(cumulants: Option<Cumulants>, link: Link) -> Self {
-        Self(cumulants.map_or(Form::Zero, |known| Form::Inverted(Inversion::new(known), link)))
+    fn inverted(cumulants: Option<Cumulants>, scale: f64, least: f64) -> Self {
+        let form = |known| Form::Inverted { inversion: Inversion::new(known), scale, least };
+        Self(cumulants.map_or(Form::Zero, form))
     }
 
     fn gamma_product(centre: f64, factors: &[MultiGamma], scale: f64) -> Result<Self> {
@@ -72,21 +63,11 @@ impl Distribution {
         let cumulants = Cumulants::of_gammas(centre, factors);
         let limit_df = cumulants.as_ref().map_or(0.0, |known| 2.0 * known.total_order());
         verified(limit_df as u64, MAX_LIMIT_DF, "a number of constraints")?;
-        Ok(Self::linked(cumulants, scaled(scale)))
+        Ok(Self::inverted(cumulants, scale, 0.0))
     }
 
-    /// A function of Beta(top / 2, bottom / 2), through -ln of its complement.
-    fn beta(top: f64, bottom: f64, link: Link) -> Self {
-        Self::linked(Cumulants::of_gammas((top + bottom) / 2.0, &wilks_factors(1, top)), link)
-    }
-
-    /// scale χ²(top) / χ²(bottom).
-    pub(super) fn odds(top: f64, bottom: f64, scale: f64) -> Self {
-        Self::beta(top, bottom, Link::Odds { top, bottom, scale })
-    }
-
-    pub(super) fn scaled_chi_square(df: f64, scale: f64) -> Self {
-        Self::linked(Cumulants::of_poles(vec![(0.5, df / 2.0)]), scaled(scale))
+    fn odds(top: f64, bottom: f64, scale: f64) -> Self {
+        Self(Form::Ratio(Ratio::odds(top, bottom, scale)))
     }
 
     /// χ² with real degrees of freedom: 0, or at least 1.
@@ -124,17 +105,21 @@ impl Distribution {
         let total: f64 = terms.clone().map(|(_, df)| df).sum();
         verified(total as u64, MAX_LIMIT_DF, "degrees of freedom")?;
         let scale = terms.clone().map(|(weight, _)| weight).fold(0.0, f64::max);
+        if scale > 0.0 && terms.clone().all(|(weight, _)| weight == scale) {
+            return Ok(Self(Form::Ratio(Ratio::chi_square(total, scale))));
+        }
         let kept = terms.clone().filter(|(weight, _)| weight / scale >= LEAST_WEIGHT);
         let poles: Vec<_> = kept.map(|(weight, df)| (0.5 * (scale / weight), df / 2.0)).collect();
         let least = if poles.len() < terms.count() { scale * (1e30 * LEAST_WEIGHT) } else { 0.0 };
-        Ok(Self::linked(Cumulants::of_poles(poles), Link::Scaled { scale, least }))
+        Ok(Self::inverted(Cumulants::of_poles(poles), scale, least))
     }
 
     /// -ln of Wilks' lambda.
     pub fn wilks(p: u64, df_error: u64, df_hyp: u64) -> Result<Self> {
         check_wishart(p, df_error)?;
         // The law is the same with p and df_hyp exchanged, and the lesser sets the cost.
-        let factors = wilks_factors(p.min(df_hyp), p.max(df_hyp) as f64);
+        let (size, offset) = (p.min(df_hyp), p.max(df_hyp) as f64 / -2.0);
+        let factors = [MultiGamma { offset, ..gamma(size, 1, 1.0) }, gamma(size, 1, -1.0)];
         Self::gamma_product((df_error as f64 + df_hyp as f64) / 2.0, &factors, 1.0)
     }
 
@@ -152,7 +137,7 @@ impl Distribution {
     /// Pillai's trace, if there is only one root.
     pub fn pillai(p: u64, df_error: u64, df_hyp: u64) -> Result<Self> {
         let (top, bottom) = Self::only_root(p, df_error, df_hyp)?;
-        Ok(Self::beta(top, bottom, Link::Share { top, bottom }))
+        Ok(Self(Form::Ratio(Ratio::share(top, bottom))))
     }
 
     /// The Hotelling-Lawley trace, if there is only one root.
@@ -250,13 +235,14 @@ impl Distribution {
         scale: f64,
     ) -> Result<Self> {
         check_wishart(larger.iter().map(|(shared, added)| shared + added).max().unwrap_or(0), df)?;
-        let signed = cliques
-            .iter()
-            .map(|clique| (clique, -1.0))
-            .chain(larger.iter().map(|clique| (clique, 1.0)));
-        let powers = tally(
-            signed.flat_map(|(&(shared, added), sign)| [(shared, -sign), (shared + added, sign)]),
-        );
+        // Separators, and then cliques: each run is nearly sorted.
+        let sizes = |sign: f64| {
+            let signed = cliques.iter().map(move |clique| (clique, -sign));
+            signed.chain(larger.iter().map(move |clique| (clique, sign)))
+        };
+        let separators = sizes(-1.0).map(|(&(shared, _), sign)| (shared, sign));
+        let whole = sizes(1.0).map(|(&(shared, added), sign)| (shared + added, sign));
+        let powers = tally(separators.chain(whole));
         let factors: Vec<_> = powers.map(|(size, power)| gamma(size, 1, power)).collect();
         Self::gamma_product(df as f64 / 2.0, &factors, scale)
     }

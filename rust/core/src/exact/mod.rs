@@ -23,10 +23,19 @@ mod largest_root;
 mod laws;
 mod legendre;
 mod quantile;
+mod ratio;
 
 pub use binet::{binet, digamma_less_ln};
 pub use distribution::{Distribution, Function};
 pub use family::Family;
+
+use crate::Result;
+use crate::error::require;
+use crate::simd::math::{exp, ln_1p};
+use crate::simd::*;
+
+/// What to compute, and of which tail.
+pub type Task = (Function, Side);
 
 /// Which tail of a law is meant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,4 +74,33 @@ impl Tail {
             ln => (-ln.exp_m1()).ln(),
         }
     }
+}
+
+/// A [`Tail`] in each lane. None is so near 1 that its complement would lose digits.
+#[derive(Clone, Copy)]
+struct Tails<S: Simd> {
+    ln: Lanes<S>,
+    upper: Mask<S>,
+}
+
+impl<S: Simd> Tails<S> {
+    /// The tails on the task's side, or their logs.
+    #[inline(always)]
+    fn value(self, (function, side): Task) -> Lanes<S> {
+        let own = if side == Side::Upper { self.upper } else { !self.upper };
+        let tail = exp(self.ln);
+        match function {
+            Function::Tail => own.select(tail, -tail + 1.0),
+            _ => own.select(self.ln, ln_1p(-tail)),
+        }
+    }
+}
+
+/// NaN passes, since it gives NaN.
+fn require_probability(q: f64) -> Result<()> {
+    require!(
+        q.is_nan() || (0.0..=1.0).contains(&q),
+        "q must be a probability, from 0 to 1, not {q}"
+    );
+    Ok(())
 }

@@ -1,20 +1,30 @@
 //! Solving for the point with a given tail.
 
 use super::binet::ln_ratio;
-use crate::{Error, Result};
+use super::{Side, Tail};
+use crate::{Context, Error, Result};
 
-/// The root of an increasing function of x > 0, to rounding or to `tolerance` in its value.
+/// The x > 0 with probability `q`, above 0 and at most a half, on that side of it.
 ///
-/// The search is in ln x, from `typical` in steps of `spread`. A root beyond the range of doubles
-/// is 0 or infinity.
+/// The search is in ln x, from near `typical` in steps of `spread`. A point beyond the range of
+/// doubles is 0 or infinity.
 pub fn solve(
+    context: Context,
     (typical, spread): (f64, f64),
-    tolerance: f64,
-    mut function: impl FnMut(f64) -> Result<f64>,
+    (q, side): (f64, Side),
+    mut tail: impl FnMut(f64) -> Result<Tail>,
 ) -> Result<f64> {
-    let (mut x, mut value) = (typical, function(typical)?);
+    // The inverse hyperbolic sine makes the log of a tail nearly linear in ln x.
+    let (target, sign) = (q.ln().asinh(), if side == Side::Lower { 1.0 } else { -1.0 });
+    let mut function = |x| -> Result<f64> {
+        context.check()?;
+        Ok(sign * (tail(x)?.ln_on(side).asinh() - target))
+    };
+    let deviations = ((-2.0 * q.ln()).sqrt() - 1.2).min(4.0);
+    let mut x = typical * (1.0 + deviations * spread).powf(-sign);
+    let mut value = function(x)?;
     let (mut other, mut other_value) = (x, value);
-    let mut step = spread.copysign(-value);
+    let mut step = (0.5 * spread).copysign(-value);
     while value * other_value > 0.0 {
         if x == f64::MIN_POSITIVE || x == f64::MAX {
             return Ok(if x < 1.0 { 0.0 } else { f64::INFINITY });
@@ -27,7 +37,7 @@ pub fn solve(
     // False position, with Anderson and Björck's damping of the end that stays.
     for round in 0..300 {
         let span = ln_ratio(other / x, (other - x) / x);
-        if value.abs() <= tolerance || span.abs() <= 4.0 * f64::EPSILON {
+        if value.abs() <= 4e-15 || span.abs() <= 4.0 * f64::EPSILON {
             return Ok(x);
         }
         let share = value / (value - other_value);

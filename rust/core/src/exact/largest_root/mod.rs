@@ -8,9 +8,9 @@ use nalgebra::DMatrix;
 
 use self::basis::Basis;
 pub use self::basis::Weight;
-use super::cumulants::View;
 use super::legendre::RULE;
-use super::{Distribution, Function, Side, Tail};
+use super::ratio::Ratio;
+use super::{Function, Side, Tail};
 use crate::{Context, Result};
 
 /// Below this x the lower tail is a power of x, to rounding.
@@ -23,16 +23,16 @@ const CEILING: f64 = 1e100;
 pub struct LargestRoot {
     basis: Basis,
     /// The laws whose densities in ln x are proportional to ψ_0 and to ψ_0².
-    single: Box<[Distribution; 2]>,
+    single: [Ratio; 2],
 }
 
 impl LargestRoot {
     pub fn new(size: usize, weight: Weight) -> Self {
         let single = [1.0, 2.0].map(|power| match weight.b {
-            Some(b) => Distribution::odds(power * (weight.a + 1.0), power * (b + 1.0), 1.0),
-            None => Distribution::scaled_chi_square(power * (weight.a + 1.0), power.recip()),
+            Some(b) => Ratio::odds(power * (weight.a + 1.0), power * (b + 1.0), 1.0),
+            None => Ratio::chi_square(power * (weight.a + 1.0), power.recip()),
         });
-        Self { basis: Basis::new(size, weight), single: Box::new(single) }
+        Self { basis: Basis::new(size, weight), single }
     }
 
     /// Roughly the nanoseconds that one tail takes.
@@ -41,14 +41,13 @@ impl LargestRoot {
     }
 
     /// A tail at positive finite x, from which the `wanted` one follows accurately.
-    pub fn tail(&self, context: Context, x: f64, wanted: Side, view: &mut View) -> Result<Tail> {
+    pub fn tail(&self, context: Context, x: f64, wanted: Side) -> Result<Tail> {
         if x > CEILING && self.basis.weight.b.is_none() {
             return Ok(Tail { side: Side::Upper, ln: -x / 2.0 });
         }
-        let mut ln_share =
-            |law: &Distribution| law.value(context, (Function::LnTail, Side::Upper), x, view);
-        let shares = (ln_share(&self.single[0])?, ln_share(&self.single[1])?);
-        let ln = upper::ln_upper_tail(&self.basis, x, shares);
+        let mut shares = [x; 2];
+        Ratio::evaluate(&self.single, (Function::LnTail, Side::Upper), &mut shares)?;
+        let ln = upper::ln_upper_tail(&self.basis, x, shares.into());
         // Close to 1 the upper tail's noise would outweigh its slope.
         if ln < if wanted == Side::Upper { -1e-8 } else { -0.1 } {
             return Ok(Tail { side: Side::Upper, ln });
@@ -84,7 +83,7 @@ impl LargestRoot {
 
     /// E (X - centre)^power, for a power of 1 or 2 at which it exists, about the typical value.
     pub fn moment(&self, context: Context, power: i32) -> Result<f64> {
-        let ((centre, spread), view) = (self.bulk(), &mut View::default());
+        let (centre, spread) = self.bulk();
         let mut sum = 0.0;
         for direction in [1.0, -1.0] {
             // Panels in ln x, each twice as wide as the last, until the tail is spent.
@@ -96,11 +95,8 @@ impl LargestRoot {
                     let excess = centre * (direction * (start + width * node)).exp_m1();
                     let x = centre + excess;
                     let side = if direction > 0.0 { Side::Upper } else { Side::Lower };
-                    let tail = if x > 0.0 {
-                        self.tail(context, x, Side::Upper, view)?.on(side)
-                    } else {
-                        0.0
-                    };
+                    let tail =
+                        if x > 0.0 { self.tail(context, x, Side::Upper)?.on(side) } else { 0.0 };
                     last = direction * f64::from(power) * excess.powi(power - 1) * tail * x;
                     sum += weight * width * last;
                 }

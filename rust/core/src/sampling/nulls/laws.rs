@@ -1,5 +1,7 @@
 //! Each law's parameters, and the model that draws it.
 
+use std::fmt::Display;
+
 use super::beta_sum::{BetaSum, BetaTerm};
 use super::bidiagonal::{Bidiagonal, Ensemble};
 use super::divergence::Divergence;
@@ -18,13 +20,13 @@ const MAX_PIVOTS: u64 = 1_000_000;
 /// A bound on the bytes that one term takes while a sampler is built.
 const TERM_BYTES: usize = 64;
 
-fn check_range(name: &str, value: u64, most: u64) -> Result<()> {
+fn check_range(name: impl Display, value: u64, most: u64) -> Result<()> {
     require!((1..=most).contains(&value), "{name} must be from 1 to {most}, not {value}");
     Ok(())
 }
 
 /// A Wishart matrix of dimension `p` with these degrees of freedom must be invertible.
-fn check_full_rank(p: u64, name: &str, df: u64) -> Result<()> {
+fn check_full_rank(p: u64, name: impl Display, df: u64) -> Result<()> {
     check_range("p", p, MAX_DIMENSION)?;
     require!(
         df >= p,
@@ -114,7 +116,7 @@ impl NullSampler {
     pub fn box_m(p: u64, dfs: &[u64]) -> Result<Self> {
         require!(!dfs.is_empty(), "dfs must hold the degrees of freedom of at least one group");
         for (group, &df) in dfs.iter().enumerate() {
-            check_full_rank(p, &format!("dfs[{group}]"), df)?;
+            check_full_rank(p, format_args!("dfs[{group}]"), df)?;
         }
         check_range("p times the number of groups", p * dfs.len() as u64, MAX_PIVOTS)?;
         require_room(p as usize * dfs.len(), TERM_BYTES)?;
@@ -125,7 +127,7 @@ impl NullSampler {
     /// -log of det W over the determinants of its diagonal blocks, which have these sizes.
     pub fn independence(sizes: &[u64], df: u64) -> Result<Self> {
         for (block, &size) in sizes.iter().enumerate() {
-            check_range(&format!("sizes[{block}]"), size, MAX_DIMENSION)?;
+            check_range(format_args!("sizes[{block}]"), size, MAX_DIMENSION)?;
         }
         check_range("the sum of sizes", sizes.iter().sum(), MAX_DIMENSION)?;
         check_full_rank(sizes.iter().sum(), "df", df)?;
