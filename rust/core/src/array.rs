@@ -1,12 +1,13 @@
 //! A borrowed array of real numbers in any layout, and the stack of matrices that it holds.
 
 mod finite;
+mod lanes;
 mod rows;
 
 use smallvec::SmallVec;
 
 use crate::error::{require, shape_text};
-use crate::simd::*;
+use crate::simd::with_simd;
 use crate::{Error, Fault, Result};
 
 /// The sizes of some axes.
@@ -236,9 +237,15 @@ impl<'a> Stack<'a> {
         self
     }
 
-    /// Whether a column's entries lie closer together in memory than a row's.
-    pub fn prefers_columns(&self) -> bool {
-        self.row_stride.abs() < self.column_stride.abs()
+    /// Whether a column's entries lie closer together in memory than a row's, as a data frame's do.
+    pub fn is_column_major(&self) -> bool {
+        self.columns > 1 && self.row_stride.abs() < self.column_stride.abs()
+    }
+
+    /// Whether the batch axis is innermost, as in Fortran order, so that lanes are already together.
+    #[inline(always)]
+    pub fn is_interleaved(&self) -> bool {
+        self.is_native() && self.item_stride == Some(8)
     }
 
     /// The error that matrix number `item` has `fault`.
@@ -355,8 +362,9 @@ impl<'a> Stack<'a> {
         let Array { bytes, swapped, .. } = self.array;
         if stride == SIZE as isize && !swapped {
             let numbers = bytes[start..][..out.len() * SIZE].as_chunks().0;
-            out.iter_mut().zip(numbers).for_each(|(value, &number)| *value = decode(number));
-            return;
+            return with_simd!(_ => for (value, &number) in out.iter_mut().zip(numbers) {
+                *value = decode(number);
+            });
         }
         for (index, value) in out.iter_mut().enumerate() {
             let mut number = [0; SIZE];
@@ -366,135 +374,6 @@ impl<'a> Stack<'a> {
                 number.reverse();
             }
             *value = decode(number);
-        }
-    }
-
-    /// Reads the matrices from number `first` on into the lanes of `entries`, row after row.
-    ///
-    /// Lanes past the end of the stack repeat its last matrix. `staging` is grown if needed.
-    #[inline(always)]
-    pub fn read_lanes<S: Simd>(
-        &self,
-        simd: S,
-        first: usize,
-        entries: &mut [Lanes<S>],
-        staging: &mut Vec<f64>,
-    ) {
-        self.read_every::<S, 1>(simd, first, entries, staging);
-    }
-
-    /// [`Stack::read_lanes`] into every `STEP`th entry.
-    #[simd]
-    pub fn read_every<S: Simd, const STEP: usize>(
-        &self,
-        simd: S,
-        first: usize,
-        entries: &mut [Lanes<S>],
-        staging: &mut Vec<f64>,
-    ) {
-        self.read_with(
-            simd,
-            first,
-            staging,
-            #[inline(always)]
-            |index, vector| entries[index * STEP] = vector,
-        );
-    }
-
-    /// [`Stack::read_lanes`], handing each entry to `visit` with its index, perhaps twice.
-    #[inline(always)]
-    pub fn read_with<S: Simd>(
-        &self,
-        simd: S,
-        first: usize,
-        staging: &mut Vec<f64>,
-        mut visit: impl FnMut(usize, Lanes<S>),
-    ) {
-        let (size, last) = (self.rows * self.columns, self.len() - 1);
-        if size > 0 && self.is_native() && self.item_stride == Some(8) && first + LANES - 1 <= last
-        {
-            // The batch axis is innermost, as in Fortran order, so the lanes are already together.
-            let start = self.start_of(first) as isize;
-            for row in 0..self.rows {
-                for column in 0..self.columns {
-                    let shift =
-                        row as isize * self.row_stride + column as isize * self.column_stride;
-                    let numbers = &self.array.bytes[(start + shift) as usize..][..LANES * 8];
-                    prefetch(numbers, 2 * LANES * 8);
-                    let vector = Lanes::load_array(simd, bytemuck::pod_read_unaligned(numbers));
-                    visit(row * self.columns + column, vector);
-                }
-            }
-        } else {
-            let mut sources = [self.array.bytes; LANES];
-            let start = self.start_of(first.min(last));
-            match self.array.bytes.get(start..start + LANES * (size + 1) * 8) {
-                // The usual case, matrices back to back, needs no address worked out for each.
-                Some(run)
-                    if self.in_place
-                        && self.item_stride == Some(size as isize * 8)
-                        && first + LANES <= last =>
-                {
-                    for lane in 0..LANES {
-                        sources[lane] = &run[lane * size * 8..];
-                    }
-                }
-                _ => {
-                    sources =
-                        self.sources(std::array::from_fn(|lane| last.min(first + lane)), staging)
-                }
-            }
-            gather_with(simd, &sources, size, visit);
-        }
-    }
-
-    /// As [`Stack::read_lanes`], for any eight matrices.
-    #[simd]
-    pub fn read_items<S: Simd>(
-        &self,
-        simd: S,
-        items: [usize; LANES],
-        entries: &mut [Lanes<S>],
-        staging: &mut Vec<f64>,
-    ) {
-        gather(simd, self.sources(items, staging), &mut entries[..self.rows * self.columns]);
-    }
-
-    /// Memory that starts with each of eight matrices as native `f64`, row after row.
-    fn sources<'s>(
-        &'s self,
-        items: [usize; LANES],
-        staging: &'s mut Vec<f64>,
-    ) -> [&'s [u8]; LANES] {
-        let size = self.rows * self.columns;
-        let mut sources = [self.array.bytes; LANES];
-        if size == 0 {
-        } else if self.in_place {
-            for lane in 0..LANES {
-                sources[lane] = &self.array.bytes[self.start_of(items[lane])..];
-            }
-        } else {
-            self.stage(items, staging);
-            for lane in 0..LANES {
-                sources[lane] = bytemuck::cast_slice(&staging[lane * size..]);
-            }
-        }
-        sources
-    }
-
-    /// Converts eight matrices to `f64`, one after another.
-    fn stage(&self, items: [usize; LANES], staging: &mut Vec<f64>) {
-        let size = self.rows * self.columns;
-        staging.resize(staging.len().max(LANES * size + LANES), 0.0);
-        let step = if self.columns == 1 { self.row_stride } else { self.column_stride };
-        let one_run = (self.columns == 1 || self.is_packed(step))
-            && self.item_stride == Some(step * size as isize)
-            && items.windows(2).all(|pair| pair[0] + 1 == pair[1]);
-        if one_run {
-            return self.convert(self.start_of(items[0]), step, &mut staging[..LANES * size]);
-        }
-        for (&item, out) in items.iter().zip(staging.chunks_exact_mut(size)) {
-            self.read(item, out);
         }
     }
 }

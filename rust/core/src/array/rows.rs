@@ -6,11 +6,6 @@ use super::Stack;
 use crate::simd::*;
 
 impl Stack<'_> {
-    /// Whether a column's entries lie closer together than a row's, as a data frame's do.
-    pub fn is_column_major(&self) -> bool {
-        self.columns > 1 && self.row_stride.abs() < self.column_stride.abs()
-    }
-
     /// Fills `out` with whole rows of matrix number `item`, from row `first` on.
     pub fn read_rows(&self, item: usize, first: usize, out: &mut [f64]) {
         if self.columns == 1 {

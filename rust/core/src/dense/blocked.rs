@@ -86,7 +86,7 @@ pub(super) fn read_symmetric(
     matrix: &mut Matrix,
     scratch: &mut [f64],
 ) -> Result<Flags> {
-    let turned = stack.prefers_columns().then(|| stack.clone().transposed());
+    let turned = stack.is_column_major().then(|| stack.clone().transposed());
     let stack = turned.as_ref().unwrap_or(stack);
     let (p, in_order) = (order.len(), order.is_sorted());
     // A matrix that can be checked where it lies needs only its lower triangle copied.

@@ -12,6 +12,20 @@ fn allowance<N: Number>(upper: N, scale: N, asymmetry: f64) -> N {
     scale.at_least(upper.magnitude()) * asymmetry + f64::MIN_POSITIVE
 }
 
+/// The mean of an entry and its mirror image. They are flagged if they differ by too much.
+#[inline(always)]
+pub(super) fn average<N: Number>(
+    [lower, upper]: [N; 2],
+    scale: N,
+    tolerance: Tolerance,
+    floor: N,
+    flags: &mut Flags,
+) -> N {
+    let allowed = allowance(upper, scale, tolerance.asymmetry);
+    *flags |= allowed.at_least(floor).not_above((lower - upper).magnitude());
+    upper + (lower - upper) * 0.5
+}
+
 /// Averages a matrix with its transpose, and flags it if it is not finite or not symmetric.
 ///
 /// Row `i` starts at `entries[i * stride]`, and `scales` is room for one number per row.
@@ -46,10 +60,8 @@ pub fn symmetrize<N: Number>(
     for left in (0..p).step_by(BAND) {
         for i in left..p {
             for j in left..i.min(left + BAND) {
-                let (lower, upper) = (entries[i * stride + j], entries[j * stride + i]);
-                let allowed = allowance(upper, scales[i] * scales[j], tolerance.asymmetry);
-                flags |= allowed.at_least(floor).not_above((lower - upper).magnitude());
-                let mean = upper + (lower - upper) * 0.5;
+                let pair = [entries[i * stride + j], entries[j * stride + i]];
+                let mean = average(pair, scales[i] * scales[j], tolerance, floor, &mut flags);
                 (entries[i * stride + j], entries[j * stride + i]) = (mean, mean);
             }
         }

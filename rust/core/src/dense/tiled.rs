@@ -2,10 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::symmetry::symmetrize;
+use super::symmetry::average;
 use super::tiles::{
     backward, eliminate, forward, gram, invert_unit, regress, scale_and_clip, scale_columns, slot,
-    tile_side, triangle, with_side,
+    tile_side, triangle, whole_tiles, with_side,
 };
 use super::{Engine, Flags, Number, Partition, Tolerance, Window};
 use crate::array::Stack;
@@ -24,21 +24,21 @@ pub struct Tiled<S: Simd> {
     eliminated: usize,
     /// The lanes whose factorisation has already failed.
     failed: Flags,
-    /// The tiles, then one zero.
+    /// The tiles, one zero, and then scratch. That first takes the upper triangle.
     entries: Buffer<S>,
-    /// Room for a copy of the tiles, or for the whole square.
-    scratch: Buffer<S>,
+    /// Where the scratch starts.
+    scratch: usize,
     /// By padded position: the variances, then the pivots' reciprocals.
     diagonals: Buffer<S>,
     staging: Vec<f64>,
     /// For each position, its padded position and the slot of its diagonal entry.
     places: SmallVec<[(u32, u32); 16]>,
-    /// For each entry of a matrix, its slot, and all ones if its mirror image came before it.
-    targets: Vec<(u32, i32)>,
+    /// For each entry of a matrix, where it is read to.
+    targets: Vec<u32>,
+    /// The slots below the diagonal, in the order of their mirror images in the scratch.
+    below: Vec<u32>,
     /// The slots of the padding that lies below the diagonal, and on it.
     padding: [SmallVec<[u32; 16]>; 2],
-    /// Whether the last group was exactly symmetric, as the next then probably is.
-    exact: bool,
     /// For each window, the slot of each entry.
     windows: SmallVec<[Vec<u32>; 3]>,
 }
@@ -59,12 +59,15 @@ impl<S: Simd> Tiled<S> {
         let rows = (p + gap).div_ceil(side);
         let slots = triangle(rows) * side * side;
 
-        let mut targets = filled(p * p, (0, 0))?;
+        let (mut targets, mut below) = (filled(p * p, 0)?, Vec::with_capacity(triangle(p)));
         for (i, &a) in order.iter().enumerate() {
             for (j, &b) in order[..=i].iter().enumerate() {
                 let slot = slot(side, padded(i), padded(j)) as u32;
-                targets[a.max(b) * p + a.min(b)] = (slot, -1);
-                targets[a.min(b) * p + a.max(b)] = (slot, 0);
+                targets[a.min(b) * p + a.max(b)] = (slots + 1 + below.len()) as u32;
+                targets[a.max(b) * p + a.min(b)] = slot;
+                if j < i {
+                    below.push(slot);
+                }
             }
         }
         let mut padding = [SmallVec::new(), SmallVec::new()];
@@ -77,10 +80,9 @@ impl<S: Simd> Tiled<S> {
         let slots_of = |window: &Window| {
             let mut table = Vec::with_capacity(window.rows.len() * window.columns.len());
             for &i in &window.rows {
-                let row = &targets[order[i] * p..][..p];
                 table.extend(window.columns.iter().map(|&j| match window.triangular && j > i {
                     true => slots as u32,
-                    false => row[order[j]].0,
+                    false => targets[order[i].max(order[j]) * p + order[i].min(order[j])],
                 }));
             }
             table
@@ -93,15 +95,15 @@ impl<S: Simd> Tiled<S> {
             leading,
             eliminated: 0,
             failed: 0,
-            entries: Buffer::zeros(simd, slots + 1)?,
-            scratch: Buffer::zeros(simd, slots.max(p * p))?,
+            entries: Buffer::zeros(simd, 2 * slots + 1)?,
+            scratch: slots + 1,
             diagonals: Buffer::zeros(simd, 2 * rows * side)?,
             staging: Vec::new(),
             places: (0..p).map(padded).map(|i| (i as u32, slot(side, i, i) as u32)).collect(),
             padding,
-            exact: true,
             windows: windows.iter().map(slots_of).collect(),
             targets,
+            below,
         })
     }
 
@@ -139,44 +141,50 @@ impl<S: Simd> Tiled<S> {
     /// The tile rows that the first `count` positions take.
     #[inline(always)]
     fn tiles_of(&self, count: usize) -> usize {
-        if count == self.leading { (count + self.side - 1) >> (self.side / 2) } else { self.rows }
+        if count == self.leading {
+            whole_tiles(self.side, count + self.side - 1)
+        } else {
+            self.rows
+        }
     }
 
-    /// Reads a group straight into the tiles, and tells whether it is exactly symmetric and finite
-    /// off the diagonal.
+    /// Reads a group, and tells whether it is exactly symmetric and finite off the diagonal.
     #[simd]
-    fn read_exact(&mut self, simd: S, stack: &Stack, first: usize) -> bool {
-        let mut differences = Words::splat(simd, 0);
+    fn read(&mut self, simd: S, stack: &Stack, first: usize) -> bool {
         let (entries, targets) = (&mut self.entries[..], &self.targets[..]);
         stack.read_with(
             simd,
             first,
             &mut self.staging,
             #[inline(always)]
-            |index, vector| {
-                let (slot, second) = targets[index];
-                let before = std::mem::replace(&mut entries[slot as usize], vector);
-                let mask: Words<S> = fearless_simd::i32x16::splat(simd, second).bitcast();
-                differences |= (vector - before).to_bits() & mask;
+            |first, vectors| {
+                let targets = &targets[first..first + vectors.len()];
+                unrolled!(k => if k < vectors.len() { entries[targets[k] as usize] = vectors[k] });
             },
         );
+        let mut differences = Words::splat(simd, 0);
+        for (&slot, &upper) in self.below.iter().zip(&entries[self.scratch..]) {
+            differences |= (entries[slot as usize] - upper).to_bits();
+        }
         Lanes::from_bits(differences).simd_eq(0.0).all_true()
     }
 
-    /// Reads a group and averages it with its transpose.
+    /// Averages the group that was read with its transpose.
     #[simd]
     #[inline(never)]
-    fn read_averaged(&mut self, simd: S, stack: &Stack, first: usize) -> Flags {
-        let (p, zero) = (self.places.len(), splat(simd, 0.0));
-        stack.read_lanes(simd, first, &mut self.scratch, &mut self.staging);
-        let flags =
-            symmetrize(&mut self.scratch, p, &mut self.diagonals[..p], self.tolerance, zero);
-        self.diagonals[..p].fill(zero);
-        for i in 0..p {
-            for entry in i * p..=i * p + i {
-                self.entries[self.targets[entry].0 as usize] = self.scratch[entry];
+    fn average(&mut self, simd: S) -> Flags {
+        let (entries, uppers) = self.entries.split_at_mut(self.scratch);
+        let (zero, mut flags) = (splat(simd, 0.0), 0);
+        let (scales, mut pairs) = (&mut self.diagonals[..], self.below.iter().zip(uppers));
+        for (i, &(_, diagonal)) in self.places.iter().enumerate() {
+            scales[i] = entries[diagonal as usize].abs().sqrt();
+            for (&other, (&slot, &mut upper)) in scales[..i].iter().zip(&mut pairs) {
+                let lower = &mut entries[slot as usize];
+                *lower =
+                    average([*lower, upper], scales[i] * other, self.tolerance, zero, &mut flags);
             }
         }
+        scales[..self.places.len()].fill(zero);
         flags
     }
 
@@ -185,13 +193,13 @@ impl<S: Simd> Tiled<S> {
     fn inflation(&mut self, simd: S) -> Lanes<S> {
         let (side, rows) = (self.side, self.tiles_of(self.eliminated));
         let slots = triangle(rows) * side * side;
-        self.scratch[..slots].copy_from_slice(&self.entries[..slots]);
-        with_side!(side, invert_unit(simd, &mut self.scratch, 0, rows));
+        self.entries.copy_within(..slots, self.scratch);
+        with_side!(side, invert_unit(simd, &mut self.entries[self.scratch..], 0, rows));
         let mut largest = self.zero();
         for j in 0..rows * side {
             let mut sum = self.zero();
             for i in j..rows * side {
-                let entry = self.scratch[slot(side, i, j)];
+                let entry = self.entries[self.scratch + slot(side, i, j)];
                 sum = (entry * self.reciprocals()[i]).mul_add(entry, sum);
             }
             // A NaN must survive, and either order of `at_least` would drop some.
@@ -211,9 +219,8 @@ impl<S: Simd> Engine for Tiled<S> {
 
     #[inline(always)]
     fn load(&mut self, _: Context, stack: &Stack, first: usize) -> Result<Flags> {
-        self.exact = (self.exact || first.is_multiple_of(16 * LANES))
-            && self.read_exact(self.simd, stack, first);
-        let mut flags = if self.exact { 0 } else { self.read_averaged(self.simd, stack, first) };
+        let mut flags =
+            if self.read(self.simd, stack, first) { 0 } else { self.average(self.simd) };
         let (zero, entries) = (self.zero(), &mut self.entries[..]);
         for (slots, value) in self.padding.iter().zip([zero, zero + 1.0]) {
             for &slot in slots {
@@ -249,10 +256,8 @@ impl<S: Simd> Engine for Tiled<S> {
     fn eliminate(&mut self, _: Context, count: usize) -> Result<Flags> {
         let shape = (self.rows, self.tiles_of(count));
         let reciprocals = &mut self.diagonals[self.rows * self.side..];
-        with_side!(
-            self.side,
-            eliminate(self.simd, &mut self.entries, shape, reciprocals, &mut self.scratch)
-        );
+        let (entries, scratch) = self.entries.split_at_mut(self.scratch);
+        with_side!(self.side, eliminate(self.simd, entries, shape, reciprocals, scratch));
         self.eliminated = count;
         let mut positive = Mask::splat(self.simd, true);
         for &(_, slot) in &self.places[..count] {
@@ -284,24 +289,23 @@ impl<S: Simd> Engine for Tiled<S> {
 
     #[inline(always)]
     fn make_cholesky(&mut self) {
-        let roots = &mut self.scratch[..self.rows * self.side];
+        let (entries, scratch) = self.entries.split_at_mut(self.scratch);
+        let roots = &mut scratch[..self.rows * self.side];
         for (i, root) in roots.iter_mut().enumerate() {
-            let pivot = &mut self.entries[slot(self.side, i, i)];
+            let pivot = &mut entries[slot(self.side, i, i)];
             *pivot = pivot.sqrt();
             *root = *pivot;
         }
-        with_side!(self.side, scale_columns(self.simd, &mut self.entries, roots));
+        with_side!(self.side, scale_columns(self.simd, entries, roots));
     }
 
     #[inline(always)]
     fn invert(&mut self, _: Context, from: usize) -> Result<()> {
         let (from, to) = (if from == 0 { 0 } else { self.tiles_of(from) }, self.rows);
         let weights = &self.diagonals[self.rows * self.side..];
-        with_side!(self.side, invert_unit(self.simd, &mut self.entries, from, to));
-        with_side!(
-            self.side,
-            gram(self.simd, &mut self.entries, (from, to), weights, &mut self.scratch)
-        );
+        let (entries, scratch) = self.entries.split_at_mut(self.scratch);
+        with_side!(self.side, invert_unit(self.simd, entries, from, to));
+        with_side!(self.side, gram(self.simd, entries, (from, to), weights, scratch));
         Ok(())
     }
 
@@ -315,14 +319,14 @@ impl<S: Simd> Engine for Tiled<S> {
     #[inline(always)]
     fn standardize(&mut self, _: Context, sign: f64, limit: f64) -> Result<Flags> {
         let (zero, mut flags) = (self.zero(), 0);
-        let factors = &mut self.scratch[..self.rows * self.side];
+        let (entries, scratch) = self.entries.split_at_mut(self.scratch);
+        let factors = &mut scratch[..self.rows * self.side];
         for (i, factor) in factors.iter_mut().enumerate() {
-            let variance = &mut self.entries[slot(self.side, i, i)];
+            let variance = &mut entries[slot(self.side, i, i)];
             flags |= variance.not_above(zero);
             (*factor, *variance) = (variance.sqrt().recip(), zero + 1.0);
         }
-        let largest =
-            with_side!(self.side, scale_and_clip(self.simd, &mut self.entries, factors, sign));
+        let largest = with_side!(self.side, scale_and_clip(self.simd, entries, factors, sign));
         Ok(flags | (zero + limit).not_above(largest))
     }
 

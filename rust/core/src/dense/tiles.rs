@@ -14,20 +14,29 @@ pub const fn triangle(i: usize) -> usize {
     i * (i + 1) / 2
 }
 
-/// The side of the tiles, 1, 2 or 4, for a matrix of `p` rows. Small matrices gain from less padding.
+/// The side of the tiles, from 1 to 4, for a matrix of `p` rows. Small matrices gain from less
+/// padding.
+#[inline(always)]
 pub fn tile_side<S: Simd>(p: usize) -> usize {
     match p {
         ..=1 => 1,
-        7.. if is_wide::<S>() => 4,
-        _ => 2,
+        _ if p == 2 || !is_wide::<S>() => 2,
+        ..=33 if p.next_multiple_of(3) < p.next_multiple_of(4) => 3,
+        _ => 4,
     }
+}
+
+/// The whole tiles in `count` rows, for fewer than 32,768. A division would be slow.
+#[inline(always)]
+pub fn whole_tiles(side: usize, count: usize) -> usize {
+    (count * [0, 65_536, 32_768, 21_846, 16_384][side]) >> 16
 }
 
 /// Where entry (`i`, `j`) of the lower triangle lies, with tiles of side `side`.
 #[inline(always)]
 pub fn slot(side: usize, i: usize, j: usize) -> usize {
-    let (shift, within) = (side / 2, side - 1);
-    ((((triangle(i >> shift) + (j >> shift)) << shift) + (i & within)) << shift) + (j & within)
+    let (down, across) = (whole_tiles(side, i), whole_tiles(side, j));
+    ((triangle(down) + across - down) * side + i - across) * side + j
 }
 
 /// Calls a function that is generic over the tile side with the side given at run time.
@@ -35,6 +44,8 @@ macro_rules! with_side {
     ($side:expr, $function:ident($($argument:expr),*)) => {
         if $crate::simd::is_wide::<S>() && $side == 4 {
             $function::<S, 4>($($argument),*)
+        } else if $crate::simd::is_wide::<S>() && $side == 3 {
+            $function::<S, 3>($($argument),*)
         } else if $side == 1 {
             $function::<S, 1>($($argument),*)
         } else {
@@ -61,7 +72,7 @@ pub fn as_tiles_mut<S: Simd, const T: usize>(entries: &mut [Lanes<S>]) -> &mut [
 /// Written out in full, so that the conditions vanish and `sum` stays in registers.
 macro_rules! accumulate {
     ($sum:ident[$r:ident][$c:ident] += $a:expr, $b:expr; $k:ident $(if $condition:expr)?) => {
-        accumulate!(@each $k in 0 1 2 3 => for $r in 0..T {
+        $crate::simd::unrolled!($k in 0 1 2 3 => for $r in 0..T {
             for $c in 0..T {
                 if $k < T $(&& $condition)? {
                     $sum[$r][$c] = $a.mul_add($b, $sum[$r][$c]);
@@ -69,12 +80,6 @@ macro_rules! accumulate {
             }
         })
     };
-    (@each $k:ident in $($value:literal)* => $body:expr) => {{
-        $({
-            let $k: usize = std::convert::identity($value);
-            $body
-        })*
-    }};
 }
 pub(crate) use accumulate;
 
@@ -116,7 +121,7 @@ pub fn eliminate<S: Simd, const T: usize>(
             accumulate!(sum[r][c] += -a[r][k], b[c][k]; k if c <= r);
         }
         if i < limit {
-            accumulate!(@each k in 0 1 2 3 => if k < T {
+            unrolled!(k in 0 1 2 3 => if k < T {
                 let (reciprocal, before) = (sum[k][k].recip(), sum);
                 reciprocals[i][k] = reciprocal;
                 for r in k + 1..T {
@@ -282,7 +287,7 @@ fn map_below<S: Simd, const T: usize>(
     let (tiles, factors) = (as_tiles_mut::<S, T>(entries), factors.as_chunks::<T>().0);
     for (i, &down) in factors.iter().enumerate() {
         for (j, (tile, &across)) in tiles[triangle(i)..][..=i].iter_mut().zip(factors).enumerate() {
-            accumulate!(@each r in 0 1 2 3 => for c in 0..T {
+            unrolled!(r in 0 1 2 3 => for c in 0..T {
                 if r < T && (c < r || j < i) {
                     tile[r][c] = change(tile[r][c], down[r], across[c]);
                 }

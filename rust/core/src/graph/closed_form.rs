@@ -8,7 +8,9 @@ use super::Elimination;
 use super::fronts::{Separators, load};
 use crate::array::Array;
 use crate::dense::blas::{self, Matrix};
-use crate::dense::tiles::{backward, eliminate, invert_unit, slot, tile_side, triangle, with_side};
+use crate::dense::tiles::{
+    backward, eliminate, invert_unit, slot, tile_side, triangle, whole_tiles, with_side,
+};
 use crate::dense::{self, Options, suits_lanes};
 use crate::simd::*;
 use crate::{Context, Error, Result};
@@ -19,8 +21,8 @@ pub(super) struct Kernel<S: Simd> {
     tiles: Vec<Lanes<S>>,
     reciprocals: Vec<Lanes<S>>,
     scratch: Vec<Lanes<S>>,
-    /// For tiles of side 2 and 4, where each entry of a front lies.
-    places: [Vec<u32>; 2],
+    /// For tiles of side 1 to 4, where each entry of a front lies.
+    places: [Vec<u32>; 4],
     separator: Vec<u32>,
     variances: Vec<Lanes<S>>,
     /// At least the sum of the Σ_ii Θ_ii so far, and so a first, free [`screen`].
@@ -30,7 +32,7 @@ pub(super) struct Kernel<S: Simd> {
 impl<S: Simd> Kernel<S> {
     /// Room for cliques of up to `largest` variables.
     pub fn new(simd: S, largest: usize) -> Result<Self> {
-        let padded = largest.next_multiple_of(4);
+        let padded = (largest + 2).next_multiple_of(4);
         let lanes = |len| filled(len, splat(simd, 0.0));
         let entries = || (0..padded).flat_map(|i| (0..=i).map(move |j| (i, j)));
         Ok(Self {
@@ -38,7 +40,8 @@ impl<S: Simd> Kernel<S> {
             tiles: lanes(16 * triangle(padded / 4))?,
             reciprocals: lanes(padded)?,
             scratch: lanes(4 * padded)?,
-            places: [2, 4].map(|side| entries().map(|(i, j)| slot(side, i, j) as u32).collect()),
+            places: [1, 2, 3, 4]
+                .map(|side| entries().map(|(i, j)| slot(side, i, j) as u32).collect()),
             separator: Vec::new(),
             variances: lanes(padded)?,
             inflation: splat(simd, 0.0),
@@ -51,7 +54,8 @@ impl<S: Simd> Kernel<S> {
         let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
         let Self { front, tiles, reciprocals, scratch, variances, .. } = self;
         let side = tile_side::<S>(size);
-        let (padded, places) = ((size + side - 1) & !(side - 1), &self.places[side / 4]);
+        let rows = whole_tiles(side, size + side - 1);
+        let (padded, places) = (rows * side, &self.places[side - 1]);
         pad(front, size..padded, zero, one);
         for (&entry, &place) in front[..triangle(padded)].iter().zip(places) {
             tiles[place as usize] = entry;
@@ -59,7 +63,6 @@ impl<S: Simd> Kernel<S> {
         for i in 0..size {
             variances[i] = front[triangle(i) + i];
         }
-        let rows = padded >> (side / 2);
         with_side!(side, eliminate(simd, tiles, (rows, rows), reciprocals, scratch));
         let few = 5 * (size - first) <= size;
         if !few {
@@ -68,7 +71,7 @@ impl<S: Simd> Kernel<S> {
         for i in first..size {
             let (row, scale) = (&mut front[triangle(i)..][..=i], reciprocals[i].sqrt());
             if few {
-                let unit = &mut scratch[..(i | (side - 1)) + 1];
+                let unit = &mut scratch[..whole_tiles(side, i + side) * side];
                 unit.fill(zero);
                 unit[i] = scale;
                 with_side!(side, backward(simd, tiles, unit));

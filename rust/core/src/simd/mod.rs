@@ -8,6 +8,7 @@ mod buffer;
 mod level;
 pub mod math;
 mod memory;
+mod shuffle;
 mod square;
 mod transpose;
 
@@ -19,8 +20,9 @@ pub use level::{InstructionSet, instruction_set, is_wide, level};
 pub use memory::{
     Twin, collected, filled, flatten, flatten_mut, populate, prefetch, require_room, reserve, zeros,
 };
+pub use shuffle::transpose;
 pub use square::{is_symmetric, mirror_upper};
-pub use transpose::{gather, gather_with, scatter, scatter_all, scatter_every, transpose};
+pub use transpose::{gather, gather_short, gather_with, scatter, scatter_all, scatter_every};
 
 /// The logical width. It is the same on every CPU, so streams and groupings are too.
 pub const LANES: usize = 8;
@@ -37,6 +39,25 @@ pub type Mask<S> = fearless_simd::mask64x8<S>;
 pub fn splat<S: Simd>(simd: S, value: f64) -> Lanes<S> {
     Lanes::splat(simd, value)
 }
+
+/// A mask of the lanes from number `first` on.
+#[inline(always)]
+pub fn lanes_from<S: Simd>(simd: S, first: usize) -> Mask<S> {
+    Lanes::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]).simd_ge(first as f64)
+}
+
+/// A loop that is sure to be unrolled, so that arrays of vectors stay in registers and conditions
+/// on the counter vanish. Without a list of values it runs over the lanes.
+macro_rules! unrolled {
+    ($counter:ident => $body:expr) => { unrolled!($counter in 0 1 2 3 4 5 6 7 => $body) };
+    ($counter:ident in $($value:literal)* => $body:expr) => {{
+        $({
+            let $counter: usize = std::convert::identity($value);
+            $body;
+        })*
+    }};
+}
+pub(crate) use unrolled;
 
 /// The positions of the set bits of a mask, lowest first.
 pub fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {

@@ -4,70 +4,73 @@
 
 use super::*;
 
-/// The corners of the whole 8 x 8 blocks right of the diagonal, in an order that suits the cache.
+/// The corners of 8 x 8 blocks that cover the diagonal and all to its right, in an order that suits
+/// the cache. The last ones overlap their neighbours.
 #[inline(always)]
 fn for_blocks(n: usize, mut visit: impl FnMut(usize, usize)) {
-    const PATCH: usize = 8 * LANES;
-    let whole = n - n % LANES;
-    for top in (0..whole).step_by(PATCH) {
-        for left in (top..whole).step_by(PATCH) {
-            for row in (top..whole.min(top + PATCH)).step_by(LANES) {
-                for column in (left.max(row + LANES)..whole.min(left + PATCH)).step_by(LANES) {
-                    visit(row, column);
+    const PATCH: usize = 8;
+    let (count, start) = (n.div_ceil(LANES), |block: usize| (block * LANES).min(n - LANES));
+    for top in (0..count).step_by(PATCH) {
+        for left in (top..count).step_by(PATCH) {
+            for row in top..count.min(top + PATCH) {
+                for column in left.max(row)..count.min(left + PATCH) {
+                    visit(start(row), start(column));
                 }
             }
         }
     }
 }
 
-/// The entries on and right of the diagonal that those blocks leave out.
-#[inline(always)]
-fn for_remainder(n: usize, mut visit: impl FnMut(usize, usize)) {
-    let whole = n - n % LANES;
-    for column in 0..n {
-        let first = if column < whole { column - column % LANES } else { 0 };
-        (first..column + 1).for_each(|row| visit(row, column));
-    }
+/// The row and column of each entry on and right of the diagonal.
+fn upper_entries(n: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..n).flat_map(move |row| (row..n).map(move |column| (row, column)))
 }
 
 #[inline(always)]
 fn block<S: Simd>(simd: S, values: &[f64], stride: usize) -> [Lanes<S>; LANES] {
     let mut rows = [splat(simd, 0.0); LANES];
-    for row in 0..LANES {
-        rows[row] = Lanes::from_slice(simd, &values[row * stride..][..LANES]);
-    }
+    unrolled!(row => rows[row] = Lanes::from_slice(simd, &values[row * stride..row * stride + LANES]));
     rows
 }
 
 /// Copies what lies right of the diagonal to its mirror image.
 pub fn mirror_upper(values: &mut [f64], n: usize, stride: usize) {
+    if n < LANES {
+        return upper_entries(n).for_each(|(i, j)| values[j * stride + i] = values[i * stride + j]);
+    }
     with_simd!(simd => for_blocks(n, #[inline(always)] |row, column| {
-        let columns = transpose(block(simd, &values[row * stride + column..], stride));
-        for index in 0..LANES {
-            columns[index].store_slice(&mut values[(column + index) * stride + row..][..LANES]);
+        let mut columns = transpose(block(simd, &values[row * stride + column..], stride));
+        let lower = &mut values[column * stride + row..];
+        if column < row + LANES {
+            let old = block(simd, lower, stride);
+            unrolled!(k => columns[k] = lanes_from(simd, column + k - row).select(old[k], columns[k]));
         }
+        unrolled!(k => columns[k].store_slice(&mut lower[k * stride..k * stride + LANES]));
     }));
-    for_remainder(n, |row, column| values[column * stride + row] = values[row * stride + column]);
 }
 
 /// Whether the matrix is finite and exactly symmetric.
+#[inline]
 pub fn is_symmetric(values: &[f64], n: usize, stride: usize) -> bool {
-    let in_blocks = || {
-        with_simd!(simd => {
-            let mut differences = splat(simd, 0.0);
-            for_blocks(n, #[inline(always)] |row, column| {
-                let upper = transpose(block(simd, &values[row * stride + column..], stride));
-                let lower = block(simd, &values[column * stride + row..], stride);
-                for index in 0..LANES {
-                    differences += (upper[index] - lower[index]).abs();
-                }
-            });
-            differences.reduce_sum()
-        })
-    };
-    let mut total = if n < 2 * LANES { 0.0 } else { in_blocks() };
-    for_remainder(n, |row, column| {
-        total += (values[row * stride + column] - values[column * stride + row]).abs();
-    });
-    total == 0.0
+    match n {
+        ..LANES => {
+            upper_entries(n).all(|(i, j)| values[i * stride + j] - values[j * stride + i] == 0.0)
+        }
+        _ => with_simd!(simd => blocks_agree(simd, values, n, stride)),
+    }
+}
+
+#[simd]
+fn blocks_agree<S: Simd>(simd: S, values: &[f64], n: usize, stride: usize) -> bool {
+    let mut differences = [Words::splat(simd, 0); 2];
+    for_blocks(
+        n,
+        #[inline(always)]
+        |row, column| {
+            let upper = transpose(block(simd, &values[row * stride + column..], stride));
+            let lower = block(simd, &values[column * stride + row..], stride);
+            unrolled!(k => differences[k % 2] |= (upper[k] - lower[k]).to_bits());
+        },
+    );
+    Lanes::from_bits(differences[0] | differences[1]).simd_eq(0.0).all_true()
 }

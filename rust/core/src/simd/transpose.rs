@@ -3,31 +3,8 @@
 #![allow(unsafe_code)]
 
 use super::memory::store_front;
+use super::shuffle::{regroup, regroups};
 use super::*;
-
-/// A loop over the lanes that is sure to be unrolled, so that arrays of vectors stay in registers.
-macro_rules! each_lane {
-    ($lane:ident => $body:expr) => { each_lane!($lane in 0 1 2 3 4 5 6 7 => $body) };
-    ($lane:ident in $($value:literal)* => $body:expr) => {
-        $({
-            let $lane: usize = $value;
-            $body;
-        })*
-    };
-}
-
-/// Transposes eight vectors as an 8 x 8 matrix.
-#[inline(always)]
-pub fn transpose<S: Simd>(mut rows: [Lanes<S>; LANES]) -> [Lanes<S>; LANES] {
-    for _ in 0..3 {
-        let (a, b) = rows[0].interleave(rows[4]);
-        let (c, d) = rows[1].interleave(rows[5]);
-        let (e, f) = rows[2].interleave(rows[6]);
-        let (g, h) = rows[3].interleave(rows[7]);
-        rows = [a, b, c, d, e, f, g, h];
-    }
-    rows
-}
 
 /// Reads `entries.len()` numbers from the start of each of eight byte slices, one slice per lane.
 ///
@@ -39,40 +16,105 @@ pub fn gather<S: Simd>(simd: S, items: [&[u8]; LANES], entries: &mut [Lanes<S>])
         &items,
         entries.len(),
         #[inline(always)]
-        |index, vector| entries[index] = vector,
+        |first, vectors| entries[first..][..vectors.len()].copy_from_slice(vectors),
     );
 }
 
-/// [`gather`] of `len` numbers, each handed to `visit` with its index. The last few may come twice.
+/// The starts of the blocks of eight that cover `len` numbers, of which the last may overlap; and
+/// whether one number is left. That is so for every odd square, and it is cheaper on its own.
+#[inline(always)]
+fn blocks(len: usize) -> (impl Iterator<Item = usize>, bool) {
+    let starts = (0..(len + LANES - 2) / LANES).map(move |block| (block * LANES).min(len - LANES));
+    (starts, len % LANES == 1)
+}
+
+/// [`gather`] of `len` numbers, handed to `visit` a few at a time with the index of the first.
+/// The last few may come twice.
 #[inline(always)]
 pub fn gather_with<S: Simd>(
     simd: S,
     items: &[&[u8]; LANES],
     len: usize,
-    mut visit: impl FnMut(usize, Lanes<S>),
+    mut visit: impl FnMut(usize, &[Lanes<S>]),
 ) {
-    let mut vector = splat(simd, 0.0);
+    let mut done = 0;
     if items.iter().any(|item| item.len() / 8 < len.max(LANES)) {
-        for index in 0..len {
-            for lane in 0..LANES {
-                vector[lane] = bytemuck::pod_read_unaligned(&items[lane][index * 8..][..8]);
-            }
-            visit(index, vector);
-        }
-        return;
-    }
-    if len < LANES {
+    } else if len < LANES {
         // SAFETY: every item was just seen to hold a whole vector.
         let columns = unsafe { read_block(simd, items, 0, len) };
-        each_lane!(index => if index < len { visit(index, columns[index]) });
-        return;
+        return unrolled!(index => if index < len { visit(index, &[columns[index]]) });
+    } else {
+        let (starts, one_left) = blocks(len);
+        for first in starts {
+            // SAFETY: every item was just seen to hold `len` numbers.
+            visit(first, &unsafe { read_block(simd, items, first, len) });
+        }
+        done = len - usize::from(one_left);
     }
-    for block in 0..len.div_ceil(LANES) {
-        let first = (block * LANES).min(len - LANES);
-        // SAFETY: every item was just seen to hold `len` numbers.
-        let columns = unsafe { read_block(simd, items, first, len) };
-        each_lane!(index => visit(first + index, columns[index]));
+    for index in done..len {
+        let mut vector = splat(simd, 0.0);
+        unrolled!(lane => vector[lane] = bytemuck::pod_read_unaligned(&items[lane][index * 8..][..8]));
+        visit(index, &[vector]);
     }
+}
+
+/// Calls a generic function with `N` set to the length, if [`regroup`] takes it.
+macro_rules! with_short_length {
+    ($len:expr, $function:ident($($argument:expr),*)) => {
+        regroups::<S>($len) && match $len {
+            1 => $function::<S, 1>($($argument),*),
+            2 => $function::<S, 2>($($argument),*),
+            3 => $function::<S, 3>($($argument),*),
+            4 => $function::<S, 4>($($argument),*),
+            _ => false,
+        }
+    };
+}
+
+/// [`gather_with`] for eight items back to back, if they are short enough for that to be faster.
+/// Returns whether they were.
+#[inline(always)]
+pub fn gather_short<S: Simd>(
+    simd: S,
+    items: &[u8],
+    len: usize,
+    visit: impl FnMut(usize, &[Lanes<S>]),
+) -> bool {
+    with_short_length!(len, read_short(simd, items, visit))
+}
+
+#[inline(always)]
+fn read_short<S: Simd, const N: usize>(
+    simd: S,
+    items: &[u8],
+    mut visit: impl FnMut(usize, &[Lanes<S>]),
+) -> bool {
+    let (lines, mut vectors) = (&items.as_chunks::<64>().0[..N], [splat(simd, 0.0); N]);
+    for k in 0..N {
+        vectors[k] = Lanes::load_array(simd, bytemuck::pod_read_unaligned(&lines[k]));
+        prefetch(lines, k + ahead(N) / LANES);
+    }
+    visit(0, &regroup::<S, N, false>(vectors));
+    true
+}
+
+#[inline(always)]
+fn write_short<S: Simd, const N: usize>(
+    simd: S,
+    out: &mut [f64],
+    entry: impl Fn(usize, usize, usize) -> Lanes<S>,
+) -> bool {
+    let Some(lines) = out.as_chunks_mut::<LANES>().0.get_mut(..N) else { return false };
+    let mut vectors = [splat(simd, 0.0); N];
+    for k in 0..N {
+        vectors[k] = entry(0, N, k);
+    }
+    let vectors = regroup::<S, N, true>(vectors);
+    for k in 0..N {
+        lines[k] = vectors[k].to_array();
+        prefetch(lines, k + ahead(N) / LANES);
+    }
+    true
 }
 
 /// Eight numbers of each item, transposed. Bounds checks would double its cost.
@@ -87,7 +129,7 @@ unsafe fn read_block<S: Simd>(
     len: usize,
 ) -> [Lanes<S>; LANES] {
     let mut rows = [splat(simd, 0.0); LANES];
-    each_lane!(lane => {
+    unrolled!(lane => {
         // SAFETY: the caller vouches for the range, and any bits are a valid `f64`.
         let numbers = unsafe { items[lane].as_ptr().add(first * 8).cast::<[f64; LANES]>().read_unaligned() };
         rows[lane] = Lanes::load_array(simd, numbers);
@@ -112,7 +154,7 @@ pub fn scatter<S: Simd>(simd: S, entries: &[Lanes<S>], order: &[u32], out: &mut 
         order.len(),
         out,
         #[inline(always)]
-        |k| entries[order[k] as usize],
+        |first, count, k| entries[order[first..first + count][k] as usize],
     );
 }
 
@@ -130,35 +172,57 @@ pub fn scatter_every<S: Simd, const STEP: usize>(simd: S, entries: &[Lanes<S>], 
         entries.len().div_ceil(STEP),
         out,
         #[inline(always)]
-        |k| entries[k * STEP],
+        |first, count, k| entries[first * STEP..][..(count - 1) * STEP + 1][k * STEP],
     );
 }
 
+/// `entry(first, count, k)` is number `k` of the `count` from `first` on. Asking so lets one
+/// bounds check serve them all.
 #[inline(always)]
-fn scatter_from<S: Simd>(simd: S, len: usize, out: &mut [f64], entry: impl Fn(usize) -> Lanes<S>) {
-    let mut columns = [splat(simd, 0.0); LANES];
-    if len == 1 && out.len() >= LANES {
-        entry(0).store_slice(&mut out[..LANES]);
+fn scatter_from<S: Simd>(
+    simd: S,
+    len: usize,
+    out: &mut [f64],
+    entry: impl Fn(usize, usize, usize) -> Lanes<S> + Copy,
+) {
+    if with_short_length!(len, write_short(simd, out, entry)) {
+    } else if len >= LANES && out.len() / LANES >= len {
+        write_blocks(simd, (LANES, len), out, entry);
     } else if len >= LANES {
-        let (count, start) =
-            (if out.len() / LANES >= len { LANES } else { out.len() / len }, out.as_mut_ptr());
-        for block in 0..len.div_ceil(LANES) {
-            let first = (block * LANES).min(len - LANES);
-            each_lane!(index => columns[index] = entry(first + index));
-            let rows = transpose(columns);
-            each_lane!(lane => if lane < count {
-                // SAFETY: `out` holds `count` items, and these eight numbers lie inside one.
-                let slot = unsafe { std::slice::from_raw_parts_mut(start.add(lane * len + first), LANES) };
-                rows[lane].store_slice(slot);
-                prefetch(slot, ahead(len));
-            });
-        }
+        write_blocks(simd, (out.len() / len, len), out, entry);
     } else if len > 0 {
-        each_lane!(index => if index < len { columns[index] = entry(index) });
+        let mut columns = [splat(simd, 0.0); LANES];
+        unrolled!(k => if k < len { columns[k] = entry(0, len, k) });
         let rows = transpose(columns);
-        each_lane!(lane => if let Some(slot) = out.get_mut(lane * len..lane * len + len) {
+        unrolled!(lane => if let Some(slot) = out.get_mut(lane * len..lane * len + len) {
             store_front(rows[lane], slot);
         });
+    }
+}
+
+/// Writes `count` items of at least eight numbers.
+#[inline(always)]
+fn write_blocks<S: Simd>(
+    simd: S,
+    (count, len): (usize, usize),
+    out: &mut [f64],
+    entry: impl Fn(usize, usize, usize) -> Lanes<S>,
+) {
+    let (out, mut columns) = (&mut out[..count * len], [splat(simd, 0.0); LANES]);
+    let (starts, one_left) = blocks(len);
+    for first in starts {
+        unrolled!(k => columns[k] = entry(first, LANES, k));
+        let rows = transpose(columns);
+        unrolled!(lane => if lane < count {
+            let at = lane * len + first;
+            // SAFETY: `out` holds `count` items, and these eight numbers lie inside one.
+            rows[lane].store_slice(unsafe { out.get_unchecked_mut(at..at + LANES) });
+            prefetch(out, ahead(len) + (first + lane) * LANES);
+        });
+    }
+    if one_left {
+        let last = entry(len - 1, 1, 0);
+        unrolled!(lane => if lane < count { out[lane * len + len - 1] = last[lane] });
     }
 }
 
@@ -178,6 +242,7 @@ mod tests {
                     let mut entries = vec![splat(simd, 0.0); len];
                     gather(simd, std::array::from_fn(|lane| &bytes[lane * len * 8..]), &mut entries);
                     assert_eq!(entries[len - 1][2], (3 * len - 1) as f64);
+                    gather_short(simd, bytes, len, |_, short| assert_eq!(flatten(short), flatten(&entries)));
                     scatter(simd, &entries, &order, &mut out);
                 });
                 assert_eq!(out, items[..count * len]);
