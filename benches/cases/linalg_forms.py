@@ -100,7 +100,9 @@ register(
 )
 register("precision_update", {"NumPy": numpy_precision_update}, with_points)
 register("correlation", {"NumPy": to_unit_diagonal})
-register("rank, singular", {"NumPy": lambda cov: np.linalg.matrix_rank(cov, hermitian=True)}, half_rank)
+register(
+    "rank, singular", {"NumPy": lambda cov: np.linalg.matrix_rank(cov, hermitian=True)}, half_rank
+)
 register("is_psd", {"NumPy": numpy_is_psd})
 
 

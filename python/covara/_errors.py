@@ -43,9 +43,10 @@ class ConvergenceError(RuntimeError):
     """An iteration stopped short of its tolerance."""
 
 
-def _refuse_overflow(kind: str, flag: int) -> NoReturn:
+def refuse_overflow(*_: object) -> NoReturn:
+    """Raises the error that a result has overflowed."""
     raise ValueError("the result is beyond the range of float64; rescale the variables")
 
 
 #: A decorator that makes an overflow in NumPy the error that it is in the core.
-refusing_overflow = np.errstate(over="call", call=_refuse_overflow)
+refusing_overflow = np.errstate(over="call", call=refuse_overflow)

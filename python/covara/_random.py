@@ -48,7 +48,7 @@ def resolve_seed(rng: Rng) -> int:
 
 def spawn_seeds(seed: int, count: int) -> list[int]:
     """The seeds of ``SeedSequence(seed).spawn(count)``: streams independent of `seed`'s own."""
-    return [_hashed(child) for child in np.random.SeedSequence(seed).spawn(count)]
+    return [_hashed(np.random.SeedSequence(seed, spawn_key=(k,))) for k in range(count)]
 
 
 def _hashed(sequence: np.random.SeedSequence) -> int:

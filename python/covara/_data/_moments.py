@@ -18,7 +18,6 @@ from ._parameters import (
     batch_shape,
     default_rtol,
     describe,
-    outer,
     read_parameters,
     symmetric_copy,
 )
@@ -240,11 +239,11 @@ class Moments(Named):
             gap += self._remainder
         return gap if low is None else gap - low
 
-    @refusing_overflow
     def scatter_about(self, b: ArrayLike) -> FloatArray:
         """The sum of (x - b)(x - b)ᵀ over the rows, for points `b` of shape ``(..., p)``."""
-        gap = self.mean_minus(read_points(b, self.p, self.names, "b", scalar=True))
-        return self.scatter + self.n * outer(gap)
+        point = read_points(b, self.p, self.names, "b", scalar=True)
+        batch_shape(moments=self.batch_shape, other=point.shape[:-1])
+        return _core.data.scatter_about(self._sums(True), point)
 
     def marginal(self, keep: Selection) -> Moments:
         """The moments of the chosen variables, in the order given."""
@@ -291,7 +290,7 @@ class Moments(Named):
             return NotImplemented
         other = other._in_order_of(self)
         batch_shape(moments=other.batch_shape, other=self.batch_shape)
-        covs = self.has_cov or other.has_cov
+        covs = self._cov is not None or other._cov is not None
         mean, remainder, cov = _core.data.pool(self._sums(covs), other._sums(covs))
         (a, b), (c, d) = self._epsilons, other._epsilons
         return object.__new__(type(self))._fill(
@@ -305,7 +304,7 @@ class Moments(Named):
         )
 
     def _sums(self, covs: bool) -> tuple[int, FloatArray, FloatArray, FloatArray]:
-        """What the kernel pools."""
+        """The sample as the kernels take it."""
         remainder = np.zeros(self.p) if self._remainder is None else self._remainder
         return self.n, self.mean, remainder, self._spread if covs else np.empty((0, 0))
 

@@ -37,7 +37,7 @@ def checked_names(
 
 def names_at(names: Names, chosen: Iterable[int]) -> Names:
     """The names of the variables at these positions."""
-    return None if names is None else tuple(names[i] for i in chosen)
+    return None if names is None else tuple([names[i] for i in chosen])
 
 
 def column_label(names: Names, position: int) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from .._arguments import RealArray, epsilon_of
 
 _EPSILONS = {np.dtype(code): epsilon_of(np.empty(0, code)) for code in "dfe?bhiqBHIQ"}
+_SHORT = 1000
 
 
 def pandas_columns(x: Any) -> tuple[Hashable, ...] | None:
@@ -22,6 +23,11 @@ def pandas_columns(x: Any) -> tuple[Hashable, ...] | None:
 
 def pandas_values(x: Any) -> tuple[RealArray, float] | None:
     """As `frame_values`, for a pandas frame whose columns are all plain NumPy numbers."""
+    if len(x) <= _SHORT:
+        # Asking for the dtypes is the slow part. A locked view of several columns has only one.
+        values = x.to_numpy()
+        if not values.flags.writeable and values.shape[1] > 1 and values.dtype in _EPSILONS:
+            return values, _EPSILONS[values.dtype]
     kinds = set(x.dtypes.tolist())
     if not kinds or not kinds <= _EPSILONS.keys():
         return None

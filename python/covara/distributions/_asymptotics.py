@@ -8,15 +8,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import FloatArray, RealArray, at_index, finite_array, first_index, real_array
+from .. import _core
+from .._arguments import (
+    EPS,
+    FloatArray,
+    RealArray,
+    at_index,
+    finite_array,
+    first_index,
+    real_array,
+    some,
+)
 from .._data import NanPolicy, point_names, read
 from .._data._parameters import batch_shape
-from .._errors import refusing_overflow
-from ._derivative import derivative
+from ._derivative import derivatives
 from ._gaussian import Gaussian
 from ._geometry import Geometry
-
-_EPS = 2.0**-52
 
 
 def kurtosis(x: Any, *, nan_policy: NanPolicy = "raise") -> FloatArray:
@@ -35,35 +42,17 @@ def kurtosis(x: Any, *, nan_policy: NanPolicy = "raise") -> FloatArray:
     moments, n = data.moments, data.n
     rows = data.rows
     moments.require_varying(data.argument)
-    geometry = Geometry(
-        moments.mean[..., None, :], moments.cov_mle[..., None, :, :], None, moments.rtol
-    )
-    rank = geometry.rank[..., 0]
-    if (rank >= n - 1).any():
+    # In a stack, each sample's geometry is spread along its rows.
+    spread: Any = (..., None) if data.batch_shape else (...,)
+    geometry = Geometry(moments.mean[*spread, :], moments.cov[*spread, :, :], None, moments.rtol)
+    rank = geometry.rank[..., 0] if data.batch_shape else geometry.rank
+    if some(rank >= n - 1):
         raise ValueError(
             f"the kurtosis of {data.p} variables needs at least {data.p + 2} rows, "
             f"but {data.argument} has {n}"
         )
-    distances = geometry.locate(rows, squared=True)[0]
-    return np.vecdot(distances, distances) * (n + 1) / (n * (n - 1) * rank * (rank + 2)) - 1  # type: ignore[no-any-return]
-
-
-@refusing_overflow
-def fourth_moments(
-    matrix: FloatArray, paired: ArrayLike, plain: ArrayLike | None = None
-) -> FloatArray:
-    """`paired` (Σ_ik Σ_jl + Σ_il Σ_jk) + `plain` Σ_ij Σ_kl, with rows ij and columns kl."""
-    p, weight = matrix.shape[-1], np.asarray(paired)[..., None, None]
-    batch = np.broadcast_shapes(matrix.shape[:-2], np.shape(paired))
-    result = np.empty((*batch, p, p, p, p))
-    # One value of i at a time, so that nothing else is as large as the result.
-    for i in range(p):
-        block = matrix[..., i, None, :, None] * matrix[..., :, None, :]
-        result[..., i, :, :, :] = weight[..., None] * (block + block.mT)
-        if plain is not None:
-            products = matrix[..., i, :, None, None] * matrix[..., None, :, :]
-            result[..., i, :, :, :] += np.asarray(plain)[..., None, None, None] * products
-    return result.reshape(*batch, p * p, p * p)
+    distances = geometry.locate(rows, True)[0]
+    return np.vecdot(distances, distances) * ((n + 1) * n / (n - 1) ** 3) / (rank * (rank + 2)) - 1  # type: ignore[no-any-return]
 
 
 def cov_of_cov(cov: ArrayLike, kurtosis: ArrayLike = 0) -> FloatArray:
@@ -77,18 +66,18 @@ def cov_of_cov(cov: ArrayLike, kurtosis: ArrayLike = 0) -> FloatArray:
     >>> cov_of_cov([[2]], kurtosis=1)
     array([[20.]])
     """
-    geometry = Geometry.read((None, "mean"), (cov, "cov"), None, None)
+    geometry = Geometry.read(None, cov, ("mean", "cov"))
     kappa = finite_array(kurtosis, "kurtosis")
     batch_shape(cov=geometry.batch_shape, kurtosis=kappa.shape)
     least = -2 / (geometry.rank + 2)
-    impossible = kappa < least - 4 * _EPS
-    if impossible.any():
+    impossible = kappa[()] < least - 4 * EPS
+    if some(impossible):
         index = first_index(impossible)
         raise ValueError(
             f"kurtosis{at_index(index)} must be at least -2 / (rank + 2) = "
             f"{np.broadcast_to(least, impossible.shape)[index]:.6g}; no elliptical law has less"
         )
-    return fourth_moments(geometry.matrix, 1 + kappa, kappa)
+    return _core.laws.fourth_moments(geometry.matrix, np.asarray(1 + kappa[()]), kappa)
 
 
 def delta_method(
@@ -124,7 +113,7 @@ def delta_method(
     if len(shape) == 2 and shape[0] == 1 and point_names(estimate, "estimate"):
         shape = ()  # A frame of one row is one point, by name.
     flat = finite_array(estimate, "estimate").ravel() if len(shape) > 1 else estimate
-    geometry = Geometry.read((flat, "estimate"), (cov, "cov"), None, None)
+    geometry = Geometry.read(flat, cov, ("estimate", "cov"))
     point = geometry.center.reshape(-1)
     if point.size != geometry.p:
         raise ValueError(f"estimate must be one point of {geometry.p} variables, not a stack")
@@ -136,9 +125,7 @@ def delta_method(
     value = finite_array(flattened(point), "the function's value at the estimate")
     if jacobian is None:
         spreads = geometry.deviations.reshape(-1, geometry.p).max(axis=0, initial=0)
-        slopes = np.zeros((value.size, geometry.p))
-        for j in np.flatnonzero(spreads):
-            slopes[:, j] = derivative(flattened, point, int(j), spreads[j])
+        slopes = derivatives(flattened, point, spreads)
     else:
         slopes = finite_array(jacobian(point.reshape(shape).copy()), "the Jacobian")
         if slopes.size != value.size * geometry.p or (
@@ -146,5 +133,5 @@ def delta_method(
         ):
             wanted = (value.size, geometry.p)
             raise ValueError(f"the Jacobian must have shape {wanted}, but has shape {slopes.shape}")
-    law = object.__new__(Gaussian)._place(geometry.moved(np.zeros(geometry.p)))
+    law = object.__new__(Gaussian)._place(geometry.centered)
     return law.transform(slopes.reshape(value.size, geometry.p), value, names=names)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._arguments import FloatArray, RealArray, epsilon_of
 
@@ -13,67 +14,83 @@ Function = Callable[[FloatArray], RealArray]
 
 
 class _Difference(NamedTuple):
+    """Each has a row for each variable, and a column for each of the function's values."""
+
     slope: FloatArray
     #: How far the slopes on the two sides differ.
     bend: FloatArray
     rounding: FloatArray
 
 
-def derivative(function: Function, point: FloatArray, j: int, spread: float) -> FloatArray:
-    """The derivative in variable `j`, whose standard error is `spread`.
+@np.errstate(all="ignore")
+def derivatives(function: Function, point: FloatArray, spreads: FloatArray) -> FloatArray:
+    """The Jacobian, with zeros for the variables whose standard error in `spreads` is zero.
 
     No one step suits every function. Central differences with growing steps are extrapolated by
     Richardson's rule, and the surest is taken of those that agree with the finer ones.
     """
-    best, error, agreeing = np.array(np.nan), np.array(np.inf), np.array(True)
+    middle, sizes, going = function(point), np.abs(point), spreads > 0
+    # Powers of two are added to the point with little or no rounding.
+    steps = 2.0 ** np.ceil(np.log2(np.maximum(1e-6 * spreads, 1e-13 * sizes)))
+    longest, taken = 16 * np.minimum(np.maximum(sizes, spreads), 1e300), np.zeros(len(point))
+    best = np.full((len(point), len(middle)), np.nan)
+    error, agreeing = np.full(best.shape, np.inf), np.full(best.shape, True)
     finest: list[_Difference] = []
     previous: list[tuple[FloatArray, FloatArray]] = []
-    for difference in _differences(function, point, j, spread):
-        slope, finest = difference.slope, [*finest, difference][:3]
+    while len(finest) < 3 or going.any():
+        difference = _difference(function, point, middle, steps, going)
+        slope, finest, taken = difference.slope, [*finest, difference][:3], taken + going
         row = [(slope, difference.rounding)]
-        with np.errstate(all="ignore"):
-            for order, (finer, noise) in enumerate(previous[:3], start=1):
-                gap = finer - row[-1][0]
-                guess, doubt = finer + gap / (16**order - 1), abs(gap) + noise
-                row.append((guess, noise))
-                fits = ~(abs(guess - best) > 8 * error + 1e-4 * abs(best))
-                better = agreeing & fits & (doubt < error)
-                best, error = np.where(better, guess, best), np.where(better, doubt, error)
-            agreeing = agreeing & ~(abs(slope - best) > 100 * error + abs(best))
-        if not agreeing.any():
-            break
-        previous = row
-    if len(finest) < 3 or not np.isfinite(best).all() or _is_rough(*finest):
+        for order, (finer, noise) in enumerate(previous[:3], start=1):
+            gap = finer - row[-1][0]
+            guess, doubt = finer + gap / (16**order - 1), abs(gap) + noise
+            row.append((guess, noise))
+            fits = ~(abs(guess - best) > 8 * error + 1e-4 * abs(best))
+            better = agreeing & fits & (doubt < error)
+            best, error = np.where(better, guess, best), np.where(better, doubt, error)
+        agreeing &= ~(abs(slope - best) > 100 * error + abs(best))
+        previous, steps = row, 4 * steps
+        going &= agreeing.any(axis=1) & (steps <= longest)
+    failed = (spreads > 0) & ((taken < 3) | (~np.isfinite(best) | _is_rough(*finest)).any(axis=1))
+    if failed.any():
         raise ValueError(
-            f"the function has no derivative that can be found in variable {j} at the estimate; "
-            "if it has one, pass jacobian="
+            f"the function has no derivative that can be found in variable {failed.argmax()} at "
+            "the estimate; if it has one, pass jacobian="
         )
-    return np.where(abs(best) > error, best, 0.0)
+    return np.where(abs(best) > error, best, 0.0).T
 
 
-def _differences(
-    function: Function, point: FloatArray, j: int, spread: float
-) -> Iterator[_Difference]:
-    """Central differences, with each step four times the last."""
-    size, offset, middle = abs(point[j]), np.zeros(point.shape), function(point)
-    # Powers of two are added to the point with little or no rounding.
-    offset[j] = 2.0 ** np.ceil(np.log2(max(1e-6 * spread, 1e-13 * size)))
-    while offset[j] / 16 <= min(max(size, spread), 1e300):
-        with np.errstate(all="ignore"):
-            try:
-                above, below = function(point + offset), function(point - offset)
-            except (ValueError, ArithmeticError):
-                return  # The step has left the function's domain.
-            eps = epsilon_of(above)
-            slope = np.subtract(above, below, dtype=np.float64) / (2 * offset[j])
-            rounding = 4 * eps * (np.maximum(abs(above), abs(below)) + size * abs(slope))
-            bend = abs(np.add(above, below, dtype=np.float64) - 2.0 * middle)
-        yield _Difference(slope, bend / offset[j], rounding / offset[j])
-        offset[j] *= 4
+def _difference(
+    function: Function,
+    point: FloatArray,
+    middle: RealArray,
+    steps: FloatArray,
+    going: NDArray[np.bool_],
+) -> _Difference:
+    """Central differences in the variables that are `going`, and NaN in the others.
+
+    A variable whose step leaves the function's domain stops going.
+    """
+    above, below = np.full((2, len(point), len(middle)), np.nan)
+    moved = point.copy()
+    for j in np.flatnonzero(going).tolist():
+        try:
+            moved[j] = point[j] + steps[j]
+            ahead = function(moved)
+            moved[j] = point[j] - steps[j]
+            below[j], above[j] = function(moved), ahead
+        except (ValueError, ArithmeticError):
+            going[j] = False
+        moved[j] = point[j]
+    step = steps[:, None]
+    slope = (above - below) / (2 * step)
+    reach = np.maximum(abs(above), abs(below)) + abs(point[:, None] * slope)
+    bend = abs(above + below - 2.0 * middle.astype(np.float64))
+    return _Difference(slope, bend / step, 4 * epsilon_of(middle) * reach / step)
 
 
-def _is_rough(a: _Difference, b: _Difference, c: _Difference) -> bool:
+def _is_rough(a: _Difference, b: _Difference, c: _Difference) -> NDArray[np.bool_]:
     """Whether, as steps shrink from `c` to `a`, slopes grow as at a jump or bend as at a corner."""
     jump = (abs(a.slope) > 1.5 * abs(b.slope)) & (abs(b.slope) > 1.5 * abs(c.slope))
-    corner = np.isclose(a.bend, b.bend, 0.1, 0) & np.isclose(b.bend, c.bend, 0.1, 0)
-    return bool((jump * abs(a.slope) + corner * a.bend > 1000 * a.rounding).any())
+    corner = (abs(a.bend - b.bend) <= 0.1 * b.bend) & (abs(b.bend - c.bend) <= 0.1 * c.bend)
+    return jump * abs(a.slope) + corner * a.bend > 1000 * a.rounding

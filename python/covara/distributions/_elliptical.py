@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import FloatArray, RealArray
+from .._arguments import FloatArray, RealArray, some
 from .._immutable import cached_property
 from .._random import Request
-from ._gamma import LOG_TWO_PI
 from ._geometry import Geometry
 from ._student import StudentT
 from ._univariate import Univariate
-from ._vector import ScaledLaw, VectorLaw
+from ._vector import LOG_TWO_PI, ScaledLaw, VectorLaw
 
 
 class NoClosedFormError(NotImplementedError, ValueError):
@@ -58,7 +57,7 @@ class ScaleMixture(ScaledLaw):
         names: Iterable[Hashable] | None = None,
         rtol: float | None = None,
     ) -> None:
-        geometry = Geometry.read((loc, "loc"), (scale, "scale"), names, rtol)
+        geometry = Geometry.read(loc, scale, ("loc", "scale"), names, rtol)
         self._place(geometry, _mixing=Univariate(mixing, "mixing"))
 
     def _parameters(self) -> dict[str, Any]:
@@ -103,22 +102,26 @@ class ScaleMixture(ScaledLaw):
         """The same law as a t law, if it is one."""
         if len(self._form) == 2 or self._form.psi > 0:
             return None
-        df = np.array(-2.0 * self._form.order)
-        geometry = self._geometry.scaled(np.array(self._form.chi / df))
+        df: Any = np.float64(-2.0 * self._form.order)
+        geometry = self._geometry.scaled(self._form.chi / df)
         return object.__new__(StudentT)._place(geometry, _df=df)
+
+    @cached_property
+    def _log_integral(self) -> FloatArray:
+        return self._form.log_integral()  # type: ignore[no-any-return]
 
     def _logpdf(self, points: RealArray) -> FloatArray:
         return super()._logpdf(points) if self._student is None else self._student._logpdf(points)
 
     def _log_generator(self, distances: FloatArray) -> FloatArray:
-        form, rank = self._form, self._geometry.rank
+        form, rank = self._form, self._geometry.dimension
         if len(form) == 2:
             total = np.full(distances.shape, -np.inf)
             for value, chance in zip(*form, strict=True):
                 total = np.logaddexp(total, _log_weights(value, chance, rank, distances))
         else:
-            total = form.log_mixed(rank, distances)
-        return np.asarray(total - rank / 2 * LOG_TWO_PI)
+            total = form.log_mixed(rank, distances, self._log_integral)
+        return total - rank / 2 * LOG_TWO_PI  # type: ignore[no-any-return]
 
     def _conditional(self, given: list[int], values: RealArray) -> VectorLaw:
         from scipy import special, stats
@@ -199,7 +202,7 @@ class Elliptical(ScaledLaw):
         names: Iterable[Hashable] | None = None,
         rtol: float | None = None,
     ) -> None:
-        geometry = Geometry.read((loc, "loc"), (scale, "scale"), names, rtol)
+        geometry = Geometry.read(loc, scale, ("loc", "scale"), names, rtol)
         self._place(geometry, _radius=Univariate(radius, "radius"), dimension=geometry.p)
 
     def _parameters(self) -> dict[str, Any]:
@@ -224,8 +227,8 @@ class Elliptical(ScaledLaw):
         return self._stacked(share * _relative_square(self._radius, 2) - 1)
 
     def _radial(self, wanted: Request, each: tuple[int, ...]) -> tuple[FloatArray, FloatArray]:
-        rank = self._geometry.rank
-        if (rank >= self.dimension).all():
+        rank = np.asarray(self._geometry.rank)
+        if not some(rank < self.dimension):
             return rank, self._radius.draw(wanted, each)
         rows = (None,) * (len(each) - len(self.batch_shape))
         ranks = np.broadcast_to(rank[(..., *rows)], each).ravel()
@@ -242,7 +245,7 @@ class Elliptical(ScaledLaw):
         d = self.dimension
         if self._radius.is_discrete:
             raise ValueError("radius is discrete, so the law lives on shells, and has no density")
-        if (self._geometry.rank < d).any():
+        if some(self._geometry.rank < d):
             raise NoClosedFormError(
                 f"this law is the shadow of one in {d} dimensions, and its density has no closed "
                 "form; only a scale mixture keeps its form, so use ScaleMixture if it is one"
@@ -253,9 +256,9 @@ class Elliptical(ScaledLaw):
                 return np.where(r == np.inf, -np.inf, self.radius.logpdf(r) - (d - 1) * np.log(r))
 
         values = along_ray(np.sqrt(distances))
-        if (distances == 0).any():
+        if some(distances == 0):
             values = np.where(distances == 0, self._limit_at_zero(along_ray), values)
-        return np.asarray(values + (math.lgamma(d / 2) - d / 2 * math.log(math.pi) - math.log(2)))
+        return values + (math.lgamma(d / 2) - d / 2 * math.log(math.pi) - math.log(2))  # type: ignore[no-any-return]
 
     def _limit_at_zero(self, along_ray: Any) -> float:
         values = along_ray(self.radius.median() * np.geomspace(1e-40, 1e-1, 40))

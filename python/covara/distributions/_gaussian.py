@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core, linalg
-from .._arguments import FloatArray, RealArray, finite_array, integer, probability
-from .._data import Moments, NanPolicy, read, read_matrix, read_points
-from .._data._parameters import batch_shape, outer, symmetric_copy
+from .. import _core
+from .._arguments import FloatArray, RealArray, finite_array, integer, probability, some
+from .._data import Moments, NanPolicy, names_at, read, read_points
+from .._data._parameters import batch_shape, outer, require_in_range
 from .._errors import refusing_overflow
 from .._immutable import cached_property, read_only
 from .._variables import Selection
-from ._gamma import LOG_TWO_PI
 from ._gaussian_results import (
     Concentration,
     Ellipsoid,
@@ -23,8 +22,9 @@ from ._gaussian_results import (
     KarhunenLoeve,
     SampleMoments,
 )
-from ._geometry import Geometry, times
-from ._vector import VectorLaw
+from ._geometry import Geometry, refuse_values
+from ._support import times
+from ._vector import LOG_TWO_PI, VectorLaw
 
 # A partial correlation this small is rounding, as when a sparse precision has been inverted.
 _NO_CORRELATION = 1e-12
@@ -68,16 +68,14 @@ class Gaussian(VectorLaw):
         names: Iterable[Hashable] | None = None,
         rtol: float | None = None,
     ) -> None:
-        if cov is not None and precision is not None:
+        if precision is None:
+            self._place(Geometry.read(mean, cov, ("mean", "cov"), names, rtol))
+        elif cov is None:
+            self._place(Geometry.read(mean, precision, ("mean", "precision"), names, rtol, False))
+        else:
             raise TypeError("give cov or precision, not both")
-        matrix = (cov, "cov") if precision is None else (precision, "precision")
-        self._place(Geometry.read((mean, "mean"), matrix, names, rtol, singular=precision is None))
-        if precision is not None:
-            given = symmetric_copy(read_matrix(precision, self.names, "precision")[0])
-            self._set(precision=self._stacked(given, self.p, self.p))
 
     @classmethod
-    @refusing_overflow
     def fit(
         cls, x: Any, mean: ArrayLike | None = None, *, nan_policy: NanPolicy = "raise"
     ) -> Gaussian:
@@ -96,7 +94,9 @@ class Gaussian(VectorLaw):
         else:
             known = read_points(mean, moments.p, moments.names, "mean", scalar=True)
             center = np.array(known, np.float64)
-            cov = moments.cov_mle + outer(moments.mean_minus(center))
+            with np.errstate(over="ignore"):
+                cov = moments.cov_mle + outer(moments.mean_minus(center))
+            require_in_range("the result", cov)
         law = object.__new__(cls)
         return law._place(
             Geometry(center, cov, moments.names, moments.rtol), n=moments.n, omitted=moments.omitted
@@ -128,8 +128,7 @@ class Gaussian(VectorLaw):
     @cached_property
     def precision(self) -> FloatArray:
         """The inverse of the covariance. A singular law has none; see `covara.linalg.pinv`."""
-        inverse = linalg.precision(self._geometry.raw, rtol=self._geometry.rtol)
-        return self._stacked(inverse, self.p, self.p)
+        return self._stacked(self._geometry.precision, self.p, self.p)
 
     @cached_property
     def entropy(self) -> FloatArray:
@@ -137,10 +136,15 @@ class Gaussian(VectorLaw):
         geometry = self._geometry
         return self._stacked((geometry.rank * (1 + LOG_TWO_PI) + geometry.logdet) / 2)
 
-    def _log_generator(self, distances: FloatArray) -> FloatArray:
-        distances += self._geometry.rank * LOG_TWO_PI
-        distances *= -0.5
-        return distances
+    @cached_property
+    def _log_peak(self) -> FloatArray:
+        return (self._geometry.rank * LOG_TWO_PI + self._geometry.logdet) / -2
+
+    def _logpdf(self, points: RealArray) -> FloatArray:
+        values = self._geometry.distances(points)
+        values *= -0.5
+        values += self._log_peak
+        return values
 
     def _conditional(self, given: list[int], values: RealArray) -> Gaussian:
         return self._like(self._geometry.condition(given, values))
@@ -152,15 +156,19 @@ class Gaussian(VectorLaw):
         moments = read(x, "x", nan_policy).aligned(self.names, self.p).moments
         batch_shape(law=self.batch_shape, x=moments.batch_shape)
         root = _core.linalg.factor_and_rank(moments.cov_mle, "cov", True, (False, moments.rtol))[0]
-        return (moments.n * (self._logpdf(moments.mean) - self._geometry.spread_of(root) / 2))[()]
+        return moments.n * (self._logpdf(moments.mean) - self._geometry.spread_of(root) / 2)
 
     @refusing_overflow
     def log_mgf(self, u: ArrayLike) -> FloatArray:
         """log E exp(uᵀX) = uᵀμ + uᵀΣu / 2, for points `u` of shape ``(..., p)``."""
-        points = read_points(u, self.p, self.names, "u")
+        points = read_points(u, self.p, self.names, "u", finite=False)
         batch_shape(law=self.batch_shape, u=points.shape[:-1])
-        image = times(self._geometry.factor.mT, points)
-        return np.vecdot(points, self._geometry.center) + np.vecdot(image, image) / 2  # type: ignore[no-any-return]
+        center, factor = self._geometry.center, self._geometry.transposed_factor
+        squares, finite = _core.laws.whiten(np.zeros(self.p), factor, True, points, True)
+        if not finite:
+            refuse_values(points, self.names, "u")
+        linear = points.dot(center) if center.ndim == 1 else np.vecdot(points, center)
+        return linear + squares[()] / 2  # type: ignore[no-any-return]
 
     def _matching(self, other: Gaussian) -> Geometry:
         """The other law's geometry, with its variables in this law's order."""
@@ -173,8 +181,10 @@ class Gaussian(VectorLaw):
             raise TypeError(f"other must be a Gaussian, not {type(other).__name__}")
         own, theirs = self._geometry, self._matching(other)
         spread = theirs.spread_of(own.factor) - own.rank + (theirs.logdet - own.logdet)
-        divergence = (np.maximum(spread, 0) + theirs.distances(own.center)) / 2
-        return np.where(own.rank == theirs.rank, divergence, np.inf)[()]
+        divergence = (spread * (spread > 0) + theirs.distances(own.center)) / 2
+        if own.singular or theirs.singular:
+            return np.where(own.rank == theirs.rank, divergence, np.inf)[()]
+        return divergence
 
     def __add__(self, other: Gaussian | ArrayLike) -> Gaussian:
         """The law of the sum with an independent Gaussian vector, or with a constant."""
@@ -185,7 +195,7 @@ class Gaussian(VectorLaw):
             return NotImplemented
         shift = read_points(other, self.p, self.names, "the shift", scalar=True)
         batch_shape(law=self.batch_shape, shift=shift.shape[:-1])
-        return self._like(own.moved(own.center + shift))
+        return self._like(own.shifted(shift))
 
     __radd__ = __add__
 
@@ -199,16 +209,16 @@ class Gaussian(VectorLaw):
         """
         return SampleMoments(self._geometry, integer(n, "n", minimum=1))
 
-    def _regress(
-        self, target: list[int], given: list[int]
-    ) -> tuple[Geometry, FloatArray, Geometry]:
-        """The joint law with the targets first, their coefficients and their residuals."""
-        shared = set(target) & set(given)
-        if shared:
-            label = min(shared) if self.names is None else self.names[min(shared)]
+    def _joint(self, target: list[int], given: list[int]) -> tuple[Geometry, list[int]]:
+        """A geometry of just these variables, the targets in order, and where those given lie."""
+        if not set(target).isdisjoint(given):
+            shared = min(set(target) & set(given))
+            label = shared if self.names is None else self.names[shared]
             raise ValueError(f"variable {label!r} is chosen twice; the sets must not overlap")
+        if len(target) + len(given) == self.p and target == sorted(target):
+            return self._geometry, given
         joint = self._geometry.marginal(target + given)
-        return joint, *joint.regress(list(range(len(target), joint.p)))
+        return joint, list(range(len(target), joint.p))
 
     def regression(self, target: Selection, given: Selection | None = None) -> GaussianRegression:
         """The regression of the `target` variables on those `given`, by default all the others.
@@ -220,17 +230,20 @@ class Gaussian(VectorLaw):
         (array([0.5]), array([[0.5]]), array([2.]))
         """
         targets = self._positions(target, "target")
-        others = [j for j in range(self.p) if j not in targets] if given is None else given
-        joint, slopes, residuals = self._regress(
-            targets, self._positions(others, "given", empty=True)
-        )
-        k, names = len(targets), joint.names
-        means = joint.center[..., :k], joint.center[..., k:]
+        if given is None:
+            joint, known = self._joint(targets, self._geometry.others(targets))
+        else:
+            joint, known = self._joint(targets, self._positions(given, "given", empty=True))
+        k, (slopes, at_zero) = len(targets), joint.regress(known, np.zeros(len(known)))
         result = GaussianRegression(
-            self._stacked(slopes, *slopes.shape[-2:]), self._stacked(residuals.matrix, k, k)
+            self._stacked(slopes, k, len(known)), self._stacked(at_zero.matrix, k, k)
         )
-        result._set(intercept=means[0] - times(slopes, means[1]), _means=means)
-        result._set(names=names and names[:k], given_names=names and names[k:])
+        result._set(
+            intercept=at_zero.center,
+            names=at_zero.names,
+            given_names=names_at(joint.names, known),
+            _line=(joint.center, slopes, known),
+        )
         return result
 
     def independent(self, a: Selection, b: Selection, given: Selection = ()) -> Any:
@@ -246,23 +259,23 @@ class Gaussian(VectorLaw):
         known = self._positions(given, "given", empty=True)
         if set(first) & set(second):
             raise ValueError("a and b share a variable; the sets must not overlap")
-        joint, slopes, residuals = self._regress(first + second, known)
-        k, variances = residuals.p, joint.deviations**2
-        reach = np.sqrt(variances[..., :k] + times(slopes**2, variances[..., k:]))
-        noise = joint.rtol * outer(reach) + _NO_CORRELATION * outer(residuals.deviations)
-        between = (np.abs(residuals.raw) <= noise)[..., : len(first), len(first) :]
+        joint, known = self._joint(first + second, known)
+        slopes, residuals = joint.regress(known, joint.center.take(known, -1))
+        variances, split = joint.matrix.diagonal(0, -2, -1), len(first)
+        terms = times(slopes**2, variances.take(known, -1))
+        reach = np.sqrt(joint.rtol * (variances.take(joint.others(known), -1) + terms))
+        noise = reach[..., :split, None] * reach[..., None, split:]
+        left = residuals.deviations * _NO_CORRELATION**0.5
+        noise += left[..., :split, None] * left[..., None, split:]
+        between = np.abs(residuals.matrix[..., :split, split:]) <= noise
         answer = self._stacked(between.all(axis=(-2, -1)))
         return answer if self.batch_shape else bool(answer)
 
     @cached_property
-    @refusing_overflow
     def karhunen_loeve(self) -> KarhunenLoeve:
         """The positive eigenvalues, descending, and their eigenvectors in columns."""
-        # The factor's singular values resolve twice the range that the covariance's would.
-        vectors, roots, _ = np.linalg.svd(self._geometry.columns, full_matrices=False)
-        k = roots.shape[-1]
-        values = roots**2 * (np.arange(k) < self._geometry.rank[..., None])
-        vectors = vectors * _core.components.leading_signs(vectors.mT)[..., None, :] + 0.0
+        values, vectors = self._geometry.axes()
+        k = values.shape[-1]
         return KarhunenLoeve(self._stacked(values, k), self._stacked(vectors, self.p, k))
 
     def ellipsoid(self, level: float = 0.95) -> Ellipsoid:
@@ -275,10 +288,8 @@ class Gaussian(VectorLaw):
         """
         from scipy.special import gammaincinv
 
-        rank = self._geometry.rank
-        quantile = (
-            2 * gammaincinv(np.maximum(rank, 1) / 2, probability(level, "level")) * (rank > 0)
-        )
+        rank, level = self._geometry.dimension, probability(level, "level")
+        quantile = 2 * gammaincinv((rank + (rank == 0)) / 2, level) * (rank > 0)
         values, vectors = self.karhunen_loeve
         half_axes = read_only(np.sqrt(values) * np.sqrt(quantile[..., None]))
         return Ellipsoid(self.mean, vectors, half_axes, self._stacked(quantile))
@@ -291,13 +302,15 @@ class Gaussian(VectorLaw):
         """
         from scipy.special import gammainc, gammaincc
 
-        width, half = finite_array(eps, "eps"), np.asarray(self.rank) / 2
-        batch_shape(law=self.batch_shape, eps=width.shape)
-        if (width <= 0).any():
+        width, half = finite_array(eps, "eps")[()], self._geometry.dimension / 2
+        batch = batch_shape(law=self.batch_shape, eps=width.shape)
+        if some(width <= 0):
             raise ValueError(f"eps must be positive, not {width.min()}")
-        if (half == 0).any():
+        if some(half == 0):
             raise ValueError("a constant has rank 0, so its distance over its rank is undefined")
-        exact = gammaincc(half, half * (1 + width)) + gammainc(
-            half, half * np.maximum(1 - width, 0)
-        )
-        return Concentration(exact, 2 * np.exp(-half * width * np.minimum(width, 1) / 4))
+        inner = np.minimum(width, 1)
+        exact = gammaincc(half, half * (1 + width)) + gammainc(half, half * (1 - inner))
+        bound = 2 * np.exp(-half * width * inner / 4)
+        if exact.shape != batch:
+            exact, bound = np.full(batch, exact), np.full(batch, bound)
+        return Concentration(exact, bound)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,8 @@ from .._arguments import FloatArray
 from .._data import Moments, Names, read_points, to_frame
 from .._data._parameters import batch_shape
 from .._immutable import Immutable
-from .._random import Rng, Size, request, spawn_seeds
-from ._geometry import Geometry, times
+from .._random import Request, Rng, Size, request, spawn_seeds
+from ._geometry import Geometry, refuse_values
 
 
 class KarhunenLoeve(NamedTuple):
@@ -54,14 +55,16 @@ class GaussianRegression(linalg.Regression, Immutable):
     intercept: FloatArray
     names: Names
     given_names: Names
-    _means: tuple[FloatArray, FloatArray]
+    #: The centre of all the variables, the coefficients, and the positions of those given.
+    _line: tuple[FloatArray, FloatArray, list[int]]
 
     def predict(self, x: ArrayLike) -> FloatArray:
         """The targets' mean at points `x` of the given variables, of shape ``(..., given)``."""
-        target, given = self._means
-        points = read_points(x, given.shape[-1], self.given_names)
+        center, slopes, given = self._line
+        points = read_points(x, len(given), self.given_names, finite=False)
         batch_shape(law=self.intercept.shape[:-1], x=points.shape[:-1])
-        return target + times(self.coefficients, points - given)
+        means, finite = _core.laws.conditional_center(center, slopes, points, given)
+        return means if finite else refuse_values(points, self.given_names, "x")
 
     def to_frame(self) -> Any:
         """The intercepts and coefficients as a pandas frame, with one row per target."""
@@ -78,23 +81,24 @@ class SampleMoments(Immutable):
 
     n: int
     _geometry: Geometry
-    _factors: tuple[FloatArray, FloatArray]
+    #: The factors of the mean's covariance and of the Wishart law's scale, and its df.
+    _parts: tuple[FloatArray, FloatArray, FloatArray]
 
     def __init__(self, geometry: Geometry, n: int) -> None:
-        factors = geometry.factor / np.sqrt(n), geometry.factor / np.sqrt(max(n - 1, 1))
-        self._set(n=n, _geometry=geometry, _factors=factors)
+        factors = geometry.factor / math.sqrt(n), geometry.factor / math.sqrt(max(n - 1, 1))
+        df = np.full(geometry.batch_shape, float(n - 1))
+        self._set(n=n, _geometry=geometry, _parts=(*factors, df))
 
     def rvs(self, size: Size = None, *, rng: Rng = None, start: int = 0) -> Moments:
         """A stack of moments with batch shape ``size + batch_shape``."""
-        geometry, (of_mean, of_cov) = self._geometry, self._factors
+        geometry, (of_mean, of_cov, df) = self._geometry, self._parts
         wanted = request(size, rng, start, (*geometry.batch_shape, geometry.p, geometry.p))
         seeds = spawn_seeds(wanted.seed, 2)
-        means = wanted._replace(shape=wanted.shape[:-1], seed=seeds[0])
-        mean = _core.laws.sample(geometry.center, of_mean, None, None, means, None)
+        means = Request(wanted.shape[:-1], seeds[0], wanted.start)
+        mean = _core.laws.sample(geometry.center, of_mean, False, None, None, means, None)
         if self.n == 1:
             cov = np.zeros(wanted.shape)
         else:
-            df = np.broadcast_to(float(self.n - 1), geometry.batch_shape)
             cov = _core.wishart.sample(
                 df, of_cov, False, False, wanted._replace(seed=seeds[1]), None
             )

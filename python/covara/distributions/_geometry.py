@@ -1,248 +1,232 @@
-"""What every elliptical law has: a centre, a scale matrix, and the subspace that they span."""
+"""What every elliptical law has: a centre, a scale matrix, and its factor."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NoReturn
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .. import _core, linalg
-from .._arguments import FloatArray, RealArray, at_index, epsilon_of, first_index
+from .. import _core
+from .._arguments import EPS, FloatArray, RealArray, real_number, some
 from .._data import Names, checked_names, names_at, order_by_name, read_points
 from .._data._frames import as_frame, is_series
-from .._data._parameters import (
-    batch_shape,
-    default_rtol,
-    read_parameters,
-    require_in_range,
-    symmetric_copy,
-)
+from .._data._parameters import batch_shape, default_rtol, read_parameters, symmetric_copy
 from .._data._points import index_names
-from .._immutable import Immutable, cached_property, read_only
-from ..linalg._options import settings
+from .._errors import refuse_overflow, refusing_overflow
+from .._immutable import cached_property
+from ._support import Support, require_inside
 
-_EPS = 2.0**-52
-_THIN = 1e-4
+_ARRAY = np.ndarray
 
 
-class Geometry(Immutable):
+class Geometry:
     """A stack of centres and of semidefinite matrices, each with its own batch axes.
 
     The matrices are factorised once, when first needed. Singular ones pass their factor on, since
-    a matrix computed from them holds noise that only they can tell from signal.
+    a matrix computed from them holds noise that only they can tell from signal. Nothing changes
+    once it is known, and whoever shows an array to users locks it.
     """
 
-    center: FloatArray
-    #: Symmetric within the accepted asymmetry.
-    raw: FloatArray
-    names: Names
-    p: int
-    rtol: float
-    batch_shape: tuple[int, ...]
+    #: Exactly symmetric.
+    matrix: FloatArray
     #: How far each coordinate of the support may be off, through rounding in what it came from.
-    slack: FloatArray | float
+    slack: FloatArray | None = None
+    #: A matrix R with R Rᵀ = `matrix`, where that says more about the rank.
+    root: FloatArray | None = None
+    #: The inverse of `factor`, where it is known first.
+    inverse_factor: FloatArray | None = None
 
-    def __init__(
-        self,
-        center: FloatArray,
-        raw: FloatArray,
-        names: Names,
-        rtol: float,
-        *,
-        root: FloatArray | None = None,
-        slack: FloatArray | float = 0.0,
-    ) -> None:
-        batch = batch_shape(mean=center.shape[:-1], cov=raw.shape[:-2])
-        self._set(center=center, raw=raw, names=names, p=raw.shape[-1], rtol=rtol)
-        self._set(batch_shape=batch, slack=slack, _root=root)
+    def __init__(self, center: FloatArray, matrix: FloatArray, names: Names, rtol: float) -> None:
+        self.matrix, self.names, self.rtol, shape = matrix, names, rtol, matrix.shape
+        self.p, self.matrix_batch = shape[-1], shape[:-2]
+        self._place(center)
 
-    @classmethod
+    def _place(self, center: FloatArray) -> None:
+        self.center, self.batch_shape = center, self.matrix_batch
+        if center.ndim > 1:
+            self.batch_shape = batch_shape(mean=center.shape[:-1], cov=self.matrix_batch)
+
+    @staticmethod
     def read(
-        cls,
-        center: tuple[Any, str],
-        matrix: tuple[Any, str],
-        names: Iterable[Hashable] | None,
-        rtol: float | None,
-        *,
+        center: Any,
+        matrix: Any,
+        arguments: tuple[str, str],
+        names: Iterable[Hashable] | None = None,
+        rtol: float | None = None,
         singular: bool = True,
     ) -> Geometry:
-        """From a user's parameters, each with its argument's name. A precision is inverted."""
-        loc, given, labels = read_parameters(*center, *matrix, names)
-        if given is None:
-            if loc is None and labels is None:
-                raise TypeError(f"give {center[1]} or {matrix[1]}, to fix the number of variables")
-            given = np.eye(len(labels or ()) if loc is None else loc.shape[-1])
-        p, argument = given.shape[-1], matrix[1]
-        options = settings("raise", rtol)
-        if argument == "precision":
-            _core.linalg.factor_and_rank(given, argument, False, options)
-            raw = given = linalg.precision(given, rtol=rtol)
+        """From a user's parameters, and the names of those two `arguments`."""
+        found, labels, name = None, None, arguments[1]
+        rtol = None if rtol is None else real_number(rtol, "rtol")
+        if names is None and type(matrix) is _ARRAY and (center is None or type(center) is _ARRAY):
+            found = _core.laws.factorize(center, matrix, name, singular, rtol)
+        if found is None:
+            # There are names, something to convert, or a fault to describe.
+            center, matrix, labels = read_parameters(center, arguments[0], matrix, name, names)
+            if matrix is None and center is None and labels is None:
+                raise TypeError(f"give {arguments[0]} or {name}, to fix the number of variables")
+            if matrix is None:
+                matrix = np.eye(len(labels or ()) if center is None else center.shape[-1])
+            found = _core.laws.factorize(None, matrix, name, singular, rtol)
+            assert found is not None
+        if name == "precision":
+            self: Geometry = object.__new__(_Inverse)
+            self.precision, self.inverse_factor, rank, self.singular, _ = found
+            self.rtol = default_rtol(matrix.shape[-1], EPS) if rtol is None else rtol
         else:
-            raw = np.array(given, np.float64, order="C")
-        factored = _core.linalg.factor_and_rank(given, argument, singular, options)
-        loc = np.zeros(p) if loc is None else loc
-        batch_shape(**{center[1]: loc.shape[:-1], argument: raw.shape[:-2]})
-        own = default_rtol(p, epsilon_of(given)) if options[1] is None else options[1]
-        geometry = cls(loc, raw, labels, own)
-        geometry._set(_factored=factored)
-        return geometry
+            self = object.__new__(Geometry)
+            self.matrix, self.factor, rank, self.singular, self.rtol = found
+        self.rank, self.names, self.p = rank[()], labels, matrix.shape[-1]
+        self.batch_shape = self.matrix_batch = rank.shape
+        self.center = np.zeros(self.p) if center is None else center.astype(float)
+        if self.center.ndim > 1:
+            self.batch_shape = batch_shape(**{arguments[0]: center.shape[:-1], name: rank.shape})
+        return self
+
+    @property
+    def _clean_matrix(self) -> FloatArray:
+        return self.matrix if self.root is None else self.root @ self.root.mT
+
+    def _factorize(self) -> tuple[FloatArray, FloatArray]:
+        matrix, settings = self._clean_matrix, (False, self.rtol)
+        self.factor, rank = _core.linalg.factor_and_rank(matrix, "cov", True, settings)
+        self.rank = rank[()]
+        return self.factor, self.rank
 
     @cached_property
-    def _factored(self) -> list[FloatArray]:
-        root = vars(self)["_root"]
-        matrix = self.raw if root is None else root @ root.mT
-        return _core.linalg.factor_and_rank(matrix, "cov", True, (False, self.rtol))
-
-    @property
     def factor(self) -> FloatArray:
         """Lower triangular, with its first `rank` columns nonzero."""
-        return self._factored[0]
+        return self._factorize()[0]
 
-    @property
+    @cached_property
+    def transposed_factor(self) -> FloatArray:
+        """A lower triangular M with Mᵀ M = `matrix`."""
+        return _core.laws.transposed_factor(self._clean_matrix, self.rtol)[0]
+
+    @cached_property
     def rank(self) -> FloatArray:
-        return self._factored[1]
+        """For one matrix it is a NumPy scalar, whose arithmetic is quick. So is `logdet`."""
+        return self._factorize()[1]
 
     @cached_property
     def singular(self) -> bool:
         """Whether any matrix of the stack is."""
-        return bool((self.rank < self.p).any())
+        return some(self.rank < self.p)
+
+    @property
+    def dimension(self) -> Any:
+        """The rank, as one number unless some matrix is singular."""
+        return self.rank if self.singular else np.float64(self.p)
 
     @cached_property
-    def matrix(self) -> FloatArray:
-        """Exactly symmetric."""
-        return read_only(symmetric_copy(self.raw))
+    def precision(self) -> FloatArray:
+        """The inverse. A singular matrix is refused."""
+        return _core.linalg.precision(self.matrix, (False, self.rtol), None)
 
     @cached_property
     def deviations(self) -> FloatArray:
         """The square roots of the diagonal."""
-        return np.sqrt(np.diagonal(self.raw, axis1=-2, axis2=-1))
+        return np.sqrt(self.matrix.diagonal(0, -2, -1))
 
     @cached_property
     def logdet(self) -> FloatArray:
         """The sum of the logarithms of the positive eigenvalues."""
+        if self.inverse_factor is not None:
+            return -_core.laws.log_diagonal(self.inverse_factor)[()]
         triangle = self.factor
         if self.singular:
             # With the longest rows first, QR keeps the digits of variables in small units.
             order = np.argsort(-self.deviations, axis=-1)[..., None]
-            triangle = np.asarray(np.linalg.qr(np.take_along_axis(self.columns, order, -2), "r"))
-        roots = np.abs(np.diagonal(triangle, axis1=-2, axis2=-1))
-        if self.singular:
-            roots = np.where(np.arange(roots.shape[-1]) < self.rank[..., None], roots, 1.0)
-        return 2 * np.log(roots).sum(axis=-1)  # type: ignore[no-any-return]
+            _, triangle = _core.laws.orthonormalize(np.take_along_axis(self.columns, order, -2), 0)
+        return _core.laws.log_diagonal(triangle)[()]
 
     @property
     def columns(self) -> FloatArray:
         """The factor without the columns that are zero throughout the stack."""
-        return self.factor[..., : int(self.rank.max(initial=0))]
+        return self.factor[..., : int(self.rank.max(initial=0))] if self.singular else self.factor
+
+    def axes(self) -> tuple[FloatArray, FloatArray]:
+        """The positive eigenvalues, descending, and their vectors. Zeros pad the lower ranks."""
+        columns, matrix = self.columns, self.matrix
+        k = columns.shape[-1]
+        if self.singular:
+            matrix = symmetric_copy(columns @ columns.mT)
+        if 8 * k <= self.p:
+            values, vectors = _core.laws.principal_axes(matrix, self.rtol)
+            return values[..., :k], vectors[..., :k]
+        values, vectors = _core.eigen.simple_spectrum(matrix, 0, (False, None))
+        least, largest = values[..., k - 1][()], values[..., 0][()]
+        if self.singular:
+            kept = np.arange(self.p) < self.rank[..., None]
+            values, least = values * kept, values.min(-1, where=kept, initial=np.inf)
+        if some(least < 1e-3 * largest):
+            # Errors are relative to the largest value, which only units make avoidable.
+            variance = self.deviations.min(-1, where=self.deviations > 0, initial=np.inf) ** 2
+            lost = (least < 1e-14 * largest) | (variance * self.p < 1e-3 * largest)
+            values[lost], vectors[lost] = _core.laws.principal_axes(matrix[lost], self.rtol)
+        return values[..., :k], vectors[..., :k]
 
     @cached_property
-    def _subspace(self) -> _Subspace:
-        inverse = np.zeros(self.deviations.shape)
-        np.divide(1, self.deviations, out=inverse, where=self.deviations > 0)
-        left, values, right = np.linalg.svd(self.columns * inverse[..., None], full_matrices=False)
-        kept = np.arange(values.shape[-1]) < self.rank[..., None]
-        reciprocals = np.divide(1, values, out=np.zeros(values.shape), where=kept)
-        return _Subspace(inverse, left * kept[..., None, :], reciprocals, right)
+    def _support(self) -> Support:
+        return Support(self.columns, self.deviations, self.rtol, self.slack)
 
-    def locate(self, points: RealArray, *, squared: bool) -> tuple[FloatArray, Any]:
+    def locate(self, points: RealArray, squared: bool) -> tuple[FloatArray, Any]:
         """The whitened points or their squared lengths, and which points lie on the support."""
         if self.singular:
-            one_law = not self.batch_shape and np.ndim(self.slack) < 2
-            sifts = squared and one_law and points.size > self.p * (500 + 2 * self.p)
-            return self._sift(points) if sifts else self._project(points, squared)
-        result, finite = self._whiten(points, squared)
+            return self._support.locate(self.center, points, squared)
+        inverse = self.inverse_factor
+        factor = self.factor if inverse is None else inverse
+        whiten = _whiten_by_law if self.matrix_batch and self.p >= 8 else _core.laws.whiten
+        result, finite = whiten(self.center, factor, inverse is not None, points, squared)
         if not finite:
             read_points(points, self.p, self.names)
             if squared:
                 result[np.isnan(result)] = np.inf
         return result, True
 
-    def _whiten(self, points: RealArray, squared: bool) -> tuple[FloatArray, bool]:
-        axes = len(self.batch_shape)
-        outer = points.ndim - 1 - axes
-        if self.factor.ndim == 2 or self.p < 8 or outer < 1 or len(points) < 128:
-            return _core.laws.whiten(self.center, self.factor, points, squared)
-        # The kernel is fastest on neighbours that share a factor, so each law takes all its points.
-        before, after, spare = range(outer), range(axes, axes + outer), (None,) * outer
-        center, factor = self.center[..., *spare, :], self.factor[..., *spare, :, :]
-        moved = np.moveaxis(points, before, after)
-        result, finite = _core.laws.whiten(center, factor, moved, squared)
-        return np.ascontiguousarray(np.moveaxis(result, after, before)), finite
-
     def distances(self, points: RealArray) -> FloatArray:
-        """Squared Mahalanobis distances in a new array; infinite off the support."""
-        distances, inside = self.locate(points, squared=True)
-        return distances if inside is True else np.where(inside, distances, np.inf)
-
-    def _project(self, points: RealArray, squared: bool) -> tuple[FloatArray, NDArray[np.bool_]]:
-        inverse, basis, reciprocals, rotation = self._subspace
-        gaps = points - self.center
-        coordinates = times(basis.mT, gaps * inverse)
-        missed = np.abs(gaps - times(basis, coordinates) * self.deviations)
-        rounding = 4 * epsilon_of(points)
-        rounding = rounding * (np.abs(points, dtype=float) + np.abs(self.center)) + self.slack
-        # A variance of up to rtol was dropped, and an error of that size tilts the support.
-        tilt = self.rtol * np.abs(coordinates * reciprocals**2) + 4 * _EPS * np.abs(coordinates)
-        shared = 4 * self.rtol**0.5 + tilt.sum(-1, keepdims=True)
-        shared = shared + (rounding * inverse).max(-1, keepdims=True)
-        inside = (missed <= shared * self.deviations + rounding).all(axis=-1)
-        whitened = times(rotation.mT, coordinates * reciprocals)
-        with np.errstate(over="ignore"):
-            return np.vecdot(whitened, whitened) if squared else whitened, inside
-
-    @cached_property
-    def _thickened(self) -> list[FloatArray]:
-        """Factors of two regular laws, which add deviations of 1 and of `_THIN` off the support."""
-        along = self.columns * self._subspace.inverse_deviations[:, None]
-        across = np.linalg.qr(self._subspace.basis, "complete")[0][:, along.shape[1] :]
-        units = np.maximum(self.deviations, 1e-200)[:, None]
-        roots = (np.hstack([along, width * across]) for width in (1, _THIN))
-        return [np.ascontiguousarray(units * np.transpose(np.linalg.qr(r.T, "r"))) for r in roots]
-
-    def _sift(self, points: RealArray) -> tuple[FloatArray, NDArray[np.bool_]]:
-        """As `_project` with `squared`, which is left only the points that may be off the support.
-
-        Distances under the two thickened laws tell the part along the support from that across.
-        """
-        distances, across = (
-            _core.laws.whiten(self.center, factor, points, True)[0] for factor in self._thickened
-        )
-        with np.errstate(invalid="ignore"):
-            across -= distances
-            across *= _THIN**2 / (1 - _THIN**2)
-            distances -= across
-            np.abs(across, out=across)
-            inside = across + _EPS * distances <= 16 * self.rtol
-        if not inside.all():
-            doubtful = ~inside
-            distances[doubtful], inside[doubtful] = self._project(points[doubtful], True)
-        return np.maximum(distances, 0, out=distances), inside
+        """Squared Mahalanobis distances, infinite off the support: a new array, or a scalar."""
+        distances, inside = self.locate(points, True)
+        return (distances if inside is True else np.where(inside, distances, np.inf))[()]
 
     def spread_of(self, root: FloatArray) -> FloatArray:
         """tr(Σ⁺ R Rᵀ) for matrices R; infinite if their columns leave the support's directions."""
-        axes = max(root.ndim - 2, self.raw.ndim - 2, np.ndim(self.slack) - 1)
-        columns = np.moveaxis(root[(None,) * (axes + 2 - root.ndim)], -1, 0)
-        return self.moved(np.zeros(self.p)).distances(columns).sum(axis=0)  # type: ignore[no-any-return]
+        axes = max(root.ndim - 2, len(self.matrix_batch))
+        if self.slack is not None:
+            axes = max(axes, self.slack.ndim - 1)
+        columns = root[(None,) * (axes + 2 - root.ndim)].transpose(-1, *range(axes + 1))
+        return np.add.reduce(self.centered.distances(columns))  # type: ignore[no-any-return]
+
+    @cached_property
+    def centered(self) -> Geometry:
+        """The same matrices around zero."""
+        return self.moved(np.zeros(self.p))
 
     def moved(self, center: FloatArray) -> Geometry:
         """The same matrices, and all that is known about them, around another centre."""
         moved = object.__new__(type(self))
-        batch = batch_shape(mean=center.shape[:-1], cov=self.raw.shape[:-2])
-        moved._set(**vars(self) | {"center": center, "batch_shape": batch})
+        moved.__dict__.update(self.__dict__)
+        moved._place(center)
         return moved
+
+    @refusing_overflow
+    def shifted(self, shift: RealArray) -> Geometry:
+        """Of X + shift."""
+        return self.moved(self.center + shift)
 
     def marginal(self, chosen: list[int]) -> Geometry:
         """Of the variables at these positions."""
-        return Geometry(
-            self.center[..., chosen],
-            np.take(np.take(self.raw, chosen, -2), chosen, -1),
-            names_at(self.names, chosen),
-            self.rtol,
-            root=self.columns[..., chosen, :] if self.singular else None,
-            slack=self.slack[..., chosen] if isinstance(self.slack, np.ndarray) else 0.0,
+        matrix = _core.data.submatrices(self.matrix, chosen)
+        part = Geometry(
+            self.center.take(chosen, -1), matrix, names_at(self.names, chosen), self.rtol
         )
+        if not self.singular:
+            part.singular = False
+        else:
+            part.root = self.columns.take(chosen, -2)
+            part.slack = None if self.slack is None else self.slack.take(chosen, -1)
+        return part
 
     def in_order_of(self, other: Geometry) -> Geometry:
         """With the variables matched by name to those of another law."""
@@ -251,119 +235,137 @@ class Geometry(Immutable):
             raise ValueError(f"one law has {other.p} variables, but the other has {self.p}")
         return self if order is None else self.marginal(order)
 
-    def transform(self, b: FloatArray, center: FloatArray, names: Names) -> Geometry:
-        """Of B X, around `center`."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            root, terms = b @ self.columns, b * self.deviations[..., None, :]
-            reach = np.sqrt(np.vecdot(terms, terms))
-        require_in_range("the result", reach, center)
-        if self.singular:
-            root *= np.vecdot(root, root)[..., None] > self.rtol * reach[..., None] ** 2
-        slack = times(np.abs(b), self.slack + 4 * self.p * _EPS * np.abs(self.center))
-        lost = np.where(root.any(axis=-1), 4 * self.p * _EPS, 4 * self.rtol**0.5)
-        rtol = self.rtol * max(b.shape[-2] / self.p, 1)
-        with np.errstate(over="ignore", invalid="ignore"):
-            matrix = root @ root.mT
-        require_in_range("the result", matrix)
-        return Geometry(center, matrix, names, min(rtol, 0.5), slack=slack + lost * reach)
+    def transform(self, b: RealArray, shift: RealArray | None, names: Names) -> Geometry:
+        """Of B X + shift."""
+        k, tolerance = b.shape[-2], (self.singular, self.rtol)
+        matrix, noise = _core.laws.image_of_scale(b, self.columns, self.deviations, tolerance)
+        own = np.zeros(self.p) if self.slack is None else self.slack
+        shift = np.zeros(k) if shift is None else shift
+        center, slack = _core.laws.image_of_center(b, (self.center, own, shift, noise))
+        image = Geometry(center, matrix, names, min(self.rtol * max(k / self.p, 1), 0.5))
+        image.slack = slack
+        return image
 
+    @refusing_overflow
     def plus(self, other: Geometry) -> Geometry:
         """Of the sum of independent vectors."""
-        root = None
-        if self.singular or other.singular:
-            batch = np.broadcast_shapes(self.rank.shape, other.rank.shape)
-            parts = [
-                np.broadcast_to(g.columns, batch + g.columns.shape[-2:]) for g in (self, other)
-            ]
-            root = np.concatenate(parts, axis=-1)
-        with np.errstate(over="ignore"):
-            center, raw = self.center + other.center, self.raw + other.raw
-        require_in_range("the sum", center, raw)
-        rounding = 4 * _EPS * np.abs(self.center) + 4 * _EPS * np.abs(other.center)
-        return Geometry(
-            center,
-            raw,
-            self.names or other.names,
-            max(self.rtol, other.rtol),
-            root=root,
-            slack=self.slack + other.slack + rounding,
-        )
+        center, matrix = self.center + other.center, self.matrix + other.matrix
+        total = Geometry(center, matrix, self.names or other.names, max(self.rtol, other.rtol))
+        if not (self.singular or other.singular):
+            total.singular = False
+            return total
+        parts = (self.columns, other.columns)
+        shapes = [total.matrix_batch + part.shape[-2:] for part in parts]
+        total.root = np.concatenate(list(map(np.broadcast_to, parts, shapes)), axis=-1)
+        rounding = 4 * EPS * np.abs(self.center) + 4 * EPS * np.abs(other.center)
+        total.slack = sum((g.slack for g in (self, other) if g.slack is not None), rounding)
+        return total
 
     def scaled(self, factors: FloatArray) -> Geometry:
         """With each matrix multiplied by a positive number."""
         scaled = object.__new__(_Scaled)
-        batch = batch_shape(law=self.batch_shape, factors=factors.shape)
-        scaled._set(center=self.center, names=self.names, p=self.p, rtol=self.rtol)
-        scaled._set(batch_shape=batch, slack=self.slack, _base=self, _factors=factors)
+        scaled.matrix_batch = batch_shape(law=self.matrix_batch, factors=factors.shape)
+        scaled.names, scaled.p, scaled.rtol, scaled.slack = (
+            self.names,
+            self.p,
+            self.rtol,
+            self.slack,
+        )
+        scaled.base, scaled.factors = self, factors
+        scaled._place(self.center)
         return scaled
 
-    def regress(self, given: list[int]) -> tuple[FloatArray, Geometry]:
-        """The other variables' coefficients on those given, and their residuals around zero."""
-        coefficients, residual = linalg.regression(self.raw, given, rtol=self.rtol)
-        center, rest = np.zeros(self.p - len(given)), self._others(given)
-        if not self.singular:
-            return coefficients, self._regular(center, residual, rest)
-        b = np.zeros((*residual.shape[:-1], self.p))
-        b[..., given], b[..., rest] = -coefficients, np.eye(len(rest))
-        return coefficients, self.transform(b, center, names_at(self.names, rest))
-
-    def _others(self, given: list[int]) -> list[int]:
+    def others(self, given: list[int]) -> list[int]:
+        """The positions that are not `given`."""
         return sorted(set(range(self.p)).difference(given))
 
-    def _regular(self, center: FloatArray, residual: FloatArray, rest: list[int]) -> Geometry:
-        """From an exactly symmetric Schur complement of this geometry, which is not singular."""
-        regular = Geometry(center, residual, names_at(self.names, rest), self.rtol)
-        regular._set(matrix=residual, singular=False)
+    def regress(self, given: list[int], values: RealArray) -> tuple[FloatArray, Geometry]:
+        """The others' coefficients on the variables given, and their geometry at these values."""
+        coefficients, residual = _core.linalg.regression(self.matrix, given, (False, self.rtol))
+        center, finite = _core.laws.conditional_center(self.center, coefficients, values, given)
+        if not finite:
+            refuse_values(values, names_at(self.names, given), "values")
+        if not self.singular:
+            return coefficients, self._regular(center, residual, given)
+        rest = self.others(given)
+        b = np.zeros((*residual.shape[:-1], self.p))
+        b[..., given], b[..., rest] = -coefficients, np.eye(len(rest))
+        return coefficients, self.transform(b, None, names_at(self.names, rest)).moved(center)
+
+    def _regular(self, center: FloatArray, residual: FloatArray, given: list[int]) -> Geometry:
+        """From a Schur complement of this geometry, which is not singular."""
+        names = self.names and names_at(self.names, self.others(given))
+        regular = Geometry(center, residual, names, self.rtol)
+        regular.singular = False
         return regular
 
     def condition(self, given: list[int], values: RealArray) -> Geometry:
         """Of the other variables. Values off the support are refused."""
         if self.singular:
-            require_inside(self.marginal(given).locate(values, squared=True)[1], "values")
+            require_inside(self.marginal(given).locate(values, True)[1], "values")
         elif len(given) == 1 and self.p <= 4 and self._has_own_matrix_for(values):
-            center, residual = _core.laws.condition_on_one(self.center, self.raw, values, given[0])
-            return self._regular(center, residual, self._others(given))
-        coefficients, residuals = self.regress(given)
-        center = _core.laws.conditional_center(self.center, coefficients, values, given)
-        return residuals.moved(center)
+            found, finite = _core.laws.condition_on_one(self.center, self.matrix, values, given[0])
+            if finite:
+                return self._regular(found[0], found[1], given)
+        return self.regress(given, values)[1]
 
     def _has_own_matrix_for(self, values: RealArray) -> bool:
-        return self.raw.shape[:-2] == batch_shape(law=self.batch_shape, values=values.shape[:-1])
+        return self.matrix_batch == batch_shape(law=self.batch_shape, values=values.shape[:-1])
+
+
+class _Inverse(Geometry):
+    """Given by its `precision`, which draws and densities need not invert."""
+
+    @cached_property
+    def matrix(self) -> FloatArray:  # type: ignore[override]
+        return _core.linalg.precision(self.precision, (False, self.rtol), None)
 
 
 class _Scaled(Geometry):
     """Multiples of another geometry's matrices, which take memory only once they are needed."""
 
-    _base: Geometry
-    _factors: FloatArray
+    base: Geometry
+    factors: FloatArray
 
     @cached_property
-    def raw(self) -> FloatArray:  # type: ignore[override]
-        return self._base.raw * self._factors[..., None, None]
+    def matrix(self) -> FloatArray:  # type: ignore[override]
+        return self.base.matrix * self.factors[..., None, None]
 
-    @property
+    @cached_property
     def rank(self) -> FloatArray:
-        return np.asarray(self._base.rank + np.zeros(self._factors.shape))
+        return self.base.rank + np.zeros(self.factors.shape)
 
     @cached_property
     def factor(self) -> FloatArray:
-        return np.ascontiguousarray(self._base.factor * np.sqrt(self._factors)[..., None, None])
+        return np.ascontiguousarray(self.base.factor * np.sqrt(self.factors)[..., None, None])
 
 
-class _Subspace(NamedTuple):
-    """The singular value decomposition of a factor whose rows were scaled to length 1."""
+def _whiten_by_law(
+    center: FloatArray, factor: FloatArray, inverted: bool, points: RealArray, squared: bool
+) -> tuple[FloatArray, bool]:
+    """The kernel is fastest on neighbours that share a factor, so each law takes all its points."""
+    axes = max(center.ndim - 1, factor.ndim - 2)
+    outer = points.ndim - 1 - axes
+    if outer < 1 or len(points) < 8:
+        return _core.laws.whiten(center, factor, inverted, points, squared)
+    spare, last = (None,) * outer, axes + outer
+    moved = points.transpose(*range(outer, last), *range(outer), last)
+    center, factor = center[..., *spare, :], factor[..., *spare, :, :]
+    result, finite = _core.laws.whiten(center, factor, inverted, moved, squared)
+    back = result.transpose(*range(axes, last), *range(axes), *range(last, result.ndim))
+    return np.ascontiguousarray(back), finite
 
-    inverse_deviations: FloatArray
-    basis: FloatArray
-    reciprocals: FloatArray
-    rotation: FloatArray
+
+def refuse_values(values: RealArray, names: Names, argument: str) -> NoReturn:
+    """Says why a kernel's result for these points is not finite."""
+    read_points(values, None, names, argument)
+    refuse_overflow()
 
 
-def read_map(
-    b: Any, source: Geometry, names: Iterable[Hashable] | None
-) -> tuple[FloatArray, Names]:
+def read_map(b: Any, source: Geometry, names: Iterable[Hashable] | None) -> tuple[RealArray, Names]:
     """A matrix with a column for each variable, and its rows' `names`, by default its index."""
-    matrix = np.atleast_2d(np.asarray(read_points(b, source.p, source.names, "b"), np.float64))
+    matrix = read_points(b, source.p, source.names, "b")
+    matrix = matrix if matrix.ndim > 1 else matrix[None]
     if matrix.shape[-2] == 0:
         raise ValueError("b must have at least one row")
     frame = as_frame(b, "b")
@@ -372,19 +374,3 @@ def read_map(
     if names is None and frame is not None and not is_series(frame):
         names = index_names(frame, "b")
     return matrix, checked_names(names, matrix.shape[-2])
-
-
-def times(matrices: FloatArray, vectors: RealArray) -> FloatArray:
-    """Matrices times vectors, with batch axes broadcast."""
-    if matrices.ndim == 2:
-        return vectors @ matrices.T
-    return np.vecdot(matrices, vectors[..., None, :])  # type: ignore[no-any-return]
-
-
-def require_inside(inside: Any, argument: str) -> None:
-    """Refuses the first point that is off the support."""
-    if not np.all(inside):
-        raise ValueError(
-            f"{argument}{at_index(first_index(~inside))} is off the support of this singular law: "
-            "it breaks a linear relation that the variables always satisfy"
-        )

@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, RealArray, at_index, first_index, float_array
+from .._arguments import FloatArray, RealArray, at_index, first_index, float_array, some
 from .._data import NanPolicy, column_label, read
-from .._data._parameters import batch_shape
+from .._data._parameters import batch_shape, symmetric_copy
 from .._errors import ConvergenceError, NotPositiveDefiniteError
 from .._immutable import cached_property
 from .._random import Request
-from ._gamma import LOG_TWO_PI, digamma_less_log, log_rise
 from ._geometry import Geometry
 from ._vector import ScaledLaw
 
@@ -46,6 +45,7 @@ class StudentT(ScaledLaw):
     StudentT(df=7, p=1)
     """
 
+    #: A NumPy scalar if there is only one.
     _df: FloatArray
 
     def __init__(
@@ -58,7 +58,7 @@ class StudentT(ScaledLaw):
         rtol: float | None = None,
     ) -> None:
         dfs = _checked_df(df)
-        self._place(Geometry.read((loc, "loc"), (scale, "scale"), names, rtol), _df=dfs)
+        self._place(Geometry.read(loc, scale, ("loc", "scale"), names, rtol), _df=dfs)
 
     @classmethod
     def fit(cls, x: Any, df: float | None = None, *, nan_policy: NanPolicy = "raise") -> StudentT:
@@ -82,30 +82,22 @@ class StudentT(ScaledLaw):
         if fixed is not None and fixed.ndim:
             raise TypeError(f"df must be one number, not an array of shape {fixed.shape}")
         data = read(x, "x", nan_policy)
-        rows, moments = np.asarray(data.rows, np.float64), data.moments
+        moments, rows = data.moments, data.rows
         if data.n < data.p + 2:
             raise ValueError(
                 f"a fit of {data.p} variables needs at least {data.p + 2} rows, but x has {data.n}"
             )
         moments.require_varying("x")
-        # Medians give a start that outliers cannot spoil.
-        middle = np.median(rows, axis=-2, keepdims=True)
-        spread = np.median(np.abs(rows - middle), axis=-2, keepdims=True)
-        spread = np.where(spread > 0, spread, np.abs(rows - middle).mean(axis=-2, keepdims=True))
-        standard = (rows - middle) / spread
-        _require_full_rank(standard, data.names, moments.rtol)
-        center, factor, dfs = _core.laws.fit_student(
-            standard, None if fixed is None else float(fixed)
-        )
+        if Geometry(moments.mean, moments.cov, None, moments.rtol).singular:
+            _require_full_rank(np.asarray(rows, np.float64), data.names, moments.rtol)
+        center, factor, dfs = _core.laws.fit_student(rows, None if fixed is None else float(fixed))
         if np.isnan(dfs).any():
             raise ConvergenceError(
                 f"the likelihood of x{at_index(first_index(np.isnan(dfs)))} has no maximum: "
                 "too many rows are tied or lie in one subspace for so few degrees of freedom; "
                 "fix a larger df"
             )
-        factor = factor * spread.mT
-        center = middle[..., 0, :] + center * spread[..., 0, :]
-        geometry = Geometry(center, factor @ factor.mT, data.names, moments.rtol)
+        geometry = Geometry(center, symmetric_copy(factor @ factor.mT), data.names, moments.rtol)
         law = object.__new__(cls)
         return law._place(geometry, _df=_checked_df(dfs), n=data.n, omitted=data.omitted)
 
@@ -118,7 +110,7 @@ class StudentT(ScaledLaw):
         return self._stacked(np.where(self._df < _AS_GOOD_AS_INFINITE, self._df, np.inf))
 
     def _require_df_above(self, limit: int, moment: str) -> None:
-        if (self._df <= limit).any():
+        if some(self._df <= limit):
             index = first_index(self._df <= limit)
             raise ValueError(
                 f"the {moment} does not exist: it needs df > {limit}, "
@@ -139,44 +131,44 @@ class StudentT(ScaledLaw):
         return self._stacked(2 / (self.df - 4))
 
     @cached_property
-    def _log_peak(self) -> FloatArray:
-        half = self._geometry.rank / 2
-        return log_rise(self._df / 2, half) - half * LOG_TWO_PI
+    def _peak_and_entropy(self) -> tuple[FloatArray, FloatArray]:
+        rank, half = np.asarray(self._geometry.dimension), self._geometry.logdet / 2
+        peak, entropy = _core.laws.student_constants(np.asarray(self._df), rank)
+        return peak[()] - half, entropy[()] + half
 
     @cached_property
     def entropy(self) -> FloatArray:
         """The differential entropy on the support, in nats."""
-        z, h = self._df / 2, self._geometry.rank / 2
-        mean_log = np.log1p(h / z) + digamma_less_log(z + h) - digamma_less_log(z)
-        return self._stacked(self._geometry.logdet / 2 - self._log_peak + (z + h) * mean_log)
+        return self._stacked(self._peak_and_entropy[1])
 
     def _logpdf(self, points: RealArray) -> FloatArray:
         geometry = self._geometry
-        values, inside = geometry.locate(points, squared=True)
+        values, inside = geometry.locate(points, True)
         values = np.asarray(values)
         if self._df.ndim:
             values = np.broadcast_to(values, batch_shape(x=values.shape, df=self._df.shape)).copy()
         with np.errstate(over="ignore"):
             np.log1p(np.divide(values, self._df, out=values), out=values)
-        if values.max(initial=0) == np.inf:
+        if not _core.data.is_finite(values):
             # Tails this heavy reach points whose squared distance overflows.
             gaps = (points - geometry.center) * 1e-200
-            near = geometry.moved(np.zeros(self.p)).locate(gaps, squared=True)[0]
+            near = geometry.centered.locate(gaps, True)[0]
             with np.errstate(divide="ignore"):
                 far = np.log(near) - np.log(self._df) + 400 * np.log(10)
             values = np.where(values == np.inf, far, values)
+        values = values[()]
         values *= (self._df + geometry.rank) / -2
-        values += self._log_peak - geometry.logdet / 2
-        return values if inside is True else np.where(inside, values, -np.inf)
+        values += self._peak_and_entropy[0]
+        return values if inside is True else np.where(inside, values, -np.inf)[()]
 
     def _radial(self, wanted: Request, each: tuple[int, ...]) -> tuple[FloatArray, None]:
         return np.asarray(np.minimum(self._df, _ENOUGH_FOR_DRAWS)), None
 
     def _conditional(self, given: list[int], values: RealArray) -> StudentT:
         rest, known = self._geometry.condition(given, values), self._geometry.marginal(given)
-        df = np.asarray(self._df + known.rank)
-        widening = np.asarray((self._df + known.distances(values)) / df)
-        if not np.isfinite(widening).all():
+        df = self._df + known.rank
+        widening = (self._df + known.distances(values)) / df
+        if some(widening == np.inf):
             raise ValueError("values are so far out that the scale is beyond the range of float64")
         return self._like(rest.scaled(widening), _df=df)
 
@@ -187,16 +179,19 @@ class StudentT(ScaledLaw):
 
 
 def _checked_df(df: ArrayLike) -> FloatArray:
-    dfs = float_array(df, "df")
-    if not (dfs >= 1e-300).all():
+    dfs = float_array(df, "df")[()]
+    if some(~(dfs >= 1e-300)):
         index = first_index(~(dfs >= 1e-300))
         rule = "at least 1e-300" if dfs[index] > 0 else "positive"
         raise ValueError(f"df must be {rule}, but is {dfs[index]:g}{at_index(index)}")
-    return np.asarray(np.minimum(dfs, _AS_GOOD_AS_INFINITE))
+    return np.minimum(dfs, _AS_GOOD_AS_INFINITE)
 
 
-def _require_full_rank(standard: FloatArray, names: Any, rtol: float) -> None:
+def _require_full_rank(rows: FloatArray, names: Any, rtol: float) -> None:
     """Refuses collinear variables. Rows are shortened first, so that no outlier fakes that."""
+    deviations = rows - np.median(rows, axis=-2, keepdims=True)
+    spread = np.median(np.abs(deviations), axis=-2, keepdims=True)
+    standard = deviations / np.where(spread > 0, spread, np.abs(deviations).mean(-2, keepdims=True))
     gaps = standard - np.take_along_axis(
         standard, np.abs(standard).max(axis=-1, keepdims=True).argmin(axis=-2, keepdims=True), -2
     )

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arguments import FloatArray
-from .._immutable import Immutable
+from .._arguments import FloatArray, some
+from .._immutable import Immutable, cached_property
 from .._random import Request
 
 # Blocks of draws double from the first size to the last, so that a short run wastes few.
@@ -60,7 +60,7 @@ class Univariate(Immutable):
             f"{self.argument} has no finite moment of order {order}"
         )
 
-    @property
+    @cached_property
     def tail_index(self) -> float:
         """The a in a tail P(X > x) ∝ x^-a, or infinity if the tail is lighter than any power."""
         least, most = self.law.support()
@@ -77,7 +77,7 @@ class Univariate(Immutable):
         # The margin puts a tail of exactly order a on the side where the moment diverges.
         return float(far - 1 - 1e-5) if is_power else math.inf
 
-    @property
+    @cached_property
     def is_discrete(self) -> bool:
         """Whether it has masses in place of a density."""
         if hasattr(self.law, "rvs"):
@@ -166,22 +166,31 @@ class GeneralizedInverseGaussian(NamedTuple):
         """The law of ζ once √ζ Z is seen, at this squared distance in `rank` dimensions."""
         return GeneralizedInverseGaussian(self.order - rank / 2, self.chi + distances, self.psi)
 
+    @np.errstate(all="ignore")
     def log_integral(self) -> FloatArray:
         """The logarithm of the integral of that expression, for positive `psi`."""
-        from scipy.special import gammaln
+        import scipy.special
 
-        order, chi = np.broadcast_arrays(*np.atleast_1d(self.order, self.chi))
-        with np.errstate(all="ignore"):
-            bessel = _log_bessel_k(np.abs(order), np.sqrt(chi * self.psi))
-            value = math.log(2) + order / 2 * (np.log(chi) - math.log(self.psi)) + bessel
-            gamma = np.where(order > 0, gammaln(order) + order * math.log(2 / self.psi), np.inf)
-        value = np.where(chi == 0, gamma, np.where(chi == np.inf, -np.inf, value))
-        return value.reshape(np.broadcast(self.order, self.chi).shape)
+        x = (self.chi * self.psi) ** 0.5
+        power = self.order / 2 * (np.log(self.chi) - math.log(self.psi)) + math.log(2)
+        value: FloatArray = np.log(scipy.special.kve(abs(self.order), x)) - x + power
+        if not some(lost := ~(abs(value) < np.inf)):
+            return value
+        value = np.array(value)
+        order, chi, x, power = (
+            np.broadcast_to(a, value.shape)[lost] for a in (*self[:2], x, power)
+        )
+        gamma = np.where(
+            order > 0, scipy.special.gammaln(order) + order * math.log(2 / self.psi), np.inf
+        )
+        far = np.where(chi == np.inf, -np.inf, _log_bessel_k(np.abs(order), x) + power)
+        value[lost] = np.where(chi == 0, gamma, far)
+        return value[()]
 
-    def log_mixed(self, rank: Any, distances: FloatArray) -> FloatArray:
-        """log E ζ^(-rank / 2) exp(-distance / 2ζ), for positive `psi`."""
+    def log_mixed(self, rank: Any, distances: FloatArray, own: FloatArray) -> FloatArray:
+        """log E ζ^(-rank / 2) exp(-distance / 2ζ), given this law's `own` `log_integral`."""
         after = self.given(rank, distances)
-        plain = after.log_integral() - self.log_integral()
+        plain = after.log_integral() - own
         length = math.hypot(self.order, math.sqrt(self.chi * self.psi))
         if length < _CONCENTRATED:
             return plain
@@ -211,19 +220,16 @@ class GeneralizedInverseGaussian(NamedTuple):
         return stats.geninvgauss(self.order, b, scale=scale)
 
 
-def _log_bessel_k(order: FloatArray, x: FloatArray) -> FloatArray:
-    """log K_order(x), also where K overflows or x is beyond SciPy's range."""
-    from scipy.special import gammaln, kve
+def _log_bessel_k(v: FloatArray, x: FloatArray) -> FloatArray:
+    """log K_v(x), where K overflows or x is beyond SciPy's range."""
+    from scipy.special import gammaln
 
-    value: FloatArray = np.log(kve(order, x)) - x
-    lost = ~np.isfinite(value)
-    v, x = order[lost], x[lost]
     # Debye's expansion (DLMF 10.41.4). A small order overflows only where x is tiny.
     length = np.hypot(v, x)
     debye = np.log(np.pi / (2 * length)) / 2 - length + v * np.arcsinh(v / x)
     debye += _debye_series(v, length)
-    value[lost] = np.where(length > 30, debye, gammaln(v) + v * np.log(2 / x) - math.log(2))
-    return value
+    near: FloatArray = gammaln(v) + v * np.log(2 / x) - math.log(2)
+    return np.where(length > 30, debye, near)
 
 
 def _debye_series(order: Any, length: Any) -> Any:

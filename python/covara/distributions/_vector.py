@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Self
 
@@ -17,7 +18,10 @@ from .._errors import refusing_overflow
 from .._immutable import Immutable, cached_property, read_only
 from .._random import Request, Rng, Size, request
 from .._variables import Selection, positions
-from ._geometry import Geometry, read_map, require_inside, times
+from ._geometry import Geometry, read_map
+from ._support import require_inside
+
+LOG_TWO_PI = math.log(2 * math.pi)
 
 
 class VectorLaw(Named):
@@ -44,12 +48,13 @@ class VectorLaw(Named):
     __pandas_priority__ = 5000
 
     def _place(self, geometry: Geometry, **parameters: Any) -> Self:
-        shapes = {
-            name.strip("_"): v.shape for name, v in parameters.items() if isinstance(v, np.ndarray)
-        }
-        batch = batch_shape(**shapes, **{"loc and scale": geometry.batch_shape})
-        self._set(_geometry=geometry, p=geometry.p, names=geometry.names, batch_shape=batch)
-        self._set(**parameters)
+        own, batch = self.__dict__, geometry.batch_shape
+        for name in parameters:
+            own[name] = value = parameters[name]
+            if isinstance(value, np.ndarray):
+                batch = batch_shape(**{name.strip("_"): value.shape, "loc and scale": batch})
+        own["_geometry"], own["batch_shape"] = geometry, batch
+        own["p"], own["names"] = geometry.p, geometry.names
         return self
 
     def _parameters(self) -> dict[str, Any]:
@@ -61,9 +66,8 @@ class VectorLaw(Named):
 
     def _stacked(self, values: Any, *item: int) -> NDArray[Any]:
         """`values` with the law's batch axes, read-only; a scalar where there are no axes."""
-        shape = (*self.batch_shape, *item)
-        values = np.asarray(values)
-        return (read_only(values) if values.shape == shape else np.broadcast_to(values, shape))[()]
+        shape, array = self.batch_shape + item, np.asarray(values)
+        return (read_only(array) if array.shape == shape else np.broadcast_to(array, shape))[()]
 
     @cached_property
     def rank(self) -> Any:
@@ -72,7 +76,6 @@ class VectorLaw(Named):
         return rank if self.batch_shape else int(rank)
 
     @property
-    @refusing_overflow
     def cov(self) -> FloatArray:
         """The covariance, of shape ``(..., p, p)``."""
         raise NotImplementedError
@@ -80,7 +83,7 @@ class VectorLaw(Named):
     @property
     def var(self) -> FloatArray:
         """The variances, of shape ``(..., p)``."""
-        return np.diagonal(self.cov, axis1=-2, axis2=-1)
+        return self.cov.diagonal(0, -2, -1)
 
     def _table(self) -> FloatArray:
         return self.cov
@@ -104,14 +107,19 @@ class VectorLaw(Named):
 
     def _draw(self, wanted: Request, rows: int | None, out: FloatArray | None) -> FloatArray:
         """With `rows`, each law is repeated that often along a last batch axis."""
-        center, factor = self._geometry.center, self._geometry.factor
-        each = self.batch_shape if rows is None else (*self.batch_shape, rows)
-        parameter, radii = self._radial(wanted, each)
+        geometry, each = self._geometry, self.batch_shape
+        center, factor = geometry.center, geometry.inverse_factor
+        # For a stack, products with the factors are faster than solving with their inverses.
+        if factor is None or geometry.matrix_batch:
+            factor = geometry.factor
+        inverted = factor is geometry.inverse_factor
         if rows is not None:
+            each, factor = (*each, rows), factor[..., None, :, :]
             center = np.broadcast_to(center[..., None, :], (*each, self.p))
-            factor = factor[..., None, :, :]
-            parameter = None if parameter is None else parameter[..., None]
-        return _core.laws.sample(center, factor, parameter, radii, wanted, out)
+        parameter, radii = self._radial(wanted, each)
+        if rows is not None and parameter is not None:
+            parameter = parameter[..., None]
+        return _core.laws.sample(center, factor, inverted, parameter, radii, wanted, out)
 
     def _radial(
         self, wanted: Request, each: tuple[int, ...]
@@ -126,6 +134,8 @@ class VectorLaw(Named):
     def _points(self, x: Any) -> RealArray:
         """A user's points, which the geometry will check for finiteness."""
         points = read_points(x, self.p, self.names, finite=self._geometry.singular)
+        if not self.batch_shape:
+            return points
         batch = batch_shape(**{"the law": self.batch_shape, "x": points.shape[:-1]})
         if self.batch_shape == self._geometry.batch_shape:
             return points
@@ -145,7 +155,7 @@ class VectorLaw(Named):
 
         A singular law has its density on its support, and -inf elsewhere.
         """
-        return self._logpdf(self._points(x))[()]
+        return self._logpdf(self._points(x))
 
     def pdf(self, x: ArrayLike) -> FloatArray:
         """The density at points of shape ``(..., p)``."""
@@ -154,29 +164,30 @@ class VectorLaw(Named):
     def loglik(self, x: Any, *, nan_policy: NanPolicy = "raise") -> FloatArray:
         """The log-likelihood of data of shape ``(..., n, p)``: the sum over its rows."""
         rows = read(x, "x", nan_policy).aligned(self.names, self.p).rows
+        if not self.batch_shape:
+            return np.add.reduce(self._logpdf(rows), -1)  # type: ignore[no-any-return]
         axes = len(batch_shape(law=self.batch_shape, x=rows.shape[:-2]))
-        points = np.moveaxis(rows[(None,) * (axes + 2 - rows.ndim)], -2, 0)
-        return self._logpdf(points).sum(axis=0)  # type: ignore[no-any-return]
+        points = rows[(None,) * (axes + 2 - rows.ndim)].transpose(-2, *range(axes), -1)
+        return np.add.reduce(self._logpdf(points))  # type: ignore[no-any-return]
 
     def squared_mahalanobis(self, x: ArrayLike) -> FloatArray:
         """(x - centre)ᵀ Σ⁺ (x - centre), with Σ the scale. It is infinite off the support."""
-        return self._geometry.distances(self._points(x))[()]
+        return self._geometry.distances(self._points(x))
 
-    @refusing_overflow
     def whiten(self, x: ArrayLike) -> FloatArray:
         """Coordinates in which the scale is the identity, of shape ``(..., rank)``.
 
         They are L⁻¹ (x - centre), with L the Cholesky factor. A point off the support is refused.
         In a stack whose ranks differ, the lower ones are padded with zeros.
         """
-        whitened, inside = self._geometry.locate(self._points(x), squared=False)
+        whitened, inside = self._geometry.locate(self._points(x), False)
         require_inside(inside, "x")
         return whitened
 
     def contains(self, x: ArrayLike) -> Any:
         """Whether points lie on the support, up to rounding. For a regular law all do."""
-        distances, inside = self._geometry.locate(self._points(x), squared=True)
-        return np.full(np.shape(distances), inside)[()]
+        distances, inside = self._geometry.locate(self._points(x), True)
+        return np.full(distances.shape, inside)[()]
 
     def _positions(self, selection: Selection, argument: str, *, empty: bool = False) -> list[int]:
         chosen = positions(selection, self.p, argument, self.names)
@@ -188,7 +199,6 @@ class VectorLaw(Named):
         """The law of the chosen variables, by position or name, in the order given."""
         return self._like(self._geometry.marginal(self._positions(keep, "keep")))
 
-    @refusing_overflow
     def transform(
         self,
         b: ArrayLike,
@@ -206,11 +216,12 @@ class VectorLaw(Named):
         names : sequence, optional
         """
         matrix, labels = read_map(b, self._geometry, names)
-        k = matrix.shape[-2]
-        offset = read_points(0 if shift is None else shift, k, labels, "shift", scalar=True)
-        batch_shape(law=self.batch_shape, b=matrix.shape[:-2], shift=offset.shape[:-1])
-        center = times(matrix, self._geometry.center) + offset
-        return self._like(self._geometry.transform(matrix, center, labels))
+        offset, moves = None, ()
+        if shift is not None:
+            offset = read_points(shift, matrix.shape[-2], labels, "shift", scalar=True)
+            moves = offset.shape[:-1]
+        batch_shape(law=self.batch_shape, b=matrix.shape[:-2], shift=moves)
+        return self._like(self._geometry.transform(matrix, offset, labels))
 
     def condition(self, given: Any, values: ArrayLike | None = None) -> Any:
         """The law of the other variables, in their order, when those `given` take these values.
@@ -231,14 +242,13 @@ class VectorLaw(Named):
             given = order_by_name(self.names, labels, "the law", extra=True) or (
                 range(self.p) if labels == self.names else labels
             )
-        elif isinstance(given, set | frozenset) and len(given) > 1:
+        elif isinstance(given, (set, frozenset)) and len(given) > 1:
             raise TypeError("given is a set, which has no order to match values by; use a list")
         chosen = self._positions(given, "given", empty=True)
         if len(chosen) == self.p:
             raise ValueError("given must leave at least one variable")
-        known = read_points(
-            values, len(chosen), names_at(self.names, chosen), "values", scalar=True
-        )
+        labels, finite = names_at(self.names, chosen), self._geometry.singular
+        known = read_points(values, len(chosen), labels, "values", scalar=True, finite=finite)
         batch_shape(law=self.batch_shape, values=known.shape[:-1])
         return self._conditional(chosen, known) if chosen else self
 

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, linalg
-from .._arguments import FloatArray, RealArray, at_index, finite_array, first_index
+from .._arguments import FloatArray, RealArray, at_index, finite_array, first_index, some
 from .._data import Named, order_by_name, read_matrix
 from .._data._parameters import batch_shape, describe, outer
 from .._errors import NotPositiveDefiniteError, refusing_overflow
 from .._immutable import cached_property, read_only
 from .._random import Rng, Size, request
-from ._asymptotics import fourth_moments
-from ._gamma import LOG_TWO_PI, binet, digamma_less_log
 from ._geometry import Geometry, read_map
 
 # Above this many degrees of freedom, the trace and the log determinant cancel too many digits.
@@ -35,26 +32,33 @@ class _MatrixLaw(Named):
     df: FloatArray
     p: int
     batch_shape: tuple[int, ...]
+    #: `df` as an array, which the kernels take.
     _df: FloatArray
     _geometry: Geometry
 
     def __init__(self, df: ArrayLike, scale: ArrayLike, *, rtol: float | None = None) -> None:
         if scale is None:
             raise TypeError("scale must be a matrix, not None")
-        parts = (None, "loc"), (scale, "scale")
-        geometry = Geometry.read(*parts, None, rtol, singular=not self._INVERSE)
+        geometry = Geometry.read(None, scale, ("loc", "scale"), None, rtol, not self._INVERSE)
         self._define(finite_array(df, "df").copy(), geometry)
 
     def _define(self, df: FloatArray, geometry: Geometry) -> Self:
-        batch = self._checked_batch_shape(df, geometry.rank)
-        self._set(df=df[()], p=geometry.p, names=geometry.names, batch_shape=batch)
-        self._set(_df=df, _geometry=geometry)
+        shown = read_only(df)[()]
+        batch = self._checked_batch_shape(shown, geometry.rank)
+        self.__dict__.update(
+            df=shown,
+            p=geometry.p,
+            names=geometry.names,
+            batch_shape=batch,
+            _df=df,
+            _geometry=geometry,
+        )
         return self
 
     @property
     def scale(self) -> FloatArray:
         """The scale matrix."""
-        return self._geometry.matrix
+        return read_only(self._geometry.matrix)
 
     def _table(self) -> FloatArray:
         return self.scale
@@ -66,9 +70,11 @@ class _MatrixLaw(Named):
             raise ValueError(
                 f"df of shape {df.shape} does not broadcast with scale's batch shape {rank.shape}"
             ) from None
-        if invalid.any() and not self._INVERSE:
+        if not some(invalid):
+            return invalid.shape
+        if not self._INVERSE:
             invalid &= (df <= 0) | (df != np.floor(df))
-        if invalid.any():
+        if some(invalid):
             index = first_index(invalid)
             value, limit = (np.broadcast_to(a, invalid.shape)[index] for a in (df, rank - 1))
             rule = "p - 1" if self._INVERSE else "rank(scale) - 1"
@@ -77,7 +83,7 @@ class _MatrixLaw(Named):
                 f"df must be above {rule} = {max(limit, 0):g}{alternative}, "
                 f"but is {value:g}{at_index(index)}"
             )
-        return tuple(invalid.shape)
+        return invalid.shape
 
     def rvs(
         self,
@@ -127,13 +133,14 @@ class _MatrixLaw(Named):
         batch_shape(law=self.batch_shape, x=matrices.shape[:-2])
         if cholesky:
             return self._logpdf_of_factors(_checked_factors(matrices))[()]
-        df, p = self._df, self.p
+        df, p = self.df, self.p
         # The density vanishes towards singular matrices only if df > p + 1. An inverse Wishart
         # draw can round to a singular matrix where the density is far from 0.
-        vanishes = not self._INVERSE and bool((df > p + 1).all())
+        vanishes = not (self._INVERSE or some(df <= p + 1))
+        weights = self._geometry.matrix if self._INVERSE else self._geometry.precision
         try:
             logdet, trace = _core.laws.logdet_and_trace(
-                matrices, self._weights, self._INVERSE, vanishes, (False, None)
+                matrices, weights, self._INVERSE, vanishes, (False, None)
             )
         except NotPositiveDefiniteError as error:
             raise NotPositiveDefiniteError(
@@ -141,16 +148,14 @@ class _MatrixLaw(Named):
                 "cannot be found; pass its factor with cholesky=True, as rvs gives it",
                 error.index,
             ) from None
-        if (df > _LARGE_DF).any():
+        if some(df > _LARGE_DF):
             outside = trace == np.inf
             factors = linalg.cholesky(np.where(outside[..., None, None], np.eye(p), matrices))
             return np.where(outside, -np.inf, self._logpdf_of_factors(factors))[()]
-        sign = -1 if self._INVERSE else 1
-        fixed = df / 2 * (p - p * np.log(df) - sign * self._geometry.logdet) - self._log_constant
+        values, trace = logdet[()] * (((-df if self._INVERSE else df) - p - 1) / 2), trace[()]
         trace *= -0.5
-        values = logdet * ((sign * df - p - 1) / 2)
         values += trace
-        values += fixed
+        values += self._log_normalizer
         return values
 
     def pdf(self, x: ArrayLike, *, cholesky: bool = False) -> FloatArray:
@@ -161,7 +166,7 @@ class _MatrixLaw(Named):
         own, p, df = self._geometry.factor, self.p, self._df
         below, above = (factors, own) if self._INVERSE else (own, factors)
         # The rows of `quotient` are the columns of a lower triangular factor of df A.
-        quotient = _core.laws.whiten(np.zeros(p), below[..., None, :, :], above.mT, False)[0]
+        quotient = _core.laws.whiten(np.zeros(p), below[..., None, :, :], False, above.mT, False)[0]
         logs = [np.log(np.diagonal(f, axis1=-2, axis2=-1)) for f in (below, above)]
         diagonal = np.einsum("...ii->...i", quotient)
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
@@ -176,59 +181,55 @@ class _MatrixLaw(Named):
         return np.asarray(values - self._log_constant)
 
     def _require_density(self, wanted: str) -> None:
-        singular = (self._df <= self.p - 1) | (self._geometry.rank < self.p)
-        if singular.any():
+        if self._geometry.singular or some(self.df <= self.p - 1):
+            singular = (self.df <= self.p - 1) | (self._geometry.rank < self.p)
             raise ValueError(
                 f"the law{at_index(first_index(singular))} has no {wanted}: its draws are "
                 f"singular, since scale is singular or df is at most p - 1 = {self.p - 1}"
             )
 
     @cached_property
-    def _weights(self) -> FloatArray:
-        return (
-            self.scale if self._INVERSE else linalg.precision(self.scale, rtol=self._geometry.rtol)
-        )
-
-    @cached_property
-    def _shapes(self) -> tuple[FloatArray, FloatArray]:
-        """Half the degrees of freedom of Bartlett's pivots, and the logs of their shares of df."""
-        df, j = self._df[..., None], np.arange(self.p)
-        return (df - j) / 2, np.where(2 * j < df, np.log1p(-j / df), np.log((df - j) / df))
+    def _log_normalizer(self) -> FloatArray:
+        """The terms of the log density that do not depend on X."""
+        df, p, logdet = self.df, self.p, self._geometry.logdet
+        terms: FloatArray = p - p * np.log(df) + (logdet if self._INVERSE else -logdet)
+        return df / 2 * terms - self._log_constant
 
     @cached_property
     def _log_constant(self) -> FloatArray:
-        """log Γ_p(a) - p a log a + p a for a = df/2, by Stirling's formula and its remainder."""
-        (z, shares), j, p = self._shapes, np.arange(self.p), self.p
-        terms = self._df[..., None] / 2 * shares + j / 2 - (j + 1) / 2 * np.log(z) + binet(z)
-        return terms.sum(axis=-1) + p / 2 * LOG_TWO_PI + p * (p - 1) / 4 * math.log(math.pi)  # type: ignore[no-any-return]
+        """log Γ_p(a) - p a log a + p a, for a = df/2."""
+        return _core.laws.wishart_constants(self._df, self.p)[0][()]
 
     @cached_property
     def entropy(self) -> FloatArray:
         """The differential entropy, in nats."""
         self._require_density("entropy")
-        (z, shares), df, p = self._shapes, self._df, self.p
-        mean_logdet_a = (digamma_less_log(z) + shares).sum(axis=-1)
+        df, p = self.df, self.p
+        constant, mean_logdet_a = (c[()] for c in _core.laws.wishart_constants(self._df, p))
         standard = mean_logdet_a + p * np.log(df)
         mean_logdet = self._geometry.logdet + (-standard if self._INVERSE else standard)
-        entropy = ((p + 1) * mean_logdet - df * mean_logdet_a) / 2 + self._log_constant
-        return read_only(np.asarray(entropy))[()]
+        return read_only(((p + 1) * mean_logdet - df * mean_logdet_a) / 2 + constant)  # type: ignore[no-any-return]
 
     def _require_df_above(
         self, limit: int, moment: str, rule: str, *, or_at: bool = False
     ) -> FloatArray:
         """df, with axes for a matrix, if it is large enough for `moment` to exist."""
-        short = self._df < limit if or_at else self._df <= limit
-        if short.any():
+        short = self.df < limit if or_at else self.df <= limit
+        if some(short):
             index = first_index(short)
             raise ValueError(
                 f"the {moment} does not exist: it needs df {rule} = {limit}, "
                 f"but df is {self._df[index]:g}{at_index(index)}"
             )
-        return self._df[..., None, None]
+        return self._by_matrix(self.df)
+
+    @staticmethod
+    def _by_matrix(values: FloatArray) -> FloatArray:
+        return values[..., None, None] if values.ndim else values
 
     @property
     def _diagonal_products(self) -> FloatArray:
-        return outer(np.diagonal(self.scale, axis1=-2, axis2=-1))
+        return outer(self.scale.diagonal(0, -2, -1))
 
     def __repr__(self) -> str:
         df = f"{self.df:g}" if self._df.ndim == 0 else f"<{self._df.size} values>"
@@ -280,7 +281,7 @@ class Wishart(_MatrixLaw):
     @refusing_overflow
     def mean(self) -> FloatArray:
         """df · scale."""
-        return read_only(self._df[..., None, None] * self.scale)
+        return read_only(self._by_matrix(self.df) * self.scale)
 
     @cached_property
     @refusing_overflow
@@ -294,19 +295,18 @@ class Wishart(_MatrixLaw):
     @refusing_overflow
     def var(self) -> FloatArray:
         """The variance of each entry."""
-        return read_only(self._df[..., None, None] * (self.scale**2 + self._diagonal_products))
+        return read_only(self._by_matrix(self.df) * (self.scale**2 + self._diagonal_products))
 
     @cached_property
     def cov(self) -> FloatArray:
         """The covariance of vec W, of shape ``(..., p², p²)``."""
-        return read_only(fourth_moments(self.scale, self._df))
+        return read_only(_core.laws.fourth_moments(self.scale, self._df, np.zeros(())))
 
-    @refusing_overflow
     def transform(self, b: ArrayLike) -> Wishart:
         """The law of B W Bᵀ, for `b` of shape ``(..., k, p)`` or ``(p,)``."""
         matrix, names = read_map(b, self._geometry, None)
         batch_shape(law=self.batch_shape, b=matrix.shape[:-2])
-        geometry = self._geometry.transform(matrix, np.zeros(matrix.shape[-2]), names)
+        geometry = self._geometry.transform(matrix, None, names)
         return object.__new__(Wishart)._define(self._df, geometry)
 
     def __add__(self, other: Any) -> Wishart:
@@ -315,16 +315,18 @@ class Wishart(_MatrixLaw):
             return NotImplemented
         batch_shape(law=self.batch_shape, other=other.batch_shape)
         own, theirs = self._geometry, other._geometry.in_order_of(self._geometry)
-        noise = max(own.rtol, theirs.rtol) * outer(own.deviations)
-        unequal = (np.abs(own.matrix - theirs.matrix) > noise).any(axis=(-2, -1))
-        if unequal.any():
+        unequal = own.matrix != theirs.matrix
+        if some(unequal):
+            noise = max(own.rtol, theirs.rtol) * outer(own.deviations)
+            unequal = np.abs(own.matrix - theirs.matrix) > noise
+        if some(unequal):
             raise ValueError(
-                f"the scales differ{at_index(first_index(unequal))}, "
+                f"the scales differ{at_index(first_index(unequal)[:-2])}, "
                 "so the sum is not a Wishart law"
             )
-        df = np.asarray(self._df + other._df)
-        if unequal.shape != own.batch_shape:
-            df = df + np.zeros(unequal.shape)
+        df = np.asarray(self.df + other.df)
+        if unequal.shape[:-2] != own.batch_shape:
+            df = df + np.zeros(unequal.shape[:-2])
         return object.__new__(Wishart)._define(df, own)
 
 
@@ -359,23 +361,24 @@ class InverseWishart(_MatrixLaw):
     @refusing_overflow
     def mode(self) -> FloatArray:
         """scale / (df + p + 1)."""
-        return read_only(self.scale / (self._df[..., None, None] + self.p + 1))
+        return read_only(self.scale / (self._by_matrix(self.df) + self.p + 1))
 
     def _weights_of_products(self, moment: str) -> tuple[FloatArray, FloatArray]:
         """Those of Ψ_ik Ψ_jl + Ψ_il Ψ_jk and of Ψ_ij Ψ_kl in cov(X_ij, X_kl)."""
         self._require_df_above(self.p + 3, moment, "> p + 3")
-        m = self._df - self.p
-        paired = np.asarray(1 / m / (m - 1) / (m - 3))
-        return paired, np.asarray(2 * paired / (m - 1))
+        m = self.df - self.p
+        paired = 1 / m / (m - 1) / (m - 3)
+        return paired, 2 * paired / (m - 1)
 
     @cached_property
     @refusing_overflow
     def var(self) -> FloatArray:
         """The variance of each entry."""
-        paired, plain = (w[..., None, None] for w in self._weights_of_products("variance"))
+        paired, plain = map(self._by_matrix, self._weights_of_products("variance"))
         return read_only((paired + plain) * self.scale**2 + paired * self._diagonal_products)
 
     @cached_property
     def cov(self) -> FloatArray:
         """The covariance of vec X, of shape ``(..., p², p²)``."""
-        return read_only(fourth_moments(self.scale, *self._weights_of_products("covariance")))
+        paired, plain = map(np.asarray, self._weights_of_products("covariance"))
+        return read_only(_core.laws.fourth_moments(self.scale, paired, plain))

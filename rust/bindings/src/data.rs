@@ -4,13 +4,14 @@ use pyo3::prelude::*;
 
 #[pymodule]
 pub mod data {
-    use covara::array::broadcast;
+    use covara::array::{Stack, broadcast};
     use covara::dense::{self, Tolerance};
     use numpy::PyUntypedArrayMethods;
     use pyo3::prelude::*;
 
     use crate::arrays::{Input, view};
     use crate::errors::OrRaise;
+    use crate::laws::vectors;
     use crate::linalg::{Any, fill, fill_one, square};
     use crate::runtime::run_sized;
 
@@ -54,13 +55,22 @@ pub mod data {
     /// A count, a mean, its remainder and a covariance.
     type Sample<'py> = (usize, Input<'py>, Input<'py>, Input<'py>);
 
+    fn stacks<'a>((_, mean, low, cov): &'a Sample) -> PyResult<[Stack<'a>; 3]> {
+        Ok([vectors(mean, "mean")?, vectors(low, "mean")?, square(cov, "cov")?])
+    }
+
+    #[pyfunction]
+    fn scatter_about<'py>(sample: Sample<'py>, b: &Input<'py>) -> PyResult<Any<'py>> {
+        let ([mut mean, mut low, mut cov], mut point) = (stacks(&sample)?, vectors(b, "b")?);
+        broadcast(&mut [&mut mean, &mut low, &mut cov, &mut point]).or_raise()?;
+        fill_one((&cov, &[b]), &[cov.rows; 2], None, |context, values| {
+            dense::scatter_about(context, sample.0, [&mean, &low, &cov, &point], values)
+        })
+    }
+
     #[pyfunction]
     fn pool<'py>(first: Sample<'py>, second: Sample<'py>) -> PyResult<[Any<'py>; 3]> {
-        let [one, other] = [&first, &second].map(|(_, mean, low, cov)| {
-            let vectors = |array| view(array, "mean")?.vectors().or_raise();
-            PyResult::Ok([vectors(mean)?, vectors(low)?, square(cov, "cov")?])
-        });
-        let mut samples = [one?, other?];
+        let mut samples = [stacks(&first)?, stacks(&second)?];
         let [[a, b, c], [d, e, f]] = &mut samples;
         broadcast(&mut [a, b, c, d, e, f]).or_raise()?;
         let [mean, _, cov] = &samples[0];

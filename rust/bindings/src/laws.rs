@@ -1,22 +1,144 @@
 //! The kernels of the vector laws and of the Wishart densities.
 
+use covara::array::{Stack, broadcast};
+use covara::sampling::{Elliptical, Radial};
+use covara::{Seed, dense, densities, student};
+use numpy::{PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
+
+use crate::arrays::{Input, Output, view};
+use crate::errors::OrRaise;
+use crate::linalg::{Any, Out, Settings, fill, fill_one, options, square};
+use crate::runtime::run_sized;
+
+type Factorized<'py> = (Any<'py>, Any<'py>, Any<'py>, bool, f64);
+
+pub fn vectors<'a>(array: &'a Input, name: &'static str) -> PyResult<Stack<'a>> {
+    view(array, name)?.vectors().or_raise()
+}
+
+fn matrices<'a>(array: &'a Input, name: &'static str) -> PyResult<Stack<'a>> {
+    view(array, name)?.matrices().or_raise()
+}
+
+fn scalars<'a>(array: &'a Input, name: &'static str) -> PyResult<Stack<'a>> {
+    view(array, name)?.scalars().or_raise()
+}
 
 #[pymodule]
 pub mod laws {
-    use covara::array::{Stack, broadcast};
-    use covara::sampling::{Elliptical, Radial};
-    use covara::{Seed, dense, exact, student};
-    use numpy::PyReadonlyArray1;
-    use pyo3::prelude::*;
+    use super::*;
 
-    use crate::arrays::{Input, Output, view};
-    use crate::errors::OrRaise;
-    use crate::linalg::{Any, Out, Settings, fill, fill_one, options, square};
-    use crate::runtime::run_sized;
+    /// A symmetric copy of a user's matrices, their factors and their ranks; whether any is
+    /// singular; and the tolerance. A precision has a transposed factor.
+    ///
+    /// It is None unless the arrays are real, fit together, and the centre is finite.
+    #[pyfunction]
+    fn factorize<'py>(
+        center: Option<&Input<'py>>,
+        cov: &Input<'py>,
+        name: &str,
+        singular: bool,
+        rtol: Option<f64>,
+    ) -> PyResult<Option<Factorized<'py>>> {
+        let name = ["scale", "precision"].into_iter().find(|known| *known == name).unwrap_or("cov");
+        let Some(stack) = square(cov, name).ok().filter(|stack| stack.rows > 0) else {
+            return Ok(None);
+        };
+        let (p, mut regular) = (stack.rows, true);
+        if let Some(center) = center {
+            let fitting = view(center, "mean").ok().filter(|array| array.shape.last() == Some(&p));
+            let Some(array) = fitting else { return Ok(None) };
+            if !run_sized(cov.py(), center.len(), |context| array.is_finite(context))? {
+                return Ok(None);
+            }
+        }
+        let kernel =
+            if name == "precision" { dense::transposed_factor } else { dense::factor_and_rank };
+        let [copy, factor, rank] = fill(
+            (&stack, &[cov]),
+            [&[p; 2], &[p; 2], &[]],
+            None,
+            |context, [copy, factor, rank]| {
+                kernel(context, &stack, singular, options((false, rtol)), [factor, rank])?;
+                regular = rank.iter().all(|&rank| rank == p as f64);
+                dense::symmetric_copy(context, &stack, copy)
+            },
+        )?;
+        let tolerance = dense::Tolerance::new(&stack, rtol).or_raise()?;
+        Ok(Some((copy, factor, rank, !regular, tolerance.rtol)))
+    }
 
-    fn vectors<'a>(array: &'a Input, name: &'static str) -> PyResult<Stack<'a>> {
-        view(array, name)?.vectors().or_raise()
+    #[pyfunction]
+    fn transposed_factor<'py>(cov: &Input<'py>, rtol: f64) -> PyResult<[Any<'py>; 2]> {
+        let stack = square(cov, "cov")?;
+        fill((&stack, &[cov]), [&[stack.rows; 2], &[]], None, |context, values| {
+            dense::transposed_factor(context, &stack, true, options((false, Some(rtol))), values)
+        })
+    }
+
+    #[pyfunction]
+    fn log_diagonal<'py>(factors: &Input<'py>) -> PyResult<Any<'py>> {
+        let stack = square(factors, "factor")?;
+        fill_one((&stack, &[factors]), &[], None, |context, values| {
+            dense::log_diagonal(context, &stack, values)
+        })
+    }
+
+    #[pyfunction]
+    fn orthonormalize<'py>(columns: &Input<'py>, width: usize) -> PyResult<[Any<'py>; 2]> {
+        let stack = matrices(columns, "columns")?;
+        let items: [&[usize]; 2] = [&[width, stack.rows], &[stack.columns; 2]];
+        fill((&stack, &[columns]), items, None, |context, values| {
+            dense::orthonormalize(context, &stack, width, values)
+        })
+    }
+
+    #[pyfunction]
+    fn principal_axes<'py>(cov: &Input<'py>, rtol: f64) -> PyResult<[Any<'py>; 2]> {
+        let stack = square(cov, "cov")?;
+        fill((&stack, &[cov]), [&[stack.rows], &[stack.rows; 2]], None, |context, values| {
+            dense::eigen::principal_axes(context, &stack, options((false, Some(rtol))), values)
+        })
+    }
+
+    #[pyfunction]
+    fn image_of_scale<'py>(
+        b: &Input<'py>,
+        factor: &Input<'py>,
+        deviations: &Input<'py>,
+        tolerance: (bool, f64),
+    ) -> PyResult<[Any<'py>; 2]> {
+        let (mut maps, mut factors) = (matrices(b, "b")?, matrices(factor, "scale")?);
+        let mut deviations = vectors(deviations, "scale")?;
+        broadcast(&mut [&mut maps, &mut factors, &mut deviations]).or_raise()?;
+        fill((&factors, &[b]), [&[maps.rows; 2], &[maps.rows]], None, |context, values| {
+            dense::image_of_scale(context, [&maps, &factors, &deviations], tolerance, values)
+        })
+    }
+
+    /// `others` are the centre, its slack, the shift and the noise.
+    #[pyfunction]
+    fn image_of_center<'py>(b: &Input<'py>, others: [Input<'py>; 4]) -> PyResult<[Any<'py>; 2]> {
+        let [center, slack, shift, noise] = others.each_ref().map(|array| vectors(array, "loc"));
+        let mut stacks = [matrices(b, "b")?, center?, slack?, shift?, noise?];
+        broadcast(&mut stacks.each_mut()).or_raise()?;
+        fill((&stacks[0], &[b]), [&[stacks[0].rows]; 2], None, |context, values| {
+            dense::image_of_center(context, stacks.each_ref(), values)
+        })
+    }
+
+    #[pyfunction]
+    fn fourth_moments<'py>(
+        matrix: &Input<'py>,
+        paired: &Input<'py>,
+        plain: &Input<'py>,
+    ) -> PyResult<Any<'py>> {
+        let mut stacks = [square(matrix, "cov")?, scalars(paired, "df")?, scalars(plain, "df")?];
+        broadcast(&mut stacks.each_mut()).or_raise()?;
+        fill_one((&stacks[0], &[matrix]), &[stacks[0].rows.pow(2); 2], None, |context, values| {
+            dense::fourth_moments(context, stacks.each_ref(), values)
+        })
     }
 
     /// `parameter` holds the degrees of freedom, or with `radii` the ranks.
@@ -24,6 +146,7 @@ pub mod laws {
     fn sample<'py>(
         center: &Input<'py>,
         factor: &Input<'py>,
+        inverted: bool,
         parameter: Option<&Input<'py>>,
         radii: Option<PyReadonlyArray1<'py, f64>>,
         request: (Vec<usize>, u128, u64),
@@ -32,8 +155,7 @@ pub mod laws {
         let ((shape, seed, start), py) = (request, center.py());
         let mut output = Output::or_given(py, &shape, out, &[center, factor])?;
         let (mut centers, mut factors) = (vectors(center, "loc")?, square(factor, "scale")?);
-        let mut parameters =
-            parameter.map(|df| view(df, "df")?.scalars().or_raise()).transpose()?;
+        let mut parameters = parameter.map(|df| scalars(df, "df")).transpose()?;
         let mut stacks = vec![&mut centers, &mut factors];
         stacks.extend(&mut parameters);
         broadcast(&mut stacks).or_raise()?;
@@ -45,7 +167,7 @@ pub mod laws {
             (Some(radii), Some(ranks)) => Radial::Sphere(radii, ranks),
         };
         let (law, values) =
-            (Elliptical { center: &centers, factor: &factors, radial }, output.values());
+            (Elliptical { center: &centers, factor: &factors, inverted, radial }, output.values());
         run_sized(py, values.len(), |context| law.sample(context, Seed(seed), start, values))?;
         output.finish()
     }
@@ -54,6 +176,7 @@ pub mod laws {
     fn whiten<'py>(
         center: &Input<'py>,
         factor: &Input<'py>,
+        inverted: bool,
         x: &Input<'py>,
         squared: bool,
     ) -> PyResult<(Any<'py>, bool)> {
@@ -63,7 +186,7 @@ pub mod laws {
         let item = &[factors.rows][..usize::from(!squared)];
         let result = fill_one((&factors, &[x]), item, None, |context, values| {
             let stacks = [&centers, &factors, &points];
-            dense::whiten(context, stacks, squared, values).map(|found| finite = found)
+            dense::whiten(context, stacks, (inverted, squared), values).map(|found| finite = found)
         })?;
         Ok((result, finite))
     }
@@ -74,13 +197,15 @@ pub mod laws {
         coefficients: &Input<'py>,
         values: &Input<'py>,
         given: Vec<usize>,
-    ) -> PyResult<Any<'py>> {
+    ) -> PyResult<(Any<'py>, bool)> {
         let (mut centers, mut points) = (vectors(center, "loc")?, vectors(values, "values")?);
-        let mut slopes = view(coefficients, "coefficients")?.matrices().or_raise()?;
+        let mut slopes = matrices(coefficients, "coefficients")?;
         broadcast(&mut [&mut centers, &mut slopes, &mut points]).or_raise()?;
-        fill_one((&slopes, &[values]), &[slopes.rows], None, |context, out| {
-            dense::conditional_center(context, [&centers, &slopes, &points], &given, out)
-        })
+        let (stacks, mut finite) = ([&centers, &slopes, &points], true);
+        let result = fill_one((&slopes, &[values]), &[slopes.rows], None, |context, out| {
+            dense::conditional_center(context, stacks, &given, out).map(|found| finite = found)
+        })?;
+        Ok((result, finite))
     }
 
     #[pyfunction]
@@ -89,14 +214,16 @@ pub mod laws {
         cov: &Input<'py>,
         values: &Input<'py>,
         given: usize,
-    ) -> PyResult<[Any<'py>; 2]> {
+    ) -> PyResult<([Any<'py>; 2], bool)> {
         let (mut centers, mut points) = (vectors(center, "loc")?, vectors(values, "values")?);
         let mut matrices = square(cov, "cov")?;
         broadcast(&mut [&mut centers, &mut matrices, &mut points]).or_raise()?;
         let rest = matrices.rows.saturating_sub(1);
-        fill((&matrices, &[cov]), [&[rest], &[rest, rest]], None, |context, outs| {
-            dense::condition_on_one(context, [&centers, &matrices, &points], given, outs)
-        })
+        let (stacks, mut finite) = ([&centers, &matrices, &points], true);
+        let results = fill((&matrices, &[cov]), [&[rest], &[rest; 2]], None, |context, outs| {
+            dense::condition_on_one(context, stacks, given, outs).map(|found| finite = found)
+        })?;
+        Ok((results, finite))
     }
 
     #[pyfunction]
@@ -118,30 +245,27 @@ pub mod laws {
 
     #[pyfunction]
     fn fit_student<'py>(x: &Input<'py>, df: Option<f64>) -> PyResult<[Any<'py>; 3]> {
-        let stack = view(x, "x")?.matrices().or_raise()?;
+        let stack = matrices(x, "x")?;
         let p = stack.columns;
         fill((&stack, &[x]), [&[p], &[p, p], &[]], None, |context, values| {
             student::fit(context, &stack, df, values)
         })
     }
 
-    fn each<'py>(z: &Input<'py>, function: fn(f64) -> f64) -> PyResult<Any<'py>> {
-        let stack = view(z, "z")?.scalars().or_raise()?;
-        fill_one((&stack, &[z]), &[], None, |context, values| {
-            values.iter_mut().enumerate().try_for_each(|(item, value)| {
-                *value = function(stack.entry(item, 0, 0));
-                if item % 65_536 == 0 { context.check() } else { Ok(()) }
-            })
+    #[pyfunction]
+    fn wishart_constants<'py>(df: &Input<'py>, p: usize) -> PyResult<[Any<'py>; 2]> {
+        let stack = scalars(df, "df")?;
+        fill((&stack, &[df]), [&[], &[]], None, |context, values| {
+            densities::wishart_constants(context, &stack, p, values)
         })
     }
 
     #[pyfunction]
-    fn binet<'py>(z: &Input<'py>) -> PyResult<Any<'py>> {
-        each(z, exact::binet)
-    }
-
-    #[pyfunction]
-    fn digamma_less_ln<'py>(z: &Input<'py>) -> PyResult<Any<'py>> {
-        each(z, exact::digamma_less_ln)
+    fn student_constants<'py>(df: &Input<'py>, rank: &Input<'py>) -> PyResult<[Any<'py>; 2]> {
+        let mut stacks = [scalars(df, "df")?, scalars(rank, "rank")?];
+        broadcast(&mut stacks.each_mut()).or_raise()?;
+        fill((&stacks[0], &[df]), [&[], &[]], None, |context, values| {
+            densities::student_constants(context, stacks.each_ref(), values)
+        })
     }
 }

@@ -4,6 +4,7 @@ mod finite;
 mod lanes;
 mod rows;
 
+pub(crate) use finite::all_finite;
 use smallvec::SmallVec;
 
 use crate::error::{require, shape_text};

@@ -18,6 +18,7 @@ pub mod random;
 pub mod array;
 
 pub mod dense;
+pub mod densities;
 
 pub mod linalg;
 

@@ -31,23 +31,34 @@ impl Array<'_> {
                 self.strides.push(step);
             }
         }
-        let lines = self.stack(self.shape.len().min(1), "")?.transposed();
+        let mut stack = self.stack(self.shape.len().min(2), "")?;
+        if stack.columns < stack.rows.min(16) {
+            stack = stack.transposed();
+        }
         let (mut buffer, mut runs) = ([0.0; RUN], 0usize);
         with_simd!(_ => {
-            for line in 0..lines.len() {
-                for first in (0..lines.columns).step_by(RUN) {
-                    let run = &mut buffer[..RUN.min(lines.columns - first)];
-                    lines.read_row(line, 0, first, run);
-                    if run.iter().fold(false, |found, value| found | !value.is_finite()) {
-                        return Ok(false);
-                    }
-                    runs += 1;
-                    if runs.is_multiple_of(4096) {
-                        context.check()?;
+            for item in 0..stack.len() {
+                for first in (0..stack.columns).step_by(RUN) {
+                    let run = &mut buffer[..RUN.min(stack.columns - first)];
+                    for row in 0..stack.rows {
+                        stack.read_row(item, row, first, run);
+                        if !all_finite(run) {
+                            return Ok(false);
+                        }
+                        runs += 1;
+                        if runs.is_multiple_of(4096) {
+                            context.check()?;
+                        }
                     }
                 }
             }
             Ok(true)
         })
     }
+}
+
+/// It has no early exit, so that it compiles to vector code.
+#[inline(always)]
+pub(crate) fn all_finite(values: &[f64]) -> bool {
+    values.iter().fold(true, |finite, value| finite & value.is_finite())
 }

@@ -101,6 +101,15 @@ impl Stack<'_> {
         self.array.bytes.get(self.start_of_row(item, row)..).filter(|_| packed).unwrap_or(&[])
     }
 
+    /// The memory from an entry on, and the step to the next column. It is empty unless the columns
+    /// are runs of `f64` in ascending order.
+    #[inline(always)]
+    pub fn columns_from(&self, item: usize, row: usize) -> (&[u8], usize) {
+        let runs = self.is_native() && self.row_stride == 8 && self.column_stride > 0;
+        let memory = self.array.bytes.get(self.start_of_row(item, row)..).filter(|_| runs);
+        memory.map_or((&[], 0), |memory| (memory, self.column_stride as usize))
+    }
+
     #[inline(always)]
     fn start_of_row(&self, item: usize, row: usize) -> usize {
         self.start_of(item).wrapping_add_signed(row as isize * self.row_stride)

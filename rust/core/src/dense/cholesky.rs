@@ -37,6 +37,33 @@ pub fn factor_and_rank(
     )
 }
 
+/// As [`factor_and_rank`], but a lower triangular M with Mᵀ M = `matrices`.
+///
+/// For a precision, M is the inverse of the covariance's Cholesky factor.
+pub fn transposed_factor(
+    context: Context,
+    matrices: &Stack,
+    allowed: bool,
+    options: Options,
+    [factors, ranks]: [&mut [f64]; 2],
+) -> Result<()> {
+    let (p, mut partition) = (matrices.rows, Partition::whole(matrices.rows));
+    partition.order.reverse();
+    let outputs = Outputs { arrays: [&mut *factors, ranks], sizes: [p * p, 1] };
+    run(context, matrices, options, &Cholesky { partition, semidefinite: allowed }, outputs)?;
+    // The factor of the variables in reverse is M's mirror image in the antidiagonal.
+    for factor in factors.chunks_exact_mut((p * p).max(1)) {
+        for band in (0..p / 2).step_by(16) {
+            for i in band..p - 1 - band {
+                for j in band..(band + 16).min(i + 1).min(p - 1 - i) {
+                    factor.swap(i * p + j, (p - 1 - j) * p + (p - 1 - i));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
 /// The logarithm of the determinant, for positive definite matrices.
 pub fn logdet(context: Context, cov: &Stack, options: Options, out: &mut [f64]) -> Result<()> {
     let operation = LogDeterminant(Partition::whole(cov.rows));

@@ -12,10 +12,10 @@ pub fn symmetric_copy(context: Context, matrices: &Stack, out: &mut [f64]) -> Re
     let p = matrices.rows;
     for_each_item(
         context,
-        ([matrices], p * p),
+        ([matrices], p * p, 0),
         Outputs { arrays: [out], sizes: [p * p] },
         #[inline(always)]
-        |_, [matrix], [out]| {
+        |_, _, [matrix], [out]| {
             out.copy_from_slice(matrix);
             if p < 16 || !is_symmetric(matrix, p, p) {
                 for i in 0..p {
@@ -42,10 +42,10 @@ pub fn submatrices(
     require!(k > 0 && chosen.iter().all(|&i| i < p), "choose some of the {p} variables");
     for_each_item(
         context,
-        ([matrices], k * p),
+        ([matrices], k * p, 0),
         Outputs { arrays: [out], sizes: [k * k] },
         #[inline(always)]
-        |_, [matrix], [out]| {
+        |_, _, [matrix], [out]| {
             for (place, &i) in chosen.iter().enumerate() {
                 let row = &matrix[i * p..][..p];
                 out[place * k..].iter_mut().zip(chosen).for_each(|(entry, &j)| *entry = row[j]);

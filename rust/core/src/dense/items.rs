@@ -2,16 +2,17 @@
 
 use super::{Groups, OnError, Outputs};
 use crate::array::Stack;
-use crate::simd::{reserve, with_simd};
+use crate::simd::{filled, reserve, with_simd};
 use crate::{Context, Result};
 
 /// Applies `formula`, an `#[inline(always)]` closure, to each item of stacks that have been
-/// broadcast together. It gets the items row after row, and `cost` is its rough time in nanoseconds.
-pub(super) fn for_each_item<const I: usize, const O: usize>(
+/// broadcast together. It gets `room` numbers of scratch and the items row after row, and `cost` is
+/// its rough time in nanoseconds.
+pub(crate) fn for_each_item<const I: usize, const O: usize>(
     context: Context,
-    (inputs, cost): ([&Stack; I], usize),
+    (inputs, cost, room): ([&Stack; I], usize, usize),
     outputs: Outputs<O>,
-    formula: impl Fn(Context, [&[f64]; I], [&mut [f64]; O]) -> Result<()> + Sync,
+    formula: impl Fn(Context, &mut [f64], [&[f64]; I], [&mut [f64]; O]) -> Result<()> + Sync,
 ) -> Result<()> {
     let (count, out_sizes) = (inputs[0].len(), outputs.sizes);
     let sizes = inputs.map(|stack| stack.rows * stack.columns);
@@ -19,8 +20,8 @@ pub(super) fn for_each_item<const I: usize, const O: usize>(
     Groups { count, width, cost: cost + 4, on_error: OnError::Raise }.run(
         context,
         outputs,
-        || Ok([const { Vec::new() }; I]),
-        |stagings, context, first, outs| {
+        || Ok((filled(room, 0.0)?, [const { Vec::new() }; I])),
+        |(scratch, stagings), context, first, outs| {
             let length = width.min(count - first);
             let (mut runs, mut steps) = ([&[][..]; I], sizes);
             for (k, staging) in stagings.iter_mut().enumerate() {
@@ -39,7 +40,7 @@ pub(super) fn for_each_item<const I: usize, const O: usize>(
                         let size = out_sizes.next().unwrap_or(0);
                         &mut out[item * size..][..size]
                     });
-                    formula(context, std::array::from_fn(|k| &runs[k][item * steps[k]..][..sizes[k]]), outs)?;
+                    formula(context, scratch, std::array::from_fn(|k| &runs[k][item * steps[k]..][..sizes[k]]), outs)?;
                 }
                 Ok(0)
             })

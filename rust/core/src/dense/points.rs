@@ -2,8 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::triangles::{Gathered, RUN, Triangles};
-use super::{Groups, Number, OnError, Outputs, Partition};
+use super::items::for_each_item;
+use super::triangles::{Gathered, LARGEST_GATHERED, RUN, Triangles};
+use super::{Groups, Number, OnError, Outputs};
 use crate::array::Stack;
 use crate::error::require;
 use crate::simd::*;
@@ -11,11 +12,11 @@ use crate::{Context, Result};
 
 /// L⁻¹ (x - centre) for each of the `points`, or with `squared` its squared length.
 ///
-/// Returns whether every result is finite.
+/// If `factor` is `inverted`, it holds L⁻¹. Returns whether every result is finite.
 pub fn whiten(
     context: Context,
     [center, factor, points]: [&Stack; 3],
-    squared: bool,
+    (inverted, squared): (bool, bool),
     out: &mut [f64],
 ) -> Result<bool> {
     let (p, count) = (factor.rows, points.len());
@@ -24,29 +25,32 @@ pub fn whiten(
         Groups { count, width: RUN, cost: 1 + p * (p + 40) / 100, on_error: OnError::Raise };
     let finite = AtomicBool::new(true);
     with_simd!(simd => groups.run(
-        context,
-        Outputs { arrays: [out], sizes: [if squared { 1 } else { p }] },
-        || Ok(Whitener {
-            centers: Gathered::new(simd, center)?,
-            triangles: Triangles::new(simd, factor)?,
-            run: filled(RUN / LANES * p, splat(simd, 0.0))?,
-            staging: Vec::new(),
-        }),
-        |whitener, _, first, [out]| {
-            if !whitener.run(simd, points, first, squared, out)? {
-                finite.store(false, Ordering::Relaxed);
-            }
-            Ok(0)
-        },
-        |_, _, _, _| Ok(()),
-    ))?;
+           context,
+           Outputs { arrays: [out], sizes: [if squared { 1 } else { p }] },
+           || Ok(Whitener {
+               centers: Gathered::new(simd, center, 0)?,
+               triangles: {
+    let mut triangles = Triangles::new(simd, factor, 0)?; triangles.few = count <= 2 && p > LARGEST_GATHERED; triangles },
+               run: Buffer::zeros(simd, p * if count <= LANES { 1 } else { RUN / LANES })?,
+               inverted,
+               staging: Vec::new(),
+           }),
+           |whitener, _, first, [out]| {
+               if !whitener.run(simd, points, first, squared, out)? {
+                   finite.store(false, Ordering::Relaxed);
+               }
+               Ok(0)
+           },
+           |_, _, _, _| Ok(()),
+       ))?;
     Ok(finite.into_inner())
 }
 
 struct Whitener<'a, S: Simd> {
     centers: Gathered<'a, S>,
     triangles: Triangles<'a, S>,
-    run: Vec<Lanes<S>>,
+    run: Buffer<S>,
+    inverted: bool,
     staging: Vec<f64>,
 }
 
@@ -67,7 +71,7 @@ impl<S: Simd> Whitener<'_, S> {
                 *entry -= center;
             }
         }
-        self.triangles.apply::<true>(simd, (first, wanted), &mut self.run)?;
+        self.triangles.apply(simd, !self.inverted, (first, wanted), &mut self.run)?;
         let (size, mut flags) = (if squared { 1 } else { p }, 0);
         for (out, group) in out.chunks_mut(LANES * size).zip(self.run.chunks(p)) {
             let mut sum = splat(simd, 0.0);
@@ -85,116 +89,25 @@ impl<S: Simd> Whitener<'_, S> {
     }
 }
 
-/// The centre of the other variables when those at `given` take these `values`:
-/// centre_a + coefficients · (values - centre_b).
-pub fn conditional_center(
-    context: Context,
-    [center, coefficients, values]: [&Stack; 3],
-    given: &[usize],
-    out: &mut [f64],
-) -> Result<()> {
-    let (order, known) = (Partition::chosen_first(center.rows, given)?.order, given.len());
-    let (rest, count) = (center.rows - known, values.len());
-    let fitting = (coefficients.rows, coefficients.columns, values.rows) == (rest, known, known);
-    require!(fitting, "the coefficients and the values do not fit the given variables");
-    let groups =
-        Groups { count, width: LANES, cost: 2 + rest * known / 4, on_error: OnError::Raise };
-    with_simd!(simd => groups.run(
+/// The logarithm of the determinant of L Lᵀ, for triangular matrices L.
+pub fn log_diagonal(context: Context, factors: &Stack, out: &mut [f64]) -> Result<()> {
+    let p = factors.rows;
+    for_each_item(
         context,
-        Outputs { arrays: [out], sizes: [rest] },
-        || {
-            let gathered = |stack| Gathered::new(simd, stack);
-            let inputs = [gathered(center)?, gathered(coefficients)?, gathered(values)?];
-            Ok((inputs, filled(center.rows, splat(simd, 0.0))?))
-        },
-        |([centers, slopes, points], work), _, first, [out]| simd.vectorize(#[inline(always)] || {
-            let (center, slopes) = (centers.at(simd, first), slopes.at(simd, first));
-            let (gaps, results) = work.split_at_mut(known);
-            for ((gap, &value), &j) in gaps.iter_mut().zip(points.at(simd, first)).zip(given) {
-                *gap = value - center[j];
-            }
-            for (i, result) in results.iter_mut().enumerate() {
-                let mut sum = splat(simd, 0.0);
-                for (slope, &gap) in slopes[i * known..][..known].iter().zip(&*gaps) {
-                    sum = slope.mul_add(gap, sum);
+        ([factors], 8 * p, 0),
+        Outputs { arrays: [out], sizes: [1] },
+        #[inline(always)]
+        |_, _, [factor], [out]| {
+            // The roots of variances are within 1e±162, so a product within 1e±100 takes one more.
+            let (mut sum, mut product) = (0.0, 1f64);
+            for entry in factor.iter().step_by(p + 1) {
+                if !(1e-100..1e100).contains(&product) {
+                    sum += std::mem::replace(&mut product, 1.0).ln();
                 }
-                *result = center[order[known + i]] + sum;
+                product *= entry.abs();
             }
-            scatter_all(simd, results, out);
-            Ok(0)
-        }),
-        |_, _, _, _| Ok(()),
-    ))
-}
-
-/// The centre and the covariance of the other variables when variable `given` takes these
-/// `values`, for matrices of 2 to 4 rows that are known to be positive definite.
-///
-/// There is so little arithmetic that moving the matrices into lanes would be most of the time.
-pub fn condition_on_one(
-    context: Context,
-    [center, cov, values]: [&Stack; 3],
-    given: usize,
-    outs: [&mut [f64]; 2],
-) -> Result<()> {
-    let p = cov.rows;
-    require!((2..=4).contains(&p), "cov must have 2 to 4 variables");
-    require!(given < p && center.rows == p && values.rows == 1, "the shapes do not fit together");
-    let groups = Groups { count: cov.len(), width: 256, cost: p, on_error: OnError::Raise };
-    groups.run(
-        context,
-        Outputs { arrays: outs, sizes: [p - 1, (p - 1) * (p - 1)] },
-        || Ok([Vec::new(), Vec::new(), Vec::new()]),
-        |[a, b, c], _, first, [means, residuals]| {
-            let items = first..first + means.len() / (p - 1);
-            let inputs = [(center, a), (cov, b), (values, c)]
-                .map(|(stack, staging)| stack.packed(items.clone(), staging));
-            macro_rules! shapes {
-                ($($p:literal: $($given:literal)*;)*) => {
-                    match (p, given) {
-                        $($(($p, $given) => with_simd!(simd => {
-                            eliminate::<_, $p, { $p - 1 }, $given>(simd, inputs, means, residuals)
-                        }),)*)*
-                        _ => unreachable!("the shape was checked"),
-                    }
-                };
-            }
-            shapes!(2: 0 1; 3: 0 1 2; 4: 0 1 2 3;);
-            Ok(0)
+            out[0] = 2.0 * (sum + product.ln());
+            Ok(())
         },
-        |_, _, _, _| Ok(()),
     )
-}
-
-/// With every index a constant, the compiler turns the loop over the laws into vector code.
-#[simd]
-fn eliminate<S: Simd, const P: usize, const REST: usize, const GIVEN: usize>(
-    _simd: S,
-    [centers, covs, values]: [&[f64]; 3],
-    means: &mut [f64],
-    residuals: &mut [f64],
-) {
-    let count = values.len();
-    let centers = &centers.as_chunks::<P>().0[..count];
-    let covs = &covs.as_chunks::<P>().0.as_chunks::<P>().0[..count];
-    let means = &mut means.as_chunks_mut::<REST>().0[..count];
-    let residuals = &mut residuals.as_chunks_mut::<REST>().0.as_chunks_mut::<REST>().0[..count];
-    for item in 0..count {
-        let (center, cov) = (centers[item], covs[item]);
-        let averaged = |i: usize, j: usize| cov[i][j] + (cov[j][i] - cov[i][j]) * 0.5;
-        let (mut mean, mut residual) = ([0.0; REST], [[0.0; REST]; REST]);
-        for i in 0..REST {
-            let a = i + usize::from(i >= GIVEN);
-            let slope = averaged(a, GIVEN) / cov[GIVEN][GIVEN];
-            mean[i] = center[a] + slope * (values[item] - center[GIVEN]);
-            for j in 0..REST {
-                let b = j + usize::from(j >= GIVEN);
-                if j <= i {
-                    residual[i][j] = averaged(a, b) - slope * averaged(b, GIVEN);
-                    residual[j][i] = residual[i][j];
-                }
-            }
-        }
-        (means[item], residuals[item]) = (mean, residual);
-    }
 }

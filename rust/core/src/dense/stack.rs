@@ -142,7 +142,7 @@ impl Groups {
                 if flags != 0 && first.is_multiple_of(64) {
                     inner.check()?;
                 }
-                for lane in set_bits(u64::from(flags) & ((1 << size) - 1)) {
+                for lane in set_bits(u64::from(flags) & ((1 << size.min(32)) - 1)) {
                     match recover(state, inner, first + lane, results.item(lane)) {
                         Err(Error::Matrix { .. }) if on_error == OnError::Nan => {
                             results.item(lane).into_iter().for_each(|out| out.fill(f64::NAN));

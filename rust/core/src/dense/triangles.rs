@@ -1,5 +1,6 @@
 //! Products with lower triangular factors, and solves, for many vectors across lanes.
 
+use super::blas::dot;
 use crate::array::Stack;
 use crate::error::require;
 use crate::simd::*;
@@ -10,9 +11,12 @@ const GROUPS: usize = 4;
 /// The vectors of a run. Group after group, each holds one [`Lanes`] per variable.
 pub const RUN: usize = GROUPS * LANES;
 /// Larger factors that differ from vector to vector are not worth transposing into lanes.
-const LARGEST_GATHERED: usize = 32;
+pub const LARGEST_GATHERED: usize = 32;
 /// From this size on, a product is faster with a factor's own rows in the lanes.
 const SMALLEST_SPACED: usize = 9;
+
+/// The most vectors that are kept transposed.
+const MOST_KEPT: usize = 1 << 16;
 
 /// The items of `stack` from number `first` on, starting again after the last.
 #[inline(always)]
@@ -33,29 +37,53 @@ pub struct Gathered<'a, S: Simd> {
     distinct: bool,
     /// Where in memory the entries came from.
     places: Option<[usize; LANES]>,
-    entries: Vec<Lanes<S>>,
+    entries: Buffer<S>,
+    /// Every group that can come up, if the stack is gone through many times.
+    kept: Option<Buffer<S>>,
     staging: Vec<f64>,
 }
 
 impl<'a, S: Simd> Gathered<'a, S> {
-    /// Room for eight items.
-    pub fn new(simd: S, stack: &'a Stack<'a>) -> Result<Self> {
-        let entries = filled(stack.rows * stack.columns, splat(simd, 0.0))?;
+    /// Room for eight items. About `wanted` will be asked for, in groups that follow one another.
+    pub fn new(simd: S, stack: &'a Stack<'a>, wanted: usize) -> Result<Self> {
+        let size = stack.rows * stack.columns;
+        let (entries, staging) = (Buffer::zeros(simd, size)?, Vec::new());
         let distinct = stack.len() > LANES && stack.start_of(0) != stack.start_of(LANES);
-        Ok(Self { stack, distinct, places: None, entries, staging: Vec::new() })
+        let mut gathered = Self { stack, distinct, places: None, entries, kept: None, staging };
+        let (shift, changes) = (gathered.shift(), !stack.is_constant() && size > 0);
+        let groups = stack.len() >> shift;
+        if changes && groups <= wanted / (4 * LANES) && groups <= MOST_KEPT / size {
+            let mut kept = Buffer::zeros(simd, groups * size)?;
+            for (group, entries) in kept.chunks_exact_mut(size).enumerate() {
+                entries.copy_from_slice(gathered.at(simd, group << shift));
+            }
+            gathered.kept = Some(kept);
+        }
+        Ok(gathered)
+    }
+
+    /// Groups start at the multiples of this power of two.
+    #[inline(always)]
+    fn shift(&self) -> u32 {
+        (self.stack.len() | LANES).trailing_zeros()
     }
 
     /// The [`cyclic`] items from number `first` on.
     #[inline(always)]
     pub fn at(&mut self, simd: S, first: usize) -> &[Lanes<S>] {
         let first = if first < self.stack.len() { first } else { first % self.stack.len() };
-        if self.distinct && first + LANES <= self.stack.len() {
+        if self.kept.is_some() {
+        } else if self.distinct && first + LANES <= self.stack.len() {
             self.stack.read_lanes(simd, first, &mut self.entries, &mut self.staging);
             self.places = None;
         } else if self.places.is_none() || !self.stack.is_constant() {
             self.read(simd, first);
         }
-        &self.entries
+        let size = self.entries.len();
+        match &self.kept {
+            Some(kept) => &kept[(first >> self.shift()) * size..][..size],
+            None => &self.entries,
+        }
     }
 
     #[simd]
@@ -76,22 +104,38 @@ pub struct Triangles<'a, S: Simd> {
     stack: &'a Stack<'a>,
     gathered: Option<Gathered<'a, S>>,
     vector: Vec<f64>,
+    /// Whether so few vectors will come that large matrices should take them one by one.
+    pub few: bool,
 }
 
 impl<'a, S: Simd> Triangles<'a, S> {
-    /// Each matrix must be stored as aligned `f64`, row after row.
-    pub fn new(simd: S, stack: &'a Stack<'a>) -> Result<Self> {
+    /// Each matrix must be stored as aligned `f64`, row after row. `wanted` is as for [`Gathered`].
+    pub fn new(simd: S, stack: &'a Stack<'a>, wanted: usize) -> Result<Self> {
         let packed = (0..stack.len().min(2)).all(|item| stack.as_slice(item).is_some());
         require!(packed, "{} must hold contiguous float64 matrices", stack.name());
         let gathers = !stack.is_constant() && stack.rows <= LARGEST_GATHERED;
-        let gathered = gathers.then(|| Gathered::new(simd, stack)).transpose()?;
-        Ok(Self { stack, gathered, vector: filled(stack.rows, 0.0)? })
+        let gathered = gathers.then(|| Gathered::new(simd, stack, wanted)).transpose()?;
+        Ok(Self { stack, gathered, vector: Vec::new(), few: false })
     }
 
     /// Multiplies the vectors of `run` by the [`cyclic`] matrices from number `first` on, or with
-    /// `SOLVE` by their inverses. Only the first `wanted` vectors need come out right.
+    /// `solve` by their inverses. Only the first `wanted` vectors need come out right.
+    #[inline(always)]
+    pub fn apply(
+        &mut self,
+        simd: S,
+        solve: bool,
+        (first, wanted): (usize, usize),
+        run: &mut [Lanes<S>],
+    ) -> Result<()> {
+        match solve {
+            true => self.apply_as::<true>(simd, (first, wanted), run),
+            false => self.apply_as::<false>(simd, (first, wanted), run),
+        }
+    }
+
     #[simd]
-    pub fn apply<const SOLVE: bool>(
+    fn apply_as<const SOLVE: bool>(
         &mut self,
         simd: S,
         (first, wanted): (usize, usize),
@@ -99,18 +143,16 @@ impl<'a, S: Simd> Triangles<'a, S> {
     ) -> Result<()> {
         let (stack, p) = (self.stack, self.stack.rows);
         let matrix = |item| stack.as_slice(item).ok_or_else(|| Error::Invalid("unaligned".into()));
-        // A product's bits must not depend on how many vectors are wanted.
-        let few = SOLVE && wanted <= 4 && p > LARGEST_GATHERED;
-        if stack.is_constant() && !few {
+        // The way is chosen without regard to `wanted`, on which a draw's bits must not depend.
+        let run = &mut run[..p * if wanted <= 2 * LANES { wanted.div_ceil(LANES) } else { GROUPS }];
+        if stack.is_constant() && !self.few {
             shared::<S, SOLVE>(simd, matrix(0)?, p, run);
             return Ok(());
         }
         let first = first % stack.len();
         let same = |item: usize| stack.start_of(item) == stack.start_of(first);
-        if !few
-            && same((first + 1) % stack.len())
-            && cyclic::<RUN>(stack, first).into_iter().all(same)
-        {
+        let next = if first + 1 == stack.len() { 0 } else { first + 1 };
+        if !self.few && same(next) && cyclic::<RUN>(stack, first).into_iter().all(same) {
             shared::<S, SOLVE>(simd, matrix(first)?, p, run);
         } else if let Some(gathered) = &mut self.gathered {
             for (group, vector) in run.chunks_exact_mut(p).take(wanted.div_ceil(LANES)).enumerate()
@@ -118,6 +160,7 @@ impl<'a, S: Simd> Triangles<'a, S> {
                 in_lanes::<S, SOLVE>(gathered.at(simd, first + group * LANES), vector);
             }
         } else {
+            self.vector.resize(p, 0.0);
             for (index, &item) in cyclic::<RUN>(stack, first).iter().enumerate().take(wanted) {
                 let (group, lane) = (&mut run[index / LANES * p..][..p], index % LANES);
                 self.vector.iter_mut().zip(&*group).for_each(|(entry, all)| *entry = all[lane]);
@@ -227,7 +270,7 @@ fn shared<S: Simd, const SOLVE: bool>(simd: S, matrix: &[f64], p: usize, run: &m
         ($($height:literal)*) => {$(
             while p - done >= $height {
                 let top = top_row::<SOLVE>(p, done, $height);
-                if is_wide::<S>() {
+                if is_wide::<S>() && run.len() == GROUPS * p {
                     band::<S, SOLVE, $height, GROUPS>(simd, matrix, (p, top), run);
                 } else {
                     for group in run.chunks_exact_mut(p) {
@@ -311,12 +354,7 @@ fn alone<S: Simd, const SOLVE: bool>(simd: S, matrix: &[f64], vector: &mut [f64]
     for done in 0..p {
         let i = top_row::<SOLVE>(p, done, 1);
         let row = &matrix[i * p..][..=i];
-        let ((a, a_rest), (b, b_rest)) = (row[..i].as_chunks(), vector[..i].as_chunks());
-        let mut sums = splat(simd, 0.0);
-        for (&a, &b) in a.iter().zip(b) {
-            sums = Lanes::load_array(simd, a).mul_add(Lanes::load_array(simd, b), sums);
-        }
-        let sum = a_rest.iter().zip(b_rest).fold(sums.reduce_sum(), |sum, (a, b)| sum + a * b);
+        let sum = dot(simd, &row[..i], vector);
         vector[i] = if SOLVE { (vector[i] - sum) / row[i] } else { row[i] * vector[i] + sum };
     }
 }

@@ -11,3 +11,6 @@ mod tests;
 
 pub use chi_square::{ChiSquare, ChiSquareSampler};
 pub use stream::{Seed, Stream};
+
+/// Normals are the same whether they are made in one call or in calls for this many vectors each.
+pub const NORMALS_AT_ONCE: usize = 64;

@@ -7,7 +7,7 @@ use crate::array::Stack;
 use crate::dense::triangles::{Gathered, RUN, Triangles, are_large_and_mixed, multiply_spaced};
 use crate::error::require;
 use crate::parallel::lock;
-use crate::random::{ChiSquare, ChiSquareSampler, Stream};
+use crate::random::{ChiSquare, ChiSquareSampler, NORMALS_AT_ONCE, Stream};
 use crate::simd::*;
 use crate::{Context, Error, Result, Seed};
 
@@ -30,6 +30,8 @@ pub struct Elliptical<'a> {
     pub center: &'a Stack<'a>,
     /// The factors L, as [`factor_and_rank`](crate::dense::factor_and_rank) gives them.
     pub factor: &'a Stack<'a>,
+    /// Whether `factor` holds L⁻¹ in place of L.
+    pub inverted: bool,
     /// The law of the multiplier.
     pub radial: Radial<'a>,
 }
@@ -39,11 +41,11 @@ struct Work<'a, S: Simd> {
     triangles: Triangles<'a, S>,
     /// The degrees of freedom or the ranks.
     parameters: Option<Gathered<'a, S>>,
-    sampler: ChiSquareSampler<S>,
+    sampler: Option<Box<ChiSquareSampler<S>>>,
     laws: Vec<ChiSquare<S>>,
     /// For each group of a batch: its normals, and its multipliers.
-    normals: Vec<Lanes<S>>,
-    multipliers: Vec<Lanes<S>>,
+    normals: Buffer<S>,
+    multipliers: Buffer<S>,
     staging: Vec<f64>,
     /// If set, the normals are written as they are, and each one's multiplier goes here.
     deferred: Option<&'a Mutex<Vec<f64>>>,
@@ -64,15 +66,16 @@ impl Elliptical<'_> {
         let batch = RUN * (32 / p.max(1)).max(1);
         let block = batch * (16_384 / (batch * p.max(1))).max(1);
         // Neighbours with different large factors share nothing, so the factors come afterwards.
-        let deferred = are_large_and_mixed(self.factor)
+        let deferred = (!self.inverted && are_large_and_mixed(self.factor))
             .then(|| filled(out.len() / p, 0.0).map(Mutex::new))
             .transpose()?;
+        let share = if deferred.is_some() { 0 } else { out.len() / p.max(1) / context.threads() };
         with_simd!(simd => draw_in_blocks(
             context,
             (block, p),
             first,
             out,
-            || self.work(simd, batch, deferred.as_ref()),
+            || self.work(simd, (batch, share), deferred.as_ref()),
             |work, span| {
                 let stream = Stream::new(simd, seed, span.block);
                 self.draw(stream, work, span.block * block as u64, first, span)
@@ -118,23 +121,25 @@ impl Elliptical<'_> {
     fn work<'w, S: Simd>(
         &'w self,
         simd: S,
-        batch: usize,
+        (batch, share): (usize, usize),
         deferred: Option<&'w Mutex<Vec<f64>>>,
     ) -> Result<Work<'w, S>> {
+        let mut multipliers = Buffer::zeros(simd, batch / LANES)?;
+        flatten_mut(&mut multipliers).fill(1.0);
         Ok(Work {
             deferred,
-            centers: Gathered::new(simd, self.center)?,
-            triangles: Triangles::new(simd, self.factor)?,
+            centers: Gathered::new(simd, self.center, share)?,
+            triangles: Triangles::new(simd, self.factor, share)?,
             parameters: match self.radial {
                 Radial::Student(stack) | Radial::Sphere(_, stack) => {
-                    Some(Gathered::new(simd, stack)?)
+                    Some(Gathered::new(simd, stack, share)?)
                 }
                 _ => None,
             },
-            sampler: ChiSquareSampler::new(simd),
+            sampler: None,
             laws: Vec::new(),
-            normals: filled(batch / LANES * self.factor.rows, splat(simd, 0.0))?,
-            multipliers: filled(batch / LANES, splat(simd, 1.0))?,
+            normals: Buffer::zeros(simd, batch / LANES * self.factor.rows)?,
+            multipliers,
             staging: Vec::new(),
         })
     }
@@ -152,7 +157,13 @@ impl Elliptical<'_> {
         let (simd, p, batch) = (stream.token(), self.factor.rows, work.multipliers.len() * LANES);
         let (law, end) = ((origin % self.factor.len() as u64) as usize, skip + out.len() / p);
         for start in (0..end).step_by(batch) {
-            stream.fill_normal(&mut work.normals);
+            // The normals past the last vector matter only if χ² variates follow them.
+            let wanted = match self.radial {
+                Radial::Student(_) => usize::MAX,
+                _ => ((end - start).div_ceil(LANES) * p).next_multiple_of(NORMALS_AT_ONCE),
+            };
+            let wanted = wanted.min(work.normals.len());
+            stream.fill_normal(&mut work.normals[..wanted]);
             let place = origin.wrapping_add(start as u64).wrapping_sub(first) as usize;
             self.draw_multipliers(&mut stream, work, law + start, place);
             let runs = work.normals.chunks_exact_mut(RUN / LANES * p);
@@ -166,7 +177,8 @@ impl Elliptical<'_> {
                         kept[place.wrapping_add(index)] = flatten(&work.multipliers)[index];
                     }
                 } else {
-                    work.triangles.apply::<false>(simd, (law + top, RUN.min(end - top)), run)?;
+                    let vectors = (law + top, RUN.min(end - top));
+                    work.triangles.apply(simd, self.inverted, vectors, run)?;
                 }
                 for (index, group) in (top..end).step_by(LANES).zip(run.chunks_exact_mut(p)) {
                     if work.deferred.is_none() {
@@ -215,6 +227,7 @@ impl Elliptical<'_> {
                     laws.push(ChiSquare::new(parameters.at(simd, law + group * LANES)[0]));
                 }
             }
+            let sampler = sampler.get_or_insert_with(|| Box::new(ChiSquareSampler::new(simd)));
             sampler.fill_roots(stream, laws, multipliers);
         }
         let groups = multipliers.iter_mut().zip(normals.chunks_exact(self.factor.rows));

@@ -3,6 +3,7 @@
 //! Both paths reduce to tridiagonal form by Householder reflections. Small matrices then take QL
 //! sweeps across lanes, and large ones divide and conquer.
 
+mod axes;
 mod decomposition;
 mod divide;
 mod graded;
@@ -14,6 +15,7 @@ mod secular;
 mod small;
 mod spectrum;
 
+pub use axes::principal_axes;
 pub use decomposition::leading_sign;
 pub use perturbation::{expansion, perturbation};
 pub use power::{low_rank, power};

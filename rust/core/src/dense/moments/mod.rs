@@ -11,7 +11,7 @@ mod pool;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub(super) use lanes::Sums;
-pub use pool::pool;
+pub use pool::{pool, scatter_about};
 
 use super::{Groups, Number, OnError, Outputs};
 use crate::array::Stack;

@@ -47,7 +47,10 @@ pub(super) fn sum<S: Simd>(
             }
             panel[depth] = pool_means(running, mean, weights);
         }
-        let next = source.data.memory_from(source.item, first + depth);
+        let next = match source.data.columns_from(source.item, first + depth) {
+            ([], _) => (source.data.memory_from(source.item, first + depth), [DEPTH * 64, 64, 512]),
+            (memory, step) => (memory, [LANES * step, step, 64]),
+        };
         let block = Block { panels: &panels, p, depth: depth + 1, next };
         context.for_each(part.scatter.chunks_mut(STRIP * p).enumerate(), |(index, strip)| {
             if part.count == 0 {
@@ -74,13 +77,19 @@ fn load<S: Simd>(
     let (p, depth) = (data.columns, rows.len());
     if data.is_column_major() {
         let columns = data.clone().transposed();
+        let (memory, step) = data.columns_from(item, rows.start);
         for (index, panel) in panels.iter_mut().enumerate() {
+            if !memory.is_empty() {
+                let column = |lane: usize| &memory[(p - 1).min(index * LANES + lane) * step..];
+                transpose_runs(simd, std::array::from_fn(column), &mut panel[..depth]);
+                continue;
+            }
             for (j, out) in (index * LANES..p).zip(staging.chunks_exact_mut(DEPTH).take(LANES)) {
                 columns.read_row(item, j, rows.start, &mut out[..depth]);
             }
             let sources =
                 std::array::from_fn(|lane| bytemuck::cast_slice(&staging[lane * DEPTH..]));
-            gather(simd, sources, &mut panel[..depth]);
+            transpose_runs(simd, sources, &mut panel[..depth]);
         }
         return;
     }
@@ -99,12 +108,30 @@ fn load<S: Simd>(
     }
 }
 
+/// As [`gather`], whose prefetches would here wait for memory that the products fetch for free.
+#[inline(always)]
+fn transpose_runs<S: Simd>(simd: S, runs: [&[u8]; LANES], entries: &mut [Lanes<S>]) {
+    let (blocks, rest) = entries.as_chunks_mut::<LANES>();
+    let done = blocks.len() * LANES * 8;
+    let runs_of_eight = runs.map(|run| run[..done].as_chunks::<{ LANES * 8 }>().0);
+    for (index, block) in blocks.iter_mut().enumerate() {
+        let mut rows = [splat(simd, 0.0); LANES];
+        for lane in 0..LANES {
+            let numbers = bytemuck::pod_read_unaligned(&runs_of_eight[lane][index]);
+            rows[lane] = Lanes::load_array(simd, numbers);
+        }
+        *block = transpose(rows);
+    }
+    gather(simd, runs.map(|run| &run[done..]), rest);
+}
+
 struct Block<'a, S: Simd> {
     panels: &'a [Panel<S>],
     p: usize,
     depth: usize,
-    /// Where the next block lies.
-    next: &'a [u8],
+    /// Where the next block lies, and the steps in bytes to each panel's share of it, to each of
+    /// eight lines, and to the next eight.
+    next: (&'a [u8], [usize; 3]),
 }
 
 impl<S: Simd> Block<'_, S> {
@@ -143,15 +170,16 @@ impl<S: Simd> Block<'_, S> {
         let (p, left, right) = (self.p, &self.panels[i], &self.panels[j..][..G]);
         // Each tile fetches a part of the next block, as long as any is left.
         let turn = i * self.panels.len().div_ceil(3) - i * i.saturating_sub(1) / 6 + (j - i) / 3;
-        let next = self.next.get(turn * DEPTH * 64..).filter(|_| turn <= self.panels.len());
-        let (next, step) = next.map_or((&[][..], 0), |next| (next, 64));
+        let (next, [share, near, far]) = self.next;
+        let next = next.get(turn * share..).filter(|_| turn <= self.panels.len());
+        let (next, near, far) = next.map_or((&[][..], 0, 0), |next| (next, near, far));
         for r in lane..lane + R {
             (0..=G).for_each(|g| prefetch(out, r * p + (j + g) * LANES));
         }
         let mut sums = [[splat(simd, 0.0); G]; R];
         for k in 0..self.depth.min(DEPTH) {
             let weights = &flatten(&left[k..=k])[lane..][..R];
-            prefetch(next, k * step);
+            prefetch(next, k % LANES * near + k / LANES * far);
             for r in 0..R {
                 let weight = splat(simd, weights[r]);
                 for g in 0..G {

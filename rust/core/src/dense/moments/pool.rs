@@ -1,4 +1,4 @@
-//! The moments of two samples' rows together, from those of each.
+//! What follows from samples' moments without their rows.
 
 use super::{exact_sum, pooling_weights};
 use crate::array::Stack;
@@ -26,10 +26,10 @@ pub fn pool(
     let weight = weight / df.sqrt();
     for_each_item(
         context,
-        ([mean, low, cov, other_mean, other_low, other_cov], p * (p + 4)),
+        ([mean, low, cov, other_mean, other_low, other_cov], p * (p + 4), 0),
         Outputs { arrays: outs, sizes: [p, p, rows * rows] },
         #[inline(always)]
-        |_, [mean, low, cov, other_mean, other_low, other_cov], [means, lows, pooled]| {
+        |_, _, [mean, low, cov, other_mean, other_low, other_cov], [means, lows, pooled]| {
             // Until the end, `lows` holds the gaps between the means and `means` their weighted form.
             for j in 0..p {
                 lows[j] = (other_mean[j] - mean[j]) + other_low[j] - low[j];
@@ -48,6 +48,38 @@ pub fn pool(
             }
             for j in 0..p {
                 (means[j], lows[j]) = exact_sum(mean[j], lows[j] * share + low[j]);
+            }
+            Ok(())
+        },
+    )
+}
+
+/// The sum of (x - point)(x - point)ᵀ over `count` rows, from their mean, its remainder, their
+/// covariance and the point, which have been broadcast together.
+pub fn scatter_about(
+    context: Context,
+    count: usize,
+    inputs: [&Stack; 4],
+    out: &mut [f64],
+) -> Result<()> {
+    let (p, n) = (inputs[0].rows, count as f64);
+    require!(inputs.iter().all(|stack| stack.rows == p), "the shapes differ");
+    for_each_item(
+        context,
+        (inputs, p * p, p),
+        Outputs { arrays: [out], sizes: [p * p] },
+        #[inline(always)]
+        |_, gaps, [mean, low, cov, point], [out]| {
+            (0..p).for_each(|j| gaps[j] = (mean[j] - point[j]) + low[j]);
+            for i in 0..p {
+                let (row, own) = (&mut out[i * p..][..p], &cov[i * p..][..p]);
+                for ((entry, own), gap) in row.iter_mut().zip(own).zip(&*gaps) {
+                    *entry = own * (n - 1.0) + n * (gaps[i] * gap);
+                }
+                require!(
+                    row[i].is_finite(),
+                    "the result is beyond the range of float64; rescale the variables"
+                );
             }
             Ok(())
         },

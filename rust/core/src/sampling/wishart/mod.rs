@@ -5,6 +5,7 @@
 //! of A, where B is the same with its diagonal reversed.
 
 mod large;
+mod products;
 mod small;
 
 use crate::array::Stack;

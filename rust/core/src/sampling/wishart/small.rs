@@ -1,8 +1,11 @@
 //! Eight draws at a time, one in each lane.
 
+use std::ops::Range;
+
 use super::Wishart;
+use super::products::{multiply, outer_square};
 use crate::dense::tiles::*;
-use crate::random::{ChiSquare, ChiSquareSampler, Stream};
+use crate::random::{ChiSquare, ChiSquareSampler, NORMALS_AT_ONCE, Stream};
 use crate::sampling::{Span, draw_in_blocks};
 use crate::simd::*;
 use crate::{Context, Result, Seed};
@@ -23,23 +26,58 @@ struct Plan<'a> {
     normals: Vec<(u32, u16, u16)>,
     /// The slot of each entry of a result.
     order: Vec<u32>,
+    /// In tiles, the factor of the scale if all the laws have the same.
+    common: Vec<f64>,
 }
 
 struct Work<S: Simd> {
     sampler: ChiSquareSampler<S>,
     /// For each group of a batch: its degrees of freedom, its diagonal's laws, and its draws.
-    df: Vec<Lanes<S>>,
+    df: Buffer<S>,
     laws: Vec<ChiSquare<S>>,
-    roots: Vec<Lanes<S>>,
-    normals: Vec<Lanes<S>>,
-    /// In tiles: the scales' factors, Bartlett's triangle, and the result followed by a zero.
-    factor: Vec<Lanes<S>>,
-    triangle: Vec<Lanes<S>>,
-    result: Vec<Lanes<S>>,
+    roots: Buffer<S>,
+    normals: Normals<S>,
+    /// In tiles, the scales' factors if they differ.
+    factor: Buffer<S>,
+    /// In tiles, Bartlett's triangle and then the result. A zero follows.
+    triangle: Buffer<S>,
     /// Where in memory the factors now in `factor` came from.
     loaded: Option<[usize; LANES]>,
     square: Vec<Lanes<S>>,
     staging: Vec<f64>,
+}
+
+/// The normals of a batch, made a few at a time so that they take no room in the cache.
+struct Normals<S: Simd> {
+    vectors: Buffer<S>,
+    /// The vectors that are made and not yet taken.
+    ready: Range<usize>,
+    /// How many more the batch has.
+    owed: usize,
+}
+
+impl<S: Simd> Normals<S> {
+    /// Hands the next normals to `place`, one with each of the `targets`.
+    #[inline(always)]
+    fn deal<T: Copy>(
+        &mut self,
+        stream: &mut Stream<S>,
+        mut targets: &[T],
+        mut place: impl FnMut(T, Lanes<S>),
+    ) {
+        while !targets.is_empty() {
+            if self.ready.is_empty() {
+                self.ready = 0..self.owed.min(NORMALS_AT_ONCE);
+                self.owed -= self.ready.end;
+                stream.fill_normal(&mut self.vectors[self.ready.clone()]);
+            }
+            let count = self.ready.len().min(targets.len());
+            for (&target, &normal) in targets.iter().zip(&self.vectors[self.ready.clone()]) {
+                place(target, normal);
+            }
+            (self.ready.start, targets) = (self.ready.start + count, &targets[count..]);
+        }
+    }
 }
 
 pub(super) fn sample<S: Simd>(
@@ -73,11 +111,19 @@ impl<'a> Plan<'a> {
         let columns =
             (0..laws).map(|item| law.columns(law.df.entry(item, 0, 0))).max().unwrap_or(p);
         let rows = p.div_ceil(side);
-        let mut normals = Vec::with_capacity(p * columns);
+        let mut normals = Vec::with_capacity(triangle(p));
+        let (mut common, mut row) = (Vec::new(), [0.0; super::LARGEST_IN_LANES]);
+        if law.factor.is_constant() {
+            common.resize(triangle(rows) * side * side, 0.0);
+        }
         let mut order = vec![(triangle(rows) * side * side) as u32; p * p];
         for i in 0..p {
+            law.factor.read_row(0, i, 0, &mut row[..=i]);
             for j in 0..=i {
                 let slot = slot(side, i, j) as u32;
+                if let Some(entry) = common.get_mut(slot as usize) {
+                    *entry = row[j];
+                }
                 order[i * p + j] = slot;
                 if !law.cholesky {
                     order[j * p + i] = slot;
@@ -99,20 +145,21 @@ impl<'a> Plan<'a> {
             block,
             normals,
             order,
+            common,
         }
     }
 
     fn work<S: Simd>(&self, simd: S) -> Result<Work<S>> {
-        let (zero, slots) = (splat(simd, 0.0), triangle(self.shape.0) * self.side * self.side);
+        let slots = triangle(self.shape.0) * self.side * self.side;
+        let zeros = |len| Buffer::zeros(simd, len);
         Ok(Work {
             sampler: ChiSquareSampler::new(simd),
-            df: filled(self.batch, zero)?,
-            laws: Vec::new(),
-            roots: filled(self.batch * self.p, zero)?,
-            normals: filled(self.batch * self.normals.len(), zero)?,
-            factor: filled(slots, zero)?,
-            triangle: filled(slots, zero)?,
-            result: filled(slots + 1, zero)?,
+            df: zeros(self.batch)?,
+            laws: Vec::with_capacity(self.p),
+            roots: zeros(self.batch * self.p)?,
+            normals: Normals { vectors: zeros(NORMALS_AT_ONCE)?, ready: 0..0, owed: 0 },
+            factor: zeros(slots - self.common.len())?,
+            triangle: zeros(slots + 1)?,
             loaded: None,
             square: Vec::new(),
             staging: Vec::new(),
@@ -131,22 +178,23 @@ impl<'a> Plan<'a> {
             if member == 0 {
                 self.prepare_laws(simd, work, matrix);
                 work.sampler.fill_roots(&mut stream, &work.laws, &mut work.roots);
-                stream.fill_normal(&mut work.normals);
+                (work.normals.ready, work.normals.owed) = (0..0, self.batch * self.normals.len());
             }
             if first + LANES <= span.skip {
+                work.normals.deal(&mut stream, &self.normals, |_, _| ());
                 continue;
             }
-            if work.loaded.is_none() || !self.law.factor.is_constant() {
+            if self.common.is_empty() {
                 self.load_factors(simd, work, matrix);
             }
-            self.transform(simd, work, member);
+            self.transform(&mut stream, work, member);
             let last = end.min(first + LANES);
             if first >= span.skip {
                 let out = &mut span.out[(first - span.skip) * size..(last - span.skip) * size];
-                scatter(simd, &work.result, &self.order, out);
+                scatter(simd, &work.triangle, &self.order, out);
             } else {
                 work.staging.resize(LANES * size, 0.0);
-                scatter(simd, &work.result, &self.order, &mut work.staging);
+                scatter(simd, &work.triangle, &self.order, &mut work.staging);
                 let wanted = &work.staging[(span.skip - first) * size..(last - first) * size];
                 span.out[..wanted.len()].copy_from_slice(wanted);
             }
@@ -200,109 +248,61 @@ impl<'a> Plan<'a> {
 
     /// Turns the random numbers of one group of the batch into its result.
     #[inline(always)]
-    fn transform<S: Simd>(&self, simd: S, work: &mut Work<S>, member: usize) {
-        let (p, df, zero) = (self.p, work.df[member], splat(simd, 0.0));
-        let roots = &mut work.roots[member * p..][..p];
-        let normals = self.normals.iter().zip(&work.normals[member * self.normals.len()..]);
-        let triangle = &mut work.triangle[..];
+    fn transform<S: Simd>(&self, stream: &mut Stream<S>, work: &mut Work<S>, member: usize) {
+        let (simd, p, df) = (stream.token(), self.p, work.df[member]);
+        let (roots, zero) = (&mut work.roots[member * p..][..p], splat(simd, 0.0));
+        let (normals, triangle) = (&mut work.normals, &mut work.triangle[..]);
         if self.law.inverse {
             // B = D U with unit U, so L B⁻¹ = (L U⁻¹) D⁻¹. Dividing last keeps an overflow from
             // turning into NaN.
             for root in roots.iter_mut() {
                 *root = root.recip();
             }
-            for (&(slot, i, _), &normal) in normals {
-                triangle[slot as usize] = normal * roots[usize::from(i)];
-            }
+            normals.deal(
+                stream,
+                &self.normals,
+                #[inline(always)]
+                |(slot, i, _), normal| triangle[slot as usize] = normal * roots[usize::from(i)],
+            );
             with_side!(self.side, invert_unit(simd, triangle, 0, self.shape.0));
         } else {
             if df.simd_gt((p - 1) as f64).all_true() {
-                for (&(slot, ..), &normal) in normals {
-                    triangle[slot as usize] = normal;
-                }
+                normals.deal(
+                    stream,
+                    &self.normals,
+                    #[inline(always)]
+                    |(slot, ..), normal| triangle[slot as usize] = normal,
+                );
             } else {
-                for (&(slot, _, j), &normal) in normals {
-                    triangle[slot as usize] = df.simd_gt(f64::from(j)).select(normal, zero);
-                }
+                triangle.fill(zero);
+                normals.deal(
+                    stream,
+                    &self.normals,
+                    #[inline(always)]
+                    |(slot, _, j), normal| {
+                        triangle[slot as usize] = df.simd_gt(f64::from(j)).select(normal, zero);
+                    },
+                );
             }
             for (j, &root) in roots.iter().enumerate() {
                 triangle[self.order[j * p + j] as usize] = root;
             }
         }
-        with_side!(self.side, multiply(simd, &work.factor, triangle, self.shape, &mut work.result));
+        let shape = (p, self.shape.1);
+        match self.common.is_empty() {
+            true => with_side!(self.side, multiply(simd, &work.factor[..], triangle, shape)),
+            false => with_side!(self.side, multiply(simd, &self.common[..], triangle, shape)),
+        }
         if self.law.inverse {
             for (j, &reciprocal) in roots.iter().enumerate() {
-                work.result[self.order[j * p + j] as usize] *= reciprocal;
+                triangle[self.order[j * p + j] as usize] *= reciprocal;
             }
             for &(slot, _, j) in &self.normals {
-                work.result[slot as usize] *= roots[usize::from(j)];
+                triangle[slot as usize] *= roots[usize::from(j)];
             }
         }
         if !self.law.cholesky {
-            with_side!(self.side, outer_square(simd, &mut work.result, self.shape));
-        }
-    }
-}
-
-/// The product of two lower triangles, of which the right one has `limit` nonzero tile columns.
-#[simd]
-fn multiply<S: Simd, const T: usize>(
-    simd: S,
-    left: &[Lanes<S>],
-    right: &[Lanes<S>],
-    (rows, limit): (usize, usize),
-    product: &mut [Lanes<S>],
-) {
-    let (left, right) = (as_tiles::<S, T>(left), as_tiles::<S, T>(right));
-    let product = as_tiles_mut::<S, T>(product);
-    for i in 0..rows {
-        let row = &left[triangle(i)..][..=i];
-        for j in 0..limit.min(i + 1) {
-            let mut sum = [[splat(simd, 0.0); T]; T];
-            let mut at = triangle(j) + j;
-            let (a, b) = (&row[j], &right[at]);
-            if i == j {
-                accumulate!(sum[r][c] += a[r][k], b[k][c]; k if c <= k && k <= r);
-            } else {
-                accumulate!(sum[r][c] += a[r][k], b[k][c]; k if c <= k);
-                for (middle, a) in (j + 1..i).zip(&row[j + 1..]) {
-                    at += middle;
-                    let b = &right[at];
-                    accumulate!(sum[r][c] += a[r][k], b[k][c]; k);
-                }
-                let (a, b) = (&row[i], &right[at + i]);
-                accumulate!(sum[r][c] += a[r][k], b[k][c]; k if k <= r);
-            }
-            product[triangle(i) + j] = sum;
-        }
-    }
-}
-
-/// Replaces a lower triangle C, which has `limit` nonzero tile columns, by C Cᵀ.
-#[simd]
-fn outer_square<S: Simd, const T: usize>(
-    simd: S,
-    entries: &mut [Lanes<S>],
-    (rows, limit): (usize, usize),
-) {
-    let tiles = as_tiles_mut::<S, T>(entries);
-    for i in (0..rows).rev() {
-        let mut sum = [[splat(simd, 0.0); T]; T];
-        for a in &tiles[triangle(i)..][..limit.min(i + 1)] {
-            accumulate!(sum[r][c] += a[r][k], a[c][k]; k if c <= r);
-        }
-        tiles[triangle(i) + i] = sum;
-        for j in (0..i).rev() {
-            let mut sum = [[splat(simd, 0.0); T]; T];
-            let (row, other) = (&tiles[triangle(i)..][..=j], &tiles[triangle(j)..][..=j]);
-            for (a, b) in row.iter().zip(&other[..limit.min(j)]) {
-                accumulate!(sum[r][c] += a[r][k], b[c][k]; k);
-            }
-            if j < limit {
-                let (a, b) = (&row[j], &other[j]);
-                accumulate!(sum[r][c] += a[r][k], b[c][k]; k if k <= c);
-            }
-            tiles[triangle(i) + j] = sum;
+            with_side!(self.side, outer_square(simd, triangle, shape));
         }
     }
 }

@@ -1,0 +1,123 @@
+//! The law of B X + shift, from that of X. Stacks come broadcast together.
+
+use super::Outputs;
+use super::blas::Structure::{Rectangular, TriangularLower};
+use super::blas::{self, Accum, MatMut, MatRef};
+use super::items::for_each_item;
+use crate::array::Stack;
+use crate::error::require;
+use crate::simd::mirror_upper;
+use crate::{Context, Result};
+
+const OVERFLOW: &str = "the result is beyond the range of float64; rescale the variables";
+/// Smaller triangles are multiplied faster as whole squares.
+const SMALLEST_TRIANGLE: usize = 96;
+
+/// (B L)(B L)ᵀ for the leading columns L of lower triangular factors, and for each row of B how far
+/// rounding may have moved the support.
+///
+/// If the law may be singular, a variance of at most `rtol` of what its terms reach becomes zero.
+pub fn image_of_scale(
+    context: Context,
+    [b, factor, deviations]: [&Stack; 3],
+    (singular, rtol): (bool, f64),
+    outs: [&mut [f64]; 2],
+) -> Result<()> {
+    let (k, p, r) = (b.rows, b.columns, factor.columns);
+    require!(factor.rows == p && deviations.rows == p, "b must have {} columns", factor.rows);
+    let shape = |triangular: bool| if triangular { TriangularLower } else { Rectangular };
+    for_each_item(
+        context,
+        ([b, factor, deviations], 100 + k * (p + k) * r / 64, k * r),
+        Outputs { arrays: outs, sizes: [k * k, k] },
+        #[inline(always)]
+        |context, root, [b, factor, deviations], [matrix, noise]| {
+            let factor = MatRef::from_row_major_slice(factor, p, r);
+            let right = (factor, shape(r == p && p >= SMALLEST_TRIANGLE));
+            let left = (MatRef::from_row_major_slice(b, k, p), Rectangular);
+            let target = (MatMut::from_row_major_slice_mut(root, k, r), Rectangular);
+            blas::product(context, target, Accum::Replace, 1.0, left, right)?;
+            for i in 0..k {
+                let terms = b[i * p..][..p].iter().zip(deviations).map(|(b, d)| (b * d).powi(2));
+                let (reach, row) = (terms.sum::<f64>(), &mut root[i * r..][..r]);
+                require!(reach.is_finite(), "{OVERFLOW}");
+                let lost = singular && row.iter().map(|x| x * x).sum::<f64>() <= rtol * reach;
+                if lost {
+                    row.fill(0.0);
+                }
+                noise[i] =
+                    4.0 * reach.sqrt() * if lost { rtol.sqrt() } else { p as f64 * f64::EPSILON };
+            }
+            let root = MatRef::from_row_major_slice(root, k, r);
+            let target = MatMut::from_column_major_slice_mut(matrix, k, k);
+            let target = (target, shape(k >= SMALLEST_TRIANGLE));
+            let (left, right) = ((root, Rectangular), (root.transpose(), Rectangular));
+            blas::product(context, target, Accum::Replace, 1.0, left, right)?;
+            mirror_upper(matrix, k, k);
+            require!((0..k).all(|i| matrix[i * k + i].is_finite()), "{OVERFLOW}");
+            Ok(())
+        },
+    )
+}
+
+/// B centre + shift, and how far each of its coordinates may be off: by the centre's own `slack`,
+/// by rounding, and by the `noise` of [`image_of_scale`].
+pub fn image_of_center(context: Context, inputs: [&Stack; 5], outs: [&mut [f64]; 2]) -> Result<()> {
+    let [b, center, slack, shift, noise] = inputs;
+    let (k, p) = (b.rows, b.columns);
+    let fitting = [center.rows, slack.rows, shift.rows, noise.rows] == [p, p, k, k];
+    require!(fitting, "b must have {} columns", center.rows);
+    for_each_item(
+        context,
+        (inputs, k * p, p),
+        Outputs { arrays: outs, sizes: [k, k] },
+        #[inline(always)]
+        |_, errors, [b, center, slack, shift, noise], [image, slacks]| {
+            for j in 0..p {
+                errors[j] = slack[j] + 4.0 * p as f64 * f64::EPSILON * center[j].abs();
+            }
+            for i in 0..k {
+                let (mut sum, mut error) = (0.0, 0.0);
+                for ((weight, center), own) in b[i * p..][..p].iter().zip(center).zip(&*errors) {
+                    (sum, error) = (sum + weight * center, error + weight.abs() * own);
+                }
+                (image[i], slacks[i]) = (sum + shift[i], error + noise[i]);
+                require!(image[i].is_finite(), "{OVERFLOW}");
+            }
+            Ok(())
+        },
+    )
+}
+
+/// `paired` (Σ_ik Σ_jl + Σ_il Σ_jk) + `plain` Σ_ij Σ_kl, with rows ij and columns kl: the
+/// covariance of the image of an elliptical vector under X ↦ X Xᵀ, among others.
+pub fn fourth_moments(context: Context, inputs: [&Stack; 3], out: &mut [f64]) -> Result<()> {
+    let p = inputs[0].rows;
+    for_each_item(
+        context,
+        (inputs, p.pow(4), 0),
+        Outputs { arrays: [out], sizes: [p.pow(4)] },
+        #[inline(always)]
+        |context, _, [matrix, paired, plain], [out]| {
+            let (row, mut finite) = (|i: usize| &matrix[i * p..][..p], true);
+            for i in 0..p {
+                if p > 16 {
+                    context.check()?;
+                }
+                for j in 0..p {
+                    let (a, b) = (row(i), row(j));
+                    for k in 0..p {
+                        let (c, out) = (row(k), &mut out[((i * p + j) * p + k) * p..][..p]);
+                        for l in 0..p {
+                            let pairs = a[k] * b[l] + a[l] * b[k];
+                            out[l] = paired[0] * pairs + plain[0] * (a[j] * c[l]);
+                            finite &= out[l].is_finite();
+                        }
+                    }
+                }
+            }
+            require!(finite, "{OVERFLOW}");
+            Ok(())
+        },
+    )
+}
