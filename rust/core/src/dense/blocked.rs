@@ -1,6 +1,7 @@
 //! The engine for one large matrix.
 
 use super::blas::{self, MatMut, MatRef, Matrix, Reborrow};
+use super::correlation::standardize_rows;
 use super::symmetry::symmetrize;
 use super::{Engine, Flags, Number, Partition, Tolerance, Window};
 use crate::array::Stack;
@@ -150,14 +151,17 @@ impl Engine for Blocked<'_> {
     }
 
     fn diagonal(&self, i: usize) -> f64 {
-        match self.pending {
-            Some(_) => self.matrix.view().get(i.., i).squared_norm_l2(),
-            None => self.matrix.column(i)[i],
-        }
+        self.entry(i, i)
     }
 
     fn entry(&self, i: usize, j: usize) -> f64 {
-        self.matrix.column(j)[i]
+        match self.pending {
+            Some(from) if j >= from => {
+                let (a, b) = (&self.matrix.column(i)[i..], &self.matrix.column(j)[i..]);
+                with_simd!(simd => blas::dot(simd, a, b))
+            }
+            _ => self.matrix.column(j)[i],
+        }
     }
 
     fn eliminate(&mut self, context: Context, count: usize) -> Result<Flags> {
@@ -215,23 +219,17 @@ impl Engine for Blocked<'_> {
         blas::solve_transposed(context, factor.rb(), below.transpose_mut())
     }
 
-    fn standardize(&mut self, context: Context, sign: f64, limit: f64) -> Result<Flags> {
-        self.settle(context)?;
-        let (p, mut flags) = (self.scales.len(), 0);
-        for i in 0..p {
-            flags |= self.diagonal(i).not_above(0.0);
-            self.scales[i] = self.diagonal(i).sqrt().recip();
+    fn standardize(
+        &mut self,
+        context: Context,
+        sign_and_limit: (f64, f64),
+        out: &mut [f64],
+    ) -> Result<Flags> {
+        if self.failed {
+            return Ok(1);
         }
-        for j in 0..p {
-            let (column, factor) = (&mut self.matrix.column_mut(j)[j..], self.scales[j] * sign);
-            for (entry, other) in column.iter_mut().zip(&self.scales[j..]) {
-                let scaled = *entry * factor * other + 0.0;
-                flags |= limit.not_above(scaled.abs());
-                *entry = scaled.clamp(-1.0, 1.0);
-            }
-            column[0] = 1.0;
-        }
-        Ok(flags)
+        self.store(context, 0, out)?;
+        standardize_rows(context, None, sign_and_limit, out, &mut self.scales)
     }
 
     fn store(&mut self, context: Context, window: usize, out: &mut [f64]) -> Result<()> {

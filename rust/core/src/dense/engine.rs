@@ -85,7 +85,7 @@ pub trait Engine {
     fn variance(&self, i: usize) -> Self::Number;
     /// Diagonal entry `i` as it is now.
     fn diagonal(&self, i: usize) -> Self::Number;
-    /// Entry (`i`, `j`), on or below the diagonal, as it is now. See [`Engine::settle`].
+    /// Entry (`i`, `j`), on or below the diagonal, as it is now.
     fn entry(&self, i: usize, j: usize) -> Self::Number;
     /// Factorises the first `count` positions, which are the leading block or all, and leaves
     /// their Schur complement in the rest. Flags a pivot that is not positive.
@@ -100,15 +100,20 @@ pub trait Engine {
     /// Turns a whole factorisation into the inverse, from position `from` on: 0, or the size of
     /// the leading block.
     fn invert(&mut self, context: Context, from: usize) -> Result<()>;
-    /// Finishes an inverse, which [`Engine::entry`] cannot read before.
+    /// Finishes an inverse. That changes no entry, but makes them much quicker to read.
     fn settle(&mut self, _context: Context) -> Result<()> {
         Ok(())
     }
     /// Puts the regression coefficients below the eliminated block.
     fn regress(&mut self, context: Context) -> Result<()>;
-    /// Rescales to unit diagonal, multiplies the other entries by `sign`, and clips them to
-    /// [-1, 1]. Flags a diagonal that is not positive and an entry beyond `limit`.
-    fn standardize(&mut self, context: Context, sign: f64, limit: f64) -> Result<Flags>;
+    /// Stores the first window, the whole matrix, on unit diagonal, with the other entries times a
+    /// sign and clipped to [-1, 1]. Flags a diagonal that is not positive and an entry beyond a limit.
+    fn standardize(
+        &mut self,
+        context: Context,
+        sign_and_limit: (f64, f64),
+        out: &mut [f64],
+    ) -> Result<Flags>;
     /// Writes window number `window` of each matrix to `out`, as many matrices as fit.
     fn store(&mut self, context: Context, window: usize, out: &mut [f64]) -> Result<()>;
 }

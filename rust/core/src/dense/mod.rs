@@ -9,6 +9,7 @@
 
 pub mod blas;
 mod blocked;
+mod by_rows;
 mod cholesky;
 mod conditional;
 mod copies;

@@ -31,6 +31,9 @@ pub struct Tiled<S: Simd> {
     /// By padded position: the variances, then the pivots' reciprocals.
     diagonals: Buffer<S>,
     staging: Vec<f64>,
+    /// The group after the next, and the cache lines of it to ask for with each tile.
+    ahead: Lookahead,
+    lines_per_tile: usize,
     /// For each position, its padded position and the slot of its diagonal entry.
     places: SmallVec<[(u32, u32); 16]>,
     /// For each entry of a matrix, where it is read to.
@@ -99,6 +102,9 @@ impl<S: Simd> Tiled<S> {
             scratch: slots + 1,
             diagonals: Buffer::zeros(simd, 2 * rows * side)?,
             staging: Vec::new(),
+            ahead: Lookahead::default(),
+            // An inverse passes three times over the tiles. Large groups would leave the cache.
+            lines_per_tile: if p <= 40 { p * p / (3 * triangle(rows)).max(1) } else { 0 },
             places: (0..p).map(padded).map(|i| (i as u32, slot(side, i, i) as u32)).collect(),
             padding,
             windows: windows.iter().map(slots_of).collect(),
@@ -194,7 +200,10 @@ impl<S: Simd> Tiled<S> {
         let (side, rows) = (self.side, self.tiles_of(self.eliminated));
         let slots = triangle(rows) * side * side;
         self.entries.copy_within(..slots, self.scratch);
-        with_side!(side, invert_unit(simd, &mut self.entries[self.scratch..], 0, rows));
+        with_side!(
+            side,
+            invert_unit(simd, &mut self.entries[self.scratch..], 0, rows, &mut self.ahead)
+        );
         let mut largest = self.zero();
         for j in 0..rows * side {
             let mut sum = self.zero();
@@ -221,6 +230,10 @@ impl<S: Simd> Engine for Tiled<S> {
     fn load(&mut self, _: Context, stack: &Stack, first: usize) -> Result<Flags> {
         let mut flags =
             if self.read(self.simd, stack, first) { 0 } else { self.average(self.simd) };
+        if self.rows > 2 && first + 2 * LANES < stack.len() {
+            self.ahead =
+                Lookahead::new(stack.memory_from(first + 2 * LANES, 0), self.lines_per_tile);
+        }
         let (zero, entries) = (self.zero(), &mut self.entries[..]);
         for (slots, value) in self.padding.iter().zip([zero, zero + 1.0]) {
             for &slot in slots {
@@ -257,7 +270,10 @@ impl<S: Simd> Engine for Tiled<S> {
         let shape = (self.rows, self.tiles_of(count));
         let reciprocals = &mut self.diagonals[self.rows * self.side..];
         let (entries, scratch) = self.entries.split_at_mut(self.scratch);
-        with_side!(self.side, eliminate(self.simd, entries, shape, reciprocals, scratch));
+        with_side!(
+            self.side,
+            eliminate(self.simd, entries, shape, reciprocals, scratch, &mut self.ahead)
+        );
         self.eliminated = count;
         let mut positive = Mask::splat(self.simd, true);
         for &(_, slot) in &self.places[..count] {
@@ -304,8 +320,11 @@ impl<S: Simd> Engine for Tiled<S> {
         let (from, to) = (if from == 0 { 0 } else { self.tiles_of(from) }, self.rows);
         let weights = &self.diagonals[self.rows * self.side..];
         let (entries, scratch) = self.entries.split_at_mut(self.scratch);
-        with_side!(self.side, invert_unit(self.simd, entries, from, to));
-        with_side!(self.side, gram(self.simd, entries, (from, to), weights, scratch));
+        with_side!(self.side, invert_unit(self.simd, entries, from, to, &mut self.ahead));
+        with_side!(
+            self.side,
+            gram(self.simd, entries, (from, to), weights, scratch, &mut self.ahead)
+        );
         Ok(())
     }
 
@@ -317,7 +336,12 @@ impl<S: Simd> Engine for Tiled<S> {
     }
 
     #[inline(always)]
-    fn standardize(&mut self, _: Context, sign: f64, limit: f64) -> Result<Flags> {
+    fn standardize(
+        &mut self,
+        context: Context,
+        (sign, limit): (f64, f64),
+        out: &mut [f64],
+    ) -> Result<Flags> {
         let (zero, mut flags) = (self.zero(), 0);
         let (entries, scratch) = self.entries.split_at_mut(self.scratch);
         let factors = &mut scratch[..self.rows * self.side];
@@ -327,6 +351,7 @@ impl<S: Simd> Engine for Tiled<S> {
             (*factor, *variance) = (variance.sqrt().recip(), zero + 1.0);
         }
         let largest = with_side!(self.side, scale_and_clip(self.simd, entries, factors, sign));
+        self.store(context, 0, out)?;
         Ok(flags | (zero + limit).not_above(largest))
     }
 

@@ -3,6 +3,7 @@
 //! Tile rows follow one another, and tile row `i` holds the `i + 1` tiles up to the diagonal.
 //! Factorisations are L D Lᵀ with unit L, which needs no square roots.
 
+use super::correlation::clipped;
 use crate::simd::*;
 
 /// `T` x `T` entries of every lane's matrix.
@@ -93,12 +94,14 @@ pub fn eliminate<S: Simd, const T: usize>(
     (rows, limit): (usize, usize),
     reciprocals: &mut [Lanes<S>],
     scratch: &mut [Lanes<S>],
+    ahead: &mut Lookahead,
 ) {
     let (tiles, unscaled) = (as_tiles_mut::<S, T>(entries), as_tiles_mut::<S, T>(scratch));
     let reciprocals = reciprocals.as_chunks_mut::<T>().0;
     for i in 0..rows {
         let (above, row) = tiles.split_at_mut(triangle(i));
         for j in 0..i {
+            ahead.step();
             let other = &above[triangle(j)..][..=j];
             let mut sum = row[j];
             for (a, b) in unscaled.iter().zip(&other[..j.min(limit)]) {
@@ -143,6 +146,7 @@ pub fn invert_unit<S: Simd, const T: usize>(
     entries: &mut [Lanes<S>],
     from: usize,
     to: usize,
+    ahead: &mut Lookahead,
 ) {
     let tiles = as_tiles_mut::<S, T>(entries);
     let zeros = [[splat(simd, 0.0); T]; T];
@@ -151,6 +155,7 @@ pub fn invert_unit<S: Simd, const T: usize>(
         let (row, diagonal) = row.split_at_mut(i);
         let diagonal = &mut diagonal[0];
         for j in from..i {
+            ahead.step();
             let mut sum = zeros;
             let mut at = triangle(j) + j;
             let (a, b) = (&row[j], &above[at]);
@@ -182,6 +187,7 @@ pub fn gram<S: Simd, const T: usize>(
     (from, to): (usize, usize),
     weights: &[Lanes<S>],
     scratch: &mut [Lanes<S>],
+    ahead: &mut Lookahead,
 ) {
     let (tiles, weighted) = (as_tiles_mut::<S, T>(entries), as_tiles_mut::<S, T>(scratch));
     let weights = weights.as_chunks::<T>().0;
@@ -200,6 +206,7 @@ pub fn gram<S: Simd, const T: usize>(
         }
         tiles[triangle(i) + i] = diagonal;
         for j in from..i {
+            ahead.step();
             let mut sum = zeros;
             let mut at = triangle(i) + j;
             let (a, b) = (&weighted[i], &tiles[at]);
@@ -325,11 +332,7 @@ pub(super) fn scale_and_clip<S: Simd, const T: usize>(
         entries,
         factors,
         #[inline(always)]
-        |entry, down, across| {
-            let scaled = (entry * across).mul_add(down * sign, 0.0);
-            largest = largest.max(scaled.abs());
-            scaled.min(1.0).max(-1.0)
-        },
+        |entry, down, across| clipped((entry * across).mul_add(down * sign, 0.0), &mut largest),
     );
     largest
 }

@@ -1,5 +1,6 @@
 //! The factor and the inverse of Σ + w v vᵀ from those of Σ, in O(p²).
 
+use super::by_rows::{map_rows, multiply, suits_rows, symmetric_rows};
 use super::solve::require_rows;
 use super::symmetry::{require_finite, require_symmetric, symmetrize};
 use super::*;
@@ -37,9 +38,10 @@ struct Update<'a> {
     is_factor: bool,
 }
 
+/// What an update needs besides its matrix.
 struct Work<N> {
-    entries: Vec<N>,
     vector: Vec<N>,
+    weight: N,
     /// Three numbers for each variable.
     scratch: Vec<N>,
     staging: Vec<f64>,
@@ -67,62 +69,107 @@ impl<'a> Update<'a> {
 
     fn run(&self, context: Context, options: Options, out: &mut [f64]) -> Result<()> {
         require_rows(self.matrix, self.vector)?;
-        if self.matrix.rows <= 4 && self.matrix.len() > LANES {
-            with_simd!(simd => self.run_on(Twin([splat(simd, 0.0); 2]), context, options, out))
-        } else if self.matrix.rows <= 64 && self.matrix.len() >= LANES / 2 {
-            with_simd!(simd => self.run_on(splat(simd, 0.0), context, options, out))
-        } else {
-            self.run_on(0.0, context, options, out)
+        let (p, count) = (self.matrix.rows, self.matrix.len());
+        if if self.is_factor { p > 64 || count < LANES / 2 } else { suits_rows(self.matrix) } {
+            return self.each_group(0.0, context, options, out, |context, work, _, item, out| {
+                self.alone(context, work, item, out)
+            });
         }
+        with_simd!(simd => match p <= 4 && count > LANES {
+            true => self.across_lanes(Twin([splat(simd, 0.0); 2]), context, options, out),
+            false => self.across_lanes(splat(simd, 0.0), context, options, out),
+        })
     }
 
-    fn run_on<N: Number>(
+    /// Reads the vector and the weight of each group, and then has `update` do the rest. That gets
+    /// room for the matrices, if they need any.
+    fn each_group<N: Number>(
+        &self,
+        zero: N,
+        context: Context,
+        options: Options,
+        out: &mut [f64],
+        update: impl Fn(Context, &mut Work<N>, &mut [N], usize, &mut [f64]) -> Result<Flags> + Sync,
+    ) -> Result<()> {
+        let (p, count) = (self.matrix.rows, self.matrix.len());
+        let init = || {
+            let (vector, scratch) = (filled(p, zero)?, filled(3 * p, zero)?);
+            let weight = zero.constant(self.common_weight.unwrap_or_default());
+            let work = Work { vector, weight, scratch, staging: Vec::new(), growth: zero };
+            Ok((work, filled(if N::WIDTH > 1 { p * p } else { 0 }, zero)?))
+        };
+        Groups { count, width: N::WIDTH, cost: p * p + 2, on_error: options.on_error }.run(
+            context,
+            Outputs { arrays: [out], sizes: [p * p] },
+            init,
+            |(work, entries), context, first, [out]| {
+                zero.compiled(
+                    #[inline(always)]
+                    || {
+                        zero.read(self.vector, first, &mut work.vector, &mut work.staging);
+                        if self.common_weight.is_none() {
+                            let weight = std::slice::from_mut(&mut work.weight);
+                            zero.read(self.weight, first, weight, &mut work.staging);
+                        }
+                        let flags = update(context, work, entries, first, out)?;
+                        let least = zero + self.tolerance.rtol;
+                        Ok(flags | work.growth.not_above(least) | work.growth.not_finite())
+                    },
+                )
+            },
+            |(work, _), _, item, _| self.diagnose(item, work.growth.values()[item % N::WIDTH]),
+        )
+    }
+
+    fn across_lanes<N: Number>(
         &self,
         zero: N,
         context: Context,
         options: Options,
         out: &mut [f64],
     ) -> Result<()> {
-        let (p, count) = (self.matrix.rows, self.matrix.len());
-        let init = || {
-            let (entries, vector, scratch) =
-                (filled(p * p, zero)?, filled(p, zero)?, filled(3 * p, zero)?);
-            Ok(Work { entries, vector, scratch, staging: Vec::new(), growth: zero })
-        };
-        Groups { count, width: N::WIDTH, cost: p * p + 2, on_error: options.on_error }.run(
+        self.each_group(
+            zero,
             context,
-            Outputs { arrays: [out], sizes: [p * p] },
-            init,
-            |work, _, first, [out]| {
-                Ok(zero.compiled(
-                    #[inline(always)]
-                    || self.group(zero, work, first, out),
-                ))
+            options,
+            out,
+            #[inline(always)]
+            |_, work, entries, first, out| {
+                zero.read(self.matrix, first, entries, &mut work.staging);
+                let flags = match self.is_factor {
+                    true => update_factor(entries, work),
+                    false => update_inverse(entries, work, self.tolerance),
+                };
+                N::write(entries, out);
+                Ok(flags)
             },
-            |work, _, item, _| self.diagnose(item, work.growth.values()[item % N::WIDTH]),
         )
     }
 
-    #[inline(always)]
-    fn group<N: Number>(
+    fn alone(
         &self,
-        zero: N,
-        work: &mut Work<N>,
-        first: usize,
+        context: Context,
+        work: &mut Work<f64>,
+        item: usize,
         out: &mut [f64],
-    ) -> Flags {
-        let mut weight = [zero + self.common_weight.unwrap_or_default()];
-        zero.read(self.matrix, first, &mut work.entries, &mut work.staging);
-        zero.read(self.vector, first, &mut work.vector, &mut work.staging);
-        if self.common_weight.is_none() {
-            zero.read(self.weight, first, &mut weight, &mut work.staging);
+    ) -> Result<Flags> {
+        if self.is_factor {
+            self.matrix.read(item, out);
+            return Ok(with_simd!(_ => update_factor(out, work)));
         }
-        let flags = match self.is_factor {
-            true => update_factor(work, weight[0]),
-            false => update_inverse(work, weight[0], self.tolerance),
-        };
-        N::write(&work.entries, out);
-        flags | work.growth.not_above(zero + self.tolerance.rtol) | work.growth.not_finite()
+        let (p, tolerance) = (self.matrix.rows, self.tolerance);
+        let (source, flags) =
+            symmetric_rows((self.matrix, item), tolerance, out, &mut work.scratch[..p]);
+        with_simd!(simd => {
+            let matrix = source.unwrap_or(out);
+            multiply(simd, matrix, &work.vector, &mut work.scratch[..p]);
+            let (sign, faults) = scale_image(matrix, work, tolerance);
+            let image = &work.scratch[..p];
+            map_rows(simd, context, (source, out), image, #[inline(always)] |entry, down, across| {
+                entry.plus_product(down * sign, across)
+            })?;
+            Ok(flags | faults)
+        })
     }
 
     fn diagnose(&self, item: usize, growth: f64) -> Result<()> {
@@ -153,11 +200,12 @@ impl<'a> Update<'a> {
 /// With q = L⁻¹ v, the new factor is L times the factor of I + w q qᵀ, which has a closed form
 /// (Gill, Golub, Murray and Saunders, 1974).
 #[inline(always)]
-fn update_factor<N: Number>(work: &mut Work<N>, weight: N) -> Flags {
-    let (zero, p) = (weight.constant(0.0), work.vector.len());
+fn update_factor<N: Number>(entries: &mut [N], work: &mut Work<N>) -> Flags {
+    let (weight, zero, p) = (work.weight, work.weight.constant(0.0), work.vector.len());
     let columns = work.scratch.as_chunks_mut::<3>().0;
     let (mut growth, mut root, mut flags) = (zero + 1.0, zero + 1.0, 0);
-    for (i, row) in work.entries.chunks_exact_mut(p.max(1)).enumerate() {
+    for i in 0..p {
+        let row = &mut entries[i * p..][..p];
         let mut rest = work.vector[i];
         for (entry, &[solved, keep, add]) in row.iter_mut().zip(&columns[..i]) {
             let before = rest;
@@ -183,37 +231,47 @@ fn update_factor<N: Number>(work: &mut Work<N>, weight: N) -> Flags {
     flags
 }
 
-/// The Sherman-Morrison formula.
+/// The Sherman-Morrison formula, across lanes.
 #[inline(always)]
-fn update_inverse<N: Number>(work: &mut Work<N>, weight: N, tolerance: Tolerance) -> Flags {
-    let (zero, p) = (weight.constant(0.0), work.vector.len());
-    let image = &mut work.scratch[..p];
-    let mut flags = symmetrize(&mut work.entries, p, image, tolerance, zero);
-    image.fill(zero);
-    for (row, &coordinate) in work.entries.chunks_exact(p.max(1)).zip(&work.vector) {
-        for (sum, &entry) in image.iter_mut().zip(row) {
-            *sum = sum.plus_product(entry, coordinate);
+fn update_inverse<N: Number>(entries: &mut [N], work: &mut Work<N>, tolerance: Tolerance) -> Flags {
+    let (zero, p) = (work.weight.constant(0.0), work.vector.len());
+    let flags = symmetrize(entries, p, &mut work.scratch[..p], tolerance, zero);
+    for i in 0..p {
+        let mut sum = zero;
+        for (&entry, &coordinate) in entries[i * p..][..p].iter().zip(&work.vector) {
+            sum = sum.plus_product(entry, coordinate);
+        }
+        work.scratch[i] = sum;
+    }
+    let (sign, faults) = scale_image(entries, work, tolerance);
+    let image = &work.scratch[..p];
+    for i in 0..p {
+        let signed = image[i] * sign;
+        for (entry, &other) in entries[i * p..][..p].iter_mut().zip(image) {
+            *entry = entry.plus_product(signed, other);
         }
     }
-    let mut form = zero;
+    flags | faults
+}
+
+/// Scales Θ v, which starts the scratch, to the y for which the new inverse is Θ ± y yᵀ. That form
+/// keeps it exactly symmetric. Returns the sign, and flags a diagonal that is or becomes unsound.
+#[inline(always)]
+fn scale_image<N: Number>(matrix: &[N], work: &mut Work<N>, tolerance: Tolerance) -> (N, Flags) {
+    let (weight, zero, p) = (work.weight, work.weight.constant(0.0), work.vector.len());
+    let (image, mut form, mut flags) = (&mut work.scratch[..p], zero, 0);
     for (&a, &b) in image.iter().zip(&work.vector) {
         form = form.plus_product(a, b);
     }
     work.growth = weight * form + 1.0;
-    // Splitting the coefficient between the two factors keeps the result exactly symmetric.
     let root = (weight / work.growth).magnitude().root();
     let sign = weight.if_above(zero, zero - 1.0, zero + 1.0);
-    for entry in image.iter_mut() {
+    for (i, entry) in image.iter_mut().enumerate() {
         *entry = *entry * root;
+        let before = matrix[i * (p + 1)];
+        let after = before.plus_product(*entry * sign, *entry);
+        flags |=
+            before.not_above(zero) | after.not_above(before * tolerance.rtol) | after.not_finite();
     }
-    for (i, row) in work.entries.chunks_exact_mut(p.max(1)).enumerate() {
-        let (before, signed) = (row[i], image[i] * sign);
-        for (entry, &other) in row.iter_mut().zip(&*image) {
-            *entry = entry.plus_product(signed, other);
-        }
-        flags |= before.not_above(zero)
-            | row[i].not_above(before * tolerance.rtol)
-            | row[i].not_finite();
-    }
-    flags
+    (sign, flags)
 }

@@ -63,10 +63,13 @@ impl<S: Simd> Kernel<S> {
         for i in 0..size {
             variances[i] = front[triangle(i) + i];
         }
-        with_side!(side, eliminate(simd, tiles, (rows, rows), reciprocals, scratch));
+        with_side!(
+            side,
+            eliminate(simd, tiles, (rows, rows), reciprocals, scratch, &mut Lookahead::default())
+        );
         let few = 5 * (size - first) <= size;
         if !few {
-            with_side!(side, invert_unit(simd, tiles, 0, rows));
+            with_side!(side, invert_unit(simd, tiles, 0, rows, &mut Lookahead::default()));
         }
         for i in first..size {
             let (row, scale) = (&mut front[triangle(i)..][..=i], reciprocals[i].sqrt());

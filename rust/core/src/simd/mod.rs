@@ -18,10 +18,11 @@ pub(crate) use fearless_simd_macros::simd;
 pub(crate) use level::with_simd;
 pub use level::{InstructionSet, instruction_set, is_wide, level};
 pub use memory::{
-    Twin, collected, filled, flatten, flatten_mut, populate, prefetch, require_room, reserve, zeros,
+    Lookahead, Twin, collected, filled, flatten, flatten_mut, populate, prefetch, require_room,
+    reserve, zeros,
 };
 pub use shuffle::transpose;
-pub use square::{is_symmetric, mirror_upper};
+pub use square::{block, is_symmetric, mirror_upper};
 pub use transpose::{gather, gather_short, gather_with, scatter, scatter_all, scatter_every};
 
 /// The logical width. It is the same on every CPU, so streams and groupings are too.

@@ -26,8 +26,9 @@ fn upper_entries(n: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..n).flat_map(move |row| (row..n).map(move |column| (row, column)))
 }
 
+/// The 8 x 8 block at the start of `values`.
 #[inline(always)]
-fn block<S: Simd>(simd: S, values: &[f64], stride: usize) -> [Lanes<S>; LANES] {
+pub fn block<S: Simd>(simd: S, values: &[f64], stride: usize) -> [Lanes<S>; LANES] {
     let mut rows = [splat(simd, 0.0); LANES];
     unrolled!(row => rows[row] = Lanes::from_slice(simd, &values[row * stride..row * stride + LANES]));
     rows

@@ -217,7 +217,7 @@ fn write_blocks<S: Simd>(
             let at = lane * len + first;
             // SAFETY: `out` holds `count` items, and these eight numbers lie inside one.
             rows[lane].store_slice(unsafe { out.get_unchecked_mut(at..at + LANES) });
-            prefetch(out, ahead(len) + (first + lane) * LANES);
+            prefetch(out, at + ahead(len));
         });
     }
     if one_left {

@@ -264,7 +264,10 @@ impl<'a> Plan<'a> {
                 #[inline(always)]
                 |(slot, i, _), normal| triangle[slot as usize] = normal * roots[usize::from(i)],
             );
-            with_side!(self.side, invert_unit(simd, triangle, 0, self.shape.0));
+            with_side!(
+                self.side,
+                invert_unit(simd, triangle, 0, self.shape.0, &mut Lookahead::default())
+            );
         } else {
             if df.simd_gt((p - 1) as f64).all_true() {
                 normals.deal(

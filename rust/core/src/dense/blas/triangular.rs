@@ -1,0 +1,141 @@
+//! Cholesky factors, solves and triangular inverses, by halving.
+
+use faer::Par;
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+
+use super::Structure::{Rectangular, TriangularLower, TriangularUpper};
+use super::products::{BAND, TILE};
+use super::strips::{self, STRIP};
+use super::*;
+use crate::simd::{LANES, with_simd};
+use crate::{Context, Result};
+
+/// The largest triangle that is not halved.
+const LEAF: usize = 192;
+
+/// Where to halve a triangle of `n` rows.
+fn middle(n: usize) -> usize {
+    (n / 2).next_multiple_of(if n > 2 * TILE { TILE } else { BAND })
+}
+
+/// Multiplies `values` by the inverse of the lower triangular `factor`.
+pub fn solve_lower(
+    context: Context,
+    factor: MatRef<'_, f64>,
+    values: MatMut<'_, f64>,
+) -> Result<()> {
+    let n = factor.nrows();
+    if n <= LEAF && values.ncols() <= TILE / 2 {
+        solve_leaf(factor, values);
+        return Ok(());
+    } else if n <= LEAF {
+        return context.for_each(column_runs(values, TILE / 2).into_iter(), |run| {
+            solve_leaf(factor, run);
+            Ok(())
+        });
+    }
+    let (first, _, below, second) = factor.split_at(middle(n), middle(n));
+    let (mut top, mut bottom) = values.split_at_row_mut(middle(n));
+    solve_lower(context, first, top.rb_mut())?;
+    let (left, right) = ((below, Rectangular), (top.rb(), Rectangular));
+    product(context, (bottom.rb_mut(), Rectangular), Accum::Add, -1.0, left, right)?;
+    solve_lower(context, second, bottom)
+}
+
+fn solve_leaf(factor: MatRef<'_, f64>, mut values: MatMut<'_, f64>) {
+    match values.rb_mut().transpose_mut().try_as_col_major_mut() {
+        Some(x) if x.nrows() >= LANES => with_simd!(simd => strips::divide(simd, x, factor)),
+        _ => solve_lower_triangular_in_place(factor, values, Par::Seq),
+    }
+}
+
+/// Multiplies `values` by the inverse of the transpose of the lower triangular `factor`.
+pub fn solve_transposed(
+    context: Context,
+    factor: MatRef<'_, f64>,
+    values: MatMut<'_, f64>,
+) -> Result<()> {
+    solve_lower(context, factor.transpose().reverse_rows_and_cols(), values.reverse_rows_mut())
+}
+
+/// Replaces the first `count` columns of a lower triangle by those of its Cholesky factor, and
+/// the rest by their Schur complement. Returns false at a pivot that is not positive.
+///
+/// # Panics
+/// Unless the matrix is stored by columns.
+pub fn eliminate(context: Context, matrix: MatMut<'_, f64>, count: usize) -> Result<bool> {
+    let n = matrix.nrows();
+    if count == 0 {
+        return Ok(true);
+    }
+    if count == n && n <= LEAF {
+        let columns = matrix.try_as_col_major_mut().expect("the matrix is stored by columns");
+        return Ok(with_simd!(simd => strips::factorize(simd, columns)));
+    }
+    let split = if count < n { count } else { middle(n) };
+    let (mut first, _, mut below, mut second) = matrix.split_at_mut(split, split);
+    if !eliminate(context, first.rb_mut(), split)? {
+        return Ok(false);
+    }
+    solve_lower(context, first.rb(), below.rb_mut().transpose_mut())?;
+    subtract_gram(context, second.rb_mut(), below.rb())?;
+    eliminate(context, second, count - split)
+}
+
+/// Inverts a lower triangle in place, and gives it a [`clear_band`]. The rest above is scratch.
+pub fn invert_lower(context: Context, matrix: MatMut<'_, f64>) -> Result<()> {
+    let n = matrix.nrows();
+    if n <= LEAF {
+        return invert_leaf(context, matrix);
+    }
+    let (mut first, mut above, below, mut second) = matrix.split_at_mut(middle(n), middle(n));
+    let halves = [first.rb_mut(), second.rb_mut()].into_iter();
+    let outer = if (TILE / 2..=2 * TILE).contains(&n) { context } else { context.serial() };
+    let inner = if n > 2 * TILE { context } else { context.serial() };
+    outer.for_each(halves, |half| invert_lower(inner, half))?;
+    // This is the transpose of `below · first`, which is the shape that fits above.
+    let (left, right) =
+        ((first.rb().transpose(), TriangularUpper), (below.rb().transpose(), Rectangular));
+    banded_product(context, (above.rb_mut(), Rectangular), 1.0, left, right)?;
+    let (left, right) = ((second.rb(), TriangularLower), (above.rb().transpose(), Rectangular));
+    banded_product(context, (below, Rectangular), -1.0, left, right)?;
+    let corner = (above.nrows().saturating_sub(BAND).., ..above.ncols().min(BAND));
+    above.get_mut(corner.0, corner.1).fill(0.0);
+    Ok(())
+}
+
+/// Solves X L = I in strips of rows, each of which needs only the columns up to its diagonal.
+fn invert_leaf(context: Context, mut matrix: MatMut<'_, f64>) -> Result<()> {
+    let n = matrix.nrows();
+    let mut strip = Matrix::zeros(STRIP, n)?;
+    // From the bottom up, no strip needs the rows that it finds overwritten.
+    for bottom in (1..=n).rev().step_by(STRIP) {
+        let top = bottom.saturating_sub(STRIP);
+        strip.reshape((bottom - top).next_multiple_of(LANES), bottom)?;
+        strip.raw().0.fill(0.0);
+        (top..bottom).for_each(|i| strip.column_mut(i)[i - top] = 1.0);
+        let factor = matrix.rb().get(..bottom, ..bottom);
+        solve_transposed(context, factor, strip.view_mut().transpose_mut())?;
+        matrix
+            .rb_mut()
+            .get_mut(top..bottom, ..bottom)
+            .copy_from(strip.view().get(..bottom - top, ..));
+    }
+    clear_band(matrix);
+    Ok(())
+}
+
+/// The diagonal of (L Lᵀ)⁻¹ for the lower triangular `factor` L, each entry times its `scale`².
+pub fn inverse_diagonal(
+    context: Context,
+    factor: MatRef<'_, f64>,
+    scales: &[f64],
+) -> Result<Vec<f64>> {
+    let mut inverse = Matrix::zeros(factor.nrows(), factor.ncols())?;
+    inverse.view_mut().copy_from_triangular_lower(factor);
+    invert_lower(context, inverse.view_mut())?;
+    let sum = |(j, scale): (usize, &f64)| {
+        inverse.column(j)[j..].iter().map(|x| (x * scale).powi(2)).sum()
+    };
+    Ok(scales.iter().enumerate().map(sum).collect())
+}
