@@ -19,7 +19,7 @@ from ._arguments import integer, probability, real_number
 from ._report import LEVEL, law_named, report, table
 from .graphical import Graph
 from .simulation import Simulation, _files, simulate
-from .simulation._result import interval_ranks
+from .simulation._result import require_interval
 
 _LAWS = {
     re.sub(r"(?<=.)(?=[A-Z])", "-", name).lower(): law
@@ -138,9 +138,8 @@ def _null(options: argparse.Namespace) -> tuple[Simulation, nulls.ScalarLaw, dic
     law, resumed = _make_law(options), _draws_in(options.checkpoint)
     seed = integer(options.seed, "--seed", maximum=10**100)
     # A level that the draws cannot resolve is refused before they are made.
-    interval_ranks(
-        options.alpha, integer(options.draws, "--draws", minimum=1, maximum=2**53), LEVEL
-    )
+    for alpha in options.alpha:
+        require_interval(alpha, integer(options.draws, "--draws", minimum=1, maximum=2**53), LEVEL)
     count = get_threads() if options.threads is None else options.threads
     with ExitStack() as stack:
         stack.enter_context(threads(integer(count, "--threads", minimum=1)))

@@ -93,6 +93,18 @@ def test_gaps_in_variables_outside_the_blocks_drop_no_rows():
         covara.independence_test(x, [[3], [0, 2]])
 
 
+@pytest.mark.parametrize("library", [pd, pl])
+def test_text_outside_the_blocks_is_left_out(library):
+    x = normal(20, 3)
+    frame = library.DataFrame({"a": x[:, 0], "id": list("ab" * 10), "b": x[:, 1], "c": x[:, 2]})
+    expected = covara.independence_test(x, [[2], [0, 1]]).pvalue
+    for blocks in [[["c"], ["a", "b"]], [[3], [0, 2]]]:
+        result = covara.independence_test(frame, blocks)
+        assert (result.pvalue, result.names) == (pytest.approx(expected), ("c", "a", "b"))
+    with pytest.raises(TypeError, match="column 'id' of x must hold real numbers"):
+        covara.independence_test(frame, [["a"], ["id"]])
+
+
 @pytest.mark.parametrize("levels", [["pre", "unused", "post"], [9, 5, 1]])
 def test_groups_come_in_the_order_of_their_categories(levels):
     x, labels = normal(12, 2), [levels[2], levels[0]] * 6

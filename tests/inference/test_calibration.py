@@ -1,5 +1,7 @@
 """P-values under the null hypothesis, the three methods, and confidence regions."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -106,6 +108,34 @@ def test_heavy_tails_mislead_unless_they_are_allowed_for(name):
     assert_allclose([alone.pvalue, alone.null.sf(alone.statistic)], robust.pvalue[0], rtol=1e-9)
     simulated = ALL[name](x[0], assume="elliptical", method="simulation", draws=20_000, rng=0)
     assert abs(simulated.pvalue - alone.pvalue) < 4 * simulated.standard_error
+
+
+@pytest.mark.parametrize("name", ["covariance", "sphericity", "box", "independence"])
+def test_the_elliptical_tests_keep_their_size_on_few_rows(name):
+    n, p, groups = 100, 10, 3 if name == "box" else 1
+    gaussian = normal(1500, groups * n, p)
+    student = gaussian * np.sqrt(6 / np.random.default_rng(1).chisquare(8, (1500, groups * n, 1)))
+    test = partial(covara.covariance_test, cov=np.eye(p)) if name == "covariance" else ALL[name]
+    for x in [gaussian, student]:
+        result = test(x, assume="elliptical")
+        assert 0.025 < (result.pvalue < 0.05).mean() < 0.075
+    assert_allclose(result.kurtosis, np.mean([covara.kurtosis(z) for z in split(x, groups)], 0))
+
+
+def test_fitted_laws_have_moments_and_draws():
+    law = covara.two_sample_mean_test(normal(2, 14, P), 3 * normal(2, 30, P, seed=1)).null
+    twin = stats.f(law.df1, law.df2, scale=law.scale)
+    assert_allclose([law.mean, law.var], twin.stats())
+    draws = law.rvs(5000, rng=0)
+    assert (stats.kstest(twin.cdf(draws), "uniform").pvalue > 1e-3).all()
+    assert_array_equal(law.rvs(rng=0, start=77, out=np.empty((9, 2))), draws[77:86])
+    alone = covara.two_sample_mean_test(normal(4, P), 1e-3 * normal(30, P)).null
+    assert covara.simulate(alone, 10**4, rng=0).sf(alone.isf(0.3)) == pytest.approx(0.3, abs=0.02)
+    with pytest.raises(ValueError, match="mean does not exist"):
+        _ = alone.mean
+    mixture = ALL["elliptical"](normal(2, 40, P)).null
+    draws = mixture.rvs(3000, rng=0)
+    assert_allclose([draws.mean(0), draws.var(0)], [mixture.mean, mixture.var], rtol=0.12)
 
 
 def test_resampling_matches_a_plain_bootstrap():

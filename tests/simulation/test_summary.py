@@ -276,3 +276,19 @@ def test_queries_keep_their_shape_and_refuse_the_unknown():
         run.isf(0)
     with pytest.raises(ValueError, match="level"):
         run.sf_interval(1, 95)
+
+
+@pytest.mark.parametrize("draws", [40, 1000, 200_000])
+@pytest.mark.parametrize("level", [0.3, 0.95, 1 - 1e-9])
+def test_intervals_are_those_of_the_binomial_law(draws, level):
+    law, tail = nulls.ChiSquare(2), (1 - level) / 2
+    run = covara.simulate(law, draws, statistic=np.negative, rng=0)
+    ordered = np.sort(-law.rvs(draws, rng=0))
+    above = np.unique([0, 1, 2, draws // 7, draws // 2, draws - 1])
+    low, high = run.sf_interval(ordered[-1 - above], level)
+    np.testing.assert_allclose(low[1:], stats.beta.ppf(tail, above, draws - above + 1)[1:], 1e-9)
+    np.testing.assert_allclose(high, stats.beta.isf(tail, above + 1, draws - above), 1e-9)
+    assert (low[0], run.sf_interval(-np.inf, level).high) == (0, 1)
+    q = np.linspace(0.45, 0.55, 9) if draws < 100 else np.linspace(0.03, 0.97, 200)
+    ranks = draws - np.array([stats.binom.isf(tail, draws, q), stats.binom.ppf(tail, draws, q) - 1])
+    np.testing.assert_array_equal(run.isf_interval(q, level), ordered[ranks.astype(int) - 1])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -39,6 +40,12 @@ def plan(method: str, draws: int, rng: Rng) -> Plan:
     if rng is not None and not isinstance(rng, np.random.Generator):
         rng = resolve_seed(rng)
     return Plan(method, integer(draws, "draws", minimum=1, maximum=2**53), rng)
+
+
+@lru_cache(maxsize=8)
+def law_of(kind: Callable[..., ScalarLaw], *parameters: Any) -> ScalarLaw:
+    """A null law. Data sets of one shape share it, since it costs a fifth of a small test."""
+    return kind(*parameters)
 
 
 class Calibration:

@@ -8,12 +8,10 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from .. import _core, linalg
-from .._arguments import FloatArray, at_index
+from .._arguments import EPS, FloatArray, at_index
 from .._data import Data, Names, NanPolicy, column_label, read_groups
 from .._data._parameters import batch_shape, default_rtol
 from .._errors import NotPositiveDefiniteError
-
-_EPS = 2.0**-52
 
 
 def require_rows(data: Data, needed: int, variables: int | None = None) -> None:
@@ -98,13 +96,13 @@ def spread_of(data: Data, labels: Names = None) -> Spread:
 
 def combined(groups: Sequence[Data], weights: Sequence[float]) -> Spread:
     """A weighted sum of the groups' covariances."""
-    used = [
-        (group.moments, weight) for group, weight in zip(groups, weights, strict=True) if weight
-    ]
-    total = used[0][0].cov * used[0][1]
-    for moments, weight in used[1:]:
-        total = total + moments.cov * weight
-    return Spread(total, max([moments.rtol for moments, _ in used]), groups[0].names, "every group")
+    total, rtol = None, 0.0
+    for group, weight in zip(groups, weights, strict=True):
+        if weight:
+            cov, own = group.cov_and_rtol()
+            total, rtol = cov * weight if total is None else total + cov * weight, max(rtol, own)
+    assert total is not None
+    return Spread(total, rtol, groups[0].names, "every group")
 
 
 def pooled(groups: Sequence[Data]) -> tuple[Spread, int, FloatArray]:
@@ -117,12 +115,12 @@ def pooled(groups: Sequence[Data]) -> tuple[Spread, int, FloatArray]:
             f"{p + len(groups)} for {counted(p, 'variable')} and {len(groups)} groups"
         )
     if all(
-        [g.has_rows and g.epsilon == _EPS and g.batch_shape == first.batch_shape for g in groups]
+        [g.has_rows and g.epsilon == EPS and g.batch_shape == first.batch_shape for g in groups]
     ):
         later = [group.unchecked_rows for group in groups[1:]]
         (gaps, cov), regular = _core.inference.pooled_moments(first.unchecked_rows, later)
         if regular:
-            return Spread(cov, default_rtol(p, _EPS), first.names, "every group"), df, gaps
+            return Spread(cov, default_rtol(p, EPS), first.names, "every group"), df, gaps
     # Each group's own moments broadcast, know their precision, and say what is irregular.
     each = np.broadcast_arrays(*(group.moments.mean_minus(first.moments) for group in groups[1:]))
     return combined(groups, [(group.n - 1) / df for group in groups]), df, np.stack(each, axis=-2)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core, linalg, nulls
-from .._arguments import FloatArray, at_index, choice, first_index, probability
+from .._arguments import EPS, FloatArray, at_index, choice, first_index, probability
 from .._data import Data, NanPolicy, names_at, read, to_frame
 from .._errors import NotPositiveDefiniteError
 from .._immutable import cached_property, read_only
@@ -18,30 +18,22 @@ from .._random import Rng, resolve_seed
 from .._variables import Selection, positions
 from ..simulation._result import Interval
 from ._adjust import adjust_pvalues
-from ._calibration import DRAWS, Calibration, Plan, Simulated, plan
+from ._calibration import DRAWS, Calibration, Plan, Simulated, law_of, plan
 from ._checks import require_rows, spread_of
 from ._fitted import ScaledF
 from ._result import TestResult, abridged
 
-_EPS = 2.0**-52
 _MOST_PRINTED = 15
-
-
-def _pairs(matrices: FloatArray) -> FloatArray:
-    return matrices[..., *np.triu_indices(matrices.shape[-1], 1)]
-
-
-def _matrices(pairs: FloatArray, p: int) -> FloatArray:
-    matrices, (rows, columns) = np.full((*pairs.shape[:-1], p, p), np.nan), np.triu_indices(p, 1)
-    matrices[..., rows, columns] = matrices[..., columns, rows] = pairs
-    return matrices
+#: No variables.
+_NONE = ()
+_pairs, _matrices = _core.inference.pairs_of, _core.inference.matrices_of
 
 
 class _Pairs(Calibration):
     """P-values of matrices of t statistics, from the law of t²."""
 
     def __init__(self, t: FloatArray, df: Any, alternative: str, wanted: Plan) -> None:
-        law = nulls.HotellingT2(1, df) if np.ndim(df) == 0 else ScaledF(1, df[..., None])
+        law = law_of(nulls.HotellingT2, 1, df) if type(df) is int else ScaledF(1, df[..., None])
         method = "exact" if wanted.method == "auto" else wanted.method
         super().__init__(method, law, t, "exact for Gaussian data")
         self.df, self.alternative = df, alternative
@@ -54,18 +46,27 @@ class _Pairs(Calibration):
 
     @cached_property
     def _squares(self) -> Calibration:
-        squares = np.square(_pairs(self.statistic))
+        squares = _pairs(self.statistic) ** 2
         if self.plan is None:
             return Calibration(self.method, self.law, squares, self.basis)
         members = self._member if np.ndim(self.df) else None
         return Simulated(self.law, squares, "for Gaussian data", self.plan, members)
 
+    def _toward(self) -> Any:
+        """Whether each pair's t has the sign of the alternative."""
+        return (_pairs(self.statistic) > 0) == (self.alternative == "greater")
+
+    def pvalue(self) -> FloatArray:
+        pvalues = self._squares.pvalue()
+        if self.alternative != "two-sided":
+            pvalues = np.where(self._toward(), pvalues / 2, 1 - pvalues / 2)
+        return _matrices(pvalues, self.statistic.shape[-1])
+
     def log_pvalue(self) -> FloatArray:
         logs = self._squares.log_pvalue()
         if self.alternative != "two-sided":
             half = logs - math.log(2)
-            toward = (_pairs(self.statistic) > 0) == (self.alternative == "greater")
-            logs = np.where(toward, half, np.log1p(-np.exp(half)))
+            logs = np.where(self._toward(), half, np.log1p(-np.exp(half)))
         return _matrices(logs, self.statistic.shape[-1])
 
     def standard_error(self) -> FloatArray | None:
@@ -82,7 +83,8 @@ class _Pairs(Calibration):
 class CorrelationResult(TestResult):
     """A `TestResult` whose numbers are matrices over the variables, with NaN on the diagonal.
 
-    ``statistic`` is Student's t, and ``null`` is the law of its square.
+    ``statistic`` is Student's t, and ``null`` is the law of its square. ``pvalue`` holds each
+    pair's own p-value: see `adjusted`.
 
     Attributes
     ----------
@@ -95,18 +97,17 @@ class CorrelationResult(TestResult):
     alternative: str
     _labels: Sequence[Hashable]
 
+    def _off_diagonal(self) -> tuple[FloatArray, Any]:
+        """Each pair's correlation, and the df in a shape that goes with them."""
+        t, df = _pairs(self.statistic), self.df if type(self.df) is int else self.df[..., None]
+        return t / np.sqrt(t * t + df), df
+
     @cached_property
     def correlation(self) -> FloatArray:
         """The correlations, with unit diagonal."""
-        t = self.statistic
-        r: FloatArray = t / np.sqrt(t**2 + np.asarray(self.df)[..., None, None])
-        r[np.isnan(r)] = 1.0
+        r = _matrices(self._off_diagonal()[0], self.p)
+        np.einsum("...ii->...i", r)[...] = 1.0
         return read_only(r)
-
-    @cached_property
-    def pvalue(self) -> FloatArray:
-        """Each pair's own p-value. See `adjusted`."""
-        return read_only(np.exp(self.log_pvalue))
 
     def adjusted(self, method: str = "holm") -> FloatArray:
         """The p-values adjusted for all pairs, each counted once. See `adjust_pvalues`."""
@@ -116,13 +117,15 @@ class CorrelationResult(TestResult):
         """Each correlation's own approximate interval, by Fisher's z. One-sided if the test is."""
         from statistics import NormalDist
 
-        if np.any(self.df < 2):
+        r, df = self._off_diagonal()
+        if np.count_nonzero(df < 2):
             raise ValueError("Fisher's interval needs one more row than the test")
         tail = (1 - probability(level, "level")) / (2 if self.alternative == "two-sided" else 1)
-        margin = -NormalDist().inv_cdf(tail) / np.sqrt(np.asarray(self.df)[..., None] - 1)
-        z = np.arctanh(_pairs(self.correlation))
-        low = np.tanh(z - (np.inf if self.alternative == "less" else margin))
-        high = np.tanh(z + (np.inf if self.alternative == "greater" else margin))
+        # This is tanh(atanh(r) ± margin), by the addition formula.
+        reach = np.tanh(-NormalDist().inv_cdf(tail) / (df - 1) ** 0.5)
+        down = 1.0 if self.alternative == "less" else reach
+        up = 1.0 if self.alternative == "greater" else reach
+        low, high = (r - down) / (1 - r * down), (r + up) / (1 + r * up)
         return Interval(_matrices(low, self.p), _matrices(high, self.p))
 
     def to_frame(self, field: str = "pvalue") -> Any:
@@ -181,7 +184,13 @@ def correlation_test(
     0.8023 0.1024
     """
     return partial_correlation_test(
-        x, (), alternative=alternative, method=method, draws=draws, rng=rng, nan_policy=nan_policy
+        x,
+        _NONE,
+        alternative=alternative,
+        method=method,
+        draws=draws,
+        rng=rng,
+        nan_policy=nan_policy,
     )
 
 
@@ -218,13 +227,15 @@ def partial_correlation_test(
     """
     wanted, data = plan(method, draws, rng), read(x, "x", nan_policy)
     choice(alternative, "alternative", ("two-sided", "less", "greater"))
-    fixed = [] if given is None else positions(given, data.p, "given", data.names)
-    kept = sorted(set(range(data.p)).difference(fixed))
+    fixed = [] if given is None or given is _NONE else positions(given, data.p, "given", data.names)
+    kept = sorted(set(range(data.p)).difference(fixed)) if fixed else list(range(data.p))
     if len(kept) < 2:
         raise ValueError(
             f"x must have at least two variables{' besides those given' * bool(fixed)}"
         )
     title, hypothesis = "Tests of partial correlation", "each pair of variables is uncorrelated"
+    df: Any
+    noise: Any
     if given is None:
         cov, df = spread_of(data).apply(linalg.partial_correlation), data.n - data.p
         hypothesis, noise = hypothesis + " given all the others", 0.0
@@ -233,14 +244,14 @@ def partial_correlation_test(
         hypothesis += " given " + abridged([repr(v) for v in names_at(data.names, fixed) or fixed])
     else:
         require_rows(data, 3)
-        cov, df, noise = data.scratch_cov(), data.n - 2, 0.0
-        if data.epsilon > _EPS:
-            noise = data.moments.rtol * 2 / data.p
-        title = "Tests of correlation"
+        noise = max(32 * EPS, data.moments.rtol * 2 / data.p if data.epsilon > EPS else 0.0)
+        cov, df, title = data.scratch_cov(), data.n - 2, "Tests of correlation"
 
-    noise = np.maximum(noise, 32 * _EPS * (given is not None))
     # From here on the matrices hold t.
-    if _core.inference.correlation_statistics(cov, np.ravel(df).tolist()) <= noise.max(initial=0):
+    least = _core.inference.correlation_statistics(
+        cov, [df] if type(df) is int else df.ravel().tolist()
+    )
+    if least <= (noise.max(initial=0) if fixed else noise):
         _require_imperfect(
             data, kept, cov**2 / np.reshape(df, (*np.shape(df), 1, 1)), noise, bool(fixed)
         )
@@ -278,7 +289,7 @@ def _adjusted_for(data: Data, fixed: list[int], kept: list[int]) -> tuple[FloatA
             f"{data.label(kept[column])}{at_index(tuple(index))} {fault}; drop it", tuple(index)
         )
     df = data.n - 2 - (most if np.all(ranks == most) else ranks)
-    return residual, df, (rtol * whole / left)[..., None]
+    return residual, df, np.maximum(rtol * whole / left, 32 * EPS)[..., None]
 
 
 def _require_imperfect(

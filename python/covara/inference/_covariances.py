@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache, partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,19 +11,17 @@ from numpy.typing import ArrayLike
 
 from .. import _core, linalg, nulls
 from .._arguments import FloatArray, RealArray
-from .._data import Data, Names, NanPolicy, names_at, read
+from .._data import Data, Names, NanPolicy, read
 from .._data._parameters import batch_shape
-from .._data._rows import Rows, omits
-from .._data._samples import keeping
 from .._errors import NotPositiveDefiniteError
 from .._immutable import read_only
 from .._random import Rng
-from .._variables import Selection, positions
-from ._calibration import DRAWS, plan
+from .._variables import Selection
+from ._blocks import read_blocks
+from ._calibration import DRAWS, law_of, plan
 from ._checks import several_groups, spread_of
 from ._means import known_covariance
-from ._parts import of_samples
-from ._result import abridged
+from ._parts import in_parts
 from ._tails import CovarianceResult, conclude
 
 
@@ -64,11 +60,11 @@ def covariance_test(
     if stated.ndim > 2:
         batch_shape(x=data.batch_shape, cov=stated.shape[:-2])
     function = partial(_divergence, stated)
-    statistic = function(data) if stated.ndim > 2 else of_samples(function, [data])
+    statistic = function(data) if stated.ndim > 2 else in_parts(function, data.p**2, data)
     title = "Likelihood ratio test of a covariance matrix"
     words = title, "the covariance matrix is the one given", "statistic", None
     return conclude(
-        words, [data], nulls.KnownCovariance(data.p, data.n - 1), statistic, assume, wanted
+        words, [data], law_of(nulls.KnownCovariance, data.p, data.n - 1), statistic, assume, wanted
     )
 
 
@@ -114,8 +110,8 @@ def equal_covariance_test(
     0.0813
     """
     wanted, samples = plan(method, draws, rng), several_groups(groups, by, nan_policy)
-    statistic = of_samples(_box_m, samples)
-    law = nulls.BoxM(samples[0].p, [sample.n - 1 for sample in samples])
+    statistic = in_parts(_box_m, len(samples) * samples[0].p ** 2, *samples)
+    law = law_of(nulls.BoxM, samples[0].p, tuple([sample.n - 1 for sample in samples]))
     words = "Box's M test", f"the {len(samples)} groups have the same covariance matrix", "M", None
     return conclude(words, samples, law, statistic, assume, wanted)
 
@@ -137,7 +133,8 @@ def _box_m(*samples: Data) -> FloatArray:
     except NotPositiveDefiniteError as error:
         group, index = error.index[0], error.index[1:]
         spreads[min(group, count - 1)]._replace(cov=covs[group]).refuse(index)
-    return np.dot((logdets[count] - logdets[:count]).T, dfs).T  # type: ignore[no-any-return]
+    # A statistic that is 0 can come out just below it.
+    return np.maximum((logdets[count] - logdets[:count]).T.dot(dfs).T, 0.0)  # type: ignore[no-any-return]
 
 
 def independence_test(
@@ -171,45 +168,25 @@ def independence_test(
     >>> print(independence_test(sample, [["a", "b"], ["c"]]).pvalue.round(4))
     0.0206
     """
-    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy if blocks is None else "raise")
+    wanted = plan(method, draws, rng)
     relation = "uncorrelated" if assume == "elliptical" else "independent"
     if blocks is None:
+        data = read(x, "x", nan_policy)
         if data.p < 2:
             raise ValueError("x must have at least two variables to test their independence")
-        sizes, hypothesis = [1] * data.p, f"the variables are all {relation}"
-        statistic = of_samples(_bartlett, [data])
+        sizes, hypothesis = (1,) * data.p, f"the variables are all {relation}"
+        statistic = in_parts(_bartlett, data.p**2, data)
     else:
-        chosen, labels = _blocks(blocks, data), data.names
-        sizes, order = list(map(len, chosen)), list(chain.from_iterable(chosen))
-        if len(set(order)) < len(order):
-            raise ValueError(f"{data.label(Counter(order).most_common(1)[0][0])} is in two blocks")
-        if len(order) > 12:
-            listed = f"of sizes {abridged(sizes)}"
-        else:
-            named = chosen if labels is None else [[labels[i] for i in block] for block in chosen]
-            listed = str(named)[1:-1]
+        data, labels, sizes, listed = read_blocks(x, blocks, nan_policy)
         hypothesis = f"the blocks {listed} are {relation}"
-        if omits(nan_policy) or order != list(range(data.p)):
-            labels = names_at(labels, order) or tuple(order)
-            data = _in_blocks(data.select(order), labels, nan_policy)
-        statistic = of_samples(partial(_between_blocks, tuple(sizes), labels), [data])
+        statistic = in_parts(partial(_between_blocks, sizes, labels), data.p**2, data)
     words = "Likelihood ratio test of independence", hypothesis, "-log lambda", "Wilks' lambda"
-    return conclude(words, [data], nulls.Independence(sizes, data.n - 1), statistic, assume, wanted)
+    law = law_of(nulls.Independence, sizes, data.n - 1)
+    return conclude(words, [data], law, statistic, assume, wanted)
 
 
 def _bartlett(data: Data) -> FloatArray:
     return spread_of(data).apply(_core.inference.independence)
-
-
-def _in_blocks(data: Data, labels: Names, nan_policy: NanPolicy) -> Data:
-    """The chosen variables, whose missing values are the only ones that count."""
-    if not data.has_rows:
-        return data
-    rows = Rows(data.unchecked_rows, labels, data.argument, data.epsilon)
-    if omits(nan_policy, rows):
-        return keeping(rows._replace(names=data.names), rows.complete())
-    rows.require_finite()
-    return data
 
 
 def _masks(sizes: tuple[int, ...]) -> FloatArray:
@@ -232,22 +209,5 @@ def _between_blocks(sizes: tuple[int, ...], labels: Names, data: Data) -> FloatA
     except NotPositiveDefiniteError as error:
         index = error.index[:-1]
     else:
-        return (both.T[0] - both.T[1]).T  # type: ignore[no-any-return]
+        return np.maximum(both[..., 0] - both[..., 1], 0.0)
     spread.refuse(index)
-
-
-def _blocks(blocks: Any, data: Data) -> list[list[int]]:
-    if isinstance(blocks, str) or not hasattr(blocks, "__iter__"):
-        raise TypeError(f"blocks must be a sequence of lists of variables, not {blocks!r:.60}")
-    given = list(blocks.values() if isinstance(blocks, dict) else blocks)
-    flat = len(given) > 1 and not isinstance(given[0], (list, range))
-    flat = flat and all(isinstance(block, (int, np.integer)) for block in given)
-    if flat and min(given) > 0 and sum(given) == data.p:
-        raise ValueError(
-            f"blocks={given!r:.60} could be sizes or positions; list each block's variables, as in "
-            "[[0, 1], [2, 3]]"
-        )
-    chosen = [positions(block, data.p, f"blocks[{i}]", data.names) for i, block in enumerate(given)]
-    if len(chosen) < 2 or not all(chosen):
-        raise ValueError("blocks must have at least two blocks, and none may be empty")
-    return chosen

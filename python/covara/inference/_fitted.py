@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
 from .._arguments import FloatArray, RealArray
 from .._immutable import Immutable
-from ..nulls import QuadraticForm
+from .._random import Rng, Size, request
+from ..nulls import ChiSquare, QuadraticForm
 from ..nulls._law import DistributionFunctions
 
 
@@ -17,17 +21,24 @@ class _FittedLaw(Immutable, DistributionFunctions):
 
     exact = True
     _is_mixture = False
-    _vectors: FloatArray
+    _parameters: list[RealArray]
 
     def _evaluate(self, method: str, x: RealArray) -> FloatArray:
-        return _core.exact.evaluate_family(self._is_mixture, self._vectors, method, x)
+        return _core.exact.evaluate_family(self._is_mixture, self._parameters, method, x)
 
-
-def _vectors(*parameters: ArrayLike) -> FloatArray:
-    vectors = np.empty((*np.broadcast(*parameters).shape, len(parameters)))
-    for position, parameter in enumerate(parameters):
-        vectors[..., position] = parameter
-    return vectors
+    def rvs(
+        self, size: Size = None, *, rng: Rng = None, start: int = 0, out: FloatArray | None = None
+    ) -> FloatArray:
+        """Draw from the law of each data set; the arguments are those of every ``rvs``."""
+        batch = np.broadcast_shapes(*(parameter.shape for parameter in self._parameters))
+        shape, seed, start = request(size, rng, start, batch, out)
+        # χ²(2) is -2 log of a uniform variable, and keeps its digits far out in the tail.
+        draws = ChiSquare(2).rvs(shape, rng=seed, start=start * math.prod(batch), out=out)
+        found = self.isf(np.exp(draws / -2))
+        if out is None:
+            return found
+        out[...] = found
+        return out
 
 
 def _shown(values: ArrayLike) -> str:
@@ -37,13 +48,32 @@ def _shown(values: ArrayLike) -> str:
 class ScaledF(_FittedLaw):
     """`scale` times Snedecor's F with `df1` and `df2` degrees of freedom."""
 
-    df1: ArrayLike
-    df2: ArrayLike
-    scale: ArrayLike
+    df1: Any
+    df2: Any
+    scale: Any
 
-    def __init__(self, df1: ArrayLike, df2: ArrayLike, scale: ArrayLike = 1.0) -> None:
-        vectors = _vectors(df1, df2, np.multiply(scale, df2) / df1)
-        self._set(df1=df1, df2=df2, scale=scale, _vectors=vectors)
+    def __init__(self, df1: Any, df2: Any, scale: Any = 1.0) -> None:
+        parameters = [np.asarray(df1), np.asarray(df2), np.asarray(scale * df2 / df1)]
+        self._set(df1=df1, df2=df2, scale=scale, _parameters=parameters)
+
+    def _spare(self, moment: str, needed: int) -> FloatArray:
+        if np.any(self.df2 <= needed):
+            raise ValueError(
+                f"the {moment} does not exist: F has one only if its second degrees of freedom "
+                f"exceed {needed}"
+            )
+        return np.subtract(self.df2, needed, dtype=np.float64)  # type: ignore[no-any-return]
+
+    @property
+    def mean(self) -> FloatArray:
+        """The mean. It is a ValueError if there is none."""
+        return self.scale * self.df2 / self._spare("mean", 2)  # type: ignore[no-any-return]
+
+    @property
+    def var(self) -> FloatArray:
+        """The variance. It is a ValueError if there is none."""
+        spread = 2 * (self.df1 + self.df2 - 2) / (self.df1 * self._spare("variance", 4))
+        return spread * self.mean**2  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
         return f"{_shown(self.scale)} F({_shown(self.df1)}, {_shown(self.df2)})"
@@ -53,16 +83,26 @@ class ChiSquareMixture(_FittedLaw):
     """The sum of weight × χ²(df) over independent terms, each given as (weight, df)."""
 
     _is_mixture = True
-    terms: tuple[tuple[ArrayLike, int], ...]
+    terms: tuple[tuple[FloatArray, int], ...]
 
-    def __init__(self, *terms: tuple[ArrayLike, int]) -> None:
-        terms = tuple(term for term in terms if term[1])
-        self._set(terms=terms, _vectors=_vectors(*(part for term in terms for part in term)))
+    def __init__(self, *terms: tuple[FloatArray, int]) -> None:
+        kept = [term for term in terms if term[1]]
+        self._set(terms=tuple(kept), _parameters=[np.asarray(x) for term in kept for x in term])
+
+    @property
+    def mean(self) -> FloatArray:
+        """The mean."""
+        return sum(weight * df for weight, df in self.terms)  # type: ignore[return-value]
+
+    @property
+    def var(self) -> FloatArray:
+        """The variance."""
+        return sum(2 * weight**2 * df for weight, df in self.terms)  # type: ignore[return-value]
 
     def member(self, index: tuple[int, ...]) -> QuadraticForm:
-        """The law of one data set, which can be sampled."""
-        vector = self._vectors[index]
-        return QuadraticForm(np.repeat(vector[::2], vector[1::2].astype(np.intp)))
+        """The law of one data set, which is quicker to sample."""
+        weights, dfs = zip(*((weight[index], df) for weight, df in self.terms), strict=True)
+        return QuadraticForm(np.repeat(weights, dfs))
 
     def __repr__(self) -> str:
         return " + ".join(f"{_shown(weight)} chi2({df})" for weight, df in self.terms)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from .._arguments import FloatArray, choice, probability
 from .._data import Data, NanPolicy
 from .._immutable import cached_property, read_only
 from .._random import Rng
-from ._calibration import DRAWS, Plan, gaussian, plan
+from ._calibration import DRAWS, Plan, gaussian, law_of, plan
 from ._checks import Spread, pooled, several_groups
 from ._parts import in_parts
 from ._regions import MeanTestResult
@@ -24,6 +24,12 @@ _STATISTICS = {
     "pillai": (nulls.Pillai, "Pillai's trace"),
     "hotelling-lawley": (nulls.HotellingLawley, "Hotelling-Lawley trace"),
     "roy": (nulls.Roy, "Roy's largest root"),
+}
+#: What each root adds to a statistic.
+_TERMS: dict[str, Callable[[FloatArray], FloatArray]] = {
+    "wilks": np.log1p,
+    "pillai": lambda roots: roots / (1 + roots),
+    "hotelling-lawley": lambda roots: roots,
 }
 # Beyond this, the rounding of the largest root would show in the others.
 _WIDEST_ROOT = 1e5
@@ -61,7 +67,7 @@ class ManovaResult(MeanTestResult):
 
     def _shape_and_bound(self, level: float) -> tuple[FloatArray, FloatArray]:
         law, alpha = self.null, 1 - probability(level, "level")
-        roy = nulls.Roy(law.p, law.df_error, law.df_hyp)
+        roy = law_of(nulls.Roy, law.p, law.df_error, law.df_hyp)
         critical = gaussian(roy, np.zeros(()), Plan("auto", DRAWS, 0)).critical_value(alpha)
         weights = [1 / n + 1 / m for n, m in combinations(self.groups.values(), 2)]
         return self._cov[..., None, :, :], law.df_error * critical * np.array(weights)
@@ -104,28 +110,19 @@ def manova(
     law, symbol = _STATISTICS[choice(statistic, "statistic", _STATISTICS)]
     samples = several_groups(groups, by, nan_policy)
     within, df, gaps = pooled(samples)
-    roots = in_parts(
-        lambda part: _roots(within._replace(cov=within.cov[part]), samples, gaps[part], df),
-        gaps.shape[:-2],
-        4 * len(samples) * samples[0].p,
-    )
+    hypothesis = _Hypothesis(within, gaps, *_weights(samples, df), gaps.shape[:-2])
+    roots = in_parts(_Hypothesis.roots, 4 * len(samples) * samples[0].p, hypothesis)
     if statistic == "roy":
         value = roots[..., 0][()]
     else:
-        terms = (
-            np.log1p(roots)
-            if statistic == "wilks"
-            else roots / (1 + roots)
-            if statistic == "pillai"
-            else roots
-        )
-        value = terms @ np.ones(roots.shape[-1])
+        # A product sums a short axis several times faster than a reduction.
+        value = _TERMS[statistic](roots) @ np.array([1.0] * roots.shape[-1])
     return ManovaResult(
         "One-way MANOVA",
         f"the {len(samples)} groups have the same mean, given that they have the same covariance",
         symbol,
         samples,
-        gaussian(law(samples[0].p, df, len(samples) - 1), value, wanted),
+        gaussian(law_of(law, samples[0].p, df, len(samples) - 1), value, wanted),
         roots=roots,
         _gaps=gaps,
         _cov=within.cov,
@@ -133,33 +130,48 @@ def manova(
     )
 
 
-def _contrasts(samples: Sequence[Data], gaps: FloatArray, df: int) -> FloatArray:
-    """Rows D with Dᵀ D = H / df."""
-    # H = Gᵀ (N - n nᵀ / total) G for the later groups' sizes n, and this is a root of the middle.
-    sizes = np.array([sample.n for sample in samples[1:]], dtype=np.float64)
-    total = samples[0].n + sizes.sum()
-    center = sizes / (total + math.sqrt(samples[0].n * total))
-    return (gaps - (center @ gaps)[..., None, :]) * np.sqrt(sizes / df)[:, None]  # type: ignore[no-any-return]
+def _weights(samples: Sequence[Data], df: int) -> tuple[list[float], list[float]]:
+    """The `center` and `scales` of a `_Hypothesis`."""
+    # H = Gᵀ (N - n nᵀ / total) G for the later groups' sizes n, and these give the middle's root.
+    first, *sizes = [sample.n for sample in samples]
+    total = first + sum(sizes)
+    divisor = total + math.sqrt(first * total)
+    return [n / divisor for n in sizes], [math.sqrt(n / df) for n in sizes]
 
 
-def _roots(within: Spread, samples: Sequence[Data], gaps: FloatArray, df: int) -> FloatArray:
-    """The nonzero eigenvalues of E⁻¹H, descending."""
-    q, p = gaps.shape[-2:]
-    if q <= _FEW:
-        mixing = _contrasts(samples, np.eye(q), df).ravel().tolist()
-        gram = within.apply(_core.inference.hypothesis, gaps, mixing)
-    else:
-        whitened = _whitened(within, _contrasts(samples, gaps, df))
-        gram = whitened @ whitened.mT if q <= p else whitened.mT @ whitened
-    if min(p, q) == 1:
-        return gram[..., 0]
-    roots = np.maximum(linalg.eigvalsh(gram)[..., ::-1], 0.0)
-    wide = roots[..., 0] > _WIDEST_ROOT
-    if wide.any():
-        whitened = _whitened(within, _contrasts(samples, gaps, df))
-        roots[wide] = np.linalg.svdvals(whitened[wide]) ** 2
-    return roots
+class _Hypothesis(NamedTuple):
+    """H / df is Dᵀ D, for the rows D = (`gaps` - `center` @ `gaps`) × `scales`."""
 
+    within: Spread
+    gaps: FloatArray
+    center: list[float]
+    scales: list[float]
+    batch_shape: tuple[int, ...]
 
-def _whitened(within: Spread, rows: FloatArray) -> FloatArray:
-    return rows @ linalg.cholesky(within.apply(linalg.precision), rtol=0.0)
+    def part(self, index: slice) -> _Hypothesis:
+        within, gaps = self.within._replace(cov=self.within.cov[index]), self.gaps[index]
+        return self._replace(within=within, gaps=gaps, batch_shape=gaps.shape[:-2])
+
+    def roots(self) -> FloatArray:
+        """The nonzero eigenvalues of E⁻¹H, descending."""
+        q, p = self.gaps.shape[-2:]
+        if q <= _FEW:
+            gram = self.within.apply(
+                _core.inference.hypothesis, self.gaps, self.center, self.scales
+            )
+        else:
+            whitened = self._whitened()
+            gram = whitened @ whitened.mT if q <= p else whitened.mT @ whitened
+        if min(p, q) == 1:
+            return gram[..., 0]
+        roots = np.maximum(linalg.eigvalsh(gram)[..., ::-1], 0.0)
+        wide = roots[..., 0] > _WIDEST_ROOT
+        if np.count_nonzero(wide):
+            roots[wide] = np.linalg.svdvals(self._whitened()[wide]) ** 2
+        return roots
+
+    def _whitened(self) -> FloatArray:
+        rows = (self.gaps - (self.center @ self.gaps)[..., None, :]) * np.array(self.scales)[
+            :, None
+        ]
+        return rows @ linalg.cholesky(self.within.apply(linalg.precision), rtol=0.0)  # type: ignore[no-any-return]

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import math
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, nulls
 from .._arguments import FloatArray, at_index, first_index, probability
-from .._data import Named, Names, NanPolicy, read, read_points
+from .._data import Data, Named, Names, NanPolicy, read, read_points
 from .._data._parameters import batch_shape
 from .._immutable import Immutable, cached_property
 from .._random import Rng, Size, request
 from ..simulation._result import Interval
-from ._calibration import DRAWS, Calibration, Simulated, plan, refuse_exact
+from ._calibration import DRAWS, Calibration, Simulated, law_of, plan, refuse_exact
 from ._checks import require_rows
 from ._means import hypothesized_mean
 from ._regions import MeanTestResult
@@ -78,14 +78,16 @@ class _Bonferroni(Calibration):
 
     def log_pvalue(self) -> FloatArray:
         n, p = self.law._centered.shape[-2:]
-        return np.minimum(nulls.HotellingT2(1, n - 1).logsf(self.statistic**2) + math.log(p), 0.0)
+        return np.minimum(
+            law_of(nulls.HotellingT2, 1, n - 1).logsf(self.statistic**2) + math.log(p), 0.0
+        )
 
     def pvalue(self) -> FloatArray:
         return np.exp(self.log_pvalue())
 
     def critical_value(self, alpha: float) -> FloatArray:
         n, p = self.law._centered.shape[-2:]
-        return np.sqrt(nulls.HotellingT2(1, n - 1).isf(alpha / p))
+        return np.sqrt(law_of(nulls.HotellingT2, 1, n - 1).isf(alpha / p))
 
     def words(self) -> str:
         return self.basis
@@ -182,23 +184,13 @@ def max_mean_test(
     refuse_exact(wanted, "the largest |t|")
     require_rows(data, 3)
     point, hypothesis = hypothesized_mean(mean, data)
-    origin = data.rows[..., 0, :].astype(np.float64)
-    with np.errstate(over="ignore", invalid="ignore"):
-        centered = data.centered()
-        variances = np.einsum("...ij,...ij->...j", centered, centered) / (data.n - 1)
-    unusable = ~((variances > 1e-290) & (variances < np.inf))
-    if unusable.any():
-        *index, column = first_index(unusable)
-        constant = not centered[tuple(index)][:, column].any()
-        fault = (
-            "is constant, with zero variance; drop it"
-            if constant
-            else "has a variance beyond the range of float64; rescale it"
-        )
-        raise ValueError(f"{data.label(column)}{at_index(tuple(index))} {fault}")
-    errors = np.sqrt(variances / data.n)
-    t = (origin - (0 if point is None else point) - centered[..., 0, :]) / errors
-    law, statistic = ResampledMaximum(centered, errors), np.abs(t).max(axis=-1)
+    (centered, errors), regular = _core.inference.center_columns(data.unchecked_rows)
+    if not regular:
+        _refuse(data, errors)
+    origin, offset = data.unchecked_rows[..., 0, :].astype(np.float64), centered[..., 0, :]
+    estimate = origin - offset
+    t = (estimate if point is None else origin - point - offset) / errors
+    law, statistic = ResampledMaximum(centered, errors), np.maximum.reduce(np.abs(t), -1)
     calibration: Calibration
     if wanted.method == "approximation":
         basis = "Bonferroni's bound on Student's t, for Gaussian data"
@@ -212,6 +204,19 @@ def max_mean_test(
         "max |t|",
         [data],
         calibration,
-        estimate=origin - centered[..., 0, :],
+        estimate=estimate,
         t=t,
     )
+
+
+def _refuse(data: Data, errors: FloatArray) -> NoReturn:
+    """Name a column that is not finite, or whose standard error is not an ordinary number."""
+    rows = data.rows
+    *index, column = first_index(~((errors >= 1e-145) & (errors < np.inf)))
+    values = rows[tuple(index)][:, column]
+    fault = (
+        "is constant, with zero variance; drop it"
+        if (values == values[0]).all()
+        else "has a variance beyond the range of float64; rescale it"
+    )
+    raise ValueError(f"{data.label(column)}{at_index(tuple(index))} {fault}")

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import linalg, nulls
-from .._arguments import FloatArray, RealArray, first_index
+from .. import _core, linalg, nulls
+from .._arguments import FloatArray, RealArray
 from .._data import Data, NanPolicy, read, read_groups, read_matrix, read_points, read_side_by_side
 from .._data._parameters import batch_shape, symmetric_copy
 from .._data._rows import Rows
 from .._random import Rng
 from ..distributions._gaussian import Gaussian
 from ..distributions._wishart import Wishart
-from ._calibration import DRAWS, Calibration, Plan, Simulated, gaussian, plan, refuse_exact
+from ._calibration import DRAWS, Calibration, Plan, Simulated, gaussian, law_of, plan, refuse_exact
 from ._checks import Spread, combined, pooled, require_rows, spread_of
 from ._fitted import ScaledF
 from ._regions import MeanTestResult
@@ -128,7 +128,8 @@ def two_sample_mean_test(
     first, second = groups
     if by is None:
         first.key, second.key = "x", "y"
-    batch_shape(x=first.batch_shape, y=second.batch_shape)
+    if first.batch_shape != second.batch_shape:
+        batch_shape(x=first.batch_shape, y=second.batch_shape)
     hypothesis, weight = "the two groups have the same mean", 1 / first.n + 1 / second.n
     if cov is None and equal_cov:
         spread, df, gaps = pooled(groups)
@@ -162,13 +163,10 @@ def _differences(x: Any, y: Any, nan_policy: NanPolicy, varying: bool) -> Data:
     values = np.subtract(first.rows, second.rows, dtype=np.float64)
     data = Data(Rows(values, names, "x - y", epsilon), "x - y", first.omitted)
     if varying and data.n > 1:
-        # A difference that varies only by the rounding of x and y is a constant.
-        some = np.abs(first.rows[..., :: max(data.n // 3, 1), :], dtype=np.float64).max(axis=-2)
-        noise = 2 * epsilon * (some + np.abs(data.moments.mean))
-        constant = np.sqrt(np.diagonal(data.moments.cov, axis1=-2, axis2=-1)) <= noise
-        if constant.any():
-            *index, column = first_index(constant)
-            Spread(data.moments.cov, 0.0, names, "x - y").refuse(tuple(index), column)
+        found = _core.inference.constant_difference(first.rows, second.rows, epsilon)
+        if found is not None:
+            index = tuple(map(int, np.unravel_index(found[0], data.batch_shape)))
+            Spread(data.moments.cov, 0.0, names, "x - y").refuse(index, found[1])
     return data
 
 
@@ -196,7 +194,7 @@ def _known(
     (estimate, gap), matrix = means, known_covariance(cov, samples[0])
     batch_shape(x=gap.shape[:-1], cov=matrix.shape[:-2])
     statistic = linalg.squared_mahalanobis(matrix, gap) / weight
-    calibration = gaussian(nulls.ChiSquare(samples[0].p), statistic, wanted)
+    calibration = gaussian(law_of(nulls.ChiSquare, samples[0].p), statistic, wanted)
     title = f"{design.capitalize()} test of the mean, with known covariance"
     return MeanTestResult(
         title,
@@ -233,7 +231,7 @@ def _hotelling(
     """As `_known`, with an estimated covariance and its degrees of freedom."""
     (estimate, gap), (spread, df) = means, within
     statistic = spread.apply(linalg.squared_mahalanobis, gap) / weight
-    calibration = gaussian(nulls.HotellingT2(samples[0].p, df), statistic, wanted)
+    calibration = gaussian(law_of(nulls.HotellingT2, samples[0].p, df), statistic, wanted)
     return MeanTestResult(
         f"Hotelling's {design} test",
         hypothesis,
@@ -278,13 +276,13 @@ def _behrens_fisher(
 def _krishnamoorthy_yu(total: Spread, samples: list[tuple[int, FloatArray]]) -> ScaledF:
     """T² with the degrees of freedom that match the variability of the estimated covariance."""
     (n, cov), (m, _) = samples
-    share, p = total.apply(linalg.solve_matrix, cov) / n, cov.shape[-1]
-    trace, square = np.einsum("...ii", share), np.einsum("...ij,...ji", share, share)
+    share, p = total.apply(linalg.solve_matrix, cov), cov.shape[-1]
+    trace, square = np.einsum("...ii", share) / n, np.einsum("...ij,...ji", share, share) / n**2
     # The second sample's share is the identity less the first's.
     variability = (square + trace**2) / (n - 1) + (p - 2 * trace + square + (p - trace) ** 2) / (
         m - 1
     )
-    df = np.clip((p + p**2) / variability, min(n, m) - 1, n + m - 2)
+    df = np.maximum((p + p**2) / variability, min(n, m) - 1.0)
     return ScaledF(p, df - p + 1, df * p / (df - p + 1))
 
 

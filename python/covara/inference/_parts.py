@@ -3,41 +3,34 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from .. import _core
 from .._arguments import FloatArray
-from .._data import Data
 
 # The numbers in one part's matrices, for each thread.
 _PART = 1 << 17
+# The fewest data sets in a part.
+_LEAST = 16
 
 
-def in_parts(
-    function: Callable[[Any], FloatArray], batch: tuple[int, ...], each: int
-) -> FloatArray:
-    """``function(...)``, joined from its values on slices of the first batch axis.
+def in_parts(function: Callable[..., FloatArray], each: int, *stacks: Any) -> FloatArray:
+    """``function(*stacks)``, joined from its values on slices of the first batch axis.
 
-    What it makes on the way, `each` numbers for a data set, then stays in the cache.
+    What it makes on the way, `each` numbers for a data set, then stays in the cache. The `stacks`
+    are samples, or have their `batch_shape` and `part`.
     """
-    if batch:
-        step = max(_PART * _core.runtime.get_threads() // max(math.prod(batch[1:]) * each, 1), 16)
-        try:
-            if step < batch[0]:
-                starts = range(0, batch[0], step)
-                return np.concatenate([function(slice(start, start + step)) for start in starts])
-        except ValueError:
-            pass  # The whole stack gives the error again, with the right index.
-    return function(...)
-
-
-def of_samples(function: Callable[..., FloatArray], samples: Sequence[Data]) -> FloatArray:
-    """``function(*samples)``, in parts if they are stacks of one shape."""
-    batch = samples[0].batch_shape
-    if not batch or any(sample.batch_shape != batch for sample in samples):
-        return function(*samples)
-    each = len(samples) * samples[0].p ** 2
-    return in_parts(lambda part: function(*(sample.part(part) for sample in samples)), batch, each)
+    batch = stacks[0].batch_shape
+    if batch and batch[0] > _LEAST and all([stack.batch_shape == batch for stack in stacks]):
+        numbers = max(math.prod(batch[1:]) * each, 1)
+        step = max(_PART * _core.runtime.get_threads() // numbers, _LEAST)
+        if step < batch[0]:
+            parts = (slice(start, start + step) for start in range(0, batch[0], step))
+            # After a fault, the whole stack gives the error again, with the right index.
+            with suppress(ValueError):
+                return np.concatenate([function(*[s.part(part) for s in stacks]) for part in parts])
+    return function(*stacks)

@@ -98,7 +98,7 @@ class MeanTestResult(TestResult):
         """
         (shape, bound), center = self._shape_and_bound(level), self.estimate
         if combinations is None:
-            variances = np.diagonal(shape, axis1=-2, axis2=-1)
+            variances = shape.diagonal(0, -2, -1)
         else:
             weights = np.atleast_2d(read_points(combinations, self.p, self.names, "combinations"))
             if weights.ndim > 2:

@@ -69,20 +69,13 @@ class TestResult(Immutable):
         calibration: Calibration,
         **details: Any,
     ) -> None:
-        first = samples[0]
-        self.__dict__.update(
-            statistic=read_only(calibration.statistic),
-            method=calibration.method,
-            hypothesis=hypothesis,
-            p=first.p,
-            names=first.names,
-            _samples=[(sample.key, sample.n, sample.omitted) for sample in samples],
-            _calibration=calibration,
-            _title=title,
-            _symbol=symbol,
-        )
+        first, fields = samples[0], self.__dict__
+        fields["statistic"], fields["method"] = read_only(calibration.statistic), calibration.method
+        fields["hypothesis"], fields["p"], fields["names"] = hypothesis, first.p, first.names
+        fields["_samples"] = [(sample.key, sample.n, sample.omitted) for sample in samples]
+        fields["_calibration"], fields["_title"], fields["_symbol"] = calibration, title, symbol
         for name, value in details.items():
-            self.__dict__[name] = read_only(value)
+            fields[name] = read_only(value)
 
     @property
     def n(self) -> int:

@@ -13,9 +13,9 @@ from .._arguments import FloatArray, choice, epsilon_of, first_index
 from .._data import Data, Moments, NanPolicy, read, read_points
 from .._immutable import read_only
 from .._random import Rng
-from ._calibration import DRAWS, plan
+from ._calibration import DRAWS, law_of, plan
 from ._checks import Spread, require_rows, spread_of
-from ._parts import of_samples
+from ._parts import in_parts
 from ._tails import CovarianceResult, conclude
 
 # Contrasts that keep less than this share of the variance are taken of the rows themselves.
@@ -62,8 +62,8 @@ def sphericity_test(
     hypothesis = f"the covariance matrix{subject} is a multiple of the identity"
     if isinstance(contrasts, str):
         hypothesis = "all differences between the variables have the same variance"
-    statistic = of_samples(partial(_mauchly, basis), [data])
-    law = nulls.Sphericity(data.p if basis is None else len(basis), data.n - 1)
+    statistic = in_parts(partial(_mauchly, basis), data.p**2, data)
+    law = law_of(nulls.Sphericity, data.p if basis is None else len(basis), data.n - 1)
     words = "Mauchly's test of sphericity", hypothesis, "-log W", "W"
     return conclude(words, [data], law, statistic, assume, wanted, basis)
 

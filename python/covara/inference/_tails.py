@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import nulls
+from .. import linalg, nulls
 from .._arguments import FloatArray, RealArray, choice
 from .._data import Data, read
 from .._immutable import cached_property
-from ..distributions._asymptotics import kurtosis
 from ._approximations import constraints
 from ._calibration import Calibration, Plan, Simulated, gaussian, refuse_exact
+from ._checks import require_rows
 from ._fitted import ChiSquareMixture
 from ._result import TestResult
 
@@ -40,13 +40,17 @@ class Tails:
             copied = rows.size <= _MOST_COPIED
             self.rows.append((rows.copy(), None) if copied else (rows, sample.moments.mean))
 
-    def estimate(self, samples: Sequence[Data]) -> FloatArray:
-        """The estimates from these rows, weighted by their degrees of freedom."""
-        total: Any = 0.0
+    def estimates(self, samples: Sequence[Data]) -> tuple[FloatArray, FloatArray]:
+        """Mardia's and the jackknifed estimate, with the samples weighted by their df."""
+        usual: Any = 0.0
+        jackknifed: Any = 0.0
+        total = sum([sample.n - 1 for sample in samples])
         for sample in samples:
-            used = sample if self.basis is None else sample.centered() @ self.basis.T
-            total = total + kurtosis(used) * (sample.n - 1)
-        return total / sum(sample.n - 1 for sample in samples)  # type: ignore[no-any-return]
+            used = sample if self.basis is None else read(sample.centered() @ self.basis.T)
+            first, second = _kappas(used)
+            usual = usual + first * ((sample.n - 1) / total)
+            jackknifed = jackknifed + second * ((sample.n - 1) / total)
+        return usual, jackknifed
 
     @cached_property
     def kurtosis(self) -> FloatArray | None:
@@ -55,11 +59,30 @@ class Tails:
         with suppress(ValueError):
             same = (mean is None or np.array_equal(s.moments.mean, mean) for s, mean in samples)
             if samples and all(same):
-                return self.estimate([sample for sample, _ in samples])
+                return self.estimates([sample for sample, _ in samples])[0]
         return None
 
     def __getstate__(self) -> dict[str, Any]:
         return {"kurtosis": self.kurtosis}
+
+
+def _kappas(data: Data) -> tuple[FloatArray, FloatArray]:
+    """κ from each row's squared distance times itself, and times that from the other rows alone.
+
+    A far row inflates the covariance, which hides it from the first. For Gaussian data both have
+    mean 0, the second from p + 4 rows on.
+    """
+    n, p, moments = data.n, data.p, data.moments
+    require_rows(data, p + 2)
+    shares = linalg.squared_mahalanobis(
+        moments.cov[..., None, :, :], data.rows - moments.mean[..., None, :], rtol=moments.rtol
+    )
+    shares *= n / (n - 1) ** 2
+    scale = (n - 1) / (n * p * (p + 2))
+    others = shares / np.maximum(1 - shares, n**-2)
+    return np.vecdot(shares, shares) * ((n + 1) * scale) - 1, np.vecdot(shares, others) * (
+        max(n - p - 3, 0) * scale
+    ) - 1
 
 
 class CovarianceResult(TestResult):
@@ -87,7 +110,7 @@ class CovarianceResult(TestResult):
 class _Elliptical(Calibration):
     @property
     def null(self) -> Any:
-        return self.law if np.ndim(self.statistic) else self.law.member(())
+        return self.law if self.statistic.ndim else self.law.member(())
 
 
 class _SimulatedElliptical(_Elliptical, Simulated):
@@ -111,9 +134,7 @@ def conclude(
 
     `words` are the title, the hypothesis, and the names of the statistic and of any ratio.
     """
-    # A statistic that is 0 can come out just below it.
-    statistic = np.maximum(statistic, 0.0) if statistic.ndim or statistic < 0 else statistic[()]
-    tails = Tails(samples, basis)
+    statistic, tails = statistic[()], Tails(samples, basis)
     if (
         assume != "gaussian"
         and choice(assume, "assume", ("gaussian", "elliptical"))
@@ -134,17 +155,21 @@ def _elliptical(
     refuse_exact(wanted, 'assume="elliptical"')
     if not all(sample.has_rows for sample in samples):
         raise TypeError('assume="elliptical" estimates the kurtosis, so it needs rows, not Moments')
-    tails.kurtosis, tails.rows = tails.estimate(samples), []
+    (tails.kurtosis, jackknifed), tails.rows = tails.estimates(samples), []
+    # Mardia's estimate runs low under heavy tails, and the other is noisy under light ones.
+    kappa = np.maximum(tails.kurtosis, jackknifed)
+    if kappa.shape != statistic.shape:
+        kappa = np.broadcast_to(kappa, statistic.shape)
 
     # The constraints on a covariance's overall size feel the tails more than those on its shape.
     on_size, p = 0, 0
     if isinstance(law, nulls.KnownCovariance | nulls.BoxM):
         on_size, p = len(law.dfs) - 1 if isinstance(law, nulls.BoxM) else 1, law.p
-    kappa = np.broadcast_to(tails.kurtosis, np.shape(statistic))
     # Bartlett's correction, in its exact form: for κ = 0 the mean is right.
-    scale = law.mean / constraints(law)
+    count = constraints(law)
+    scale = law.mean / count
     mixture = ChiSquareMixture(
-        (scale * np.maximum(1 + kappa, _LEAST_WEIGHT), constraints(law) - on_size),
+        (scale * np.maximum(1 + kappa, _LEAST_WEIGHT), count - on_size),
         (scale * np.maximum(1 + kappa * (1 + p / 2), _LEAST_WEIGHT), on_size),
     )
     basis = "large-sample approximation for elliptical data"

@@ -122,7 +122,7 @@ class ScalarLaw(NullLaw, DistributionFunctions):
     def _exact(self) -> _core.exact.Law:
         return type(self)._make_exact(*self._parameters.values())
 
-    @property
+    @cached_property
     def exact(self) -> bool:
         """Whether the law has exact distribution functions, verified for these parameters."""
         try:

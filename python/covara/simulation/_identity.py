@@ -27,7 +27,7 @@ class Identity(NamedTuple):
         """With as many of the first values as the run's `summary` holds, if those are more."""
         start, stop = next(iter(summary.ranges()), (0, 0))
         if start == 0 and stop > len(self.pilot):
-            values = summary.to_parts()["sample"][:stop]
+            values = summary.sample()[:stop]
             return self._replace(pilot=max(self.pilot, values, key=len))
         return self
 

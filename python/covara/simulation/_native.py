@@ -6,3 +6,4 @@ from .. import _core
 
 Summary: TypeAlias = _core.simulation.Summary
 Tally: TypeAlias = _core.simulation.Tally
+Staircase: TypeAlias = _core.simulation.Staircase

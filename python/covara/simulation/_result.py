@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import FloatArray, at_index, first_index, float_array, probability
-from .._immutable import Immutable
+from .. import _core
+from .._arguments import FloatArray, at_index, first_index, probability, real_array
+from .._immutable import Immutable, cached_property
 from ._identity import Identity
-from ._native import Summary
+from ._native import Staircase, Summary
 
 if TYPE_CHECKING:
-    from ._counts import Counts
+    from fractions import Fraction
+
     from ._files import PathLike
 
 
@@ -62,34 +64,63 @@ class Simulation(Immutable):
         self._set(_identity=identity, _summary=summary, seed=identity.seed)
         self._set(draws=summary.draws(), ranges=tuple(summary.ranges()))
 
-    @cached_property
-    def _counts(self) -> Counts:
-        from ._counts import Counts
-
-        return Counts(self._summary)
-
     @property
     def at(self) -> FloatArray:
         """The points at which counts are exact, ascending."""
-        return np.array(self._counts.points)
+        return self._summary.points()
+
+    @cached_property
+    def _moments(self) -> tuple[Fraction, Fraction]:
+        """The mean and the variance, unrounded, if all draws are finite."""
+        from fractions import Fraction
+
+        centre, digits = self._summary.sums()
+        mean, square = (
+            Fraction(sum(digit << 32 * k for k, digit in enumerate(half)), self.draws << 1074)
+            for half in (digits[: len(digits) // 2], digits[len(digits) // 2 :])
+        )
+        return mean, square - (mean - Fraction(centre)) ** 2
 
     @cached_property
     def mean(self) -> float:
         """The mean of the draws, correctly rounded."""
-        return self._counts.mean()
+        infinite = set(filter(math.isinf, self._summary.extremes()))
+        if len(infinite) > 1:
+            raise ValueError("the mean does not exist: the statistic was both inf and -inf")
+        return infinite.pop() if infinite else float(self._moments[0])
 
     @cached_property
     def var(self) -> float:
         """The variance of the draws, with their number as the divisor."""
-        return self._counts.variance()
+        least, greatest = self._summary.extremes()
+        if math.isinf(least) or math.isinf(greatest):
+            raise ValueError("the variance does not exist: the statistic was infinite")
+        try:
+            return max(float(self._moments[1]), 0.0) if least < greatest else 0.0
+        except OverflowError:
+            return math.inf
+
+    @cached_property
+    def _staircase(self) -> Staircase:
+        return Staircase(self._summary)
+
+    def _answer(
+        self, method: str, given: ArrayLike, name: str, tail: float = 0.5
+    ) -> list[FloatArray]:
+        values = real_array(given, name)
+        answers, complete = self._staircase.answer(method, values, tail)
+        if not complete:
+            index = first_index(np.isnan(answers[0]))
+            _refuse(name, float(values[index]), at_index(index), self.draws, tail)
+        return answers
 
     def sf(self, x: ArrayLike) -> FloatArray:
         """The share of draws above `x`."""
-        return _plain((self.draws - self._counts.up_to(_numbers(x, "x"))) / self.draws)
+        return self._answer("sf", x, "x")[0][()]
 
     def cdf(self, x: ArrayLike) -> FloatArray:
         """The share of draws at or below `x`."""
-        return _plain(self._counts.up_to(_numbers(x, "x")) / self.draws)
+        return self._answer("cdf", x, "x")[0][()]
 
     def pvalue(self, x: ArrayLike) -> FloatArray:
         """(The number of draws at or above `x`, plus 1) / (draws + 1).
@@ -97,32 +128,25 @@ class Simulation(Immutable):
         It is exact at the points `at`. Elsewhere it errs upwards, so that the p-value is never
         understated.
         """
-        reaching = self.draws - self._counts.surely_below(_numbers(x, "x"))
-        return _plain((reaching + 1.0) / (self.draws + 1.0))
+        return self._answer("pvalue", x, "x")[0][()]
 
     def isf(self, q: ArrayLike) -> FloatArray:
         """The critical value: the least x with at most the share `q` of the draws above it."""
-        rank = self.draws - np.floor(_expected(q, self.draws))
-        return _plain(self._counts.order_statistic(rank))
+        return self._answer("isf", q, "q")[0][()]
 
     def ppf(self, q: ArrayLike) -> FloatArray:
         """The least x with at least the share `q` of the draws at or below it."""
-        return _plain(self._counts.order_statistic(np.ceil(_expected(q, self.draws))))
+        return self._answer("ppf", q, "q")[0][()]
 
     def sf_interval(self, x: ArrayLike, level: float = 0.95) -> Interval:
         """The Clopper-Pearson interval for the true probability above `x`."""
-        from scipy.special import betainccinv, betaincinv
-
-        tail = (1 - probability(level, "level")) / 2
-        fewest, most = self._counts.up_to_bounds(_numbers(x, "x"))
-        low = np.where(most < self.draws, betaincinv(self.draws - most, most + 1, tail), 0.0)
-        high = np.where(fewest > 0, betainccinv(self.draws - fewest + 1, fewest, tail), 1.0)
-        return Interval(_plain(low), _plain(high))
+        low, high = self._answer("sf_interval", x, "x", _tail(level))
+        return Interval(low[()], high[()])
 
     def isf_interval(self, q: ArrayLike, level: float = 0.95) -> Interval:
         """An interval for the true critical value: two order statistics, valid for any law."""
-        ranks = interval_ranks(q, self.draws, level)
-        return Interval(*(_plain(self._counts.order_statistic(rank)) for rank in ranks))
+        low, high = self._answer("isf_interval", q, "q", _tail(level))
+        return Interval(low[()], high[()])
 
     def save(self, path: PathLike) -> None:
         """Write the run to an ``.npz`` file of exactly this name, in one step.
@@ -178,56 +202,27 @@ class Simulation(Immutable):
         return f"<Simulation of {self._identity.subject}: {self.draws:,} draws, seed {self.seed}>"
 
 
-def interval_ranks(q: ArrayLike, draws: int, level: float) -> tuple[Any, Any]:
-    """The ranks of the two draws around the critical value, if so many `draws` have them."""
-    from scipy.stats import binom
-
-    tail = (1 - probability(level, "level")) / 2
-    shares = _expected(q, draws) / draws
-    low = draws - binom.isf(tail, draws, shares)
-    high = draws - binom.ppf(tail, draws, shares) + 1
-    _require_resolved((low >= 1) & (high <= draws), shares, draws, -np.log(tail))
-    return low, high
+def require_interval(q: float, draws: int, level: float) -> None:
+    """Refuse as `Simulation.isf_interval` would, before the `draws` are made."""
+    if not _core.simulation.resolves(q, draws, _tail(level)):
+        _refuse("q", q, "", draws, _tail(level))
 
 
-def _expected(q: ArrayLike, draws: int) -> FloatArray:
-    """The number of draws that the share `q` stands for."""
-    shares = _numbers(q, "q")
-    outside = (shares <= 0) | (shares >= 1)
-    if outside.any():
-        index = first_index(outside)
-        raise ValueError(
-            f"q must be strictly between 0 and 1, but is {shares[index]}{at_index(index)}"
-        )
-    count = shares * draws
-    # 0.07 of 100 draws is 7, although the product rounds to a little more.
-    whole = np.rint(count)
-    count = np.where(np.abs(count - whole) <= 1e-15 * whole, whole, count)
-    _require_resolved((count >= 1) & (count <= draws - 1), shares, draws, 1)
-    return count
+def _tail(level: float) -> float:
+    return (1 - probability(level, "level")) / 2
 
 
-def _require_resolved(resolved: Any, shares: FloatArray, draws: int, beyond: float) -> None:
-    if not np.all(resolved):
-        share = float(np.asarray(shares)[first_index(~resolved)])
-        raise ValueError(
-            f"q = {share:.15g} is beyond what {draws:,} draws resolve; simulate more than "
-            f"{float(beyond) / min(share, 1 - share):.3g}"
-        )
+def _refuse(name: str, value: float, place: str, draws: int, tail: float) -> NoReturn:
+    """Say why a run has no answer for `value`."""
+    if math.isnan(value):
+        raise ValueError(f"{name} is NaN{place}")
+    if not 0 < value < 1:
+        raise ValueError(f"q must be strictly between 0 and 1, but is {value}{place}")
+    needed = max(1, -math.log(tail)) / min(value, 1 - value)
+    raise ValueError(
+        f"q = {value:.15g} is beyond what {draws:,} draws resolve; simulate more than {needed:.3g}"
+    )
 
 
 def _restore(identity: Identity, parts: dict[str, Any]) -> Simulation:
     return Simulation(identity, Summary.from_parts(parts))
-
-
-def _numbers(value: ArrayLike, name: str) -> FloatArray:
-    array = float_array(value, name)
-    missing = np.isnan(array)
-    if missing.any():
-        raise ValueError(f"{name} is NaN{at_index(first_index(missing))}")
-    return array
-
-
-def _plain(values: Any) -> FloatArray:
-    """A scalar in place of an array with no axes."""
-    return np.asarray(values, dtype=np.float64)[()]

@@ -59,14 +59,16 @@ pub mod exact {
     #[pyfunction]
     fn evaluate_family<'py>(
         mixture: bool,
-        parameters: &Input<'py>,
+        parameters: Vec<Input<'py>>,
         method: &str,
         x: &Input<'py>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let family = if mixture { Family::ChiSquareMixture } else { Family::VarianceRatio };
         let (task, mut inputs) = (task(method)?, view(x, "x")?.scalars().or_raise()?);
-        let mut parameters = view(parameters, "the laws")?.vectors().or_raise()?;
-        broadcast(&mut [&mut parameters, &mut inputs]).or_raise()?;
+        let stacks = parameters.iter().map(|array| view(array, "the laws")?.scalars().or_raise());
+        let mut parameters = stacks.collect::<PyResult<Vec<_>>>()?;
+        broadcast(&mut parameters.iter_mut().chain([&mut inputs]).collect::<Vec<_>>())
+            .or_raise()?;
         let mut output = Output::new(x.py(), inputs.batch())?;
         let values = output.values();
         run_sized(x.py(), inputs.len().saturating_mul(100), |context| {

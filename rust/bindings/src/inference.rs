@@ -71,13 +71,15 @@ pub mod inference {
     fn hypothesis<'py>(
         cov: &Input<'py>,
         gaps: &Input<'py>,
-        #[pyo3(from_py_with = crate::arrays::listed)] mixing: Vec<f64>,
+        center: Vec<f64>,
+        scales: Vec<f64>,
         rtol: f64,
     ) -> PyResult<Any<'py>> {
         let (mut within, mut rows) = (square(cov, "x")?, view(gaps, "x")?.matrices().or_raise()?);
         broadcast(&mut [&mut within, &mut rows]).or_raise()?;
         fill_one((&within, &[cov, gaps]), &[within.rows.min(rows.rows); 2], None, |context, out| {
-            Hypothesis { within: &within, gaps: &rows, mixing: &mixing }.run(context, rtol, out)
+            Hypothesis { within: &within, gaps: &rows, center: &center, scales: &scales }
+                .run(context, rtol, out)
         })
     }
 
@@ -97,6 +99,43 @@ pub mod inference {
                 dense::pooled_moments(context, &groups, values).map(|found| regular = found)
             })?;
         Ok((results, regular))
+    }
+
+    #[pyfunction]
+    fn center_columns<'py>(x: &Input<'py>) -> PyResult<([Any<'py>; 2], bool)> {
+        let (rows, mut regular) = (view(x, "x")?.matrices().or_raise()?, true);
+        let items: [&[usize]; 2] = [&[rows.rows, rows.columns], &[rows.columns]];
+        let results = fill((&rows, &[x]), items, None, |context, values| {
+            kernels::center_columns(context, &rows, values).map(|found| regular = found)
+        })?;
+        Ok((results, regular))
+    }
+
+    #[pyfunction]
+    fn constant_difference(x: &Input, y: &Input, epsilon: f64) -> PyResult<Option<(usize, usize)>> {
+        let mut first = view(x, "x")?.matrices().or_raise()?;
+        let mut second = view(y, "y")?.matrices().or_raise()?;
+        broadcast(&mut [&mut first, &mut second]).or_raise()?;
+        run_sized(x.py(), x.len().max(y.len()) / 8, |context| {
+            kernels::constant_difference(context, [&first, &second], epsilon)
+        })
+    }
+
+    #[pyfunction]
+    fn pairs_of<'py>(matrices: &Input<'py>) -> PyResult<Any<'py>> {
+        let stack = square(matrices, "the matrices")?;
+        let pairs = stack.rows * stack.rows.saturating_sub(1) / 2;
+        fill_one((&stack, &[matrices]), &[pairs], None, |context, values| {
+            kernels::pairs_of(context, &stack, values)
+        })
+    }
+
+    #[pyfunction]
+    fn matrices_of<'py>(pairs: &Input<'py>, p: usize) -> PyResult<Any<'py>> {
+        let stack = view(pairs, "the pairs")?.vectors().or_raise()?;
+        fill_one((&stack, &[pairs]), &[p, p], None, |context, values| {
+            kernels::matrices_of(context, &stack, p, values)
+        })
     }
 
     /// Overwrites `cov`, which is in C order.

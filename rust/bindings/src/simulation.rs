@@ -1,13 +1,17 @@
 //! Summaries of simulations.
 
 use covara::Seed;
+use covara::inference::{Query, interval_ranks};
 use covara::sampling::summary::{self as core, Parts};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::arrays::{Input, view};
 use crate::errors::OrRaise;
+use crate::linalg::{Any, fill};
 use crate::nulls::Sampler;
 use crate::runtime::run;
 
@@ -78,13 +82,20 @@ impl Summary {
         self.0.ranges().to_vec()
     }
 
-    fn bounds<'py>(&self, py: Python<'py>) -> (Column<'py>, Column<'py>) {
-        let (lows, highs) = self.0.bounds();
-        (lows.into_pyarray(py), highs.into_pyarray(py))
+    fn points<'py>(&self, py: Python<'py>) -> Column<'py> {
+        self.0.points().to_pyarray(py)
     }
 
-    fn emptied(&self) -> Self {
-        Self(self.0.emptied())
+    fn sample<'py>(&self, py: Python<'py>) -> Column<'py> {
+        self.0.sample().to_pyarray(py)
+    }
+
+    fn extremes(&self) -> (f64, f64) {
+        self.0.extremes().unwrap_or((f64::NAN, f64::NAN))
+    }
+
+    fn sums(&self) -> (f64, Vec<i64>) {
+        self.0.sums()
     }
 
     fn merged(&self, py: Python, other: &Self) -> PyResult<Self> {
@@ -130,8 +141,50 @@ impl Tally {
     }
 }
 
+#[pyclass(frozen, module = "covara._core.simulation")]
+pub struct Staircase(core::Staircase);
+
+#[pymethods]
+impl Staircase {
+    #[new]
+    fn new(py: Python, summary: &Summary) -> Self {
+        Self(py.detach(|| core::Staircase::new(&summary.0)))
+    }
+
+    /// The second array is empty unless the answer is an interval.
+    fn answer<'py>(
+        &self,
+        method: &str,
+        x: &Input<'py>,
+        tail: f64,
+    ) -> PyResult<([Any<'py>; 2], bool)> {
+        let query = match method {
+            "sf" => Query::Sf,
+            "cdf" => Query::Cdf,
+            "pvalue" => Query::Pvalue,
+            "isf" => Query::Isf,
+            "ppf" => Query::Ppf,
+            "sf_interval" => Query::SfInterval(tail),
+            "isf_interval" => Query::IsfInterval(tail),
+            _ => return Err(PyValueError::new_err(format!("a run has no method {method:?}"))),
+        };
+        let (inputs, mut all) = (view(x, "x")?.scalars().or_raise()?, true);
+        let second: &[usize] = if query.is_interval() { &[] } else { &[0] };
+        let results = fill((&inputs, &[x]), [&[], second], None, |context, outs| {
+            query.answer(context, &self.0, &inputs, outs).map(|found| all = found)
+        })?;
+        Ok((results, all))
+    }
+}
+
 #[pymodule]
 pub mod simulation {
+    use super::*;
     #[pymodule_export]
-    use super::{Summary, Tally};
+    use super::{Staircase, Summary, Tally};
+
+    #[pyfunction]
+    fn resolves(q: f64, draws: f64, tail: f64) -> PyResult<bool> {
+        Ok(interval_ranks(q, draws, tail).or_raise()?.is_some())
+    }
 }

@@ -35,22 +35,22 @@ impl Family {
         }
     }
 
-    /// As [`Distribution::evaluate`], with a vector of `parameters` for each input. The stacks
+    /// As [`Distribution::evaluate`], with each of the `parameters` for each input. The stacks
     /// must have been broadcast together.
     pub fn evaluate(
         self,
         context: Context,
         task: Task,
-        parameters: &Stack,
+        parameters: &[Stack],
         inputs: &Stack,
         out: &mut [f64],
     ) -> Result<()> {
         const BATCH: usize = 128;
         require!(
-            inputs.len() == out.len() && parameters.len() == out.len(),
+            parameters.iter().chain([inputs]).all(|stack| stack.len() == out.len()),
             "out must have one entry for each input"
         );
-        let init = || Ok((Contour::default(), vec![0.0; parameters.rows], Vec::new()));
+        let init = || Ok((Contour::default(), vec![0.0; parameters.len()], Vec::new()));
         let work = |(contour, vector, ratios): &mut (Contour, Vec<f64>, Vec<Ratio>),
                     (batch, out): (usize, &mut [f64])| {
             for (first, out) in (batch * BATCH..).step_by(LANES).zip(out.chunks_mut(LANES)) {
@@ -58,7 +58,9 @@ impl Family {
                 let mut places = [0; LANES];
                 ratios.clear();
                 for (lane, result) in out.iter_mut().enumerate() {
-                    parameters.read(first + lane, vector);
+                    for (value, stack) in vector.iter_mut().zip(parameters) {
+                        *value = stack.entry(first + lane, 0, 0);
+                    }
                     let input = inputs.entry(first + lane, 0, 0);
                     match self.member(vector)? {
                         // These wait, to be done together.

@@ -13,6 +13,7 @@
 //! ```
 
 mod binet;
+mod binomial;
 mod complex;
 mod cumulants;
 mod distribution;
@@ -26,6 +27,7 @@ mod quantile;
 mod ratio;
 
 pub use binet::{binet, digamma_less_ln};
+pub use binomial::{least_counts, probability_bounds};
 pub use distribution::{Distribution, Function};
 pub use family::Family;
 

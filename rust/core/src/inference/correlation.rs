@@ -1,5 +1,7 @@
 //! Student's t for each pair of variables.
 
+use crate::array::Stack;
+use crate::dense::{Outputs, for_each_item};
 use crate::error::require;
 use crate::simd::*;
 use crate::{Context, Result};
@@ -69,4 +71,31 @@ fn studentize<S: Simd>(
     }
     rest.copy_from_slice(&last[..count]);
     least.reduce_min()
+}
+
+/// Fills `out` with the entries above each matrix's diagonal, row after row.
+pub fn pairs_of(context: Context, matrices: &Stack, out: &mut [f64]) -> Result<()> {
+    let p = matrices.rows;
+    let outputs = Outputs { arrays: [out], sizes: [p * p.saturating_sub(1) / 2] };
+    for_each_item(context, ([matrices], p * p, 0), outputs, |_, _, [matrix], [mut rest]| {
+        for row in 0..p {
+            let part = rest.split_off_mut(..p - row - 1).unwrap_or_default();
+            part.copy_from_slice(&matrix[row * p..][row + 1..p]);
+        }
+        Ok(())
+    })
+}
+
+/// The inverse of [`pairs_of`], for symmetric matrices of `p` rows with NaN on the diagonal.
+pub fn matrices_of(context: Context, pairs: &Stack, p: usize, out: &mut [f64]) -> Result<()> {
+    require!(p > 0 && 2 * pairs.rows + p == p * p, "there must be one number for each pair");
+    let outputs = Outputs { arrays: [out], sizes: [p * p] };
+    for_each_item(context, ([pairs], p * p, 0), outputs, |_, _, [mut rest], [matrix]| {
+        for (row, entries) in matrix.chunks_exact_mut(p).enumerate() {
+            entries[row] = f64::NAN;
+            entries[row + 1..].copy_from_slice(rest.split_off(..p - row - 1).unwrap_or_default());
+        }
+        mirror_upper(matrix, p, p);
+        Ok(())
+    })
 }

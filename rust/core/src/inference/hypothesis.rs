@@ -9,23 +9,25 @@ use crate::error::require;
 use crate::simd::{filled, with_simd};
 use crate::{Context, Error, Fault, Result};
 
-/// W Wᵀ or Wᵀ W, whichever is smaller, where W holds the rows of `mixing` × `gaps`, whitened by
-/// `within`. It is meant for a few rows.
+/// W Wᵀ or Wᵀ W, whichever is smaller, where W holds the rows of `gaps`, less their mean with
+/// the weights `center`, times `scales`, and whitened by `within`. It is meant for a few rows.
 pub struct Hypothesis<'a> {
     /// Positive definite matrices.
     pub within: &'a Stack<'a>,
     /// q rows for each of them.
     pub gaps: &'a Stack<'a>,
-    /// One q × q matrix, row after row.
-    pub mixing: &'a [f64],
+    /// One number for each row.
+    pub center: &'a [f64],
+    /// Likewise.
+    pub scales: &'a [f64],
 }
 
 impl Hypothesis<'_> {
     /// Fills `out` with one matrix after another.
     pub fn run(&self, context: Context, rtol: f64, out: &mut [f64]) -> Result<()> {
         let (p, q, count) = (self.within.rows, self.gaps.rows, self.within.len());
-        let fitting = (self.gaps.columns, self.gaps.len(), self.mixing.len()) == (p, count, q * q);
-        require!(fitting && p * q > 0, "the shapes do not fit together");
+        let lengths = [self.gaps.columns, self.gaps.len(), self.center.len(), self.scales.len()];
+        require!(lengths == [p, count, q, q] && p * q > 0, "the shapes do not fit together");
         let (tolerance, partition) =
             (Tolerance::new(self.within, Some(rtol))?, Partition::whole(p));
         let outputs = Outputs { arrays: [out], sizes: [p.min(q).pow(2)] };
@@ -93,12 +95,12 @@ impl Hypothesis<'_> {
     fn whiten<E: Engine>(&self, engine: &E, gaps: &[E::Number], columns: &mut [E::Number]) {
         let (p, q) = (self.within.rows, self.gaps.rows);
         for j in 0..p {
+            let mut mean = engine.zero();
             for k in 0..q {
-                let mut sum = engine.zero();
-                for l in 0..q {
-                    sum = sum + gaps[l * p + j] * self.mixing[k * q + l];
-                }
-                columns[j * q + k] = sum;
+                mean = mean + gaps[k * p + j] * self.center[k];
+            }
+            for k in 0..q {
+                columns[j * q + k] = (gaps[k * p + j] - mean) * self.scales[k];
             }
         }
         for j in 0..p {

@@ -1,13 +1,17 @@
 //! The loops of hypothesis tests that are not plain linear algebra.
 
+mod columns;
 mod correlation;
 mod divergence;
+mod estimates;
 mod hypothesis;
 mod likelihood;
 mod resample;
 
-pub use correlation::correlation_statistics;
+pub use columns::{center_columns, constant_difference};
+pub use correlation::{correlation_statistics, matrices_of, pairs_of};
 pub use divergence::Divergence;
+pub use estimates::{Query, interval_ranks};
 pub use hypothesis::Hypothesis;
 pub use likelihood::{independence, sphericity};
 pub use resample::MaxResampler;

@@ -90,12 +90,13 @@ impl Cell {
         bins
     }
 
-    /// The least and greatest key of each bin, ascending.
-    pub fn bounds(&self) -> Vec<(u64, u64)> {
+    /// The least and greatest key of each bin, and its count, ascending.
+    pub fn bounds(&self) -> Vec<(u64, u64, u64)> {
         let mut bounds = Vec::with_capacity(self.bins.len());
-        self.place(&self.bins, |low, high, _| bounds.push((low, high)));
+        self.place(&self.bins, |low, high, count| bounds.push((low, high, count)));
         if let Shape::Highest(_) = self.shape {
-            return bounds.into_iter().rev().map(|(low, high)| (!high, !low)).collect();
+            bounds.reverse();
+            bounds.iter_mut().for_each(|bin| *bin = (!bin.1, !bin.0, bin.2));
         }
         bounds
     }

@@ -3,11 +3,13 @@
 //! It holds counts in bins, counts at chosen points, unrounded sums, and its earliest draws. It is a
 //! function of the set of draws, so threads and shards merge to the same bits in any order.
 
+mod bins;
 mod cell;
 mod counter;
 mod grid;
 mod parts;
 mod ranges;
+mod staircase;
 mod sums;
 mod tally;
 
@@ -15,6 +17,7 @@ use cell::Cell;
 use grid::Grid;
 pub use parts::Parts;
 use ranges::Ranges;
+pub use staircase::Staircase;
 use sums::ExactSum;
 pub use tally::Tally;
 
@@ -71,7 +74,7 @@ impl Summary {
     }
 
     /// A summary of the same run with no draws.
-    pub fn emptied(&self) -> Self {
+    fn emptied(&self) -> Self {
         Self::empty(self.grid.clone(), self.points.clone())
     }
 
@@ -85,10 +88,31 @@ impl Summary {
         self.ranges.as_slice()
     }
 
-    /// The least and the greatest number that each occupied bin can hold, ascending.
-    pub fn bounds(&self) -> (Vec<f64>, Vec<f64>) {
-        let bounds = self.cells.iter().flat_map(Cell::bounds);
-        bounds.map(|(low, high)| (grid::value(low), grid::value(high))).unzip()
+    /// The points with exact counts, ascending.
+    pub fn points(&self) -> &[f64] {
+        &self.points
+    }
+
+    /// The draws with the lowest numbers, in order; none of a smooth law.
+    pub fn sample(&self) -> &[f64] {
+        &self.sample
+    }
+
+    /// Bounds on the draws, which they reach if they are infinite or all the same.
+    pub fn extremes(&self) -> Option<(f64, f64)> {
+        let cells = || self.cells.iter().filter(|cell| cell.occupied() > 0);
+        let (least, greatest) =
+            (cells().next()?.bounds()[0].0, cells().next_back()?.bounds().pop()?.1);
+        Some((grid::value(least), grid::value(greatest)))
+    }
+
+    /// The number that squares are taken about, and the digits of the two sums, as in [`Parts`].
+    pub fn sums(&self) -> (f64, Vec<i64>) {
+        (self.grid.centre, self.sums.iter().flat_map(|sum| sum.0).collect())
+    }
+
+    fn occupied(&self) -> usize {
+        self.cells.iter().map(Cell::occupied).sum()
     }
 
     /// Adds the draws of `other`: other draws of the same run. On an error nothing changes.

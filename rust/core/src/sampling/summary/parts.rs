@@ -44,21 +44,21 @@ fn total(counts: &[u64]) -> Option<u64> {
 impl Summary {
     /// The summary, taken apart.
     pub fn to_parts(&self) -> Parts {
-        let bins = self.cells.iter().map(|cell| cell.occupied()).sum();
+        let (bins, (centre, sums)) = (self.occupied(), self.sums());
         let mut columns = (Vec::with_capacity(bins), Vec::with_capacity(bins));
         for cell in &self.cells {
             columns.extend(cell.bins().into_iter().map(|(key, count)| (value(key), count)));
         }
         Parts {
             edges: self.grid.edges.iter().map(|&edge| value(edge)).collect(),
-            centre: self.grid.centre,
+            centre,
             smooth: self.grid.smooth,
             levels: self.cells.iter().map(|cell| cell.level as u8).collect(),
             values: columns.0,
             counts: columns.1,
             points: self.points.clone(),
             point_counts: self.point_counts.clone(),
-            sums: self.sums.iter().flat_map(|sum| sum.0).collect(),
+            sums,
             ranges: self.ranges().iter().flat_map(|&(start, stop)| [start, stop]).collect(),
             sample: self.sample.clone(),
         }

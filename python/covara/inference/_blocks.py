@@ -1,0 +1,75 @@
+"""Reading the variables that are in blocks, and no others."""
+
+from __future__ import annotations
+
+from collections import Counter
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from .._data import Data, Names, NanPolicy, column_label, names_at, read
+from .._data._frames import as_frame, is_series
+from .._data._rows import Rows, omits
+from .._data._samples import keeping
+from .._variables import positions
+from ._result import abridged
+
+
+def read_blocks(
+    x: Any, blocks: Any, nan_policy: NanPolicy
+) -> tuple[Data, Names, tuple[int, ...], str]:
+    """The blocks' variables in order, their labels, the blocks' sizes, and the blocks in words."""
+    frame: Any = None
+    try:
+        whole = read(x)
+        p, names = whole.p, whole.names
+    except TypeError:
+        # A frame's other columns need not be numbers.
+        whole, frame = None, as_frame(x, "x")
+        if frame is None or is_series(frame):
+            raise
+        p, names = frame.shape[1], tuple(frame.columns)
+    chosen = _positions(blocks, p, names)
+    sizes, order = tuple(map(len, chosen)), list(chain.from_iterable(chosen))
+    if len(set(order)) < len(order):
+        repeated = Counter(order).most_common(1)[0][0]
+        raise ValueError(f"{column_label(names, repeated)} of x is in two blocks")
+    if len(order) > 12:
+        listed = f"of sizes {abridged(sizes)}"
+    else:
+        named = chosen if names is None else [[names[i] for i in block] for block in chosen]
+        listed = str(named)[1:-1]
+    if whole is not None and not omits(nan_policy) and order == list(range(p)):
+        return whole, names, sizes, listed
+    data = read(frame[:, order].to_native()) if whole is None else whole.select(order)
+    labels = names_at(names, order) or tuple(order)
+    return _checked(data, labels, nan_policy), labels, sizes, listed
+
+
+def _checked(data: Data, labels: Names, nan_policy: NanPolicy) -> Data:
+    """The chosen variables, whose missing values are the only ones that count."""
+    if not data.has_rows:
+        return data
+    rows = Rows(data.unchecked_rows, labels, data.argument, data.epsilon)
+    if omits(nan_policy, rows):
+        return keeping(rows._replace(names=data.names), rows.complete())
+    rows.require_finite()
+    return data
+
+
+def _positions(blocks: Any, p: int, names: Names) -> list[list[int]]:
+    if isinstance(blocks, str) or not hasattr(blocks, "__iter__"):
+        raise TypeError(f"blocks must be a sequence of lists of variables, not {blocks!r:.60}")
+    given = list(blocks.values() if isinstance(blocks, dict) else blocks)
+    flat = len(given) > 1 and not isinstance(given[0], (list, range))
+    flat = flat and all(isinstance(block, (int, np.integer)) for block in given)
+    if flat and min(given) > 0 and sum(given) == p:
+        raise ValueError(
+            f"blocks={given!r:.60} could be sizes or positions; list each block's variables, as in "
+            "[[0, 1], [2, 3]]"
+        )
+    chosen = [positions(block, p, f"blocks[{i}]", names) for i, block in enumerate(given)]
+    if len(chosen) < 2 or not all(chosen):
+        raise ValueError("blocks must have at least two blocks, and none may be empty")
+    return chosen
