@@ -1,4 +1,4 @@
-"""Fitting a graph to data, and using the model, against NumPy, SciPy and statsmodels."""
+"""Fitting a graph to data, and using the model, against NumPy and SciPy."""
 
 import copy
 import functools
@@ -84,10 +84,6 @@ register("GraphModel.logpdf", [7, 1001], densities, None, np.ascontiguousarray)
 register("GraphModel.logpdf, one point", [7, 100_001], densities, 1, np.asarray)
 for form, layout in LAYOUTS.items():
     register(f"GraphModel.logpdf, {form}", [23], densities, None, layout)
-
-
-def dense_factor(band):
-    return band.upper if band.p < 100 else band.upper.toarray()
 
 
 def numpy_partial_correlation(band):
@@ -278,8 +274,7 @@ def numpy_select(x):
     pvalues = special.betaincc(0.5, (n - p) / 2, squares)
     order = np.argsort(pvalues)
     kept = order[np.maximum.accumulate(pvalues[order] * np.arange(len(a), 0, -1)) <= 0.05]
-    fitted = proportional_scaling(cov, np.column_stack([a[kept], b[kept]]))
-    return fitted
+    return proportional_scaling(cov, np.column_stack([a[kept], b[kept]]))
 
 
 @benchmark("select", [5, 61], AT_LEAST_EVEN)
@@ -294,15 +289,19 @@ def filtered(count, p, rng):
     return signal.lfilter([1], [1, -0.5], noise)
 
 
-def ar1_draws(count, p):
+def ar1_draws(count, anew, p):
     rng, count = np.random.default_rng(0), count or 1_000_000 // p
     peers = {"SciPy": lambda: filtered(count, p, rng)}
     agree = same_shape if count == 1 else lambda *pair: same_law(*(x[:, 0] for x in pair))
-    return Contest(lambda: AR1(0.5, 1, p).rvs(count, rng=rng), peers, agree, count)
+    model = AR1(0.5, 1, p)
+    return Contest(
+        lambda: (AR1(0.5, 1, p) if anew else model).rvs(count, rng=rng), peers, agree, count
+    )
 
 
-register("AR1.rvs", [11, 1001], ar1_draws, None)
-register("AR1.rvs, one series", [101, 1_000_001], ar1_draws, 1)
+register("AR1.rvs", [11, 1001], ar1_draws, None, True)
+register("AR1.rvs, one series", [101, 1_000_001], ar1_draws, 1, False)
+register("AR1 built for one series", [101, 1_000_001], ar1_draws, 1, True)
 
 
 @benchmark("AR1.cov", [7, 1001], AT_LEAST_EVEN)

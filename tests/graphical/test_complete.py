@@ -373,3 +373,41 @@ def test_every_instruction_set(level):
         print(complete(twisted, ring).residual)
     """
     assert max(map(float, run_python(code, COVARA_SIMD=level).split())) < 1e-10
+
+
+@pytest.mark.parametrize("level", ["baseline", "avx2", "avx512"])
+def test_a_draw_is_the_same_alone_as_among_others(level):
+    code = """
+        import numpy as np
+        from covara.graphical import AR1, Graph, complete
+        for p in 1, 6, 65, 131:
+            for rho in 0.6, [0.3, -0.7]:
+                series = AR1(rho, 2, p)
+                for model in series, complete(series.cov + 0.1, Graph.banded(p, 3)):
+                    draws = model.rvs(20, rng=1)
+                    for i in 0, 5, 19:
+                        assert np.array_equal(model.rvs(rng=1, start=i), draws[i])
+                chain = complete(series.cov, series.graph)
+                np.testing.assert_allclose(series.rvs(9, rng=1), chain.rvs(9, rng=1), atol=1e-13)
+    """
+    run_python(code, COVARA_SIMD=level)
+
+
+@pytest.mark.parametrize("count", [1, 5, 6, 37])
+@pytest.mark.parametrize("batch", [False, True])
+def test_distances_and_partial_correlations(count, batch):
+    cov, _, graph = problem("wheel", (count,) * batch)
+    model, x = complete(cov, graph), np.random.default_rng(0).standard_normal((count, graph.p))
+    precision = np.linalg.inv(model.cov)
+    expected = np.einsum("...i,...ij,...j", x, precision, x)
+    np.testing.assert_allclose(model.squared_mahalanobis(x), expected)
+    roots = np.sqrt(np.einsum("...ii->...i", precision))
+    expected = 2 * np.eye(graph.p) - precision / roots[..., None] / roots[..., None, :]
+    np.testing.assert_allclose(model.partial_correlation, expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("family", ["random chordal", "clique chain", "disconnected", "wheel"])
+def test_a_long_stack_agrees_with_its_matrices_alone(family):
+    cov, _, graph = problem(family, (19,))
+    alone = [complete(matrix, graph).cov for matrix in cov]
+    np.testing.assert_allclose(complete(cov, graph).cov, alone, atol=1e-11)

@@ -330,3 +330,22 @@ def test_a_sparse_fit_names_a_variance_out_of_range(unit):
     x[:, 7] *= unit
     with pytest.raises(ValueError, match="column 7 of x is beyond the range"):
         fit(x, Graph.banded(300, 1))
+
+
+@pytest.mark.parametrize("p", [9, 10, 2049, 2050, 4097])
+def test_ar1_fit_solves_the_likelihood_equations_of_a_long_series(p):
+    x = AR1(0.4, 2, p, mean=3).rvs(2, rng=0)
+    for given in [x, np.asfortranarray(x)]:
+        model = AR1.fit(given, mean=None)
+        rho, y = model.rho, x - model.mean
+        noise = y[:, 1:] - rho * y[:, :-1]
+        first = y[:, 0]
+        assert (noise**2).sum() + (1 - rho**2) * first @ first == pytest.approx(
+            x.size * model.variance, rel=1e-12
+        )
+        assert (noise * y[:, :-1]).sum() + rho * first @ first == pytest.approx(
+            2 * rho * model.variance / (1 - rho**2), abs=1e-8
+        )
+        assert noise.sum() + (1 + rho) * first.sum() == pytest.approx(0, abs=1e-8)
+    with pytest.raises(ValueError, match="beyond the range"):
+        AR1.fit(x * 1e160)

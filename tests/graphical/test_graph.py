@@ -138,3 +138,22 @@ def test_smallest_and_fullest():
 def test_bad_input_is_named(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@pytest.mark.parametrize(("p", "width"), [(1, 0), (5, 0), (5, 1), (9, 3), (6, 5), (6, 9)])
+def test_a_band_is_analysed_as_any_graph_is(p, width):
+    band = Graph.banded(p, width)
+    plain = Graph(p, band.edges)
+    assert (band.clique_tree, band.elimination_order) == (
+        plain.clique_tree,
+        plain.elimination_order,
+    )
+
+
+def test_cliques_may_overlap_repeat_and_be_in_any_order():
+    rng = np.random.default_rng(0)
+    cliques = [rng.integers(0, 40, size) for size in rng.integers(0, 9, 30)]
+    pairs = [(a, b) for clique in cliques for a in clique for b in clique if a != b]
+    assert Graph.from_cliques(cliques, 40) == Graph(40, pairs)
+    with pytest.raises(TypeError, match="must be an integer"):
+        Graph.from_cliques([[0, True]], 2)

@@ -261,3 +261,15 @@ def test_partial_scale_is_stationary_on_ill_conditioned_data(seed, penalty):
 def test_a_penalty_lost_in_rounding_is_given_up_early():
     with pytest.raises(covara.ConvergenceError, match="in 120 sweeps"):
         lasso(sample(4, 15), 1e-11)
+
+
+def test_the_partial_scale_with_few_rows_goes_as_far_as_there_are_solutions():
+    x = sample(30, 60)
+    with pytest.raises(covara.ConvergenceError, match=r"in \d sweeps"):
+        lasso(x, 0.1, scale="partial")
+    path = lasso_path(x, scale="partial")
+    assert 1 < len(path) == len(path.penalties) < 30
+    assert path.edge_counts[-1] > 0 and path[-1].stationarity <= 1e-6
+    assert np.isfinite(path.cv()[path.penalties == path.best("cv").penalty]).all()
+    with pytest.raises(covara.ConvergenceError, match="no minimum"):
+        lasso_path(x, [0.9, 0.1], scale="partial")

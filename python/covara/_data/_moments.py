@@ -334,6 +334,8 @@ def moments_of(rows: Rows, omitted: int = 0, sums: Any = None) -> Moments:
 
 def require_ordinary(rows: Rows, variances: FloatArray) -> None:
     """Passes if the only variances that are not ordinary numbers are those of constants."""
+    if variances.size and variances.min() >= _LEAST_VARIANCE and variances.max() < np.inf:
+        return
     wrong = ~np.isfinite(variances)
     if wrong.any():
         rows.require_finite()

@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import FloatArray, at_index, finite_array, first_index, integer, real_number
-from .._data import Data, NanPolicy, read
+from .. import _core
+from .._arguments import (
+    FloatArray,
+    at_index,
+    finite_array,
+    first_index,
+    float_array,
+    integer,
+    real_number,
+)
+from .._data import Data, Names, NanPolicy, read
 from .._data._parameters import batch_shape
-from .._errors import ConvergenceError, refusing_overflow
+from .._errors import refusing_overflow
+from .._immutable import cached_property, read_only
 from ._graph import Graph
 from ._model import GraphModel
 
@@ -33,8 +44,8 @@ class AR1(GraphModel):
 
     Attributes
     ----------
-    n, omitted, loglik
-        For the result of `fit`: the series used and dropped, and their log-likelihood.
+    n, omitted
+        For the result of `fit`: the series used and dropped.
 
     Examples
     --------
@@ -48,44 +59,89 @@ class AR1(GraphModel):
     variance: FloatArray
     n: int | None = None
     omitted: int = 0
-    loglik: FloatArray | None = None
 
     def __init__(
         self, rho: ArrayLike, variance: ArrayLike, p: int, *, mean: ArrayLike = 0.0
     ) -> None:
         p = integer(p, "p", minimum=1)
-        given = {"rho": rho, "variance": variance, "mean": mean}
-        arrays = {name: finite_array(value, name).copy() for name, value in given.items()}
-        batch = batch_shape(**{name: array.shape for name, array in arrays.items()})
-        rho, variance, mean = (np.broadcast_to(array, batch) for array in arrays.values())
-        for name, wrong, rule in [
-            ("rho", np.abs(rho) >= 1, "strictly between -1 and 1"),
-            ("variance", variance <= 0, "positive"),
-            ("variance", variance < 1e-307, "at least 1e-307"),
-        ]:
-            if wrong.any():
-                index = first_index(wrong)
-                value = np.broadcast_to(arrays[name], batch)[index]
-                raise ValueError(f"{name} must be {rule}, but is {value}{at_index(index)}")
-        graph, scale, kept = Graph.banded(p, 1), variance**-0.5, (1 - rho) * (1 + rho)
-        # A band is searched in its own order, so the factor's rows are the series' own equations.
-        factor = np.empty((*batch, 2 * p - 1))
-        factor[..., 0] = scale * np.sqrt(kept)
-        factor[..., 1::2], factor[..., 2::2] = (-rho * scale)[..., None], scale[..., None]
-        self._set(
-            rho=rho[()],
-            variance=variance[()],
-            graph=graph,
-            names=None,
-            mean=np.broadcast_to(mean[..., None], (*batch, p)),
-            logdet=p * np.log(variance) - np.log(kept),
-            residual=np.zeros(batch)[()],
-            _factor=factor,
-            _known=np.empty((*batch, 0)),
+        rho, variance = float_array(rho, "rho"), float_array(variance, "variance")
+        mean = float_array(mean, "mean")
+        if batch := batch_shape(rho=rho.shape, variance=variance.shape, mean=mean.shape):
+            rho, variance, mean = (np.broadcast_to(a, batch).copy() for a in (rho, variance, mean))
+        self._define(rho[()], variance[()], mean[()], p, None)
+
+    def _define(
+        self, rho: FloatArray, variance: FloatArray, level: FloatArray, p: int, names: Names
+    ) -> None:
+        """From arrays of one shape that nobody else will change. The rest is built when read."""
+        fine = (
+            (abs(rho) < 1) & (variance >= 1e-307) & (variance < math.inf) & (abs(level) < math.inf)
         )
+        if not (fine.all() if fine.ndim else fine):
+            _refuse(rho, variance, level)
+        # As by `np.broadcast_to`, which would take as long as all the rest.
+        level = np.asarray(level)
+        mean = np.ndarray((*level.shape, p), float, level, 0, (*level.strides, 0))
+        self._set(rho=rho, variance=variance, names=names, mean=mean)
+
+    @property
+    def p(self) -> int:
+        """The length of the series."""
+        return int(self.mean.shape[-1])
+
+    @cached_property
+    def graph(self) -> Graph:  # type: ignore[override]
+        """The chain."""
+        return Graph.banded(self.p, 1)._named(self.names)
+
+    @cached_property
+    def logdet(self) -> FloatArray:  # type: ignore[override]
+        """The log determinant of `cov`."""
+        logdet: FloatArray = self.p * np.log(self.variance) - np.log(self._share)
+        return read_only(logdet)
+
+    @property
+    def residual(self) -> FloatArray:  # type: ignore[override]
+        """Zero, as there is a closed form."""
+        return read_only(0 * self.variance)
+
+    @property
+    def loglik(self) -> FloatArray | None:
+        """For the result of `fit`, the log-likelihood of the series."""
+        return None if self.n is None else -self.n * self.entropy
+
+    @property
+    def _share(self) -> FloatArray:
+        """The share of a value's variance that is new."""
+        return (1 - self.rho) * (1 + self.rho)
+
+    @cached_property
+    def _sampler(self) -> tuple[None, FloatArray]:
+        """No graph, and the factor's first two rows. They are the series' own equations."""
+        scale, rows = self.variance**-0.5, np.empty((*self.batch_shape, 3))
+        rows[..., 0], rows[..., 1], rows[..., 2] = (
+            scale * self._share**0.5,
+            -self.rho * scale,
+            scale,
+        )
+        return None, read_only(rows)
+
+    @cached_property
+    def _factor(self) -> FloatArray:  # type: ignore[override]
+        # A band is searched in its own order, so the second row repeats.
+        rows = self._sampler[1]
+        return read_only(np.concatenate([rows[..., :1], np.tile(rows[..., 1:], self.p - 1)], -1))
+
+    @refusing_overflow
+    def _dense_cov(self) -> FloatArray:
+        p = self.p
+        by_lag = self.rho[..., None] ** np.arange(p) * (self.variance / self._share)[..., None]
+        line = np.concatenate([by_lag[..., :0:-1], by_lag], axis=-1)
+        # Each row is the one above, moved on by one place.
+        shape, strides = (*self.batch_shape, p, p), (*line.strides[:-1], -8, 8)
+        return np.ndarray(shape, float, line, 8 * (p - 1) if line.size else 0, strides).copy()
 
     @classmethod
-    @refusing_overflow
     def fit(cls, x: Any, mean: float | None = 0.0, *, nan_policy: NanPolicy = "raise") -> AR1:
         """The model of greatest exact likelihood.
 
@@ -105,27 +161,24 @@ class AR1(GraphModel):
         0.8 2.0
         """
         data = read(x, "x", nan_policy)
-        if data.p == 1 and data.has_rows:
-            if data.omitted:
-                raise ValueError(
-                    "x is one series with a gap, and omitting that would join its sides"
-                )
-            data = read(data.rows.mT)
-        if data.p < 2:
-            raise ValueError("x must hold series of at least two values")
         known = None if mean is None else real_number(mean, "mean")
-        series = _Series(data, known)
-        shift = np.zeros(data.batch_shape)
-        for _ in range(1000):
-            rho, variance = series.best_given_mean(shift)
-            previous, shift = shift, shift if known is not None else series.best_mean(rho)
-            if np.all(np.abs(shift - previous) <= 1e-11 * np.sqrt(variance / (1 - rho**2))):
-                break
+        n, names, cov = data.n, data.names, None
+        if not data.has_rows:
+            series, cov = data.moments.mean[..., None, :], data.moments.cov_mle
+        elif data.p > 1:
+            series = data.unchecked_rows
+        elif data.omitted:
+            raise ValueError("x is one series with a gap, and omitting that would join its sides")
         else:
-            raise ConvergenceError("the mean and rho did not settle; give the mean")
-        model = cls(rho, variance, data.p, mean=series.centre + shift)
-        model._set(n=data.n, omitted=data.omitted, loglik=-data.n * model.entropy)
-        model._set(names=data.names, graph=model.graph._named(data.names))
+            n, names, series = 1, None, data.unchecked_rows.mT
+        rho, variance, level = _core.graph.fit_ar1(series, cov, known)
+        model = cls.__new__(cls)
+        try:
+            model._define(rho[()], variance[()], level[()], series.shape[-1], names)
+        except ValueError:
+            _explain(data, variance)
+            raise
+        model._set(n=n, omitted=data.omitted)
         return model
 
     def _summary(self) -> dict[str, Any]:
@@ -135,55 +188,27 @@ class AR1(GraphModel):
         return {"rho": self.rho, "variance": self.variance, "p": self.p} | mean
 
 
-class _Series:
-    """The sums, per series and about a `centre`, on which the likelihood depends."""
+def _refuse(rho: FloatArray, variance: FloatArray, mean: FloatArray) -> None:
+    for name, values in {"rho": rho, "variance": variance, "mean": mean}.items():
+        finite_array(values, name)
+    for name, values, wrong, rule in [
+        ("rho", rho, abs(rho) >= 1, "strictly between -1 and 1"),
+        ("variance", variance, variance <= 0, "positive"),
+        ("variance", variance, variance < 1e-307, "at least 1e-307"),
+    ]:
+        if wrong.any():
+            index = first_index(wrong)
+            raise ValueError(f"{name} must be {rule}, but is {values[index]}{at_index(index)}")
 
-    def __init__(self, data: Data, mean: float | None) -> None:
-        self.p = data.p
-        means = data.rows.mean(axis=-2, dtype=float) if data.has_rows else data.moments.mean
-        self.centre = np.asarray(means.mean(axis=-1) if mean is None else mean)
-        offsets = means - self.centre[..., None]
-        if data.has_rows:
-            rows = data.rows - self.centre[..., None, None]
-            squares = np.square(rows).mean(axis=-2)
-            gaps = [np.square(rows[..., 1:] - s * rows[..., :-1]).mean(axis=-2) for s in (1, -1)]
-        else:
-            cov = data.moments.cov_mle
-            variances, products = np.diagonal(cov, 0, -2, -1), np.diagonal(cov, 1, -2, -1)
-            squares, pairs = variances + offsets**2, variances[..., 1:] + variances[..., :-1]
-            gaps = [
-                pairs - 2 * s * products + (offsets[..., 1:] - s * offsets[..., :-1]) ** 2
-                for s in (1, -1)
-            ]
-        self.ends, self.inside = offsets[..., 0] + offsets[..., -1], offsets[..., 1:-1].sum(axis=-1)
-        self.squares = squares[..., 0] + squares[..., -1], squares[..., 1:-1].sum(axis=-1)
-        # The squared differences and sums of neighbours. Products would cancel as |ρ| nears 1.
-        self.gaps = [gap.sum(axis=-1) for gap in gaps]
 
-    def best_mean(self, rho: FloatArray) -> FloatArray:
-        """The generalised least squares mean, less the centre."""
-        return (self.ends + (1 - rho) * self.inside) / (2 + (1 - rho) * (self.p - 2))  # type: ignore[no-any-return]
-
-    def best_given_mean(self, shift: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """ρ and the variance, for the mean that is `shift` above the centre."""
-        p, (outer, inner), (differences, sums) = self.p, self.squares, self.gaps
-        outer = outer + 2 * shift * (shift - self.ends)
-        inner = inner + shift * ((p - 2) * shift - 2 * self.inside)
-        sums = sums + 4 * shift * ((p - 1) * shift - self.ends - 2 * self.inside)
-        gap = np.minimum(differences, sums)
-        degenerate = ~(gap > 1e-14 * (outer + inner))
-        if degenerate.any():
-            raise ValueError(
-                f"x{at_index(first_index(degenerate))} has no stationary fit: about the mean, each "
-                "series is constant or only alternates in sign, to within rounding"
-            )
-        # The score is a cubic with one root for |ρ| in [0, 1). Its leading term can vanish, and
-        # with it the accuracy of the formula for that root, so each bit is found by bisection.
-        low, high = np.zeros(gap.shape), np.ones(gap.shape)
-        for _ in range(53):
-            size = (low + high) / 2
-            rest = 1 - size
-            innovations = rest * (outer + rest * inner) + size * gap
-            rising = p * ((outer - gap) / 2 + rest * inner) * rest * (1 + size) > size * innovations
-            low, high = np.where(rising, size, low), np.where(rising, high, size)
-        return np.copysign(size, sums - differences), innovations / p
+def _explain(data: Data, variance: FloatArray) -> None:
+    """Raises what is wrong with data whose fitted `variance` is zero or not finite."""
+    if data.has_rows:
+        _ = data.rows  # Refuses values that are not finite.
+    if (degenerate := variance == 0).any():
+        raise ValueError(
+            f"x{at_index(first_index(degenerate))} has no stationary fit: about the mean, each "
+            "series is constant or only alternates in sign, to within rounding"
+        ) from None
+    if not np.isfinite(variance).all():
+        raise ValueError("the squares of x are beyond the range of float64; rescale it") from None

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arguments import FloatArray, RealArray, at_index, epsilon_of, first_index
+from .._arguments import FloatArray, RealArray, at_index, epsilon_of
 from .._data import Names, read_matrix
 from .._errors import NoCompletionError, NotPositiveDefiniteError
 from ..linalg._options import OnError, settings
-from ._graph import Graph, abridged, checked_graph
+from ._graph import Graph, checked_graph
 from ._model import GraphModel
-from ._sparse import is_sparse, marked_rows, sparse_array, stored_rows
+from ._nodes import abridged
+from ._sparse import Rows, indices, is_sparse, sparse_array, stored_rows
 
 
 class CliqueError(NoCompletionError, NotPositiveDefiniteError):
@@ -76,43 +77,50 @@ def complete(
     [1.  0.5 0.4] 0.0
     """
     nan = settings(on_error)[0]
-    names: Names
     graph = None if graph is None else checked_graph(graph)
+    entries: RealArray | Rows
     if is_sparse(partial):
-        rows = stored_rows(partial, "partial")
+        if nan:
+            raise ValueError("on_error='nan' is for stacks, which must be dense")
+        entries = stored_rows(partial, "partial")
         if graph is None:
-            graph = Graph._of(_core.graph.Pattern.from_rows("partial", *rows[:2]), None)
-        matrices, names, epsilon = partial, graph.names, epsilon_of(rows.values)
+            graph = Graph._of(_core.graph.Pattern.from_rows("partial", *entries[:2]), None)
+        names: Names = graph.names
+        shape, epsilon = partial.shape, epsilon_of(entries.values)
     else:
-        matrices, names = read_matrix(partial, None, "partial")
+        entries, names = read_matrix(partial, None, "partial")
         if graph is None:
-            graph = _known_pattern(matrices)
+            graph = Graph._of(_core.graph.Pattern.from_known(entries), None)
         elif graph.names is not None:
-            source = matrices if names is None else partial
-            matrices, names = read_matrix(source, graph._names_among(names), "partial")
-        epsilon = epsilon_of(matrices)
-    if matrices.shape[-1] != graph.p:
-        raise ValueError(f"graph has {graph.p} nodes, but partial has shape {matrices.shape}")
-    model = Completion.__new__(Completion)
-    model._set(**completed(matrices, graph._named(names), epsilon, nan), names=names)
-    model._set(mean=np.broadcast_to(0.0, matrices.shape[:-1]))
+            source = entries if names is None else partial
+            entries, names = read_matrix(source, graph._names_among(names), "partial")
+        shape, epsilon = entries.shape, epsilon_of(entries)
+    if shape[-1] != graph.p:
+        raise ValueError(f"graph has {graph.p} nodes, but partial has shape {shape}")
+    model, fields = (
+        Completion.__new__(Completion),
+        completed(entries, graph._named(names), epsilon, nan),
+    )
+    model._set(**fields, names=names, mean=np.zeros(shape[:-1]))
     return model
 
 
-def completed(partial: Any, graph: Graph, epsilon: float, nan: bool = False) -> dict[str, Any]:
-    """A `GraphModel`'s attributes but its mean and names, for a real array or a sparse matrix."""
-    if isinstance(partial, np.ndarray):
-        results, failure = _core.graph.complete(graph._pattern, partial, epsilon, nan)
-    else:
-        if nan:
-            raise ValueError("on_error='nan' is for stacks, which must be dense")
-        starts, columns, values = stored_rows(partial, "partial")
-        values = np.require(values, np.float64, ["C", "A"])
+def completed(
+    partial: RealArray | Rows, graph: Graph, epsilon: float, nan: bool = False, weight: float = 1.0
+) -> dict[str, Any]:
+    """A `GraphModel`'s attributes but its mean and names.
+
+    `epsilon` is the relative rounding error of the entries. Dense ones are taken times `weight`.
+    """
+    if isinstance(partial, Rows):
+        values = np.require(partial.values, np.float64, ["C", "A"])
         results, failure = _core.graph.complete_sparse(
-            graph._pattern, starts, columns, values, epsilon
+            graph._pattern, *partial[:2], values, epsilon
         )
+    else:
+        results, failure = _core.graph.complete(graph._pattern, partial, weight, epsilon, nan)
     if failure is not None:
-        raise _explain(partial, graph, epsilon, failure)
+        raise _explain(partial, graph, (epsilon, weight), failure)
     factor, known, logdet, residual = results
     return {
         "graph": graph,
@@ -123,44 +131,28 @@ def completed(partial: Any, graph: Graph, epsilon: float, nan: bool = False) -> 
     }
 
 
-def _known_pattern(matrices: RealArray) -> Graph:
-    """The graph of the entries that are not NaN, which all the matrices must share."""
-    p, unknown = matrices.shape[-1], np.isnan(matrices)
-    if unknown.size == 0:
-        return Graph(p)
-    first = (0,) * (matrices.ndim - 2)
-    mask = unknown[first]
-    if first and (differs := unknown != mask).any():
-        *index, row, column = first_index(differs)
-        raise ValueError(
-            f"partial{at_index(tuple(index))} differs from the first matrix in whether entry "
-            f"({row}, {column}) is known; a stack must have one pattern, or be given a graph"
-        )
-    if (one_sided := mask > mask.T).any():
-        row, column = first_index(one_sided)
-        raise ValueError(
-            f"partial has an asymmetric pattern: entry ({column}, {row}) is known but entry "
-            f"({row}, {column}) is NaN; fill in both triangles"
-        )
-    return Graph._of(_core.graph.Pattern.from_rows("partial", *marked_rows(~mask)), None)
-
-
 def _explain(
-    partial: Any, graph: Graph, epsilon: float, failure: _core.graph.Failure
+    partial: RealArray | Rows,
+    graph: Graph,
+    reading: tuple[float, float],
+    failure: _core.graph.Failure,
 ) -> NoCompletionError:
     """The error for a matrix without a completion. Its certificate is sparse if `partial` is."""
     from scipy.sparse import coo_array
 
-    item, clique, entries, strict = failure
-    index = tuple(int(i) for i in np.unravel_index(item, partial.shape[:-2] or 1))[
-        : partial.ndim - 2
-    ]
-    dense = isinstance(partial, np.ndarray)
-    if clique:
-        places = np.ix_(clique, clique)
-        block = (partial[index][places] if dense else partial.tocsr()[places].toarray()).astype(
-            float
+    (epsilon, weight), (item, clique, entries, strict) = reading, failure
+    if isinstance(partial, Rows):
+        index: tuple[int, ...] = ()
+        matrix = sparse_array(
+            indices(partial.starts), indices(partial.columns), partial.values.astype(float)
         )
+    else:
+        index = tuple(map(int, np.unravel_index(item, partial.shape[:-2])))
+        matrix = partial[index]
+    dense = isinstance(matrix, np.ndarray)
+    if clique:
+        block = matrix[np.ix_(clique, clique)]
+        block = block.astype(float) * weight if dense else block.toarray()
         vector, least = _least_direction(np.where(block == 0, block.T, block))
         strict = least < -16 * len(clique) * epsilon
         rows, columns = np.repeat(clique, len(clique)), np.tile(clique, len(clique))

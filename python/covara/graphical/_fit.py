@@ -16,9 +16,10 @@ from .._immutable import cached_property, read_only
 from .._random import Rng
 from ._complete import CliqueError, completed
 from ._deviance import DevianceResult, deviance_test
-from ._graph import Graph, abridged, checked_graph
+from ._graph import Graph, checked_graph
 from ._model import GraphModel
-from ._sparse import sparse_array
+from ._nodes import abridged
+from ._sparse import Rows
 
 # From this many variables on, a sparse graph needs only its own entries of the sample covariance.
 _LEAST_SPARSE = 256
@@ -29,15 +30,14 @@ class Sample:
 
     def __init__(self, data: Data, graph: Graph) -> None:
         self.n, self.names, self.omitted = data.n, data.names, data.omitted
+        #: What turns the unbiased covariance into that with divisor n.
+        self.to_mle = (data.n - 1) / data.n
         self.columns: FloatArray | None = None
+        self.mean: FloatArray
         sparse = data.p >= _LEAST_SPARSE and 50 * graph.edge_count < data.p**2
         if sparse and data.has_rows and not data.batch_shape:
-            self.columns = np.ascontiguousarray(data.centered().T)
-            with np.errstate(over="ignore"):
-                variances = np.einsum("ij,ij->i", self.columns, self.columns) / data.n
+            self.columns, self.mean, variances = _core.graph.centre_variables(data.unchecked_rows)
             require_ordinary(data._rows(), variances)
-            # The first row, less its deviation, is the mean with no digits lost to an offset.
-            self.mean: FloatArray = data.rows[0] - self.columns[:, 0]
             self.epsilon = max(2.0**-52, data.epsilon**2)
         else:
             self.moments = moments = data.moments
@@ -60,20 +60,20 @@ class Sample:
                 f"{p} variables, but x has {self.n}"
             )
         try:
-            return linalg.logdet(self.moments.cov_mle, rtol=self.moments.rtol)
+            unbiased = linalg.logdet(self.moments.cov, rtol=self.moments.rtol)
         except NotPositiveDefiniteError:
             # Fitting the full graph names the variables.
             return self.completed(Graph.banded(p, p)._named(self.names))["logdet"]  # type: ignore[no-any-return]
+        logdet: FloatArray = unbiased + p * math.log(self.to_mle)
+        return logdet
 
     def completed(self, graph: Graph) -> dict[str, Any]:
         """The completion of the sample covariance's entries on `graph`."""
-        if self.columns is None:
-            partial = self.moments.cov_mle
-        else:
-            products = _core.graph.mean_products(graph._pattern, self.columns)
-            partial = sparse_array(*graph._pattern.rows(), products)
         try:
-            return completed(partial, graph, self.epsilon)
+            if self.columns is None:
+                return completed(self.moments._spread, graph, self.epsilon, weight=self.to_mle)
+            products = _core.graph.mean_products(graph._pattern, self.columns)
+            return completed(Rows(*graph._pattern.rows(), products), graph, self.epsilon)
         except NoCompletionError as error:
             place, reason = at_index(error.index), self._reason(error, graph)
             error.args = (f"the maximum likelihood fit does not exist{place}: {reason}",)

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import itertools
-import numbers
-from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +14,22 @@ from .._arguments import RealArray, finite_array, integer, real_array
 from .._data import order_by_name, read_matrix
 from .._data._frames import as_frame
 from .._immutable import Immutable, cached_property, read_only
+from ._nodes import (
+    Names,
+    Node,
+    Nodes,
+    abridged,
+    collections,
+    count_and_names,
+    edge_ends,
+    is_node,
+    listed,
+    numbered,
+    position,
+    positions,
+)
 from ._sparse import (
     MAX_ENTRIES,
-    Indices,
     indices,
     is_sparse,
     marked_rows,
@@ -26,10 +37,6 @@ from ._sparse import (
     sparse_array,
     stored_rows,
 )
-
-Node: TypeAlias = int | str
-Nodes: TypeAlias = Node | Iterable[Node]
-Names: TypeAlias = tuple[str, ...] | None
 
 
 class CliqueTree(NamedTuple):
@@ -82,20 +89,20 @@ class Graph(Immutable):
     _pattern: _core.graph.Pattern
 
     def __init__(self, nodes: int | Iterable[str], edges: Iterable[Iterable[Node]] = ()) -> None:
-        count, names = _count_and_names(nodes)
-        self._set(names=names, _pattern=_core.graph.Pattern.banded(count, 0))
-        ends = self._ends(edges)
-        loops = ends[::2] == ends[1::2]
-        if loops.any():
-            node = self.nodes[ends[2 * loops.argmax()]]
+        count, names = count_and_names(nodes)
+        pattern, loop = _core.graph.Pattern.from_edges(
+            count, edge_ends(edges, count, numbered(names))
+        )
+        self._set(names=names, _pattern=pattern)
+        if loop is not None:
+            node = self.nodes[loop]
             raise ValueError(f"edges joins node {node!r} to itself; leave out the diagonal")
-        self._set(_pattern=_core.graph.Pattern.from_edges(count, ends))
 
     @classmethod
     def _of(cls, pattern: _core.graph.Pattern, names: Iterable[str] | None) -> Graph:
         graph = cls.__new__(cls)
         if names is not None:
-            count, names = _count_and_names(names)
+            count, names = count_and_names(names)
             if count != pattern.nodes:
                 raise ValueError(f"there are {count} names for {pattern.nodes} nodes")
         graph._set(names=names, _pattern=pattern)
@@ -143,26 +150,20 @@ class Graph(Immutable):
         >>> Graph.from_cliques([["x", "y"], ["y", "z"]]).neighbors("y")
         ('x', 'z')
         """
-        groups = [_listed(clique, "each clique") for clique in _listed(cliques, "cliques")]
+        groups = collections(cliques, "cliques", "each clique")
+        members: list[Any] = list(itertools.chain.from_iterable(groups))
         if nodes is None:
-            mentioned: list[Any] = list(dict.fromkeys(itertools.chain.from_iterable(groups)))
+            mentioned = list(dict.fromkeys(members))
             if any(isinstance(node, str) for node in mentioned):
                 nodes = mentioned
             else:
-                nodes = 1 + max((integer(node, "a node") for node in mentioned), default=-1)
-        empty = cls(nodes)
-        by_size: dict[int, list[Node]] = {}
-        for group in groups:
-            by_size.setdefault(len(group), []).extend(group)
-        ends = [indices([])]
-        for size, members in by_size.items():
-            if size > 1:
-                pairs = np.column_stack(np.triu_indices(size, 1)).ravel()
-                ends.append(
-                    empty._positions(members, "cliques").reshape(-1, size)[:, pairs].ravel()
+                nodes = 1 + max(
+                    positions(mentioned, MAX_ENTRIES, {}, "cliques").tolist(), default=-1
                 )
-        pattern = _core.graph.Pattern.from_edges(empty.p, np.concatenate(ends))
-        return cls._of(pattern, empty.names)
+        count, names = count_and_names(nodes)
+        starts = indices([0, *itertools.accumulate(map(len, groups))])
+        chosen = positions(members, count, numbered(names), "cliques")
+        return cls._of(_core.graph.Pattern.from_cliques(count, starts, chosen), names)
 
     @classmethod
     def banded(cls, p: int | Iterable[str], width: int) -> Graph:
@@ -173,7 +174,7 @@ class Graph(Immutable):
         >>> Graph.banded(4, 2).cliques
         ((0, 1, 2), (1, 2, 3))
         """
-        count, names = _count_and_names(p, "p")
+        count, names = count_and_names(p, "p")
         return cls._of(_core.graph.Pattern.banded(count, integer(width, "width")), names)
 
     @classmethod
@@ -187,11 +188,19 @@ class Graph(Immutable):
             raise TypeError(f"graph must be a networkx graph, not {type(graph).__name__}")
         if graph.is_directed():
             raise ValueError("graph is directed; pass graph.to_undirected() or its moral graph")
-        edges = [(a, b) for a, b in graph.edges() if a != b]
-        if set(graph) == set(range(len(graph))):
-            return cls(len(graph), edges)
-        position = {node: index for index, node in enumerate(graph)}
-        return cls([str(node) for node in graph], [(position[a], position[b]) for a, b in edges])
+        p, adjacency = len(graph), dict(graph.adjacency())
+        names = None if adjacency.keys() == set(range(p)) else [str(node) for node in adjacency]
+        place = dict(
+            zip(range(p) if names is None else adjacency, range(p), strict=True)
+        ).__getitem__
+        others = np.fromiter(
+            map(place, itertools.chain.from_iterable(adjacency.values())), np.uint32
+        )
+        own = indices(list(map(place, adjacency))).repeat(
+            np.fromiter(map(len, adjacency.values()), np.intp)
+        )
+        ends = np.column_stack([own, others]).ravel()
+        return cls._of(_core.graph.Pattern.from_edges(p, ends)[0], names)
 
     def to_networkx(self) -> Any:
         """The same nodes and edges as a ``networkx.Graph``."""
@@ -236,9 +245,10 @@ class Graph(Immutable):
 
     def neighbors(self, v: Node) -> tuple[Node, ...]:
         """The nodes joined to `v`."""
-        position = self._position(v, "v")
-        row = self._pattern.row(position).tolist()
-        return self._labels(other for other in row if other != position)
+        own = self._position(v, "v")
+        row = self._pattern.row(own).tolist()
+        row.remove(own)
+        return self._labels(row)
 
     @property
     def is_chordal(self) -> bool:
@@ -287,12 +297,18 @@ class Graph(Immutable):
         independent given `given` in every Gaussian model on the graph.
         """
         sets = {
-            name: self._positions([nodes] if np.isscalar(nodes) else _listed(nodes, name), name)
+            name: positions(
+                [nodes] if is_node(nodes) else listed(nodes, name), self.p, self._by_name, name
+            )
             for name, nodes in {"a": a, "b": b, "given": given}.items()
         }
-        for first, second in itertools.combinations(sets, 2):
-            for shared in np.intersect1d(sets[first], sets[second])[:1]:
-                raise ValueError(f"node {self.nodes[shared]!r} is in both {first} and {second}")
+        owners: dict[int, str] = {}
+        for name, chosen in sets.items():
+            for node in chosen.tolist():
+                if owners.setdefault(node, name) != name:
+                    raise ValueError(
+                        f"node {self.nodes[node]!r} is in both {owners[node]} and {name}"
+                    )
         return self._pattern.separates(*sets.values())
 
     def _named(self, names: tuple[Hashable, ...] | None) -> Graph:
@@ -328,52 +344,20 @@ class Graph(Immutable):
                 "has no chord; triangulate() adds the edges that make it chordal"
             )
 
-    def _labels(self, positions: Iterable[int]) -> tuple[Node, ...]:
-        return tuple(positions if self.names is None else map(self.names.__getitem__, positions))
+    def _labels(self, chosen: Iterable[int]) -> tuple[Node, ...]:
+        return tuple(chosen if self.names is None else map(self.names.__getitem__, chosen))
 
     def _groups(self, runs: NDArray[np.uint32]) -> tuple[tuple[Node, ...], ...]:
         """The sets of nodes in `runs`, where each comes after its size."""
-        stream = iter(runs.tolist())
-        return tuple(self._labels(itertools.islice(stream, size)) for size in stream)
+        stream, labels = iter(runs.tolist()), tuple if self.names is None else self._labels
+        return tuple([labels(itertools.islice(stream, size)) for size in stream])
 
     @cached_property
     def _by_name(self) -> dict[str, int]:
-        return {name: position for position, name in enumerate(self.names or ())}
+        return numbered(self.names)
 
     def _position(self, node: Any, argument: str) -> int:
-        if not isinstance(node, str):
-            return integer(node, f"a node of {argument}", maximum=self.p - 1)
-        if node not in self._by_name:
-            known = f"the names are {abridged(self.names)}" if self.names else "it has no names"
-            raise ValueError(f"{argument} names {node!r}, which is not in the graph; {known}")
-        return self._by_name[node]
-
-    def _positions(self, nodes: Any, argument: str) -> Indices:
-        whole = isinstance(nodes, np.ndarray) and nodes.dtype.kind in "iu"
-        if len(nodes) and (whole or set(map(type, nodes)) == {int}):
-            nodes = np.asarray(nodes)
-            self._position(nodes.min(), argument)
-            self._position(nodes.max(), argument)
-            return indices(nodes)
-        return indices([self._position(node, argument) for node in nodes])
-
-    def _ends(self, edges: Any) -> Indices:
-        """The positions of the two ends of each edge, one edge after another."""
-        if hasattr(edges, "__array__"):
-            edges = np.asarray(edges)
-            if edges.size and edges.shape[1:] != (2,):
-                raise ValueError(
-                    f"edges must have shape (m, 2), not {edges.shape}; "
-                    "for a matrix, use Graph.from_adjacency"
-                )
-            return self._positions(edges.ravel(), "edges")
-        pairs = [
-            e if type(e) is tuple else _listed(e, "each edge") for e in _listed(edges, "edges")
-        ]
-        for pair in pairs:
-            if len(pair) != 2:
-                raise ValueError(f"each edge must be a pair of nodes, not {pair!r:.60}")
-        return self._positions(list(itertools.chain.from_iterable(pairs)), "edges")
+        return position(node, self.p, self._by_name, argument)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Graph):
@@ -393,41 +377,10 @@ class Graph(Immutable):
         return f"Graph({self.p if self.names is None else list(self.names)}, {list(self.edges)})"
 
 
-def abridged(nodes: Sequence[Node]) -> str:
-    """Nodes for a message, of which a long list shows only the start."""
-    more = f", and {len(nodes) - 20} more" if len(nodes) > 20 else ""
-    return f"({', '.join(map(repr, nodes[:20]))}{more})"
-
-
-def _listed(values: Any, name: str) -> list[Any]:
-    if isinstance(values, str | bytes) or not np.iterable(values):
-        raise TypeError(f"{name} must be a collection of nodes, not {values!r:.60}")
-    return list(values)
-
-
-def _count_and_names(nodes: Any, name: str = "nodes") -> tuple[int, Names]:
-    if isinstance(nodes, numbers.Number) or getattr(nodes, "ndim", None) == 0:
-        return integer(nodes, name, maximum=MAX_ENTRIES), None
-    if isinstance(nodes, set | frozenset):
-        raise TypeError(f"{name} must be in an order, which a set has not; pass sorted({name})")
-    names = _listed(nodes, name)
-    if names == list(range(len(names))):
-        return len(names), None
-    for label in names:
-        if not isinstance(label, str):
-            raise TypeError(
-                f"{name} must be a count or names, but holds {label!r:.60}; "
-                "names are strings, since integers are positions"
-            )
-    if len(set(names)) < len(names):
-        raise ValueError(f"{name} repeats the name {Counter(names).most_common(1)[0][0]!r}")
-    return len(names), tuple(map(str, names))
-
-
 def _labelled(frame: Any, names: Iterable[str] | None) -> tuple[RealArray, Names]:
     """A frame's matrix, with its rows and columns in the order of the names that it returns."""
     matrix, own = read_matrix(frame, None, "adjacency")
-    wanted = None if names is None else _count_and_names(names, "names")[1]
+    wanted = None if names is None else count_and_names(names, "names")[1]
     if own is None or not all(isinstance(label, str) for label in own):
         return matrix, wanted
     if wanted is not None and set(wanted) == set(own):

@@ -56,17 +56,11 @@ class LassoFit(GraphModel):
     iterations: int
     _entries: FloatArray
     _moments: Moments
-    _known = np.empty(0)
 
     @property
     def df(self) -> int:
         """The number of missing edges."""
         return math.comb(self.p, 2) - self.graph.edge_count
-
-    @cached_property
-    def cov(self) -> FloatArray:
-        """The dense covariance, which is the inverse of `precision`."""
-        return self._dense("cov", lambda: linalg.precision(self.precision, rtol=0.0))
 
     def refit(self) -> GraphFit:
         """The maximum likelihood fit of the chosen graph, free of the penalty's shrinkage."""
@@ -79,10 +73,11 @@ class LassoFit(GraphModel):
     def _precision_entries(self) -> FloatArray:
         return self._entries
 
+    def _dense_cov(self) -> FloatArray:
+        return linalg.precision(self.precision, rtol=0.0)
+
     def _dense_precision(self) -> FloatArray:
-        precision = np.zeros((self.p, self.p))
-        precision[entry_places(self._support)] = self._entries
-        return precision
+        return _core.graph.whole_precision(self._support, self._entries, False)
 
     def _summary(self) -> dict[str, Any]:
         penalty = {"penalty": self.penalty} if np.ndim(self.penalty) == 0 else {}
@@ -155,7 +150,7 @@ def _checked_matrix(penalty: Any, moments: Moments) -> FloatArray:
     return np.maximum(matrix, matrix.T)
 
 
-def entry_places(pattern: _core.graph.Pattern) -> tuple[Any, Any]:
+def _entry_places(pattern: _core.graph.Pattern) -> tuple[Any, Any]:
     """The rows and columns of a pattern's entries."""
     starts, columns = pattern.rows()
     return np.arange(pattern.nodes).repeat(np.diff(starts)), columns.astype(np.intp)
@@ -188,22 +183,31 @@ class Problem(NamedTuple):
         with np.errstate(over="ignore"):
             return (1.0 if matrix is None else matrix) / np.outer(self.deviations, self.deviations)
 
-    def fits(self, penalties: Sequence[float], matrix: FloatArray | None = None) -> list[LassoFit]:
-        """The solutions for these multiples of `matrix`, in their order."""
+    def fits(
+        self, penalties: Sequence[float], matrix: FloatArray | None = None, *, may_end: bool = False
+    ) -> list[LassoFit]:
+        """The solutions for these multiples of `matrix`, in their order.
+
+        On the partial scale, the penalties below some level may have none. That is an error unless
+        the path `may_end`, in which case they are left out.
+        """
         weights, p = self.weights(matrix), self.moments.p
         descending = sorted({penalty for penalty in penalties if penalty > 0}, reverse=True)
         if matrix is not None and np.count_nonzero(matrix) < p * (p - 1):
             self._fit_free(Graph.from_adjacency(matrix == 0))
         flat = None if weights is None else weights.ravel()
+        partial = self.scale == "partial"
+        settings = self.moments.n - 1, partial, self.tol
         found = _core.graph.lasso(
-            self.correlation.ravel(), flat, descending, self.scale == "partial", self.tol
+            self.correlation.ravel(), flat, descending, settings, may_end and partial
         )
-        solutions = dict(zip(descending, found, strict=True))
+        solutions = dict(zip(descending, found, strict=False))
         if 0 in penalties:
             solutions[0] = self._unpenalised()
         return [
             self._model(solutions[penalty], penalty if matrix is None else matrix, penalty, weights)
             for penalty in penalties
+            if penalty in solutions
         ]
 
     def _fit_free(self, graph: Graph) -> GraphFit:
@@ -225,7 +229,7 @@ class Problem(NamedTuple):
         self, solution: _core.graph.Solution, given: Any, penalty: float, weights: FloatArray | None
     ) -> LassoFit:
         pattern, entries, logdet, alignment, gap, distance, sweeps = solution
-        moments, (rows, columns) = self.moments, entry_places(pattern)
+        moments, (rows, columns) = self.moments, _entry_places(pattern)
         off = rows != columns
         sizes = np.abs(entries[off])
         if self.scale == "partial":

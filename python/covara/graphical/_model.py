@@ -44,7 +44,7 @@ class GraphModel(Immutable):
     residual: FloatArray
     #: The lower triangular U with Uᵀ U equal to the precision, in the core's layout.
     _factor: FloatArray
-    #: In the same layout, entries of `cov` to be kept exactly. It may be empty.
+    #: The entries of `cov` in the same layout.
     _known: FloatArray
 
     @property
@@ -65,9 +65,7 @@ class GraphModel(Immutable):
     @cached_property
     def cov(self) -> FloatArray:
         """The dense covariance, of shape ``(..., p, p)``."""
-        return self._dense(
-            "cov", lambda: _core.graph.covariance(self._support, self._factor, self._known)
-        )
+        return self._dense("cov", self._dense_cov)
 
     @cached_property
     def precision(self) -> FloatArray:
@@ -79,18 +77,20 @@ class GraphModel(Immutable):
         """The precision as a ``scipy.sparse.csr_array``; for a stack, an object array of them."""
         starts, columns = map(read_only, self._support.rows())
         entries = read_only(self._precision_entries())
+        if entries.ndim == 1:
+            return sparse_array(starts, columns, entries)
         matrices = np.empty(self.batch_shape, dtype=object)
         for index in np.ndindex(self.batch_shape):
             matrices[index] = sparse_array(starts, columns, entries[index])
-        return read_only(matrices)[()]
+        return read_only(matrices)
 
     @cached_property
     def partial_correlation(self) -> FloatArray:
         """The dense correlations of each pair given all the others, with unit diagonal."""
-        scales = np.sqrt(np.diagonal(self.precision, axis1=-2, axis2=-1))
-        partial: FloatArray = 0.0 - self.precision / (scales[..., :, None] * scales[..., None, :])
-        partial[..., range(self.p), range(self.p)] = scales / scales
-        return read_only(partial.clip(-1, 1, out=partial))
+        return self._dense(
+            "partial_correlation",
+            lambda: _core.graph.whole_precision(self._support, self._precision_entries(), True),
+        )
 
     @property
     def entropy(self) -> FloatArray:
@@ -112,7 +112,11 @@ class GraphModel(Immutable):
             A float64 array of the result's shape, which is filled and returned.
         """
         wanted = request(size, rng, start, self.mean.shape, out)
-        return _core.graph.draw(self._support, self._factor, self.mean, wanted, out)
+        return _core.graph.draw(*self._sampler, self.mean, wanted, out)
+
+    @property
+    def _sampler(self) -> tuple[_core.graph.Pattern | None, FloatArray]:
+        return self._support, self._factor
 
     def squared_mahalanobis(self, x: ArrayLike) -> FloatArray:
         """(x - mean)ᵀ precision (x - mean) for points of shape ``(..., p)``."""
@@ -121,7 +125,14 @@ class GraphModel(Immutable):
 
     def logpdf(self, x: ArrayLike) -> FloatArray:
         """The log density at points of shape ``(..., p)``."""
-        return -(self.squared_mahalanobis(x) + (self.p * math.log(2 * math.pi) + self.logdet)) / 2
+        densities = self.squared_mahalanobis(x)
+        densities += self._log_normalizer
+        densities *= -0.5
+        return densities
+
+    @cached_property
+    def _log_normalizer(self) -> FloatArray:
+        return self.p * math.log(2 * math.pi) + self.logdet
 
     def to_gaussian(self) -> Gaussian:
         """The same law as a dense `covara.Gaussian`, which has marginals and conditionals."""
@@ -135,6 +146,9 @@ class GraphModel(Immutable):
 
     def _precision_entries(self) -> FloatArray:
         return _core.graph.precision(self._support, self._factor, False)
+
+    def _dense_cov(self) -> FloatArray:
+        return _core.graph.covariance(self._support, self._factor, self._known)
 
     def _dense_precision(self) -> FloatArray:
         return _core.graph.precision(self._support, self._factor, True)

@@ -54,7 +54,8 @@ class LassoPath(Immutable):
     def cv(self, folds: int = 5, *, rng: Rng = None) -> FloatArray:
         """The negative log-likelihood of a held-out row at each penalty, averaged over all rows.
 
-        Row i is in fold i mod `folds`, unless `rng` is given to shuffle the rows first.
+        Row i is in fold i mod `folds`, unless `rng` is given to shuffle the rows first. On the
+        partial scale, the value is infinite where some fold has no solution.
         """
         if self._rows is None:
             raise TypeError("cross-validation needs the rows, but x was a Moments; use the EBIC")
@@ -65,11 +66,12 @@ class LassoPath(Immutable):
         order = (
             np.arange(n) if rng is None else np.random.default_rng(resolve_seed(rng)).permutation(n)
         )
-        losses = np.zeros(len(self))
+        losses, penalties = np.zeros(len(self)), self.penalties.tolist()
         for fold in range(folds):
             held_out = order % folds == fold
-            models = self._trained_on(self._rows[~held_out]).fits(self.penalties.tolist())
-            losses += [_loss(model, self._rows[held_out]) for model in models]
+            trained, rows = self._trained_on(self._rows[~held_out]), self._rows[held_out]
+            found = {fit.penalty: _loss(fit, rows) for fit in trained.fits(penalties, may_end=True)}
+            losses += [found.get(penalty, math.inf) for penalty in penalties]
         return losses / n
 
     def best(
@@ -143,7 +145,8 @@ def lasso_path(
     x : data
     penalties : array_like of shape (k,), optional
         By default 30, descending evenly in the logarithm from the least that gives no edges to a
-        hundredth of that, or to a tenth if there are no more rows than variables.
+        hundredth of that, or to a tenth if there are no more rows than variables. On the partial
+        scale they end early if there is no solution further down.
     scale, tol, nan_policy
         As for `lasso`.
 
@@ -166,10 +169,10 @@ def lasso_path(
         if values.ndim > 1 or values.size == 0:
             raise ValueError(f"penalties must be one or more numbers, but has shape {values.shape}")
         checked_penalty(values.min(), "penalties")
-    models = tuple(problem.fits(values.tolist()))
+    models = tuple(problem.fits(values.tolist(), may_end=penalties is None))
     path = LassoPath.__new__(LassoPath)
     path._set(
-        penalties=values,
+        penalties=values[: len(models)],
         models=models,
         edge_counts=np.array([model.graph.edge_count for model in models]),
         names=data.names,

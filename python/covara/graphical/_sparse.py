@@ -18,8 +18,8 @@ MAX_ENTRIES = 2**31 - 1
 class Rows(NamedTuple):
     """A square matrix, or its transpose, with each row's columns ascending."""
 
-    starts: Indices
-    columns: Indices
+    starts: NDArray[np.uint32 | np.int64]
+    columns: NDArray[np.uint32 | np.int64]
     values: RealArray
 
 
@@ -55,13 +55,17 @@ def stored_rows(matrix: Any, name: str) -> Rows:
         matrix.sum_duplicates()
     used = slice(matrix.nnz)
     values = real_array(matrix.data[used], name)
-    return Rows(indices(matrix.indptr), indices(matrix.indices[used]), values)
+    return Rows(_either_width(matrix.indptr), _either_width(matrix.indices[used]), values)
+
+
+def _either_width(numbers: NDArray[Any]) -> NDArray[np.uint32 | np.int64]:
+    return np.ascontiguousarray(numbers) if numbers.dtype == np.int64 else indices(numbers)
 
 
 def marked_rows(mask: NDArray[np.bool_]) -> tuple[Indices, Indices]:
     """The starts and columns of the true entries of a square matrix."""
-    rows, columns = np.nonzero(mask)
-    return indices(np.searchsorted(rows, np.arange(len(mask) + 1))), indices(columns)
+    p, places = len(mask), mask.ravel().nonzero()[0]
+    return indices(places.searchsorted(np.arange(p + 1) * p)), indices(places % max(p, 1))
 
 
 def sparse_array(starts: Indices, columns: Indices, values: NDArray[Any]) -> Any:

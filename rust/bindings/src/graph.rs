@@ -2,20 +2,39 @@
 
 mod models;
 
-use covara::graph::{Elimination, Rows};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use std::borrow::Cow;
+
+use covara::Context;
+use covara::graph::{Elimination, Graph, Rows};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyDict, PyList, PyString};
 
+use crate::arrays::Input;
 use crate::errors::OrRaise;
+use crate::linalg::square;
 use crate::runtime::run_sized;
 
 /// Contiguous node or entry numbers.
 type Indices<'py> = PyReadonlyArray1<'py, u32>;
 type NewIndices<'py> = Bound<'py, PyArray1<u32>>;
 
-fn rows<'a>(starts: &'a Indices, columns: &'a Indices) -> PyResult<Rows<'a>> {
-    Ok(Rows { starts: starts.as_slice()?, columns: columns.as_slice()? })
+/// The index arrays of a SciPy matrix, which come in two widths.
+#[derive(FromPyObject)]
+pub enum Stored<'py> {
+    Narrow(Indices<'py>),
+    Wide(PyReadonlyArray1<'py, i64>),
+}
+
+impl Stored<'_> {
+    /// The numbers in 32 bits. If they are the `likely` ones, they need no copy.
+    fn narrow<'a>(&'a self, likely: &'a [u32]) -> PyResult<Cow<'a, [u32]>> {
+        match self {
+            Self::Narrow(numbers) => Ok(numbers.as_slice()?.into()),
+            Self::Wide(numbers) => covara::graph::narrowed(numbers.as_slice()?, likely).or_raise(),
+        }
+    }
 }
 
 /// Long results go as arrays: PyO3 and rust-numpy panic when a conversion runs out of memory.
@@ -34,9 +53,30 @@ fn sized(nodes: Vec<u32>) -> impl Iterator<Item = u32> {
     [nodes.len() as u32].into_iter().chain(nodes)
 }
 
+/// The positions of `nodes`, if each is an integer below `count` or one of the names `by_name`.
+#[pyfunction]
+fn positions<'py>(
+    nodes: &Bound<'py, PyList>,
+    count: u32,
+    by_name: &Bound<'py, PyDict>,
+) -> PyResult<Option<NewIndices<'py>>> {
+    let mut positions = covara::simd::filled(nodes.len(), 0).or_raise()?;
+    for (position, node) in positions.iter_mut().zip(nodes) {
+        let number = match node.is_instance_of::<PyString>() {
+            true => by_name.get_item(node)?,
+            false => Some(node).filter(|node| !node.is_instance_of::<PyBool>()),
+        };
+        match number.and_then(|number| number.extract().ok()) {
+            Some(number) if number < count => *position = number,
+            _ => return Ok(None),
+        }
+    }
+    Ok(Some(positions.into_pyarray(nodes.py())))
+}
+
 /// A graph whose nodes are numbers.
 #[pyclass(frozen, module = "covara._core.graph")]
-pub struct Pattern(covara::graph::Graph);
+pub struct Pattern(Graph);
 
 impl Pattern {
     fn size(&self) -> usize {
@@ -54,24 +94,39 @@ impl Pattern {
 
 #[pymethods]
 impl Pattern {
+    /// The graph, and the first node that an edge joins to itself.
     #[staticmethod]
-    fn from_edges(py: Python, nodes: usize, ends: Indices) -> PyResult<Self> {
+    fn from_edges(py: Python, nodes: usize, ends: Indices) -> PyResult<(Self, Option<u32>)> {
         let edges = ends.as_slice()?.as_chunks().0;
-        let build =
-            |context: covara::Context| covara::graph::Graph::from_edges(context, nodes, edges);
-        run_sized(py, nodes.saturating_add(edges.len()), build).map(Self)
+        let build = |context: Context| Graph::from_edges(context, nodes, edges);
+        let graph = run_sized(py, nodes.saturating_add(edges.len()), build)?;
+        Ok((Self(graph), edges.iter().find(|[a, b]| a == b).map(|edge| edge[0])))
     }
 
     #[staticmethod]
-    fn from_rows(py: Python, name: &str, starts: Indices, columns: Indices) -> PyResult<Self> {
-        let rows = rows(&starts, &columns)?;
-        let build = |context: covara::Context| covara::graph::Graph::from_rows(context, name, rows);
+    fn from_cliques(py: Python, nodes: usize, starts: Indices, members: Indices) -> PyResult<Self> {
+        let cliques = Rows { starts: starts.as_slice()?, columns: members.as_slice()? };
+        let build = |context: Context| Graph::from_cliques(context, nodes, cliques);
+        run_sized(py, nodes.saturating_add(cliques.columns.len().pow(2) / 64), build).map(Self)
+    }
+
+    #[staticmethod]
+    fn from_known(partial: &Input) -> PyResult<Self> {
+        let stack = square(partial, "partial")?;
+        run_sized(partial.py(), partial.len(), |context| Graph::from_known(context, &stack))
+            .map(Self)
+    }
+
+    #[staticmethod]
+    fn from_rows(py: Python, name: &str, starts: Stored, columns: Stored) -> PyResult<Self> {
+        let rows = Rows { starts: &starts.narrow(&[])?, columns: &columns.narrow(&[])? };
+        let build = |context: Context| Graph::from_rows(context, name, rows);
         run_sized(py, rows.columns.len(), build).map(Self)
     }
 
     #[staticmethod]
     fn banded(nodes: usize, width: usize) -> PyResult<Self> {
-        covara::graph::Graph::banded(nodes, width).or_raise().map(Self)
+        Graph::banded(nodes, width).or_raise().map(Self)
     }
 
     #[getter]
@@ -144,10 +199,11 @@ impl Pattern {
 #[pymodule]
 pub mod graph {
     #[pymodule_export]
-    use super::Pattern;
-    #[pymodule_export]
     use super::models::{
-        complete, complete_sparse, covariance, draw, factorize_precision, fit_covariance_graph,
-        lasso, mean_products, precision, squared_distances,
+        centre_variables, complete, complete_sparse, covariance, draw, factorize_precision,
+        fit_ar1, fit_covariance_graph, lasso, mean_products, precision, squared_distances,
+        whole_precision,
     };
+    #[pymodule_export]
+    use super::{Pattern, positions};
 }

@@ -73,6 +73,28 @@ pub enum Fault {
         /// The entry's column.
         column: usize,
     },
+    /// An entry of a partial matrix is known, and its mirror image is not.
+    #[error(
+        "has an asymmetric pattern: entry ({column}, {row}) is known but entry ({row}, {column}) \
+         is NaN; fill in both triangles"
+    )]
+    OneSided {
+        /// The row of the unknown entry.
+        row: usize,
+        /// Its column.
+        column: usize,
+    },
+    /// A partial matrix does not have the known entries of the first in its stack.
+    #[error(
+        "differs from the first matrix in whether entry ({row}, {column}) is known; a stack must \
+         have one pattern, or be given a graph"
+    )]
+    OtherPattern {
+        /// The entry's row.
+        row: usize,
+        /// The entry's column.
+        column: usize,
+    },
     /// An entry differs from its mirror image by more than rounding explains.
     #[error(
         "is not symmetric: entry ({row}, {column}) is {upper:?} but entry ({column}, {row}) is \

@@ -1,15 +1,15 @@
 //! Models on a graph, which Python holds as arrays of factors.
 
 use covara::array::{Stack, broadcast};
-use covara::graph::{self, Completions, Obstacle};
+use covara::graph::{self, Completions, Obstacle, Rows};
 use covara::{Context, Seed};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use super::{Indices, Pattern, rows};
+use super::{Pattern, Stored};
 use crate::arrays::{Input, Output, view};
 use crate::errors::OrRaise;
-use crate::linalg::{Any, Out, fill_one, options, square};
+use crate::linalg::{Any, Out, fill, fill_one, options, square};
 use crate::runtime::{run, run_sized};
 
 type Values<'py> = PyReadonlyArray1<'py, f64>;
@@ -36,8 +36,7 @@ impl Pattern {
     ) -> PyResult<Outcome<'py>> {
         let (slots, chordal) = (self.slot_count(py)?, self.is_chordal(py)?);
         let new = |item: &[usize]| Output::new(py, &[batch, item].concat());
-        let mut outputs =
-            [new(&[slots])?, new(&[if chordal { slots } else { 0 }])?, new(&[])?, new(&[])?];
+        let mut outputs = [new(&[slots])?, new(&[slots])?, new(&[])?, new(&[])?];
         let [factor, known, logdet, residual] = outputs.each_mut().map(Output::values);
         let numbers = if chordal { factor.len() } else { usize::MAX };
         let out = Completions { factor, known, logdet, residual };
@@ -58,25 +57,28 @@ impl Pattern {
 pub fn complete<'py>(
     pattern: &Pattern,
     partial: &Input<'py>,
+    weight: f64,
     epsilon: f64,
     nan: bool,
 ) -> PyResult<Outcome<'py>> {
     let stack = square(partial, "partial")?;
     let settings = (epsilon, options((nan, None)).on_error);
     pattern.completions(partial.py(), stack.batch(), |context, out| {
-        graph::complete(context, &pattern.0, &stack, settings, out)
+        graph::complete(context, &pattern.0, (&stack, weight), settings, out)
     })
 }
 
 #[pyfunction]
 pub fn complete_sparse<'py>(
     pattern: &Pattern,
-    starts: Indices<'py>,
-    columns: Indices<'py>,
+    starts: Stored<'py>,
+    columns: Stored<'py>,
     values: Values<'py>,
     epsilon: f64,
 ) -> PyResult<Outcome<'py>> {
-    let stored = (rows(&starts, &columns)?, values.as_slice()?);
+    let own = pattern.0.rows();
+    let (starts, columns) = (starts.narrow(own.starts)?, columns.narrow(own.columns)?);
+    let stored = (Rows { starts: &starts, columns: &columns }, values.as_slice()?);
     pattern.completions(values.py(), &[], |context, out| {
         Ok(graph::complete_sparse(context, &pattern.0, stored, epsilon, out)?
             .map(|obstacle| (0, obstacle)))
@@ -104,6 +106,18 @@ pub fn precision<'py>(pattern: &Pattern, factor: &Input<'py>, dense: bool) -> Py
 }
 
 #[pyfunction]
+pub fn whole_precision<'py>(
+    pattern: &Pattern,
+    entries: &Input<'py>,
+    partial: bool,
+) -> PyResult<Any<'py>> {
+    let stack = vectors(entries, "entries")?;
+    fill_one((&stack, &[entries]), &[pattern.nodes(); 2], None, |context, out| {
+        graph::whole_precision(context, &pattern.0, &stack, partial, out)
+    })
+}
+
+#[pyfunction]
 pub fn covariance<'py>(
     pattern: &Pattern,
     factor: &Input<'py>,
@@ -117,7 +131,7 @@ pub fn covariance<'py>(
 
 #[pyfunction]
 pub fn draw<'py>(
-    pattern: &Pattern,
+    pattern: Option<&Pattern>,
     factor: &Input<'py>,
     mean: &Input<'py>,
     request: (Vec<usize>, u128, u64),
@@ -128,7 +142,13 @@ pub fn draw<'py>(
     let (factors, means, values) =
         (vectors(factor, "factor")?, vectors(mean, "mean")?, output.values());
     run_sized(factor.py(), values.len(), |context| {
-        graph::draw(context, &pattern.0, (&factors, &means), (Seed(seed), start), values)
+        graph::draw(
+            context,
+            pattern.map(|pattern| &pattern.0),
+            (&factors, &means),
+            (Seed(seed), start),
+            values,
+        )
     })?;
     output.finish()
 }
@@ -146,6 +166,26 @@ pub fn squared_distances<'py>(
     broadcast(&mut [&mut points, &mut factors]).or_raise()?;
     fill_one((&points, &[x]), &[], None, |context, out| {
         graph::squared_distances(context, &pattern.0, (&factors, &means), &points, out)
+    })
+}
+
+#[pyfunction]
+pub fn centre_variables<'py>(x: &Input<'py>) -> PyResult<[Any<'py>; 3]> {
+    let data = view(x, "x")?.matrices().or_raise()?;
+    let shapes = [&[data.columns, data.rows][..], &[data.columns], &[data.columns]];
+    fill((&data, &[x]), shapes, None, |context, outs| graph::centre_variables(context, &data, outs))
+}
+
+#[pyfunction]
+pub fn fit_ar1<'py>(
+    x: &Input<'py>,
+    cov: Option<&Input<'py>>,
+    mean: Option<f64>,
+) -> PyResult<[Any<'py>; 3]> {
+    let series = view(x, "x")?.matrices().or_raise()?;
+    let covs = cov.map(|cov| square(cov, "cov")).transpose()?;
+    fill((&series, &[x]), [&[]; 3], None, |context, outs| {
+        graph::fit_ar1(context, (&series, covs.as_ref()), mean, outs)
     })
 }
 
@@ -178,19 +218,22 @@ pub fn lasso<'py>(
     correlation: Values<'py>,
     weights: Option<Values<'py>>,
     penalties: Vec<f64>,
-    partial: bool,
-    tolerance: f64,
+    settings: (usize, bool, f64),
+    may_end: bool,
 ) -> PyResult<Vec<Solution<'py>>> {
     let (py, correlation) = (correlation.py(), correlation.as_slice()?);
     let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
+    let (rank, partial, tolerance) = settings;
     let problem = graph::lasso::Problem {
+        rank,
         p: correlation.len().isqrt(),
         correlation,
         weights,
         partial,
         tolerance,
     };
-    let solutions = run(py, |context| graph::lasso::solve_path(context, problem, &penalties))?;
+    let solutions =
+        run(py, |context| graph::lasso::solve_path(context, problem, &penalties, may_end))?;
     let convert = |solution: graph::lasso::Solution| {
         let graph::lasso::Solution {
             graph,

@@ -4,8 +4,8 @@
 //! are the last rows of the inverse of the Cholesky factor of its block. A block that is not
 //! positive definite leaves rows that are not finite, which [`screen`] finds.
 
-use super::Elimination;
-use super::fronts::{Separators, load};
+use super::fronts::Separators;
+use super::{Elimination, algebra};
 use crate::array::Array;
 use crate::dense::blas::{self, Matrix};
 use crate::dense::tiles::{
@@ -17,14 +17,12 @@ use crate::{Context, Error, Result};
 
 /// Factorises eight fronts, one in each lane.
 pub(super) struct Kernel<S: Simd> {
-    front: Vec<Lanes<S>>,
-    tiles: Vec<Lanes<S>>,
-    reciprocals: Vec<Lanes<S>>,
-    scratch: Vec<Lanes<S>>,
-    /// For tiles of side 1 to 4, where each entry of a front lies.
+    tiles: Buffer<S>,
+    /// Reciprocal pivots, variances, and a row of tiles.
+    scratch: Buffer<S>,
+    /// For tiles of side 1 to 4, where each entry of a front lies. They grow as they are needed.
     places: [Vec<u32>; 4],
     separator: Vec<u32>,
-    variances: Vec<Lanes<S>>,
     /// At least the sum of the Σ_ii Θ_ii so far, and so a first, free [`screen`].
     inflation: Lanes<S>,
 }
@@ -33,35 +31,44 @@ impl<S: Simd> Kernel<S> {
     /// Room for cliques of up to `largest` variables.
     pub fn new(simd: S, largest: usize) -> Result<Self> {
         let padded = (largest + 2).next_multiple_of(4);
-        let lanes = |len| filled(len, splat(simd, 0.0));
-        let entries = || (0..padded).flat_map(|i| (0..=i).map(move |j| (i, j)));
         Ok(Self {
-            front: lanes(triangle(padded))?,
-            tiles: lanes(16 * triangle(padded / 4))?,
-            reciprocals: lanes(padded)?,
-            scratch: lanes(4 * padded)?,
-            places: [1, 2, 3, 4]
-                .map(|side| entries().map(|(i, j)| slot(side, i, j) as u32).collect()),
+            tiles: Buffer::zeros(simd, 16 * triangle(padded / 4))?,
+            scratch: Buffer::zeros(simd, 6 * padded)?,
+            places: Default::default(),
             separator: Vec::new(),
-            variances: lanes(padded)?,
             inflation: splat(simd, 0.0),
         })
     }
 
-    /// Replaces rows `first..size` of the fronts by those of U, and adds to `inflation`.
-    #[simd]
-    fn factorize(&mut self, simd: S, first: usize, size: usize) {
-        let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
-        let Self { front, tiles, reciprocals, scratch, variances, .. } = self;
+    /// The tiles, and the place there of each entry of a front of this `size`.
+    #[inline(always)]
+    fn front(&mut self, size: usize) -> (&mut [Lanes<S>], &[u32]) {
         let side = tile_side::<S>(size);
+        let (padded, places) =
+            (whole_tiles(side, size + side - 1) * side, &mut self.places[side - 1]);
+        if places.len() < triangle(padded) {
+            *places = places_in_tiles(side, padded);
+        }
+        (&mut self.tiles, &places[..triangle(size)])
+    }
+
+    /// Sets `out` to rows `first..size` of U for the [`Kernel::front`], and adds to `inflation`.
+    #[inline(always)]
+    fn factorize(&mut self, simd: S, first: usize, size: usize, mut out: &mut [Lanes<S>]) {
+        let (zero, side, tiles) = (splat(simd, 0.0), tile_side::<S>(size), &mut *self.tiles);
         let rows = whole_tiles(side, size + side - 1);
         let (padded, places) = (rows * side, &self.places[side - 1]);
-        pad(front, size..padded, zero, one);
-        for (&entry, &place) in front[..triangle(padded)].iter().zip(places) {
-            tiles[place as usize] = entry;
+        let (reciprocals, scratch) = self.scratch.split_at_mut(padded);
+        let (variances, scratch) = scratch.split_at_mut(size);
+        for &place in &places[triangle(size)..triangle(padded)] {
+            tiles[place as usize] = zero;
         }
-        for i in 0..size {
-            variances[i] = front[triangle(i) + i];
+        for i in 0..padded {
+            let diagonal = &mut tiles[places[triangle(i) + i] as usize];
+            match variances.get_mut(i) {
+                Some(variance) => *variance = *diagonal,
+                None => *diagonal = zero + 1.0,
+            }
         }
         with_side!(
             side,
@@ -72,21 +79,24 @@ impl<S: Simd> Kernel<S> {
             with_side!(side, invert_unit(simd, tiles, 0, rows, &mut Lookahead::default()));
         }
         for i in first..size {
-            let (row, scale) = (&mut front[triangle(i)..][..=i], reciprocals[i].sqrt());
+            let (row, scale) =
+                (out.split_off_mut(..=i).expect("a slot each"), reciprocals[i].sqrt());
+            let mut sum = zero;
             if few {
                 let unit = &mut scratch[..whole_tiles(side, i + side) * side];
                 unit.fill(zero);
                 unit[i] = scale;
                 with_side!(side, backward(simd, tiles, unit));
-                row.copy_from_slice(&unit[..=i]);
-            } else {
-                for (entry, &place) in row.iter_mut().zip(&places[triangle(i)..]) {
-                    *entry = tiles[place as usize] * scale;
+                for ((entry, &value), &variance) in row.iter_mut().zip(&*unit).zip(&*variances) {
+                    (*entry, sum) = (value, (value * value).mul_add(variance, sum));
                 }
-            }
-            let mut sum = zero;
-            for (&entry, &variance) in row.iter().zip(variances.iter()) {
-                sum = (entry * entry).mul_add(variance, sum);
+            } else {
+                for ((entry, &place), &variance) in
+                    row.iter_mut().zip(&places[triangle(i)..]).zip(&*variances)
+                {
+                    *entry = tiles[place as usize] * scale;
+                    sum = (*entry * *entry).mul_add(variance, sum);
+                }
             }
             self.inflation += sum.abs();
         }
@@ -102,14 +112,21 @@ impl<S: Simd> Kernel<S> {
         factor: &mut [Lanes<S>],
     ) -> Lanes<S> {
         self.inflation = splat(simd, 0.0);
-        for number in 0..separators.layout.clique_count() {
-            let clique = separators.layout.clique(number);
+        let mut scratch = std::mem::take(&mut self.separator);
+        for (number, clique) in separators.layout.cliques().enumerate() {
             let (first, size) = (clique.separator().len(), clique.members.len());
-            let separator = separators.slots(number, &mut self.separator);
-            load(known, separator, &known[clique.slots.clone()], &mut self.front);
-            self.factorize(simd, first, size);
-            factor[clique.slots].copy_from_slice(&self.front[triangle(first)..triangle(size)]);
+            let (tiles, places) = self.front(size);
+            for (&place, &slot) in places.iter().zip(separators.slots(number, &mut scratch)) {
+                tiles[place as usize] = known[slot as usize];
+            }
+            for (&place, &entry) in
+                places[triangle(first)..].iter().zip(&known[clique.slots.clone()])
+            {
+                tiles[place as usize] = entry;
+            }
+            self.factorize(simd, first, size, &mut factor[clique.slots]);
         }
+        self.separator = scratch;
         self.inflation
     }
 
@@ -121,7 +138,7 @@ impl<S: Simd> Kernel<S> {
         (separators, numbers): (&Separators, &[(usize, usize)]),
         known: &[f64],
         (factor, offset): (&mut [f64], usize),
-        staging: &mut Vec<f64>,
+        (staging, rows): (&mut Vec<f64>, &mut [Lanes<S>]),
     ) {
         let layout = separators.layout;
         let size = numbers[numbers.len() - 1].0;
@@ -131,13 +148,28 @@ impl<S: Simd> Kernel<S> {
             let clique = layout.clique(number);
             first = first.min(clique.separator().len());
             separators.read(number, &clique, known, front);
-            pad(front, clique.members.len()..size, 0.0, 1.0);
+            // A smaller clique is joined by independent variables.
+            for i in clique.members.len()..size {
+                front[triangle(i)..][..i].fill(0.0);
+                front[triangle(i) + i] = 1.0;
+            }
         }
         let lane =
             |lane: usize| bytemuck::cast_slice(&staging[lane.min(numbers.len() - 1) * len..]);
-        gather(simd, std::array::from_fn(lane), &mut self.front[..len]);
-        self.factorize(simd, first, size);
-        let rows = &self.front[triangle(first)..len];
+        let (tiles, places) = self.front(size);
+        gather_with(
+            simd,
+            &std::array::from_fn(lane),
+            len,
+            #[inline(always)]
+            |at, entries| {
+                for (&place, &entry) in places[at..at + entries.len()].iter().zip(entries) {
+                    tiles[place as usize] = entry
+                }
+            },
+        );
+        let rows = &mut rows[..len - triangle(first)];
+        self.factorize(simd, first, size, rows);
         scatter_all(simd, rows, &mut staging[..numbers.len() * rows.len()]);
         for (&(_, number), rows) in numbers.iter().zip(staging.chunks_exact(rows.len())) {
             let clique = layout.clique(number);
@@ -148,51 +180,63 @@ impl<S: Simd> Kernel<S> {
     }
 }
 
-/// Makes some rows of a front those of independent variables.
-#[inline(always)]
-fn pad<T: Copy>(front: &mut [T], rows: std::ops::Range<usize>, zero: T, one: T) {
-    for i in rows {
-        front[triangle(i)..][..i].fill(zero);
-        front[triangle(i) + i] = one;
-    }
+#[cold]
+fn places_in_tiles(side: usize, size: usize) -> Vec<u32> {
+    let mut places = Vec::with_capacity(triangle(size));
+    (0..size).for_each(|i| places.extend((0..i + 1).map(|j| slot(side, i, j) as u32)));
+    places
 }
 
-/// A clique's block as a full symmetric matrix.
-pub(super) fn block(separators: &Separators, number: usize, known: &[f64]) -> Result<Vec<f64>> {
+/// Sets `block` to a clique's, as a full symmetric matrix.
+fn read_block(
+    separators: &Separators,
+    number: usize,
+    known: &[f64],
+    block: &mut Matrix,
+) -> Result<()> {
     let clique = separators.layout.clique(number);
     let size = clique.members.len();
-    let mut block = filled(size * size, 0.0)?;
-    separators.read(number, &clique, known, &mut block);
+    block.reshape(size, size)?;
+    let (values, stride) = block.raw();
+    separators.read(number, &clique, known, values);
     for i in (0..size).rev() {
-        block.copy_within(triangle(i)..triangle(i + 1), i * size);
+        values.copy_within(triangle(i)..triangle(i + 1), i * stride);
     }
-    for i in 0..size {
-        (0..i).for_each(|j| block[j * size + i] = block[i * size + j]);
-    }
-    Ok(block)
+    mirror_rows(values, 0..size, stride);
+    Ok(())
 }
 
 /// One large clique's own rows of U.
 fn factorize_large(
     context: Context,
-    separators: &Separators,
-    number: usize,
+    (separators, number): (&Separators, usize),
     known: &[f64],
-    out: &mut [f64],
+    [block, rows]: &mut [Matrix; 2],
+    mut out: &mut [f64],
 ) -> Result<()> {
     let clique = separators.layout.clique(number);
     let (first, size) = (clique.separator().len(), clique.members.len());
-    let mut block = block(separators, number, known)?;
-    let mut lower = blas::MatMut::from_column_major_slice_mut(&mut block, size, size);
-    if !blas::eliminate(context, blas::ReborrowMut::rb_mut(&mut lower), size)? {
+    read_block(separators, number, known, block)?;
+    if !algebra::factorize(context, block)? {
         out.fill(f64::NAN);
         return Ok(());
     }
-    let mut rows = Matrix::zeros(size, size - first)?;
-    (first..size).for_each(|i| rows.column_mut(i - first)[i] = 1.0);
-    blas::solve_transposed(context, lower.as_ref(), rows.view_mut())?;
+    let (columns, skipped) = if 4 * (size - first) <= size {
+        rows.reshape(size, size - first)?;
+        rows.raw().0.fill(0.0);
+        (first..size).for_each(|i| rows.column_mut(i - first)[i] = 1.0);
+        blas::solve_transposed(context, block.view(), rows.view_mut())?;
+        (rows, first)
+    } else {
+        blas::invert_lower(context, block.view_mut())?;
+        let (values, stride) = block.raw();
+        mirror_upper(values, size, stride);
+        (block, 0)
+    };
     for i in first..size {
-        out[triangle(i) - triangle(first)..][..=i].copy_from_slice(&rows.column(i - first)[..=i]);
+        out.split_off_mut(..=i)
+            .expect("a slot each")
+            .copy_from_slice(&columns.column(i - skipped)[..=i]);
     }
     Ok(())
 }
@@ -213,19 +257,36 @@ pub(super) fn factorize(
     for number in 0..layout.clique_count() {
         let clique = layout.clique(number);
         work += (clique.members.len() + 16).saturating_pow(3);
-        let full = work > 1 << 25 && (number + 1 - start).is_multiple_of(LANES);
+        let whole = (number + 1 - start).is_multiple_of(LANES);
+        let full = work > 1 << 25 && (whole || clique.members.len() > LARGEST_IN_LANES);
         if full || number + 1 == layout.clique_count() {
             let len = clique.slots.end - layout.clique(start).slots.start;
             tasks.push((start..number + 1, factor.split_off_mut(..len).expect("a slot each")));
             (start, work) = (number + 1, 0);
         }
     }
-    let inner = if tasks.len() == 1 { context } else { context.serial() };
-    let largest = layout.largest_clique().min(LARGEST_IN_LANES);
-    with_simd!(simd => context.fold(
+    // The threads share out the tasks, unless one clique is most of the work.
+    let cubes: f64 = tasks
+        .iter()
+        .map(|(numbers, _)| (layout.clique(numbers.end - 1).members.len() as f64).powi(3))
+        .sum();
+    let (outer, inner) =
+        match tasks.len() == 1 || (layout.largest_clique() as f64).powi(3) > 0.6 * cubes.max(1e8) {
+            true => (context.serial(), context),
+            false => (context, context.serial()),
+        };
+    let sizes = layout.cliques().map(|clique| clique.members.len());
+    let largest = match layout.largest_clique() {
+        size if suits_lanes(size, layout.clique_count().min(LANES)) => size,
+        _ => sizes
+            .filter(|&size| suits_lanes(size, layout.clique_count().min(LANES)))
+            .max()
+            .unwrap_or(0),
+    };
+    with_simd!(simd => outer.fold(
         tasks.into_iter(),
-        || Ok((Kernel::new(simd, largest)?, Vec::new())),
-        |(kernel, staging), (numbers, factor)| {
+        || Ok((Kernel::new(simd, largest)?, Vec::new(), Buffer::zeros(simd, triangle(largest))?, Default::default())),
+        |(kernel, staging, rows, room), (numbers, factor)| {
             let offset = layout.clique(numbers.start).slots.start;
             let mut numbers: Vec<(usize, usize)> = numbers.map(|number| (layout.clique(number).members.len(), number)).collect();
             numbers.sort_by_key(|&(size, _)| size);
@@ -236,12 +297,12 @@ pub(super) fn factorize(
                 if size <= largest && suits_lanes(size, count) {
                     let group;
                     (rest, group) = rest.split_at(rest.len().saturating_sub(LANES));
-                    kernel.across_cliques(simd, (separators, group), known, (factor, offset), staging);
+                    kernel.across_cliques(simd, (separators, group), known, (factor, offset), (staging, rows));
                 } else {
                     inner.check()?;
                     let slots = layout.clique(last).slots;
                     let out = &mut factor[slots.start - offset..slots.end - offset];
-                    factorize_large(inner, separators, last, known, out)?;
+                    factorize_large(inner, (separators, last), known, room, out)?;
                     kernel.inflation += f64::INFINITY;
                     rest = &rest[..rest.len() - 1];
                 }
@@ -251,18 +312,19 @@ pub(super) fn factorize(
     ).map(|states| states.iter().map(|state| state.0.inflation.reduce_sum()).sum()))
 }
 
-/// Sets `inflations` to Σ_ii Θ_ii by position.
+/// Σ_ii Θ_ii by position.
 ///
 /// No variable keeps less of its variance given a clique than given all the others, so a clique
 /// is positive definite if these are finite and not huge for its members.
-pub(super) fn screen(layout: &Elimination, known: &[f64], factor: &[f64], inflations: &mut [f64]) {
-    inflations.fill(0.0);
+pub(super) fn screen(layout: &Elimination, known: &[f64], factor: &[f64]) -> Result<Vec<f64>> {
+    let mut inflations = zeros(layout.order.len())?;
     for (entry, &column) in factor.iter().zip(layout.lower().columns) {
         inflations[column as usize] += entry * entry;
     }
     for (position, inflation) in inflations.iter_mut().enumerate() {
         *inflation *= known[layout.diagonal(position)];
     }
+    Ok(inflations)
 }
 
 /// The first clique that is not positive definite, of those that [`screen`] left in doubt.
@@ -278,8 +340,12 @@ pub(super) fn faulty_clique(
             continue;
         }
         context.check()?;
-        let block = block(separators, number, known)?;
-        let stack = Array::row_major("partial", &block, &[members.len(); 2]).matrices()?;
+        let mut block = Matrix::default();
+        read_block(separators, number, known, &mut block)?;
+        let (values, stride) = block.raw();
+        let mut array = Array::row_major("partial", values, &[members.len(), stride]);
+        array.shape[1] = members.len();
+        let stack = array.matrices()?;
         let options = Options { rtol: Some(rtol), ..Options::default() };
         match dense::logdet(context, &stack, options, &mut [0.0]) {
             Err(Error::Matrix { .. }) => return Ok(Some(number)),

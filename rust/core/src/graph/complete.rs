@@ -3,12 +3,12 @@
 use std::sync::{Mutex, PoisonError};
 
 use super::closed_form::{self, Kernel, LARGEST_IN_LANES};
-use super::entries::{Placement, pick};
+use super::entries::{Placement, Reader, pick};
 use super::fronts::Separators;
 use super::sweeps::{self, Sweeps};
 use super::{Elimination, Graph, Rows, newton};
 use crate::array::Stack;
-use crate::dense::{Flags, Groups, Number, OnError, Outputs, Tolerance};
+use crate::dense::{Flags, Groups, Number, OnError, Outputs, Tolerance, suits_lanes};
 use crate::error::require;
 use crate::parallel::lock;
 use crate::simd::*;
@@ -32,7 +32,7 @@ pub enum Obstacle {
 pub struct Completions<'a> {
     /// The lower triangular U with Uᵀ U = Θ, by slot of [`Graph::layout`].
     pub factor: &'a mut [f64],
-    /// The known entries by slot if the graph is chordal, else nothing.
+    /// The covariance, by slot.
     pub known: &'a mut [f64],
     /// The log determinant of the covariance.
     pub logdet: &'a mut [f64],
@@ -57,17 +57,23 @@ pub fn complete_sparse(
     let problem = Problem::new(context, graph, epsilon, 1)?;
     let Completions { factor, known, logdet, residual } = out;
     let fault = |fault| Error::Matrix { argument: "partial", index: Vec::new(), fault };
-    problem.complete_one(context, (stored, values), &fault, [factor, known, logdet, residual])
+    problem.complete_one(
+        context,
+        (stored, values),
+        &fault,
+        false,
+        [factor, known, logdet, residual],
+    )
 }
 
 /// Completes a stack of dense matrices, whose entries off `graph` are ignored.
 ///
-/// Returns the number of the first matrix without a completion and the reason, unless `on_error`
+/// Each is multiplied by `weight` as it is read. Returns the number of the first matrix without a completion and the reason, unless `on_error`
 /// asks for NaN.
 pub fn complete(
     context: Context,
     graph: &Graph,
-    partial: &Stack,
+    (partial, weight): (&Stack, f64),
     (epsilon, on_error): (f64, OnError),
     out: Completions,
 ) -> Result<Option<(usize, Obstacle)>> {
@@ -77,10 +83,16 @@ pub fn complete(
     let slots = layout.slot_count();
     let outputs = Outputs {
         arrays: [out.factor, out.known, out.logdet, out.residual],
-        sizes: [slots, if problem.chordal { slots } else { 0 }, 1, 1],
+        sizes: [slots, slots, 1, 1],
     };
     let in_lanes = partial.len() >= 3
-        && graph.nodes() <= if problem.chordal { LARGEST_IN_LANES } else { sweeps::MOST_NODES };
+        && match problem.chordal {
+            true => {
+                graph.nodes() <= LARGEST_IN_LANES
+                    && suits_lanes(layout.largest_clique(), partial.len())
+            }
+            false => graph.nodes() <= sweeps::MOST_NODES,
+        };
     let passes = if problem.chordal { 1 } else { 30 };
     let groups = Groups {
         count: partial.len(),
@@ -90,10 +102,10 @@ pub fn complete(
     };
     let obstacles = Mutex::new(Vec::new());
     let alone = |context: Context, item, results: [&mut [f64]; 4]| {
-        let values = pick(partial, item, rows)?;
+        let values = pick(partial, item, rows, weight)?;
         let fault = |fault| partial.error(item, fault);
         let no_result = fault(Fault::Indefinite { variable: 0 });
-        match problem.complete_one(context, (rows, &values), &fault, results) {
+        match problem.complete_one(context, (rows, &values), &fault, in_lanes, results) {
             Ok(None) => Ok(()),
             Ok(Some(_)) | Err(Error::NoConvergence(_)) if on_error == OnError::Nan => {
                 Err(no_result)
@@ -108,9 +120,9 @@ pub fn complete(
     let outcome = with_simd!(simd => groups.run(
         context,
         outputs,
-        || in_lanes.then(|| Group::new(simd, context, &problem)).transpose(),
+        || in_lanes.then(|| Group::new(simd, context, &problem, partial)).transpose(),
         |group, context, first, results| match group {
-            Some(group) => group.complete(simd, context, &problem, (partial, first), results),
+            Some(group) => group.complete(simd, context, &problem, (partial, first, weight), results),
             None => Ok(1),
         },
         |_, context, item, results| alone(context, item, results),
@@ -145,35 +157,32 @@ impl<'a> Problem<'a> {
         Ok(Self { placement: Placement { graph, layout, asymmetry }, separators, chordal, rtol })
     }
 
+    /// A matrix that was `swept` in a group has been found too hard for that iteration.
     fn complete_one(
         &self,
         context: Context,
         (stored, values): (Rows, &[f64]),
         fault: &dyn Fn(Fault) -> Error,
+        swept: bool,
         [factor, known, logdet, residual]: [&mut [f64]; 4],
     ) -> Result<Option<Obstacle>> {
         let Placement { graph, layout, .. } = self.placement;
-        let mut by_node = filled(graph.nodes(), 0.0)?;
-        let mut spare = filled(factor.len() - known.len(), 0.0)?;
-        let known = if self.chordal { known } else { &mut spare };
-        let placed = if (stored.starts, stored.columns)
-            == (graph.rows().starts, graph.rows().columns)
-        {
-            self.placement.place(self.placement.sources(context)?, values, known, &mut by_node) == 0
-        } else {
-            stored.check("partial")?;
-            self.placement.place_stored(context, stored, values, known)?
-        };
-        if !placed {
+        if !self.placement.place(context, stored, values, known)? {
             return Err(fault(self.placement.diagnose(stored, values)));
         }
         if let Some(position) = (0..graph.nodes()).find(|&at| known[layout.diagonal(at)] <= 0.0) {
             return Ok(Some(Obstacle::Clique(vec![layout.order[position]])));
         }
+        // The error in the entries of all the cliques, if they can be had without Newton's method.
+        let filled_in = match (self.chordal, swept) {
+            (true, _) => Some(0.0),
+            (false, true) => None,
+            (false, false) => sweeps::fill_one(context, (graph, layout), known)?,
+        };
         let mut inflation = f64::INFINITY;
-        if self.chordal {
+        if let Some(change) = filled_in {
             inflation = closed_form::factorize(context, &self.separators, known, factor)?;
-            residual[0] = 0.0;
+            residual[0] = change;
         } else {
             match newton::solve(context, graph, &self.separators, (known, self.rtol), factor)? {
                 Ok(reached) => residual[0] = reached,
@@ -181,7 +190,7 @@ impl<'a> Problem<'a> {
             }
         }
         if self.rtol.recip().not_above(inflation) != 0 {
-            closed_form::screen(layout, known, factor, &mut by_node);
+            let by_node = closed_form::screen(layout, known, factor)?;
             if self.chordal
                 && let Some(number) = closed_form::faulty_clique(
                     context,
@@ -202,36 +211,22 @@ impl<'a> Problem<'a> {
 
 /// Room for eight matrices, one in each lane.
 struct Group<S: Simd> {
+    reader: Reader<S>,
     kernel: Kernel<S>,
     sweeps: Option<Sweeps<S>>,
-    /// For each slot, its two entries of the square `values`.
-    sources: Vec<[u32; 2]>,
-    staging: Vec<f64>,
-    values: Vec<Lanes<S>>,
-    known: Vec<Lanes<S>>,
-    factor: Vec<Lanes<S>>,
-    by_node: Vec<Lanes<S>>,
+    known: Buffer<S>,
+    factor: Buffer<S>,
 }
 
 impl<S: Simd> Group<S> {
-    fn new(simd: S, context: Context, problem: &Problem) -> Result<Self> {
+    fn new(simd: S, context: Context, problem: &Problem, partial: &Stack) -> Result<Self> {
         let Placement { graph, layout, .. } = problem.placement;
-        let (p, lanes) = (graph.nodes(), |len| filled(len, splat(simd, 0.0)));
-        let offsets: Vec<u32> = (0..p)
-            .flat_map(|row| {
-                graph.rows().row(row).iter().map(move |column| (row * p) as u32 + column)
-            })
-            .collect();
-        let sources = problem.placement.sources(context)?.iter();
         Ok(Self {
+            reader: Reader::new(simd, context, problem.placement, partial)?,
             kernel: Kernel::new(simd, layout.largest_clique())?,
             sweeps: (!problem.chordal).then(|| Sweeps::new(simd, graph)).transpose()?,
-            sources: sources.map(|entries| entries.map(|entry| offsets[entry as usize])).collect(),
-            staging: Vec::new(),
-            values: lanes(p * p)?,
-            known: lanes(layout.slot_count())?,
-            factor: lanes(layout.slot_count())?,
-            by_node: lanes(graph.nodes())?,
+            known: Buffer::zeros(simd, layout.slot_count())?,
+            factor: Buffer::zeros(simd, layout.slot_count())?,
         })
     }
 
@@ -241,25 +236,25 @@ impl<S: Simd> Group<S> {
         simd: S,
         context: Context,
         problem: &Problem,
-        (partial, first): (&Stack, usize),
+        (partial, first, weight): (&Stack, usize, f64),
         [factor, known, logdet, residual]: &mut [&mut [f64]; 4],
     ) -> Result<Flags> {
         let Placement { graph, layout, .. } = problem.placement;
-        partial.read_lanes(simd, first, &mut self.values, &mut self.staging);
-        let mut flags = problem.placement.place(
-            &self.sources,
-            &self.values,
-            &mut self.known,
-            &mut self.by_node,
-        );
+        let mut flags =
+            self.reader.read(simd, problem.placement, (partial, first), weight, &mut self.known);
         let mut change = splat(simd, 0.0);
         if let Some(sweeps) = &mut self.sweeps {
             let unsettled;
-            (change, unsettled) = sweeps.fill(simd, context, (graph, layout), &mut self.known)?;
+            (change, unsettled) = sweeps.fill(
+                simd,
+                context,
+                (graph, layout),
+                sweeps::MOST_SWEEPS,
+                &mut self.known,
+            )?;
             flags |= unsettled;
-        } else {
-            Number::write(&self.known, known);
         }
+        Number::write(&self.known, known);
         let inflation =
             self.kernel.across_matrices(simd, &problem.separators, &self.known, &mut self.factor);
         flags |= splat(simd, problem.rtol.recip()).not_above(inflation);

@@ -1,9 +1,12 @@
-//! Draws and distances for models that are held as factors, eight vectors at a time.
+//! Draws from models that are held as factors.
 
-use super::matrices::vector;
+use fearless_simd::f64x2;
+
+use super::matrices::Vectors;
+use super::pattern::check_every;
 use super::{Elimination, Graph};
 use crate::array::Stack;
-use crate::dense::{Groups, Number, OnError, Outputs, require_finite};
+use crate::dense::Number;
 use crate::error::require;
 use crate::random::Stream;
 use crate::sampling::{Span, draw_in_blocks};
@@ -11,42 +14,55 @@ use crate::simd::*;
 use crate::{Context, Result, Seed};
 
 /// Fills `out` with the draws from number `start` on. A draw is one vector from each model.
+///
+/// Eight draws are made at once, unless only one is wanted. Without a `graph` the models are
+/// stationary chains, whose factors are given as far as their second row, which repeats.
 pub fn draw(
     context: Context,
-    graph: &Graph,
+    graph: Option<&Graph>,
     (factors, means): (&Stack, &Stack),
     (seed, start): (Seed, u64),
     out: &mut [f64],
 ) -> Result<()> {
-    let (layout, p, models) = (graph.layout(context)?, graph.nodes(), factors.len());
+    let layout = graph.map(|graph| graph.layout(context)).transpose()?;
+    let (p, models) = (means.rows, factors.len());
+    let shape = layout.map_or((3, p.max(1)), |layout| (layout.slot_count(), layout.order.len()));
     require!(
-        factors.rows == layout.slot_count() && means.rows == p && means.len() == models,
+        (factors.rows, p) == shape && means.len() == models,
         "the models do not fit the graph"
     );
-    let block_draws = LANES * (4096 / (models * layout.slot_count()).max(1)).max(1);
+    let slots = if layout.is_some() { factors.rows } else { 2 * p - 1 };
+    let block_draws = LANES * (4096 / (models * slots).max(1)).max(1);
+    let alone = out.len() == models * p;
     with_simd!(simd => draw_in_blocks(
         context,
         (block_draws, models * p),
         start,
         out,
-        || Ok((filled(2 * p, splat(simd, 0.0))?, Vec::new())),
-        |(lanes, staging), Span { block, skip, out }| {
+        || {
+            let numbers = if alone { p } else if models > 1 || start > 0 { LANES * p } else { 0 };
+            Ok((Buffer::zeros(simd, if alone { 0 } else { 2 * p })?, zeros(numbers)?, [factors, means].map(Vectors::of)))
+        },
+        |(lanes, staging, [factors, means]), Span { block, skip, out }| {
             let mut stream = Stream::new(simd, seed, block);
-            let (normals, values) = lanes.split_at_mut(p);
             let end = skip + out.len() / (models * p);
             for first in (0..end).step_by(LANES) {
                 let wanted = first.max(skip)..end.min(first + LANES);
                 for model in 0..models {
-                    super::pattern::check_every(context, model)?;
-                    let mut copies = (Vec::new(), Vec::new());
-                    let (factor, mean) = (vector(factors, model, &mut copies.0)?, vector(means, model, &mut copies.1)?);
-                    transform(simd, &mut stream, (layout, factor, mean), normals, values);
+                    check_every(context, model)?;
+                    let parts = (layout, factors.get(model)?, means.get(model)?);
+                    if alone {
+                        // Draws before the wanted one only move the stream on.
+                        stream.fill_normal_of_lane(skip % LANES, staging);
+                        transform_one(simd, parts, staging, &mut out[model * p..][..p]);
+                        continue;
+                    }
+                    let (normals, values) = lanes.split_at_mut(p);
+                    stream.fill_normal(normals);
+                    transform_eight(simd, parts, normals, values);
                     if models == 1 && first >= skip {
                         scatter_all(simd, values, &mut out[(first - skip) * p..(wanted.end - skip) * p]);
                         continue;
-                    }
-                    if staging.is_empty() {
-                        *staging = zeros(LANES * p)?;
                     }
                     scatter_all(simd, values, staging);
                     for draw in wanted.clone() {
@@ -59,84 +75,58 @@ pub fn draw(
     ))
 }
 
-/// Solves U x = z for new standard normals z, and sets `values` to x plus the mean, by node.
+/// A model's layout, factor and mean.
+type Parts<'a> = (Option<&'a Elimination>, &'a [f64], &'a [f64]);
+
 #[simd]
-fn transform<S: Simd>(
-    _: S,
-    stream: &mut Stream<S>,
-    (layout, factor, mean): (&Elimination, &[f64], &[f64]),
-    solved: &mut [Lanes<S>],
-    values: &mut [Lanes<S>],
+fn transform_eight<S: Simd>(_: S, parts: Parts, normals: &mut [Lanes<S>], out: &mut [Lanes<S>]) {
+    transform(
+        parts,
+        normals,
+        out,
+        #[inline(always)]
+        |value, weight, sum| value.mul_add(weight, sum),
+    );
+}
+
+#[simd]
+fn transform_one<S: Simd>(simd: S, parts: Parts, normals: &mut [f64], out: &mut [f64]) {
+    // A vector operation rounds as the lanes do, so the draw is the same alone as among others.
+    transform(
+        parts,
+        normals,
+        out,
+        #[inline(always)]
+        |value, weight, sum| f64x2::splat(simd, value).mul_add(weight, sum)[0],
+    );
+}
+
+/// Solves U x = z for the normals z in `solved`, and sets `out` to x plus the mean, by node.
+#[inline(always)]
+fn transform<N: Number>(
+    (layout, factor, mean): Parts,
+    solved: &mut [N],
+    out: &mut [N],
+    mul_add: impl Fn(N, f64, N) -> N,
 ) {
-    stream.fill_normal(solved);
+    let Some(layout) = layout else {
+        let (mut value, weight, scale) =
+            (solved[0] * factor[0].recip(), -factor[1], factor[2].recip());
+        out[0] = value + mean[0];
+        for ((out, &normal), &mean) in out.iter_mut().zip(&*solved).zip(mean).skip(1) {
+            value = mul_add(value, weight, normal) * scale;
+            *out = value + mean;
+        }
+        return;
+    };
     let lower = layout.lower();
     for (position, &node) in layout.order.iter().enumerate() {
         let (slots, mut sum) =
             (lower.range(position).start..layout.diagonal(position), solved[position]);
         for (&entry, &column) in factor[slots.clone()].iter().zip(&lower.columns[slots.clone()]) {
-            sum = solved[column as usize].mul_add(-entry, sum);
+            sum = mul_add(solved[column as usize], -entry, sum);
         }
         solved[position] = sum * factor[slots.end].recip();
-        values[node as usize] = solved[position] + mean[node as usize];
+        out[node as usize] = solved[position] + mean[node as usize];
     }
-}
-
-/// (x - mean)ᵀ Θ (x - mean) for each of the `points`. The three stacks have one batch shape.
-pub fn squared_distances(
-    context: Context,
-    graph: &Graph,
-    (factors, means): (&Stack, &Stack),
-    points: &Stack,
-    out: &mut [f64],
-) -> Result<()> {
-    let (layout, p) = (graph.layout(context)?, graph.nodes());
-    let slots = layout.slot_count();
-    require!(
-        factors.rows == slots && means.rows == p && points.rows == p,
-        "the points do not fit the graph"
-    );
-    let groups = Groups {
-        count: points.len(),
-        width: LANES,
-        cost: slots / 4 + p + 1,
-        on_error: OnError::Raise,
-    };
-    let (mut copy, shared) = (Vec::new(), factors.is_constant() && !factors.is_empty());
-    let common = if shared { vector(factors, 0, &mut copy)? } else { &[] };
-    with_simd!(simd => groups.run(
-        context,
-        Outputs { arrays: [out], sizes: [1] },
-        || Ok((filled(2 * p + if shared { 0 } else { slots }, splat(simd, 0.0))?, Vec::new())),
-        |(lanes, staging), _, first, [out]| simd.vectorize(#[inline(always)] || {
-            let (values, rest) = lanes.split_at_mut(p);
-            let (centred, factor) = rest.split_at_mut(p);
-            points.read_lanes(simd, first, values, staging);
-            means.read_lanes(simd, first, centred, staging);
-            for (value, &mean) in values.iter_mut().zip(centred.iter()) {
-                *value -= mean;
-            }
-            if !shared {
-                factors.read_lanes(simd, first, factor, staging);
-            }
-            let mut distance = splat(simd, 0.0);
-            for (position, &node) in layout.order.iter().enumerate() {
-                centred[position] = values[node as usize];
-                let mut sum = splat(simd, 0.0);
-                for (slot, &column) in layout.lower().range(position).zip(layout.lower().row(position)) {
-                    let entry = if shared { splat(simd, common[slot]) } else { factor[slot] };
-                    sum = centred[column as usize].mul_add(entry, sum);
-                }
-                distance = sum.mul_add(sum, distance);
-            }
-            Number::write(&[distance], out);
-            Ok(distance.not_finite())
-        }),
-        |_, _, item, [out]| {
-            // A finite point can only have overflowed, unless its model failed.
-            if p > 0 && !factors.entry(item, 0, 0).is_nan() {
-                out[0] = f64::INFINITY;
-            }
-            require_finite(points, item)
-        },
-    ))
 }

@@ -94,6 +94,15 @@ impl Elimination {
         Clique { members: self.lower().row(own.end - 1), own, slots }
     }
 
+    /// The maximal cliques, in order.
+    #[inline(always)]
+    pub fn cliques(&self) -> impl DoubleEndedIterator<Item = Clique<'_>> {
+        (0..self.clique_count()).map(
+            #[inline(always)]
+            |number| self.clique(number),
+        )
+    }
+
     /// The earlier clique that holds a clique's separator, unless that is empty.
     pub fn parent(&self, number: usize) -> Option<usize> {
         let last = *self.clique(number).separator().last()?;
@@ -110,7 +119,10 @@ impl Elimination {
 
 impl Graph {
     pub(super) fn analysis(&self, context: Context) -> Result<&Analysis> {
-        cached(&self.analysis, || analyse(context, self.rows()))
+        cached(&self.analysis, || match self.band {
+            Some(width) => analyse_band(self.rows(), width),
+            None => analyse(context, self.rows()),
+        })
     }
 
     /// The graph's order and cliques, if it is chordal.
@@ -180,8 +192,11 @@ fn search(context: Context, rows: Rows) -> Result<(Vec<u32>, Vec<Visit>)> {
                 prefetch(rows.starts, other as usize);
                 [start, start + 15].into_iter().for_each(|entry| prefetch(rows.columns, entry));
             } else if nodes > CACHED_NODES && visit.weight == 3 {
-                let row = rows.row(other as usize).iter().take(32);
-                row.for_each(|&further| prefetch(&visits, further as usize));
+                for &further in rows.row(other as usize).iter().take(32) {
+                    let start = rows.starts[further as usize] as usize;
+                    prefetch(&visits, further as usize);
+                    [start, start + 8].into_iter().for_each(|entry| prefetch(rows.columns, entry));
+                }
             }
             if stack.len() == stack.capacity() && stack.len() >= 1024 {
                 stack.retain(|&node| visits[node as usize].position == NONE);
@@ -217,7 +232,7 @@ pub(super) fn analyse(context: Context, rows: Rows) -> Result<Analysis> {
     for position in 0..nodes {
         check_every(context, position)?;
         if nodes > CACHED_NODES {
-            rows.upcoming(&order, position).for_each(|entry| {
+            rows.upcoming(&order, position, |entry| {
                 prefetch(rows.columns, entry);
                 prefetch(&slots, entry);
             });
@@ -255,7 +270,40 @@ pub(super) fn analyse(context: Context, rows: Rows) -> Result<Analysis> {
         order.truncate(broken + 1);
         return Ok(Analysis::Broken(order));
     }
-    let (masks, sources) = (OnceLock::new(), OnceLock::new());
+    let (masks, sources) = Default::default();
+    Ok(Analysis::Chordal(Elimination {
+        order,
+        slots,
+        starts,
+        columns,
+        firsts,
+        largest_clique,
+        masks,
+        sources,
+    }))
+}
+
+/// What [`analyse`] would find for a band, which it searches in its own order.
+fn analyse_band(rows: Rows, width: usize) -> Result<Analysis> {
+    let nodes = rows.count();
+    let (mut order, mut starts) = (filled(nodes, 0)?, filled(nodes + 1, 0)?);
+    for node in 0..nodes {
+        (order[node], starts[node + 1]) = (node as u32, starts[node] + node.min(width) as u32 + 1);
+    }
+    let (mut columns, mut slots) =
+        (filled(starts[nodes] as usize, 0)?, filled(rows.columns.len(), 0)?);
+    for node in 0..nodes as u32 {
+        for (slot, &other) in
+            slots[rows.range(node as usize)].iter_mut().zip(rows.row(node as usize))
+        {
+            *slot = starts[node.max(other) as usize + 1] - 1 - node.abs_diff(other);
+            columns[*slot as usize] = node.min(other);
+        }
+    }
+    let largest_clique = nodes.min(width + 1);
+    let mut firsts = filled(if nodes == 0 { 1 } else { nodes - width + 1 }, 0)?;
+    firsts[1..].iter_mut().zip(width as u32 + 1..).for_each(|(first, position)| *first = position);
+    let (masks, sources) = Default::default();
     Ok(Analysis::Chordal(Elimination {
         order,
         slots,

@@ -145,7 +145,7 @@ impl<'a> Separators<'a> {
 
 /// Copies a clique's front out of `values`, given its separator's slots and its own rows.
 #[inline(always)]
-pub(super) fn load<T: Copy>(values: &[T], separator: &[u32], own: &[T], front: &mut [T]) {
+pub(super) fn load(values: &[f64], separator: &[u32], own: &[f64], front: &mut [f64]) {
     for (entry, &slot) in front.iter_mut().zip(separator) {
         *entry = values[slot as usize];
     }

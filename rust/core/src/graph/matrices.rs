@@ -1,13 +1,13 @@
-//! The precision and the covariance of models that are held as factors. See [`Completions`].
+//! The precision of models that are held as factors. See [`Completions`].
 //!
 //! [`Completions`]: super::Completions
 
 use super::fronts::Separators;
 use super::newton::sparse::cholesky;
 use super::pattern::check_every;
-use super::{Elimination, Graph};
+use super::{Elimination, Graph, Rows};
 use crate::array::Stack;
-use crate::dense::blas::{self, Accum, Matrix, Structure, add_multiple};
+use crate::dense::blas::{self, Accum, Matrix, Structure};
 use crate::dense::tiles::triangle;
 use crate::dense::{Groups, Number, OnError, Outputs};
 use crate::error::require;
@@ -102,9 +102,13 @@ pub(super) fn multiply_out<N: Number>(
 }
 
 /// How a stack of `factors` is cut up, for results of `size` numbers each.
-fn groups(layout: &Elimination, factors: &Stack, size: usize) -> Result<Groups> {
+pub(super) fn groups(
+    layout: &Elimination,
+    factors: &Stack,
+    size: usize,
+    in_lanes: bool,
+) -> Result<Groups> {
     require!(factors.rows == layout.slot_count(), "the factors do not fit the graph");
-    let in_lanes = factors.len() >= 3 && layout.order.len() <= 128;
     let cost = size + layout.slot_count() * (layout.largest_clique() + 16) / 16 + 1;
     Ok(Groups {
         count: factors.len(),
@@ -124,8 +128,8 @@ pub fn precision(
 ) -> Result<()> {
     let (layout, rows, p) = (graph.layout(context)?, graph.rows(), graph.nodes());
     let (slots, size) = (layout.slot_count(), if dense { p * p } else { rows.columns.len() });
-    let groups = groups(layout, factors, size)?;
-    let in_lanes = groups.width == LANES;
+    let in_lanes = factors.len() >= 3 && p <= 16 * factors.len().min(LANES);
+    let groups = groups(layout, factors, size, in_lanes)?;
     let separators = if in_lanes {
         Separators::tabulated(context, layout)?
     } else {
@@ -144,7 +148,7 @@ pub fn precision(
         || Ok((filled(if in_lanes { 2 * slots + 1 } else { 0 }, splat(simd, 0.0))?, Vec::new(), Vec::new())),
         |(lanes, staging, scratch), context, first, [out]| simd.vectorize(#[inline(always)] || {
             if !in_lanes {
-                return one_precision(simd, context, (graph, &separators), (factors, first), dense, out).map(|()| 0);
+                return one_precision(simd, context, (graph, &separators), Vectors::of(factors).get(first)?, dense, out).map(|()| 0);
             }
             let (factor, theta) = lanes.split_at_mut(slots);
             factors.read_lanes(simd, first, factor, staging);
@@ -158,18 +162,34 @@ pub fn precision(
     ))
 }
 
-/// Vector number `item` of a stack, which is copied only if it must be.
-pub(super) fn vector<'a>(
-    stack: &Stack<'a>,
-    item: usize,
-    copy: &'a mut Vec<f64>,
-) -> Result<&'a [f64]> {
-    if let Some(values) = stack.as_slice(item) {
-        return Ok(values);
+/// The vectors of a stack as slices, each copied only if it must be and is not the last one again.
+pub(super) struct Vectors<'a> {
+    stack: &'a Stack<'a>,
+    /// Where the present one starts in memory, and the vector if it can be used in place.
+    present: Option<(usize, Option<&'a [f64]>)>,
+    copy: Vec<f64>,
+}
+
+impl<'a> Vectors<'a> {
+    pub fn of(stack: &'a Stack<'a>) -> Self {
+        Self { stack, present: None, copy: Vec::new() }
     }
-    *copy = filled(stack.rows, 0.0)?;
-    stack.read(item, copy);
-    Ok(copy)
+
+    #[inline(always)]
+    pub fn get(&mut self, item: usize) -> Result<&[f64]> {
+        let start = self.stack.start_of(item);
+        if self.present.is_none_or(|(present, _)| present != start) {
+            let slice = self.stack.as_slice(item);
+            if slice.is_none() {
+                if self.copy.is_empty() {
+                    self.copy = filled(self.stack.rows, 0.0)?;
+                }
+                self.stack.read(item, &mut self.copy);
+            }
+            self.present = Some((start, slice));
+        }
+        Ok(self.present.and_then(|(_, slice)| slice).unwrap_or(&self.copy))
+    }
 }
 
 #[simd]
@@ -177,168 +197,84 @@ fn one_precision<S: Simd>(
     _: S,
     context: Context,
     (graph, separators): (&Graph, &Separators),
-    (factors, item): (&Stack, usize),
+    factor: &[f64],
     dense: bool,
     out: &mut [f64],
 ) -> Result<()> {
-    let (layout, rows, p, mut copy) = (separators.layout, graph.rows(), graph.nodes(), Vec::new());
-    let factor = vector(factors, item, &mut copy)?;
-    let mut theta = filled(factor.len(), 0.0)?;
+    let (slots, mut theta) = (&separators.layout.slots, zeros(factor.len())?);
     multiply_out(context, separators, factor, &mut theta, &mut Vec::new())?;
-    for (position, &node) in layout.order.iter().enumerate() {
+    if dense {
+        return spread(context, graph.rows(), |entry, _, _| theta[slots[entry] as usize], out);
+    }
+    let (rows, order) = (graph.rows(), &separators.layout.order);
+    for (position, &node) in order.iter().enumerate() {
         check_every(context, position)?;
-        rows.upcoming(&layout.order, position).for_each(|entry| {
-            prefetch(&layout.slots, entry);
+        rows.upcoming(order, position, |entry| {
+            prefetch(slots, entry);
             prefetch(out, entry);
         });
         let entries = rows.range(node as usize);
-        let values = layout.slots[entries.clone()].iter().map(|&slot| theta[slot as usize]);
-        if dense {
-            let row = &mut out[node as usize * p..][..p];
-            row.fill(if factor[0].is_nan() { f64::NAN } else { 0.0 });
-            values
-                .zip(&rows.columns[entries])
-                .for_each(|(value, &column)| row[column as usize] = value);
-        } else {
-            out[entries].iter_mut().zip(values).for_each(|(entry, value)| *entry = value);
+        let values = slots[entries.clone()].iter().map(|&slot| theta[slot as usize]);
+        out[entries].iter_mut().zip(values).for_each(|(entry, value)| *entry = value);
+    }
+    Ok(())
+}
+
+/// Fills a square matrix with `value(entry, row, column)` at the entries of `rows`, and zeros. A
+/// model that failed is NaN throughout.
+#[inline(always)]
+fn spread(
+    context: Context,
+    rows: Rows,
+    value: impl Fn(usize, usize, usize) -> f64,
+    out: &mut [f64],
+) -> Result<()> {
+    let p = rows.count();
+    let blank = if p > 0 && value(0, 0, 0).is_nan() { f64::NAN } else { 0.0 };
+    for row in 0..p {
+        check_every(context, row)?;
+        let line = &mut out[row * p..][..p];
+        line.fill(blank);
+        for (entry, &column) in rows.range(row).zip(rows.row(row)) {
+            line[column as usize] = value(entry, row, column as usize);
         }
     }
     Ok(())
 }
 
-/// The covariances. `known` has their entries by slot, which are then kept exactly, or is empty.
-pub fn covariance(
+/// The whole precisions that have these `entries` on the graph, or their `partial` correlations.
+pub fn whole_precision(
     context: Context,
     graph: &Graph,
-    factors: &Stack,
-    known: &Stack,
+    entries: &Stack,
+    partial: bool,
     out: &mut [f64],
 ) -> Result<()> {
-    let (layout, p) = (graph.layout(context)?, graph.nodes());
-    let (slots, groups) = (layout.slot_count(), groups(layout, factors, p * p)?);
-    require!(
-        known.len() == factors.len() && (known.rows == 0 || known.rows == slots),
-        "the known entries do not fit the graph"
-    );
-    let in_lanes = groups.width == LANES;
-    let mut positions = filled(p, 0)?;
-    layout.order.iter().zip(0..).for_each(|(&node, position)| positions[node as usize] = position);
-    let entries = positions.iter().flat_map(|&a| positions.iter().map(move |&b| a * p as u32 + b));
-    let sources: Vec<u32> = if in_lanes { entries.collect() } else { Vec::new() };
-    with_simd!(simd => groups.run(
+    let (rows, p) = (graph.rows(), graph.nodes());
+    require!(entries.rows == rows.columns.len(), "the precision does not fit the graph");
+    let diagonal = collected((0..p).filter_map(|node| rows.find(node, node as u32)))?;
+    let groups = Groups {
+        count: entries.len(),
+        width: 1,
+        cost: p * p / 4 + entries.rows + 1,
+        on_error: OnError::Raise,
+    };
+    groups.run(
         context,
         Outputs { arrays: [out], sizes: [p * p] },
-        || Ok((filled(if in_lanes { 2 * slots + p * p + 4 } else { 0 }, splat(simd, 0.0))?, Vec::new())),
-        |(lanes, staging), context, first, [out]| {
-            if in_lanes {
-                let (factor, rest) = lanes.split_at_mut(slots);
-                let (given, square) = rest.split_at_mut(known.rows);
-                factors.read_lanes(simd, first, factor, staging);
-                known.read_lanes(simd, first, given, staging);
-                regress_lanes(simd, layout, factor, given, square);
-                scatter(simd, square, &sources, out);
-            } else {
-                let mut copies = (Vec::new(), Vec::new());
-                let (factor, given) = (vector(factors, first, &mut copies.0)?, vector(known, first, &mut copies.1)?);
-                one_covariance(simd, context, (layout, &positions), factor, given, out)?;
+        || Ok((Vectors::of(entries), filled(p, 0.0)?)),
+        |(entries, scales), context, item, [out]| {
+            let values = entries.get(item)?;
+            if !partial {
+                return spread(context, rows, |entry, _, _| values[entry], out).map(|()| 0);
             }
-            Ok(0)
+            scales.iter_mut().zip(&diagonal).for_each(|(scale, &at)| *scale = values[at].sqrt());
+            let correlation = |entry: usize, row: usize, column: usize| match row == column {
+                true => 1.0 + 0.0 * scales[row],
+                false => (0.0 - values[entry] / (scales[row] * scales[column])).clamp(-1.0, 1.0),
+            };
+            spread(context, rows, correlation, out).map(|()| 0)
         },
         |_, _, _, _| Ok(()),
-    ))
-}
-
-/// Fills `square`, by positions: U Σ is upper triangular, which gives each row from those above.
-#[simd]
-fn regress_lanes<S: Simd>(
-    simd: S,
-    layout: &Elimination,
-    factor: &[Lanes<S>],
-    known: &[Lanes<S>],
-    square: &mut [Lanes<S>],
-) {
-    let (lower, p) = (layout.lower(), layout.order.len());
-    for k in 0..p {
-        let (u, columns) = (&factor[lower.range(k)], lower.row(k));
-        let (scale, earlier) = (u[u.len() - 1].recip(), &columns[..u.len() - 1]);
-        // Four columns at a time. Those past the diagonal are overwritten before they are used.
-        for j in (0..if known.is_empty() || earlier.len() < k { k } else { 0 }).step_by(4) {
-            let mut sums = [splat(simd, 0.0); 4];
-            for (&weight, &column) in u.iter().zip(earlier) {
-                let others = &square[column as usize * p + j..][..4];
-                for c in 0..4 {
-                    sums[c] = (-weight).mul_add(others[c], sums[c]);
-                }
-            }
-            for (entry, sum) in square[k * p + j..][..4].iter_mut().zip(sums) {
-                *entry = sum * scale;
-            }
-        }
-        let (above, row) = square.split_at_mut(k * p);
-        if known.is_empty() {
-            row[k] = scale * scale;
-            for (&weight, &column) in u.iter().zip(earlier) {
-                row[k] -= weight * scale * row[column as usize];
-            }
-        } else {
-            for (&entry, &column) in known[lower.range(k)].iter().zip(columns) {
-                row[column as usize] = entry;
-            }
-        }
-        for j in 0..k {
-            above[j * p + k] = row[j];
-        }
-    }
-}
-
-/// As [`regress_lanes`] for one matrix, with the lanes along its rows.
-#[simd]
-fn one_covariance<S: Simd>(
-    simd: S,
-    context: Context,
-    (layout, positions): (&Elimination, &[u32]),
-    factor: &[f64],
-    known: &[f64],
-    out: &mut [f64],
-) -> Result<()> {
-    let (lower, p) = (layout.lower(), positions.len());
-    // Each row is in its final place from the start, with its columns by position until the end.
-    let start = |position: usize| layout.order[position] as usize * p;
-    let mut row = filled(p, 0.0)?;
-    for k in 0..p {
-        if k % 16 == 15 {
-            context.check()?;
-        }
-        let (slots, scale) =
-            (lower.range(k).start..layout.diagonal(k), factor[layout.diagonal(k)].recip());
-        row[..k].fill(scale * 0.0);
-        if known.is_empty() || slots.len() < k {
-            for slot in slots.clone() {
-                add_multiple(
-                    simd,
-                    &mut row[..k],
-                    -factor[slot] * scale,
-                    &out[start(lower.columns[slot] as usize)..],
-                );
-            }
-        }
-        row[k] = scale
-            * (scale
-                - slots.map(|slot| factor[slot] * row[lower.columns[slot] as usize]).sum::<f64>());
-        if !known.is_empty() {
-            lower.range(k).for_each(|slot| row[lower.columns[slot] as usize] = known[slot]);
-        }
-        out[start(k)..][..=k].copy_from_slice(&row[..=k]);
-        (0..k).for_each(|j| out[start(j) + k] = row[j]);
-    }
-    if !positions.is_sorted() {
-        for (node, out) in out.chunks_exact_mut(p).enumerate() {
-            check_every(context, node)?;
-            row.copy_from_slice(out);
-            out.iter_mut()
-                .zip(positions)
-                .for_each(|(entry, &position)| *entry = row[position as usize]);
-        }
-    }
-    Ok(())
+    )
 }

@@ -11,9 +11,38 @@ use crate::{Context, Result};
 
 /// The most nodes for which this beats Newton's method.
 pub(super) const MOST_NODES: usize = 64;
-const MOST_SWEEPS: usize = 300;
+pub(super) const MOST_SWEEPS: usize = 300;
 /// The last change allowed in a correlation, over the least share of variance that a variable keeps.
 const TOLERANCE: f64 = 1e-12;
+
+/// [`Sweeps::fill`] for one matrix, for no longer than a part of what Newton's method would take.
+/// Returns the last change if that was enough, and otherwise leaves `known` as it was.
+pub(super) fn fill_one(
+    context: Context,
+    (graph, layout): (&Graph, &Elimination),
+    known: &mut [f64],
+) -> Result<Option<f64>> {
+    let p = graph.nodes();
+    if p > MOST_NODES {
+        return Ok(None);
+    }
+    let degrees = (0..p).map(|node| graph.rows().row(node).len());
+    let nanoseconds =
+        degrees.map(|degree| degree.pow(3) / 12 + (p + 40) * degree / 2).sum::<usize>();
+    let most = (2000 * (p + graph.edge_count()) / nanoseconds).min(MOST_SWEEPS);
+    if most < 12 {
+        return Ok(None);
+    }
+    with_simd!(simd => {
+        let mut lanes = collected(known.iter().map(|&entry| splat(simd, entry)))?;
+        let (change, unsettled) = Sweeps::new(simd, graph)?.fill(simd, context, (graph, layout), most, &mut lanes)?;
+        if unsettled != 0 {
+            return Ok(None);
+        }
+        known.iter_mut().zip(&lanes).for_each(|(entry, lanes)| *entry = lanes[0]);
+        Ok(Some(change[0]))
+    })
+}
 
 pub(super) struct Sweeps<S: Simd> {
     correlations: Vec<Lanes<S>>,
@@ -47,6 +76,7 @@ impl<S: Simd> Sweeps<S> {
         simd: S,
         context: Context,
         (graph, layout): (&Graph, &Elimination),
+        most_sweeps: usize,
         known: &mut [Lanes<S>],
     ) -> Result<(Lanes<S>, Flags)> {
         let (p, rows, zero) = (graph.nodes(), graph.rows(), splat(simd, 0.0));
@@ -62,7 +92,7 @@ impl<S: Simd> Sweeps<S> {
             }
         }
         let (mut change, mut unsettled, mut least_share) = (zero, Flags::MAX, 0.5);
-        for sweep in 0..MOST_SWEEPS {
+        for sweep in 0..most_sweeps {
             if sweep % 16 == 15 {
                 context.check()?;
             }

@@ -1,14 +1,23 @@
 //! Standard normals by the Box-Muller transform.
 
 use super::Stream;
-use super::stream::between_one_and_two;
+use super::stream::{between_one_and_two, log_of_uniform};
 use crate::simd::*;
+
+/// How many pairs take the bits for their radii together, and then those for their angles.
+const BATCH: usize = 32;
 
 impl<S: Simd> Stream<S> {
     /// Fills `out` with standard normals. They come in pairs, so an odd length wastes a vector.
     #[inline(always)]
     pub fn fill_normal(&mut self, out: &mut [Lanes<S>]) {
         fill(self, out);
+    }
+
+    /// One lane of [`Stream::fill_normal`], without the arithmetic of the others.
+    #[inline(always)]
+    pub fn fill_normal_of_lane(&mut self, lane: usize, out: &mut [f64]) {
+        fill_lane(self, lane, out);
     }
 }
 
@@ -17,7 +26,7 @@ fn fill<S: Simd>(stream: &mut Stream<S>, out: &mut [Lanes<S>]) {
     let mut local = *stream;
     let (pairs, rest) = out.as_chunks_mut::<2>();
     // Two short loops overlap their iterations better than one long one.
-    for batch in pairs.chunks_mut(32) {
+    for batch in pairs.chunks_mut(BATCH) {
         for pair in batch.iter_mut() {
             pair[0] = local.log_uniform();
         }
@@ -27,6 +36,27 @@ fn fill<S: Simd>(stream: &mut Stream<S>, out: &mut [Lanes<S>]) {
     }
     if let [last] = rest {
         *last = on_circle(local.log_uniform(), local.bits())[0];
+    }
+    *stream = local;
+}
+
+#[simd]
+fn fill_lane<S: Simd>(stream: &mut Stream<S>, lane: usize, out: &mut [f64]) {
+    let (mut local, simd, mut words) = (*stream, stream.token(), [[0; BATCH]; 2]);
+    for batch in out.chunks_mut(2 * BATCH) {
+        for pairs in [0..batch.len() / 2, batch.len() / 2..batch.len().div_ceil(2)] {
+            for side in &mut words {
+                for word in &mut side[pairs.clone()] {
+                    *word = local.bits()[lane];
+                }
+            }
+        }
+        for (out, at) in batch.chunks_mut(2 * LANES).zip((0..).step_by(LANES)) {
+            let radii = log_of_uniform(Words::from_slice(simd, &words[0][at..][..LANES]));
+            let [even, odd] = on_circle(radii, Words::from_slice(simd, &words[1][at..][..LANES]));
+            let (front, back) = even.interleave(odd);
+            out.copy_from_slice(&flatten(&[front, back])[..out.len()]);
+        }
     }
     *stream = local;
 }

@@ -63,10 +63,16 @@ impl<S: Simd> Stream<S> {
     /// The logarithm of a uniform that uses all 64 bits, so that it reaches down to -45.
     #[inline(always)]
     pub fn log_uniform(&mut self) -> Lanes<S> {
-        const STEP: f64 = 1.0 / (1u128 << 64) as f64;
-        let count: Lanes<S> = self.bits().to_float();
-        math::ln(count.mul_add(STEP, STEP / 2.0))
+        log_of_uniform(self.bits())
     }
+}
+
+/// [`Stream::log_uniform`] for these bits.
+#[inline(always)]
+pub(super) fn log_of_uniform<S: Simd>(bits: Words<S>) -> Lanes<S> {
+    const STEP: f64 = 1.0 / (1u128 << 64) as f64;
+    let count: Lanes<S> = bits.to_float();
+    math::ln(count.mul_add(STEP, STEP / 2.0))
 }
 
 /// The high 52 bits as a number in [1, 2).

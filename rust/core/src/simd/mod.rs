@@ -22,7 +22,7 @@ pub use memory::{
     reserve, zeros,
 };
 pub use shuffle::transpose;
-pub use square::{block, is_symmetric, mirror_upper};
+pub use square::{block, is_symmetric, mirror_rows, mirror_upper};
 pub use transpose::{gather, gather_short, gather_with, scatter, scatter_all, scatter_every};
 
 /// The logical width. It is the same on every CPU, so streams and groupings are too.

@@ -50,6 +50,24 @@ pub fn mirror_upper(values: &mut [f64], n: usize, stride: usize) {
     }));
 }
 
+/// Copies what lies left of the diagonal in some `rows`, from a multiple of 8 on, to its mirror image.
+pub fn mirror_rows(values: &mut [f64], rows: std::ops::Range<usize>, stride: usize) {
+    let whole = rows.end - rows.end % LANES;
+    with_simd!(simd => for column in (0..whole).step_by(LANES) {
+        for row in (rows.start.max(column + LANES)..whole).step_by(LANES) {
+            let columns = transpose(block(simd, &values[row * stride + column..], stride));
+            for index in 0..LANES {
+                columns[index].store_slice(&mut values[(column + index) * stride + row..][..LANES]);
+            }
+        }
+    });
+    for row in rows {
+        let first = if row < whole { row - row % LANES } else { 0 };
+        (first..row)
+            .for_each(|column| values[column * stride + row] = values[row * stride + column]);
+    }
+}
+
 /// Whether the matrix is finite and exactly symmetric.
 #[inline]
 pub fn is_symmetric(values: &[f64], n: usize, stride: usize) -> bool {

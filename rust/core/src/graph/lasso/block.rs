@@ -12,6 +12,8 @@ const MOST_SWEEPS: usize = 5000;
 const FIRST_POLISH: usize = 60;
 /// The sweep from which a penalty on partial correlations gets accurate regressions.
 const FIRST_ACCURATE: usize = 30;
+/// After so many sweeps in a row of [`Block::is_collapsing`], there is no way back.
+const LONGEST_COLLAPSE: usize = 3;
 
 pub(super) struct Block<'a> {
     pub problem: &'a Problem<'a>,
@@ -126,14 +128,18 @@ impl<'a> Block<'a> {
         let tolerance = self.problem.tolerance;
         // A sweep's change, times `gain`, foretells the distance that a certificate would show.
         let (mut previous, mut gain, mut next_polish) = (f64::INFINITY, 4.0, FIRST_POLISH);
+        let mut collapse = 0;
         while self.sweeps < MOST_SWEEPS {
             self.sweeps += 1;
             // The regressions set these thresholds, so their errors can feed back and never die.
             if self.problem.partial && self.sweeps == FIRST_ACCURATE {
                 column.reduction = 1e-5;
             }
-            let change = self.sweep(simd, context, &mut single, &mut column)?;
-            if !change.is_finite() {
+            let inflations: Vec<f64> = self.shares.iter().map(|share| share.recip()).collect();
+            let change = self.sweep(simd, context, &inflations, &mut single, &mut column)?;
+            collapse =
+                if self.sweeps > 1 && self.is_collapsing(&inflations) { collapse + 1 } else { 0 };
+            if !change.is_finite() || collapse == LONGEST_COLLAPSE {
                 break;
             }
             let forecast = change * (change / previous).min(1.0);
@@ -160,7 +166,9 @@ impl<'a> Block<'a> {
         }
         let remedy = match self.problem.partial {
             true => {
-                "the penalty on partial correlations is bounded, so there may be no minimum when the correlation matrix is nearly singular; use scale='correlation'"
+                "the penalty on partial correlations is bounded, so there may be no minimum when \
+                 the correlation matrix is nearly singular; raise the penalty, or use \
+                 scale='correlation'"
             }
             false => "the problem is nearly singular; raise the penalty or the tolerance",
         };
@@ -170,17 +178,28 @@ impl<'a> Block<'a> {
         )))
     }
 
+    /// Whether Θ is running off along the null space of S, which a penalty on partial correlations
+    /// cannot prevent: more variables than S has rank can each be fitted exactly by their
+    /// regressors, and have doubled their Θ_jj since the `inflations` of a sweep ago.
+    fn is_collapsing(&self, inflations: &[f64]) -> bool {
+        let Problem { partial, rank, .. } = *self.problem;
+        let regressors =
+            |j| self.coefficients.column(j).iter().filter(|&&beta| beta != 0.0).count();
+        let collapses = |&j: &usize| self.shares[j] * inflations[j] < 0.5 && regressors(j) > rank;
+        partial && (0..inflations.len()).filter(collapses).count() > rank
+    }
+
     /// Updates every column once, and returns the size of the change on the scale of Θ.
     #[simd]
     fn sweep<S: Simd>(
         &mut self,
         simd: S,
         context: Context,
+        inflations: &[f64],
         single: &mut Single,
         column: &mut Column,
     ) -> Result<f64> {
         let (n, mut change) = (self.members.len(), 0.0);
-        let inflations: Vec<f64> = self.shares.iter().map(|share| share.recip()).collect();
         for j in 0..n {
             if n > 200 || j == n - 1 {
                 context.check()?;
@@ -214,7 +233,7 @@ impl<'a> Block<'a> {
             {
                 *moved = (new - old) * (new - old);
             }
-            change += dot(simd, moved, &inflations) / share;
+            change += dot(simd, moved, inflations) / share;
             self.covariance.column_mut(j).copy_from_slice(fitted);
             let (values, stride) = self.covariance.raw();
             values[j..]

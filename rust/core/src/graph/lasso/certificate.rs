@@ -196,8 +196,7 @@ impl Block<'_> {
                 .for_each(|entry| values[entry] = dual.column(j)[rows.columns[entry] as usize]);
         }
         let slots = graph.layout(context)?.slot_count();
-        let kept = if graph.elimination(context)?.is_some() { slots } else { 0 };
-        let (mut factor, mut known) = (filled(slots, 0.0)?, filled(kept, 0.0)?);
+        let (mut factor, mut known) = (filled(slots, 0.0)?, filled(slots, 0.0)?);
         let out = Completions {
             factor: &mut factor,
             known: &mut known,
@@ -210,7 +209,7 @@ impl Block<'_> {
             Err(error) => return Err(error),
         }
         let factor = Array::row_major("factor", &factor, &[slots]).vectors()?;
-        let known = Array::row_major("known", &known, &[kept]).vectors()?;
+        let known = Array::row_major("known", &known, &[slots]).vectors()?;
         let mut whole = filled(n * n, 0.0)?;
         precision(context, &graph, &factor, false, &mut values)?;
         covariance(context, &graph, &factor, &known, &mut whole)?;

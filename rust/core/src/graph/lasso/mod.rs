@@ -15,7 +15,7 @@ use super::pattern::{NONE, accumulate};
 use crate::error::require;
 use crate::parallel::lock;
 use crate::simd::{filled, with_simd};
-use crate::{Context, Result};
+use crate::{Context, Error, Result};
 use block::Block;
 
 /// A correlation matrix, and the shape of the penalty on it.
@@ -25,6 +25,8 @@ pub struct Problem<'a> {
     pub p: usize,
     /// S, symmetric with unit diagonal.
     pub correlation: &'a [f64],
+    /// A bound on the rank of S.
+    pub rank: usize,
     /// The symmetric matrix that a penalty multiplies to give τ. It is all ones if absent.
     pub weights: Option<&'a [f64]>,
     /// Whether to penalise partial correlations in place of the entries of Θ.
@@ -80,7 +82,14 @@ pub struct Solution {
 }
 
 /// Solves at each of the descending `penalties`, each time starting from the last solution.
-pub fn solve_path(context: Context, problem: Problem, penalties: &[f64]) -> Result<Vec<Solution>> {
+///
+/// If the path `may_end`, it does so at a penalty after the first that has no solution.
+pub fn solve_path(
+    context: Context,
+    problem: Problem,
+    penalties: &[f64],
+    may_end: bool,
+) -> Result<Vec<Solution>> {
     let Problem { p, correlation, weights, .. } = problem;
     require!(
         correlation.len() == p * p && weights.is_none_or(|weights| weights.len() == p * p),
@@ -102,12 +111,16 @@ pub fn solve_path(context: Context, problem: Problem, penalties: &[f64]) -> Resu
             (context, context.serial())
         };
         let solved = Mutex::new(Vec::new());
-        outer.for_each(components.into_iter(), |members| {
+        let outcome = outer.for_each(components.into_iter(), |members| {
             let mut block = Block::new(&problem, penalty, members, &previous)?;
             with_simd!(simd => block.solve(simd, inner))?;
             lock(&solved).push(block);
             Ok(())
-        })?;
+        });
+        match outcome {
+            Err(Error::NoConvergence(_)) if may_end && !solutions.is_empty() => break,
+            outcome => outcome?,
+        }
         previous = solved.into_inner().unwrap_or_else(PoisonError::into_inner);
         previous.sort_by_key(|block| block.members[0]);
         solutions.push(assemble(p, &previous)?);

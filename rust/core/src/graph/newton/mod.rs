@@ -81,12 +81,13 @@ enum Outcome {
     Stalled,
 }
 
-/// Completes `known`, which is stored by slots. Fills `factor` and returns the residual.
+/// Completes `known`, which is stored by slots, on all the slots. Fills `factor` and returns the
+/// residual.
 pub(super) fn solve(
     context: Context,
     graph: &Graph,
     separators: &Separators,
-    (known, rtol): (&[f64], f64),
+    (known, rtol): (&mut [f64], f64),
     factor: &mut [f64],
 ) -> Result<Result<f64, Obstacle>> {
     let (layout, nodes) = (separators.layout, graph.nodes());
@@ -161,9 +162,11 @@ pub(super) fn solve(
         }
     }
     if let Some(residual) = residual {
-        for ((entry, unscaled), &column) in factor.iter_mut().zip(&sparse.factor).zip(lower.columns)
-        {
-            *entry = unscaled / scales[column as usize];
+        for (a, scale) in scales.iter().enumerate() {
+            for (slot, &b) in lower.range(a).zip(lower.row(a)) {
+                factor[slot] = sparse.factor[slot] / scales[b as usize];
+                known[slot] = sparse.covariance[slot] * scale * scales[b as usize];
+            }
         }
         return Ok(Ok(residual));
     }

@@ -89,7 +89,7 @@ fn eliminate_large(context: Context, front: &mut [f64], first: usize, size: usiz
 pub(super) struct Sparse<'a> {
     problem: &'a Problem<'a>,
     pub factor: Vec<f64>,
-    covariance: Vec<f64>,
+    pub covariance: Vec<f64>,
     /// The derivative of the factor, and then of the covariance.
     change: Vec<f64>,
     fronts: [Vec<f64>; 2],
