@@ -24,6 +24,9 @@ LONG_CALLS = {
     "stack": lambda: partial(linalg.logdet, repeated(large(30), 10**7)),
     "Wishart": lambda: partial(covara.Wishart(3000, large(1500)).rvs, 60),
     "Gaussian": lambda: partial(covara.Gaussian(cov=large(1500)).rvs, 100_000),
+    "singular density": lambda: partial(
+        covara.Gaussian(cov=np.pad(large(3999), (0, 1))).logpdf, np.zeros(4000)
+    ),
     "Moments": lambda: partial(covara.Moments.from_data, repeated(np.ones(1000), 10**6)),
     "t fit": lambda: partial(covara.StudentT.fit, rows(10_000, 1000) ** 9),
     "exact law": lambda: partial(nulls.Roy(100, 300, 200).isf, np.linspace(0.01, 0.99, 10**5)),

@@ -15,6 +15,7 @@ from .._data._parameters import batch_shape, outer, require_in_range
 from .._errors import refusing_overflow
 from .._immutable import cached_property, read_only
 from .._variables import Selection
+from ._axes import principal_axes
 from ._gaussian_results import (
     Concentration,
     Ellipsoid,
@@ -274,7 +275,7 @@ class Gaussian(VectorLaw):
     @cached_property
     def karhunen_loeve(self) -> KarhunenLoeve:
         """The positive eigenvalues, descending, and their eigenvectors in columns."""
-        values, vectors = self._geometry.axes()
+        values, vectors = principal_axes(self._geometry)
         k = values.shape[-1]
         return KarhunenLoeve(self._stacked(values, k), self._stacked(vectors, self.p, k))
 

@@ -11,7 +11,7 @@ from .. import _core
 from .._arguments import EPS, FloatArray, RealArray, real_number, some
 from .._data import Names, checked_names, names_at, order_by_name, read_points
 from .._data._frames import as_frame, is_series
-from .._data._parameters import batch_shape, default_rtol, read_parameters, symmetric_copy
+from .._data._parameters import batch_shape, default_rtol, read_parameters
 from .._data._points import index_names
 from .._errors import refuse_overflow, refusing_overflow
 from .._immutable import cached_property
@@ -89,7 +89,9 @@ class Geometry:
         return self.matrix if self.root is None else self.root @ self.root.mT
 
     def _factorize(self) -> tuple[FloatArray, FloatArray]:
-        matrix, settings = self._clean_matrix, (False, self.rtol)
+        # What follows from a regular matrix stays regular, even at the edge of the tolerance.
+        rtol = 0.0 if self.__dict__.get("singular") is False else self.rtol
+        matrix, settings = self._clean_matrix, (False, rtol)
         self.factor, rank = _core.linalg.factor_and_rank(matrix, "cov", True, settings)
         self.rank = rank[()]
         return self.factor, self.rank
@@ -145,27 +147,6 @@ class Geometry:
     def columns(self) -> FloatArray:
         """The factor without the columns that are zero throughout the stack."""
         return self.factor[..., : int(self.rank.max(initial=0))] if self.singular else self.factor
-
-    def axes(self) -> tuple[FloatArray, FloatArray]:
-        """The positive eigenvalues, descending, and their vectors. Zeros pad the lower ranks."""
-        columns, matrix = self.columns, self.matrix
-        k = columns.shape[-1]
-        if self.singular:
-            matrix = symmetric_copy(columns @ columns.mT)
-        if 8 * k <= self.p:
-            values, vectors = _core.laws.principal_axes(matrix, self.rtol)
-            return values[..., :k], vectors[..., :k]
-        values, vectors = _core.eigen.simple_spectrum(matrix, 0, (False, None))
-        least, largest = values[..., k - 1][()], values[..., 0][()]
-        if self.singular:
-            kept = np.arange(self.p) < self.rank[..., None]
-            values, least = values * kept, values.min(-1, where=kept, initial=np.inf)
-        if some(least < 1e-3 * largest):
-            # Errors are relative to the largest value, which only units make avoidable.
-            variance = self.deviations.min(-1, where=self.deviations > 0, initial=np.inf) ** 2
-            lost = (least < 1e-14 * largest) | (variance * self.p < 1e-3 * largest)
-            values[lost], vectors[lost] = _core.laws.principal_axes(matrix[lost], self.rtol)
-        return values[..., :k], vectors[..., :k]
 
     @cached_property
     def _support(self) -> Support:
@@ -252,7 +233,8 @@ class Geometry:
         center, matrix = self.center + other.center, self.matrix + other.matrix
         total = Geometry(center, matrix, self.names or other.names, max(self.rtol, other.rtol))
         if not (self.singular or other.singular):
-            total.singular = False
+            if self.rtol == other.rtol:
+                total.singular = False
             return total
         parts = (self.columns, other.columns)
         shapes = [total.matrix_batch + part.shape[-2:] for part in parts]

@@ -149,6 +149,9 @@ pub struct Stack<'a> {
 /// Gives the stacks one batch shape by NumPy's rule.
 pub fn broadcast(stacks: &mut [&mut Stack]) -> Result<()> {
     let axes = stacks.iter().map(|stack| stack.batch.len()).max().unwrap_or(0);
+    if axes == 0 {
+        return Ok(());
+    }
     let mut batch = Shape::from_elem(1, axes);
     for stack in stacks.iter() {
         for (size, &own) in batch.iter_mut().rev().zip(stack.batch.iter().rev()) {

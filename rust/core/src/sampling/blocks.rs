@@ -5,7 +5,7 @@ use crate::{Context, Result};
 
 /// The most numbers that a thread takes at once. It spans several huge pages, since threads that
 /// first touch the same page wait for each other.
-const RUN_LEN: usize = 1 << 20;
+const RUN_LEN: usize = 1 << 22;
 
 /// The part of one block that a caller asked for.
 pub struct Span<'a> {
@@ -40,6 +40,9 @@ pub fn draw_in_blocks<State: Send>(
     let block_len = block_draws * draw_len;
     let (mut block, mut skip) = (start / block_draws as u64, (start % block_draws as u64) as usize);
     let blocks = (skip * draw_len + out.len()).div_ceil(block_len);
+    if blocks == 1 {
+        return draw(&mut init()?, Span { block, skip, out });
+    }
     let mut rest = out;
     // Runs of blocks, which shrink towards the end so that the threads finish together.
     let runs = std::iter::from_fn(|| {

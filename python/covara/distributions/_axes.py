@@ -1,0 +1,44 @@
+"""The principal axes of a law."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .. import _core
+from .._arguments import FloatArray, some
+from .._data._parameters import symmetric_copy
+from .._errors import refusing_overflow
+from ._geometry import Geometry
+
+
+def principal_axes(geometry: Geometry) -> tuple[FloatArray, FloatArray]:
+    """The positive eigenvalues, descending, and their vectors. Zeros pad the lower ranks."""
+    if geometry.singular:
+        values, vectors = _within_support(geometry.columns)
+        kept = np.arange(values.shape[-1]) < geometry.rank[..., None]
+        values, largest = values * kept, values.max(-1, initial=0)
+        least = values.min(-1, where=kept, initial=np.inf)
+    else:
+        values, vectors = _core.eigen.simple_spectrum(geometry.matrix, 0, (False, None))
+        least, largest = values[..., -1][()], values[..., 0][()]
+    if some(lost := least < 1e-6 * largest):
+        # Errors are relative to the largest value. Where units are the cause, that can be avoided.
+        variances, k = geometry.deviations**2, values.shape[-1]
+        lost &= variances.min(-1, where=variances > 0, initial=np.inf) < 1e-3 * variances.max(-1)
+        if some(lost):
+            columns = geometry.columns[lost]
+            found = _core.laws.principal_axes(symmetric_copy(columns @ columns.mT), geometry.rtol)
+            values[lost], vectors[lost] = found[0][..., :k], found[1][..., :k]
+        np.abs(values, out=values)
+    return values, vectors
+
+
+@refusing_overflow
+def _within_support(columns: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The eigenpairs of F Fᵀ, from those of a matrix with one row for each column of F."""
+    basis, triangle = _core.laws.orthonormalize(columns, columns.shape[-1])
+    triangle *= columns.any(axis=-2)[..., None]
+    small = symmetric_copy(triangle.mT @ triangle)
+    values, rotation = _core.eigen.simple_spectrum(small, 0, (False, None))
+    vectors = rotation.mT @ basis
+    return values, (vectors * _core.components.leading_signs(vectors)[..., None] + 0.0).mT
