@@ -142,7 +142,8 @@ def block_precision(
     """
     matrices, a = with_block(cov, block, "block")
     options = settings(on_error, rtol)
-    if choice(which, "which", ("all", "aa", "ab", "bb")) != "all":
+    if which != "all":
+        choice(which, "which", ("all", "aa", "ab", "bb"))
         return _core.linalg.precision_block(matrices, a, which, options, out)
     if out is not None:
         raise TypeError('out takes one array, so which must be "aa", "ab" or "bb"')

@@ -94,6 +94,12 @@ impl<'a> Context<'a> {
         tasks: impl Iterator<Item = T> + Send,
         work: impl Fn(T) -> Result<()> + Sync,
     ) -> Result<()> {
+        if self.workers(&tasks) <= 1 {
+            let checked = |order| if order > 0 { self.check() } else { Ok(()) };
+            return tasks
+                .enumerate()
+                .try_for_each(|(order, task)| checked(order).and_then(|()| work(task)));
+        }
         self.fold(tasks, || Ok(()), |(), task| work(task)).map(drop)
     }
 
@@ -107,7 +113,7 @@ impl<'a> Context<'a> {
         init: impl Fn() -> Result<State> + Sync,
         work: impl Fn(&mut State, T) -> Result<()> + Sync,
     ) -> Result<Vec<State>> {
-        let workers = self.threads.min(tasks.size_hint().1.unwrap_or(usize::MAX));
+        let workers = self.workers(&tasks);
         let queue = Mutex::new(Some(tasks.enumerate()));
         let outcomes = Mutex::new(Vec::with_capacity(workers));
         let drain = || {
@@ -130,6 +136,10 @@ impl<'a> Context<'a> {
         let mut outcomes = outcomes.into_inner().unwrap_or_else(PoisonError::into_inner);
         outcomes.sort_by_key(|outcome| outcome.as_ref().err().map(|(order, _)| *order));
         outcomes.into_iter().map(|outcome| outcome.map_err(|(_, error)| error)).collect()
+    }
+
+    fn workers(self, tasks: &impl Iterator) -> usize {
+        self.threads.min(tasks.size_hint().1.unwrap_or(usize::MAX))
     }
 
     /// Runs `job` on `workers` threads at once. The caller is one, so that it can poll.

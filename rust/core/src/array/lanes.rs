@@ -93,6 +93,22 @@ impl Stack<'_> {
         gather_with(simd, &sources, size, visit);
     }
 
+    /// The memory of the eight matrices from number `first` on. It is empty unless they are there,
+    /// and lie back to back.
+    #[inline(always)]
+    pub fn memory_of_group(&self, first: usize) -> &[u8] {
+        let size = (self.rows * self.columns) as isize * self.column_stride;
+        match self.item_stride == Some(size) && size > 0 && first + LANES <= self.len() {
+            true => self
+                .array
+                .bytes
+                .get(self.start_of(first)..)
+                .and_then(|run| run.get(..LANES * size as usize))
+                .unwrap_or(&[]),
+            false => &[],
+        }
+    }
+
     /// As [`Stack::read_lanes`], for any eight matrices.
     #[simd]
     pub fn read_items<S: Simd>(

@@ -1,13 +1,15 @@
 //! The engine for one large matrix.
 
+use std::cell::Cell;
+
 use super::blas::{self, MatMut, MatRef, Matrix, Reborrow};
 use super::correlation::standardize_rows;
-use super::symmetry::symmetrize;
+use super::symmetry::read_symmetric;
 use super::{Engine, Flags, Number, Partition, Tolerance, Window};
 use crate::array::Stack;
 use crate::random::Stream;
 use crate::simd::*;
-use crate::{Context, Result, Seed};
+use crate::{Context, Error, Result, Seed};
 
 /// One matrix, factorised as L Lᵀ by [`blas`]. After a failure the remaining steps do nothing.
 pub struct Blocked<'a> {
@@ -17,6 +19,8 @@ pub struct Blocked<'a> {
     matrix: Matrix,
     /// Takes the product that cannot be formed in place.
     spare: Matrix,
+    /// Standard normal numbers, eight for each variable. They are always the same.
+    normals: Vec<f64>,
     variances: Vec<f64>,
     scales: Vec<f64>,
     eliminated: usize,
@@ -27,6 +31,22 @@ pub struct Blocked<'a> {
     pending: Option<usize>,
 }
 
+/// The most rows of a matrix that a thread keeps for its next call, which is 8 MB.
+const LARGEST_KEPT: usize = 1000;
+
+thread_local! {
+    /// A matrix and normal numbers. Fresh pages can cost more than the factorisation that fills them.
+    static KEPT: Cell<(Matrix, Vec<f64>)> = Cell::default();
+}
+
+impl Drop for Blocked<'_> {
+    fn drop(&mut self) {
+        if self.variances.len() <= LARGEST_KEPT {
+            KEPT.set((std::mem::take(&mut self.matrix), std::mem::take(&mut self.normals)));
+        }
+    }
+}
+
 impl<'a> Blocked<'a> {
     /// Room for a matrix, which will be stored through `windows`.
     pub fn new(
@@ -34,12 +54,14 @@ impl<'a> Blocked<'a> {
         windows: &'a [Window],
         tolerance: Tolerance,
     ) -> Result<Self> {
-        let p = partition.order.len();
+        let (p, (mut matrix, normals)) = (partition.order.len(), KEPT.take());
+        matrix.reshape(p, p)?;
         Ok(Self {
             partition,
             windows,
             tolerance,
-            matrix: Matrix::zeros(p, p)?,
+            matrix,
+            normals,
             spare: Matrix::default(),
             variances: filled(p, 0.0)?,
             scales: filled(p, 0.0)?,
@@ -55,69 +77,32 @@ impl<'a> Blocked<'a> {
         self.matrix.view().submatrix(0, 0, self.eliminated, self.eliminated)
     }
 
+    #[inline(never)]
+    fn pending_entry(&self, i: usize, j: usize) -> f64 {
+        with_simd!(simd => blas::dot(simd, &self.matrix.column(i)[i..], &self.matrix.column(j)[i..]))
+    }
+
     /// A bound on the largest Σ_ii Θ_ii, in O(p²), that fails once in 1e11 matrices.
     fn inflation_bound(&mut self, context: Context) -> Result<f64> {
         // For standard normal z, |L⁻¹ (scales ∘ z)|² has the sum of the Σ_ii Θ_ii as its mean, and
         // the mean of eight is below a thousandth of that no more often than χ²(8) is below 0.008.
-        let mut probes = filled(self.eliminated * LANES, 0.0)?;
-        with_simd!(simd => {
-            let (mut stream, mut normals) = (Stream::new(simd, Seed(0), 0), [splat(simd, 0.0); 32]);
-            for (rows, scales) in probes.chunks_mut(32 * LANES).zip(self.scales.chunks(32)) {
-                stream.fill_normal(&mut normals);
-                for ((row, &normal), &scale) in rows.chunks_exact_mut(LANES).zip(&normals).zip(scales) {
-                    (normal * scale).store_slice(row);
-                }
-            }
-        });
+        let len = self.eliminated * LANES;
+        if self.normals.len() < len {
+            self.normals = with_simd!(simd => {
+                let mut normals = filled(self.eliminated.next_multiple_of(32), splat(simd, 0.0))?;
+                let mut stream = Stream::new(simd, Seed(0), 0);
+                normals.chunks_mut(32).for_each(|part| stream.fill_normal(part));
+                Ok::<_, Error>(flatten(&normals).to_vec())
+            })?;
+        }
+        let mut probes = self.normals[..len].to_vec();
+        for (row, scale) in probes.as_chunks_mut::<LANES>().0.iter_mut().zip(&self.scales) {
+            row.iter_mut().for_each(|normal| *normal *= scale);
+        }
         let view = MatMut::from_row_major_slice_mut(&mut probes, self.eliminated, LANES);
         blas::solve_lower(context, self.factor(), view)?;
-        Ok(probes.iter().map(|value| value * value).sum::<f64>() * 1e3 / LANES as f64)
+        Ok(with_simd!(simd => blas::dot(simd, &probes, &probes)) * 1e3 / LANES as f64)
     }
-}
-
-/// Reads matrix number `item` into the lower triangle, with its variables in `order`, and averaged
-/// with its transpose.
-///
-/// Flags it if it is not finite and symmetric. `scratch` has one number per variable.
-pub(super) fn read_symmetric(
-    context: Context,
-    (stack, item): (&Stack, usize),
-    order: &[usize],
-    tolerance: Tolerance,
-    matrix: &mut Matrix,
-    scratch: &mut [f64],
-) -> Result<Flags> {
-    let turned = stack.is_column_major().then(|| stack.clone().transposed());
-    let stack = turned.as_ref().unwrap_or(stack);
-    let (p, in_order) = (order.len(), order.is_sorted());
-    // A matrix that can be checked where it lies needs only its lower triangle copied.
-    let checked = stack.as_slice(item).filter(|values| is_symmetric(values, p, p));
-    for (j, &variable) in order.iter().enumerate() {
-        if j % 256 == 255 {
-            context.check()?;
-        }
-        let column = matrix.column_mut(j);
-        let (from, row) = match checked {
-            Some(values) => (j, &values[variable * p..][..p]),
-            None => {
-                stack.read_row(item, variable, 0, scratch);
-                (0, &*scratch)
-            }
-        };
-        if in_order {
-            column[from..].copy_from_slice(&row[from..]);
-        } else {
-            column[from..]
-                .iter_mut()
-                .zip(&order[from..])
-                .for_each(|(entry, &other)| *entry = row[other]);
-        }
-    }
-    let (values, stride) = matrix.raw();
-    Ok(match checked.is_some() || is_symmetric(values, p, stride) {
-        true => 0,
-        false => symmetrize(values, stride, scratch, tolerance, 0.0),
-    })
 }
 
 impl Engine for Blocked<'_> {
@@ -154,12 +139,10 @@ impl Engine for Blocked<'_> {
         self.entry(i, i)
     }
 
+    #[inline(always)]
     fn entry(&self, i: usize, j: usize) -> f64 {
         match self.pending {
-            Some(from) if j >= from => {
-                let (a, b) = (&self.matrix.column(i)[i..], &self.matrix.column(j)[i..]);
-                with_simd!(simd => blas::dot(simd, a, b))
-            }
+            Some(from) if j >= from => self.pending_entry(i, j),
             _ => self.matrix.column(j)[i],
         }
     }

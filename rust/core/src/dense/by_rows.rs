@@ -12,7 +12,7 @@ use crate::{Context, Result};
 pub(super) fn suits_rows(stack: &Stack) -> bool {
     let (p, count) = (stack.rows, stack.len());
     let lanes_are_free = count >= LANES && stack.is_interleaved() && suits_lanes(p, count);
-    p >= LANES && !lanes_are_free && (p >= 12 || count < LANES)
+    p >= LANES && !lanes_are_free && (p >= 26 || count < LANES)
 }
 
 /// Matrix number `item` where it lies, if it is exactly symmetric there. If not, it is read into
@@ -48,6 +48,8 @@ pub(super) fn map_rows<S: Simd>(
 ) -> Result<()> {
     let (p, tail) = (factors.len(), factors.len() - LANES);
     let (whole, last) = (factors[..p - 1].as_chunks().0, Lanes::from_slice(simd, &factors[tail..]));
+    // The next matrix, if that fits the cache beside this one.
+    let ahead = if p <= 128 { (p * p).max(512) } else { 0 };
     for i in 0..p {
         if i % 256 == 255 {
             context.check()?;
@@ -56,6 +58,10 @@ pub(super) fn map_rows<S: Simd>(
         let from = source.map(|source| &source[i * p..][..p]);
         // The last vector may overlap its neighbour, so it is read first and written last.
         let end = change(Lanes::from_slice(simd, &from.unwrap_or(row)[tail..]), down, last);
+        for line in (0..p.min(ahead)).step_by(LANES) {
+            prefetch(row, line + ahead);
+            prefetch(from.unwrap_or(row), line + ahead);
+        }
         let targets = row.as_chunks_mut().0.iter_mut().zip(whole);
         if let Some(from) = from {
             for ((target, &across), &entries) in targets.zip(from.as_chunks().0) {

@@ -81,6 +81,8 @@ pub trait Engine {
     fn zero(&self) -> Self::Number;
     /// Reads the group that starts at matrix `first`, and flags what is not finite and symmetric.
     fn load(&mut self, context: Context, stack: &Stack, first: usize) -> Result<Flags>;
+    /// A hint, after [`Engine::load`], of where results will go.
+    fn will_store(&mut self, _out: &[f64]) {}
     /// Diagonal entry `i` as it was loaded.
     fn variance(&self, i: usize) -> Self::Number;
     /// Diagonal entry `i` as it is now.
@@ -151,8 +153,9 @@ pub trait Operation<const N: usize>: Sync {
 
 /// Whether `count` matrices of `p` rows are factorised faster across lanes than one by one.
 pub fn suits_lanes(p: usize, count: usize) -> bool {
-    let filling = count as f64 / count.next_multiple_of(LANES) as f64;
-    p <= 20 || p as f64 <= 176.0 * filling
+    // Setting the lanes up costs as much as five more of them.
+    let filling = count as f64 / (count.next_multiple_of(LANES) + 5) as f64;
+    p as f64 <= 9.0 + 152.0 * filling * filling
 }
 
 /// Applies `operation` to every matrix of `stack`.
@@ -207,6 +210,7 @@ impl<O> Job<'_, O> {
                     || match engine.load(context, stack, first)? {
                         1 if E::Number::WIDTH == 1 => Ok(1),
                         flags => {
+                            results.iter().for_each(|out| engine.will_store(out));
                             Ok(flags | operation.compute(engine, context, tolerance, results)?)
                         }
                     },

@@ -1,8 +1,7 @@
 //! The careful path: a rank-revealing Cholesky factorisation of one matrix on unit diagonal.
 
 use super::blas::{self, Accum, Matrix, Reborrow, Structure::Rectangular};
-use super::blocked::read_symmetric;
-use super::symmetry::require_symmetric;
+use super::symmetry::{read_symmetric, require_symmetric};
 use super::{Partition, Tolerance};
 use crate::array::Stack;
 use crate::simd::{LANES, Simd, with_simd};

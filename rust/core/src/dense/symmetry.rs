@@ -1,9 +1,12 @@
-//! The checks that entries are finite and that matrices are symmetric.
+//! Reading a matrix that must be finite and symmetric, and naming the entry that is not.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::blas::Matrix;
 use super::{Flags, Number, Tolerance};
 use crate::array::Stack;
-use crate::simd::filled;
-use crate::{Fault, Result};
+use crate::simd::*;
+use crate::{Context, Fault, Result};
 
 /// The most that `upper` and `lower` may differ, given the product of their variables' scales.
 #[inline(always)]
@@ -115,4 +118,68 @@ pub fn require_symmetric(
         }
     }
     Ok(())
+}
+
+/// Reads matrix number `item` into the lower triangle, with its variables in `order`, and averaged
+/// with its transpose.
+///
+/// Flags it if it is not finite and symmetric. `scratch` has one number per variable.
+pub(super) fn read_symmetric(
+    context: Context,
+    (stack, item): (&Stack, usize),
+    order: &[usize],
+    tolerance: Tolerance,
+    matrix: &mut Matrix,
+    scratch: &mut [f64],
+) -> Result<Flags> {
+    let turned = stack.is_column_major().then(|| stack.clone().transposed());
+    let stack = turned.as_ref().unwrap_or(stack);
+    let (p, in_order) = (order.len(), order.is_sorted());
+    let (values, stride) = matrix.raw();
+    // Copies the lower triangle of a matrix that is in place, and checks it on the way; or else all.
+    let mut copy = |in_place: Option<&[f64]>| {
+        let exact = AtomicBool::new(true);
+        let band = if p <= 256 { 256 } else { BAND_OF_ROWS };
+        context.for_each(
+            values.chunks_mut(band * stride.max(1)).enumerate(),
+            |(number, columns)| {
+                let rows = number * band..p.min((number + 1) * band);
+                if in_place.is_some_and(|all| !rows_are_symmetric(all, p, p, rows.clone())) {
+                    exact.store(false, Ordering::Relaxed);
+                }
+                let mut staged = filled(if in_place.is_some() || in_order { 0 } else { p }, 0.0)?;
+                for j in rows {
+                    let column = &mut columns[(j - number * band) * stride..][..p];
+                    let (from, row) = match in_place {
+                        Some(all) => (j, &all[order[j] * p..][..p]),
+                        None if in_order => {
+                            stack.read_row(item, j, 0, column);
+                            continue;
+                        }
+                        None => {
+                            stack.read_row(item, order[j], 0, &mut staged);
+                            (0, &staged[..])
+                        }
+                    };
+                    if in_order {
+                        column[from..].copy_from_slice(&row[from..]);
+                    } else {
+                        let pairs = column[from..].iter_mut().zip(&order[from..]);
+                        pairs.for_each(|(entry, &other)| *entry = row[other]);
+                    }
+                }
+                Ok(())
+            },
+        )?;
+        Ok(exact.into_inner())
+    };
+    let in_place = stack.as_slice(item);
+    if in_place.is_some() && copy(in_place)? {
+        return Ok(0);
+    }
+    copy(None)?;
+    Ok(match in_place.is_none() && is_symmetric(values, p, stride) {
+        true => 0,
+        false => symmetrize(values, stride, scratch, tolerance, 0.0),
+    })
 }

@@ -12,6 +12,9 @@ use crate::array::Stack;
 use crate::simd::*;
 use crate::{Context, Result};
 
+/// From this size on, keeping the upper triangles apart costs more in the cache than it saves.
+const SMALLEST_CHECKED_IN_PLACE: usize = 16;
+
 /// Eight matrices in [`tiles`](super::tiles). Both blocks of the partition are padded to whole
 /// tiles with independent variables of variance 1.
 pub struct Tiled<S: Simd> {
@@ -31,15 +34,18 @@ pub struct Tiled<S: Simd> {
     /// By padded position: the variances, then the pivots' reciprocals.
     diagonals: Buffer<S>,
     staging: Vec<f64>,
-    /// The group after the next, and the cache lines of it to ask for with each tile.
+    /// The next group, and this one's results.
     ahead: Lookahead,
-    lines_per_tile: usize,
     /// For each position, its padded position and the slot of its diagonal entry.
     places: SmallVec<[(u32, u32); 16]>,
     /// For each entry of a matrix, where it is read to.
     targets: Vec<u32>,
     /// The slots below the diagonal, in the order of their mirror images in the scratch.
     below: Vec<u32>,
+    /// For each entry of a larger matrix, its slot, and all ones if its mirror image comes first.
+    shared_targets: Vec<(u32, i32)>,
+    /// Whether the last group was exactly symmetric, as the next then probably is.
+    exact: bool,
     /// The slots of the padding that lies below the diagonal, and on it.
     padding: [SmallVec<[u32; 16]>; 2],
     /// For each window, the slot of each entry.
@@ -73,6 +79,13 @@ impl<S: Simd> Tiled<S> {
                 }
             }
         }
+        let mut shared_targets =
+            filled(if p < SMALLEST_CHECKED_IN_PLACE { 0 } else { p * p }, (0, 0))?;
+        for (a, row) in shared_targets.chunks_exact_mut(p.max(1)).enumerate() {
+            for (b, target) in row.iter_mut().enumerate() {
+                *target = (targets[a.max(b) * p + a.min(b)], -i32::from(b < a));
+            }
+        }
         let mut padding = [SmallVec::new(), SmallVec::new()];
         for pad in (leading..leading + gap).chain(p + gap..rows * side) {
             for other in 0..rows * side {
@@ -103,13 +116,13 @@ impl<S: Simd> Tiled<S> {
             diagonals: Buffer::zeros(simd, 2 * rows * side)?,
             staging: Vec::new(),
             ahead: Lookahead::default(),
-            // An inverse passes three times over the tiles. Large groups would leave the cache.
-            lines_per_tile: if p <= 40 { p * p / (3 * triangle(rows)).max(1) } else { 0 },
             places: (0..p).map(padded).map(|i| (i as u32, slot(side, i, i) as u32)).collect(),
             padding,
             windows: windows.iter().map(slots_of).collect(),
             targets,
             below,
+            shared_targets,
+            exact: true,
         })
     }
 
@@ -144,6 +157,12 @@ impl<S: Simd> Tiled<S> {
         &self.diagonals[self.padded_len()..]
     }
 
+    /// The tiles below the diagonal, over which prefetching is spread.
+    #[inline(always)]
+    fn steps(&self) -> usize {
+        triangle(self.rows) - self.rows
+    }
+
     /// The tile rows that the first `count` positions take.
     #[inline(always)]
     fn tiles_of(&self, count: usize) -> usize {
@@ -152,6 +171,28 @@ impl<S: Simd> Tiled<S> {
         } else {
             self.rows
         }
+    }
+
+    /// As [`Tiled::read`], but each entry takes the place of its mirror image, which is then lost.
+    #[simd]
+    fn read_in_place(&mut self, simd: S, stack: &Stack, first: usize) -> bool {
+        let (entries, targets) = (&mut self.entries[..], &self.shared_targets[..]);
+        let mut differences = [Words::splat(simd, 0); 2];
+        stack.read_with(
+            simd,
+            first,
+            &mut self.staging,
+            #[inline(always)]
+            |first, vectors| {
+                let targets = &targets[first..first + vectors.len()];
+                unrolled!(k => if k < vectors.len() {
+                    let before = std::mem::replace(&mut entries[targets[k].0 as usize], vectors[k]);
+                    let mask: Words<S> = fearless_simd::i32x16::splat(simd, targets[k].1).bitcast();
+                    differences[k % 2] |= (vectors[k] - before).to_bits() & mask;
+                });
+            },
+        );
+        Lanes::from_bits(differences[0] | differences[1]).simd_eq(0.0).all_true()
     }
 
     /// Reads a group, and tells whether it is exactly symmetric and finite off the diagonal.
@@ -200,10 +241,7 @@ impl<S: Simd> Tiled<S> {
         let (side, rows) = (self.side, self.tiles_of(self.eliminated));
         let slots = triangle(rows) * side * side;
         self.entries.copy_within(..slots, self.scratch);
-        with_side!(
-            side,
-            invert_unit(simd, &mut self.entries[self.scratch..], 0, rows, &mut self.ahead)
-        );
+        with_side!(side, invert_unit(simd, &mut self.entries[self.scratch..], 0, rows));
         let mut largest = self.zero();
         for j in 0..rows * side {
             let mut sum = self.zero();
@@ -228,12 +266,12 @@ impl<S: Simd> Engine for Tiled<S> {
 
     #[inline(always)]
     fn load(&mut self, _: Context, stack: &Stack, first: usize) -> Result<Flags> {
-        let mut flags =
-            if self.read(self.simd, stack, first) { 0 } else { self.average(self.simd) };
-        if self.rows > 2 && first + 2 * LANES < stack.len() {
-            self.ahead =
-                Lookahead::new(stack.memory_from(first + 2 * LANES, 0), self.lines_per_tile);
-        }
+        let hopeful = self.exact && !self.shared_targets.is_empty();
+        self.exact = (hopeful && self.read_in_place(self.simd, stack, first))
+            || self.read(self.simd, stack, first);
+        let mut flags = if self.exact { 0 } else { self.average(self.simd) };
+        self.ahead.clear();
+        self.ahead.add(stack.memory_of_group(first + LANES), self.steps());
         let (zero, entries) = (self.zero(), &mut self.entries[..]);
         for (slots, value) in self.padding.iter().zip([zero, zero + 1.0]) {
             for &slot in slots {
@@ -248,6 +286,11 @@ impl<S: Simd> Engine for Tiled<S> {
         flags |= finite.not_finite();
         self.failed = flags;
         Ok(flags)
+    }
+
+    #[inline(always)]
+    fn will_store(&mut self, out: &[f64]) {
+        self.ahead.add(out, self.steps());
     }
 
     #[inline(always)]
@@ -320,11 +363,8 @@ impl<S: Simd> Engine for Tiled<S> {
         let (from, to) = (if from == 0 { 0 } else { self.tiles_of(from) }, self.rows);
         let weights = &self.diagonals[self.rows * self.side..];
         let (entries, scratch) = self.entries.split_at_mut(self.scratch);
-        with_side!(self.side, invert_unit(self.simd, entries, from, to, &mut self.ahead));
-        with_side!(
-            self.side,
-            gram(self.simd, entries, (from, to), weights, scratch, &mut self.ahead)
-        );
+        with_side!(self.side, invert_unit(self.simd, entries, from, to));
+        with_side!(self.side, gram(self.simd, entries, (from, to), weights, scratch));
         Ok(())
     }
 
@@ -346,6 +386,7 @@ impl<S: Simd> Engine for Tiled<S> {
         let (entries, scratch) = self.entries.split_at_mut(self.scratch);
         let factors = &mut scratch[..self.rows * self.side];
         for (i, factor) in factors.iter_mut().enumerate() {
+            self.ahead.step();
             let variance = &mut entries[slot(self.side, i, i)];
             flags |= variance.not_above(zero);
             (*factor, *variance) = (variance.sqrt().recip(), zero + 1.0);

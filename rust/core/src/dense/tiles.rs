@@ -30,7 +30,8 @@ pub fn tile_side<S: Simd>(p: usize) -> usize {
 /// The whole tiles in `count` rows, for fewer than 32,768. A division would be slow.
 #[inline(always)]
 pub fn whole_tiles(side: usize, count: usize) -> usize {
-    (count * [0, 65_536, 32_768, 21_846, 16_384][side]) >> 16
+    static RECIPROCALS: [usize; 5] = [0, 65_536, 32_768, 21_846, 16_384];
+    (count * RECIPROCALS[side]) >> 16
 }
 
 /// Where entry (`i`, `j`) of the lower triangle lies, with tiles of side `side`.
@@ -86,7 +87,8 @@ pub(crate) use accumulate;
 
 /// Factorises the first `limit` tile columns, and leaves their Schur complement in the rest.
 ///
-/// The diagonal gets D, and `reciprocals` its inverse. `scratch` holds one tile row.
+/// The diagonal gets D, and `reciprocals` its inverse. `scratch` holds one tile row. `ahead` takes a
+/// step for each tile below the diagonal.
 #[simd]
 pub fn eliminate<S: Simd, const T: usize>(
     _: S,
@@ -146,7 +148,6 @@ pub fn invert_unit<S: Simd, const T: usize>(
     entries: &mut [Lanes<S>],
     from: usize,
     to: usize,
-    ahead: &mut Lookahead,
 ) {
     let tiles = as_tiles_mut::<S, T>(entries);
     let zeros = [[splat(simd, 0.0); T]; T];
@@ -155,7 +156,6 @@ pub fn invert_unit<S: Simd, const T: usize>(
         let (row, diagonal) = row.split_at_mut(i);
         let diagonal = &mut diagonal[0];
         for j in from..i {
-            ahead.step();
             let mut sum = zeros;
             let mut at = triangle(j) + j;
             let (a, b) = (&row[j], &above[at]);
@@ -187,7 +187,6 @@ pub fn gram<S: Simd, const T: usize>(
     (from, to): (usize, usize),
     weights: &[Lanes<S>],
     scratch: &mut [Lanes<S>],
-    ahead: &mut Lookahead,
 ) {
     let (tiles, weighted) = (as_tiles_mut::<S, T>(entries), as_tiles_mut::<S, T>(scratch));
     let weights = weights.as_chunks::<T>().0;
@@ -206,7 +205,6 @@ pub fn gram<S: Simd, const T: usize>(
         }
         tiles[triangle(i) + i] = diagonal;
         for j in from..i {
-            ahead.step();
             let mut sum = zeros;
             let mut at = triangle(i) + j;
             let (a, b) = (&weighted[i], &tiles[at]);

@@ -45,6 +45,8 @@ struct Work<N> {
     /// Three numbers for each variable.
     scratch: Vec<N>,
     staging: Vec<f64>,
+    /// The next group, and this one's results, with a step for each row.
+    ahead: Lookahead,
     /// 1 + w vᵀ Σ⁻¹ v, by which the determinant grows.
     growth: N,
 }
@@ -95,7 +97,14 @@ impl<'a> Update<'a> {
         let init = || {
             let (vector, scratch) = (filled(p, zero)?, filled(3 * p, zero)?);
             let weight = zero.constant(self.common_weight.unwrap_or_default());
-            let work = Work { vector, weight, scratch, staging: Vec::new(), growth: zero };
+            let work = Work {
+                vector,
+                weight,
+                scratch,
+                staging: Vec::new(),
+                ahead: Lookahead::default(),
+                growth: zero,
+            };
             Ok((work, filled(if N::WIDTH > 1 { p * p } else { 0 }, zero)?))
         };
         Groups { count, width: N::WIDTH, cost: p * p + 2, on_error: options.on_error }.run(
@@ -136,6 +145,9 @@ impl<'a> Update<'a> {
             #[inline(always)]
             |_, work, entries, first, out| {
                 zero.read(self.matrix, first, entries, &mut work.staging);
+                work.ahead.clear();
+                work.ahead.add(self.matrix.memory_of_group(first + N::WIDTH), self.matrix.rows);
+                work.ahead.add(out, self.matrix.rows);
                 let flags = match self.is_factor {
                     true => update_factor(entries, work),
                     false => update_inverse(entries, work, self.tolerance),
@@ -205,6 +217,7 @@ fn update_factor<N: Number>(entries: &mut [N], work: &mut Work<N>) -> Flags {
     let columns = work.scratch.as_chunks_mut::<3>().0;
     let (mut growth, mut root, mut flags) = (zero + 1.0, zero + 1.0, 0);
     for i in 0..p {
+        work.ahead.step();
         let row = &mut entries[i * p..][..p];
         let mut rest = work.vector[i];
         for (entry, &[solved, keep, add]) in row.iter_mut().zip(&columns[..i]) {
@@ -237,6 +250,7 @@ fn update_inverse<N: Number>(entries: &mut [N], work: &mut Work<N>, tolerance: T
     let (zero, p) = (work.weight.constant(0.0), work.vector.len());
     let flags = symmetrize(entries, p, &mut work.scratch[..p], tolerance, zero);
     for i in 0..p {
+        work.ahead.step();
         let mut sum = zero;
         for (&entry, &coordinate) in entries[i * p..][..p].iter().zip(&work.vector) {
             sum = sum.plus_product(entry, coordinate);

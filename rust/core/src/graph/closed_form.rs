@@ -76,7 +76,7 @@ impl<S: Simd> Kernel<S> {
         );
         let few = 5 * (size - first) <= size;
         if !few {
-            with_side!(side, invert_unit(simd, tiles, 0, rows, &mut Lookahead::default()));
+            with_side!(side, invert_unit(simd, tiles, 0, rows));
         }
         for i in first..size {
             let (row, scale) =

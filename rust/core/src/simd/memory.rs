@@ -142,34 +142,6 @@ pub fn prefetch<T>(data: &[T], index: usize) {
     }
 }
 
-/// Memory that will be wanted, asked for a little at a time. Requests that come all at once stall,
-/// while those that are spread through some arithmetic cost nothing. The default asks for nothing.
-#[derive(Default)]
-pub struct Lookahead {
-    address: usize,
-    lines: usize,
-}
-
-impl Lookahead {
-    /// Asks for the cache lines from the start of `bytes` on.
-    #[inline(always)]
-    pub fn new(bytes: &[u8], lines_per_step: usize) -> Self {
-        Self {
-            address: bytes.as_ptr().addr(),
-            lines: if bytes.is_empty() { 0 } else { lines_per_step },
-        }
-    }
-
-    /// Asks for the next part.
-    #[inline(always)]
-    pub fn step(&mut self) {
-        for _ in 0..self.lines {
-            prefetch::<u8>(&[], self.address);
-            self.address += 64;
-        }
-    }
-}
-
 /// Two vectors side by side.
 #[derive(Clone, Copy)]
 #[repr(transparent)]

@@ -6,6 +6,7 @@
 
 mod buffer;
 mod level;
+mod lookahead;
 pub mod math;
 mod memory;
 mod shuffle;
@@ -17,12 +18,14 @@ pub use fearless_simd::prelude::*;
 pub(crate) use fearless_simd_macros::simd;
 pub(crate) use level::with_simd;
 pub use level::{InstructionSet, instruction_set, is_wide, level};
+pub use lookahead::Lookahead;
 pub use memory::{
-    Lookahead, Twin, collected, filled, flatten, flatten_mut, populate, prefetch, require_room,
-    reserve, zeros,
+    Twin, collected, filled, flatten, flatten_mut, populate, prefetch, require_room, reserve, zeros,
 };
 pub use shuffle::transpose;
-pub use square::{block, is_symmetric, mirror_rows, mirror_upper};
+pub use square::{
+    BAND_OF_ROWS, block, is_symmetric, mirror_rows, mirror_upper, rows_are_symmetric,
+};
 pub use transpose::{gather, gather_short, gather_with, scatter, scatter_all, scatter_every};
 
 /// The logical width. It is the same on every CPU, so streams and groupings are too.

@@ -2,20 +2,27 @@
 //!
 //! Row `i` of the matrix starts at `values[i * stride]`.
 
+use std::ops::Range;
+
 use super::*;
 
-/// The corners of 8 x 8 blocks that cover the diagonal and all to its right, in an order that suits
-/// the cache. The last ones overlap their neighbours.
+/// How many rows a band has, so that it and its mirror image stay in the cache.
+pub const BAND_OF_ROWS: usize = 4 * LANES;
+
+/// How many rows ahead the mirror image is asked for. The hardware does not foresee such strides.
+const AHEAD: usize = 2 * LANES;
+
+/// The corners of 8 x 8 blocks that cover `rows`, from the diagonal rightwards. The last blocks
+/// overlap their neighbours.
 #[inline(always)]
-fn for_blocks(n: usize, mut visit: impl FnMut(usize, usize)) {
-    const PATCH: usize = 8;
+fn for_blocks(n: usize, rows: Range<usize>, mut visit: impl FnMut(usize, usize)) {
     let (count, start) = (n.div_ceil(LANES), |block: usize| (block * LANES).min(n - LANES));
-    for top in (0..count).step_by(PATCH) {
-        for left in (top..count).step_by(PATCH) {
-            for row in top..count.min(top + PATCH) {
-                for column in left.max(row)..count.min(left + PATCH) {
-                    visit(start(row), start(column));
-                }
+    let (first, end, height) = (rows.start / LANES, rows.end.div_ceil(LANES), BAND_OF_ROWS / LANES);
+    for band in 0..(end - first).div_ceil(height) {
+        let top = first + band * height;
+        for column in top..count {
+            for row in top..end.min(top + height).min(column + 1) {
+                visit(start(row), start(column));
             }
         }
     }
@@ -39,9 +46,10 @@ pub fn mirror_upper(values: &mut [f64], n: usize, stride: usize) {
     if n < LANES {
         return upper_entries(n).for_each(|(i, j)| values[j * stride + i] = values[i * stride + j]);
     }
-    with_simd!(simd => for_blocks(n, #[inline(always)] |row, column| {
+    with_simd!(simd => for_blocks(n, 0..n, #[inline(always)] |row, column| {
         let mut columns = transpose(block(simd, &values[row * stride + column..], stride));
         let lower = &mut values[column * stride + row..];
+        unrolled!(k => prefetch(lower, (AHEAD + k) * stride));
         if column < row + LANES {
             let old = block(simd, lower, stride);
             unrolled!(k => columns[k] = lanes_from(simd, column + k - row).select(old[k], columns[k]));
@@ -71,23 +79,38 @@ pub fn mirror_rows(values: &mut [f64], rows: std::ops::Range<usize>, stride: usi
 /// Whether the matrix is finite and exactly symmetric.
 #[inline]
 pub fn is_symmetric(values: &[f64], n: usize, stride: usize) -> bool {
+    rows_are_symmetric(values, n, stride, 0..n)
+}
+
+/// [`is_symmetric`] for at least the entries of `rows` from the diagonal rightwards.
+#[inline]
+pub fn rows_are_symmetric(values: &[f64], n: usize, stride: usize, rows: Range<usize>) -> bool {
     match n {
         ..LANES => {
             upper_entries(n).all(|(i, j)| values[i * stride + j] - values[j * stride + i] == 0.0)
         }
-        _ => with_simd!(simd => blocks_agree(simd, values, n, stride)),
+        _ => with_simd!(simd => blocks_agree(simd, values, (n, stride), rows)),
     }
 }
 
 #[simd]
-fn blocks_agree<S: Simd>(simd: S, values: &[f64], n: usize, stride: usize) -> bool {
+fn blocks_agree<S: Simd>(
+    simd: S,
+    values: &[f64],
+    (n, stride): (usize, usize),
+    rows: Range<usize>,
+) -> bool {
     let mut differences = [Words::splat(simd, 0); 2];
     for_blocks(
         n,
+        rows,
         #[inline(always)]
         |row, column| {
             let upper = transpose(block(simd, &values[row * stride + column..], stride));
             let lower = block(simd, &values[column * stride + row..], stride);
+            if n > 256 {
+                unrolled!(k => prefetch(values, (column + AHEAD + k) * stride + row + LANES - 1));
+            }
             unrolled!(k => differences[k % 2] |= (upper[k] - lower[k]).to_bits());
         },
     );

@@ -13,8 +13,10 @@ use crate::parallel::lock;
 use crate::simd::*;
 use crate::{Context, Result};
 
+/// The groups of lanes in a panel. An odd number keeps its rows from crowding into a few cache sets.
+const GROUPS: usize = 27;
 /// The right-hand sides in a panel.
-const WIDTH: usize = 240;
+const WIDTH: usize = GROUPS * LANES;
 
 /// The size and the step in items of some batch axes, innermost first.
 type Axes = SmallVec<[(usize, usize); 4]>;
@@ -118,7 +120,7 @@ impl System<'_> {
         let shared = Shared { system: self, factor: engine.factor(), sharing, first };
         if flags != 0 {
             out.fill(f64::NAN);
-        } else if sharing.count >= LANES / 2 && self.sides.columns < 64 {
+        } else if sharing.count >= LANES / 2 && self.sides.columns < LANES {
             if with_simd!(simd => shared.items_across_lanes(simd, context, out))? {
                 return Ok(());
             }
@@ -143,12 +145,12 @@ impl Shared<'_> {
         self.first + offset(&self.sharing.repeating, index)
     }
 
-    /// Solves for each row of `panel`, or only whitens it if a distance is wanted.
-    fn solve(&self, context: Context, panel: &mut Matrix) -> Result<()> {
-        blas::solve_lower(context, self.factor, panel.view_mut().transpose_mut())?;
+    /// Solves for each column of `panel`, or only whitens it if a distance is wanted.
+    fn solve(&self, context: Context, mut panel: MatMut<f64>) -> Result<()> {
+        blas::solve_lower(context, self.factor, panel.as_mut())?;
         match self.system.distance {
             true => Ok(()),
-            false => blas::solve_transposed(context, self.factor, panel.view_mut().transpose_mut()),
+            false => blas::solve_transposed(context, self.factor, panel),
         }
     }
 
@@ -174,7 +176,7 @@ impl Shared<'_> {
                             &mut panel.column_mut(i)[..width],
                         );
                     }
-                    self.solve(inner, panel)?;
+                    self.solve(inner, panel.view_mut().transpose_mut())?;
                     match distance {
                         true => strip[(0, 0)] = panel.view().row(0).squared_norm_l2(),
                         false => strip.copy_from(panel.view().get(..width, ..).transpose()),
@@ -195,14 +197,14 @@ impl Shared<'_> {
     ) -> Result<bool> {
         let System { sides, size, .. } = *self.system;
         let (entries, finite) = (sides.rows * sides.columns, AtomicBool::new(true));
-        let per_panel = (WIDTH / sides.columns).next_multiple_of(LANES);
         // A task lasts some tens of microseconds at least.
-        let per_task = per_panel * (1000 / (sides.rows * (sides.rows + 16))).max(1);
+        let per_task = WIDTH * (2000 / (sides.rows * (sides.rows + 16))).max(1);
         let inner = if self.sharing.count <= per_task { context } else { context.serial() };
-        let init = || Ok((Matrix::default(), Buffer::zeros(simd, entries)?, Vec::new()));
+        let init = || Ok((Buffer::zeros(simd, (GROUPS + 1) * entries)?, Vec::new()));
         context.fold(out.chunks_mut(per_task * size).enumerate(), init, |room, (task, out)| {
-            for (number, out) in out.chunks_mut(per_panel * size).enumerate() {
-                if !self.one_panel(simd, inner, room, task * per_task + number * per_panel, out)? {
+            for (number, out) in out.chunks_mut(WIDTH * size).enumerate() {
+                self.one_panel(simd, inner, room, task * per_task + number * WIDTH, out)?;
+                if !all_finite(out) {
                     finite.store(false, Ordering::Relaxed);
                 }
             }
@@ -211,55 +213,49 @@ impl Shared<'_> {
         Ok(finite.into_inner())
     }
 
-    /// The items from number `start` on. The panel's rows are, group after group, column after
-    /// column, the eight items of the group.
+    /// The items from number `start` on. The panel holds each entry of all of them together.
     #[simd]
     fn one_panel<S: Simd>(
         &self,
         simd: S,
         context: Context,
-        (panel, group, staging): &mut (Matrix, Buffer<S>, Vec<f64>),
+        (room, staging): &mut (Buffer<S>, Vec<f64>),
         start: usize,
         out: &mut [f64],
-    ) -> Result<bool> {
+    ) -> Result<()> {
         let System { sides, distance, size, .. } = *self.system;
         let (p, columns, groups) = (sides.rows, sides.columns, out.len().div_ceil(LANES * size));
-        let (last, group) = (self.sharing.count - 1, &mut group[..]);
-        panel.reshape(groups * columns * LANES, p)?;
-        let (values, stride) = panel.raw();
-        let (vectors, stride) = (values.as_chunks_mut::<LANES>().0, stride / LANES);
+        let (last, (group, panel)) = (self.sharing.count - 1, room.split_at_mut(p * columns));
         for number in 0..groups {
             let index = start + number * LANES;
             if self.sharing.is_consecutive() && index + LANES - 1 <= last {
-                sides.read_lanes(simd, self.first + index, group, staging);
+                sides.read_every::<S, GROUPS>(
+                    simd,
+                    self.first + index,
+                    &mut panel[number..],
+                    staging,
+                );
             } else {
                 let items = std::array::from_fn(|lane| self.item(last.min(index + lane)));
                 sides.read_items(simd, items, group, staging);
-            }
-            for column in 0..columns {
-                for i in 0..p {
-                    vectors[i * stride + number * columns + column] =
-                        group[i * columns + column].to_array();
-                }
+                group.iter().enumerate().for_each(|(k, &entry)| panel[k * GROUPS + number] = entry);
             }
         }
-        self.solve(context, panel)?;
-        let (vectors, zero) = (panel.raw().0.as_chunks::<LANES>().0, splat(simd, 0.0));
-        let mut flags = 0;
+        for column in 0..columns {
+            let whole = MatMut::from_row_major_slice_mut(flatten_mut(panel), p, columns * WIDTH);
+            self.solve(context, whole.subcols_mut(column * WIDTH, groups * LANES))?;
+        }
         for (number, out) in out.chunks_mut(LANES * size).enumerate() {
-            // The distance, or else zero unless something is not finite.
-            let mut sum = zero;
-            for column in 0..columns {
+            if distance {
+                let mut sum = splat(simd, 0.0);
                 for i in 0..p {
-                    let entry =
-                        Lanes::load_array(simd, vectors[i * stride + number * columns + column]);
-                    sum = entry.mul_add(if distance { entry } else { zero }, sum);
-                    group[i * columns + column] = entry;
+                    sum = panel[i * GROUPS + number].mul_add(panel[i * GROUPS + number], sum);
                 }
+                Number::write(&[sum], out);
+            } else {
+                scatter_every::<S, GROUPS>(simd, &panel[number..], out);
             }
-            flags |= sum.not_finite();
-            scatter_all(simd, if distance { std::slice::from_ref(&sum) } else { group }, out);
         }
-        Ok(flags == 0)
+        Ok(())
     }
 }

@@ -264,10 +264,7 @@ impl<'a> Plan<'a> {
                 #[inline(always)]
                 |(slot, i, _), normal| triangle[slot as usize] = normal * roots[usize::from(i)],
             );
-            with_side!(
-                self.side,
-                invert_unit(simd, triangle, 0, self.shape.0, &mut Lookahead::default())
-            );
+            with_side!(self.side, invert_unit(simd, triangle, 0, self.shape.0));
         } else {
             if df.simd_gt((p - 1) as f64).all_true() {
                 normals.deal(
