@@ -1,6 +1,7 @@
-"""Eigendecompositions and perturbation against NumPy."""
+"""Eigendecompositions, and what stands on them, against NumPy."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,18 @@ import numpy as np
 import covara
 from covara import linalg, spectral
 from forms import in_every_form, long_stack
-from harness import AT_LEAST_EVEN, Contest, benchmark, close, covariances, same_law
+from harness import (
+    AT_LEAST_EVEN,
+    IN_PROPORTION,
+    Contest,
+    against_repeats,
+    benchmark,
+    close,
+    covariances,
+    same_law,
+    same_shape,
+    two_threads_against_one,
+)
 
 SIZES = [2, 3, 4, 5, 8, 9, 14, 20, 21, 40, 64, 65, 130, 300, 700, 2000]
 TARGETS = {4: 10, 8: 6, 20: 4, 64: 2, 2000: 1}
@@ -18,8 +30,8 @@ def matrices(p: int, seed: int = 0) -> Any:
     return covariances(max(64, 100_000 // p**2) if p <= 64 else 1, p, seed)
 
 
-def same_up_to_signs(ours: Any, theirs: Any) -> None:
-    close(tuple(map(np.abs, ours)), tuple(map(np.abs, theirs)), 1e-6)
+def same_up_to_signs(ours: Any, theirs: Any, tolerance: float = 1e-8) -> None:
+    close(tuple(map(np.abs, ours)), tuple(map(np.abs, theirs)), 100 * tolerance)
 
 
 @benchmark("eigh", SIZES, TARGETS)
@@ -38,56 +50,66 @@ def eigvalsh(p: int) -> Contest:
     )
 
 
-@benchmark("perturbation", SIZES[:-1], TARGETS)
-def perturbation(p: int) -> Contest:
-    cov = matrices(p)
-    perturbed = cov + 0.01 * matrices(p, seed=1)
-
-    def numpy() -> Any:
-        values, vectors = np.linalg.eigh(cov)
-        moved = np.linalg.eigh(perturbed)[1]
-        moved *= np.sign(np.einsum("nij,nij->nj", vectors, moved))[:, None]
-        norm = np.abs(np.linalg.eigvalsh(perturbed - cov)).max(1, keepdims=True)
-        gaps = np.diff(values, prepend=-np.inf, append=np.inf)
-        bound = np.sqrt(8) * norm / np.minimum(gaps[:, 1:], gaps[:, :-1])
-        return np.linalg.norm(moved - vectors, axis=1)[:, ::-1], bound[:, ::-1]
-
-    def agree(ours: Any, theirs: Any) -> None:
-        close((ours.vector_error, ours.vector_bound), theirs, 1e-6)
-
-    return Contest(lambda: spectral.perturbation(cov, perturbed), {"NumPy": numpy}, agree, len(cov))
-
-
-@benchmark("pinv, singular", [3, 8, 20, 300], {2000: 1})
-def pinv(p: int) -> Contest:
-    loadings = matrices(p)[..., : (p + 1) // 2]
-    cov = loadings @ loadings.mT
-    peers = {"NumPy": lambda: np.linalg.pinv(cov, rtol=1e-13, hermitian=True)}
-    return Contest(lambda: linalg.pinv(cov), peers, close, len(cov))
-
-
-@benchmark("SampleSpectrum.rvs", [3, 8, 20], TARGETS)
-def sample_spectrum(p: int) -> Contest:
-    cov, count = matrices(p)[0], 200_000 // p**2
-    source, wishart = spectral.SampleSpectrum(cov, 50), covara.Wishart(50, cov / 50)
-
-    def numpy() -> Any:
-        values, vectors = np.linalg.eigh(wishart.rvs(count))
-        vectors *= np.sign(np.einsum("nij,ij->nj", vectors, source.vectors[:, ::-1]))[:, None]
-        return values[:, ::-1], vectors[..., ::-1]
-
-    def agree(ours: Any, theirs: Any) -> None:
-        same_law(ours[0][:, 0], theirs[0][:, 0])
-
-    return Contest(lambda: source.rvs(count), {"our draws, NumPy's eigh": numpy}, agree, count)
-
-
+in_every_form("eigh", linalg.eigh, {"NumPy": np.linalg.eigh}, agree=same_up_to_signs)
 in_every_form("eigvalsh", linalg.eigvalsh, {"NumPy": np.linalg.eigvalsh})
 
 
-def numpy_function(cov: Any, transform: Callable[[Any], Any]) -> Any:
+@benchmark("eigh, two threads", [10, 1000], AT_LEAST_EVEN)
+def threaded(p: int) -> Contest:
+    a = matrices(p)
+    return two_threads_against_one(partial(linalg.eigh, a), len(a))
+
+
+@benchmark("eigh, twice the rows", [500], IN_PROPORTION)
+def doubled(p: int) -> Contest:
+    large, small = (partial(linalg.eigh, matrices(rows)) for rows in (2 * p, p))
+    return against_repeats(large, small, 8)
+
+
+def numpy_perturbation(cov: Any, perturbed: Any) -> Any:
+    values, vectors = np.linalg.eigh(cov)
+    moved = np.linalg.eigh(perturbed)[1]
+    moved *= np.sign(np.einsum("nij,nij->nj", vectors, moved))[:, None]
+    norm = np.abs(np.linalg.eigvalsh(perturbed - cov)).max(1, keepdims=True)
+    gaps = np.diff(values, prepend=-np.inf, append=np.inf)
+    bound = np.sqrt(8) * norm / np.minimum(gaps[:, 1:], gaps[:, :-1])
+    return np.linalg.norm(moved - vectors, axis=1)[:, ::-1], bound[:, ::-1]
+
+
+def same_perturbation(ours: Any, theirs: Any) -> None:
+    close((ours.vector_error, ours.vector_bound), theirs, 1e-6)
+
+
+@benchmark("perturbation", SIZES[:-1], TARGETS)
+def perturbation(p: int) -> Contest:
+    cov = matrices(p)
+    pair = cov, cov + 0.01 * matrices(p, seed=1)
+    ours, peer = partial(spectral.perturbation, *pair), partial(numpy_perturbation, *pair)
+    return Contest(ours, {"NumPy": peer}, same_perturbation, len(cov))
+
+
+def with_change(cov: Any) -> tuple[Any, Any]:
+    return cov, cov + 0.01 * cov[:, ::-1, ::-1]
+
+
+def singular(cov: Any) -> tuple[Any]:
+    loadings = cov[..., : (cov.shape[-1] + 1) // 2]
+    return (loadings @ loadings.mT,)
+
+
+@benchmark("pinv, singular", [3, 8, 20, 300], AT_LEAST_EVEN)
+def pinv(p: int) -> Contest:
+    (cov,) = singular(matrices(p))
+    return Contest(partial(linalg.pinv, cov), {"NumPy": partial(numpy_pinv, cov)}, close, len(cov))
+
+
+def numpy_function(transform: Callable[[Any], Any], cov: Any) -> Any:
     values, vectors = np.linalg.eigh(cov)
     return vectors * transform(values)[..., None, :] @ vectors.mT
+
+
+def numpy_pinv(cov: Any) -> Any:
+    return numpy_function(lambda v: 1 / np.where(v > 1e-13 * v[:, -1:], v, np.inf), cov)
 
 
 def numpy_expansion(cov: Any, direction: Any) -> Any:
@@ -96,29 +118,148 @@ def numpy_expansion(cov: Any, direction: Any) -> Any:
     gaps = values[:, None, :] - values[:, :, None]
     np.einsum("nii->ni", gaps)[...] = np.inf
     coordinates = rotated / gaps
-    return np.einsum("nij,nij->nj", rotated, coordinates)[:, ::-1], np.abs(vectors @ coordinates)[
-        ..., ::-1
-    ]
+    return np.einsum("nij,nij->nj", rotated, coordinates), vectors @ coordinates
 
 
-def our_expansion(cov: Any) -> Any:
-    taylor = spectral.expansion(cov, cov[:, ::-1, ::-1])
-    return taylor.values2, np.abs(taylor.vectors1)
+def same_expansion(ours: Any, theirs: Any) -> None:
+    same_up_to_signs((ours.values2[:, ::-1], ours.vectors1[..., ::-1]), theirs)
 
 
-def register_spectral(name: str, ours: Callable[[Any], Any], peer: Callable[[Any], Any]) -> None:
-    @benchmark(name, [3, 11, 45, 300], AT_LEAST_EVEN)
+def numpy_value_cov(cov: Any) -> Any:
+    values = np.linalg.eigh(cov)[0][:, ::-1]
+    return values[:, None] * values[..., None] * (3 * np.eye(cov.shape[-1]) + 0.5)
+
+
+def in_mixed_units(cov: Any) -> tuple[Any]:
+    units = np.random.default_rng(0).permutation(np.geomspace(1e-4, 1e4, cov.shape[-1]))
+    return (cov * units * units[:, None],)
+
+
+def root_by_jacobi(cov: Any) -> Any:
+    """`eigh` loses the small eigenvalues of such matrices, and LAPACK's Jacobi SVD does not."""
+    from scipy.linalg.lapack import dgejsv
+
+    def root(factor: Any) -> Any:
+        values, _, vectors, scales, *_ = dgejsv(factor.T, joba=0, jobu=3, jobv=0, jobr=0)
+        return vectors * (values * scales[0] / scales[1]) @ vectors.T
+
+    return np.array([root(factor) for factor in np.linalg.cholesky(cov)])
+
+
+def same_in_each_unit(ours: Any, theirs: Any) -> None:
+    scales = np.sqrt(np.einsum("nii->ni", theirs))
+    close(*(root / scales[:, None] / scales[..., None] for root in (ours, theirs)))
+
+
+def alone(cov: Any) -> tuple[Any]:
+    return (cov,)
+
+
+#: Ours, the peer, their arguments from a stack of covariances, and how the results must agree.
+VERBS: dict[str, tuple[Any, Any, Any, Any]] = {
+    "power": (lambda a: linalg.power(a, 0.5), partial(numpy_function, np.sqrt), alone, close),
+    "power, mixed units": (
+        lambda a: linalg.power(a, 0.5),
+        root_by_jacobi,
+        in_mixed_units,
+        same_in_each_unit,
+    ),
+    "low_rank": (
+        lambda a: linalg.low_rank(a, 1),
+        partial(numpy_function, lambda v: v * (v == v[:, -1:])),
+        alone,
+        close,
+    ),
+    "projector": (
+        linalg.projector,
+        partial(numpy_function, lambda v: v > 1e-13 * v[:, -1:]),
+        singular,
+        close,
+    ),
+    "expansion": (spectral.expansion, numpy_expansion, with_change, same_expansion),
+    "asymptotics": (
+        lambda a: spectral.asymptotics(a, 0.5).value_cov,
+        numpy_value_cov,
+        alone,
+        close,
+    ),
+}
+SHORT_VERBS = VERBS | {
+    "pinv, singular": (linalg.pinv, numpy_pinv, singular, close),
+    "perturbation": (spectral.perturbation, numpy_perturbation, with_change, same_perturbation),
+}
+
+
+def register(name: str, sizes: list[int], count: int | None, verb: tuple[Any, ...]) -> None:
+    ours, peer, arguments, agree = verb
+
+    @benchmark(name, sizes, AT_LEAST_EVEN)
     def build(p: int) -> Contest:
-        a = long_stack(p) if p < 100 else covariances(1, p)
-        return Contest(
-            lambda: ours(a), {"NumPy": lambda: peer(a)}, lambda *pair: close(*pair, 1e-6), len(a)
-        )
+        given = arguments(covariances(count or 1, p) if count or p > 100 else long_stack(p))
+        return Contest(partial(ours, *given), {"NumPy": partial(peer, *given)}, agree, len(given[0]))
 
 
-register_spectral("power", lambda a: linalg.power(a, 0.5), lambda a: numpy_function(a, np.sqrt))
-register_spectral(
-    "low_rank",
-    lambda a: linalg.low_rank(a, 1),
-    lambda a: numpy_function(a, lambda v: v * (v == v[:, -1:])),
+for name, verb in VERBS.items():
+    register(name, [3, 11, 45, 300], None, verb)
+for name, verb in SHORT_VERBS.items():
+    register(f"{name}, stack of 1", [3, 23], 1, verb)
+    register(f"{name}, stack of 9", [11], 9, verb)
+
+
+def some_matrices(p: int) -> Any:
+    """A long stack of an even size, and one matrix of an odd size."""
+    return covariances(1, p) if p % 2 else long_stack(p)
+
+
+@benchmark("Perturbation.subspace", [4, 5, 20, 301], AT_LEAST_EVEN)
+def subspace(p: int) -> Contest:
+    pair, k = with_change(some_matrices(p)), p // 2
+    moved = spectral.perturbation(*pair)
+    frobenius = np.linalg.norm(pair[1] - pair[0], axis=(1, 2))
+
+    def numpy() -> Any:
+        outside = moved.vectors[..., k:].mT @ moved.perturbed_vectors[..., :k]
+        size = 2 * np.minimum(k**0.5 * moved.value_bound, frobenius)
+        gap = moved.values[:, k - 1] - moved.values[:, k]
+        return np.sqrt(np.einsum("nij,nij->n", outside, outside)), size / gap
+
+    return Contest(partial(moved.subspace, k), {"NumPy": numpy}, close, len(frobenius))
+
+
+@benchmark("Asymptotics.vector_cov", [4, 5, 20, 301], AT_LEAST_EVEN)
+def vector_cov(p: int) -> Contest:
+    limits = spectral.asymptotics(some_matrices(p))
+
+    def numpy() -> Any:
+        own, others = limits.values[:, :1], limits.values[:, 1:]
+        scaled = limits.vectors[..., 1:] * (np.sqrt(own * others) / (own - others))[:, None]
+        return scaled @ scaled.mT
+
+    return Contest(partial(limits.vector_cov, 0), {"NumPy": numpy}, close, len(limits.values))
+
+
+def numpy_spectra(draws: Any, reference: Any) -> Any:
+    values, vectors = np.linalg.eigh(draws)
+    vectors *= np.sign(np.einsum("nij,ij->nj", vectors, reference))[:, None]
+    return values[:, ::-1], vectors[..., ::-1]
+
+
+def sample_spectrum(p: int, count: int) -> Contest:
+    cov, df = covariances(1, p)[0], max(50, 2 * p)
+    source, wishart = spectral.SampleSpectrum(cov, df), covara.Wishart(df, cov / df)
+
+    def agree(ours: Any, theirs: Any) -> None:
+        (same_law if count > 100 else same_shape)(ours[0][:, 0], theirs[0][:, 0])
+
+    def numpy() -> Any:
+        return numpy_spectra(wishart.rvs(count), source.vectors[:, ::-1])
+
+    return Contest(partial(source.rvs, count), {"our draws, NumPy's eigh": numpy}, agree, count)
+
+
+benchmark("SampleSpectrum.rvs", [3, 8, 20, 67, 300], TARGETS)(
+    lambda p: sample_spectrum(p, 200_000 // p**2)
 )
-register_spectral("expansion", our_expansion, lambda a: numpy_expansion(a, a[:, ::-1, ::-1]))
+benchmark("SampleSpectrum.rvs, one draw", [3, 23, 101], AT_LEAST_EVEN)(
+    lambda p: sample_spectrum(p, 1)
+)

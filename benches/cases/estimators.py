@@ -1,0 +1,77 @@
+"""The estimators against scikit-learn's own: a fit, and then its use on the same rows."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cases.components import factor_data
+from covara import graphical
+from harness import AT_LEAST_EVEN, Contest, benchmark, close
+
+
+def same_up_to_scale(ours: Any, theirs: Any) -> None:
+    close(*(abs(scores / np.linalg.norm(scores, axis=0)) for scores in (ours, theirs)), 1e-2)
+
+
+@benchmark("estimators.PCA", [4, 30, 300], AT_LEAST_EVEN)
+def pca(p: int) -> Contest:
+    from sklearn import decomposition
+
+    from covara import estimators
+
+    x = factor_data(30 * p, p)
+    ours, theirs = (partial(module.PCA(3).fit_transform, x) for module in (estimators, decomposition))
+    return Contest(ours, {"scikit-learn": theirs}, close)
+
+
+@benchmark("estimators.PCA.score", [4, 300], AT_LEAST_EVEN)
+def pca_score(p: int) -> Contest:
+    from sklearn import decomposition
+
+    from covara import estimators
+
+    x = factor_data(30 * p, p)
+    ours, theirs = (partial(module.PCA(3).fit(x).score, x) for module in (estimators, decomposition))
+    return Contest(ours, {"scikit-learn": theirs}, close)
+
+
+@benchmark("estimators.CCA", [3, 50], AT_LEAST_EVEN)
+def cca(p: int) -> Contest:
+    from sklearn import cross_decomposition
+
+    from covara import estimators
+
+    x, y = np.hsplit(factor_data(30 * p, 2 * p, rank=1), 2)
+
+    def first_variate(module: Any) -> Any:
+        return module.CCA(1).fit(x, y).transform(x)
+
+    peers = {"scikit-learn": partial(first_variate, cross_decomposition)}
+    return Contest(partial(first_variate, estimators), peers, same_up_to_scale)
+
+
+def against_covariance(p: int, ours: Any, theirs: Any) -> Contest:
+    x = factor_data(30 * p, p, rank=1)
+    peers = {"scikit-learn": lambda: theirs.fit(x).score(x)}
+    return Contest(lambda: ours.fit(x).score(x), peers, partial(close, tolerance=1e-3))
+
+
+@benchmark("estimators.GraphicalLasso", [4, 50], AT_LEAST_EVEN)
+def lasso(p: int) -> Contest:
+    from sklearn.covariance import GraphicalLasso
+
+    from covara import estimators
+
+    return against_covariance(p, estimators.GraphicalLasso(0.3, scale="none"), GraphicalLasso(0.3))
+
+
+@benchmark("estimators.CovarianceSelection", [4, 50], AT_LEAST_EVEN)
+def selection(p: int) -> Contest:
+    """The complete graph is the only one that scikit-learn can fit."""
+    from sklearn.covariance import EmpiricalCovariance
+
+    from covara import estimators
+
+    ours = estimators.CovarianceSelection(graphical.Graph.banded(p, p - 1))
+    return against_covariance(p, ours, EmpiricalCovariance())
