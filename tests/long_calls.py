@@ -38,5 +38,6 @@ LONG_CALLS = {
     ),
     "lasso": lambda: partial(graphical.lasso, rows(200, 1500), 0.01),
     "PCA": lambda: partial(spectral.pca, rows(3100, 3000)),
+    "CCA": lambda: partial(spectral.cca, *np.hsplit(rows(3100, 3000), 2)),
     "sparse PCA": lambda: partial(spectral.sparse_pca, rows(1600, 1500), 50, 0.01),
 }

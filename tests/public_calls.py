@@ -175,7 +175,7 @@ CALLS = [
     "lasso_path(x, shares).cv(size, rng=seed)", "lasso_path(x).ebic(share)",
 
     *_each(["estimators.PCA(k).fit(x)"],
-           [".transform(points)", ".inverse_transform(column)", ".score(y)"]),
+           [".transform(points)", ".fit_transform(x)", ".inverse_transform(column)", ".score(y)"]),
     *_each(["estimators.CCA(k).fit(x, y)"],
            [".transform(points)", ".transform_y(points)", ".predict(points)", ".score(x, y)"]),
     *_each(

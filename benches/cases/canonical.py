@@ -32,7 +32,9 @@ benchmark("cca, 20 p rows", [3, 10, 30, 100, 300], {2000: 2})(
 )
 benchmark("cca, 20,000 rows", [3, 30], {2000: 2})(partial(against_statsmodels, 20_000))
 for name, layout in LAYOUTS.items():
-    benchmark(f"cca, {name}", [23], AT_LEAST_EVEN)(partial(against_statsmodels, 2000, layout=layout))
+    benchmark(f"cca, {name}", [23], AT_LEAST_EVEN)(
+        partial(against_statsmodels, 2000, layout=layout)
+    )
 
 
 def numpy_cca(x: Any, y: Any) -> Any:
@@ -50,7 +52,9 @@ def against_numpy(count: int, p: int) -> Contest:
     def agree(ours: Any, theirs: Any) -> None:
         close((ours.correlations, abs(ours.y_weights)), (theirs[0], abs(theirs[2])), 1e-6)
 
-    return Contest(partial(spectral.cca, *given), {"NumPy": partial(numpy_cca, *given)}, agree, count)
+    return Contest(
+        partial(spectral.cca, *given), {"NumPy": partial(numpy_cca, *given)}, agree, count
+    )
 
 
 benchmark("cca, against NumPy", [3, 23, 300], AT_LEAST_EVEN)(partial(against_numpy, 1))
@@ -72,11 +76,13 @@ def scores(p: int) -> Contest:
 
 @benchmark("CCA.test", [2, 20], AT_LEAST_EVEN)
 def test(p: int) -> Contest:
-    """Our exact p-value against Rao's approximation, which is all that statsmodels has."""
+    """Our exact p-value against statsmodels' approximate one, whose bare formula is shown too."""
     from scipy.special import fdtrc
+    from statsmodels.multivariate.cancorr import CanCorr
 
     n = 10 * p
-    result = spectral.cca(*np.random.default_rng(0).standard_normal((2, n, p)))
+    x, y = np.random.default_rng(0).standard_normal((2, n, p))
+    result, theirs = spectral.cca(x, y), CanCorr(y, x)
 
     def rao() -> Any:
         power = np.sqrt((p**4 - 4) / (2 * p**2 - 5))
@@ -84,4 +90,9 @@ def test(p: int) -> Contest:
         df = (n - 1.5 - p) * power - p**2 / 2 + 1
         return fdtrc(p**2, df, (1 - root) / root * df / p**2)
 
-    return Contest(lambda: result.test().pvalue, {"SciPy": rao}, partial(close, tolerance=1e-3))
+    return Contest(
+        lambda: result.test().pvalue,
+        {"statsmodels": lambda: theirs.corr_test().stats["Pr > F"].iloc[0]},
+        partial(close, tolerance=1e-3),
+        shown={"Rao's F": (rao, 1)},
+    )

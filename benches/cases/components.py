@@ -135,6 +135,13 @@ def numpy_pca(x: Any, standardize: bool = False) -> Any:
     return values, values / values.sum(axis=-1, keepdims=True), vectors[..., ::-1]
 
 
+def numpy_svd(x: Any) -> Any:
+    centred = np.asarray_chkfinite(x - x.mean(axis=-2, keepdims=True))
+    vectors, roots, _ = np.linalg.svd(centred.mT, full_matrices=False)
+    values = roots**2 / (x.shape[-2] - 1)
+    return values, values / values.sum(axis=-1, keepdims=True), vectors
+
+
 def tables(count: int, n: int, p: int) -> Any:
     """A stack of `count` samples, or for 1 a sample that stands alone."""
     return factor_data(count * n, p).reshape((count, n, p)[count == 1 :])
@@ -149,8 +156,10 @@ def register_tables(name: str, sizes: list[int], shape: Any, standardize: bool =
         def agree(ours: Any, theirs: Any) -> None:
             close((ours.values, ours.explained), tuple(part[..., : ours.k] for part in theirs[:2]))
 
-        ours, peer = partial(spectral.pca, x, standardize=standardize), partial(numpy_pca, x, standardize)
-        return Contest(ours, {"NumPy": peer}, agree, count)
+        peers = {"NumPy": partial(numpy_pca, x, standardize)}
+        if n < p:
+            peers["NumPy's SVD"] = partial(numpy_svd, x)
+        return Contest(partial(spectral.pca, x, standardize=standardize), peers, agree, count)
 
 
 register_tables("150 rows", [4, 13, 45], lambda p: (1, 150))
@@ -160,6 +169,19 @@ register_tables("stack of 3", [5], lambda p: (3, 50))
 register_tables("stack of 9", [23], lambda p: (9, 100))
 register_tables("long stack", [3, 11, 45], lambda p: (30_000 // p**2, 4 * p))
 register_tables("long stack, 8 rows", [11, 45], lambda p: (200, 8))
+register_tables("20 rows", [31, 33, 200], lambda p: (1, 20))
+
+
+def proportions(count: int, p: int) -> Contest:
+    """Rows that sum to 1 leave a component without variance, which only the rows can show."""
+    x = np.abs(tables(count, 10 * p, p))
+    x /= x.sum(axis=-1, keepdims=True)
+    peers = {"NumPy's SVD": partial(numpy_svd, x)}
+    return Contest(lambda: spectral.pca(x).values, peers, lambda a, b: close(a, b[0]), count)
+
+
+benchmark("pca, singular", [5, 45], AT_LEAST_EVEN)(partial(proportions, 1))
+benchmark("pca, singular, long stack", [5], AT_LEAST_EVEN)(partial(proportions, 500))
 
 
 @benchmark("pca, two threads", [500], AT_LEAST_EVEN)

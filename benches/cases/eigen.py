@@ -196,7 +196,9 @@ def register(name: str, sizes: list[int], count: int | None, verb: tuple[Any, ..
     @benchmark(name, sizes, AT_LEAST_EVEN)
     def build(p: int) -> Contest:
         given = arguments(covariances(count or 1, p) if count or p > 100 else long_stack(p))
-        return Contest(partial(ours, *given), {"NumPy": partial(peer, *given)}, agree, len(given[0]))
+        return Contest(
+            partial(ours, *given), {"NumPy": partial(peer, *given)}, agree, len(given[0])
+        )
 
 
 for name, verb in VERBS.items():

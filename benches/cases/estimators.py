@@ -21,7 +21,9 @@ def pca(p: int) -> Contest:
     from covara import estimators
 
     x = factor_data(30 * p, p)
-    ours, theirs = (partial(module.PCA(3).fit_transform, x) for module in (estimators, decomposition))
+    ours, theirs = (
+        partial(module.PCA(3).fit_transform, x) for module in (estimators, decomposition)
+    )
     return Contest(ours, {"scikit-learn": theirs}, close)
 
 
@@ -32,7 +34,9 @@ def pca_score(p: int) -> Contest:
     from covara import estimators
 
     x = factor_data(30 * p, p)
-    ours, theirs = (partial(module.PCA(3).fit(x).score, x) for module in (estimators, decomposition))
+    ours, theirs = (
+        partial(module.PCA(3).fit(x).score, x) for module in (estimators, decomposition)
+    )
     return Contest(ours, {"scikit-learn": theirs}, close)
 
 
@@ -63,7 +67,8 @@ def lasso(p: int) -> Contest:
 
     from covara import estimators
 
-    return against_covariance(p, estimators.GraphicalLasso(0.3, scale="none"), GraphicalLasso(0.3))
+    ours = estimators.GraphicalLasso(1.0, scale="none")
+    return against_covariance(p, ours, GraphicalLasso(1.0, enet_tol=1e-6))
 
 
 @benchmark("estimators.CovarianceSelection", [4, 50], AT_LEAST_EVEN)

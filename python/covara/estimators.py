@@ -26,6 +26,7 @@ from ._data import Data, Names, order_by_name, read
 from ._data._frames import as_frame, require_same_row_order
 from ._random import Rng
 from .graphical._graph import checked_graph
+from .spectral._projection import mapped
 
 __all__ = ["CCA", "PCA", "CovarianceSelection", "GraphicalLasso"]
 
@@ -104,7 +105,15 @@ class PCA(_Transformer):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components of the rows `X`. `y` is ignored."""
-        data, wanted = self._training(X), self.n_components
+        return self._fit(self._training(X))
+
+    def fit_transform(self, X: Any, y: Any = None) -> FloatArray:
+        """Find the components of the rows `X`, and give their scores. `y` is ignored."""
+        data = self._training(X)
+        return self._fit(data)._scores(data.unchecked_rows)
+
+    def _fit(self, data: Data) -> Self:
+        wanted = self.n_components
         if isinstance(wanted, float | np.floating) and wanted == 1:
             raise ValueError("n_components=1.0 is ambiguous; pass 1 for one, or None for all")
         if isinstance(wanted, str) or (isinstance(wanted, float | np.floating) and 0 < wanted < 1):
@@ -124,13 +133,13 @@ class PCA(_Transformer):
         self.noise_variance_ = float(result._noise_variance(k))
         return self
 
-    def _deviations(self, X: Any) -> FloatArray:
-        deviations = self._points(X) - self.mean_
-        return deviations if self.scale_ is None else deviations / self.scale_
+    def _scores(self, points: RealArray) -> FloatArray:
+        weights = self.components_ if self.scale_ is None else self.components_ / self.scale_
+        return mapped(points, weights.T, (self.mean_, None, None))[0]
 
     def transform(self, X: Any) -> FloatArray:
         """The scores of the rows `X`."""
-        return self._deviations(X) @ self.components_.T
+        return self._scores(self._points(X))
 
     def inverse_transform(self, X: Any) -> FloatArray:
         """The rows in the components' span that have the scores `X`."""
@@ -138,21 +147,23 @@ class PCA(_Transformer):
         scores = _in_order(check_array(X, dtype=_DTYPES), X, tuple(self.get_feature_names_out()))
         if scores.shape[1] != self.n_components_:
             raise ValueError(f"X must have {self.n_components_} columns, not {scores.shape[1]}")
-        deviations: FloatArray = scores @ self.components_
-        return (deviations if self.scale_ is None else deviations * self.scale_) + self.mean_
+        weights = self.components_ if self.scale_ is None else self.components_ * self.scale_
+        return mapped(scores, weights, (None, None, self.mean_))[0]
 
     @np.errstate(over="ignore")
     def score_samples(self, X: Any) -> FloatArray:
         """Each row's log density under the spiked model. It is -inf if that model is singular."""
-        deviations, left = self._deviations(X), self.n_features_in_ - self.n_components_
+        deviations, left = self._points(X) - self.mean_, self.n_features_in_ - self.n_components_
+        if self.scale_ is not None:
+            deviations /= self.scale_
         if not self.explained_variance_.all() or (left and not self.noise_variance_):
             return np.full(len(deviations), -np.inf)
         scores = deviations @ self.components_.T
         deviance: FloatArray = scores**2 @ (1 / self.explained_variance_)
         deviance += np.log(2 * np.pi * self.explained_variance_).sum()
         if left:
-            residuals = deviations - scores @ self.components_
-            deviance += np.sum(residuals**2, axis=1) / self.noise_variance_
+            deviations -= scores @ self.components_
+            deviance += np.einsum("ij,ij->i", deviations, deviations) / self.noise_variance_
             deviance += left * np.log(2 * np.pi * self.noise_variance_)
         return -deviance / 2 - (0 if self.scale_ is None else np.log(self.scale_).sum())
 

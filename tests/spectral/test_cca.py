@@ -66,6 +66,43 @@ def test_variates_are_white_and_paired(p, q):
     assert result.scores(y=y).x is None
 
 
+SPECTRA = {
+    "zero": np.zeros,
+    "tied": lambda k: np.full(k, 0.5),
+    "low rank": lambda k: np.linspace(0.9, 0.4, k) * (np.arange(k) < k / 3),
+    "graded": lambda k: np.geomspace(0.9, 1e-15, k),
+    "tiny after one": lambda k: np.r_[0.9, np.linspace(2e-9, 1e-9, k - 1)],
+    "all tiny": lambda k: np.linspace(2e-200, 1e-200, k),
+}
+
+
+@pytest.mark.parametrize(("p", "q"), [(1, 3), (2, 2), (7, 4), (12, 13), (70, 45)])
+def test_small_correlations_are_as_accurate_as_large_ones(p, q):
+    rng, k = np.random.default_rng(0), min(p, q)
+    spectra = np.array([spectrum(k) for spectrum in SPECTRA.values()])
+    left, right = (np.linalg.qr(rng.standard_normal((6, size, k)))[0] for size in (p, q))
+    cov = np.tile(np.eye(p + q), (6, 1, 1))
+    cov[:, :p, p:] = cross = left * spectra[:, None] @ right.mT
+    cov[:, p:, :p] = cross.mT
+    for part in [slice(None), *range(6)]:
+        result = cca(Gaussian(cov=cov[part]), blocks=(range(p), range(p, p + q)))
+        found, u, v = result.correlations, result.x_weights, result.y_weights
+        slack = 1e-13 * spectra[part][..., :1]
+        assert (abs(found - spectra[part]) <= slack).all() and (np.diff(found) <= 0).all()
+        assert (abs(u * found[..., None, :] @ v.mT - cross[part]) <= slack[..., None]).all()
+        assert max(abs(side.mT @ side - np.eye(k)).max() for side in (u, v)) < 1e-13
+
+
+def test_a_stacks_own_rows_are_never_paired_with_other_samples():
+    x, y = correlated([0.5, 0.2], 20, 3, count=20)
+    result, shared = cca(x, y), cca(x, y[0])
+    for call in lambda: result.scores(x), lambda: result.scores(y=y), lambda: shared.scores(y=y[0]):
+        with pytest.raises(ValueError, match=r"own rows.*moveaxis"):
+            call()
+    scores = result.scores(np.moveaxis(x, -2, 0), np.moveaxis(y, -2, 0))
+    assert_allclose(np.array(scores)[:, :, 7], cca(x[7], y[7]).scores(x[7], y[7]))
+
+
 def test_nearly_collinear_columns_cost_no_more_than_their_rounding():
     x, y = sides()
     mixed = x @ [[1, 1, 0], [0, 1e-6, 0], [0, 0, 1e9]]

@@ -10,7 +10,7 @@ from scipy.linalg import hadamard
 
 import covara
 from covara import Gaussian, Moments
-from covara.spectral import pca
+from covara.spectral import pca, sparse_pca
 from spectral_cases import in_r, planted
 from support import DATA, layouts, run_python
 
@@ -184,6 +184,53 @@ def test_stacks(shape):
     assert pca(x[:0]).vectors.shape == (0, 3, shape[1], stack.k)
 
 
+@pytest.mark.parametrize("shape", [(30, 5), (6, 50)])
+def test_each_sample_of_a_stack_is_refined_by_itself(shape):
+    x = np.stack([with_spectrum(*shape, np.geomspace(1, least, 5)) for least in (0.1, 1e-6, 1e-10)])
+    x = np.concatenate([x, x[:1] * (np.arange(shape[1]) < 2), [with_spectrum(*shape, [3, 2, 1])]])
+    stack = pca(x)
+    assert np.count_nonzero(stack.values, axis=1).tolist() == [5, 5, 5, 2, 3]
+    for sample, values, vectors in zip(x, stack.values, stack.vectors, strict=True):
+        assert_allclose(values, by_svd(sample)[0][:5], rtol=1e-5, atol=1e-30)
+        assert_allclose(vectors.T @ vectors, np.eye(5), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "fit", [pca, lambda x: pca(Moments.from_data(x)), lambda x: sparse_pca(x, 2, 0.1)]
+)
+@pytest.mark.parametrize("centred", [False, True])
+def test_a_stacks_own_rows_are_never_paired_with_other_samples(fit, centred):
+    x = np.random.default_rng(0).standard_normal((12, 12, 3))
+    if centred:
+        x -= x.mean(axis=0)
+        x -= x.mean(axis=1, keepdims=True)
+    for stack, message in (x, "own rows"), (x[:5], "do not broadcast"):
+        result = fit(stack)
+        with pytest.raises(ValueError, match=f"{message}.*moveaxis"):
+            result.scores(stack)
+        scores = result.scores(np.moveaxis(stack, -2, 0))
+        assert_allclose(scores[:, 3], fit(x[3]).scores(x[3]), atol=1e-9)
+        assert_allclose(result.reconstruct(scores)[:, 3], fit(x[3]).reconstruct(scores[:, 3]))
+    assert_allclose(fit(x[:1]).scores(x[:1])[0], fit(x[0]).scores(x[0]), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("batch", "shape"),
+    [((), ()), ((), (0,)), ((), (3000,)), ((), (2, 1, 9)), ((4,), ()), ((4,), (4,)), ((4,), (9, 1)),
+     ((2, 1), (3, 5, 1, 6))],
+)  # fmt: skip
+@pytest.mark.parametrize(("p", "k"), [(3, 2), (40, 19)])
+def test_points_broadcast_against_a_stack(batch, shape, p, k):
+    rng = np.random.default_rng(0)
+    result = pca(rng.standard_normal((*batch, 30, p)) + 5, k, standardize=True)
+    points = rng.standard_normal((*shape, p))
+    scores = np.einsum("...i,...ij->...j", (points - result.mean) / result.scale, result.vectors)
+    for layout in layouts(points).values() if points.size else [points]:
+        assert_allclose(result.scores(layout), scores, atol=1e-12)
+    back = np.einsum("...j,...ij->...i", scores, result.vectors) * result.scale + result.mean
+    assert_allclose(result.reconstruct(scores), back, atol=1e-12)
+
+
 def test_frames_go_by_name():
     frame = pd.read_csv(DATA / "iris.csv")
     numbers = frame.iloc[:, :4]
@@ -270,6 +317,8 @@ def test_the_result_does_not_follow_the_callers_array():
         (lambda: pca(np.eye(4, 50) * 1e-200), "beyond the range"),
         (lambda: pca(np.eye(3), 1).reconstruct([1, 2]), "at most k = 1"),
         (lambda: pca(np.eye(3)).scores([1, 2]), r"shape \(..., 3\)"),
+        (lambda: pca(np.eye(3), 1).scores([[1, 2, 3], [1, np.inf, 3]]), "1 has inf in column 1"),
+        (lambda: pca([[0, 0], [1, 1]]).scores([1.7e308] * 2), "score is beyond the range"),
         (lambda: pca(Moments(9, cov=np.eye(2))).scores([1, 2]), "needs the mean"),
         (lambda: pca(Moments(9, cov=np.eye(2))).intervals(assume="none"), "needs the rows"),
     ],

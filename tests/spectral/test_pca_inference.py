@@ -120,6 +120,27 @@ def test_cross_validation_is_the_held_out_likelihood(n, p):
         assert_allclose(score, np.mean([law.logpdf(row) for law, row in zip(laws, x, strict=True)]))
 
 
+@pytest.mark.parametrize(
+    ("n", "p", "rank"), [(2000, 6, 1), (500, 12, 2), (400, 40, 3), (50, 120, 3)]
+)
+def test_standardizing_does_not_make_cross_validation_keep_more(n, p, rank):
+    x = planted(np.random.default_rng(0), n, p, rank, batch=(6,)) * np.geomspace(1e-3, 1e3, p)
+    chosen = pca(x, standardize=True).choose_k("cv", rng=0)
+    assert np.sum(chosen.k == rank) >= 5
+    alone = pca(x[2], standardize=True).choose_k("cv", rng=0)
+    assert_allclose(alone.scores, chosen.scores[2], rtol=1e-7)
+
+
+def test_standardized_cross_validation_scores_the_factor_model():
+    from sklearn.decomposition import FactorAnalysis
+
+    x = planted(np.random.default_rng(0), 5000, 8, 2)
+    x = (x - x.mean(axis=0)) / x.std(axis=0, ddof=1)
+    chosen = pca(x, standardize=True).choose_k("cv", rng=0)
+    assert chosen.k == 2
+    assert_allclose(chosen.scores[2], FactorAnalysis(2, tol=1e-4).fit(x).score(x), atol=0.02)
+
+
 @pytest.mark.parametrize("as_moments", [False, True])
 def test_parallel_analysis_keeps_its_level(as_moments):
     rng, shape = np.random.default_rng(0), (30, 4)
@@ -163,7 +184,7 @@ def test_refusals():
         (pca(x), "bic", {"threshold": 0.5}, "no threshold"),
         (pca(x), "parallel", {"draws": 5}, "at least 19"),
         (pca(x[:3]), "cv", {}, "at least 4 rows"),
-        (pca([0, 0, 0, 0, 1]), "cv", {}, "outside one fold is zero"),
+        (pca([0, 0, 0, 0, 1]), "cv", {}, "outside the fold at index . is zero"),
         (pca(Moments.from_data(x)), "cv", {}, "needs the rows"),
         (pca(Gaussian.fit(x)), "aic", {}, "needs a sample"),
     ]:

@@ -64,3 +64,12 @@ def test_sample_spectrum_is_a_source_for_simulate():
     source = spectral.SampleSpectrum(COV, df=20)
     run = covara.simulate(source, 20_000, statistic=lambda draws: draws.values[:, 0], rng=0)
     assert_allclose(run.mean, source.rvs(20_000, rng=0).values[:, 0].mean())
+
+
+@pytest.mark.parametrize("batch", [(), (2,), (5,)])
+def test_a_large_draw_does_not_depend_on_how_many_are_asked_for(batch):
+    source = spectral.SampleSpectrum(covariances(np.random.default_rng(0), 30, batch), 40)
+    together = source.rvs(12, rng=0)
+    for start, size in (0, 1), (1, 1), (2, 4), (3, 1), (11, 1):
+        for part, whole in zip(source.rvs(size, rng=0, start=start), together, strict=True):
+            assert_array_equal(part, whole[start : start + size])

@@ -1,13 +1,11 @@
 """The large-sample covariances of a sample covariance's eigenvalues and eigenvectors."""
 
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, integer, real_array, real_number
-from .._immutable import Immutable, read_only
+from .._arguments import FloatArray, RealArray, integer, real_array, real_number
+from .._immutable import Immutable, cached_property, read_only
 from ..linalg._options import OnError, settings
 from ._perturbation import leading_count
 
@@ -29,16 +27,21 @@ class Asymptotics(Immutable):
     _vectors: FloatArray
 
     def __init__(self, values: FloatArray, vectors: FloatArray, kurtosis: float, k: int) -> None:
-        self._set(_values=values, _vectors=vectors, kurtosis=kurtosis)
-        self._set(values=values[..., :k], vectors=vectors[..., :k])
+        own, whole = self.__dict__, k == values.shape[-1]
+        own["_values"], own["_vectors"], own["kurtosis"] = (
+            read_only(values),
+            read_only(vectors),
+            kurtosis,
+        )
+        own["values"], own["vectors"] = (
+            (values, vectors) if whole else (values[..., :k], vectors[..., :k])
+        )
 
     @cached_property
     def value_cov(self) -> FloatArray:
         """2 (1 + κ) λ_i² δ_ij + κ λ_i λ_j, of shape ``(..., k, k)``."""
-        pattern = 2 * (1 + self.kurtosis) * np.eye(self.values.shape[-1]) + self.kurtosis
-        with np.errstate(over="ignore", invalid="ignore"):
-            cov = self.values[..., :, None] * self.values[..., None, :] * pattern
-        if np.isinf(cov).any():
+        cov, overflows = _core.eigen.value_cov(self.values, self.kurtosis)
+        if overflows:
             raise ValueError("value_cov is beyond the range of float64; rescale the variables")
         return read_only(cov)
 
@@ -51,17 +54,7 @@ class Asymptotics(Immutable):
         k = self.values.shape[-1]
         i = integer(i, "i", minimum=-k, maximum=k - 1) % k
         j = i if j is None else integer(j, "j", minimum=-k, maximum=k - 1) % k
-        own = self._values[..., i, None]
-        gaps = own - self._values
-        gaps[..., i] = np.inf
-        weights = (1 + self.kurtosis) * (own / gaps) * (self._values / gaps)
-        vectors = self._vectors
-        if i == j:
-            scaled: FloatArray = vectors * np.sqrt(weights)[..., None, :]
-            return scaled @ scaled.mT
-        return np.asarray(
-            -weights[..., j, None, None] * vectors[..., :, j, None] * vectors[..., None, :, i]
-        )
+        return _core.eigen.vector_cov(self._values, self._vectors, (i, j), 1 + self.kurtosis)
 
     def __repr__(self) -> str:
         *batch, p, k = self.vectors.shape
@@ -97,15 +90,22 @@ def asymptotics(
     array([[31.5,  1.5],
            [ 1.5,  3.5]])
     """
-    matrices, options = real_array(cov, "cov"), settings(on_error, rtol)
-    rank = _core.linalg.rank(matrices, options, None)
-    p, count = matrices.shape[-1], leading_count(k, matrices)
-    kappa = real_number(kurtosis, "kurtosis")
-    if kappa < -2 / (p + 2):
-        raise ValueError(
-            f"kurtosis must be at least -2 / (p + 2) = {-2 / (p + 2):.4g}, not {kappa}"
-        )
-    values, vectors = _core.eigen.simple_spectrum(matrices, count, options)
-    values = np.maximum(values, 0) * (np.arange(p) < rank[..., None])
-    values[np.isnan(rank)] = vectors[np.isnan(rank)] = np.nan
+    matrices, kappa = real_array(cov, "cov"), real_number(kurtosis, "kurtosis")
+    count = leading_count(k, matrices)
+    values, vectors = semidefinite_spectrum(matrices, count, settings(on_error, rtol))
+    if kappa < (least := -2 / (values.shape[-1] + 2)):
+        raise ValueError(f"kurtosis must be at least -2 / (p + 2) = {least:.4g}, not {kappa}")
     return Asymptotics(values, vectors, kappa, count)
+
+
+def semidefinite_spectrum(
+    matrices: RealArray, simple: int, options: tuple[bool, float | None]
+) -> tuple[FloatArray, FloatArray]:
+    """Descending eigenpairs, with zeros beyond the rank. The first `simple` must not be tied."""
+    rank = _core.linalg.rank(matrices, options, None)
+    values, vectors = _core.eigen.simple_spectrum(matrices, simple, options)
+    np.maximum(values, 0.0, out=values)
+    if np.count_nonzero(rank[()] != values.shape[-1]):
+        values *= np.arange(values.shape[-1]) < rank[..., None]
+        values[np.isnan(rank)] = vectors[np.isnan(rank)] = np.nan
+    return values, vectors

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, linalg, nulls
-from .._arguments import FloatArray, at_index, first_index, integer
+from .._arguments import EPS, FloatArray, at_index, first_index, integer
 from .._data import (
     Data,
     Moments,
@@ -23,6 +23,7 @@ from .._data import (
 from .._data._frames import as_frame, is_series
 from .._data._parameters import batch_shape
 from .._data._rows import Rows, as_rows
+from .._errors import NotPositiveDefiniteError
 from .._immutable import Immutable, cached_property, read_only
 from .._random import Rng
 from .._variables import Selection, positions
@@ -30,8 +31,10 @@ from ..distributions._gaussian import Gaussian
 from ..inference import TestResult
 from ..inference._calibration import DRAWS, gaussian, plan
 from ..inference._checks import Spread, counted
-from ._components import centred_scores, listed
+from ._components import listed
 from ._input import read_or_population, require_sample, sample_size
+from ._principal import Centring
+from ._projection import centred_scores
 
 # Whitening loses as many digits as a variance inflation has. Beyond this, it is done twice.
 _MOST_INFLATION = 1e4
@@ -77,37 +80,16 @@ class CCA(Immutable):
     _moments: Moments
 
     def __init__(self, x: Data, y: Data, joint: Moments, labels: tuple[str, str]) -> None:
-        p, cov = x.p, joint.cov
-        spreads = [
-            Spread(cov[..., part, part], joint.rtol, side.names, label)
-            for part, side, label in zip((slice(p), slice(p, None)), (x, y), labels, strict=True)
-        ]
-        (left, first), (right, second) = map(_whitening, spreads)
-        if x.has_rows and max(first, second) > _MOST_INFLATION:
-            cov = Moments.from_data(_beside(x.centered() @ left, y.centered() @ right)).cov
-            blocks = cov[..., :p, :p], cov[..., p:, p:]
-            a, b = (linalg.cholesky(linalg.precision(block)) for block in blocks)
-            cross, left, right = a.mT @ cov[..., :p, p:] @ b, left @ a, right @ b
-        else:
-            cross = left.mT @ cov[..., :p, p:] @ right
-        u, correlations, vt = np.linalg.svd(cross, full_matrices=False)
-        left = left @ u
-        signs = _core.components.leading_signs(left.mT)[..., None, :]
-        vars(self).update(
-            n=sample_size(x),
-            p=p,
-            q=y.p,
-            k=min(p, y.p),
-            omitted=joint.omitted,
-            x_names=x.names,
-            y_names=y.names,
-            names=joint.names,
-            batch_shape=joint.batch_shape,
-            _moments=joint,
-            correlations=read_only(np.minimum(correlations, 1.0)),
-            x_weights=read_only(left * signs),
-            y_weights=read_only(right @ vt.mT * signs),
+        own, (correlations, left, right) = self.__dict__, _pairs(x, y, joint, labels)
+        own["n"], own["p"], own["q"], own["k"] = sample_size(x), x.p, y.p, min(x.p, y.p)
+        own["x_names"], own["y_names"], own["names"] = x.names, y.names, joint.names
+        own["omitted"], own["batch_shape"], own["_moments"] = (
+            joint.omitted,
+            joint.batch_shape,
+            joint,
         )
+        own["correlations"] = read_only(correlations)
+        own["x_weights"], own["y_weights"] = read_only(left), read_only(right)
 
     @cached_property
     def standard_errors(self) -> FloatArray:
@@ -118,23 +100,24 @@ class CCA(Immutable):
     def scores(self, x: ArrayLike | None = None, y: ArrayLike | None = None) -> Variates:
         """The variates, of shape ``(..., k)``, of points of shapes ``(..., p)`` and ``(..., q)``.
 
-        Frames are matched by name, so one that holds both sides can serve as both.
+        Frames are matched by name, so one that holds both sides can serve as both. The batch
+        axes broadcast against a stack's, so its own rows go in as ``np.moveaxis(x, -2, 0)``.
         """
         if x is None and y is None:
             raise TypeError("scores needs x, y or both")
+        first, second = self._samples
         return Variates(
-            self._variates(x, "x", slice(self.p), self.x_names, self.x_weights),
-            self._variates(y, "y", slice(self.p, None), self.y_names, self.y_weights),
+            None if x is None else centred_scores(x, "x", self.x_names, first, self.x_weights),
+            None if y is None else centred_scores(y, "y", self.y_names, second, self.y_weights),
         )
 
-    def _variates(
-        self, given: Any, argument: str, part: slice, names: Names, weights: FloatArray
-    ) -> FloatArray | None:
-        if given is None:
-            return None
-        mean, remainder = self._moments.mean, self._moments._remainder
-        center = mean[..., part], None if remainder is None else remainder[..., part]
-        return centred_scores(given, names, center, weights, argument)
+    @cached_property
+    def _samples(self) -> list[tuple[int | None, Centring]]:
+        whole = self._moments.mean, self._moments._remainder, self._moments.cov.diagonal(0, -2, -1)
+        return [
+            (self.n, Centring(*(None if part is None else part[..., side] for part in whole)))  # type: ignore[arg-type]
+            for side in (slice(self.p), slice(self.p, None))
+        ]
 
     def test(
         self, k: int = 0, *, method: str = "auto", draws: int = DRAWS, rng: Rng = None
@@ -154,15 +137,15 @@ class CCA(Immutable):
         """
         n, wanted = require_sample(self.n, "a test"), plan(method, draws, rng)
         k = integer(k, "k", maximum=self.k - 1)
-        rest = self.correlations[..., k:]
-        perfect = 1 - rest[..., 0] ** 2 <= 4 * self._moments.rtol
-        if perfect.any():
+        squares = np.square(self.correlations[..., k:])
+        perfect = (1 - squares.T[0] <= 4 * self._moments.rtol).T
+        if np.count_nonzero(perfect):
             raise ValueError(
                 f"canonical correlation {k + 1}{at_index(first_index(perfect))} is 1, so the test "
                 "is undefined: the two sides share a variable, or a combination of variables"
             )
         law = nulls.Wilks(self.p - k, n - 1 - self.q, self.q - k)
-        calibration = gaussian(law, -np.log1p(-(rest**2)).sum(axis=-1), wanted)
+        calibration = gaussian(law, -np.add.reduce(np.log1p(-squares), -1), wanted)
         hypothesis = "all canonical correlations are zero"
         if k:
             if wanted.method == "exact":
@@ -197,11 +180,48 @@ class CCA(Immutable):
         return f"CCA({', '.join(fields)})"
 
 
-def _whitening(spread: Spread) -> tuple[FloatArray, float]:
-    """W with Wᵀ cov W = I, and the largest variance inflation."""
-    precision = spread.apply(linalg.precision)
-    inflation = spread.cov.diagonal(0, -2, -1) * precision.diagonal(0, -2, -1)
-    return linalg.cholesky(precision, rtol=0.0), inflation.max(initial=0)
+def _pairs(x: Data, y: Data, joint: Moments, labels: tuple[str, str]) -> list[FloatArray]:
+    """The correlations, and each side's weights."""
+    p, cov = x.p, joint.cov
+    if not x.has_rows:
+        return _from_blocks(cov, p, _whiteners(x, y, joint, labels))
+    try:
+        return _from_blocks(cov, p, _side_whiteners(cov, p, max(joint.rtol, 1 / _MOST_INFLATION)))
+    except NotPositiveDefiniteError:
+        pass
+    first, second = _whiteners(x, y, joint, labels)
+    cov = Moments.from_data(_beside(_times(x.centered(), first), _times(y.centered(), second))).cov
+    correlations, left, right = _from_blocks(cov, p, _side_whiteners(cov, p, None))
+    left, right = _times(first, left), _times(second, right)
+    signs = _core.components.leading_signs(left.mT)[..., None, :]
+    return [correlations, left * signs, right * signs]
+
+
+def _from_blocks(cov: FloatArray, p: int, whiteners: list[FloatArray]) -> list[FloatArray]:
+    return _core.eigen.canonical_pairs(cov[..., :p, p:], *whiteners)
+
+
+def _whitener(cov: FloatArray, rtol: float | None) -> FloatArray:
+    """W with Wᵀ cov W = I."""
+    return linalg.cholesky(linalg.precision(cov, rtol=rtol), rtol=0.0)
+
+
+def _side_whiteners(cov: FloatArray, p: int, rtol: float | None) -> list[FloatArray]:
+    return [_whitener(cov[..., :p, :p], rtol), _whitener(cov[..., p:, p:], rtol)]
+
+
+def _whiteners(x: Data, y: Data, joint: Moments, labels: tuple[str, str]) -> list[FloatArray]:
+    """Those of both sides. Collinear columns are refused by name."""
+    sides = zip((slice(x.p), slice(x.p, None)), (x, y), labels, strict=True)
+    return [
+        Spread(joint.cov[..., part, part], joint.rtol, side.names, label).apply(_whitener)
+        for part, side, label in sides
+    ]
+
+
+def _times(left: FloatArray, right: FloatArray) -> FloatArray:
+    """A product that, unlike NumPy's, answers Ctrl-C."""
+    return _core.components.project(left, right, (None, None, None))[0]
 
 
 def _beside(x: Any, y: Any) -> FloatArray:
@@ -218,7 +238,7 @@ def _joint_moments(x: Data, y: Data) -> Moments:
         # Each side names its own fault.
         x.moments, y.moments  # noqa: B018
     names = None if x.names is None or y.names is None else x.names + y.names
-    epsilons = max(first.epsilon, second.epsilon), 2.0**-52
+    epsilons = max(first.epsilon, second.epsilon), EPS
     return Moments._of(
         x.n, mean, cov, names, remainder=remainder, omitted=x.omitted, epsilons=epsilons
     )

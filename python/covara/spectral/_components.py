@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import FloatArray, RealArray, integer, real_array
-from .._data import Data, Named, Names, read_points
-from .._data._parameters import batch_shape, describe
+from .._arguments import FloatArray, integer
+from .._data import Data, Named, read_points
+from .._data._parameters import describe, require_in_range
+from .._immutable import cached_property, read_only
 from ._input import sample_size
 from ._principal import Centring, component_count
+from ._projection import centred_scores, mapped, require_pairing
 
 
 class Components(Named):
@@ -52,31 +54,30 @@ class Components(Named):
     def _describe(self, data: Data, centring: Centring, standardize: bool, ddof: int) -> None:
         n = sample_size(data)
         factor = 1.0 if n is None else (n - 1) / (n - integer(ddof, "ddof", maximum=n - 1))
-        vars(self).update(
-            n=n,
-            p=data.p,
-            omitted=data.omitted,
-            names=data.names,
-            batch_shape=data.batch_shape,
-            _centring=centring,
-            _factor=1.0 if standardize else factor,
-        )
-        self._set(scale=np.sqrt(centring.variances * factor) if standardize else None)
+        own = self.__dict__
+        own["n"], own["p"], own["omitted"], own["names"] = n, data.p, data.omitted, data.names
+        own["batch_shape"], own["_centring"] = data.batch_shape, centring
+        own["scale"] = read_only(np.sqrt(centring.variances * factor)) if standardize else None
+        own["_factor"] = 1.0 if standardize else factor
 
     @property
     def mean(self) -> FloatArray:
         """The variables' means, of shape ``(..., p)``."""
         if self._centring.mean is None:
             raise ValueError("this needs the mean, which the Moments lacked; give them mean=")
-        return np.broadcast_to(self._centring.mean, self._centring.mean.shape)
+        return read_only(self._centring.mean)
 
     def scores(self, x: ArrayLike) -> FloatArray:
         """The coordinates of points of shape ``(..., p)`` on the components: ``(..., k)``.
 
-        A frame's columns are matched by name.
+        A frame's columns are matched by name. The batch axes of `x` broadcast against a stack's,
+        so each sample's own rows go in as ``np.moveaxis(x, -2, 0)``.
         """
-        weights = self.vectors if self.scale is None else self.vectors / self.scale[..., None]
-        return centred_scores(x, self.names, (self.mean, self._centring.remainder), weights, "x")
+        return centred_scores(x, "x", self.names, (self.n, self._centring), self._analysis)
+
+    @cached_property
+    def _analysis(self) -> FloatArray:
+        return self.vectors if self.scale is None else self.vectors / self.scale[..., None]
 
     def reconstruct(self, scores: ArrayLike) -> FloatArray:
         """The points in the components' span that have these scores, in the data's units.
@@ -88,9 +89,15 @@ class Components(Named):
             raise ValueError(
                 f"scores must have at most k = {self.k} columns, but has shape {given.shape}"
             )
-        batch_shape(result=self.batch_shape, scores=given.shape[:-1])
-        deviations = _times(given, self._synthesis(given.shape[-1]))
-        return (deviations if self.scale is None else deviations * self.scale) + self.mean
+        if self.batch_shape:
+            require_pairing(self.batch_shape, given, "scores")
+        weights = self._synthesis(given.shape[-1])
+        if self.scale is not None:
+            weights = weights * self.scale[..., None, :]
+        points, finite = mapped(given, weights, (None, None, self.mean))
+        if not finite:
+            require_in_range("a point", points)
+        return points
 
     def _synthesis(self, k: int) -> FloatArray:
         """The matrix that takes the first `k` scores back to deviations."""
@@ -122,27 +129,3 @@ def wanted_count(k: Any, data: Data) -> int:
         reason = f"has {data.p} variables" if most == data.p else f"has {data.n} rows"
         raise ValueError(f"k must be at most {most}, since x {reason}, but is {count}")
     return count
-
-
-def centred_scores(
-    given: Any,
-    names: Names,
-    center: tuple[FloatArray, FloatArray | None],
-    weights: FloatArray,
-    argument: str,
-) -> FloatArray:
-    """(points - mean - remainder) times `weights`, with no digits lost to an offset."""
-    (mean, remainder), p = center, weights.shape[-2]
-    if p == 1 and np.ndim(given) == 1 and len(given) != 1:
-        # As in the data itself, one axis is one variable.
-        given = real_array(given, argument)[:, None]
-    points = read_points(given, p, names, argument)
-    batch_shape(result=weights.shape[:-2], **{argument: points.shape[:-1]})
-    scores = _times(points - mean, weights)
-    if remainder is not None:
-        scores -= _times(remainder, weights)
-    return scores
-
-
-def _times(points: RealArray, matrices: FloatArray) -> FloatArray:
-    return points @ matrices if matrices.ndim == 2 else (points[..., None, :] @ matrices)[..., 0, :]

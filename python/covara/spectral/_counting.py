@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core, linalg, nulls
+from .. import _core, linalg
 from .._arguments import (
     FloatArray,
     at_index,
@@ -18,18 +18,18 @@ from .._arguments import (
     probability,
     real_number,
 )
-from .._data import column_label, read
+from .._data import column_label
 from .._random import Rng, resolve_seed
 from ..distributions._wishart import Wishart
 from ..inference import adjust_pvalues
+from ._held_out import held_out_loglik
 from ._input import require_sample
-from ._principal import component_count, principal_axes
+from ._spiked import LOG_TWO_PI, from_each_on, spiked_logdet
 
 if TYPE_CHECKING:
     from ._pca import PCA
 
 _METHODS = ("variance", "condition", "test", "aic", "bic", "cv", "parallel")
-_LOG_TWO_PI = math.log(2 * math.pi)
 # A share or a ratio that meets its threshold exactly must not miss it by rounding.
 _SLACK = 1e-12
 
@@ -73,8 +73,9 @@ def choose(
             f"{purpose} rests on the law of a covariance, which a correlation matrix does not "
             "follow; use 'parallel' or 'cv', or standardize=False"
         )
-    values, p = result._whole.values, result.p
-    if method in ("test", "aic", "bic", "cv"):
+    values, p, varying = result._whole.values, result.p, None
+    variances = result._centring.variances
+    if method in ("test", "aic", "bic", "cv") and np.count_nonzero(variances) < variances.size:
         varying = _varying(result, purpose)
         p = int(varying.sum())
         values = values[..., :p]
@@ -82,36 +83,46 @@ def choose(
         share = 0.9 if threshold is None else real_number(threshold, "threshold")
         if not 0 < share <= 1:
             raise ValueError(f"threshold must be a share above 0 and at most 1, not {share}")
-        scores = np.cumsum(values, axis=-1) / result._whole.total[..., None]
+        scores = np.add.accumulate(values, -1) / result._whole.total[..., None]
         k = 1 + _leading_run(scores[..., :-1] < share - _SLACK)
     elif method == "condition":
         limit = 10.0 if threshold is None else real_number(threshold, "threshold")
         if limit < 1:
             raise ValueError(f"threshold bounds λ₁ / λₖ, so it must be at least 1, not {limit}")
-        with np.errstate(divide="ignore", over="ignore"):
-            scores = values[..., :1] / values
+        scores = condition_indices(values)
         k = _leading_run(scores <= limit * (1 + _SLACK))
     elif method == "test":
         scores = adjust_pvalues(_pvalues(values, require_sample(result.n, purpose), p))
         k = _leading_run(scores <= alpha)
     elif method == "cv":
         folds, rows = integer(folds, "folds", minimum=2), result._require_rows(purpose)
-        scores = _cross_validated(rows[..., varying], values, folds, resolve_seed(rng))
-        k = np.argmax(scores, axis=-1)
+        rows, standardized = (
+            rows if varying is None else rows[..., varying],
+            result.scale is not None,
+        )
+        scores = held_out_loglik(rows, values, standardized, folds, resolve_seed(rng))
+        k = scores.argmax(-1)
     elif method == "parallel":
         bars = _shuffled_bars(result, alpha, draws, resolve_seed(rng))
         scores, k = bars * result._factor, _leading_run(values > bars * (1 + _SLACK))
     else:
         scores = _criterion(values, require_sample(result.n, purpose), p, method)
-        k = np.argmin(scores, axis=-1)
-    candidates = np.arange(scores.shape[-1]) + (method in ("variance", "condition", "parallel"))
+        k = scores.argmin(-1)
+    first = int(method in ("variance", "condition", "parallel"))
+    candidates = np.arange(first, first + scores.shape[-1])
     return Choice(k if result.batch_shape else int(k), scores, candidates, method)
+
+
+@np.errstate(divide="ignore", over="ignore")
+def condition_indices(values: FloatArray) -> FloatArray:
+    """λ₁ / λⱼ, which is infinite for a component without variance."""
+    return values[..., :1] / values
 
 
 def _varying(result: PCA, purpose: str) -> NDArray[np.bool_]:
     """The variables that are not constant. One without noise would make all noise look real."""
     constant = result._centring.variances == 0
-    always = constant.reshape(-1, result.p).all(axis=0) & constant.any()
+    always = constant.reshape(-1, result.p).all(axis=0)
     if (constant != always).any():
         *place, column = first_index(constant != always)
         raise ValueError(
@@ -123,26 +134,8 @@ def _varying(result: PCA, purpose: str) -> NDArray[np.bool_]:
 
 def _leading_run(flags: NDArray[np.bool_]) -> Any:
     """How many are true before the first that is false."""
-    return np.logical_and.accumulate(flags, axis=-1).sum(axis=-1)
-
-
-def _from_each_on(values: FloatArray) -> FloatArray:
-    """The sum of each entry and those after it. The smallest eigenvalues go in first."""
-    return np.cumsum(values[..., ::-1], axis=-1)[..., ::-1]
-
-
-def _before_each(values: FloatArray) -> FloatArray:
-    sums = np.zeros(values.shape)
-    np.cumsum(values[..., :-1], axis=-1, out=sums[..., 1:])
-    return sums
-
-
-def _spiked_logdet(values: FloatArray, p: int) -> tuple[FloatArray, FloatArray]:
-    """For k = 0, 1, ...: the log determinant of the spiked covariance, and its noise variance."""
-    left = p - np.arange(values.shape[-1])
-    noise = _from_each_on(values) / left
-    with np.errstate(divide="ignore"):
-        return _before_each(np.log(values)) + left * np.log(noise), noise
+    run = np.logical_and.accumulate(flags, -1)
+    return np.count_nonzero(run) if run.ndim == 1 else run.sum(axis=-1)
 
 
 def _pvalues(values: FloatArray, n: int, p: int) -> FloatArray:
@@ -152,49 +145,25 @@ def _pvalues(values: FloatArray, n: int, p: int) -> FloatArray:
     """
     m, df = values.shape[-1], max(n - 1, p)
     relative, left = values / values[..., :1], np.arange(m, 0, -1)
-    means = _from_each_on(relative) / left
+    means = from_each_on(relative) / left
     with np.errstate(divide="ignore", invalid="ignore"):
-        statistics = left * np.log(means) - _from_each_on(np.log(relative))
+        statistics = left * np.log(means) - from_each_on(np.log(relative))
     statistics = np.where(means > 0, statistics, 0.0)
     pvalues = np.empty((*values.shape[:-1], m - 1))
     for k in range(m - 1):
-        pvalues[..., k] = nulls.Sphericity(m - k, df - k).sf(statistics[..., k])
+        # A whole `nulls.Sphericity`, with its sampler, would cost as much again.
+        pvalues[..., k] = _core.exact.sphericity(m - k, df - k).evaluate("sf", statistics[..., k])
     return pvalues
 
 
 def _criterion(values: FloatArray, n: int, p: int, method: str) -> FloatArray:
     """With p ≥ n the likelihood has no useful maximum, so rows and variables change places."""
     m, rows = values.shape[-1], n if p < n else p
-    logdet, _ = _spiked_logdet(values * ((n - 1) / rows), m)
-    k = np.arange(m)
-    parameters = m + m * k - k * (k - 1) / 2 + 1
-    price = 2 if method == "aic" else math.log(rows)
-    return np.asarray(rows * (logdet + m * (_LOG_TWO_PI + 1)) + price * parameters)
-
-
-def _cross_validated(rows: FloatArray, spectrum: FloatArray, folds: int, seed: int) -> FloatArray:
-    n, p = rows.shape[-2:]
-    if n < 4:
-        raise ValueError(f"choose_k('cv') needs at least 4 rows, but x has {n}")
-    parts = np.array_split(np.random.default_rng(seed).permutation(n), min(folds, n))
-    m = min(p, n - len(parts[0]) - 1)
-    loglik = np.zeros((*rows.shape[:-2], m))
-    for held in parts:
-        training = read(np.delete(rows, held, axis=-2), "the rows outside one fold")
-        axes = principal_axes(training, component_count(training), False)
-        values = axes.values * ((training.n - 1) / training.n)
-        deviations = rows[..., held, :] - np.asarray(axes.centring.mean)[..., None, :]
-        scores = deviations @ axes.vectors
-        energy = np.sum(scores**2, axis=-2)
-        rest = _from_each_on(energy)
-        if values.shape[-1] < p:
-            rest += np.sum((deviations - scores @ axes.vectors.mT) ** 2, axis=(-2, -1))[..., None]
-        logdet, noise = _spiked_logdet(values, p)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            deviance = len(held) * logdet + _before_each(energy / values) + rest / noise
-        loglik -= np.where(noise > 0, deviance, np.inf)[..., :m] / 2
-    # Where no row at all leaves the span of k components, the likelihood has no bound.
-    return np.where(spectrum[..., :m] > 0, loglik / n - p * _LOG_TWO_PI / 2, np.inf)
+    price, k = 2 if method == "aic" else math.log(rows), np.arange(m, dtype=float)
+    # There are m + 1 + m k - k (k - 1) / 2 parameters.
+    common = rows * m * (LOG_TWO_PI + 1 + math.log((n - 1) / rows)) + price * (m + 1)
+    penalty: FloatArray = k * (price * (m + 0.5) - price / 2 * k) + common
+    return rows * spiked_logdet(values, m)[0] + penalty
 
 
 def _shuffled_bars(result: PCA, alpha: float, draws: int | None, seed: int) -> FloatArray:

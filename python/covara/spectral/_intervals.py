@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
+from .. import _core
 from .._arguments import FloatArray
 from ..distributions._asymptotics import kurtosis
 from ._principal import Axes
 
 _LEAST_ROWS = 8
+_ONE = np.ones((1, 1))
 
 
 def value_intervals(
@@ -24,41 +28,50 @@ def value_intervals(
     A sample eigenvalue over the population's is taken as a scaled χ² with the right mean and
     variance, to order 1 / n. For one Gaussian variable that is exact.
     """
-    from scipy.special import gammainccinv, gammaincinv
-
     (n, k), tail = shape, (1 - level) / 2
     values = axes.values[..., :k]
     if rows is not None and n < _LEAST_ROWS:
         raise ValueError(f"assume={assume!r} needs at least {_LEAST_ROWS} rows, but x has {n}")
     # The mean of z_j² z_m² for standardised scores z, and n times the variance of log λ_j.
-    moments: FloatArray
+    moments: Any
     if assume == "none":
         assert rows is not None
         moments, variance = _from_scores(axes, rows, k, standardized, tail)
     else:
-        moments = np.ones(1) if rows is None else 1 + _kurtosis(axes, rows)[..., None]
+        moments = 1.0 if rows is None else 1 + _kurtosis(axes, rows)[..., None]
         variance = 2 * moments * _correlation_share(axes, k) if standardized else 3 * moments - 1
-        moments = moments[..., None]
+        moments = _ONE if rows is None else moments[..., None]
 
     if standardized:
         moments = moments * _repulsion_share(axes, k)
-    bias = np.maximum(1 + _repulsion(axes.values, k, moments, n - 1), 1 / n)
-    half = (n - 1) * np.minimum(bias, 1) / np.maximum(variance, 1e-20)
-    with np.errstate(divide="ignore", over="ignore"):
-        low, high = (half / end(half, tail) / bias for end in (gammainccinv, gammaincinv))
-    return values * np.minimum(low, 1), values * np.where(values > 0, np.maximum(high, 1), 1)
+    bias = _core.eigen.repulsion(axes.values, moments, k, n - 1)
+    half = np.minimum(bias, 1.0) * ((n - 1) / np.maximum(variance, 1e-20))
+    low, high = _quantile_ratios(half, bias, tail)
+    return values * np.minimum(low, 1.0), np.multiply(
+        values, np.maximum(high, 1.0), np.zeros(high.shape), where=values > 0
+    )
+
+
+@np.errstate(divide="ignore", over="ignore")
+def _quantile_ratios(
+    half: FloatArray, bias: FloatArray, tail: float
+) -> tuple[FloatArray, FloatArray]:
+    """For a χ² of 2 `half` degrees of freedom: its mean, over `bias` and over each quantile."""
+    import scipy.special
+
+    # The quantiles are most of a large call, and many of its eigenvalues share them.
+    distinct, places = np.unique(half, return_inverse=True) if half.size > 64 else (half, ...)
+    upper, lower = (
+        scipy.special.gammainccinv(distinct, tail),
+        scipy.special.gammaincinv(distinct, tail),
+    )
+    mean = half / bias
+    return mean / upper[places], mean / lower[places]
 
 
 def _positive(values: FloatArray) -> FloatArray:
     """A divisor that is harmless where a component has no variance."""
     return np.where(values > 0, values, 1.0)
-
-
-def _repulsion(values: FloatArray, k: int, moments: FloatArray, df: int) -> FloatArray:
-    """Lawley's relative bias, Σ λ_m / (λ_j - λ_m) / df, damped for gaps within sampling error."""
-    ratios = np.minimum(values[..., None, :] / _positive(values[..., :k, None]), 1e100)
-    gaps = 1 - ratios
-    return np.sum(moments * ratios * gaps / (df * gaps**2 + 2 * ratios), axis=-1)  # type: ignore[no-any-return]
 
 
 def _kurtosis(axes: Axes, rows: FloatArray) -> FloatArray:

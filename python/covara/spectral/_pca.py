@@ -14,10 +14,10 @@ from .._random import Rng
 from ..distributions._gaussian import Gaussian
 from ..simulation._result import Interval
 from ._components import Components, wanted_count
-from ._counting import Choice, choose
+from ._counting import Choice, choose, condition_indices
 from ._input import read_or_population, require_sample
 from ._intervals import value_intervals
-from ._principal import Axes, component_count, principal_axes
+from ._principal import Axes, principal_axes
 
 # Rows with up to this many numbers are copied for later. Larger ones would cost more than the fit.
 _MOST_COPIED = 1 << 18
@@ -37,19 +37,19 @@ class PCA(Components):
         borrowed = isinstance(source, Rows) and source.values.size > _MOST_COPIED
         if isinstance(source, Rows) and not borrowed:
             source = Rows(source.values.copy("K"), *source[1:])
-        vars(self).update(k=k, _axes=axes, _source=source, _borrowed=borrowed)
-        self._set(
-            values=axes.values * self._factor,
-            vectors=axes.vectors,
-            explained=axes.values / axes.total[..., None],
-            total_variance=axes.total * self._factor,
+        own, factor = self.__dict__, self._factor
+        own["k"], own["_axes"], own["_source"], own["_borrowed"] = k, axes, source, borrowed
+        own["values"] = read_only(axes.values if factor == 1 else axes.values * factor)
+        own["vectors"], own["total_variance"] = (
+            read_only(axes.vectors),
+            read_only(axes.total * factor),
         )
+        own["explained"] = read_only((axes.values.T / axes.total.T).T)
 
     @cached_property
     def condition_indices(self) -> FloatArray:
         """λ₁ / λⱼ for each component. It is infinite for one without variance."""
-        with np.errstate(divide="ignore", over="ignore"):
-            return read_only(self.values[..., :1] / self.values)
+        return read_only(condition_indices(self.values))
 
     def _again(self, k: int) -> Axes:
         """Another decomposition of the source, which must agree with the first."""
@@ -67,11 +67,15 @@ class PCA(Components):
                 )
         return axes
 
+    @property
+    def _most(self) -> int:
+        """How many components can have any variance."""
+        return self.p if self.n is None else min(self.p, self.n - 1)
+
     @cached_property
     def _whole(self) -> Axes:
         """All the components, whatever `k` is."""
-        count = component_count(Data(self._source, "x"))
-        return self._axes if self.k == count else self._again(count)
+        return self._axes if self.k == self._most else self._again(self._most)
 
     def _unchanged_rows(self) -> Rows:
         if self._borrowed:
@@ -117,17 +121,18 @@ class PCA(Components):
         choice(assume, "assume", ("gaussian", "elliptical", "none"))
         level, n = probability(level, "level"), require_sample(self.n, "an interval")
         rows = None if assume == "gaussian" else self._require_rows(f"assume={assume!r}")
-        ends = value_intervals(
+        low, high = value_intervals(
             self._whole, (n, self.k), self.scale is not None, level, assume, rows
         )
-        return Interval(*(end * self._factor for end in ends))
+        factor = self._factor
+        return Interval(low, high) if factor == 1 else Interval(low * factor, high * factor)
 
     def _noise_variance(self, k: int) -> FloatArray:
         """The mean of the eigenvalues after the first `k`, or zero if there are none."""
-        rest = self._axes.total - self._axes.values[..., :k].sum(axis=-1)
-        if k > self.k or np.any(rest < 1e-6 * self._axes.total):
+        rest = self._axes.total - np.add.reduce(self._axes.values[..., :k], -1)
+        if k > self.k or np.count_nonzero(rest < 1e-6 * self._axes.total):
             rest = self._whole.values[..., k:].sum(axis=-1)
-        return np.asarray(rest * self._factor / max(self.p - k, 1))
+        return rest * (self._factor / max(self.p - k, 1))  # type: ignore[no-any-return]
 
     def spiked(self, k: int | None = None) -> Gaussian:
         """The Gaussian with the first `k` components, and equal variances in all other directions.
@@ -141,16 +146,18 @@ class PCA(Components):
         >>> pca(Moments(50, [0, 0, 0], np.diag([9, 3, 1]))).spiked(1).var
         array([9., 2., 2.])
         """
-        most = component_count(Data(self._source, "x"))
-        count = self.k if k is None else integer(k, "k", maximum=most)
-        axes = self._axes if count <= self.k else self._whole
+        count = self.k if k is None else integer(k, "k", maximum=self._most)
         noise = self._noise_variance(count)[..., None]
-        excess = np.maximum(axes.values[..., :count] * self._factor - noise, 0)
-        loadings = axes.vectors[..., :count] * np.sqrt(excess)[..., None, :]
-        units = np.ones(self.p) if self.scale is None else self.scale
-        loadings *= units[..., None]
+        values, vectors = self.values, self.vectors
+        if count != self.k:
+            axes = self._axes if count < self.k else self._whole
+            values, vectors = axes.values[..., :count] * self._factor, axes.vectors[..., :count]
+        loadings = vectors * np.sqrt(np.maximum(values - noise, 0.0))[..., None, :]
+        if self.scale is not None:
+            loadings, noise = loadings * self.scale[..., None], noise * self.scale**2
         cov = loadings @ loadings.mT
-        cov[..., range(self.p), range(self.p)] += noise * units**2
+        diagonal = cov.reshape(*self.batch_shape, self.p**2)[..., :: self.p + 1]
+        diagonal += noise
         return Gaussian(self._centring.mean, cov, names=self.names)
 
     def choose_k(
@@ -173,7 +180,8 @@ class PCA(Components):
             - "test": the fewest that leave eigenvalues which pass for equal, by Mauchly's test
               at level `alpha` with Holm's correction.
             - "aic", "bic": the best `spiked` model by that criterion.
-            - "cv": the `spiked` model with the best held-out likelihood.
+            - "cv": the `spiked` model with the best held-out likelihood. Standardized
+              variables each get a noise variance of their own, as in factor analysis.
             - "parallel": those that beat, at level `alpha`, the same component of data whose
               columns are shuffled independently.
 

@@ -60,7 +60,6 @@ class Perturbation(Immutable):
             _gaps=gaps,
         )
 
-    @np.errstate(over="ignore")
     def subspace(self, k: int) -> SubspaceError:
         """How far the span of the first `k` vectors moved, as ‖sin Θ‖_F.
 
@@ -70,12 +69,8 @@ class Perturbation(Immutable):
         k = integer(k, "k", minimum=1, maximum=self.values.shape[-1])
         # The part outside the span keeps its relative accuracy, unlike k less the part inside.
         outside = self.vectors[..., k:].mT @ self.perturbed_vectors[..., :k]
-        size, gap = (
-            2 * np.minimum(np.sqrt(k) * self.value_bound, self._frobenius),
-            self._gaps[..., k - 1],
-        )
-        bound = np.divide(size, gap, out=np.full(gap.shape, np.inf), where=gap != 0)
-        error = np.where(np.isnan(gap), np.nan, np.linalg.norm(outside, axis=(-2, -1)))
+        sizes = np.asarray(self.value_bound), self._frobenius, self._gaps[..., k - 1]
+        error, bound = _core.eigen.subspace_error((outside, *sizes))
         return SubspaceError(error[()], bound[()])
 
     def __repr__(self) -> str:

@@ -11,6 +11,7 @@ from .._immutable import Immutable
 from .._random import Rng, Size, request
 from ..distributions._wishart import Wishart
 from ..linalg._options import settings
+from ._asymptotics import semidefinite_spectrum
 
 
 class Spectrum(NamedTuple):
@@ -51,22 +52,23 @@ class SampleSpectrum(Immutable):
     vectors: FloatArray
     _law: Wishart
     _factor: FloatArray
-    _null: FloatArray
+    #: Where the eigenvalues of a draw are zero, if any are.
+    _null: FloatArray | None
 
     def __init__(self, cov: ArrayLike, df: ArrayLike) -> None:
         matrices = real_array(cov, "cov")
-        rank = _core.linalg.rank(matrices, settings("raise"), None)[..., None]
-        values, vectors = _core.eigen.simple_spectrum(matrices, 0, settings("raise"))
+        values, vectors = semidefinite_spectrum(matrices, 0, settings("raise"))
         law = Wishart(df, matrices)
-        dfs, places = np.asarray(law.df)[..., None], np.arange(law.p)
+        dfs, rank = np.asarray(law.df)[..., None], np.asarray(law._geometry.rank)[..., None]
+        null = np.arange(law.p) >= np.minimum(rank, dfs)
         self._set(
             cov=law.scale,
             df=law.df,
-            values=np.maximum(values, 0) * (places < rank),
+            values=values,
             vectors=vectors,
             _law=law,
             _factor=law._geometry.factor / np.sqrt(dfs[..., None]),
-            _null=places >= np.minimum(rank, dfs),
+            _null=null if null.any() else None,
         )
 
     def rvs(
@@ -88,7 +90,7 @@ class SampleSpectrum(Immutable):
         law = self._law
         wanted = request(size, rng, start, (*law.batch_shape, law.p, law.p), outs[1])
         values, vectors = _core.eigen.sample(law._df, self._factor, self.vectors.mT, wanted, outs)
-        if self._null.any():
+        if self._null is not None:
             np.copyto(values, 0.0, where=self._null)
         return Spectrum(values, vectors)
 

@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, at_index, finite_array
+from .._arguments import EPS, FloatArray, at_index, finite_array
 from .._data import Data, NanPolicy
 from ._components import Components, wanted_count
 from ._input import read_or_population
 from ._principal import component_count, principal_axes
-from ._refinement import EPS, descending
 
 
 class SparsePCA(Components):
@@ -66,7 +65,9 @@ def _deflate(factor: FloatArray, penalties: FloatArray, index: tuple[int, ...]) 
                 f"x{at_index(index)} has no variance left after {j} components; lower k to {j}"
             )
         # The objective is not convex, so the climb starts from a dense and from a sparse guess.
-        dense = descending(factor @ factor.T)[1][:, 0] @ factor
+        dense = (
+            _core.eigen.simple_spectrum(factor @ factor.T, 0, (False, None), 1)[1][:, 0] @ factor
+        )
         starts = dense / np.linalg.norm(dense), np.eye(1, len(dense), int(variances.argmax()))[0]
         climbs = [
             _core.components.sparse_component(factor, penalty, start.tolist())

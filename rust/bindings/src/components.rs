@@ -1,41 +1,33 @@
-//! Principal components from rows. Vectors go in and come out as the rows of a matrix.
+//! Principal components and their scores.
 
 use covara::Seed;
-use covara::array::Stack;
-use covara::components::{self as kernels, Deviations};
-use covara::dense::blas::{MatMut, MatRef};
+use covara::array::{Stack, broadcast};
+use covara::components::{self as kernels, Evidence, Projection, Samples};
+use covara::dense::blas::MatRef;
 use covara::dense::eigen::leading_sign;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::arrays::{Input, view};
 use crate::errors::OrRaise;
-use crate::linalg::{Any, fill, fill_one};
+use crate::linalg::{Any, fill, fill_one, square};
 
-/// The rows; their means, remainders and weights as one matrix; and whether they count as wide.
-type Centred<'py> = (Input<'py>, Input<'py>, bool);
+/// The rows; their means, remainders and variances; whether to standardize; and their rounding.
+type Rows<'py> = (Input<'py>, Input<'py>, Input<'py>, Input<'py>, bool, f64);
 
-fn matrices<'a>(array: &'a Input, name: &'static str) -> PyResult<Stack<'a>> {
+pub fn matrices<'a>(array: &'a Input, name: &'static str) -> PyResult<Stack<'a>> {
     view(array, name)?.matrices().or_raise()
 }
 
-/// The numbers of a float64 matrix in C order, which must have so many `columns`.
-fn packed<'a>(array: &'a Input, columns: usize) -> PyResult<&'a [f64]> {
-    let stack = matrices(array, "vectors")?;
-    let fits = stack.len() == 1 && stack.columns == columns && columns > 0;
-    fits.then(|| stack.as_slice(0)).flatten().ok_or_else(|| {
-        PyValueError::new_err(format!("expected a float64 matrix in C order of {columns} columns"))
-    })
+fn vectors<'a>(array: &'a Input) -> PyResult<Stack<'a>> {
+    view(array, "mean")?.vectors().or_raise()
 }
 
-fn as_columns<'a>(vectors: &'a Input, length: usize) -> PyResult<MatRef<'a, f64>> {
-    let values = packed(vectors, length)?;
-    Ok(MatRef::from_column_major_slice(values, length, values.len() / length))
-}
-
-fn deviations<'a>(rows: &'a Stack, (_, centring, wide): &'a Centred) -> PyResult<Deviations<'a>> {
-    let mut parts = packed(centring, rows.columns)?.chunks_exact(rows.columns);
-    Deviations::new(rows, [(); 3].map(|()| parts.next().unwrap_or_default()), *wide).or_raise()
+fn samples<'a>(
+    (x, mean, rest, variances, standardize, epsilon): &'a Rows,
+) -> PyResult<Samples<'a>> {
+    let moments = [vectors(mean)?, vectors(rest)?, vectors(variances)?];
+    Ok(Samples { rows: matrices(x, "x")?, moments, standardize: *standardize, epsilon: *epsilon })
 }
 
 #[pymodule]
@@ -51,41 +43,30 @@ pub mod components {
     }
 
     #[pyfunction]
-    fn gram(x: Centred) -> PyResult<Any> {
-        let rows = matrices(&x.0, "x")?;
-        let data = deviations(&rows, &x)?;
-        fill_one((&rows, &[&x.0]), &[data.short; 2], None, |context, out| data.gram(context, out))
-    }
-
-    #[pyfunction]
-    fn apply<'py>(x: Centred<'py>, basis: &Input<'py>) -> PyResult<Any<'py>> {
-        let rows = matrices(&x.0, "x")?;
-        let data = deviations(&rows, &x)?;
-        let basis = as_columns(basis, data.short)?;
-        let (count, length) = (basis.ncols(), data.short + basis.ncols());
-        fill_one((&rows, &[&x.0]), &[count, length], None, |context, out| {
-            data.apply(context, basis, MatMut::from_column_major_slice_mut(out, length, count))
+    fn axes_of_matrices<'py>(
+        cov: &Input<'py>,
+        k: usize,
+        rows: Option<Rows<'py>>,
+        rtol: f64,
+    ) -> PyResult<[Any<'py>; 2]> {
+        let (stack, samples) = (square(cov, "cov")?, rows.as_ref().map(samples).transpose()?);
+        let evidence = samples.as_ref().map_or(Evidence::Tolerance(rtol), Evidence::Rows);
+        // The rows, which may be read again, decide whether the work is long.
+        let (largest, p) = (samples.as_ref().map_or(&stack, |samples| &samples.rows), stack.rows);
+        fill((largest, &[cov]), [&[p], &[p, k]], None, |context, outs| {
+            kernels::axes_of_matrices(context, (&stack, evidence), k, outs)
         })
     }
 
     #[pyfunction]
-    fn directions<'py>(x: Centred<'py>, basis: &Input<'py>) -> PyResult<Any<'py>> {
-        let rows = matrices(&x.0, "x")?;
-        let data = deviations(&rows, &x)?;
-        let basis = as_columns(basis, data.short)?;
-        fill_one((&rows, &[&x.0]), &[basis.ncols(), data.long], None, |context, out| {
-            data.directions(context, basis, out)
-        })
-    }
-
-    #[pyfunction]
-    fn leading_pairs(x: Centred, k: usize) -> PyResult<Option<[Any; 2]>> {
-        let rows = matrices(&x.0, "x")?;
-        let (data, mut found) = (deviations(&rows, &x)?, false);
-        let pairs = fill((&rows, &[&x.0]), [&[k], &[k, data.short]], None, |context, outs| {
-            kernels::leading_pairs(context, &data, outs).map(|converged| found = converged)
-        })?;
-        Ok(found.then_some(pairs))
+    fn axes_of_rows(rows: Rows, k: usize, wide: bool) -> PyResult<[Any; 2]> {
+        let samples = samples(&rows)?;
+        fill(
+            (&samples.rows, &[&rows.0]),
+            [&[k], &[k, samples.rows.columns]],
+            None,
+            |context, outs| kernels::axes_of_rows(context, (&samples, wide), k, outs),
+        )
     }
 
     #[pyfunction]
@@ -99,6 +80,29 @@ pub mod components {
             }
             Ok(())
         })
+    }
+
+    /// `terms` are the mean, its remainder and the shift. Also tells whether all is finite.
+    #[pyfunction]
+    fn project<'py>(
+        x: &Input<'py>,
+        weights: &Input<'py>,
+        terms: [Option<Input<'py>>; 3],
+    ) -> PyResult<(Any<'py>, bool)> {
+        let (mut points, mut weights) = (matrices(x, "x")?, matrices(weights, "weights")?);
+        let mut stacks = [None, None, None];
+        for (stack, term) in stacks.iter_mut().zip(&terms) {
+            *stack = term.as_ref().map(vectors).transpose()?;
+        }
+        let all = stacks.iter_mut().flatten().chain([&mut points, &mut weights]);
+        broadcast(&mut all.collect::<Vec<_>>()).or_raise()?;
+        let ([mean, remainder, shift], shape, mut finite) =
+            (stacks, [points.rows, weights.columns], true);
+        let projection = Projection { mean, remainder, weights, shift };
+        let mapped = fill_one((&points, &[x]), &shape, None, |context, out| {
+            projection.apply(context, &points, out).map(|found| finite = found)
+        })?;
+        Ok((mapped, finite))
     }
 
     #[pyfunction]
@@ -116,7 +120,9 @@ pub mod components {
         start: Vec<f64>,
     ) -> PyResult<(f64, Any<'py>)> {
         let (stack, mut objective) = (matrices(factor, "factor")?, 0.0);
-        let axes = as_columns(factor, start.len())?.transpose();
+        let packed = stack.as_slice(0).filter(|_| stack.len() == 1 && stack.columns == start.len());
+        let packed = packed.ok_or_else(|| PyValueError::new_err("expected one packed factor"))?;
+        let axes = MatRef::from_row_major_slice(packed, stack.rows, stack.columns);
         let vector = fill_one((&stack, &[factor]), &[start.len()], None, |context, vector| {
             vector.copy_from_slice(&start);
             kernels::sparse_component(context, axes, penalty, vector).map(|found| objective = found)

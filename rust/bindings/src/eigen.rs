@@ -7,6 +7,7 @@ use covara::sampling::{Wishart, sample_spectra};
 use pyo3::prelude::*;
 
 use crate::arrays::{Input, Output, view};
+use crate::components::matrices;
 use crate::errors::OrRaise;
 use crate::linalg::{Any, Out, Settings, apply, fill, fill_one, options, square};
 use crate::runtime::run;
@@ -35,13 +36,16 @@ pub mod eigen {
     }
 
     #[pyfunction]
+    #[pyo3(signature = (cov, k, settings, vectors = None))]
     fn simple_spectrum<'py>(
         cov: &Input<'py>,
         k: usize,
         settings: Settings,
+        vectors: Option<usize>,
     ) -> PyResult<[Any<'py>; 2]> {
         let stack = square(cov, "cov")?;
-        fill((&stack, &[cov]), [&[stack.rows], &[stack.rows; 2]], None, |context, values| {
+        let shape = [stack.rows, vectors.unwrap_or(usize::MAX).min(stack.rows)];
+        fill((&stack, &[cov]), [&shape[..1], &shape], None, |context, values| {
             kernels::simple_spectrum(context, &stack, k, options(settings), values)
         })
     }
@@ -103,6 +107,71 @@ pub mod eigen {
                 kernels::expansion(context, stacks.each_ref(), k, options(settings), values)
             },
         )
+    }
+
+    #[pyfunction]
+    fn subspace_error<'py>(inputs: [Input<'py>; 4]) -> PyResult<[Any<'py>; 2]> {
+        let [a, b, c, d] = &inputs;
+        let scalars = |array| view(array, "norm")?.scalars().or_raise();
+        let mut stacks = [matrices(a, "vectors")?, scalars(b)?, scalars(c)?, scalars(d)?];
+        broadcast(&mut stacks.each_mut()).or_raise()?;
+        fill((&stacks[0], &[a]), [&[]; 2], None, |context, outs| {
+            kernels::subspace_error(context, stacks.each_ref(), outs)
+        })
+    }
+
+    #[pyfunction]
+    fn value_cov<'py>(values: &Input<'py>, kurtosis: f64) -> PyResult<(Any<'py>, bool)> {
+        let (stack, mut overflows) = (view(values, "values")?.vectors().or_raise()?, false);
+        let cov = fill_one((&stack, &[values]), &[stack.rows; 2], None, |context, out| {
+            kernels::value_cov(context, &stack, kurtosis, out).map(|found| overflows = found)
+        })?;
+        Ok((cov, overflows))
+    }
+
+    #[pyfunction]
+    fn repulsion<'py>(
+        values: &Input<'py>,
+        weights: &Input<'py>,
+        k: usize,
+        df: f64,
+    ) -> PyResult<Any<'py>> {
+        let mut stacks =
+            [view(values, "values")?.vectors().or_raise()?, matrices(weights, "weights")?];
+        broadcast(&mut stacks.each_mut()).or_raise()?;
+        fill_one((&stacks[0], &[values]), &[k], None, |context, out| {
+            kernels::repulsion(context, stacks.each_ref(), (k, df), out)
+        })
+    }
+
+    #[pyfunction]
+    fn vector_cov<'py>(
+        values: &Input<'py>,
+        vectors: &Input<'py>,
+        pair: [usize; 2],
+        factor: f64,
+    ) -> PyResult<Any<'py>> {
+        let mut stacks =
+            [view(values, "values")?.vectors().or_raise()?, square(vectors, "vectors")?];
+        broadcast(&mut stacks.each_mut()).or_raise()?;
+        fill_one((&stacks[1], &[vectors]), &[stacks[1].rows; 2], None, |context, out| {
+            kernels::vector_cov(context, stacks.each_ref(), pair, factor, out)
+        })
+    }
+
+    #[pyfunction]
+    fn canonical_pairs<'py>(
+        cross: &Input<'py>,
+        left: &Input<'py>,
+        right: &Input<'py>,
+    ) -> PyResult<[Any<'py>; 3]> {
+        let mut stacks = [matrices(cross, "cov")?, square(left, "x")?, square(right, "y")?];
+        broadcast(&mut stacks.each_mut()).or_raise()?;
+        let (p, q) = (stacks[0].rows, stacks[0].columns);
+        let k = p.min(q);
+        fill((&stacks[0], &[cross]), [&[k], &[p, k], &[q, k]], None, |context, outs| {
+            kernels::canonical_pairs(context, stacks.each_ref(), outs)
+        })
     }
 
     #[pyfunction]

@@ -3,13 +3,11 @@
 use std::ops::Range;
 
 use super::multiply;
-use super::thin::add_product;
 use crate::array::Stack;
 use crate::dense::blas::Structure::{Rectangular, TriangularLower};
 use crate::dense::blas::{self, Accum, MatMut, MatRef, Matrix};
 use crate::dense::eigen::leading_sign;
-use crate::dense::exact_sum;
-use crate::error::require;
+use crate::dense::thin::add_product;
 use crate::simd::*;
 use crate::{Context, Result};
 
@@ -20,97 +18,33 @@ const CACHED: usize = 1 << 15;
 /// A sum over the panels is cut into at most this many parts, whatever the thread count.
 const MOST_PARTS: usize = 4;
 
-/// For one matrix of rows: each column's mean, what rounding took from it, and unbiased variance.
-pub fn column_moments(
-    context: Context,
-    data: &Stack,
-    [means, remainders, variances]: [&mut [f64]; 3],
-) -> Result<()> {
-    const RUN: usize = 1024;
-    require!(data.len() == 1 && data.rows > 1, "{} must be one matrix of rows", data.name());
-    let (n, columns) = (data.rows, data.clone().transposed());
-    let runs = means.chunks_mut(RUN).zip(remainders.chunks_mut(RUN)).zip(variances.chunks_mut(RUN));
-    context.for_each(runs.enumerate(), |(run, ((mean, origin), squares))| {
-        data.read_row(0, 0, run * RUN, origin);
-        mean.fill(0.0);
-        squares.fill(0.0);
-        if data.is_column_major() {
-            let mut column = filled(n.div_ceil(LANES), [0.0; LANES])?;
-            for j in 0..mean.len() {
-                columns.read_row(0, run * RUN + j, 0, &mut column.as_flattened_mut()[..n]);
-                (mean[j], squares[j]) = with_simd!(simd => spread(simd, &mut column, n));
-                if j % (1 + (1 << 20) / n) == 0 {
-                    context.check()?;
-                }
-            }
-        } else {
-            let (mut staging, packed) = (vec![0.0; mean.len()], data.as_slice(0));
-            with_simd!(_ => for i in 1..n {
-                let row = line((data, packed), (i, run * RUN), &mut staging);
-                let share = 1.0 / (i + 1) as f64;
-                let sums = mean.iter_mut().zip(&mut *squares);
-                // Welford's update.
-                for ((entry, origin), (mean, squares)) in row.iter().zip(&*origin).zip(sums) {
-                    let gap = (entry - origin) - *mean;
-                    *mean += gap * share;
-                    *squares += gap * gap * (1.0 - share);
-                }
-                if i % 1024 == 0 && context.check().is_err() {
-                    break;
-                }
-            });
-        }
-        for j in 0..mean.len() {
-            (mean[j], origin[j]) = exact_sum(origin[j], mean[j]);
-            squares[j] /= (n - 1) as f64;
-        }
-        context.check()
-    })
-}
-
 /// As much of a row as fits `staging`, from a column on; in place, if the data is `packed`.
 #[inline(always)]
-fn line<'a>(
+pub(super) fn line<'a>(
     (data, packed): (&Stack, Option<&'a [f64]>),
-    (row, column): (usize, usize),
+    (item, row, column): (usize, usize, usize),
     staging: &'a mut [f64],
 ) -> &'a [f64] {
     if let Some(packed) = packed {
         return &packed[row * data.columns + column..][..staging.len()];
     }
-    data.read_row(0, row, column, staging);
+    data.read_row(item, row, column, staging);
     staging
-}
-
-/// The mean of the first `n` entries, measured from the first, and their scatter about it.
-#[simd]
-fn spread<S: Simd>(simd: S, column: &mut [[f64; LANES]], n: usize) -> (f64, f64) {
-    let (origin, [mut sum, mut squares]) = (column[0][0], [splat(simd, 0.0); 2]);
-    column.as_flattened_mut()[n..].fill(origin);
-    for &part in &*column {
-        sum += Lanes::load_array(simd, part) - origin;
-    }
-    let mean = sum.reduce_sum() / n as f64;
-    let (whole, rest) = column.as_flattened()[..n].as_chunks();
-    for &part in whole {
-        let gap = (Lanes::load_array(simd, part) - origin) - mean;
-        squares = gap.mul_add(gap, squares);
-    }
-    let rest: f64 = rest.iter().map(|entry| ((entry - origin) - mean).powi(2)).sum();
-    (mean, squares.reduce_sum() + rest)
 }
 
 /// The matrix Z of `(x - mean - remainder) · weight`, turned so that it has few rows.
 ///
 /// Its rows are the observations if the data is `wide`, and otherwise the variables. Either way
 /// Z Zᵀ has the eigenvalues of the weighted scatter.
-pub struct Deviations<'a> {
+pub(super) struct Deviations<'a> {
     /// The data, transposed if need be, so that its rows are the lines that lie along memory.
     lines: Stack<'a>,
+    item: usize,
     /// Whether a line is a variable, and whether it is a row of Z.
     line_is_variable: bool,
     line_is_row: bool,
-    centring: [&'a [f64]; 3],
+    /// Each variable's mean, remainder and weight.
+    pub centring: [Vec<f64>; 3],
     /// The rows of Z.
     pub short: usize,
     /// The columns of Z.
@@ -118,15 +52,13 @@ pub struct Deviations<'a> {
 }
 
 impl<'a> Deviations<'a> {
-    /// `centring` holds each variable's mean, remainder and weight.
-    pub fn new(data: &Stack<'a>, centring: [&'a [f64]; 3], wide: bool) -> Result<Self> {
+    /// For matrix number `item` of `data`.
+    pub fn new((data, item): (&Stack<'a>, usize), centring: [Vec<f64>; 3], wide: bool) -> Self {
         let (n, p, line_is_variable) = (data.rows, data.columns, data.is_column_major());
-        require!(data.len() == 1 && n > 0 && p > 0, "{} must be one matrix", data.name());
-        require!(centring.iter().all(|part| part.len() == p), "centring must cover the columns");
         let (short, long) = if wide { (n, p) } else { (p, n) };
         let lines = if line_is_variable { data.clone().transposed() } else { data.clone() };
         let line_is_row = line_is_variable != wide;
-        Ok(Self { lines, line_is_variable, line_is_row, centring, short, long })
+        Self { lines, item, line_is_variable, line_is_row, centring, short, long }
     }
 
     /// Loads some `columns` of Z, with one line in each column of `buffer`, and views them.
@@ -134,10 +66,11 @@ impl<'a> Deviations<'a> {
         let (all, some) = (0..self.short, columns.start..columns.end.min(self.long));
         let (lines, part) = if self.line_is_row { (all, some) } else { (some, all) };
         buffer.reshape(part.len(), lines.len())?;
-        let (packed, [means, remainders, weights]) = (self.lines.as_slice(0), self.centring);
+        let (packed, [means, remainders, weights]) =
+            (self.lines.as_slice(self.item), &self.centring);
         let mut staging = filled(part.len(), 0.0)?;
         with_simd!(_ => for (index, number) in lines.clone().enumerate() {
-            let source = line((&self.lines, packed), (number, part.start), &mut staging);
+            let source = line((&self.lines, packed), (self.item, number, part.start), &mut staging);
             let entries = buffer.column_mut(index).iter_mut().zip(source);
             if self.line_is_variable {
                 let (mean, remainder, weight) =
@@ -213,7 +146,7 @@ impl<'a> Deviations<'a> {
             self.panel(columns.clone(), buffer)?;
             let (stride, depth) = (self.lines.columns, columns.len());
             let end = columns.end * if self.line_is_row { 1 } else { stride };
-            let mut next = self.lines.as_slice(0).map_or(&[][..], |packed| &packed[end..]);
+            let mut next = self.lines.as_slice(self.item).map_or(&[][..], |packed| &packed[end..]);
             let ((images, gram), mut all) = (sum.split_at_mut(length), Matrix::zeros(depth, side)?);
             let groups = inputs.chunks_exact(short).zip(images.as_chunks_mut().0.chunks_mut(short));
             for (group, (input, image)) in groups.enumerate() {

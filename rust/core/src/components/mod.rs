@@ -1,20 +1,25 @@
-//! Principal components that are found from the rows, without their p x p covariance.
+//! Principal components, dense and sparse, and their scores.
 
+mod basis;
+mod columns;
 mod deviations;
 mod krylov;
+mod principal;
+mod project;
+mod refine;
 mod shuffle;
 mod sparse;
-mod thin;
 
-pub use deviations::{Deviations, column_moments};
-pub use krylov::leading_pairs;
+pub use columns::column_moments;
+pub use principal::{Evidence, Samples, axes_of_matrices, axes_of_rows};
+pub use project::Projection;
 pub use shuffle::shuffled_spectra;
 pub use sparse::sparse_component;
 
 use crate::Context;
 use crate::Result;
 use crate::dense::blas::Structure::Rectangular;
-use crate::dense::blas::{self, Accum, MatMut, MatRef};
+use crate::dense::blas::{self, Accum, MatMut, MatRef, Matrix};
 
 /// Sets `target` to `scale · left · right`, or adds that to it.
 fn multiply(
@@ -26,4 +31,11 @@ fn multiply(
 ) -> Result<()> {
     let (left, right) = ((left, Rectangular), (right, Rectangular));
     blas::product(context, (target, Rectangular), accumulate, scale, left, right)
+}
+
+/// A new matrix of `left · right`.
+fn product(context: Context, left: MatRef<f64>, right: MatRef<f64>) -> Result<Matrix> {
+    let mut result = Matrix::zeros(left.nrows(), right.ncols())?;
+    multiply(context, (result.view_mut(), Accum::Replace), 1.0, left, right)?;
+    Ok(result)
 }

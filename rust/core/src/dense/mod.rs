@@ -30,6 +30,7 @@ mod semidefinite;
 mod solve;
 mod stack;
 mod symmetry;
+pub(crate) mod thin;
 mod tiled;
 pub mod tiles;
 mod trace;

@@ -6,13 +6,35 @@ use crate::dense::eigen::aligned_spectrum;
 use crate::simd::{LANES, filled};
 use crate::{Context, Result, Seed};
 
+/// How many of a stream's first matrices are decomposed one by one.
+///
+/// A draw's bits must not depend on how many are asked for, and a call for one or two should not
+/// pay for a whole group of lanes.
+const FIRST_ALONE: u64 = 3;
+
 /// Fills `outs` with the descending eigenvalues and the eigenvectors of `law`'s draws from number
 /// `start` on. Each vector points along the same row of `reference`, which has the law's batch.
 pub fn sample_spectra(
     context: Context,
-    (law, reference): (&Wishart, &Stack),
+    source: (&Wishart, &Stack),
     seed: Seed,
     start: u64,
+    [values, vectors]: [&mut [f64]; 2],
+) -> Result<()> {
+    let (p, batch) = (source.0.factor.rows, source.0.factor.len());
+    let alone = if p > 16 { FIRST_ALONE / batch.max(1) as u64 } else { 0 };
+    let split = values.len().min(alone.saturating_sub(start) as usize * batch * p);
+    let (values, vectors) = (values.split_at_mut(split), vectors.split_at_mut(split * p));
+    sample_run(context, source, (seed, start), 1, [values.0, vectors.0])?;
+    sample_run(context, source, (seed, start.max(alone)), LANES, [values.1, vectors.1])
+}
+
+/// Decomposes the draws in the way that suits `count` matrices.
+fn sample_run(
+    context: Context,
+    (law, reference): (&Wishart, &Stack),
+    (seed, start): (Seed, u64),
+    count: usize,
     [values, vectors]: [&mut [f64]; 2],
 ) -> Result<()> {
     if values.is_empty() {
@@ -35,7 +57,7 @@ pub fn sample_spectra(
         let mut matrices = Array::row_major("the sample covariance", draws, &shape).matrices()?;
         let mut reference = reference.clone();
         broadcast(&mut [&mut matrices, &mut reference])?;
-        aligned_spectrum(inner, &matrices, &reference, [values, vectors])?;
+        aligned_spectrum(inner, [&matrices, &reference], count, [values, vectors])?;
         values.iter_mut().for_each(|value| *value = value.max(0.0));
         Ok(())
     };

@@ -1,7 +1,8 @@
 //! Principal axes that keep their digits whatever the variables' units.
 
-use super::decomposition::leading_sign;
+use super::decomposition::Solver;
 use super::graded;
+use super::leading_sign;
 use crate::array::Stack;
 use crate::dense::{Groups, Options, Outputs, Partition, Semidefinite, Tolerance};
 use crate::{Context, Fault, Result};
@@ -25,7 +26,7 @@ pub fn principal_axes(
         |careful, context, item, [values, vectors]| {
             careful.analyze(context, item, &Partition::whole(p))?;
             let rows = graded::principal_axes(context, careful)?;
-            let with_square = |row| (<[f64]>::iter(row).map(|x| x * x).sum::<f64>(), row);
+            let with_square = |row| (f64::dot(row, row), row);
             let mut axes: Vec<_> = rows.chunks_exact(p).map(with_square).collect();
             axes.sort_by(|a, b| b.0.total_cmp(&a.0));
             values.fill(0.0);

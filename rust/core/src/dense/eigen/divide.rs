@@ -14,18 +14,28 @@ const LARGEST_LEAF: usize = 16;
 /// The eigenpairs of a run of rows, in any order.
 pub(super) struct Piece {
     pub values: Vec<f64>,
-    /// The vectors as columns; or only their first and last rows, which is all that joining needs.
-    pub vectors: Matrix,
+    /// The vectors of the last values, as columns; or only their first and last rows, which is
+    /// all that joining needs.
+    vectors: Matrix,
+}
+
+impl Piece {
+    /// The vector of value number `j`, which must be among those that were wanted.
+    pub fn vector(&self, j: usize) -> &[f64] {
+        self.vectors.column(j + self.vectors.view().ncols() - self.values.len())
+    }
 }
 
 /// Decomposes a matrix of norm about 1, in which `off[i]` joins `diagonal[i]` to the next.
+///
+/// Vectors are `wanted` for so many of the largest values: the later ones, among equals.
 pub(super) fn decompose(
     context: Context,
     diagonal: &mut [f64],
     off: &[f64],
-    vectors: bool,
+    wanted: usize,
 ) -> Result<Piece> {
-    let n = diagonal.len();
+    let (n, vectors) = (diagonal.len(), wanted > 0);
     let leaves =
         n.div_ceil(LARGEST_LEAF).next_power_of_two().max(if n >= 4 * LANES { LANES } else { 1 });
     let cuts: Vec<usize> = (0..=leaves).map(|leaf| leaf * n / leaves).collect();
@@ -42,7 +52,8 @@ pub(super) fn decompose(
         let (mut joined, mut row) = (Vec::new(), 0);
         for [top, bottom] in pieces.as_chunks().0 {
             let link = off[row + top.values.len() - 1];
-            joined.push(join(context, [top, bottom], link, vectors, vectors || pieces.len() > 2)?);
+            let wanted = if pieces.len() > 2 { n } else { wanted };
+            joined.push(join(context, [top, bottom], link, vectors, wanted)?);
             row += top.values.len() + bottom.values.len();
         }
         pieces = joined;
@@ -57,11 +68,11 @@ fn solve_leaves<S: Simd>(
     whole: bool,
     pieces: &mut Vec<Piece>,
 ) -> Result<()> {
-    let zero = splat(simd, 0.0);
     let size = cuts.windows(2).map(|cut| cut[1] - cut[0]).max().unwrap_or(0);
     let width = if whole { size } else { 2 };
-    let (mut values, mut links, mut rows) =
-        (vec![zero; size], vec![zero; size], vec![zero; size * width]);
+    let mut buffer = Buffer::zeros(simd, size * (2 + width))?;
+    let (values, rest) = buffer.split_at_mut(size);
+    let (links, rows) = rest.split_at_mut(size);
     for (lane, cut) in cuts.windows(2).enumerate() {
         for (i, row) in (cut[0]..cut[1]).enumerate() {
             values[i][lane] = diagonal[row];
@@ -74,7 +85,7 @@ fn solve_leaves<S: Simd>(
             }
         }
     }
-    ql::diagonalize(&mut values, &mut links, &mut rows)?;
+    ql::diagonalize(values, links, rows)?;
     for (lane, cut) in cuts.windows(2).enumerate() {
         let count = cut[1] - cut[0];
         let mut vectors = Matrix::zeros(if whole { count } else { 2 }, count)?;
@@ -123,13 +134,13 @@ fn deflate(mut values: Vec<f64>, mut z: Vec<f64>) -> Deflated {
     Deflated { values, z, kept, rotations }
 }
 
-/// Restores the `link` between two pieces. Their vectors are `whole`, and may not be `wanted`.
+/// Restores the `link` between two pieces. See [`decompose`] for the vectors `wanted`.
 fn join(
     context: Context,
     halves: [&Piece; 2],
     link: f64,
     whole: bool,
-    wanted: bool,
+    wanted: usize,
 ) -> Result<Piece> {
     let [top, bottom] = halves.map(|half| half.vectors.view());
     let root = link.abs().sqrt();
@@ -151,15 +162,16 @@ fn join(
         (0..problem.z.len()).filter(|i| mixed.binary_search(i).is_err()).collect();
     let others = changed[roots.len()..].iter().chain(&unchanged).map(|&i| problem.values[i]);
     let values: Vec<f64> = roots.iter().map(|root| root.pole + root.offset).chain(others).collect();
-    if !wanted {
+    if wanted == 0 {
         return Ok(Piece { values, vectors: Matrix::default() });
     }
 
     with_simd!(simd => secular::refit(simd, &poles, &roots, &mut z));
     problem.kept.iter().zip(z).for_each(|(&i, entry)| problem.z[i] = entry);
-    let mixing = mixing_matrix(&problem, &roots, &mixed)?;
+    let skipped = roots.len().saturating_sub(wanted);
+    let mixing = mixing_matrix(context, &problem, &roots[skipped..], &mixed)?;
     let parts = if whole { [top, bottom] } else { [top.subrows(0, 1), bottom.subrows(1, 1)] };
-    let mut vectors = Matrix::zeros(parts[0].nrows() + parts[1].nrows(), values.len())?;
+    let mut vectors = Matrix::zeros(parts[0].nrows() + parts[1].nrows(), values.len() - skipped)?;
     let (mut first_row, mut first, mut gathered) = (0, 0, Matrix::default());
     for part in parts {
         let own = first..first + part.ncols();
@@ -173,8 +185,10 @@ fn join(
             }
             columns = gathered.view();
         }
-        let (target, mut copies) =
-            vectors.view_mut().subrows_mut(first_row, part.nrows()).split_at_col_mut(mixed.len());
+        let (target, mut copies) = vectors
+            .view_mut()
+            .subrows_mut(first_row, part.nrows())
+            .split_at_col_mut(mixed.len() - skipped);
         let (left, right) = ((columns, Rectangular), (mixing.view().get(range, ..), Rectangular));
         blas::product(context, (target, Rectangular), Accum::Replace, 1.0, left, right)?;
         for (j, &i) in unchanged.iter().enumerate().filter(|(_, i)| own.contains(i)) {
@@ -186,7 +200,12 @@ fn join(
 }
 
 /// The new vectors, in terms of the old ones at the ascending positions `mixed`.
-fn mixing_matrix(problem: &Deflated, roots: &[secular::Root], mixed: &[usize]) -> Result<Matrix> {
+fn mixing_matrix(
+    context: Context,
+    problem: &Deflated,
+    roots: &[secular::Root],
+    mixed: &[usize],
+) -> Result<Matrix> {
     let padded = mixed.len().next_multiple_of(LANES);
     let (mut poles, mut z) = (vec![1e100; padded], vec![0.0; padded]);
     for (row, &i) in mixed.iter().enumerate().filter(|&(_, &i)| problem.z[i] != 0.0) {
@@ -195,9 +214,12 @@ fn mixing_matrix(problem: &Deflated, roots: &[secular::Root], mixed: &[usize]) -
     let row_of = |i: usize| mixed.partition_point(|&other| other < i);
     let rotations: Vec<_> =
         problem.rotations.iter().map(|&(a, b, c, s)| (row_of(a), row_of(b), c, s)).collect();
-    let mut mixing = Matrix::zeros(mixed.len(), mixed.len())?;
+    let mut mixing = Matrix::zeros(mixed.len(), roots.len() + rotations.len())?;
     let (values, stride) = mixing.raw();
     for (j, column) in values.chunks_exact_mut(stride).enumerate() {
+        if j % 256 == 255 {
+            context.check()?;
+        }
         match roots.get(j) {
             Some(&root) => with_simd!(simd => secular::eigenvector(simd, &poles, &z, root, column)),
             None => column[rotations[j - roots.len()].0] = 1.0,

@@ -3,6 +3,8 @@
 //! Jacobi rotations of the columns of its Cholesky factor change each row only relative to that
 //! row, so the small eigenvalues are as accurate as the large (Demmel and Veselić, 1992).
 
+use std::ops::Range;
+
 use crate::dense::Semidefinite;
 use crate::dense::blas::Matrix;
 use crate::dense::cholesky::rotate_to_echelon;
@@ -10,8 +12,6 @@ use crate::simd::*;
 use crate::{Context, Error, Result};
 
 const MOST_SWEEPS: usize = 60;
-/// How many columns stay in the cache while the earlier ones pass by.
-const BAND: usize = 12;
 
 /// For the matrix just analysed, one row for each positive eigenvalue: its vector times its root.
 pub(super) fn principal_axes(context: Context, careful: &Semidefinite) -> Result<Vec<f64>> {
@@ -30,7 +30,7 @@ pub(super) fn principal_axes(context: Context, careful: &Semidefinite) -> Result
 
     let mut axes = filled(rank * p, 0.0)?;
     with_simd!(simd => {
-        let blocks = p.div_ceil(LANES);
+        let blocks = p.div_ceil(LANES).next_multiple_of(2);
         let mut columns = filled(rank * blocks, splat(simd, 0.0))?;
         for (k, column) in columns.chunks_exact_mut(blocks).enumerate() {
             let scaled = factor.column(k).iter().zip(&order).map(|(entry, &i)| entry * scales[i]);
@@ -45,29 +45,31 @@ pub(super) fn principal_axes(context: Context, careful: &Semidefinite) -> Result
     Ok(axes)
 }
 
+/// `blocks`, the length of a column, is even.
 #[simd]
 fn orthogonalize<S: Simd>(
-    _: S,
+    simd: S,
     context: Context,
     columns: &mut [Lanes<S>],
     blocks: usize,
 ) -> Result<()> {
-    let (count, threshold) =
-        (columns.len() / blocks, f64::EPSILON * ((LANES * blocks) as f64).sqrt());
+    let count = columns.len() / blocks;
+    let mut squares = filled(count, 0.0)?;
     // Two more sweeps after the columns are orthogonal in norm settle their tiny entries too.
     let mut calm_sweeps = 0;
     for _ in 0..MOST_SWEEPS {
         calm_sweeps += 1;
-        for first in (1..count).step_by(BAND) {
+        for (square, column) in squares.iter_mut().zip(columns.chunks_exact(blocks)) {
+            *square = products(column, column)[0].reduce_sum();
+        }
+        for first in (1..count).step_by(LANES) {
             context.check()?;
-            let end = count.min(first + BAND);
-            // Pairs along an antidiagonal share no column, so their rotations overlap in time.
+            let end = count.min(first + LANES);
+            // Pairs along an antidiagonal share no column, so each can have a lane.
             for sum in first..2 * end - 2 {
-                for j in first.max(sum / 2 + 1)..end.min(sum + 1) {
-                    let (earlier, right) = columns[..(j + 1) * blocks].split_at_mut(j * blocks);
-                    if rotate(&mut earlier[(sum - j) * blocks..][..blocks], right, threshold) {
-                        calm_sweeps = 0;
-                    }
+                let later = first.max(sum / 2 + 1)..end.min(sum + 1);
+                if rotate_pairs(simd, (columns, blocks), &mut squares, sum, later) {
+                    calm_sweeps = 0;
                 }
             }
         }
@@ -78,26 +80,60 @@ fn orthogonalize<S: Simd>(
     Err(Error::NoConvergence(format!("the eigenvectors did not converge in {MOST_SWEEPS} sweeps")))
 }
 
-/// Makes two columns orthogonal, and tells whether their cosine was above `threshold`.
+/// Partial sums of the products of two columns' entries, and of their magnitudes.
 #[inline(always)]
-fn rotate<S: Simd>(left: &mut [Lanes<S>], right: &mut [Lanes<S>], threshold: f64) -> bool {
-    let [mut aa, mut ab, mut bb, mut size] = [splat(left[0].simd, 0.0); 4];
-    for (&a, &b) in left.iter().zip(&*right) {
-        (aa, ab, bb) = (a.mul_add(a, aa), a.mul_add(b, ab), b.mul_add(b, bb));
-        size = a.abs().mul_add(b.abs(), size);
+fn products<S: Simd>(left: &[Lanes<S>], right: &[Lanes<S>]) -> [Lanes<S>; 2] {
+    let [mut sums, mut sizes] = [[splat(left[0].simd, 0.0); 2]; 2];
+    for (a, b) in left.as_chunks::<2>().0.iter().zip(right.as_chunks::<2>().0) {
+        for half in 0..2 {
+            let product = a[half] * b[half];
+            (sums[half], sizes[half]) = (sums[half] + product, sizes[half] + product.abs());
+        }
     }
-    let ab = ab.reduce_sum();
-    if ab.abs() <= threshold * size.reduce_sum() {
+    [sums[0] + sums[1], sizes[0] + sizes[1]]
+}
+
+/// Makes each `later` column j orthogonal to column `sum - j`, and updates their `squares`.
+///
+/// Tells whether any pair's cosine was above rounding.
+#[inline(always)]
+fn rotate_pairs<S: Simd>(
+    simd: S,
+    (columns, blocks): (&mut [Lanes<S>], usize),
+    squares: &mut [f64],
+    sum: usize,
+    later: Range<usize>,
+) -> bool {
+    let (zero, threshold) = (splat(simd, 0.0), f64::EPSILON * ((LANES * blocks) as f64).sqrt());
+    let ([mut aa, mut bb], [mut sums, mut sizes]) = ([zero; 2], [[zero; LANES]; 2]);
+    for (lane, j) in later.clone().enumerate() {
+        (aa[lane], bb[lane]) = (squares[sum - j], squares[j]);
+        [sums[lane], sizes[lane]] =
+            products(&columns[(sum - j) * blocks..][..blocks], &columns[j * blocks..][..blocks]);
+    }
+    let (sums, sizes, [mut ab, mut size]) = (transpose(sums), transpose(sizes), [zero; 2]);
+    for lane in 0..LANES {
+        (ab, size) = (ab + sums[lane], size + sizes[lane]);
+    }
+    let wanted = ab.abs().simd_gt(size * threshold);
+    if !wanted.any_true() {
         return false;
     }
-    let (aa, bb) = (aa.reduce_sum(), bb.reduce_sum());
-    let half = (bb - aa) / 2.0;
-    let tangent = ab / (half + half.hypot(ab).copysign(half));
-    let cosine = (1.0 + tangent * tangent).sqrt().recip();
-    for (a, b) in left.iter_mut().zip(right) {
-        (*a, *b) = (b.mul_add(-tangent, *a) * cosine, a.mul_add(tangent, *b) * cosine);
+    let unit = (bb - aa).abs().max(ab.abs());
+    let (half, link) = ((bb - aa) / unit * 0.5, ab / unit);
+    let tangent = link / (half + half.mul_add(half, link * link).sqrt().copysign(half));
+    let cosine = splat(simd, 1.0) / tangent.mul_add(tangent, 1.0).sqrt();
+    let moved = tangent * ab;
+    for lane in set_bits(wanted.to_bitmask()) {
+        let j = later.start + lane;
+        (squares[sum - j], squares[j]) = (aa[lane] - moved[lane], bb[lane] + moved[lane]);
+        let (earlier, right) = columns.split_at_mut(j * blocks);
+        let (tangent, cosine) = (tangent[lane], cosine[lane]);
+        for (a, b) in earlier[(sum - j) * blocks..][..blocks].iter_mut().zip(right) {
+            (*a, *b) = (b.mul_add(-tangent, *a) * cosine, a.mul_add(tangent, *b) * cosine);
+        }
     }
-    ab.abs() > threshold * aa.sqrt() * bb.sqrt()
+    (wanted & !ab.abs().simd_le(aa.sqrt() * bb.sqrt() * threshold)).any_true()
 }
 
 /// Whether the input's rounding, of relative size `epsilon`, leaves the null vectors six digits.

@@ -1,37 +1,61 @@
 //! The eigendecomposition of one large matrix.
 
-use super::decomposition::{Decomposition, Factor, Solver, dot, reflection};
-use super::divide;
-use crate::dense::blas::Structure::{Rectangular, StrictTriangularLower};
-use crate::dense::blas::{self, Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut};
+use super::decomposition::*;
+use super::{divide, reduction};
+use crate::dense::Flags;
+use crate::dense::blas::Structure::{Rectangular, TriangularLower};
+use crate::dense::blas::{self, Accum, MatMut, MatRef};
 use crate::simd::*;
 use crate::{Context, Result};
 
-/// The columns that the reduction updates together.
-const PANEL: usize = 4;
-
 impl Solver for f64 {
-    fn diagonalize(work: &mut Decomposition<Self>, context: Context) -> Result<()> {
-        let (p, off) = (work.p, &mut work.scratch[..work.p]);
-        if !work.entries.iter().fold(true, |all, entry| all & entry.is_finite()) {
+    fn decompose(work: &mut Decomposition<Self>, context: Context, order: Order) -> Result<Flags> {
+        let (p, off, largest) = (work.p, &mut work.scratch[..work.p], Self::largest(&work.entries));
+        if !largest.is_finite() {
             work.values.fill(f64::NAN);
-            return Ok(());
+            return Ok(1);
         }
-        with_simd!(simd => tridiagonalize(simd, context, &mut work.entries, &mut work.values, off))?;
-        let wanted = !work.vectors.is_empty();
-        let mut piece = divide::decompose(context, &mut work.values, off, wanted)?;
-        work.values.copy_from_slice(&piece.values);
-        if wanted {
-            reflect_back(
-                context,
-                MatRef::from_column_major_slice(&work.entries, p, p),
-                piece.vectors.view_mut(),
-            )?;
-            for (j, row) in work.entries.chunks_exact_mut(p).enumerate() {
-                row.copy_from_slice(piece.vectors.column(j));
+        let (unit, wanted) = (unit_of(largest), work.vectors.len() / p);
+        let matrix = (&mut work.entries[..], unit);
+        with_simd!(simd => reduction::tridiagonalize(simd, context, matrix, &mut work.values, off))?;
+        let piece = divide::decompose(context, &mut work.values, off, wanted)?;
+
+        let mut sorted: Vec<_> = piece.values.iter().map(|value| value + 0.0).zip(0..).collect();
+        sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
+        if order == Order::Descending {
+            sorted.reverse();
+        }
+        for (value, found) in work.values.iter_mut().zip(&sorted) {
+            *value = found.0 * unit + 0.0;
+        }
+        if wanted > 0 {
+            let columns: Vec<_> = sorted[..wanted].iter().map(|&(_, j)| piece.vector(j)).collect();
+            reduction::reflect_back(context, &work.entries, &columns, &mut work.vectors)?;
+        }
+        Ok(work.values.iter().any(|value| !value.is_finite()).into())
+    }
+
+    fn is_symmetric(entries: &[Self], p: usize) -> bool {
+        is_symmetric(entries, p, p)
+    }
+
+    /// It is NaN unless all are finite.
+    fn largest(entries: &[Self]) -> Self {
+        let (whole, rest) = entries.as_chunks();
+        with_simd!(simd => {
+            let mut last = [0.0; LANES];
+            last[..rest.len()].copy_from_slice(rest);
+            let [mut largest, mut check] = [splat(simd, 0.0); 2];
+            for &part in whole.iter().chain([&last]) {
+                let part = Lanes::load_array(simd, part);
+                (largest, check) = (largest.max(part.abs()), check + part * 0.0);
             }
-        }
-        Ok(())
+            largest.reduce_max() + check.reduce_sum()
+        })
+    }
+
+    fn dot(left: &[Self], right: &[Self]) -> Self {
+        with_simd!(simd => blas::dot(simd, left, right))
     }
 
     fn multiply(
@@ -41,171 +65,64 @@ impl Solver for f64 {
         right: Factor<Self>,
         out: &mut [Self],
     ) -> Result<()> {
-        fn view((values, transposed): Factor<f64>, rows: usize, columns: usize) -> blas::Operand {
-            let values = &values[..rows * columns];
-            match transposed {
-                true => (MatRef::from_column_major_slice(values, rows, columns), Rectangular),
-                false => (MatRef::from_row_major_slice(values, rows, columns), Rectangular),
-            }
-        }
-        let target = MatMut::from_row_major_slice_mut(&mut out[..rows * columns], rows, columns);
+        // The products are quickest into columns, so the transpose is formed.
+        let target = MatMut::from_column_major_slice_mut(&mut out[..rows * columns], columns, rows);
         let (left, right) = (view(left, rows, depth), view(right, depth, columns));
-        blas::product(context, (target, Rectangular), Accum::Replace, 1.0, left, right)
+        let (first, second) = ((right.transpose(), Rectangular), (left.transpose(), Rectangular));
+        blas::product(context, (target, Rectangular), Accum::Replace, 1.0, first, second)
     }
 
-    fn place_rows(from: &[Self], places: &[Self], width: usize, to: &mut [Self]) {
-        for (row, &place) in from.chunks_exact(width).zip(places) {
-            to[place as usize * width..][..width].copy_from_slice(row);
+    fn gram(
+        context: Context,
+        [rows, depth]: [usize; 2],
+        factor: Factor<Self>,
+        out: &mut [Self],
+    ) -> Result<()> {
+        let target = MatMut::from_column_major_slice_mut(&mut out[..rows * rows], rows, rows);
+        let factor = view(factor, rows, depth);
+        let (left, right) = ((factor, Rectangular), (factor.transpose(), Rectangular));
+        blas::product(context, (target, TriangularLower), Accum::Replace, 1.0, left, right)?;
+        mirror_upper(out, rows, rows);
+        Ok(())
+    }
+
+    fn write_columns(rows: &[Self], width: usize, _: &mut [Self], out: &mut [f64]) {
+        const BAND: usize = 4 * LANES;
+        let count = rows.len() / width;
+        if count.min(width) < LANES {
+            let target = MatMut::from_column_major_slice_mut(out, count, width);
+            return { target }.copy_from(MatRef::from_row_major_slice(rows, count, width));
         }
+        // The last block in each direction overlaps the one before.
+        with_simd!(simd => for band in (0..count).step_by(BAND) {
+            for j in (0..width).step_by(LANES).map(|j| j.min(width - LANES)) {
+                for i in (band..count.min(band + BAND)).step_by(LANES).map(|i| i.min(count - LANES)) {
+                    let mut block = [splat(simd, 0.0); LANES];
+                    for r in 0..LANES {
+                        block[r] = Lanes::from_slice(simd, &rows[(i + r) * width + j..][..LANES]);
+                    }
+                    let block = transpose(block);
+                    for r in 0..LANES {
+                        block[r].store_slice(&mut out[(j + r) * count + i..][..LANES]);
+                    }
+                }
+            }
+        });
     }
 }
 
-/// Reduces from the first column on, and leaves reflection `k` in row `k` of `entries`.
-///
-/// Memory traffic bounds this, so one pass over the triangle both applies the last reflection
-/// and multiplies by the next.
-#[simd]
-fn tridiagonalize<S: Simd>(
-    simd: S,
-    context: Context,
-    entries: &mut [f64],
-    diagonal: &mut [f64],
-    off: &mut [f64],
-) -> Result<()> {
-    let (p, zero) = (diagonal.len(), splat(simd, 0.0));
-    let blocks = p.div_ceil(LANES);
-    // Each panel holds its columns from the top of their diagonal block down.
-    let mut panels = filled(blocks * (blocks + 1), [zero; PANEL])?;
-    let mut starts = vec![0; 2 * blocks + 1];
-    for panel in 0..2 * blocks {
-        starts[panel + 1] = starts[panel] + blocks - panel / 2;
+fn view((values, transposed): Factor<'_, f64>, rows: usize, columns: usize) -> MatRef<'_, f64> {
+    match transposed {
+        true => MatRef::from_column_major_slice(&values[..rows * columns], rows, columns),
+        false => MatRef::from_row_major_slice(&values[..rows * columns], rows, columns),
     }
-    let mut column = filled(blocks, zero)?;
-    for (j, row) in entries.chunks_exact(p).enumerate() {
-        let top = j / LANES;
-        flatten_mut(&mut column)[top * LANES..p].copy_from_slice(&row[top * LANES..]);
-        for (tile, &part) in panels[starts[j / PANEL]..].iter_mut().zip(&column[top..]) {
-            tile[j % PANEL] = part;
-        }
-    }
-
-    // The matrix still lacks the term normal · changeᵀ and its transpose.
-    let [mut normal, mut change, mut image] = [(); 3].map(|()| vec![zero; blocks]);
-    for (k, row) in entries.chunks_exact_mut(p).enumerate() {
-        let top = k / LANES;
-        let (a, b) = (flatten(&normal)[k], flatten(&change)[k]);
-        for (tile, block) in panels[starts[k / PANEL]..].iter().zip(top..blocks) {
-            column[block] = normal[block].mul_add(b, change[block].mul_add(a, tile[k % PANEL]));
-        }
-        diagonal[k] = flatten(&column)[k];
-        if k + 1 == p {
-            row.fill(0.0);
-            break;
-        }
-        let head = flatten(&column)[k + 1];
-        flatten_mut(&mut column)[..k + 2].fill(0.0);
-        let (length, head, factor) =
-            reflection(head, dot(zero, &column[top..], &column[top..]).reduce_sum());
-        for part in &mut column[top..] {
-            *part *= factor;
-        }
-        (off[k], flatten_mut(&mut column)[k + 1]) = (length, head);
-        row.copy_from_slice(&flatten(&column)[..p]);
-
-        image[top..].fill(zero);
-        // Alternate directions, so that each pass starts with what is still in the cache.
-        let remaining = (k + 1) / PANEL..p.div_ceil(PANEL);
-        for step in remaining.clone() {
-            let panel = if k % 2 == 0 { step } else { remaining.start + remaining.end - 1 - step };
-            let tiles = &mut panels[starts[panel]..starts[panel + 1]];
-            sweep(tiles, panel * PANEL, [&normal, &change, &column], &mut image);
-        }
-        flatten_mut(&mut image)[top * LANES..=k].fill(0.0);
-        let excess = dot(zero, &image[top..], &column[top..]).reduce_sum() * 0.5;
-        for block in top..blocks {
-            (normal[block], change[block]) =
-                (column[block], column[block].mul_sub(excess, image[block]));
-        }
-        if k % 8 == 7 {
-            context.check()?;
-        }
-    }
-    Ok(())
 }
 
-/// Updates the panel whose first column is `first`, and adds its share of the product with `next`.
-#[inline(always)]
-fn sweep<S: Simd>(
-    tiles: &mut [[Lanes<S>; PANEL]],
-    first: usize,
-    vectors: [&[Lanes<S>]; 3],
-    image: &mut [Lanes<S>],
-) {
-    let (top, zero) = (first / LANES, splat(image[0].simd, 0.0));
-    let mut across = [[zero; PANEL]; 3];
-    for which in 0..3 {
-        for c in 0..PANEL {
-            across[which][c] = splat(zero.simd, flatten(vectors[which])[first + c]);
-        }
+/// The sign, 1 or -1, by which `vector` follows the convention of the eigenvectors.
+pub fn leading_sign(vector: &[f64]) -> f64 {
+    let bar = f64::largest(vector) / NEAR_TIE;
+    match vector.iter().find(|entry| entry.abs() >= bar) {
+        Some(&entry) if entry < 0.0 => -1.0,
+        _ => 1.0,
     }
-    let [normal, change, next] = vectors.map(|vector| &vector[top..][..tiles.len()]);
-    let (below, mut dots) = (&mut image[top..][..tiles.len()], [zero; PANEL]);
-    for (block, tile) in tiles.iter_mut().enumerate() {
-        // The diagonal block is stored whole, so it has no mirror image to account for.
-        let mirrored = if block == 0 { zero } else { next[block] };
-        let mut sum = below[block];
-        for c in 0..PANEL {
-            tile[c] =
-                normal[block].mul_add(across[1][c], change[block].mul_add(across[0][c], tile[c]));
-            sum = tile[c].mul_add(across[2][c], sum);
-            dots[c] = tile[c].mul_add(mirrored, dots[c]);
-        }
-        below[block] = sum;
-    }
-    // Three rounds of pairwise sums leave the four totals in this panel's half of a vector.
-    let halved = [pair_sums(dots[0], dots[1]), pair_sums(dots[2], dots[3])];
-    let quartered = pair_sums(halved[0], halved[1]);
-    below[0] += if first.is_multiple_of(LANES) {
-        pair_sums(quartered, zero)
-    } else {
-        pair_sums(zero, quartered)
-    };
-}
-
-#[inline(always)]
-fn pair_sums<S: Simd>(left: Lanes<S>, right: Lanes<S>) -> Lanes<S> {
-    let (even, odd) = left.deinterleave(right);
-    even + odd
-}
-
-/// Applies the reflections in the columns of `normals` to `vectors`, many at a time.
-///
-/// A run of them is I - V (I + U)⁻¹ Vᵀ, where U is the part of VᵀV above the diagonal.
-fn reflect_back(context: Context, normals: MatRef<f64>, mut vectors: MatMut<f64>) -> Result<()> {
-    let p = normals.nrows();
-    let run = if p < 400 { 24 } else { 96 };
-    let (mut triangle, mut weights) = (Matrix::default(), Matrix::default());
-    for first in (0..p).step_by(run).rev() {
-        let count = run.min(p - first);
-        let normals = normals.submatrix(first, first, p - first, count);
-        let (normals, across) = ((normals, Rectangular), (normals.transpose(), Rectangular));
-        triangle.reshape(count, count)?;
-        weights.reshape(count, p)?;
-        let target = (triangle.view_mut(), StrictTriangularLower);
-        blas::product(context, target, Accum::Replace, 1.0, across, normals)?;
-        triangle.view_mut().diagonal_mut().fill(1.0);
-        let (rows, target) =
-            (vectors.rb_mut().get_mut(first.., ..), (weights.view_mut(), Rectangular));
-        blas::product(context, target, Accum::Replace, 1.0, across, (rows.rb(), Rectangular))?;
-        blas::solve_transposed(context, triangle.view(), weights.view_mut())?;
-        blas::product(
-            context,
-            (rows, Rectangular),
-            Accum::Add,
-            -1.0,
-            normals,
-            (weights.view(), Rectangular),
-        )?;
-    }
-    Ok(())
 }

@@ -3,6 +3,7 @@
 use std::f64::consts::SQRT_2;
 
 use super::decomposition::*;
+use super::verb::*;
 use crate::array::Stack;
 use crate::dense::{Flags, Options, Outputs, Tolerance};
 use crate::error::{require, shape_text};
@@ -21,7 +22,7 @@ pub fn perturbation(
 ) -> Result<()> {
     let (p, verb) = (cov.rows, Perturbation(Pair::new(cov, perturbed, options)?));
     let outputs = Outputs { arrays, sizes: [p, p, p * p, p * p, 1, 1, p, p, p] };
-    run(context, (cov, suits_lanes(p, cov.len())), options.on_error, &verb, outputs)
+    run(context, (cov, suits_lanes(p, cov.len(), true)), options.on_error, &verb, outputs)
 }
 
 /// The Taylor coefficients in t of the first `k` eigenpairs of `cov` + t `direction`.
@@ -38,7 +39,7 @@ pub fn expansion(
     require!(k <= p, "k must be at most {p}, not {k}");
     let verb = Expansion(Pair::new(cov, direction, options)?, k);
     let outputs = Outputs { arrays, sizes: [k, k, k, p * k, p * k] };
-    run(context, (cov, suits_lanes(p, cov.len())), options.on_error, &verb, outputs)
+    run(context, (cov, suits_lanes(p, cov.len(), true)), options.on_error, &verb, outputs)
 }
 
 /// Two stacks of symmetric matrices of one size.
@@ -62,8 +63,9 @@ impl<'a> Pair<'a> {
     }
 
     fn work<N: Solver>(&self, zero: N) -> Result<[Decomposition<N>; 3]> {
-        let make = |vectors| Decomposition::new(zero, self.stacks[0].rows, vectors);
-        Ok([make(true)?, make(true)?, make(false)?])
+        let p = self.stacks[0].rows;
+        let make = |vectors| Decomposition::new(zero, p, vectors);
+        Ok([make(p)?, make(p)?, make(0)?])
     }
 
     fn load<N: Solver>(&self, work: &mut [Decomposition<N>; 3], first: usize) -> Flags {
@@ -119,11 +121,12 @@ impl Verb<9> for Perturbation<'_> {
         for j in 0..p {
             let share = change.values[j] / unit;
             squares = squares.plus_product(share, share);
-            let mut distance = zero;
-            for (&old, &new) in before.vectors[j * p..][..p].iter().zip(&after.vectors[j * p..]) {
-                distance = distance.plus_product(new - old, new - old);
+            let difference = &mut change.entries[..p];
+            let pairs = before.vectors[j * p..].iter().zip(&after.vectors[j * p..]);
+            for (entry, (&old, &new)) in difference.iter_mut().zip(pairs) {
+                *entry = new - old;
             }
-            errors[j] = distance.root();
+            errors[j] = N::dot(difference, difference).root();
             let below = if j + 1 < p { before.values[j] - before.values[j + 1] } else { infinity };
             gaps[j] = below.if_above(resolution, below, zero);
             let nearest = above.at_most(gaps[j]);

@@ -4,6 +4,7 @@
 
 use super::decomposition::*;
 use super::graded;
+use super::verb::*;
 use crate::array::Stack;
 use crate::dense::inverse::precision_where_definite;
 use crate::dense::{Flags, Number, Options, Outputs, Partition, Semidefinite, Tolerance};
@@ -50,7 +51,7 @@ fn apply(
     let (p, tolerance) = (cov.rows, Tolerance::new(cov, options.rtol)?);
     let verb = Power { cov, whole: Partition::whole(p), tolerance, exponent, keep };
     let outputs = Outputs { arrays: [out], sizes: [p * p] };
-    run(context, (cov, suits_lanes(p, cov.len())), options.on_error, &verb, outputs)
+    run(context, (cov, suits_lanes(p, cov.len(), true)), options.on_error, &verb, outputs)
 }
 
 struct Power<'a> {
@@ -95,12 +96,9 @@ impl Power<'_> {
         (out, done): (&mut [f64], Flags),
     ) -> Result<Flags> {
         let (p, mut flags) = (self.cov.rows, 0);
-        N::multiply(context, [p, p, rows.len() / p], (rows, true), (rows, false), square)?;
+        N::gram(context, [p, rows.len() / p], (rows, true), square)?;
         for i in 0..p {
             flags |= square[i * p + i].not_finite();
-            for j in 0..i {
-                square[j * p + i] = square[i * p + j];
-            }
         }
         for lane in set_bits(done.into()) {
             for (entry, &value) in square.iter_mut().zip(&out[lane * p * p..]) {
@@ -118,7 +116,7 @@ impl<'a> Verb<1> for Power<'a> {
 
     fn work<N: Solver>(&self, zero: N) -> Result<Self::Work<N>> {
         let (p, careful) = (self.cov.rows, Semidefinite::new(self.cov, self.tolerance));
-        Ok((Decomposition::new(zero, p, true)?, filled(p, zero)?, careful))
+        Ok((Decomposition::new(zero, p, self.keep)?, filled(p, zero)?, careful))
     }
 
     #[inline(always)]
@@ -197,7 +195,7 @@ impl<'a> Verb<1> for Power<'a> {
         }
         let mut rows = graded::principal_axes(context, careful)?;
         for row in rows.chunks_exact_mut(p) {
-            let squared = dot(0.0, row, row);
+            let squared = f64::dot(row, row);
             if squared.is_infinite() {
                 return Err(careful.error(item, Fault::Overflow));
             }

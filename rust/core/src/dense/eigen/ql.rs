@@ -94,18 +94,25 @@ fn chase<N: Number>(
         let pivot = last.if_above(below, leading, start);
         let lower = diagonal[i + 1] - moved;
         let squared = (bulge * bulge).plus_product(pivot, pivot);
-        let (radius, least) =
-            (squared.root(), first.if_above(row, one * f64::INFINITY, one * 1e-290));
-        sine = squared.if_above(least, bulge / radius, zero);
-        cosine = squared.if_above(least, pivot / radius, one);
-        let mixed = (cosine * (kept + kept)).plus_product(diagonal[i] - lower, sine);
-        // One row past the block, the pivot is the block's new top link.
-        let settled = first.if_above(row, pivot, radius);
-        (moved, leading) = (sine * mixed, (-kept).plus_product(cosine, mixed));
-        leading = first.if_above(row, zero, leading);
+        // Each step waits on the last, so the root and the quotient are taken side by side.
+        let (radius, inverse) = (squared.root(), one / squared);
+        let least = first.if_above(row, one * f64::INFINITY, one * 1e-290);
+        sine = squared.if_above(least, bulge * inverse * radius, zero);
+        cosine = squared.if_above(least, pivot * inverse * radius, one);
+        let mixed = (pivot * (kept + kept)).plus_product(diagonal[i] - lower, bulge);
+        moved = squared.if_above(least, bulge * inverse * mixed, zero);
+        let idle = first.if_above(row, zero, kept);
+        leading = squared.if_above(least, (-kept).plus_product(pivot * inverse, mixed), idle);
         diagonal[i + 1] = lower + moved;
-        off[i + 1] = last.if_above(below, settled, off[i + 1]);
+        // One row past the block, the pivot is the block's new top link.
+        off[i + 1] = last.if_above(below, first.if_above(row, pivot, radius), off[i + 1]);
+        if width == 0 {
+            continue;
+        }
 
+        // The vectors would add up the rounding in the rotation's length, so it is taken out.
+        let lack = one.plus_product(-cosine, cosine).plus_product(-sine, sine) * 0.5;
+        let (cosine, sine) = (cosine.plus_product(cosine, lack), sine.plus_product(sine, lack));
         let (above, under) = vectors[i * width..][..2 * width].split_at_mut(width);
         for (a, b) in above.iter_mut().zip(under) {
             (*a, *b) =

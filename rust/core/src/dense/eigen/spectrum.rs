@@ -1,9 +1,9 @@
 //! Eigenvalues and eigenvectors themselves. Vectors are columns.
 
 use super::decomposition::*;
+use super::verb::*;
 use crate::array::Stack;
 use crate::dense::{Flags, OnError, Options, Outputs, Tolerance};
-use crate::simd::LANES;
 use crate::{Context, Result};
 
 /// The eigenvalues of symmetric matrices, ascending.
@@ -16,7 +16,9 @@ pub fn eigh(context: Context, a: &Stack, options: Options, outs: [&mut [f64]; 2]
     Spectrum::new(a, options, Order::Ascending)?.run(context, a.len(), outs)
 }
 
-/// The eigenvalues, descending, and the eigenvectors. The first `k` values must not be tied.
+/// The eigenvalues, descending, and as many of the eigenvectors as there is room for.
+///
+/// The first `k` values must not be tied.
 pub fn simple_spectrum(
     context: Context,
     a: &Stack,
@@ -33,15 +35,16 @@ pub fn simple_spectrum(
 
 /// The eigenvalues, descending, and eigenvectors that point along the rows of `reference`.
 ///
-/// The stacks must have been broadcast together. A result's bits do not depend on their length.
+/// The stacks must have been broadcast together. The work is done in the way that suits `count`
+/// matrices, and a result's bits do not depend on how many there really are.
 pub fn aligned_spectrum(
     context: Context,
-    a: &Stack,
-    reference: &Stack,
+    [a, reference]: [&Stack; 2],
+    count: usize,
     outs: [&mut [f64]; 2],
 ) -> Result<()> {
     let spectrum = Spectrum::new(a, Options::default(), Order::Descending)?;
-    Spectrum { reference: Some(reference), ..spectrum }.run(context, LANES, outs)
+    Spectrum { reference: Some(reference), ..spectrum }.run(context, count, outs)
 }
 
 struct Spectrum<'a> {
@@ -51,21 +54,28 @@ struct Spectrum<'a> {
     order: Order,
     simple: usize,
     reference: Option<&'a Stack<'a>>,
-    vectors: bool,
+    /// How many eigenvectors are wanted.
+    vectors: usize,
 }
 
 impl<'a> Spectrum<'a> {
     fn new(stack: &'a Stack, Options { on_error, rtol }: Options, order: Order) -> Result<Self> {
         let tolerance = Tolerance::new(stack, rtol)?;
-        Ok(Self { stack, tolerance, on_error, order, simple: 0, reference: None, vectors: true })
+        Ok(Self { stack, tolerance, on_error, order, simple: 0, reference: None, vectors: 0 })
     }
 
     /// Runs on the path that suits `count` matrices.
     fn run(mut self, context: Context, count: usize, arrays: [&mut [f64]; 2]) -> Result<()> {
         let p = self.stack.rows;
-        self.vectors = !arrays[1].is_empty();
-        let outputs = Outputs { arrays, sizes: [p, if self.vectors { p * p } else { 0 }] };
-        run(context, (self.stack, suits_lanes(p, count)), self.on_error, &self, outputs)
+        self.vectors = arrays[1].len() / arrays[0].len().max(1);
+        let outputs = Outputs { arrays, sizes: [p, p * self.vectors] };
+        run(
+            context,
+            (self.stack, suits_lanes(p, count, self.vectors > 0)),
+            self.on_error,
+            &self,
+            outputs,
+        )
     }
 }
 
@@ -93,8 +103,8 @@ impl Verb<2> for Spectrum<'_> {
             work.entries = reference;
         }
         N::write(&work.values, values);
-        if self.vectors {
-            work.write_vectors(work.p, vectors);
+        if self.vectors > 0 {
+            work.write_vectors(self.vectors, vectors);
         }
         Ok(flags | work.ties(self.simple, self.tolerance))
     }

@@ -1,0 +1,115 @@
+//! Points to their scores, and back: an affine map that loses no digits to an offset.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::multiply;
+use crate::array::Stack;
+use crate::dense::blas::{Accum, MatMut, MatRef};
+use crate::dense::{Groups, OnError, Outputs};
+use crate::error::require;
+use crate::simd::*;
+use crate::{Context, Result};
+
+/// ((x - mean) - remainder) · weights + shift, where a term that is missing is zero.
+pub struct Projection<'a> {
+    /// Vectors of p entries.
+    pub mean: Option<Stack<'a>>,
+    /// What rounding took from the mean.
+    pub remainder: Option<Stack<'a>>,
+    /// Matrices of p rows and k columns.
+    pub weights: Stack<'a>,
+    /// Vectors of k entries.
+    pub shift: Option<Stack<'a>>,
+}
+
+struct Scratch {
+    /// The mean, the remainder and the shift.
+    terms: [Vec<f64>; 3],
+    deviations: Vec<f64>,
+    weights: Vec<f64>,
+}
+
+impl Projection<'_> {
+    /// Maps the rows of each matrix of `points`, with which the terms have been broadcast.
+    ///
+    /// Returns whether every result is finite.
+    pub fn apply(&self, context: Context, points: &Stack, out: &mut [f64]) -> Result<bool> {
+        let (m, p, k) = (points.rows, self.weights.rows, self.weights.columns);
+        let terms = [(&self.mean, p), (&self.remainder, p), (&self.shift, k)];
+        let fitting = terms.iter().all(|(term, size)| term.iter().all(|term| term.rows == *size));
+        require!(fitting && points.columns == p && k > 0, "the points do not fit the weights");
+        // Few columns leave the time to memory, and many repay a longer run of rows.
+        let width = if k <= 16 { (1 << 13) / (p + 1) } else { ((1 << 20) / (p + 1)).min(240) };
+        let (count, cost) = (points.len() * m, 2 + p * (k + 24) / 64);
+        let groups = Groups { count, width: width.max(LANES), cost, on_error: OnError::Raise };
+        let (transposed, finite) = (self.weights.clone().transposed(), AtomicBool::new(true));
+        let init = || {
+            let terms = [filled(p, 0.0)?, filled(p, 0.0)?, filled(k, 0.0)?];
+            let deviations = filled(p * m.min(groups.width), 0.0)?;
+            Ok(Scratch { terms, deviations, weights: Vec::new() })
+        };
+        let group = |scratch: &mut _, context: Context, first, [out]: &mut [&mut [f64]; 1]| {
+            let (mut rest, mut item, mut row) = (&mut out[..], first / m, first % m);
+            while let Some(part) = rest.split_off_mut(..rest.len().min((m - row) * k).max(1)) {
+                self.map_rows(context, scratch, (points, &transposed), (item, row), part)?;
+                (item, row) = (item + 1, 0);
+            }
+            if !with_simd!(_ => out.iter().fold(true, |all, entry| all & entry.is_finite())) {
+                finite.store(false, Ordering::Relaxed);
+            }
+            Ok(0)
+        };
+        groups.run(context, Outputs { arrays: [out], sizes: [k] }, init, group, |_, _, _, _| {
+            Ok(())
+        })?;
+        Ok(finite.into_inner())
+    }
+
+    /// As many rows of matrix number `item` as fill `out`, from row `first` on.
+    fn map_rows(
+        &self,
+        context: Context,
+        Scratch { terms, deviations, weights }: &mut Scratch,
+        (points, transposed): (&Stack, &Stack),
+        (item, first): (usize, usize),
+        out: &mut [f64],
+    ) -> Result<()> {
+        let (p, k, rows) = (points.columns, self.weights.columns, out.len() / self.weights.columns);
+        for (term, numbers) in [&self.mean, &self.remainder, &self.shift].iter().zip(&mut *terms) {
+            term.iter().for_each(|term| term.read(item, numbers));
+        }
+        let ([mean, remainder, shift], deviations) = (&*terms, &mut deviations[..rows * p]);
+        let centred = if points.is_column_major() && rows > LANES {
+            let columns = points.clone().transposed();
+            with_simd!(_ => for (j, column) in deviations.chunks_exact_mut(rows).enumerate() {
+                columns.read_row(item, j, first, column);
+                column.iter_mut().for_each(|entry| *entry = (*entry - mean[j]) - remainder[j]);
+            });
+            MatRef::from_row_major_slice(deviations, p, rows)
+        } else {
+            points.read_rows(item, first, deviations);
+            if self.mean.is_some() {
+                with_simd!(_ => for row in deviations.chunks_exact_mut(p) {
+                    for ((entry, mean), remainder) in row.iter_mut().zip(mean).zip(remainder) {
+                        *entry = (*entry - mean) - remainder;
+                    }
+                });
+            }
+            MatRef::from_column_major_slice(deviations, p, rows)
+        };
+        let weights = match transposed.as_slice(item) {
+            Some(columns) => MatRef::from_row_major_slice(columns, k, p),
+            None => {
+                MatRef::from_column_major_slice(self.weights.packed(item..item + 1, weights), k, p)
+            }
+        };
+        let target = MatMut::from_column_major_slice_mut(out, k, rows);
+        multiply(context, (target, Accum::Replace), 1.0, weights, centred)?;
+        if self.shift.is_some() {
+            with_simd!(_ => for row in out.chunks_exact_mut(k) {
+                row.iter_mut().zip(shift).for_each(|(entry, shift)| *entry += shift);
+            });
+        }
+        Ok(())
+    }
+}
