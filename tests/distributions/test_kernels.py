@@ -126,3 +126,8 @@ def test_each_variable_of_the_delta_method_has_its_own_steps():
 
     law = covara.delta_method(function, [1e6, 1e-3, 5], np.diag([1e8, 1e-4, 0]))
     assert_allclose(law.var, [100, (np.cos(1) / 100) ** 2], rtol=1e-8)
+
+
+def test_rounding_in_a_constant_does_not_reach_the_distance():
+    law = Gaussian([0, 0.3, 0], [[2, 0, 1], [0, 0, 0], [1, 0, 1]])
+    assert_allclose(law.squared_mahalanobis([[1, 0.1 + 0.2, 1], [1, 0.31, 1]]), [1, np.inf])

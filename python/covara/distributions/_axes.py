@@ -37,7 +37,6 @@ def principal_axes(geometry: Geometry) -> tuple[FloatArray, FloatArray]:
 def _within_support(columns: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The eigenpairs of F Fᵀ, from those of a matrix with one row for each column of F."""
     basis, triangle = _core.laws.orthonormalize(columns, columns.shape[-1])
-    triangle *= columns.any(axis=-2)[..., None]
     small = symmetric_copy(triangle.mT @ triangle)
     values, rotation = _core.eigen.simple_spectrum(small, 0, (False, None))
     vectors = rotation.mT @ basis

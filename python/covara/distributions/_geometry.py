@@ -15,7 +15,7 @@ from .._data._parameters import batch_shape, default_rtol, read_parameters
 from .._data._points import index_names
 from .._errors import refuse_overflow, refusing_overflow
 from .._immutable import cached_property
-from ._support import Support, require_inside
+from ._support import Support, padded, require_inside
 
 _ARRAY = np.ndarray
 
@@ -140,7 +140,8 @@ class Geometry:
         if self.singular:
             # With the longest rows first, QR keeps the digits of variables in small units.
             order = np.argsort(-self.deviations, axis=-1)[..., None]
-            _, triangle = _core.laws.orthonormalize(np.take_along_axis(self.columns, order, -2), 0)
+            columns = np.take_along_axis(self.columns, order, -2)
+            triangle = padded(_core.laws.orthonormalize(columns, 0)[1])
         return _core.laws.log_diagonal(triangle)[()]
 
     @property
@@ -165,6 +166,10 @@ class Geometry:
             if squared:
                 result[np.isnan(result)] = np.inf
         return result, True
+
+    def contains(self, points: RealArray) -> Any:
+        """Which of these finite points lie on the support. It is just True for a regular law."""
+        return not self.singular or self._support.contains(self.center, points)
 
     def distances(self, points: RealArray) -> FloatArray:
         """Squared Mahalanobis distances, infinite off the support: a new array, or a scalar."""
@@ -284,7 +289,7 @@ class Geometry:
     def condition(self, given: list[int], values: RealArray) -> Geometry:
         """Of the other variables. Values off the support are refused."""
         if self.singular:
-            require_inside(self.marginal(given).locate(values, True)[1], "values")
+            require_inside(self.marginal(given).contains(values), "values")
         elif len(given) == 1 and self.p <= 4 and self._has_own_matrix_for(values):
             found, finite = _core.laws.condition_on_one(self.center, self.matrix, values, given[0])
             if finite:

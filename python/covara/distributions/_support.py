@@ -12,8 +12,6 @@ from .._arguments import EPS, FloatArray, RealArray, at_index, epsilon_of, first
 from .._errors import refusing_overflow
 from .._immutable import cached_property
 
-_THIN = 1e-4
-
 
 class Support:
     """The span of a factor's `columns`, judged after its rows are scaled to length 1."""
@@ -26,14 +24,32 @@ class Support:
         self.along = columns * self.inverse[..., None]
         self.is_one = columns.ndim == 2 and (slack is None or slack.ndim == 1)
 
+    def _sifts(self, center: FloatArray, points: RealArray, small: int) -> bool:
+        """Whether it pays to set up `_surely_inside`, as it does for up to `small` variables."""
+        p = len(self.along)
+        return self.is_one and center.ndim == 1 and (p <= small or points.size > 2 * p * p)
+
     def locate(
         self, center: FloatArray, points: RealArray, squared: bool
     ) -> tuple[FloatArray, NDArray[np.bool_]]:
         """The whitened points or their squared lengths, and which points lie on the support."""
-        p = len(self.along)
-        if squared and self.is_one and center.ndim == 1 and (p <= 32 or points.size > 2 * p * p):
-            return self._sift(center, points)
-        return self._project(center, points, squared)
+        if not (squared and self._sifts(center, points, 32)):
+            return self._project(center, points, squared)
+        distances, finite = _core.laws.whiten(center, self._on_support, True, points, True)
+        if not finite:
+            distances[np.isnan(distances)] = np.inf
+        return distances, self.contains(center, points)
+
+    def contains(self, center: FloatArray, points: RealArray) -> NDArray[np.bool_]:
+        """Which points lie on the support."""
+        if self._sifts(center, points, 256):
+            inside = self._surely_inside(center, points)
+            if not some(doubtful := ~inside):
+                return inside
+            if points.ndim > 1:
+                inside[doubtful] = self._project(center, points[doubtful], True)[1]
+                return inside
+        return self._project(center, points, True)[1]
 
     @cached_property
     def _basis(self) -> tuple[FloatArray, FloatArray]:
@@ -42,7 +58,7 @@ class Support:
         basis, triangle = _core.laws.orthonormalize(self.along, rank)
         if not rank:
             return basis, triangle
-        stacked = triangle[..., None, :, :]
+        stacked = padded(triangle)[..., None, :, :]
         return basis, _core.laws.whiten(np.zeros(rank), stacked, False, np.eye(rank), False)[0]
 
     @refusing_overflow
@@ -64,32 +80,37 @@ class Support:
             return np.vecdot(whitened, whitened) if squared else whitened, inside
 
     @cached_property
-    def _thickened(self) -> list[FloatArray]:
-        """Factors of two regular laws, which add deviations of 1 and of `_THIN` off the support."""
+    def _off_support(self) -> FloatArray:
+        """Its product with a gap is as long as the gap's part across the support, in unit scale."""
         p, rank = self.along.shape
         across = _core.laws.orthonormalize(self.along, p)[0][rank:]
-        units = np.maximum(self.deviations, 1e-200)[:, None]
-        roots = (np.concatenate([self.along.T, width * across]) for width in (1, _THIN))
-        return [units * _core.laws.orthonormalize(root, 0)[1] for root in roots]
+        return _as_triangle(across) / np.maximum(self.deviations, 1e-200)
 
-    @np.errstate(invalid="ignore")
-    def _sift(self, center: FloatArray, points: RealArray) -> tuple[FloatArray, NDArray[np.bool_]]:
-        """As `_project` with `squared`, which is left only the points that may be off the support.
+    @cached_property
+    def _on_support(self) -> FloatArray:
+        """Its product with a gap is as long as the whitened gap."""
+        basis, solver = self._basis
+        return _as_triangle(solver @ basis) * self.inverse
 
-        Distances under the two thickened laws tell the part along the support from that across.
-        """
-        wide, thin = self._thickened
-        distances = _core.laws.whiten(center, wide, False, points, True)[0][()]
-        across = _core.laws.whiten(center, thin, False, points, True)[0][()]
-        across -= distances
-        across *= _THIN**2 / (1 - _THIN**2)
-        distances -= across
-        inside = abs(across) + EPS * distances <= 16 * self.rtol
-        if some(doubtful := ~inside):
-            if points.ndim == 1:
-                return self._project(center, points, True)
-            distances[doubtful], inside[doubtful] = self._project(center, points[doubtful], True)
-        return abs(distances), inside
+    def _surely_inside(self, center: FloatArray, points: RealArray) -> NDArray[np.bool_]:
+        """A test that is much quicker than `_project`'s, and passes nearly all that it would."""
+        misses = _core.laws.whiten(center, self._off_support, True, points, True)[0]
+        return misses[()] <= 16 * self.rtol
+
+
+def _as_triangle(rows: FloatArray) -> FloatArray:
+    """A lower triangular M for which M x is as long as `rows` times x."""
+    square = np.zeros((rows.shape[1],) * 2)
+    square[: len(rows)] = rows[:, ::-1]
+    return _core.laws.orthonormalize(square, 0)[1][::-1, ::-1].T.copy()
+
+
+def padded(triangles: FloatArray) -> FloatArray:
+    """With 1 on the diagonal for each column that a law lacks, where a stack's ranks differ."""
+    if triangles.ndim > 2:
+        diagonals = np.einsum("...ii->...i", triangles)
+        diagonals[diagonals == 0] = 1
+    return triangles
 
 
 def times(matrices: FloatArray, vectors: RealArray) -> FloatArray:

@@ -186,8 +186,10 @@ class VectorLaw(Named):
 
     def contains(self, x: ArrayLike) -> Any:
         """Whether points lie on the support, up to rounding. For a regular law all do."""
-        distances, inside = self._geometry.locate(self._points(x), True)
-        return np.full(distances.shape, inside)[()]
+        points = read_points(x, self.p, self.names)
+        batch = batch_shape(**{"the law": self.batch_shape, "x": points.shape[:-1]})
+        inside = self._geometry.contains(points)
+        return inside if getattr(inside, "shape", None) == batch else np.full(batch, inside)[()]
 
     def _positions(self, selection: Selection, argument: str, *, empty: bool = False) -> list[int]:
         chosen = positions(selection, self.p, argument, self.names)

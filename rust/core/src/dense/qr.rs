@@ -10,10 +10,10 @@ use crate::{Context, Result};
 
 const PANEL: usize = 32;
 
-/// Writes each p x r matrix, whose columns are independent or zero, as Q Lᵀ with lower triangular L.
+/// Writes each p x r matrix as Q Lᵀ with lower triangular L.
 ///
 /// The results are the first `width` columns of an orthogonal Q, one in each row, and L. A column of
-/// zeros gets zeros in Q, and 1 on the diagonal of L.
+/// zeros gets zeros in Q.
 pub fn orthonormalize(
     context: Context,
     matrices: &Stack,
@@ -63,7 +63,7 @@ fn reduce_panel(work: &mut Matrix, panel: std::ops::Range<usize>, triangle: &mut
         let (column, later) = values[j * stride..panel.end * stride].split_at_mut(stride);
         let (above, normal) = column[..p].split_at_mut(j);
         triangle[j * r..][..j].swap_with_slice(above);
-        triangle[j * r + j] = if length > 0.0 { -length.copysign(normal[0]) } else { 1.0 };
+        triangle[j * r + j] = -length.copysign(normal[0]);
         if length > 0.0 {
             normal[0] += length.copysign(normal[0]);
             let scale = (length.sqrt() * normal[0].abs().sqrt()).recip();

@@ -1,17 +1,23 @@
 //! Standard normals by the Box-Muller transform.
 
-use super::Stream;
-use super::stream::{between_one_and_two, log_of_uniform};
+use super::stream::{between_one_and_two, fine_uniform};
+use super::{NORMALS_AT_ONCE, Stream};
 use crate::simd::*;
 
 /// How many pairs take the bits for their radii together, and then those for their angles.
-const BATCH: usize = 32;
+const BATCH: usize = NORMALS_AT_ONCE / 2;
 
 impl<S: Simd> Stream<S> {
     /// Fills `out` with standard normals. They come in pairs, so an odd length wastes a vector.
     #[inline(always)]
     pub fn fill_normal(&mut self, out: &mut [Lanes<S>]) {
-        fill(self, out);
+        fill(self, out, out.len());
+    }
+
+    /// As [`Stream::fill_normal`], but only the first `wanted` vectors need come out right.
+    #[inline(always)]
+    pub fn fill_some_normal(&mut self, out: &mut [Lanes<S>], wanted: usize) {
+        fill(self, out, wanted);
     }
 
     /// One lane of [`Stream::fill_normal`], without the arithmetic of the others.
@@ -22,16 +28,23 @@ impl<S: Simd> Stream<S> {
 }
 
 #[simd]
-fn fill<S: Simd>(stream: &mut Stream<S>, out: &mut [Lanes<S>]) {
+fn fill<S: Simd>(stream: &mut Stream<S>, out: &mut [Lanes<S>], wanted: usize) {
     let mut local = *stream;
     let (pairs, rest) = out.as_chunks_mut::<2>();
-    // Two short loops overlap their iterations better than one long one.
-    for batch in pairs.chunks_mut(BATCH) {
+    // Short loops overlap their iterations better than one long one.
+    for (index, batch) in pairs.chunks_mut(BATCH).enumerate() {
+        let used = wanted.div_ceil(2).saturating_sub(index * BATCH).min(batch.len());
+        let (batch, skipped) = batch.split_at_mut(used);
         for pair in batch.iter_mut() {
-            pair[0] = local.log_uniform();
+            pair[0] = fine_uniform(local.bits());
         }
+        local.skip(skipped.len());
+        for pair in batch.iter_mut() {
+            *pair = [math::ln(pair[0]), Lanes::from_bits(local.bits())];
+        }
+        local.skip(skipped.len());
         for pair in batch {
-            *pair = on_circle(pair[0], local.bits());
+            *pair = on_circle(pair[0], pair[1].to_bits());
         }
     }
     if let [last] = rest {
@@ -52,7 +65,7 @@ fn fill_lane<S: Simd>(stream: &mut Stream<S>, lane: usize, out: &mut [f64]) {
             }
         }
         for (out, at) in batch.chunks_mut(2 * LANES).zip((0..).step_by(LANES)) {
-            let radii = log_of_uniform(Words::from_slice(simd, &words[0][at..][..LANES]));
+            let radii = math::ln(fine_uniform(Words::from_slice(simd, &words[0][at..][..LANES])));
             let [even, odd] = on_circle(radii, Words::from_slice(simd, &words[1][at..][..LANES]));
             let (front, back) = even.interleave(odd);
             out.copy_from_slice(&flatten(&[front, back])[..out.len()]);

@@ -54,6 +54,14 @@ impl<S: Simd> Stream<S> {
         rotate(a + d, 23) + a
     }
 
+    /// Passes over `count` calls of [`Stream::bits`].
+    #[inline(always)]
+    pub(super) fn skip(&mut self, count: usize) {
+        for _ in 0..count {
+            self.bits();
+        }
+    }
+
     /// Uniform on (0, 1), on a grid of 2^-52.
     #[inline(always)]
     pub fn uniform(&mut self) -> Lanes<S> {
@@ -63,16 +71,16 @@ impl<S: Simd> Stream<S> {
     /// The logarithm of a uniform that uses all 64 bits, so that it reaches down to -45.
     #[inline(always)]
     pub fn log_uniform(&mut self) -> Lanes<S> {
-        log_of_uniform(self.bits())
+        math::ln(fine_uniform(self.bits()))
     }
 }
 
-/// [`Stream::log_uniform`] for these bits.
+/// A uniform on (0, 1] that uses all of these 64 bits.
 #[inline(always)]
-pub(super) fn log_of_uniform<S: Simd>(bits: Words<S>) -> Lanes<S> {
+pub(super) fn fine_uniform<S: Simd>(bits: Words<S>) -> Lanes<S> {
     const STEP: f64 = 1.0 / (1u128 << 64) as f64;
     let count: Lanes<S> = bits.to_float();
-    math::ln(count.mul_add(STEP, STEP / 2.0))
+    count.mul_add(STEP, STEP / 2.0)
 }
 
 /// The high 52 bits as a number in [1, 2).

@@ -157,13 +157,13 @@ impl Elliptical<'_> {
         let (simd, p, batch) = (stream.token(), self.factor.rows, work.multipliers.len() * LANES);
         let (law, end) = ((origin % self.factor.len() as u64) as usize, skip + out.len() / p);
         for start in (0..end).step_by(batch) {
-            // The normals past the last vector matter only if χ² variates follow them.
-            let wanted = match self.radial {
-                Radial::Student(_) => usize::MAX,
-                _ => ((end - start).div_ceil(LANES) * p).next_multiple_of(NORMALS_AT_ONCE),
+            let (wanted, whole) = ((end - start).div_ceil(LANES) * p, work.normals.len());
+            // The stream must pass the normals of the whole batch only if χ² variates follow them.
+            let passed = match self.radial {
+                Radial::Student(_) => whole,
+                _ => whole.min(wanted.next_multiple_of(NORMALS_AT_ONCE)),
             };
-            let wanted = wanted.min(work.normals.len());
-            stream.fill_normal(&mut work.normals[..wanted]);
+            stream.fill_some_normal(&mut work.normals[..passed], wanted);
             let place = origin.wrapping_add(start as u64).wrapping_sub(first) as usize;
             self.draw_multipliers(&mut stream, work, law + start, place);
             let runs = work.normals.chunks_exact_mut(RUN / LANES * p);
