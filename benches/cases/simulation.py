@@ -105,10 +105,12 @@ def save_and_load(draws):
     own, other = Path(FOLDER.name, "run.npz"), Path(FOLDER.name, "draws.npz")
 
     def ours():
+        own.unlink(missing_ok=True)
         run.save(own)
         return covara.Simulation.load(own).mean
 
     def numpy():
+        other.unlink(missing_ok=True)
         np.savez(other, draws=kept)
         with np.load(other) as archive:
             return archive["draws"].mean()

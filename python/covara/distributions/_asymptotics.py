@@ -19,7 +19,7 @@ from .._arguments import (
     real_array,
     some,
 )
-from .._data import NanPolicy, point_names, read
+from .._data import Data, NanPolicy, point_names, read
 from .._data._parameters import batch_shape
 from ._derivative import derivatives
 from ._gaussian import Gaussian
@@ -38,7 +38,11 @@ def kurtosis(x: Any, *, nan_policy: NanPolicy = "raise") -> FloatArray:
     >>> print(kurtosis([-1, -1, 1, 1]).round(3))
     -0.444
     """
-    data = read(x, "x", nan_policy)
+    return mardia(*squared_distances(read(x, "x", nan_policy)))
+
+
+def squared_distances(data: Data) -> tuple[FloatArray, Any]:
+    """Each row's squared distance from the mean in the unbiased covariance, and its rank."""
     moments, n = data.moments, data.n
     rows = data.rows
     moments.require_varying(data.argument)
@@ -51,7 +55,12 @@ def kurtosis(x: Any, *, nan_policy: NanPolicy = "raise") -> FloatArray:
             f"the kurtosis of {data.p} variables needs at least {data.p + 2} rows, "
             f"but {data.argument} has {n}"
         )
-    distances = geometry.locate(rows, True)[0]
+    return geometry.locate(rows, True)[0], rank
+
+
+def mardia(distances: FloatArray, rank: Any) -> FloatArray:
+    """`kurtosis`, from `squared_distances`."""
+    n = distances.shape[-1]
     return np.vecdot(distances, distances) * ((n + 1) * n / (n - 1) ** 3) / (rank * (rank + 2)) - 1  # type: ignore[no-any-return]
 
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import linalg, nulls
+from .. import nulls
 from .._arguments import FloatArray, RealArray, choice
 from .._data import Data, read
 from .._immutable import cached_property
+from ..distributions._asymptotics import mardia, squared_distances
 from ._approximations import constraints
 from ._calibration import Calibration, Plan, Simulated, gaussian, refuse_exact
-from ._checks import require_rows
 from ._fitted import ChiSquareMixture
 from ._result import TestResult
 
@@ -47,9 +47,9 @@ class Tails:
         total = sum([sample.n - 1 for sample in samples])
         for sample in samples:
             used = sample if self.basis is None else read(sample.centered() @ self.basis.T)
-            first, second = _kappas(used)
-            usual = usual + first * ((sample.n - 1) / total)
-            jackknifed = jackknifed + second * ((sample.n - 1) / total)
+            (distances, rank), weight = squared_distances(used), (sample.n - 1) / total
+            usual = usual + mardia(distances, rank) * weight
+            jackknifed = jackknifed + _jackknifed(distances, used.p) * weight
         return usual, jackknifed
 
     @cached_property
@@ -66,23 +66,17 @@ class Tails:
         return {"kurtosis": self.kurtosis}
 
 
-def _kappas(data: Data) -> tuple[FloatArray, FloatArray]:
-    """κ from each row's squared distance times itself, and times that from the other rows alone.
+def _jackknifed(distances: FloatArray, p: int) -> FloatArray:
+    """κ from each row's squared distance times its squared distance from the other rows alone.
 
-    A far row inflates the covariance, which hides it from the first. For Gaussian data both have
-    mean 0, the second from p + 4 rows on.
+    A far row inflates the covariance, which hides it from the first. The mean is 0 for Gaussian
+    data, from p + 4 rows on.
     """
-    n, p, moments = data.n, data.p, data.moments
-    require_rows(data, p + 2)
-    shares = linalg.squared_mahalanobis(
-        moments.cov[..., None, :, :], data.rows - moments.mean[..., None, :], rtol=moments.rtol
-    )
-    shares *= n / (n - 1) ** 2
-    scale = (n - 1) / (n * p * (p + 2))
-    others = shares / np.maximum(1 - shares, n**-2)
-    return np.vecdot(shares, shares) * ((n + 1) * scale) - 1, np.vecdot(shares, others) * (
-        max(n - p - 3, 0) * scale
-    ) - 1
+    n = distances.shape[-1]
+    largest = (n - 1) ** 2 / n
+    room = np.maximum(largest - distances, largest / n**2)
+    scale = max(n - p - 3, 0) / ((n - 1) * p * (p + 2))
+    return np.vecdot(distances, np.divide(distances, room, out=room)) * scale - 1  # type: ignore[no-any-return]
 
 
 class CovarianceResult(TestResult):

@@ -162,7 +162,9 @@ def check_job(source: Any, statistic: Any) -> None:
         if isinstance(one, type):
             raise TypeError(f"source must be an object: call {one.__name__} with its parameters")
         try:
-            inspect.signature(one.rvs).bind(1, rng=0, start=0)
+            # Reading a signature takes as long as making a thousand draws.
+            if getattr(one.rvs, "__func__", None) is not NullLaw.rvs:
+                inspect.signature(one.rvs).bind(1, rng=0, start=0)
         except (AttributeError, TypeError):
             raise TypeError(
                 "source must be a covara object with rvs(size, rng=, start=), or a tuple of them, "

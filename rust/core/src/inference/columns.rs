@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crate::array::Stack;
 use crate::dense::{Groups, OnError, Outputs};
 use crate::error::require;
-use crate::simd::filled;
+use crate::simd::{filled, with_simd};
 use crate::{Context, Result};
 
 /// The numbers that are handled between two looks for an interrupt.
@@ -30,13 +30,13 @@ pub fn center_columns(context: Context, rows: &Stack, outs: [&mut [f64]; 2]) -> 
             for (index, run) in centered.chunks_mut(step * p).enumerate() {
                 context.check()?;
                 rows.read_rows(item, index * step, run);
-                subtract(run, shift, sums, |deviation| deviation);
+                with_simd!(_ => subtract(run, shift, sums, |deviation| deviation));
             }
             shift.iter_mut().zip(&**sums).for_each(|(mean, sum)| *mean = sum / n as f64);
             sums.fill(0.0);
             for run in centered.chunks_mut(step * p) {
                 context.check()?;
-                subtract(run, shift, sums, |deviation| deviation * deviation);
+                with_simd!(_ => subtract(run, shift, sums, |deviation| deviation * deviation));
             }
             sums.iter_mut().for_each(|sum| *sum = (*sum / (n - 1) as f64 / n as f64).sqrt());
             if !sums.iter().all(|error| (1e-145..f64::INFINITY).contains(error)) {
@@ -50,6 +50,7 @@ pub fn center_columns(context: Context, rows: &Stack, outs: [&mut [f64]; 2]) -> 
 }
 
 /// Takes `shift` from each row, and adds a `term` of what is left to `sums`.
+#[inline(always)]
 fn subtract(rows: &mut [f64], shift: &[f64], sums: &mut [f64], term: impl Fn(f64) -> f64) {
     for row in rows.chunks_exact_mut(shift.len()) {
         for ((entry, shift), sum) in row.iter_mut().zip(shift).zip(&mut *sums) {

@@ -77,8 +77,11 @@ fn studentize<S: Simd>(
 pub fn pairs_of(context: Context, matrices: &Stack, out: &mut [f64]) -> Result<()> {
     let p = matrices.rows;
     let outputs = Outputs { arrays: [out], sizes: [p * p.saturating_sub(1) / 2] };
-    for_each_item(context, ([matrices], p * p, 0), outputs, |_, _, [matrix], [mut rest]| {
+    for_each_item(context, ([matrices], p * p, 0), outputs, |context, _, [matrix], [mut rest]| {
         for row in 0..p {
+            if row % 256 == 255 {
+                context.check()?;
+            }
             let part = rest.split_off_mut(..p - row - 1).unwrap_or_default();
             part.copy_from_slice(&matrix[row * p..][row + 1..p]);
         }

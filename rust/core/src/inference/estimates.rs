@@ -3,10 +3,13 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::array::Stack;
-use crate::dense::{Outputs, for_each_item};
+use crate::dense::{Groups, OnError, Outputs};
 use crate::exact::{least_counts, probability_bounds};
-use crate::sampling::summary::Staircase;
+use crate::sampling::summary::{Place, Staircase};
 use crate::{Context, Result};
+
+/// How many numbers are looked up together.
+const WIDTH: usize = 16;
 
 /// What a simulation is asked about each number.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -46,33 +49,40 @@ impl Query {
     ) -> Result<bool> {
         let ends = usize::from(self.is_interval());
         let (outputs, all) = (Outputs { arrays: outs, sizes: [1, ends] }, AtomicBool::new(true));
-        for_each_item(
-            context,
-            ([inputs], 100 + 2000 * ends, 0),
-            outputs,
-            |_, _, [input], outs| {
-                let found = self.answer_one(run, input[0])?.unwrap_or_else(|| {
+        let work = |staging: &mut Vec<f64>, _: Context, first, outs: &mut [&mut [f64]; 2]| {
+            let given = inputs.packed(first..first + outs[0].len(), staging);
+            let places =
+                run.locate::<WIDTH>(std::array::from_fn(|k| given[k.min(given.len() - 1)]));
+            for (k, (&x, place)) in given.iter().zip(places).enumerate() {
+                let found = self.answer_one(run, x, place)?.unwrap_or_else(|| {
                     all.store(false, Ordering::Relaxed);
                     [f64::NAN; 2]
                 });
-                outs.into_iter().zip(found).for_each(|(out, value)| out.fill(value));
-                Ok(())
-            },
-        )?;
+                (0..=ends).for_each(|end| outs[end][k] = found[end]);
+            }
+            Ok(0)
+        };
+        Groups {
+            count: inputs.len(),
+            width: WIDTH,
+            cost: 30 + 2000 * ends,
+            on_error: OnError::Raise,
+        }
+        .run(context, outputs, || Ok(Vec::new()), work, |_, _, _, _| Ok(()))?;
         Ok(all.into_inner())
     }
 
-    fn answer_one(self, run: &Staircase, x: f64) -> Result<Option<[f64; 2]>> {
+    fn answer_one(self, run: &Staircase, x: f64, place: Place) -> Result<Option<[f64; 2]>> {
         let (draws, draw) = (run.draws(), |rank| run.order_statistic(rank));
         Ok(match self {
             _ if x.is_nan() => None,
-            Self::Sf => Some([(draws - run.up_to(x)) / draws; 2]),
-            Self::Cdf => Some([run.up_to(x) / draws; 2]),
-            Self::Pvalue => Some([(draws - run.surely_below(x) + 1.0) / (draws + 1.0); 2]),
+            Self::Sf => Some([(draws - run.up_to(place)) / draws; 2]),
+            Self::Cdf => Some([run.up_to(place) / draws; 2]),
+            Self::Pvalue => Some([(draws - run.surely_below(place) + 1.0) / (draws + 1.0); 2]),
             Self::Isf => expected(x, draws).map(|count| [draw(draws - count.floor()); 2]),
             Self::Ppf => expected(x, draws).map(|count| [draw(count.ceil()); 2]),
             Self::SfInterval(tail) => {
-                let [fewest, most] = run.up_to_bounds(x);
+                let [fewest, most] = run.up_to_bounds(place);
                 Some(probability_bounds([draws - most, draws - fewest], draws, tail)?)
             }
             Self::IsfInterval(tail) => interval_ranks(x, draws, tail)?.map(|ranks| ranks.map(draw)),

@@ -1,5 +1,7 @@
 //! Where the draws of a summary lie: in its bins, and within them as far as its sample tells.
 
+use std::hint::select_unpredictable;
+
 /// Two draws are as good as tied if they are closer than this share of their bin.
 const NEAR: f64 = 1.0 / 256.0;
 /// Ties are looked for in so many stretches of the sample.
@@ -70,9 +72,18 @@ impl Bins {
         }
     }
 
-    /// The first bin that reaches `x`.
-    pub fn find(&self, x: f64) -> usize {
-        self.highs.partition_point(|&high| high < x)
+    /// The first bin that reaches each `x`. The searches go in step, so that their waits overlap.
+    pub fn find<const N: usize>(&self, x: [f64; N]) -> [usize; N] {
+        let (mut found, mut left) = ([0; N], self.highs.len() + 1);
+        while left > 1 {
+            let half = left / 2;
+            for (index, x) in found.iter_mut().zip(x) {
+                *index =
+                    select_unpredictable(self.highs[*index + half - 1] < x, *index + half, *index);
+            }
+            left -= half;
+        }
+        found
     }
 
     /// The bin with the draw of this rank, from 1.
@@ -80,10 +91,10 @@ impl Bins {
         self.get(self.before.partition_point(|&before| before < rank) - 1)
     }
 
-    /// How many draws are at or below `x`, if each bin is evenly filled.
-    pub fn up_to(&self, x: f64) -> f64 {
-        let bin = self.get(self.highs.partition_point(|&high| high <= x));
-        bin.before + bin.share(x) * bin.count
+    /// How many draws are at or below `x`, if the bin that reaches it is evenly filled.
+    pub fn up_to(&self, index: usize, x: f64) -> f64 {
+        let bin = self.get(index);
+        bin.before + if bin.high == x { bin.count } else { bin.share(x) * bin.count }
     }
 
     /// A bin's count at the density of the bin before it, and at that of the bin after.

@@ -12,15 +12,24 @@ use crate::simd::*;
 /// Up to so many points are each compared with every draw; more are searched.
 const FEW_POINTS: usize = 32;
 
-/// Where a cell's keys are counted: at `offset + (key >> level)`, wrapping.
+/// Where a cell's keys are counted: at `offset + (key >> level)`, modulo 2^32.
 #[derive(Clone, Copy, PartialEq)]
 struct Route {
-    offset: u64,
+    offset: u32,
     level: u32,
 }
 
 /// Leads to the first two counts, which are kept full, so that every key overflows them.
 const NO_TABLE: Route = Route { offset: 0, level: 63 };
+
+/// What is known of each draw of a chunk. It is aligned, so that no vector straddles two lines.
+#[repr(C, align(64))]
+struct Scratch {
+    keys: [u64; CHUNK],
+    marks: [u32; CHUNK],
+    /// The draws whose count overflowed, and whether it was in a table.
+    spills: [(u16, bool); CHUNK],
+}
 
 /// Counts draws, but leaves it to the caller to note their numbers.
 pub struct Counter {
@@ -28,10 +37,14 @@ pub struct Counter {
     /// Counts modulo 2^16. A cell with few possible bins has a table here, with one for each.
     counts: Vec<u16>,
     routes: Vec<Route>,
-    tables: Vec<Range<usize>>,
+    /// The route for each of the locator's marks, or nothing if a route has changed since.
+    by_mark: Vec<Route>,
+    /// Each table's counts, and the number of its first bin.
+    tables: Vec<(Range<usize>, u64)>,
     /// The keys that wait for each cell without a table.
     loose: Vec<Vec<u64>>,
     sums: PowerSums,
+    scratch: Box<Scratch>,
 }
 
 impl Counter {
@@ -42,9 +55,15 @@ impl Counter {
             summary: like.emptied(),
             counts: vec![u16::MAX; 2],
             routes: vec![NO_TABLE; cells],
-            tables: vec![0..0; cells],
+            by_mark: Vec::new(),
+            tables: vec![(0..0, 0); cells],
             loose: vec![Vec::new(); cells],
             sums: PowerSums::new(like.grid.centre),
+            scratch: Box::new(Scratch {
+                keys: [0; CHUNK],
+                marks: [0; CHUNK],
+                spills: [(0, false); CHUNK],
+            }),
         };
         (0..cells).for_each(|cell| counter.deliver(cell));
         counter
@@ -53,19 +72,22 @@ impl Counter {
     /// Counts `values`, none of which is NaN.
     #[simd]
     pub fn add<S: Simd>(&mut self, simd: S, locator: &Locator, values: &[f64]) {
-        let (mut keys, mut marks, mut spills) = ([0; CHUNK], [0; CHUNK], [(0, false); CHUNK]);
         for chunk in values.chunks(CHUNK) {
             classify(chunk, &self.summary.points, &mut self.summary.point_counts);
-            let cells = locator.locate(chunk, &mut keys, &mut marks[..chunk.len()]);
-            let (routes, counts, mut spilled) = (&self.routes[..], &mut self.counts[..], 0);
+            let Scratch { keys, marks, spills } = &mut *self.scratch;
+            let cells = locator.locate(chunk, keys, &mut marks[..chunk.len()]);
+            if self.by_mark.is_empty() {
+                self.by_mark.extend(cells.iter().map(|&cell| self.routes[cell as usize]));
+            }
+            let (routes, counts, mut spilled) = (&self.by_mark[..], &mut self.counts[..], 0);
             self.sums.add(
                 simd,
                 chunk,
                 &mut self.summary.sums,
                 #[inline(always)]
                 |index| {
-                    let Route { offset, level } = routes[cells[marks[index] as usize] as usize];
-                    let place = offset.wrapping_add(keys[index] >> level) as usize;
+                    let Route { offset, level } = routes[marks[index] as usize];
+                    let place = offset.wrapping_add((keys[index] >> level) as u32) as usize;
                     counts[place] = counts[place].wrapping_add(1);
                     if counts[place] == 0 {
                         seldom();
@@ -75,8 +97,9 @@ impl Counter {
                     }
                 },
             );
-            for &(index, tabled) in &spills[..spilled] {
-                let index = usize::from(index);
+            for spill in 0..spilled {
+                let Scratch { keys, marks, spills } = &*self.scratch;
+                let (index, tabled) = (usize::from(spills[spill].0), spills[spill].1);
                 self.overflow(keys[index], cells[marks[index] as usize] as usize, tabled);
             }
         }
@@ -103,9 +126,10 @@ impl Counter {
         if let (Some((first, len)), NO_TABLE) = (few, self.routes[index]) {
             let start = self.counts.len();
             self.counts.resize(start + len as usize, 0);
-            self.tables[index] = start..self.counts.len();
+            self.tables[index] = (start..self.counts.len(), first);
             self.routes[index] =
-                Route { offset: (start as u64).wrapping_sub(first), level: cell.level };
+                Route { offset: (start as u32).wrapping_sub(first as u32), level: cell.level };
+            self.by_mark.clear();
         }
     }
 
@@ -113,14 +137,14 @@ impl Counter {
     pub fn counted(&mut self) -> &Summary {
         for index in 0..self.routes.len() {
             self.deliver(index);
-            let (Route { offset, level }, table) = (self.routes[index], self.tables[index].clone());
-            let mut bins = Vec::with_capacity(table.len());
-            for place in table {
-                let count = take(&mut self.counts[place]);
-                if count > 0 {
-                    bins.push(((place as u64).wrapping_sub(offset) << level, count.into()));
-                }
+            let (level, (table, first)) = (self.routes[index].level, self.tables[index].clone());
+            let (mut bins, mut occupied) = (vec![(0, 0); table.len()], 0);
+            // Whether a bin is empty is too random for a branch.
+            for (bin, count) in (first..).zip(&mut self.counts[table]) {
+                bins[occupied] = (bin << level, u64::from(*count));
+                occupied += usize::from(take(count) > 0);
             }
+            bins.truncate(occupied);
             if !bins.is_empty() {
                 self.summary.cells[index].insert(bins);
             }

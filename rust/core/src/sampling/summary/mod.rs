@@ -17,7 +17,7 @@ use cell::Cell;
 use grid::Grid;
 pub use parts::Parts;
 use ranges::Ranges;
-pub use staircase::Staircase;
+pub use staircase::{Place, Staircase};
 use sums::ExactSum;
 pub use tally::Tally;
 

@@ -20,6 +20,13 @@ pub struct Staircase {
     before_class: Vec<f64>,
 }
 
+/// A number, and the first bin that reaches it.
+#[derive(Debug, Clone, Copy)]
+pub struct Place {
+    x: f64,
+    index: usize,
+}
+
 fn sorted(values: &[f64]) -> Vec<f64> {
     let mut keys: Vec<_> = values.iter().map(|&value| key(value)).collect();
     keys.sort_unstable();
@@ -60,12 +67,18 @@ impl Staircase {
         self.draws
     }
 
-    fn refined(&self) -> &Bins {
+    /// The places of several numbers, which are quicker to find together.
+    pub fn locate<const N: usize>(&self, x: [f64; N]) -> [Place; N] {
+        let found = self.bins.find(x);
+        std::array::from_fn(|k| Place { x: x[k], index: found[k] })
+    }
+
+    fn refined(&self) -> Option<&Bins> {
         let refine = || {
             let lumpy = !self.sample.is_empty() && self.bins.is_lumpy();
             lumpy.then(|| self.bins.refined(&sorted(&self.sample)))
         };
-        self.refined.get_or_init(refine).as_ref().unwrap_or(&self.bins)
+        self.refined.get_or_init(refine).as_ref()
     }
 
     fn is_evenly_filled(&self) -> bool {
@@ -86,13 +99,15 @@ impl Staircase {
     }
 
     /// How many draws are at or below `x`.
-    pub fn up_to(&self, x: f64) -> f64 {
-        self.within_points(self.refined().up_to(x), x)
+    pub fn up_to(&self, Place { x, index }: Place) -> f64 {
+        let (bins, index) =
+            self.refined().map_or((&self.bins, index), |bins| (bins, bins.find([x])[0]));
+        self.within_points(bins.up_to(index, x), x)
     }
 
     /// Whole numbers about [`Staircase::up_to`]. They span a bin that holds a lump.
-    pub fn up_to_bounds(&self, x: f64) -> [f64; 2] {
-        let (index, estimate) = (self.bins.find(x), self.up_to(x));
+    pub fn up_to_bounds(&self, place: Place) -> [f64; 2] {
+        let (Place { x, index }, estimate) = (place, self.up_to(place));
         let bin = self.bins.get(index);
         let lumpy = !self.sample.is_empty() && bin.low <= x && self.bins.lump(index) > 0.0;
         let ends = if lumpy {
@@ -104,8 +119,7 @@ impl Staircase {
     }
 
     /// A lower bound on how many draws are below `x`.
-    pub fn surely_below(&self, x: f64) -> f64 {
-        let index = self.bins.find(x);
+    pub fn surely_below(&self, Place { x, index }: Place) -> f64 {
         let bin = self.bins.get(index);
         let (count, share, mut inside) = (bin.count, bin.share(x), 0.0);
         let error = ((bin.before + count) * (1.0 - bin.before / self.draws)).sqrt();
@@ -126,7 +140,7 @@ impl Staircase {
 
     /// The draw of this rank, where the smallest has rank 1.
     pub fn order_statistic(&self, rank: f64) -> f64 {
-        let bin = self.refined().holding(rank);
+        let bin = self.refined().unwrap_or(&self.bins).holding(rank);
         let share = (rank - bin.before - 0.5) / bin.count;
         let found =
             if bin.low < bin.high { bin.low + share * (bin.high - bin.low) } else { bin.low };
