@@ -93,6 +93,22 @@ def test_gaps_in_variables_outside_the_blocks_drop_no_rows():
         covara.independence_test(x, [[3], [0, 2]])
 
 
+@pytest.mark.parametrize("kind", [np.float64, np.float32])
+def test_paired_differences_are_constant_only_within_rounding(kind):
+    x = (normal(3, 40, 2) + np.array([0, 100])).astype(kind)
+    y = x + normal(3, 40, 2, seed=1).astype(kind) * (100 * 100 * np.finfo(kind).eps)
+    expected = covara.mean_test(x.astype(float) - y).statistic
+    assert_allclose(covara.two_sample_mean_test(x, y, paired=True).statistic, expected)
+    y[2, :, 0] = x[2, :, 0] + kind(0.1)
+    with pytest.raises(ValueError, match="column 0 of x - y at index 2 is constant"):
+        covara.two_sample_mean_test(x, y, paired=True)
+
+
+def test_the_group_with_too_few_rows_is_named():
+    with pytest.raises(ValueError, match=r"group 'b' has too few rows: 3, .* at least 4"):
+        covara.equal_covariance_test(normal(12, 3), by=list("aaaaaaaaabbb"))
+
+
 @pytest.mark.parametrize("library", [pd, pl])
 def test_text_outside_the_blocks_is_left_out(library):
     x = normal(20, 3)

@@ -27,6 +27,11 @@ class _Labels(NamedTuple):
     values: NDArray[Any]
     #: The order that a categorical column gives its labels.
     order: Sequence[Hashable] | None = None
+    #: Which of the `values` each row has, if those are only the distinct labels.
+    picks: NDArray[np.intp] | None = None
+
+    def of_row(self, row: int) -> Hashable:
+        return _plain(self.values[row if self.picks is None else self.picks[row]])
 
 
 def read_groups(
@@ -67,17 +72,17 @@ def _split(x: Any, by: Any, nan_policy: NanPolicy) -> list[Data]:
     omit = omits(nan_policy, rows)
     rows.require_finite(allow_nan=omit)
     codes: Any = None
-    for label, column, declared in columns:
-        if len(column) != n:
+    for label, column, declared, picks in columns:
+        if picks is None and len(column) != n:
             raise ValueError(f"{label} has {len(column)} labels, for {n} rows")
-        own = _codes(column, label, declared)
+        own = _codes(column, label, declared)[... if picks is None else picks]
         codes = own if codes is None else _codes(codes * (own.max() + 1) + own, label, None)
     sizes = np.bincount(codes)
     # Short integers are sorted by radix.
     order = codes.astype(np.min_scalar_type(len(sizes) - 1)).argsort(kind="stable")
     values, groups, start = _taken(rows.values, order), [], 0
     for size in filter(None, sizes.tolist()):
-        keys = [_plain(column.values[order[start]]) for column in columns]
+        keys = [column.of_row(order[start]) for column in columns]
         key = keys[0] if len(keys) == 1 else tuple(keys)
         members = values[..., start : (start := start + size), :]
         group = Rows(members, rows.names, f"group {key!r}", rows.epsilon)
@@ -168,7 +173,9 @@ def _series_labels(series: Any, label: str | None = None) -> _Labels:
 
 
 def _pandas_labels(series: Any, label: str) -> _Labels:
-    return _Labels(label, np.asarray(series.array), pandas_categories(series))
+    picks, distinct = series.array.factorize()
+    _require_present(picks < 0, label)
+    return _Labels(label, np.asarray(distinct), pandas_categories(series), picks)
 
 
 def _require_present(missing: Any, label: str) -> None:
