@@ -18,6 +18,7 @@ def long_stack(p: int) -> Any:
 FORMS: dict[str, tuple[list[int], int | None]] = {
     "Fortran": ([3, 11, 45], None),
     "float32": ([3, 11, 45], None),
+    "asymmetric": ([3, 11, 45, 181], None),
     "stack of 1": ([3, 23, 45, 181, 611], 1),
     "stack of 3": ([3, 23, 67], 3),
     "stack of 9": ([3, 23, 101], 9),
@@ -37,6 +38,8 @@ def in_every_form(
         @benchmark(f"{name}, {form}", sizes, AT_LEAST_EVEN)
         def build(p: int) -> Contest:
             cov = covariances(count, p) if count else long_stack(p)
+            if form == "asymmetric":  # By rounding, as after a general product or inverse.
+                cov *= 1 + np.triu(np.full((p, p), 2e-16))
             arrays = [LAYOUTS.get(form, np.asarray)(array) for array in arguments(cov)]
             tolerance = 1e-3 if form == "float32" else 1e-8
             return Contest(

@@ -39,7 +39,9 @@ ALL = DEFINITE | {
 }
 every_function = pytest.mark.parametrize("function", ALL.values(), ids=ALL)
 definite_functions = pytest.mark.parametrize("function", DEFINITE.values(), ids=DEFINITE)
-both_engines = pytest.mark.parametrize(("p", "batch"), [(2, (19,)), (5, (3, 7)), (90, (2,))])
+both_engines = pytest.mark.parametrize(
+    ("p", "batch"), [(2, (19,)), (5, (3, 7)), (17, (17,)), (90, (2,))]
+)
 
 
 def whole_numbers(p, batch):

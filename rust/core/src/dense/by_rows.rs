@@ -2,7 +2,7 @@
 //!
 //! There is so little arithmetic that moving larger matrices into lanes would be most of the time.
 
-use super::symmetry::symmetrize;
+use super::symmetry::symmetrize_blocks;
 use super::{Flags, Tolerance, suits_lanes};
 use crate::array::Stack;
 use crate::simd::*;
@@ -28,12 +28,13 @@ pub(super) fn symmetric_rows<'a>(
     let turned = stack.is_column_major().then(|| stack.clone().transposed());
     let (stack, p) = (turned.as_ref().unwrap_or(stack), stack.rows);
     let in_place = stack.as_slice(item);
-    if in_place.is_some_and(|values| is_symmetric(values, p, p)) {
-        return (in_place, 0);
+    if in_place.is_none() {
+        stack.read(item, out);
     }
-    stack.read(item, out);
-    let exact = in_place.is_none() && is_symmetric(out, p, p);
-    (None, if exact { 0 } else { symmetrize(out, p, scratch, tolerance, 0.0) })
+    match is_symmetric(in_place.unwrap_or(out), p, p) {
+        true => (in_place, 0),
+        false => (None, symmetrize_blocks(in_place, (out, p), scratch, tolerance)),
+    }
 }
 
 /// Sets each entry of `out` to `change(entry, row's factor, column's factor)`, where the entry is
@@ -85,7 +86,7 @@ pub(super) fn map_rows<S: Simd>(
 #[inline(always)]
 pub(super) fn multiply<S: Simd>(simd: S, matrix: &[f64], vector: &[f64], product: &mut [f64]) {
     let (p, zero) = (vector.len(), splat(simd, 0.0));
-    for top in (0..p.div_ceil(LANES)).map(|block| (block * LANES).min(p - LANES)) {
+    for top in (0..p.div_ceil(LANES)).map(|block| block_start(block, p)) {
         let mut sums = [zero; LANES];
         for left in (0..p.div_ceil(LANES)).map(|block| block * LANES) {
             // The last block overlaps its neighbour, whose entries then get no weight.

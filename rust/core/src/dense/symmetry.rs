@@ -26,7 +26,7 @@ pub(super) fn average<N: Number>(
 ) -> N {
     let allowed = allowance(upper, scale, tolerance.asymmetry);
     *flags |= allowed.at_least(floor).not_above((lower - upper).magnitude());
-    upper + (lower - upper) * 0.5
+    lower * 0.5 + upper * 0.5
 }
 
 /// Averages a matrix with its transpose, and flags it if it is not finite or not symmetric.
@@ -70,6 +70,40 @@ pub fn symmetrize<N: Number>(
         }
     }
     flags
+}
+
+/// [`symmetrize`] for one matrix, with parts of its rows in the lanes. It is read from `source`,
+/// which needs at least eight rows, or else from `entries` itself.
+pub(super) fn symmetrize_blocks(
+    source: Option<&[f64]>,
+    (entries, stride): (&mut [f64], usize),
+    scales: &mut [f64],
+    tolerance: Tolerance,
+) -> Flags {
+    let p = scales.len();
+    if p < LANES {
+        return symmetrize(entries, stride, scales, tolerance, 0.0);
+    }
+    (0..p).for_each(|i| scales[i] = source.unwrap_or(entries)[i * stride + i]);
+    let mut flags = 0;
+    with_simd!(simd => {
+        for scale in scales.iter_mut() {
+            *scale = scale.abs().sqrt();
+        }
+        for_blocks(p, 0..p, #[inline(always)] |row, column| {
+            let (from, zero) = (source.unwrap_or(entries), splat(simd, 0.0));
+            let across = Lanes::from_slice(simd, &scales[column..column + LANES]);
+            let mut means = block(simd, &from[row * stride + column..], stride);
+            let lower = transpose(block(simd, &from[column * stride + row..], stride));
+            unrolled!(k => {
+                let scale = across * scales[row + k];
+                means[k] = average([lower[k], means[k]], scale, tolerance, zero, &mut flags);
+            });
+            store_block(means, &mut entries[row * stride + column..], stride);
+            store_block(transpose(means), &mut entries[column * stride + row..], stride);
+        });
+    });
+    flags.min(1)
 }
 
 /// Fails on the first entry of matrix number `item` that is not finite.
@@ -144,8 +178,12 @@ pub(super) fn read_symmetric(
             values.chunks_mut(band * stride.max(1)).enumerate(),
             |(number, columns)| {
                 let rows = number * band..p.min((number + 1) * band);
-                if in_place.is_some_and(|all| !rows_are_symmetric(all, p, p, rows.clone())) {
+                let differs = |all| {
+                    !exact.load(Ordering::Relaxed) || !rows_are_symmetric(all, p, p, rows.clone())
+                };
+                if in_place.is_some_and(differs) {
                     exact.store(false, Ordering::Relaxed);
+                    return Ok(());
                 }
                 let mut staged = filled(if in_place.is_some() || in_order { 0 } else { p }, 0.0)?;
                 for j in rows {
@@ -180,6 +218,6 @@ pub(super) fn read_symmetric(
     copy(None)?;
     Ok(match in_place.is_none() && is_symmetric(values, p, stride) {
         true => 0,
-        false => symmetrize(values, stride, scratch, tolerance, 0.0),
+        false => symmetrize_blocks(None, (values, stride), scratch, tolerance),
     })
 }

@@ -23,9 +23,7 @@ pub use memory::{
     Twin, collected, filled, flatten, flatten_mut, populate, prefetch, require_room, reserve, zeros,
 };
 pub use shuffle::transpose;
-pub use square::{
-    BAND_OF_ROWS, block, is_symmetric, mirror_rows, mirror_upper, rows_are_symmetric,
-};
+pub use square::*;
 pub use transpose::{gather, gather_short, gather_with, scatter, scatter_all, scatter_every};
 
 /// The logical width. It is the same on every CPU, so streams and groupings are too.

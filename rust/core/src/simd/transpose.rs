@@ -24,7 +24,7 @@ pub fn gather<S: Simd>(simd: S, items: [&[u8]; LANES], entries: &mut [Lanes<S>])
 /// whether one number is left. That is so for every odd square, and it is cheaper on its own.
 #[inline(always)]
 fn blocks(len: usize) -> (impl Iterator<Item = usize>, bool) {
-    let starts = (0..(len + LANES - 2) / LANES).map(move |block| (block * LANES).min(len - LANES));
+    let starts = (0..(len + LANES - 2) / LANES).map(move |block| block_start(block, len));
     (starts, len % LANES == 1)
 }
 

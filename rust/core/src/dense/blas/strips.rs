@@ -49,9 +49,9 @@ pub(super) fn factorize<S: Simd>(simd: S, mut matrix: Columns) -> bool {
     for j in (odd..n).step_by(LANES) {
         let band = matrix.rb_mut().submatrix_mut(j, 0, n - j, j + LANES);
         let (mut rows, below) = band.split_at_row_mut(LANES);
-        let sums = products::<S, LANES, 1>(simd, &rows, 0, rows.rb().as_dyn_stride());
+        let rests = remainders::<S, LANES, 1>(simd, &rows, 0, rows.rb().as_dyn_stride());
         let mut columns = [splat(simd, 0.0); LANES];
-        unrolled!(c => columns[c] = load::<S, 1>(simd, &rows, 0, j + c)[0] - sums[c][0]);
+        unrolled!(c => columns[c] = rests[c][0]);
         if !factorize_corner(simd, &mut columns, LANES) {
             return false;
         }
@@ -105,21 +105,22 @@ fn finish_strip<S: Simd, const C: usize, const G: usize>(
     rows: MatRef<f64>,
     corner: &[[f64; C]; C],
 ) {
-    let (j, mut sums) = (rows.ncols() - C, products::<S, C, G>(simd, x, top, rows));
+    let (j, mut rests) = (rows.ncols() - C, remainders::<S, C, G>(simd, x, top, rows));
     unrolled!(c => if c < C {
-        let own = load::<S, G>(simd, x, top, j + c);
         for g in 0..G {
-            let mut rest = own[g] - sums[c][g];
-            unrolled!(k => if k < c { rest = sums[k][g].mul_add(corner[c][k], rest) });
-            sums[c][g] = rest * corner[c][c];
+            let mut rest = rests[c][g];
+            unrolled!(k => if k < c { rest = rests[k][g].mul_add(corner[c][k], rest) });
+            rests[c][g] = rest * corner[c][c];
         }
-        store_from(x, (top, finished), j + c, sums[c]);
+        store_from(x, (top, finished), j + c, rests[c]);
     });
 }
 
-/// `G` vectors of rows of `x` times the `C` `rows` of the factor, left of their corner.
+/// `G` vectors of rows of a band of `x`, less what the columns before it explain.
+///
+/// Subtracting term by term lets rounding errors shrink with the remainder, as a sum would not.
 #[inline(always)]
-fn products<S: Simd, const C: usize, const G: usize>(
+fn remainders<S: Simd, const C: usize, const G: usize>(
     simd: S,
     x: &Columns,
     top: usize,
@@ -128,6 +129,7 @@ fn products<S: Simd, const C: usize, const G: usize>(
     let (mut sums, depth) = ([[splat(simd, 0.0); G]; C], rows.ncols() - C);
     let (strip, rows) =
         (x.rb().submatrix(top, 0, G * LANES, depth), rows.submatrix(0, 0, C, depth));
+    unrolled!(c => if c < C { sums[c] = load(simd, x, top, depth + c) });
     // Narrow registers hold half of the sums at a time.
     let width = if is_wide::<S>() { LANES } else { LANES / 2 };
     unrolled!(first in 0 4 => if first < C && first.is_multiple_of(width) {
@@ -136,7 +138,7 @@ fn products<S: Simd, const C: usize, const G: usize>(
             unrolled!(c => if c < C && (first..first + width).contains(&c) {
                 for g in 0..G {
                     let vector = Lanes::from_slice(simd, &entries[g * LANES..][..LANES]);
-                    sums[c][g] = vector.mul_add(rows[(c, k)], sums[c][g]);
+                    sums[c][g] = (-vector).mul_add(rows[(c, k)], sums[c][g]);
                 }
             });
         }

@@ -1,0 +1,58 @@
+"""Finding the benchmarks, and timing them in this process."""
+
+import importlib
+import platform
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import threadpoolctl
+
+import covara
+from harness import BENCHMARKS, Benchmark, measure
+from report import Row, print_row
+
+
+def print_machine() -> None:
+    cpuinfo = Path("/proc/cpuinfo")
+    model = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
+    kernels = {
+        f"{library['internal_api']} {library['version']} {library.get('architecture', '')}"
+        for library in threadpoolctl.threadpool_info()
+        if library["user_api"] == "blas"
+    }
+    print(f"CPU: {model[1] if model else platform.processor()}")
+    print(f"covara: {covara.__version__}, {covara._core.runtime.instruction_set()}")
+    print(f"NumPy: {np.__version__}")
+    print(f"BLAS: {'; '.join(sorted(kernels))}")
+
+
+def all_benchmarks() -> list[Benchmark]:
+    for path in sorted((Path(__file__).parent / "cases").glob("*.py")):
+        importlib.import_module(f"cases.{path.stem}")
+    return BENCHMARKS
+
+
+def time_matching(
+    pattern: str, sizes: Sequence[int] | None, seconds: float, threads: int, simd: str | None
+) -> list[Row]:
+    chosen = [entry for entry in all_benchmarks() if re.search(pattern, entry.name)]
+    if not chosen:
+        raise SystemExit(f"no benchmark matches; they are {'; '.join(b.name for b in BENCHMARKS)}")
+    print_machine()
+    print(f"\n{'benchmark':44}{'size':>8}{'ratio':>9} {'target':12}time per item")
+    setting = (f", {simd}" if simd else "") + (f", {threads} threads each" if threads > 1 else "")
+    rows = []
+    for entry in chosen:
+        for size in sizes or entry.sizes:
+            contest = entry.build(size)
+            times = measure(contest, seconds)
+            peer, target = min(contest.peers, key=times.__getitem__), entry.target(size)
+            if target and setting:
+                # The targets are for one thread and the widest vectors.
+                target = min(target, 1)
+            row = {"name": entry.name + setting, "size": size, "peer": peer, "target": target}
+            rows.append(row | {"ratio": times[peer] / times["covara"], "nanoseconds": times})
+            print_row(rows[-1])
+    return rows
