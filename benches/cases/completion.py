@@ -226,9 +226,9 @@ def proportional_scaling(cov, cliques):
     return fitted
 
 
-@benchmark("complete.stack.cycle", [5, 12], {30: 8})
+@benchmark("complete.stack.cycle", [5, 12, 67], {30: 8} | AT_LEAST_EVEN)
 def stack_cycle(p):
-    graph, cov = ring(p), covariances(50_000 // p**2, p)
+    graph, cov = ring(p), covariances(max(9, 50_000 // p**2), p)
     peers = {"NumPy": lambda: proportional_scaling(cov, graph.edge_array)}
     return Contest(lambda: complete(cov, graph).cov, peers, close, len(cov))
 

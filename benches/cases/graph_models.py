@@ -175,7 +175,7 @@ def numpy_chain_logdet(x):
     return np.log(variances[0]) + np.log(variances[1:] - products**2 / variances[:-1]).sum()
 
 
-@benchmark("fit, long chain", [257, 20_001], AT_LEAST_EVEN)
+@benchmark("fit, long chain", [97, 20_001], AT_LEAST_EVEN)
 def long_chain(p):
     x, graph = series(200, p), Graph.banded(p, 1)
     return Contest(lambda: fit(x, graph).logdet, {"NumPy": lambda: numpy_chain_logdet(x)}, close)

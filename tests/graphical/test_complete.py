@@ -252,6 +252,8 @@ def test_empty_stacks():
         assert model.cov.shape == model.precision.shape == (0, 4, 4)
         assert model.rvs(3).shape == (3, 0, 4)
     assert complete(np.empty((0, 4, 4))).logdet.shape == (0,)
+    nothing = complete(sparse.csr_array((0, 0)))
+    assert nothing.cov.shape == (0, 0) and not nothing.logpdf(np.empty((9, 0))).any()
 
 
 def test_frames_are_matched_by_name():
@@ -387,8 +389,12 @@ def test_a_draw_is_the_same_alone_as_among_others(level):
                     draws = model.rvs(20, rng=1)
                     for i in 0, 5, 19:
                         assert np.array_equal(model.rvs(rng=1, start=i), draws[i])
+                    assert np.array_equal(model.rvs(2, rng=1, start=7), draws[7:9])
                 chain = complete(series.cov, series.graph)
                 np.testing.assert_allclose(series.rvs(9, rng=1), chain.rvs(9, rng=1), atol=1e-13)
+        series = AR1(0.6, 2, 5001)
+        for model in series, complete(series.sparse_precision):
+            assert np.array_equal(model.rvs(2, rng=1, start=7), model.rvs(9, rng=1)[7:])
     """
     run_python(code, COVARA_SIMD=level)
 
@@ -404,6 +410,13 @@ def test_distances_and_partial_correlations(count, batch):
     roots = np.sqrt(np.einsum("...ii->...i", precision))
     expected = 2 * np.eye(graph.p) - precision / roots[..., None] / roots[..., None, :]
     np.testing.assert_allclose(model.partial_correlation, expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("closed", [False, True])
+def test_a_stack_on_a_long_chain_or_ring(closed):
+    reference = (nx.cycle_graph if closed else nx.path_graph)(201)
+    cov = covariances(np.random.default_rng(1), 201, (9,), 10.0)
+    check(complete(cov, Graph.from_networkx(reference)), cov, mask_of(reference))
 
 
 @pytest.mark.parametrize("family", ["random chordal", "clique chain", "disconnected", "wheel"])

@@ -20,10 +20,10 @@ from .._arguments import (
 )
 from .._data import Data, Names, NanPolicy, read
 from .._data._parameters import batch_shape
-from .._errors import refusing_overflow
 from .._immutable import cached_property, read_only
 from ._graph import Graph
 from ._model import GraphModel
+from ._sparse import MAX_ENTRIES
 
 
 class AR1(GraphModel):
@@ -63,12 +63,12 @@ class AR1(GraphModel):
     def __init__(
         self, rho: ArrayLike, variance: ArrayLike, p: int, *, mean: ArrayLike = 0.0
     ) -> None:
-        p = integer(p, "p", minimum=1)
-        rho, variance = float_array(rho, "rho"), float_array(variance, "variance")
-        mean = float_array(mean, "mean")
+        p = integer(p, "p", minimum=1, maximum=MAX_ENTRIES)
+        rho, variance = _numbers(rho, "rho"), _numbers(variance, "variance")
+        mean = _numbers(mean, "mean")
         if batch := batch_shape(rho=rho.shape, variance=variance.shape, mean=mean.shape):
             rho, variance, mean = (np.broadcast_to(a, batch).copy() for a in (rho, variance, mean))
-        self._define(rho[()], variance[()], mean[()], p, None)
+        self._define(rho, variance, mean, p, None)
 
     def _define(
         self, rho: FloatArray, variance: FloatArray, level: FloatArray, p: int, names: Names
@@ -132,14 +132,8 @@ class AR1(GraphModel):
         rows = self._sampler[1]
         return read_only(np.concatenate([rows[..., :1], np.tile(rows[..., 1:], self.p - 1)], -1))
 
-    @refusing_overflow
     def _dense_cov(self) -> FloatArray:
-        p = self.p
-        by_lag = self.rho[..., None] ** np.arange(p) * (self.variance / self._share)[..., None]
-        line = np.concatenate([by_lag[..., :0:-1], by_lag], axis=-1)
-        # Each row is the one above, moved on by one place.
-        shape, strides = (*self.batch_shape, p, p), (*line.strides[:-1], -8, 8)
-        return np.ndarray(shape, float, line, 8 * (p - 1) if line.size else 0, strides).copy()
+        return _core.graph.ar1_covariance(np.asarray(self.rho), np.asarray(self.variance), self.p)
 
     @classmethod
     def fit(cls, x: Any, mean: float | None = 0.0, *, nan_policy: NanPolicy = "raise") -> AR1:
@@ -186,6 +180,11 @@ class AR1(GraphModel):
             return {"p": self.p, "batch_shape": self.batch_shape}
         mean = {"mean": self.mean[0]} if self.mean[0] else {}
         return {"rho": self.rho, "variance": self.variance, "p": self.p} | mean
+
+
+def _numbers(value: ArrayLike, name: str) -> Any:
+    """A float64 array, or a NumPy scalar in place of one without axes."""
+    return np.float64(value) if type(value) is float else float_array(value, name)[()]
 
 
 def _refuse(rho: FloatArray, variance: FloatArray, mean: FloatArray) -> None:

@@ -21,8 +21,11 @@ from ._model import GraphModel
 from ._nodes import abridged
 from ._sparse import Rows
 
-# From this many variables on, a sparse graph needs only its own entries of the sample covariance.
-_LEAST_SPARSE = 256
+
+def _by_entries(n: int, graph: Graph) -> bool:
+    """Whether to compute only the graph's own covariances. That takes a copy of the `n` rows."""
+    p = graph.p
+    return p >= 96 and 50 * graph.edge_count < p**2 and n * p <= max(2**22, 64 * p**2)
 
 
 class Sample:
@@ -34,8 +37,7 @@ class Sample:
         self.to_mle = (data.n - 1) / data.n
         self.columns: FloatArray | None = None
         self.mean: FloatArray
-        sparse = data.p >= _LEAST_SPARSE and 50 * graph.edge_count < data.p**2
-        if sparse and data.has_rows and not data.batch_shape:
+        if data.has_rows and not data.batch_shape and _by_entries(data.n, graph):
             self.columns, self.mean, variances = _core.graph.centre_variables(data.unchecked_rows)
             require_ordinary(data._rows(), variances)
             self.epsilon = max(2.0**-52, data.epsilon**2)

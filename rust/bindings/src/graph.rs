@@ -200,9 +200,9 @@ impl Pattern {
 pub mod graph {
     #[pymodule_export]
     use super::models::{
-        centre_variables, complete, complete_sparse, covariance, draw, factorize_precision,
-        fit_ar1, fit_covariance_graph, lasso, mean_products, precision, squared_distances,
-        whole_precision,
+        ar1_covariance, centre_variables, complete, complete_sparse, covariance, draw,
+        factorize_precision, fit_ar1, fit_covariance_graph, lasso, mean_products, precision,
+        squared_distances, whole_precision,
     };
     #[pymodule_export]
     use super::{Pattern, positions};

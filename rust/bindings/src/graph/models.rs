@@ -177,6 +177,19 @@ pub fn centre_variables<'py>(x: &Input<'py>) -> PyResult<[Any<'py>; 3]> {
 }
 
 #[pyfunction]
+pub fn ar1_covariance<'py>(
+    rho: &Input<'py>,
+    variance: &Input<'py>,
+    p: usize,
+) -> PyResult<Any<'py>> {
+    let rhos = view(rho, "rho")?.scalars().or_raise()?;
+    let variances = view(variance, "variance")?.scalars().or_raise()?;
+    fill_one((&rhos, &[rho]), &[p, p], None, |context, out| {
+        graph::ar1_covariance(context, (&rhos, &variances), p, out)
+    })
+}
+
+#[pyfunction]
 pub fn fit_ar1<'py>(
     x: &Input<'py>,
     cov: Option<&Input<'py>>,

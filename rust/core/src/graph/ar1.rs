@@ -1,13 +1,49 @@
-//! The stationary first-order autoregression of greatest exact likelihood.
+//! The stationary first-order autoregression: its covariance, and its fit by exact likelihood.
 
+use super::pattern::check_every;
 use crate::array::Stack;
 use crate::dense::{Groups, OnError, Outputs};
 use crate::error::require;
 use crate::simd::*;
-use crate::{Context, Error, Result};
+use crate::{Context, Error, Fault, Result};
 
 /// How many values of a series are read at once.
 const CHUNK: usize = 2048;
+
+/// The covariances of `p` values, for each of the `rhos` and the innovations' `variances`.
+pub fn ar1_covariance(
+    context: Context,
+    (rhos, variances): (&Stack, &Stack),
+    p: usize,
+    out: &mut [f64],
+) -> Result<()> {
+    require!(p > 0 && rhos.len() == variances.len(), "rho and variance do not fit together");
+    let groups =
+        Groups { count: rhos.len(), width: 1, cost: 20 + p * p / 4, on_error: OnError::Raise };
+    groups.run(
+        context,
+        Outputs { arrays: [out], sizes: [p * p] },
+        || filled(2 * p - 1, 0.0),
+        |by_lag, context, item, [out]| {
+            let rho = rhos.entry(item, 0, 0);
+            let mut entry = variances.entry(item, 0, 0) / ((1.0 - rho) * (1.0 + rho));
+            if entry.is_infinite() {
+                return Err(variances.error(item, Fault::Overflow));
+            }
+            for lag in 0..p {
+                (by_lag[p - 1 - lag], by_lag[p - 1 + lag]) = (entry, entry);
+                // Subnormal numbers are slow, and may never round to zero.
+                entry = if entry.is_normal() { entry * rho } else { 0.0 };
+            }
+            for (i, row) in out.chunks_exact_mut(p).enumerate() {
+                check_every(context, i)?;
+                row.copy_from_slice(&by_lag[p - 1 - i..][..p]);
+            }
+            Ok(0)
+        },
+        |_, _, _, _| Ok(()),
+    )
+}
 
 /// Fits each matrix of `series`, whose rows are independent. For a sample known by its moments,
 /// the one row is its mean and `covs` has its covariance with divisor n.
@@ -91,7 +127,7 @@ impl Sums {
         let mut rest = [0.0; 4];
         for row in 0..n {
             for start in (0..p - 1).step_by(CHUNK) {
-                super::pattern::check_every(context, step)?;
+                check_every(context, step)?;
                 step += 1;
                 let len = (p - start).min(CHUNK + 1);
                 let values = match whole {

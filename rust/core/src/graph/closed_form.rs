@@ -241,48 +241,48 @@ fn factorize_large(
     Ok(())
 }
 
-/// The largest clique that is worth a lane.
-pub(super) const LARGEST_IN_LANES: usize = 176;
+/// The numbers of some cliques, and their part of the factor.
+type Task<'a> = (std::ops::Range<usize>, &'a mut [f64]);
 
-/// The factor of one matrix, with its cliques across the lanes. Returns a bound on its Σ_ii Θ_ii.
-pub(super) fn factorize(
-    context: Context,
-    separators: &Separators,
-    known: &[f64],
-    mut factor: &mut [f64],
-) -> Result<f64> {
-    let layout = separators.layout;
-    // A task is a run of cliques, long enough for those of like size to share the lanes.
+/// Cuts the cliques into runs, long enough for those of like size to share the lanes.
+fn tasks<'a>(layout: &Elimination, mut factor: &'a mut [f64]) -> Vec<Task<'a>> {
     let (mut tasks, mut start, mut work) = (Vec::new(), 0, 0);
     for number in 0..layout.clique_count() {
         let clique = layout.clique(number);
         work += (clique.members.len() + 16).saturating_pow(3);
         let whole = (number + 1 - start).is_multiple_of(LANES);
-        let full = work > 1 << 25 && (whole || clique.members.len() > LARGEST_IN_LANES);
+        let full =
+            work > 1 << 25 && (whole || !suits_lanes(clique.members.len(), layout.clique_count()));
         if full || number + 1 == layout.clique_count() {
             let len = clique.slots.end - layout.clique(start).slots.start;
             tasks.push((start..number + 1, factor.split_off_mut(..len).expect("a slot each")));
             (start, work) = (number + 1, 0);
         }
     }
+    tasks
+}
+
+/// The factor of one matrix, with its cliques across the lanes. Returns a bound on its Σ_ii Θ_ii.
+pub(super) fn factorize(
+    context: Context,
+    separators: &Separators,
+    known: &[f64],
+    factor: &mut [f64],
+) -> Result<f64> {
+    let layout = separators.layout;
+    let tasks = tasks(layout, factor);
     // The threads share out the tasks, unless one clique is most of the work.
-    let cubes: f64 = tasks
-        .iter()
-        .map(|(numbers, _)| (layout.clique(numbers.end - 1).members.len() as f64).powi(3))
-        .sum();
-    let (outer, inner) =
-        match tasks.len() == 1 || (layout.largest_clique() as f64).powi(3) > 0.6 * cubes.max(1e8) {
-            true => (context.serial(), context),
-            false => (context, context.serial()),
-        };
-    let sizes = layout.cliques().map(|clique| clique.members.len());
-    let largest = match layout.largest_clique() {
-        size if suits_lanes(size, layout.clique_count().min(LANES)) => size,
-        _ => sizes
-            .filter(|&size| suits_lanes(size, layout.clique_count().min(LANES)))
-            .max()
-            .unwrap_or(0),
+    let last_size = |(numbers, _): &Task| layout.clique(numbers.end - 1).members.len() as f64;
+    let work: f64 = tasks.iter().map(|task| last_size(task).powi(3)).sum();
+    let lopsided = (layout.largest_clique() as f64).powi(3) > 0.6 * work.max(1e8);
+    let (outer, inner) = match tasks.len() == 1 || lopsided {
+        true => (context.serial(), context),
+        false => (context, context.serial()),
     };
+    let fits = |&size: &usize| suits_lanes(size, layout.clique_count());
+    let largest = Some(layout.largest_clique()).filter(fits).unwrap_or_else(|| {
+        layout.cliques().map(|clique| clique.members.len()).filter(fits).max().unwrap_or(0)
+    });
     with_simd!(simd => outer.fold(
         tasks.into_iter(),
         || Ok((Kernel::new(simd, largest)?, Vec::new(), Buffer::zeros(simd, triangle(largest))?, Default::default())),
@@ -294,7 +294,8 @@ pub(super) fn factorize(
             while let Some(&(size, last)) = rest.last() {
                 let near = rest.iter().rev().take(LANES).filter(|other| other.0 + 20 > size);
                 let count = near.count();
-                if size <= largest && suits_lanes(size, count) {
+                // The larger the cliques, the fewer lanes may be left idle.
+                if size <= largest.min(22 * count) {
                     let group;
                     (rest, group) = rest.split_at(rest.len().saturating_sub(LANES));
                     kernel.across_cliques(simd, (separators, group), known, (factor, offset), (staging, rows));

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use super::closed_form::{self, Kernel, LARGEST_IN_LANES};
+use super::closed_form::{self, Kernel};
 use super::entries::{Placement, Reader, pick};
 use super::fronts::Separators;
 use super::sweeps::{self, Sweeps};
@@ -88,10 +88,12 @@ pub fn complete(
     let in_lanes = partial.len() >= 3
         && match problem.chordal {
             true => {
-                graph.nodes() <= LARGEST_IN_LANES
+                // Only matrices that lie in place can be read in part.
+                let in_part = partial.as_slice(0).is_some() && slots <= 1 << 14;
+                graph.nodes() <= if in_part { 512 } else { 176 }
                     && suits_lanes(layout.largest_clique(), partial.len())
             }
-            false => graph.nodes() <= sweeps::MOST_NODES,
+            false => sweeps::budget(graph, partial.len()) > 0,
         };
     let passes = if problem.chordal { 1 } else { 30 };
     let groups = Groups {
@@ -224,7 +226,9 @@ impl<S: Simd> Group<S> {
         Ok(Self {
             reader: Reader::new(simd, context, problem.placement, partial)?,
             kernel: Kernel::new(simd, layout.largest_clique())?,
-            sweeps: (!problem.chordal).then(|| Sweeps::new(simd, graph)).transpose()?,
+            sweeps: (!problem.chordal)
+                .then(|| Sweeps::new(simd, graph, sweeps::budget(graph, partial.len())))
+                .transpose()?,
             known: Buffer::zeros(simd, layout.slot_count())?,
             factor: Buffer::zeros(simd, layout.slot_count())?,
         })
@@ -245,13 +249,7 @@ impl<S: Simd> Group<S> {
         let mut change = splat(simd, 0.0);
         if let Some(sweeps) = &mut self.sweeps {
             let unsettled;
-            (change, unsettled) = sweeps.fill(
-                simd,
-                context,
-                (graph, layout),
-                sweeps::MOST_SWEEPS,
-                &mut self.known,
-            )?;
+            (change, unsettled) = sweeps.fill(simd, context, (graph, layout), &mut self.known)?;
             flags |= unsettled;
         }
         Number::write(&self.known, known);

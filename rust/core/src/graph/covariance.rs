@@ -22,7 +22,7 @@ pub fn covariance(
     out: &mut [f64],
 ) -> Result<()> {
     let (layout, p) = (graph.layout(context)?, graph.nodes());
-    let in_lanes = factors.len() >= 3 && p <= 8 + 6 * factors.len().min(LANES);
+    let in_lanes = factors.len() >= 3 && p + 10 <= 12 * factors.len().min(LANES);
     let (slots, groups) = (layout.slot_count(), groups(layout, factors, p * p, in_lanes)?);
     require!(
         known.len() == factors.len() && known.rows == slots,

@@ -25,7 +25,7 @@ pub fn squared_distances(
         "the points do not fit the graph"
     );
     let stacks = [factors, means, points];
-    if points.len() < 6 || p > MOST_IN_LANES {
+    if points.len() < 6 || !(1..=MOST_IN_LANES).contains(&p) {
         return in_groups(0.0, context, layout, stacks, out);
     }
     with_simd!(simd => in_groups(Twin([splat(simd, 0.0); 2]), context, layout, stacks, out))

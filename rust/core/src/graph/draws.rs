@@ -8,15 +8,15 @@ use super::{Elimination, Graph};
 use crate::array::Stack;
 use crate::dense::Number;
 use crate::error::require;
-use crate::random::Stream;
+use crate::random::{NORMALS_AT_ONCE, Stream};
 use crate::sampling::{Span, draw_in_blocks};
 use crate::simd::*;
 use crate::{Context, Result, Seed};
 
 /// Fills `out` with the draws from number `start` on. A draw is one vector from each model.
 ///
-/// Eight draws are made at once, unless only one is wanted. Without a `graph` the models are
-/// stationary chains, whose factors are given as far as their second row, which repeats.
+/// Without a `graph` the models are stationary chains, whose factors are given as far as their
+/// second row, which repeats.
 pub fn draw(
     context: Context,
     graph: Option<&Graph>,
@@ -33,7 +33,8 @@ pub fn draw(
     );
     let slots = if layout.is_some() { factors.rows } else { 2 * p - 1 };
     let block_draws = LANES * (4096 / (models * slots).max(1)).max(1);
-    let alone = out.len() == models * p;
+    // Eight draws are made at once, unless most would be wasted or they would take much memory.
+    let alone = out.len() <= 2 * models * p || p > 1 << 18;
     with_simd!(simd => draw_in_blocks(
         context,
         (block_draws, models * p),
@@ -52,9 +53,15 @@ pub fn draw(
                     check_every(context, model)?;
                     let parts = (layout, factors.get(model)?, means.get(model)?);
                     if alone {
-                        // Draws before the wanted one only move the stream on.
-                        stream.fill_normal_of_lane(skip % LANES, staging);
-                        transform_one(simd, parts, staging, &mut out[model * p..][..p]);
+                        let before = stream;
+                        for draw in wanted.clone() {
+                            stream = before;
+                            let out = &mut out[((draw - skip) * models + model) * p..][..p];
+                            one_draw(simd, context, (&mut stream, draw % LANES), parts, staging, out)?;
+                        }
+                        if wanted.is_empty() {
+                            stream.fill_normal_of_lane(0, staging);
+                        }
                         continue;
                     }
                     let (normals, values) = lanes.split_at_mut(p);
@@ -82,6 +89,7 @@ type Parts<'a> = (Option<&'a Elimination>, &'a [f64], &'a [f64]);
 fn transform_eight<S: Simd>(_: S, parts: Parts, normals: &mut [Lanes<S>], out: &mut [Lanes<S>]) {
     transform(
         parts,
+        0,
         normals,
         out,
         #[inline(always)]
@@ -89,38 +97,61 @@ fn transform_eight<S: Simd>(_: S, parts: Parts, normals: &mut [Lanes<S>], out: &
     );
 }
 
+/// The draw that one `lane` of the stream gives. `normals` is scratch.
 #[simd]
-fn transform_one<S: Simd>(simd: S, parts: Parts, normals: &mut [f64], out: &mut [f64]) {
-    // A vector operation rounds as the lanes do, so the draw is the same alone as among others.
-    transform(
-        parts,
-        normals,
-        out,
-        #[inline(always)]
-        |value, weight, sum| f64x2::splat(simd, value).mul_add(weight, sum)[0],
-    );
+fn one_draw<S: Simd>(
+    simd: S,
+    context: Context,
+    (stream, lane): (&mut Stream<S>, usize),
+    parts: Parts,
+    normals: &mut [f64],
+    out: &mut [f64],
+) -> Result<()> {
+    const STEP: usize = 32 * NORMALS_AT_ONCE;
+    for start in (0..out.len()).step_by(STEP) {
+        check_every(context, start / STEP)?;
+        let end = out.len().min(start + STEP);
+        stream.fill_normal_of_lane(lane, &mut normals[start..end]);
+        // A vector operation rounds as the lanes do, so the draw is the same alone as among others.
+        transform(
+            parts,
+            start,
+            &mut normals[..end],
+            out,
+            #[inline(always)]
+            |value, weight, sum| f64x2::splat(simd, value).mul_add(weight, sum)[0],
+        );
+    }
+    Ok(())
 }
 
-/// Solves U x = z for the normals z in `solved`, and sets `out` to x plus the mean, by node.
+/// Solves U x = z for the normals z in `solved`, from position `start` on, and sets `out` to x plus
+/// the mean, by node.
 #[inline(always)]
 fn transform<N: Number>(
     (layout, factor, mean): Parts,
+    start: usize,
     solved: &mut [N],
     out: &mut [N],
     mul_add: impl Fn(N, f64, N) -> N,
 ) {
     let Some(layout) = layout else {
-        let (mut value, weight, scale) =
-            (solved[0] * factor[0].recip(), -factor[1], factor[2].recip());
-        out[0] = value + mean[0];
-        for ((out, &normal), &mean) in out.iter_mut().zip(&*solved).zip(mean).skip(1) {
-            value = mul_add(value, weight, normal) * scale;
-            *out = value + mean;
+        if start == 0 {
+            solved[0] = solved[0] * factor[0].recip();
+            out[0] = solved[0] + mean[0];
+        }
+        let (start, weight, scale) = (start.max(1), -factor[1], factor[2].recip());
+        let mut value = solved[start - 1];
+        for ((solved, out), &mean) in
+            solved[start..].iter_mut().zip(&mut out[start..]).zip(&mean[start..])
+        {
+            value = mul_add(value, weight, *solved) * scale;
+            (*solved, *out) = (value, value + mean);
         }
         return;
     };
     let lower = layout.lower();
-    for (position, &node) in layout.order.iter().enumerate() {
+    for (position, &node) in (start..).zip(&layout.order[start..solved.len()]) {
         let (slots, mut sum) =
             (lower.range(position).start..layout.diagonal(position), solved[position]);
         for (&entry, &column) in factor[slots.clone()].iter().zip(&lower.columns[slots.clone()]) {

@@ -57,6 +57,17 @@ pub(super) enum Analysis {
 }
 
 impl Elimination {
+    fn new(order: Vec<u32>, slots: Vec<u32>, starts: Vec<u32>, columns: Vec<u32>) -> Result<Self> {
+        let (nodes, size) =
+            (order.len() as u32, |k: u32| starts[k as usize + 1] - starts[k as usize]);
+        // A row that is longer than the one before only extends that one's clique.
+        let is_first = |&k: &u32| k == 0 || size(k) <= size(k - 1);
+        let firsts = collected((0..nodes).filter(is_first).chain([nodes]))?;
+        let largest_clique = (0..nodes).map(size).max().unwrap_or(0) as usize;
+        let (masks, sources) = Default::default();
+        Ok(Self { order, slots, starts, columns, firsts, largest_clique, masks, sources })
+    }
+
     /// Each position's earlier neighbours and itself, as positions.
     #[inline(always)]
     pub fn lower(&self) -> Rows<'_> {
@@ -219,9 +230,6 @@ pub(super) fn analyse(context: Context, rows: Rows) -> Result<Analysis> {
         starts[visit.position as usize] = visit.weight + 1;
         parents[visit.position as usize] = visit.parent.min(visit.position);
     }
-    let is_first = |&k: &u32| k == 0 || starts[k as usize] <= starts[k as usize - 1];
-    let firsts = collected((0..nodes as u32).filter(is_first).chain([nodes as u32]))?;
-    let largest_clique = starts.iter().copied().max().unwrap_or(0) as usize;
     let mut columns = filled(accumulate(&mut starts)?, 0)?;
     let mut slots = filled(rows.columns.len(), 0)?;
     let mut next = copied(&starts)?;
@@ -270,17 +278,7 @@ pub(super) fn analyse(context: Context, rows: Rows) -> Result<Analysis> {
         order.truncate(broken + 1);
         return Ok(Analysis::Broken(order));
     }
-    let (masks, sources) = Default::default();
-    Ok(Analysis::Chordal(Elimination {
-        order,
-        slots,
-        starts,
-        columns,
-        firsts,
-        largest_clique,
-        masks,
-        sources,
-    }))
+    Ok(Analysis::Chordal(Elimination::new(order, slots, starts, columns)?))
 }
 
 /// What [`analyse`] would find for a band, which it searches in its own order.
@@ -300,18 +298,5 @@ fn analyse_band(rows: Rows, width: usize) -> Result<Analysis> {
             columns[*slot as usize] = node.min(other);
         }
     }
-    let largest_clique = nodes.min(width + 1);
-    let mut firsts = filled(if nodes == 0 { 1 } else { nodes - width + 1 }, 0)?;
-    firsts[1..].iter_mut().zip(width as u32 + 1..).for_each(|(first, position)| *first = position);
-    let (masks, sources) = Default::default();
-    Ok(Analysis::Chordal(Elimination {
-        order,
-        slots,
-        starts,
-        columns,
-        firsts,
-        largest_clique,
-        masks,
-        sources,
-    }))
+    Ok(Analysis::Chordal(Elimination::new(order, slots, starts, columns)?))
 }

@@ -132,10 +132,9 @@ impl<'a> Placement<'a> {
     fn place_exactly(self, context: Context, values: &[f64], known: &mut [f64]) -> Result<bool> {
         let (layout, sources, mut differences) = (self.layout, self.sources(context)?, 0);
         // Within the cache, one run over all the slots is quicker than one for each row.
-        let runs = if values.len() > 1 << 17 { layout.order.len() } else { 1 };
+        let runs = if values.len() > 1 << 17 { layout.order.len() } else { values.len().min(1) };
         for position in 0..runs {
             check_every(context, position)?;
-            // A row's mirror images lie in the rows of its clique, which have been fetched by now.
             self.graph
                 .rows()
                 .upcoming(&layout.order[..runs], position, |entry| prefetch(values, entry));

@@ -21,7 +21,7 @@ mod sample;
 mod sweeps;
 mod triangulate;
 
-pub use ar1::fit_ar1;
+pub use ar1::{ar1_covariance, fit_ar1};
 pub use complete::{Completions, Obstacle, complete, complete_sparse};
 pub use covariance::covariance;
 pub use covariance_graph::fit_covariance_graph;

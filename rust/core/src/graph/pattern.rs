@@ -57,9 +57,9 @@ impl<'a> Rows<'a> {
     /// soon. In a shuffled graph each row would otherwise be a wait for memory.
     #[inline(always)]
     pub(super) fn upcoming(self, order: &[u32], position: usize, fetch: impl Fn(usize)) {
-        if let Some(&distant) = order.get(position + 24) {
+        if let Some(&distant) = order.get(position + 40) {
             prefetch(self.starts, distant as usize);
-            let Range { start, end } = self.range(order[position + 12] as usize);
+            let Range { start, end } = self.range(order[position + 24] as usize);
             let mut entry = start;
             while entry < end.min(start + 128) {
                 fetch(entry);

@@ -9,33 +9,39 @@ use crate::dense::{Flags, Number};
 use crate::simd::*;
 use crate::{Context, Result};
 
-/// The most nodes for which this beats Newton's method.
-pub(super) const MOST_NODES: usize = 64;
-pub(super) const MOST_SWEEPS: usize = 300;
+const MOST_SWEEPS: usize = 300;
 /// The last change allowed in a correlation, over the least share of variance that a variable keeps.
 const TOLERANCE: f64 = 1e-12;
 
-/// [`Sweeps::fill`] for one matrix, for no longer than a part of what Newton's method would take.
-/// Returns the last change if that was enough, and otherwise leaves `known` as it was.
+/// How many sweeps to spend on a stack of `count` matrices, which is a part of the time that
+/// Newton's method would take. Zero if that is too few to be of use.
+pub(super) fn budget(graph: &Graph, count: usize) -> usize {
+    let p = graph.nodes();
+    if p > 256 {
+        return 0;
+    } else if p <= 64 && count > 1 {
+        return MOST_SWEEPS;
+    }
+    let degrees = (0..p).map(|node| graph.rows().row(node).len());
+    let nanoseconds: usize = degrees.map(|degree| degree.pow(3) / 12 + (p + 40) * degree / 2).sum();
+    let sweeps = 2000 * count.min(LANES) * (p + graph.edge_count()) / nanoseconds;
+    if sweeps < 12 { 0 } else { sweeps.min(MOST_SWEEPS) }
+}
+
+/// [`Sweeps::fill`] for one matrix. Returns the last change if it converged, and otherwise leaves
+/// `known` as it was.
 pub(super) fn fill_one(
     context: Context,
     (graph, layout): (&Graph, &Elimination),
     known: &mut [f64],
 ) -> Result<Option<f64>> {
-    let p = graph.nodes();
-    if p > MOST_NODES {
-        return Ok(None);
-    }
-    let degrees = (0..p).map(|node| graph.rows().row(node).len());
-    let nanoseconds =
-        degrees.map(|degree| degree.pow(3) / 12 + (p + 40) * degree / 2).sum::<usize>();
-    let most = (2000 * (p + graph.edge_count()) / nanoseconds).min(MOST_SWEEPS);
-    if most < 12 {
+    let most = budget(graph, 1);
+    if most == 0 {
         return Ok(None);
     }
     with_simd!(simd => {
         let mut lanes = collected(known.iter().map(|&entry| splat(simd, entry)))?;
-        let (change, unsettled) = Sweeps::new(simd, graph)?.fill(simd, context, (graph, layout), most, &mut lanes)?;
+        let (change, unsettled) = Sweeps::new(simd, graph, most)?.fill(simd, context, (graph, layout), &mut lanes)?;
         if unsettled != 0 {
             return Ok(None);
         }
@@ -53,10 +59,11 @@ pub(super) struct Sweeps<S: Simd> {
     triangle: Vec<Lanes<S>>,
     coefficients: Vec<Lanes<S>>,
     neighbours: Vec<usize>,
+    most_sweeps: usize,
 }
 
 impl<S: Simd> Sweeps<S> {
-    pub fn new(simd: S, graph: &Graph) -> Result<Self> {
+    pub fn new(simd: S, graph: &Graph, most_sweeps: usize) -> Result<Self> {
         let (p, lanes) = (graph.nodes(), |len| filled(len, splat(simd, 0.0)));
         Ok(Self {
             correlations: lanes(p * p)?,
@@ -65,6 +72,7 @@ impl<S: Simd> Sweeps<S> {
             triangle: lanes(triangle(p))?,
             coefficients: lanes(p)?,
             neighbours: Vec::new(),
+            most_sweeps,
         })
     }
 
@@ -76,7 +84,6 @@ impl<S: Simd> Sweeps<S> {
         simd: S,
         context: Context,
         (graph, layout): (&Graph, &Elimination),
-        most_sweeps: usize,
         known: &mut [Lanes<S>],
     ) -> Result<(Lanes<S>, Flags)> {
         let (p, rows, zero) = (graph.nodes(), graph.rows(), splat(simd, 0.0));
@@ -92,8 +99,8 @@ impl<S: Simd> Sweeps<S> {
             }
         }
         let (mut change, mut unsettled, mut least_share) = (zero, Flags::MAX, 0.5);
-        for sweep in 0..most_sweeps {
-            if sweep % 16 == 15 {
+        for sweep in 0..self.most_sweeps {
+            if sweep % 16 == 15 || p > 64 {
                 context.check()?;
             }
             let mut least = zero + 1.0;
