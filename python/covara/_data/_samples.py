@@ -106,6 +106,10 @@ class Data:
                 return cov, default_rtol(self.p, EPS)
         return self.moments.cov, self.moments.rtol
 
+    def mean(self) -> FloatArray:
+        """That of `moments`, without building them if `cov_and_rtol` has done without."""
+        return self._sums[0][0] if self._sums and self._sums[1] else self.moments.mean
+
     def scratch_cov(self) -> FloatArray:
         """A new array of the covariance, in C order, which the caller may overwrite."""
         if "moments" in vars(self) or not self.has_rows:

@@ -55,8 +55,7 @@ def mean_test(
     """
     wanted, data = plan(method, draws, rng), read(x, "x", nan_policy)
     point, hypothesis = hypothesized_mean(mean, data)
-    gap = data.moments.mean if point is None else data.moments.mean_minus(point)
-    return _one_sample("one-sample", hypothesis, data, gap, cov, wanted)
+    return _one_sample("one-sample", hypothesis, data, point, cov, wanted)
 
 
 def hypothesized_mean(mean: ArrayLike, data: Data) -> tuple[RealArray | None, str]:
@@ -117,7 +116,7 @@ def two_sample_mean_test(
             raise TypeError("by does not say which rows are paired; pass x and y, row for row")
         data = _differences(x, y, nan_policy, varying=cov is None)
         hypothesis = "the mean of the paired differences is 0"
-        return _one_sample("paired", hypothesis, data, data.moments.mean, cov, wanted)
+        return _one_sample("paired", hypothesis, data, None, cov, wanted)
 
     groups = read_groups([x] if y is None else [x, y], by, nan_policy, ("x", "y"))
     if len(groups) != 2:
@@ -170,15 +169,19 @@ def _differences(x: Any, y: Any, nan_policy: NanPolicy, varying: bool) -> Data:
     return data
 
 
+def _squared_distance(cov: FloatArray, gap: FloatArray, rtol: float) -> FloatArray:
+    """`linalg.squared_mahalanobis`, for arguments that need no checks."""
+    return _core.linalg.squared_mahalanobis(cov, gap, (False, rtol), None)[()]
+
+
 def _one_sample(
-    design: str, hypothesis: str, data: Data, gap: FloatArray, cov: Any, wanted: Plan
+    design: str, hypothesis: str, data: Data, point: RealArray | None, cov: Any, wanted: Plan
 ) -> MeanTestResult:
-    means = data.moments.mean, gap
-    if cov is not None:
+    spread, estimate = spread_of(data) if cov is None else None, data.mean()
+    means = estimate, estimate if point is None else data.moments.mean_minus(point)
+    if spread is None:
         return _known(design, hypothesis, [data], means, cov, 1 / data.n, wanted)
-    return _hotelling(
-        design, hypothesis, [data], means, (spread_of(data), data.n - 1), 1 / data.n, wanted
-    )
+    return _hotelling(design, hypothesis, [data], means, (spread, data.n - 1), 1 / data.n, wanted)
 
 
 def _known(
@@ -230,7 +233,7 @@ def _hotelling(
 ) -> MeanTestResult:
     """As `_known`, with an estimated covariance and its degrees of freedom."""
     (estimate, gap), (spread, df) = means, within
-    statistic = spread.apply(linalg.squared_mahalanobis, gap) / weight
+    statistic = spread.apply(_squared_distance, gap) / weight
     calibration = gaussian(law_of(nulls.HotellingT2, samples[0].p, df), statistic, wanted)
     return MeanTestResult(
         f"Hotelling's {design} test",
@@ -251,7 +254,7 @@ def _behrens_fisher(
     for group in groups:
         require_rows(group, group.p + 1)
     spread = combined(groups, [1 / group.n for group in groups])
-    statistic = spread.apply(linalg.squared_mahalanobis, gap)
+    statistic = spread.apply(_squared_distance, gap)
     samples = [(group.n, group.moments.cov) for group in groups]
     law = partial(_krishnamoorthy_yu, spread, samples)
     calibration: Calibration
