@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cases.components import factor_data, numpy_pca, tables
-from covara import spectral
+from covara import nulls, spectral
 from harness import AT_LEAST_EVEN, Contest, benchmark, close
 
 #: For p variables, the number of samples and of rows in each.
@@ -28,6 +28,17 @@ def scores(p: int) -> Contest:
         return ((np.asarray_chkfinite(x) - mean) @ result.vectors).swapaxes(0, -2)
 
     return Contest(partial(result.scores, points), {"NumPy": numpy}, close)
+
+
+@benchmark("PCA.scores, one point for each", [3, 10, 45], AT_LEAST_EVEN)
+def paired_scores(p: int) -> Contest:
+    x = tables(10_000 // p, 2 * p, p)
+    result, points = spectral.pca(x, max(p // 3, 2)), x[:, 0].copy()
+
+    def numpy() -> Any:
+        return ((np.asarray_chkfinite(points) - result.mean)[:, None] @ result.vectors)[:, 0]
+
+    return Contest(partial(result.scores, points), {"NumPy": numpy}, close, len(x))
 
 
 @benchmark("PCA.reconstruct", list(SHAPES), AT_LEAST_EVEN)
@@ -86,14 +97,18 @@ def by_criterion(x: Any, values: Any, price: Callable[[int], float]) -> int:
     return np.argmin(n * spiked_logdets(values)[0] + price(n) * (p * k - k * (k - 1) / 2))
 
 
-def by_test(x: Any, values: Any) -> int:
-    """With Bartlett's χ², where ours is exact."""
+def by_test(x: Any, values: Any, exact: bool = True) -> int:
+    """No peer has the exact laws, so these are ours. The alternative is Bartlett's χ²."""
     from scipy.special import chdtrc
 
     (n, p), k = x.shape, np.arange(len(values) - 1)
     left, statistics = p - k, spiked_logdets(values)[0][:-1] - np.log(values).sum()
-    factors = n - 1 - k - (2 * left**2 + left + 2) / (6 * left)
-    pvalues = chdtrc(left * (left + 1) / 2 - 1, factors * statistics)
+    if exact:
+        laws = (nulls.Sphericity(p - j, n - 1 - j) for j in range(p - 1))
+        pvalues = np.array([law.sf(value) for law, value in zip(laws, statistics, strict=True)])
+    else:
+        factors = n - 1 - k - (2 * left**2 + left + 2) / (6 * left)
+        pvalues = chdtrc(left * (left + 1) / 2 - 1, factors * statistics)
     order = np.argsort(pvalues)
     pvalues[order] = np.maximum.accumulate(pvalues[order] * (p - 1 - k))
     return np.logical_and.accumulate(pvalues <= 0.05).sum()
@@ -136,6 +151,7 @@ def choose_k(method: str, p: int) -> Contest:
         lambda: spectral.pca(x).choose_k(method, rng=0).k,
         {"NumPy": lambda: CHOICES[method](x, numpy_pca(x)[0])},
         close,
+        shown={"χ²": (lambda: by_test(x, numpy_pca(x)[0], False), 1)} if method == "test" else {},
     )
 
 

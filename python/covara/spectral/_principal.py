@@ -12,7 +12,7 @@ from .._data import Data
 from .._data._moments import require_ordinary
 
 # With so few variables, the covariance is the quickest route whatever the number of rows.
-_FEW_VARIABLES = 32
+_FEW_ALONE, _FEW_IN_STACKS = 24, 32
 # From here on, iterating for a few components can be quicker than forming the covariance.
 _MANY_VARIABLES = 512
 
@@ -44,7 +44,7 @@ def component_count(data: Data) -> int:
 
 def principal_axes(data: Data, k: int, standardize: bool) -> Axes:
     """The first `k` components of each sample."""
-    wide = data.p > max(data.n, _FEW_VARIABLES)
+    wide = data.p > data.n and data.p > (_FEW_IN_STACKS if data.batch_shape else _FEW_ALONE)
     if data.has_rows and (wide or data.p >= max(_MANY_VARIABLES, 16 * k)):
         return _from_rows(data, k, standardize, wide)
     moments = data.moments

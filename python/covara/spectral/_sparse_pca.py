@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import EPS, FloatArray, at_index, finite_array
+from .._arguments import FloatArray, at_index, finite_array, first_index
 from .._data import Data, NanPolicy
 from ._components import Components, wanted_count
 from ._input import read_or_population
@@ -34,13 +34,16 @@ class SparsePCA(Components):
         total = axes.total * self._factor
         # Fᵀ F is the covariance over its trace.
         factor = axes.vectors.mT * np.sqrt(axes.values / axes.total[..., None])[..., None]
-        rows = np.empty((*data.batch_shape, len(penalty), data.p))
-        for index in np.ndindex(data.batch_shape):
-            with np.errstate(over="ignore"):
-                # From 2 on, a penalty leaves one variable in each component whatever its size.
-                shares = np.minimum(penalty / total[index], 1e3)
-            rows[index] = _deflate(np.array(factor[index], order="C"), shares, index)
-        vectors = rows.mT * _core.components.leading_signs(rows)[..., None, :] + 0.0
+        with np.errstate(over="ignore"):
+            # From 2 on, a penalty leaves one variable in each component whatever its size.
+            shares = np.minimum(penalty / total[..., None], 1e3)
+        vectors = _core.components.sparse_components(factor, shares).mT
+        if not (found := vectors.any(axis=-2)).all():
+            *index, count = first_index(~found)
+            raise ValueError(
+                f"x{at_index(tuple(index))} has no variance left after {count} components; "
+                f"lower k to {count}"
+            )
         scores = factor @ vectors
         self._set(
             k=len(penalty),
@@ -53,29 +56,6 @@ class SparsePCA(Components):
 
     def _synthesis(self, k: int) -> FloatArray:
         return np.asarray(np.linalg.pinv(self.vectors[..., :k]), np.float64)
-
-
-def _deflate(factor: FloatArray, penalties: FloatArray, index: tuple[int, ...]) -> FloatArray:
-    """One component after another, each projected out of `factor` before the next is sought."""
-    found = np.empty((len(penalties), factor.shape[1]))
-    for j, penalty in enumerate(penalties):
-        variances = np.einsum("ij,ij->j", factor, factor)
-        if variances.sum() <= 256 * len(variances) * EPS**2:
-            raise ValueError(
-                f"x{at_index(index)} has no variance left after {j} components; lower k to {j}"
-            )
-        # The objective is not convex, so the climb starts from a dense and from a sparse guess.
-        dense = (
-            _core.eigen.simple_spectrum(factor @ factor.T, 0, (False, None), 1)[1][:, 0] @ factor
-        )
-        starts = dense / np.linalg.norm(dense), np.eye(1, len(dense), int(variances.argmax()))[0]
-        climbs = [
-            _core.components.sparse_component(factor, penalty, start.tolist())
-            for start in starts[: 1 + bool(penalty)]
-        ]
-        found[j] = max(climbs, key=lambda climb: climb[0])[1]
-        factor -= np.outer(factor @ found[j], found[j])
-    return found
 
 
 def sparse_pca(

@@ -3,9 +3,7 @@
 use covara::Seed;
 use covara::array::{Stack, broadcast};
 use covara::components::{self as kernels, Evidence, Projection, Samples};
-use covara::dense::blas::MatRef;
 use covara::dense::eigen::leading_sign;
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::arrays::{Input, view};
@@ -114,19 +112,12 @@ pub mod components {
     }
 
     #[pyfunction]
-    fn sparse_component<'py>(
-        factor: &Input<'py>,
-        penalty: f64,
-        start: Vec<f64>,
-    ) -> PyResult<(f64, Any<'py>)> {
-        let (stack, mut objective) = (matrices(factor, "factor")?, 0.0);
-        let packed = stack.as_slice(0).filter(|_| stack.len() == 1 && stack.columns == start.len());
-        let packed = packed.ok_or_else(|| PyValueError::new_err("expected one packed factor"))?;
-        let axes = MatRef::from_row_major_slice(packed, stack.rows, stack.columns);
-        let vector = fill_one((&stack, &[factor]), &[start.len()], None, |context, vector| {
-            vector.copy_from_slice(&start);
-            kernels::sparse_component(context, axes, penalty, vector).map(|found| objective = found)
-        })?;
-        Ok((objective, vector))
+    fn sparse_components<'py>(factors: &Input<'py>, penalties: &Input<'py>) -> PyResult<Any<'py>> {
+        let mut stacks = [matrices(factors, "factor")?, vectors(penalties)?];
+        broadcast(&mut stacks.each_mut()).or_raise()?;
+        let shape = [stacks[1].rows, stacks[0].columns];
+        fill_one((&stacks[0], &[factors]), &shape, None, |context, out| {
+            kernels::sparse_components(context, stacks.each_ref(), out)
+        })
     }
 }

@@ -14,7 +14,7 @@ pub use columns::column_moments;
 pub use principal::{Evidence, Samples, axes_of_matrices, axes_of_rows};
 pub use project::Projection;
 pub use shuffle::shuffled_spectra;
-pub use sparse::sparse_component;
+pub use sparse::sparse_components;
 
 use crate::Context;
 use crate::Result;

@@ -5,10 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::multiply;
 use crate::array::Stack;
 use crate::dense::blas::{Accum, MatMut, MatRef};
-use crate::dense::{Groups, OnError, Outputs};
+use crate::dense::{Groups, OnError, Outputs, for_each_item};
 use crate::error::require;
 use crate::simd::*;
 use crate::{Context, Result};
+
+/// Short rows are centred several at a time, in runs of more numbers than this.
+const LEAST_RUN: usize = 64;
 
 /// ((x - mean) - remainder) · weights + shift, where a term that is missing is zero.
 pub struct Projection<'a> {
@@ -23,7 +26,7 @@ pub struct Projection<'a> {
 }
 
 struct Scratch {
-    /// The mean, the remainder and the shift.
+    /// The mean, the remainder and the shift, each repeated for a few rows.
     terms: [Vec<f64>; 3],
     deviations: Vec<f64>,
     weights: Vec<f64>,
@@ -38,13 +41,17 @@ impl Projection<'_> {
         let terms = [(&self.mean, p), (&self.remainder, p), (&self.shift, k)];
         let fitting = terms.iter().all(|(term, size)| term.iter().all(|term| term.rows == *size));
         require!(fitting && points.columns == p && k > 0, "the points do not fit the weights");
+        if m * p * k <= 400 {
+            return self.one_by_one(context, points, out);
+        }
         // Few columns leave the time to memory, and many repay a longer run of rows.
         let width = if k <= 16 { (1 << 13) / (p + 1) } else { ((1 << 20) / (p + 1)).min(240) };
         let (count, cost) = (points.len() * m, 2 + p * (k + 24) / 64);
         let groups = Groups { count, width: width.max(LANES), cost, on_error: OnError::Raise };
         let (transposed, finite) = (self.weights.clone().transposed(), AtomicBool::new(true));
+        let repeated = |length: usize| filled(length * (LEAST_RUN / length.max(1) + 1), 0.0);
         let init = || {
-            let terms = [filled(p, 0.0)?, filled(p, 0.0)?, filled(k, 0.0)?];
+            let terms = [repeated(p)?, repeated(p)?, repeated(k)?];
             let deviations = filled(p * m.min(groups.width), 0.0)?;
             Ok(Scratch { terms, deviations, weights: Vec::new() })
         };
@@ -65,6 +72,39 @@ impl Projection<'_> {
         Ok(finite.into_inner())
     }
 
+    /// For matrices so small that setting up a product would be most of the time.
+    fn one_by_one(&self, context: Context, points: &Stack, out: &mut [f64]) -> Result<bool> {
+        let (m, p, k) = (points.rows, points.columns, self.weights.columns);
+        let terms = [&self.mean, &self.remainder, &self.shift];
+        // The points stand in for a missing term, which is never read.
+        let [a, b, c] = terms.map(|term| term.as_ref().unwrap_or(points));
+        let (given, finite) = (terms.map(Option::is_some), AtomicBool::new(true));
+        for_each_item(
+            context,
+            ([points, &self.weights, a, b, c], m * p * k, p),
+            Outputs { arrays: [out], sizes: [m * k] },
+            #[inline(always)]
+            |_, deviation, [points, weights, mean, remainder, shift], [out]| {
+                let term = |which: usize, term: &[f64], j| if given[which] { term[j] } else { 0.0 };
+                for i in 0..m {
+                    for j in 0..p {
+                        deviation[j] =
+                            (points[i * p + j] - term(0, mean, j)) - term(1, remainder, j);
+                    }
+                    for c in 0..k {
+                        let sum: f64 = (0..p).map(|j| deviation[j] * weights[j * k + c]).sum();
+                        out[i * k + c] = sum + term(2, shift, c);
+                        if !out[i * k + c].is_finite() {
+                            finite.store(false, Ordering::Relaxed);
+                        }
+                    }
+                }
+                Ok(())
+            },
+        )?;
+        Ok(finite.into_inner())
+    }
+
     /// As many rows of matrix number `item` as fill `out`, from row `first` on.
     fn map_rows(
         &self,
@@ -76,7 +116,12 @@ impl Projection<'_> {
     ) -> Result<()> {
         let (p, k, rows) = (points.columns, self.weights.columns, out.len() / self.weights.columns);
         for (term, numbers) in [&self.mean, &self.remainder, &self.shift].iter().zip(&mut *terms) {
-            term.iter().for_each(|term| term.read(item, numbers));
+            if let Some(term) = term {
+                term.read(item, &mut numbers[..term.rows]);
+                for start in (term.rows..numbers.len()).step_by(term.rows) {
+                    numbers.copy_within(..term.rows, start);
+                }
+            }
         }
         let ([mean, remainder, shift], deviations) = (&*terms, &mut deviations[..rows * p]);
         let centred = if points.is_column_major() && rows > LANES {
@@ -89,8 +134,8 @@ impl Projection<'_> {
         } else {
             points.read_rows(item, first, deviations);
             if self.mean.is_some() {
-                with_simd!(_ => for row in deviations.chunks_exact_mut(p) {
-                    for ((entry, mean), remainder) in row.iter_mut().zip(mean).zip(remainder) {
+                with_simd!(_ => for run in deviations.chunks_mut(mean.len()) {
+                    for ((entry, mean), remainder) in run.iter_mut().zip(mean).zip(remainder) {
                         *entry = (*entry - mean) - remainder;
                     }
                 });
@@ -106,8 +151,8 @@ impl Projection<'_> {
         let target = MatMut::from_column_major_slice_mut(out, k, rows);
         multiply(context, (target, Accum::Replace), 1.0, weights, centred)?;
         if self.shift.is_some() {
-            with_simd!(_ => for row in out.chunks_exact_mut(k) {
-                row.iter_mut().zip(shift).for_each(|(entry, shift)| *entry += shift);
+            with_simd!(_ => for run in out.chunks_mut(shift.len()) {
+                run.iter_mut().zip(shift).for_each(|(entry, shift)| *entry += shift);
             });
         }
         Ok(())

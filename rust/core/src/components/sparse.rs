@@ -1,10 +1,14 @@
-//! One sparse principal component: a stationary point of ‖F u‖² - τ ‖u‖₁ on the unit sphere.
+//! Sparse principal components. Each is a stationary point of ‖F u‖² - τ ‖u‖₁ on the unit sphere.
 //!
 //! The variance is convex, so its tangent plane lies below it. The best unit vector for that plane
 //! is a soft-thresholded gradient, and moving there never lowers the objective.
 
-use super::multiply;
-use crate::dense::blas::{Accum, MatMut, MatRef};
+use super::basis::Pairs;
+use super::{multiply, product};
+use crate::array::Stack;
+use crate::dense::blas::{Accum, MatMut, MatRef, Reborrow, ReborrowMut};
+use crate::dense::eigen::leading_sign;
+use crate::dense::{Outputs, for_each_item};
 use crate::simd::filled;
 use crate::{Context, Error, Result};
 
@@ -12,13 +16,78 @@ const MOST_STEPS: usize = 200_000;
 /// The length of a plain step from a vector that counts as stationary.
 const TOLERANCE: f64 = 1e-12;
 
-/// Climbs from the unit `vector`, which it replaces, and returns the objective there.
-pub fn sparse_component(
+/// One component for each of the `penalties`, as rows, for covariances Fᵀ F of trace 1.
+///
+/// Each is projected out of F before the next is sought. Rows stay zero once no variance is left.
+pub fn sparse_components(
     context: Context,
-    factor: MatRef<f64>,
-    penalty: f64,
-    vector: &mut [f64],
-) -> Result<f64> {
+    [factors, penalties]: [&Stack; 2],
+    out: &mut [f64],
+) -> Result<()> {
+    let (rank, p) = (factors.rows, factors.columns);
+    for_each_item(
+        context,
+        ([factors, penalties], 200 * penalties.rows * (rank * p + 100), rank * p),
+        Outputs { arrays: [out], sizes: [penalties.rows * p] },
+        |context, copy, [factor, penalties], [rows]| {
+            copy.copy_from_slice(factor);
+            deflate(context, MatMut::from_row_major_slice_mut(copy, rank, p), penalties, rows)
+        },
+    )
+}
+
+#[inline(never)]
+fn deflate(
+    context: Context,
+    mut factor: MatMut<f64>,
+    penalties: &[f64],
+    rows: &mut [f64],
+) -> Result<()> {
+    let p = factor.ncols();
+    let mut gram = product(context, factor.rb(), factor.rb().transpose())?;
+    let mut fresh = 1.0;
+    rows.fill(0.0);
+    for (row, &penalty) in rows.chunks_exact_mut(p).zip(penalties) {
+        let mut variances = filled(p, 0.0)?;
+        for line in factor.rb().row_iter() {
+            variances.iter_mut().zip(line.iter()).for_each(|(sum, entry)| *sum += entry * entry);
+        }
+        let total: f64 = variances.iter().sum();
+        if total <= 256.0 * p as f64 * f64::EPSILON.powi(2) {
+            break;
+        }
+        // Subtracting from F Fᵀ keeps its digits only while much of it is left.
+        if total < 1e-3 * fresh {
+            (gram, fresh) = (product(context, factor.rb(), factor.rb().transpose())?, total);
+        }
+
+        // The objective is not convex, so the climb starts from a dense and from a sparse guess.
+        let leading = Pairs::of_upper(context, gram.view(), 1)?.vectors;
+        let dense = product(context, factor.rb().transpose(), leading.view())?;
+        let length = dense.view().norm_l2();
+        row.iter_mut().zip(dense.column(0)).for_each(|(entry, value)| *entry = value / length);
+        let reached = climb(context, factor.rb(), penalty, row)?;
+        if penalty > 0.0 {
+            let widest = (0..p).rev().max_by(|&a, &b| variances[a].total_cmp(&variances[b]));
+            let mut sparse: Vec<f64> = (0..p).map(|j| f64::from(Some(j) == widest)).collect();
+            if climb(context, factor.rb(), penalty, &mut sparse)? > reached {
+                row.copy_from_slice(&sparse);
+            }
+        }
+        let sign = leading_sign(row);
+        row.iter_mut().for_each(|entry| *entry = *entry * sign + 0.0);
+
+        let found = MatRef::from_column_major_slice(row, p, 1);
+        let scores = product(context, factor.rb(), found)?;
+        let scores = scores.view();
+        multiply(context, (factor.rb_mut(), Accum::Add), -1.0, scores, found.transpose())?;
+        multiply(context, (gram.view_mut(), Accum::Add), -1.0, scores, scores.transpose())?;
+    }
+    Ok(())
+}
+
+/// Climbs from the unit `vector`, which it replaces, and returns the objective there.
+fn climb(context: Context, factor: MatRef<f64>, penalty: f64, vector: &mut [f64]) -> Result<f64> {
     let (rank, p) = factor.shape();
     let (serial, mut scores) = (context.serial(), filled(rank, 0.0)?);
     let mut evaluate = |vector: &[f64], slope: &mut [f64]| {

@@ -14,9 +14,21 @@ pub(super) trait Solver: Number {
     /// See [`Decomposition::solve`].
     fn decompose(work: &mut Decomposition<Self>, context: Context, order: Order) -> Result<Flags>;
 
-    /// Whether the matrix is finite and exactly symmetric, if there is a quick way to tell.
-    fn is_symmetric(_entries: &[Self], _p: usize) -> bool {
-        false
+    /// Room for `len` numbers, which start as `zero`.
+    fn room(zero: Self, len: usize) -> Result<Vec<Self>> {
+        filled(len, zero)
+    }
+
+    /// Reads a group, and tells whether it is seen at once to be finite and exactly symmetric.
+    #[inline(always)]
+    fn read_symmetric(
+        work: &mut Decomposition<Self>,
+        _: Context,
+        stack: &Stack,
+        first: usize,
+    ) -> Result<bool> {
+        work.read(stack, first);
+        Ok(false)
     }
 
     /// The largest magnitude among `entries`, which must not be empty.
@@ -76,9 +88,9 @@ impl<N: Solver> Decomposition<N> {
         Ok(Self {
             zero,
             p,
-            entries: filled(p * p, zero)?,
+            entries: N::room(zero, p * p)?,
             values: filled(p, zero)?,
-            vectors: filled(count * p, zero)?,
+            vectors: N::room(zero, count * p)?,
             scratch: filled(2 * p, zero)?,
             floor: zero,
             staging: Vec::new(),
@@ -92,13 +104,17 @@ impl<N: Solver> Decomposition<N> {
     }
 
     /// Reads a group, and flags what is not finite and symmetric.
-    pub fn load(&mut self, stack: &Stack, first: usize, tolerance: Tolerance) -> Flags {
+    pub fn load(
+        &mut self,
+        context: Context,
+        (stack, first): (&Stack, usize),
+        tolerance: Tolerance,
+    ) -> Result<Flags> {
         self.zero.compiled(
             #[inline(always)]
             || {
-                self.read(stack, first);
-                if N::is_symmetric(&self.entries, self.p) {
-                    return 0;
+                if N::read_symmetric(self, context, stack, first)? {
+                    return Ok(0);
                 }
                 // A matrix without a positive diagonal has no units to judge its noise in.
                 let (p, mut smallest) = (self.p, self.zero + 1.0);
@@ -110,7 +126,7 @@ impl<N: Solver> Decomposition<N> {
                     let noise = N::largest(&self.entries) * tolerance.rounding;
                     self.floor = smallest.if_above(self.zero, self.zero, noise);
                 }
-                symmetrize(&mut self.entries, p, &mut self.scratch[..p], tolerance, self.floor)
+                Ok(symmetrize(&mut self.entries, p, &mut self.scratch[..p], tolerance, self.floor))
             },
         )
     }

@@ -2,6 +2,7 @@
 
 use super::decomposition::*;
 use super::{divide, reduction};
+use crate::array::Stack;
 use crate::dense::Flags;
 use crate::dense::blas::Structure::{Rectangular, TriangularLower};
 use crate::dense::blas::{self, Accum, MatMut, MatRef};
@@ -35,8 +36,25 @@ impl Solver for f64 {
         Ok(work.values.iter().any(|value| !value.is_finite()).into())
     }
 
-    fn is_symmetric(entries: &[Self], p: usize) -> bool {
-        is_symmetric(entries, p, p)
+    /// The system clears a large one page by page, inside loops that can be interrupted.
+    fn room(_: Self, len: usize) -> Result<Vec<Self>> {
+        zeros(len)
+    }
+
+    fn read_symmetric(
+        work: &mut Decomposition<Self>,
+        context: Context,
+        stack: &Stack,
+        item: usize,
+    ) -> Result<bool> {
+        const BAND: usize = 256;
+        for (band, rows) in work.entries.chunks_mut(BAND * work.p).enumerate() {
+            if band > 0 {
+                context.check()?;
+            }
+            stack.read_rows(item, band * BAND, rows);
+        }
+        Ok(is_symmetric(&work.entries, work.p, work.p))
     }
 
     /// It is NaN unless all are finite.

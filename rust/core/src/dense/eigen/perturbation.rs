@@ -68,8 +68,15 @@ impl<'a> Pair<'a> {
         Ok([make(p)?, make(p)?, make(0)?])
     }
 
-    fn load<N: Solver>(&self, work: &mut [Decomposition<N>; 3], first: usize) -> Flags {
-        (0..2).fold(0, |flags, i| flags | work[i].load(self.stacks[i], first, self.tolerances[i]))
+    fn load<N: Solver>(
+        &self,
+        work: &mut [Decomposition<N>; 3],
+        context: Context,
+        first: usize,
+    ) -> Result<Flags> {
+        let mut load =
+            |i: usize| work[i].load(context, (self.stacks[i], first), self.tolerances[i]);
+        Ok(load(0)? | load(1)?)
     }
 
     fn require_symmetric<N: Solver>(
@@ -99,7 +106,7 @@ impl Verb<9> for Perturbation<'_> {
         outs: &mut [&mut [f64]; 9],
     ) -> Result<Flags> {
         let [values, new_values, vectors, new_vectors, norm, frobenius, error, bound, gap] = outs;
-        let mut flags = self.0.load(work, first);
+        let mut flags = self.0.load(work, context, first)?;
         let [before, after, change] = work;
         let (zero, p) = (before.zero, before.p);
         for ((entry, &old), &new) in
@@ -175,7 +182,7 @@ impl Verb<5> for Expansion<'_> {
         outs: &mut [&mut [f64]; 5],
     ) -> Result<Flags> {
         let [values, values1, values2, vectors, vectors1] = outs;
-        let mut flags = self.0.load(work, first);
+        let mut flags = self.0.load(work, context, first)?;
         let [base, direction, rotated] = work;
         let (zero, p, k) = (base.zero, base.p, self.1);
         flags |= base.solve(context, Order::Descending)? | base.ties(k, self.0.tolerances[0]);

@@ -12,6 +12,9 @@ use crate::error::require;
 use crate::simd::{filled, set_bits};
 use crate::{Context, Error, Fault, Result};
 
+/// A variance below this share of the largest eigenvalue needs the careful path.
+const WIDEST_UNITS: f64 = 1e-12;
+
 /// Raises the positive eigenvalues to `exponent`: -1 gives the pseudoinverse, and 0 the projector
 /// onto the range.
 pub fn power(
@@ -131,12 +134,18 @@ impl<'a> Verb<1> for Power<'a> {
         if done.count_ones() as usize * p * p == out.len() {
             return Ok(0);
         }
-        let mut flags = work.load(self.cov, first, self.tolerance);
-        let mut least_variance = zero + f64::INFINITY;
+        let mut flags = work.load(context, (self.cov, first), self.tolerance)?;
+        let (mut least_variance, mut most_variance) = (zero + f64::INFINITY, zero);
         for i in 0..p {
             variances[i] = work.entries[i * p + i];
+            most_variance = most_variance.at_least(variances[i]);
             least_variance =
                 variances[i].if_above(zero, least_variance.at_most(variances[i]), least_variance);
+        }
+        // Where the units are sure to send every matrix to the careful path, nothing is solved.
+        let mixed = least_variance.not_above(most_variance * WIDEST_UNITS);
+        if self.keep == p && mixed.count_ones() as usize == N::WIDTH {
+            return Ok(mixed & !done);
         }
         flags |= work.solve(context, Order::Descending)?;
 
@@ -168,8 +177,8 @@ impl<'a> Verb<1> for Power<'a> {
             least_variance.if_above(largest * (1e-3 / p as f64), zero + 1e-14, zero + 1e-6);
         if self.keep == p {
             // A singular matrix can have a variable in tiny units without a tiny eigenvalue.
-            let drowned =
-                least_kept.not_above(largest * spread) | least_variance.not_above(largest * 1e-12);
+            let drowned = least_kept.not_above(largest * spread)
+                | least_variance.not_above(largest * WIDEST_UNITS);
             flags |= drowned & !kept.not_above(zero);
         }
         let rows = &work.vectors[..rows * p];

@@ -35,6 +35,9 @@ pub(super) fn tridiagonalize<S: Simd>(
     }
     let reciprocal = unit.recip();
     for (j, row) in entries.chunks_exact(p).enumerate() {
+        if j % 256 == 255 {
+            context.check()?;
+        }
         let top = j / LANES;
         flatten_mut(column)[top * LANES..p].copy_from_slice(&row[top * LANES..]);
         for (tile, &part) in panels[starts[j / PANEL]..].iter_mut().zip(&column[top..]) {

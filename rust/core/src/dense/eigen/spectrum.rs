@@ -94,8 +94,8 @@ impl Verb<2> for Spectrum<'_> {
         first: usize,
         [values, vectors]: &mut [&mut [f64]; 2],
     ) -> Result<Flags> {
-        let flags =
-            work.load(self.stack, first, self.tolerance) | work.solve(context, self.order)?;
+        let flags = work.load(context, (self.stack, first), self.tolerance)?
+            | work.solve(context, self.order)?;
         if let Some(reference) = self.reference {
             work.read(reference, first);
             let reference = std::mem::take(&mut work.entries);

@@ -3,7 +3,7 @@
 use super::decomposition::Solver;
 use crate::array::Stack;
 use crate::dense::{Flags, Groups, OnError, Outputs};
-use crate::simd::{LANES, Twin, filled, splat, with_simd};
+use crate::simd::{LANES, Twin, splat, with_simd};
 use crate::{Context, Result};
 
 /// A verb with `M` results.
@@ -45,7 +45,7 @@ impl<N: Solver, const I: usize> Operands<N, I> {
     pub fn new(zero: N, stacks: [&Stack; I]) -> Result<Self> {
         let mut entries = [const { Vec::new() }; I];
         for (entries, stack) in entries.iter_mut().zip(stacks) {
-            *entries = filled(stack.rows * stack.columns, zero)?;
+            *entries = N::room(zero, stack.rows * stack.columns)?;
         }
         Ok(Self { entries, zero, staging: Vec::new() })
     }
