@@ -174,6 +174,7 @@ pub(super) fn read_symmetric(
     let mut copy = |in_place: Option<&[f64]>| {
         let exact = AtomicBool::new(true);
         let band = if p <= 256 { 256 } else { BAND_OF_ROWS };
+        let context = if p <= 512 { context.serial() } else { context };
         context.for_each(
             values.chunks_mut(band * stride.max(1)).enumerate(),
             |(number, columns)| {

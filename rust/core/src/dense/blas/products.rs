@@ -11,6 +11,8 @@ use crate::{Context, Result};
 pub(super) const TILE: usize = 480;
 /// The width of the strips of a triangular product, which is the height of faer's kernel.
 pub(super) const BAND: usize = 48;
+/// The rows of a task. faer's own cuts leave its kernel a short last strip; these do not.
+pub(super) const STRIP: usize = 2 * BAND;
 
 /// A view, and which part of it counts. A triangular one is square.
 pub type Operand<'a> = (MatRef<'a, f64>, Structure);
@@ -42,57 +44,53 @@ pub fn column_runs(mut matrix: MatMut<'_, f64>, width: usize) -> Vec<MatMut<'_, 
     runs
 }
 
+/// The same threads if there are enough multiplications to be worth waking them, else one.
+pub(super) fn worth_sharing(context: Context, sizes: [usize; 3]) -> Context {
+    match sizes.into_iter().fold(1, usize::saturating_mul) {
+        ..20_000_000 => context.serial(),
+        _ => context,
+    }
+}
+
+/// Some rows of a tile of the target, with that tile's operands.
+struct Strip<'a> {
+    target: MatMut<'a, f64>,
+    /// Where the rows start in the tile, and which part of the tile counts.
+    top: usize,
+    shape: Structure,
+    accumulate: Accum,
+    left: Operand<'a>,
+    right: Operand<'a>,
+}
+
 /// Sets the given part of `target` to `scale · left · right`, or adds that to it.
 pub fn product(
     context: Context,
-    target: (MatMut<'_, f64>, Structure),
+    (target, shape): (MatMut<'_, f64>, Structure),
     accumulate: Accum,
     scale: f64,
     left: Operand,
     right: Operand,
 ) -> Result<()> {
-    by_tiles(context, target, accumulate, left, right, |target, accumulate, left, right| {
-        tile_product(target, accumulate, scale, left, right);
-    })
-}
-
-fn tile_product(
-    (mut target, shape): (MatMut<'_, f64>, Structure),
-    accumulate: Accum,
-    scale: f64,
-    (left, a): Operand,
-    (right, b): Operand,
-) {
-    let rows = target.nrows();
-    if [shape, a, b] == [Rectangular; 3] && target.row_stride() != 1 && target.col_stride() == 1 {
-        let (left, right) = ((right.transpose(), b), (left.transpose(), a));
-        return tile_product((target.transpose_mut(), shape), accumulate, scale, left, right);
+    let general = (left.1, right.1) == (Rectangular, Rectangular);
+    if general && shape == Rectangular && target.row_stride() != 1 && target.col_stride() == 1 {
+        let (left, right) = ((right.0.transpose(), right.1), (left.0.transpose(), left.1));
+        return product(context, (target.transpose_mut(), shape), accumulate, scale, left, right);
     }
-    if (a, b) != (Rectangular, Rectangular)
-        || !matches!(shape, Rectangular | TriangularLower)
-        || rows <= 4 * BAND
-        || target.row_stride() != 1
+    let operands = [left, right];
+    if general
+        && matches!(shape, Rectangular | TriangularLower)
+        && target.row_stride() == 1
+        && target.nrows() > 4 * BAND
     {
-        return triangular::matmul(target, shape, accumulate, left, a, right, b, scale, Par::Seq);
-    }
-    // faer's own cuts leave its kernel a short last strip; these do not.
-    for top in (0..rows).step_by(2 * BAND) {
-        let strip = top..rows.min(top + 2 * BAND);
-        let (left, split) =
-            (left.get(strip.clone(), ..), if shape == Rectangular { target.ncols() } else { top });
-        matmul(
-            target.rb_mut().get_mut(strip.clone(), ..split),
-            accumulate,
-            left,
-            right.get(.., ..split),
-            scale,
-            Par::Seq,
-        );
-        if shape == TriangularLower {
-            let (corner, right) =
-                (target.rb_mut().get_mut(strip.clone(), strip.clone()), right.get(.., strip));
-            triangular::matmul(corner, shape, accumulate, left, a, right, b, scale, Par::Seq);
-        }
+        by_strips(context, (target, shape), accumulate, operands, STRIP, |strip| {
+            strip.general(scale)
+        })
+    } else {
+        by_strips(context, (target, shape), accumulate, operands, TILE, |tile| {
+            let Strip { target, shape, accumulate, left: (left, a), right: (right, b), .. } = tile;
+            triangular::matmul(target, shape, accumulate, left, a, right, b, scale, Par::Seq);
+        })
     }
 }
 
@@ -107,50 +105,54 @@ pub fn banded_product(
     left: Operand,
     right: Operand,
 ) -> Result<()> {
-    by_tiles(
-        context,
-        target,
-        Accum::Replace,
-        left,
-        right,
-        |(mut target, shape), accumulate, (left, a), (right, b)| {
-            let (rows, columns, depth) = (target.nrows(), target.ncols(), left.ncols());
-            if (a, b) == (Rectangular, Rectangular) {
-                return tile_product((target, shape), accumulate, scale, (left, a), (right, b));
+    by_strips(context, target, Accum::Replace, [left, right], STRIP, |strip| {
+        match (strip.left.1, strip.right.1) {
+            (Rectangular, Rectangular) => strip.general(scale),
+            _ => strip.banded(scale),
+        }
+    })
+}
+
+impl Strip<'_> {
+    /// For whole operands, and a target that is whole or lower triangular.
+    fn general(self, scale: f64) {
+        let Self { target, top, shape, accumulate, left: (left, a), right: (right, b) } = self;
+        let (height, split) = (target.nrows(), if shape.is_lower() { top } else { target.ncols() });
+        let (left, (whole, rest)) = (left.subrows(top, height), target.split_at_col_mut(split));
+        matmul(whole, accumulate, left, right.get(.., ..split), scale, Par::Seq);
+        if shape.is_lower() {
+            let (corner, right) = (rest.subcols_mut(0, height), right.subcols(top, height));
+            triangular::matmul(corner, shape, accumulate, left, a, right, b, scale, Par::Seq);
+        }
+    }
+
+    fn banded(self, scale: f64) {
+        let Self { mut target, top: start, shape, accumulate, left: (left, a), right: (right, b) } =
+            self;
+        let (end, depth) = (start + target.nrows(), left.ncols());
+        // Small triangles lose more to the zeros of wide bands than they gain.
+        let band = if depth <= 4 * BAND { BAND / 2 } else { BAND };
+        let height = if (shape, a) == (Rectangular, Rectangular) { STRIP } else { band };
+        for top in (start..end).step_by(height) {
+            let bottom = end.min(top + height);
+            // The terms that can be nonzero in the band of columns that starts at `first`.
+            let terms = |first: usize| {
+                let from = (top * usize::from(a.is_upper())).max(first * usize::from(b.is_lower()));
+                let to = if a.is_lower() { bottom } else { depth };
+                from..to.min(if b.is_upper() { first + band } else { depth }).max(from)
+            };
+            let (mut first, columns) = (0, if shape.is_lower() { bottom } else { target.ncols() });
+            while first < columns {
+                let differs = |&next: &usize| terms(next) != terms(first);
+                let last = (first..columns).step_by(band).find(differs).unwrap_or(columns);
+                let part = target.rb_mut().get_mut(top - start..bottom - start, first..last);
+                let (left, right) =
+                    (left.get(top..bottom, terms(first)), right.get(terms(first), first..last));
+                matmul(part, accumulate, left, right, scale, Par::Seq);
+                first = last;
             }
-            // Small triangles lose more to the zeros of wide strips than they gain.
-            let band = if depth <= 4 * BAND { BAND / 2 } else { BAND };
-            let height = if (shape, a) == (Rectangular, Rectangular) { 2 * BAND } else { band };
-            for top in (0..rows).step_by(height) {
-                let bottom = rows.min(top + height);
-                // The terms that can be nonzero in the strip of columns that starts at `first`.
-                let terms = |first: usize| {
-                    let from =
-                        (top * usize::from(a.is_upper())).max(first * usize::from(b.is_lower()));
-                    let to = if a.is_lower() { bottom } else { depth };
-                    from..to.min(if b.is_upper() { first + band } else { depth }).max(from)
-                };
-                let (mut first, end) = (0, if shape.is_lower() { bottom } else { columns });
-                while first < end {
-                    let last = (first..end)
-                        .step_by(band)
-                        .find(|&next| terms(next) != terms(first))
-                        .unwrap_or(end);
-                    let (left, right) =
-                        (left.get(top..bottom, terms(first)), right.get(terms(first), first..last));
-                    matmul(
-                        target.rb_mut().get_mut(top..bottom, first..last),
-                        accumulate,
-                        left,
-                        right,
-                        scale,
-                        Par::Seq,
-                    );
-                    first = last;
-                }
-            }
-        },
-    )
+        }
+    }
 }
 
 /// Zeroes the entries just above the diagonal that [`banded_product`] reads.
@@ -160,39 +162,39 @@ pub fn clear_band(mut lower: MatMut<'_, f64>) {
     }
 }
 
-fn by_tiles(
+/// Cuts each tile of the target into strips of `height` rows, and makes each a task.
+fn by_strips(
     context: Context,
     (target, shape): (MatMut<'_, f64>, Structure),
     accumulate: Accum,
-    (left, left_shape): Operand,
-    (right, right_shape): Operand,
-    kernel: impl Fn((MatMut<'_, f64>, Structure), Accum, Operand, Operand) + Sync,
+    [left, right]: [Operand; 2],
+    height: usize,
+    kernel: impl Fn(Strip) + Sync,
 ) -> Result<()> {
-    let depth = left.ncols();
-    if depth == 0 || target.nrows().max(target.ncols()).max(depth) <= TILE {
-        kernel((target, shape), accumulate, (left, left_shape), (right, right_shape));
+    let (rows, columns, depth) = (target.nrows(), target.ncols(), left.0.ncols());
+    if rows <= height && columns.max(depth) <= TILE {
+        kernel(Strip { target, top: 0, shape, accumulate, left, right });
         return Ok(());
     }
-    let mut tiles = Vec::new();
+    let mut strips = Vec::new();
     for (j, run) in column_runs(target, TILE).into_iter().enumerate() {
-        for (i, target) in column_runs(run.transpose_mut(), TILE).into_iter().enumerate() {
-            tiles.extend(
-                structure_at(shape, i, j).map(|shape| (i, j, target.transpose_mut(), shape)),
+        for (number, strip) in column_runs(run.transpose_mut(), height).into_iter().enumerate() {
+            let (i, top) = (number * height / TILE, number * height % TILE);
+            strips.extend(
+                structure_at(shape, i, j).map(|shape| (i, j, top, strip.transpose_mut(), shape)),
             );
         }
     }
-    context.for_each(tiles.into_iter(), |(i, j, mut target, shape)| {
+    let context = worth_sharing(context, [rows, columns, depth]);
+    context.for_each(strips.into_iter(), |(i, j, top, mut target, shape)| {
         let mut accumulate = accumulate;
-        for k in 0..depth.div_ceil(TILE) {
-            let shapes = structure_at(left_shape, i, k).zip(structure_at(right_shape, k, j));
-            if let Some((a, b)) = shapes {
-                context.check()?;
-                kernel(
-                    (target.rb_mut(), shape),
-                    accumulate,
-                    (tile(left, i, k), a),
-                    (tile(right, k, j), b),
-                );
+        for k in 0..depth.div_ceil(TILE).max(1) {
+            if let Some((a, b)) = structure_at(left.1, i, k).zip(structure_at(right.1, k, j)) {
+                if k > 0 {
+                    context.check()?;
+                }
+                let (left, right) = ((tile(left.0, i, k), a), (tile(right.0, k, j), b));
+                kernel(Strip { target: target.rb_mut(), top, shape, accumulate, left, right });
                 accumulate = Accum::Add;
             }
         }

@@ -12,7 +12,7 @@ use crate::simd::*;
 pub(super) type Columns<'a> = MatMut<'a, f64, usize, usize, ContiguousFwd, isize>;
 
 /// The rows of a strip, where the registers allow. Others have eight.
-pub(super) const STRIP: usize = 3 * LANES;
+pub(super) const HEIGHT: usize = 3 * LANES;
 
 /// Multiplies `x`, which has at least eight rows, by the inverse of the transpose of the lower
 /// triangular `factor`, from the right.
@@ -85,9 +85,9 @@ fn finish_band<S: Simd, const C: usize>(simd: S, mut x: Columns, rows: MatRef<f6
         corner[c][k] = if k < c { -rows[(c, j + k)] } else { rows[(c, j + k)].recip() };
     }));
     let mut top = 0;
-    while is_wide::<S>() && top + STRIP <= count {
-        finish_strip::<S, C, { STRIP / LANES }>(simd, &mut x, (top, 0), rows, &corner);
-        top += STRIP;
+    while is_wide::<S>() && top + HEIGHT <= count {
+        finish_strip::<S, C, { HEIGHT / LANES }>(simd, &mut x, (top, 0), rows, &corner);
+        top += HEIGHT;
     }
     while top < count {
         // The last rows overlap others that are finished.

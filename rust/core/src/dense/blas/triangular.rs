@@ -4,8 +4,8 @@ use faer::Par;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 
 use super::Structure::{Rectangular, TriangularLower, TriangularUpper};
-use super::products::{BAND, TILE};
-use super::strips::{self, STRIP};
+use super::products::{BAND, STRIP, TILE, worth_sharing};
+use super::strips::{self, HEIGHT};
 use super::*;
 use crate::simd::{LANES, with_simd};
 use crate::{Context, Result};
@@ -24,15 +24,17 @@ pub fn solve_lower(
     factor: MatRef<'_, f64>,
     values: MatMut<'_, f64>,
 ) -> Result<()> {
-    let n = factor.nrows();
-    if n <= LEAF && values.ncols() <= TILE / 2 {
+    let (n, width) = (factor.nrows(), if values.col_stride() == 1 { STRIP } else { TILE });
+    if values.ncols() > width + LANES {
+        let context = worth_sharing(context, [n, n / 2, values.ncols()]);
+        // A run too short for the lanes stays with its neighbour.
+        let split = (values.ncols() - LANES) / width * width;
+        let (most, last) = values.split_at_col_mut(split);
+        let runs = column_runs(most, width).into_iter().chain([last]);
+        return context.for_each(runs, |run| solve_lower(context.serial(), factor, run));
+    } else if n <= LEAF {
         solve_leaf(factor, values);
         return Ok(());
-    } else if n <= LEAF {
-        return context.for_each(column_runs(values, TILE / 2).into_iter(), |run| {
-            solve_leaf(factor, run);
-            Ok(())
-        });
     }
     let (first, _, below, second) = factor.split_at(middle(n), middle(n));
     let (mut top, mut bottom) = values.split_at_row_mut(middle(n));
@@ -107,10 +109,10 @@ pub fn invert_lower(context: Context, matrix: MatMut<'_, f64>) -> Result<()> {
 /// Solves X L = I in strips of rows, each of which needs only the columns up to its diagonal.
 fn invert_leaf(context: Context, mut matrix: MatMut<'_, f64>) -> Result<()> {
     let n = matrix.nrows();
-    let mut strip = Matrix::zeros(STRIP, n)?;
+    let mut strip = Matrix::zeros(HEIGHT, n)?;
     // From the bottom up, no strip needs the rows that it finds overwritten.
-    for bottom in (1..=n).rev().step_by(STRIP) {
-        let top = bottom.saturating_sub(STRIP);
+    for bottom in (1..=n).rev().step_by(HEIGHT) {
+        let top = bottom.saturating_sub(HEIGHT);
         strip.reshape((bottom - top).next_multiple_of(LANES), bottom)?;
         strip.raw().0.fill(0.0);
         (top..bottom).for_each(|i| strip.column_mut(i)[i - top] = 1.0);
