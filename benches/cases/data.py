@@ -104,9 +104,14 @@ def scatter_about(shape: Any, p: int) -> Contest:
 
 
 for form, (sizes, shape) in FORMS.items():
-    builds = {name: functools.partial(from_rows, name) for name in FROM_ROWS}
-    for name, build in (builds | {"Moments sum": pooling, "scatter_about": scatter_about}).items():
-        benchmark(f"{name}, {form}", sizes, AT_LEAST_EVEN)(functools.partial(build, shape))
+    for name in FROM_ROWS:
+        build = functools.partial(from_rows, name, shape)
+        benchmark(f"{name}, {form}", sizes, AT_LEAST_EVEN)(build)
+
+for name, make in [("Moments sum", pooling), ("Moments.scatter_about", scatter_about)]:
+    for form, sizes in [("small", [3, 301]), ("long stack", [3, 21])]:
+        label = f"{name}, {'one sample' if form == 'small' else form}"
+        benchmark(label, sizes, AT_LEAST_EVEN)(functools.partial(make, FORMS[form][1]))
 
 
 def named(library: Any, x: Any) -> Any:

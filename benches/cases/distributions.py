@@ -60,7 +60,7 @@ def student_draws(p: int) -> Contest:
     return Contest(lambda: law.rvs(count, rng=rng), peers, same_distances(law), count)
 
 
-@benchmark("Gaussian.rvs, stacks", [5, 20, 33, 128, 500], {20: 4, 500: 2})
+@benchmark("Gaussian.rvs, stacks", [3, 5, 8, 20, 33, 128, 500], {20: 4, 500: 2})
 def stacked_draws(p: int) -> Contest:
     laws, rng = max(3, 1000 // p), np.random.default_rng(0)
     mean, cov, count = rng.standard_normal((laws, p)), covariances(laws, p), 700

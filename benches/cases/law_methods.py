@@ -13,12 +13,14 @@ import scipy.linalg
 from scipy import special, stats
 
 import covara
+from cases.wishart import numpy_bartlett
 from covara import Gaussian, InverseWishart, StudentT, Wishart
-from harness import AT_LEAST_EVEN, Contest, benchmark, close, covariances, same_shape
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, covariances, same_law, same_shape
 
 LOG_TWO_PI = np.log(2 * np.pi)
 #: The sizes of each form, and its count of laws: None for one law alone, 0 for a long stack.
 FORMS = {"one law": ([3, 45, 401], None), "stack of 9": ([7], 9), "long stack": ([3, 21], 0)}
+FEWER = {"one law": ([3, 401], None), "long stack": ([7], 0)}
 
 
 class Setting:
@@ -125,7 +127,7 @@ def _(s: Setting) -> Any:
     return lambda: s.law.condition(s.given, s.values).rvs(rng=s.rng), peers, same_shape
 
 
-@job("Gaussian.marginal for logpdf")
+@job("Gaussian.marginal for logpdf", FEWER)
 def _(s: Setting) -> Any:
     keep = np.arange(0, s.p, 2)
     x, block = s.x[..., keep], (..., keep[:, None], keep)
@@ -140,13 +142,13 @@ def _(s: Setting) -> Any:
     return lambda: s.law.transform(s.b).logpdf(y), peers
 
 
-@job("Gaussian sum for logpdf")
+@job("Gaussian sum for logpdf", FEWER)
 def _(s: Setting) -> Any:
     peers = {"NumPy": lambda: numpy_logpdf(s.mean + s.other_mean, s.cov + s.other_cov, s.x)}
     return lambda: (s.law + s.other).logpdf(s.x), peers
 
 
-@job("Gaussian, built for its entropy")
+@job("Gaussian, built for its entropy", FEWER)
 def _(s: Setting) -> Any:
     peers = {"NumPy": lambda: (s.p * (1 + LOG_TWO_PI) + logdet_of(np.linalg.cholesky(s.cov))) / 2}
     return lambda: Gaussian(s.mean, s.cov).entropy, peers
@@ -169,7 +171,7 @@ def _(s: Setting) -> Any:
     return lambda: s.other.kl(s.law), {"NumPy": numpy}
 
 
-@job("Gaussian.regression")
+@job("Gaussian.regression", FEWER)
 def _(s: Setting) -> Any:
     def ours() -> Any:
         line = s.law.regression(range(s.k), s.given)
@@ -182,7 +184,7 @@ def _(s: Setting) -> Any:
     return ours, {"NumPy": numpy}
 
 
-@job("Gaussian.independent")
+@job("Gaussian.independent", FEWER)
 def _(s: Setting) -> Any:
     def numpy() -> Any:
         cross = s.cov[..., 2:, :2]
@@ -192,7 +194,7 @@ def _(s: Setting) -> Any:
     return lambda: s.law.independent(0, 1, range(2, s.p)), {"NumPy": numpy}
 
 
-@job("Gaussian, built for an ellipsoid")
+@job("Gaussian, built for an ellipsoid", FEWER)
 def _(s: Setting) -> Any:
     def numpy() -> Any:
         values, vectors = np.linalg.eigh(s.cov)
@@ -204,7 +206,7 @@ def _(s: Setting) -> Any:
     return lambda: Gaussian(s.mean, s.cov).ellipsoid(0.95), {"NumPy": numpy}, agree
 
 
-@job("Gaussian.karhunen_loeve", {"one law": ([3, 401], None), "long stack": ([7], 0)})
+@job("Gaussian.karhunen_loeve", FEWER)
 def _(s: Setting) -> Any:
     peers = {"NumPy": lambda: np.linalg.eigh(s.cov)}
     return anew(s.law, "karhunen_loeve"), peers, lambda a, b: close(a[0], b[0][..., ::-1])
@@ -227,12 +229,27 @@ def _(s: Setting) -> Any:
     return lambda: Gaussian(s.mean, cov).logpdf(x), peers
 
 
-@job("Gaussian.moments(n).rvs", {"one law": ([3, 45], None)})
+@job("Gaussian.moments(n).rvs", {"one law": ([3], None)})
 def _(s: Setting) -> Any:
     source, means = s.law.moments(1000), stats.multivariate_normal(s.mean, s.cov / 1000)
     covs = stats.wishart(999, s.cov / 999)
     peers = s.scipy(lambda: (means.rvs(random_state=s.rng), covs.rvs(random_state=s.rng))[1])
     return lambda: source.rvs(rng=s.rng).cov, peers, same_shape
+
+
+@job("Gaussian.moments(n).rvs(1000)", {"one law": ([3, 21], None)})
+def _(s: Setting) -> Any:
+    source, factor = s.law.moments(1000), np.linalg.cholesky(s.cov)
+
+    def numpy() -> Any:
+        means = s.mean + s.rng.standard_normal((1000, s.p)) @ (factor.T / 1000**0.5)
+        return means, numpy_bartlett(s.rng, 999, factor / 999**0.5, 1000)
+
+    def agree(ours: Any, theirs: Any) -> None:
+        same_law(ours.mean[:, -1], theirs[0][:, -1])
+        same_law(ours.cov[:, -1, 0], theirs[1][:, -1, 0])
+
+    return lambda: source.rvs(1000, rng=s.rng), {"NumPy": numpy}, agree
 
 
 @job("StudentT.condition", {"one law": ([3, 181], None), "long stack": ([7], 0)})

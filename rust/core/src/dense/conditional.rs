@@ -78,6 +78,12 @@ pub fn conditional_center(
                     out[k * rest..][..rest].copy_from_slice(&ordered[known..]);
                 });
                 let slopes = coefficients.packed(first..first + 1, staging);
+                if length == 1 {
+                    with_simd!(simd => for (i, entry) in out.iter_mut().enumerate() {
+                        *entry += blas::dot(simd, &slopes[i * known..][..known], gaps);
+                    });
+                    return Ok(());
+                }
                 let left = (MatRef::from_row_major_slice(slopes, rest, known), Rectangular);
                 let gaps = MatRef::from_column_major_slice(&gaps[..known * length], known, length);
                 let target = (MatMut::from_column_major_slice_mut(out, rest, length), Rectangular);

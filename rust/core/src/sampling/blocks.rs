@@ -5,7 +5,7 @@ use crate::{Context, Result};
 
 /// The most numbers that a thread takes at once. It spans several huge pages, since threads that
 /// first touch the same page wait for each other.
-const RUN_LEN: usize = 1 << 22;
+const RUN_LEN: usize = 1 << 20;
 
 /// The part of one block that a caller asked for.
 pub struct Span<'a> {
