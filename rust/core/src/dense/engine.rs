@@ -2,10 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::{Blocked, Flags, Groups, Number, Options, Outputs, Semidefinite, Tiled, Tolerance};
+use super::{Flags, Groups, Number, Options, Outputs, Semidefinite, Tolerance};
 use crate::array::Stack;
 use crate::error::require;
-use crate::simd::{LANES, with_simd};
+use crate::simd::LANES;
 use crate::{Context, Result};
 
 type Positions = SmallVec<[usize; 16]>;
@@ -158,6 +158,24 @@ pub fn suits_lanes(p: usize, count: usize) -> bool {
     p as f64 <= 9.0 + 152.0 * filling * filling
 }
 
+/// Evaluates an expression with a name bound to a maker of the [`Engine`] that suits `count`
+/// matrices.
+macro_rules! with_engine {
+    ($count:expr, $partition:expr, $windows:expr, $tolerance:expr, $maker:ident => $body:expr) => {{
+        let (partition, windows): (&Partition, &[$crate::dense::Window]) = ($partition, $windows);
+        if $crate::dense::suits_lanes(partition.order.len(), $count) {
+            $crate::simd::with_simd!(simd => {
+                let $maker = || $crate::dense::Tiled::new(simd, partition, windows, $tolerance);
+                $body
+            })
+        } else {
+            let $maker = || $crate::dense::Blocked::new(partition, windows, $tolerance);
+            $body
+        }
+    }};
+}
+pub(crate) use with_engine;
+
 /// Applies `operation` to every matrix of `stack`.
 pub fn run<const N: usize>(
     context: Context,
@@ -169,11 +187,7 @@ pub fn run<const N: usize>(
     let tolerance = Tolerance::new(stack, options.rtol)?;
     let job = Job { context, stack, options, tolerance, operation };
     let (partition, windows) = (operation.partition(), operation.windows());
-    if suits_lanes(stack.rows, stack.len()) {
-        with_simd!(simd => job.run(outputs, || Tiled::new(simd, partition, &windows, tolerance)))
-    } else {
-        job.run(outputs, || Blocked::new(partition, &windows, tolerance))
-    }
+    with_engine!(stack.len(), partition, &windows, tolerance, engine => job.run(outputs, engine))
 }
 
 struct Job<'a, O> {

@@ -1,10 +1,10 @@
 //! The two numbers through which Wishart densities depend on their matrix.
 
-use super::engine::{factorize, suits_lanes};
+use super::engine::{factorize, with_engine};
 use super::*;
 use crate::array::Stack;
 use crate::error::require;
-use crate::simd::{filled, with_simd};
+use crate::simd::filled;
 use crate::{Context, Error, Fault, Result};
 
 /// log det X, and tr(W X) or tr(W X⁻¹), for stacks that have been broadcast together.
@@ -25,13 +25,9 @@ impl LogdetAndTrace<'_> {
         let (p, tolerance) = (self.weights.rows, Tolerance::new(self.matrices, options.rtol)?);
         require!(self.matrices.rows == p, "x must have shape (..., {p}, {p})");
         let (partition, outputs) = (Partition::whole(p), Outputs { arrays: outs, sizes: [1, 1] });
-        if suits_lanes(p, self.matrices.len()) {
-            with_simd!(simd => {
-                self.on(context, tolerance, outputs, || Tiled::new(simd, &partition, &[], tolerance))
-            })
-        } else {
-            self.on(context, tolerance, outputs, || Blocked::new(&partition, &[], tolerance))
-        }
+        with_engine!(self.matrices.len(), &partition, &[], tolerance, engine => {
+            self.on(context, tolerance, outputs, engine)
+        })
     }
 
     fn on<E: Engine + Send>(

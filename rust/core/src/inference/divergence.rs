@@ -2,11 +2,11 @@
 
 use crate::array::Stack;
 use crate::dense::{
-    Blocked, Engine, Groups, Number, OnError, Outputs, Partition, Tiled, Tolerance, factorize,
-    suits_lanes, trace_with,
+    Engine, Groups, Number, OnError, Outputs, Partition, Tolerance, factorize, trace_with,
+    with_engine,
 };
 use crate::error::require;
-use crate::simd::{filled, with_simd};
+use crate::simd::filled;
 use crate::{Context, Fault, Result};
 
 /// df (tr A - ln det A - p), with A = stated⁻¹ sample, for stacks of positive definite matrices
@@ -29,13 +29,9 @@ impl Divergence<'_> {
         let own = Tolerance::new(self.stated, None)?;
         let tolerances = [own, Tolerance::new(self.sample, Some(rtol))?];
         let (partition, outputs) = (Partition::whole(p), Outputs { arrays: [out], sizes: [1] });
-        if suits_lanes(p, self.sample.len()) {
-            with_simd!(simd => {
-                self.on(context, tolerances, outputs, || Tiled::new(simd, &partition, &[], own))
-            })
-        } else {
-            self.on(context, tolerances, outputs, || Blocked::new(&partition, &[], own))
-        }
+        with_engine!(self.sample.len(), &partition, &[], own, engine => {
+            self.on(context, tolerances, outputs, engine)
+        })
     }
 
     fn on<E: Engine + Send>(

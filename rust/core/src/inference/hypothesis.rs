@@ -2,11 +2,11 @@
 
 use crate::array::Stack;
 use crate::dense::{
-    Blocked, Engine, Groups, Number, OnError, Outputs, Partition, Semidefinite, Tiled, Tolerance,
-    factorize, suits_lanes,
+    Engine, Groups, Number, OnError, Outputs, Partition, Semidefinite, Tolerance, factorize,
+    with_engine,
 };
 use crate::error::require;
-use crate::simd::{filled, with_simd};
+use crate::simd::filled;
 use crate::{Context, Error, Fault, Result};
 
 /// W Wᵀ or Wᵀ W, whichever is smaller, where W holds the rows of `gaps`, less their mean with
@@ -31,13 +31,9 @@ impl Hypothesis<'_> {
         let (tolerance, partition) =
             (Tolerance::new(self.within, Some(rtol))?, Partition::whole(p));
         let outputs = Outputs { arrays: [out], sizes: [p.min(q).pow(2)] };
-        if suits_lanes(p, count) {
-            with_simd!(simd => {
-                self.on(context, tolerance, outputs, || Tiled::new(simd, &partition, &[], tolerance))
-            })
-        } else {
-            self.on(context, tolerance, outputs, || Blocked::new(&partition, &[], tolerance))
-        }
+        with_engine!(count, &partition, &[], tolerance, engine => {
+            self.on(context, tolerance, outputs, engine)
+        })
     }
 
     fn on<E: Engine + Send>(

@@ -54,6 +54,8 @@ struct Normals<S: Simd> {
     ready: Range<usize>,
     /// How many more the batch has.
     owed: usize,
+    /// Where the group's draws will go, which is fetched while its normals are made.
+    ahead: Lookahead,
 }
 
 impl<S: Simd> Normals<S> {
@@ -69,6 +71,7 @@ impl<S: Simd> Normals<S> {
             if self.ready.is_empty() {
                 self.ready = 0..self.owed.min(NORMALS_AT_ONCE);
                 self.owed -= self.ready.end;
+                self.ahead.step();
                 stream.fill_normal(&mut self.vectors[self.ready.clone()]);
             }
             let count = self.ready.len().min(targets.len());
@@ -157,7 +160,12 @@ impl<'a> Plan<'a> {
             df: zeros(self.batch)?,
             laws: Vec::with_capacity(self.p),
             roots: zeros(self.batch * self.p)?,
-            normals: Normals { vectors: zeros(NORMALS_AT_ONCE)?, ready: 0..0, owed: 0 },
+            normals: Normals {
+                vectors: zeros(NORMALS_AT_ONCE)?,
+                ready: 0..0,
+                owed: 0,
+                ahead: Lookahead::default(),
+            },
             factor: zeros(slots - self.common.len())?,
             triangle: zeros(slots + 1)?,
             loaded: None,
@@ -187,8 +195,11 @@ impl<'a> Plan<'a> {
             if self.common.is_empty() {
                 self.load_factors(simd, work, matrix);
             }
-            self.transform(&mut stream, work, member);
             let last = end.min(first + LANES);
+            let own = &span.out[first.saturating_sub(span.skip) * size..(last - span.skip) * size];
+            work.normals.ahead.clear();
+            work.normals.ahead.add(own, self.normals.len() / NORMALS_AT_ONCE);
+            self.transform(&mut stream, work, member);
             if first >= span.skip {
                 let out = &mut span.out[(first - span.skip) * size..(last - span.skip) * size];
                 scatter(simd, &work.triangle, &self.order, out);
