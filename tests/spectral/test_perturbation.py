@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+import covara
 from covara import spectral
 from support import covariances
 
@@ -113,3 +114,24 @@ def test_a_second_matrix_of_another_size_is_told_the_shape():
 def test_value_cov_refuses_to_overflow():
     with pytest.raises(ValueError, match="beyond the range"):
         _ = spectral.asymptotics(np.diag([2e200, 1e200])).value_cov
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        covara.linalg.eigh,
+        covara.linalg.eigvalsh,
+        covara.linalg.pinv,
+        lambda a: spectral.perturbation(np.eye(len(a)), a),
+        lambda a: spectral.expansion(a, np.eye(len(a))),
+        spectral.asymptotics,
+        lambda a: spectral.SampleSpectrum(a, 400),
+    ],
+)
+@pytest.mark.parametrize("p", [2, 300])
+def test_nan_and_asymmetry_are_refused_on_both_paths(function, p):
+    for corner, message in ([[np.nan, 1], [1, 3]], "NaN"), ([[2, 9], [1, 2]], "not symmetric"):
+        matrix = np.eye(p)
+        matrix[-2:, -2:] = corner
+        with pytest.raises(ValueError, match=message):
+            function(matrix)

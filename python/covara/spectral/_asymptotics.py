@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, RealArray, integer, real_array, real_number
+from .._arguments import FloatArray, RealArray, integer, real_array, real_number, some
 from .._immutable import Immutable, cached_property, read_only
 from ..linalg._options import OnError, settings
 from ._perturbation import leading_count
@@ -105,7 +105,7 @@ def semidefinite_spectrum(
     rank = _core.linalg.rank(matrices, options, None)
     values, vectors = _core.eigen.simple_spectrum(matrices, simple, options)
     np.maximum(values, 0.0, out=values)
-    if np.count_nonzero(rank[()] != values.shape[-1]):
+    if some(rank[()] != values.shape[-1]):
         values *= np.arange(values.shape[-1]) < rank[..., None]
         values[np.isnan(rank)] = vectors[np.isnan(rank)] = np.nan
     return values, vectors

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, linalg, nulls
-from .._arguments import EPS, FloatArray, at_index, first_index, integer
+from .._arguments import EPS, FloatArray, at_index, first_index, integer, some
 from .._data import (
     Data,
     Moments,
@@ -139,7 +139,7 @@ class CCA(Immutable):
         k = integer(k, "k", maximum=self.k - 1)
         squares = np.square(self.correlations[..., k:])
         perfect = (1 - squares.T[0] <= 4 * self._moments.rtol).T
-        if np.count_nonzero(perfect):
+        if some(perfect):
             raise ValueError(
                 f"canonical correlation {k + 1}{at_index(first_index(perfect))} is 1, so the test "
                 "is undefined: the two sides share a variable, or a combination of variables"

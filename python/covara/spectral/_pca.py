@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import FloatArray, choice, integer, probability
+from .._arguments import FloatArray, choice, integer, probability, some
 from .._data import Data, Moments, NanPolicy
 from .._data._rows import Rows
 from .._immutable import cached_property, read_only
@@ -129,8 +129,9 @@ class PCA(Components):
 
     def _noise_variance(self, k: int) -> FloatArray:
         """The mean of the eigenvalues after the first `k`, or zero if there are none."""
-        rest = self._axes.total - np.add.reduce(self._axes.values[..., :k], -1)
-        if k > self.k or np.count_nonzero(rest < 1e-6 * self._axes.total):
+        values, _, total, _ = self._axes
+        rest = total - np.add.reduce(values if k == self.k else values[..., :k], -1)
+        if k > self.k or some(rest < 1e-6 * total):
             rest = self._whole.values[..., k:].sum(axis=-1)
         return rest * (self._factor / max(self.p - k, 1))  # type: ignore[no-any-return]
 

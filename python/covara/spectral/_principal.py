@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core, linalg
-from .._arguments import FloatArray, at_index, first_index
+from .._arguments import FloatArray, at_index, first_index, some
 from .._data import Data
 from .._data._moments import require_ordinary
 
@@ -80,7 +80,7 @@ def _total(data: Data, variances: FloatArray, standardize: bool) -> FloatArray:
             )
         return np.zeros(data.batch_shape) + data.p
     total: FloatArray = np.einsum("...j->...", variances)
-    if np.count_nonzero(unusable := (total <= 0) | (total >= 1e300)):
+    if some(unusable := (total <= 0) | (total >= 1e300)):
         index = first_index(unusable)
         fault = "is beyond the range of float64; rescale it" if total[index] else "is zero"
         raise ValueError(f"the total variance of {data.argument}{at_index(index)} {fault}")

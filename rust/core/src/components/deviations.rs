@@ -18,6 +18,11 @@ const CACHED: usize = 1 << 15;
 /// A sum over the panels is cut into at most this many parts, whatever the thread count.
 const MOST_PARTS: usize = 4;
 
+/// Room for `len` zeros that start on a cache line, so that no vector of them straddles two.
+fn aligned(len: usize) -> Result<Matrix> {
+    Matrix::zeros(LANES, len.div_ceil(LANES))
+}
+
 /// As much of a row as fits `staging`, from a column on; in place, if the data is `packed`.
 #[inline(always)]
 pub(super) fn line<'a>(
@@ -99,7 +104,8 @@ impl<'a> Deviations<'a> {
         // A large sum is left whole, since its products divide their own work.
         let parts = if size > 1 << 18 { 1 } else { (panels / 2).clamp(1, MOST_PARTS) };
         let inner = if parts == 1 { context } else { context.serial() };
-        let mut spare = filled((parts - 1) * size, 0.0)?;
+        let mut spare = aligned((parts - 1) * size)?;
+        let spare = &mut spare.raw().0[..(parts - 1) * size];
         total.fill(0.0);
         let sums = std::iter::once(&mut *total).chain(spare.chunks_exact_mut(size));
         let init = || Ok(Matrix::default());
@@ -133,16 +139,18 @@ impl<'a> Deviations<'a> {
     /// Y is formed first, so that a direction of tiny variance keeps its digits.
     pub fn apply(&self, context: Context, basis: MatRef<f64>, out: MatMut<f64>) -> Result<()> {
         let (short, width, with_gram) = (self.short, basis.ncols(), out.nrows() > self.short);
-        let mut inputs = filled(width.div_ceil(LANES) * short, [0.0; LANES])?;
+        let mut inputs = aligned(width.next_multiple_of(LANES) * short)?;
+        let inputs = inputs.raw().0.as_chunks_mut::<LANES>().0;
         for (i, j) in (0..width).flat_map(|j| (0..short).map(move |i| (i, j))) {
             inputs[j / LANES * short + i][j % LANES] = basis[(i, j)];
         }
         let (length, side) = (inputs.len() * LANES, if with_gram { width } else { 0 });
-        let mut total = filled(length + side * side, 0.0)?;
+        let mut total = aligned(length + side * side)?;
+        let total = &mut total.raw().0[..length + side * side];
         // A panel that cuts across the lines needs long pieces of them, whatever its size.
         let least = if self.line_is_row { DEPTH } else { 2 * LANES };
         let depth = (CACHED / short).next_multiple_of(LANES).clamp(least, DEPTH);
-        self.sum(context, (&mut total, depth), |context, columns, buffer, sum| {
+        self.sum(context, (total, depth), |context, columns, buffer, sum| {
             self.panel(columns.clone(), buffer)?;
             let (stride, depth) = (self.lines.columns, columns.len());
             let end = columns.end * if self.line_is_row { 1 } else { stride };
@@ -150,7 +158,8 @@ impl<'a> Deviations<'a> {
             let ((images, gram), mut all) = (sum.split_at_mut(length), Matrix::zeros(depth, side)?);
             let groups = inputs.chunks_exact(short).zip(images.as_chunks_mut().0.chunks_mut(short));
             for (group, (input, image)) in groups.enumerate() {
-                let scores = &mut [[0.0; LANES]; DEPTH][..depth];
+                let mut scores = aligned(depth * LANES)?;
+                let scores = scores.raw().0.as_chunks_mut::<LANES>().0;
                 with_simd!(simd => {
                     add_product(simd, (buffer, !self.line_is_row), input, scores, (next, stride));
                     add_product(simd, (buffer, self.line_is_row), scores, image, (&[], 0));

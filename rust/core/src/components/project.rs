@@ -41,7 +41,7 @@ impl Projection<'_> {
         let terms = [(&self.mean, p), (&self.remainder, p), (&self.shift, k)];
         let fitting = terms.iter().all(|(term, size)| term.iter().all(|term| term.rows == *size));
         require!(fitting && points.columns == p && k > 0, "the points do not fit the weights");
-        if m * p * k <= 400 {
+        if m * p * k <= 400 || m <= 2 && p * k <= 1 << 13 {
             return self.one_by_one(context, points, out);
         }
         // Few columns leave the time to memory, and many repay a longer run of rows.
@@ -91,13 +91,20 @@ impl Projection<'_> {
                         deviation[j] =
                             (points[i * p + j] - term(0, mean, j)) - term(1, remainder, j);
                     }
-                    for c in 0..k {
-                        let sum: f64 = (0..p).map(|j| deviation[j] * weights[j * k + c]).sum();
-                        out[i * k + c] = sum + term(2, shift, c);
-                        if !out[i * k + c].is_finite() {
-                            finite.store(false, Ordering::Relaxed);
-                        }
+                    let row = &mut out[i * k..][..k];
+                    match k {
+                        1 => row_times::<1>(deviation, weights, row),
+                        2 => row_times::<2>(deviation, weights, row),
+                        3 => row_times::<3>(deviation, weights, row),
+                        4..LANES => row_times::<4>(deviation, weights, row),
+                        _ => row_times::<LANES>(deviation, weights, row),
                     }
+                    for (c, entry) in row.iter_mut().enumerate().filter(|_| given[2]) {
+                        *entry += shift[c];
+                    }
+                }
+                if !out.iter().fold(true, |all, entry| all & entry.is_finite()) {
+                    finite.store(false, Ordering::Relaxed);
                 }
                 Ok(())
             },
@@ -156,5 +163,21 @@ impl Projection<'_> {
             });
         }
         Ok(())
+    }
+}
+
+/// Sets `out` to `row` times a matrix, `W` columns at a time. The last run may overlap.
+#[inline(always)]
+fn row_times<const W: usize>(row: &[f64], matrix: &[f64], out: &mut [f64]) {
+    let k = out.len();
+    for run in 0..k.div_ceil(W) {
+        let (first, mut sums) = ((run * W).min(k - W), [0.0; W]);
+        for (j, entry) in row.iter().enumerate() {
+            let weights = &matrix[j * k + first..][..W];
+            for c in 0..W {
+                sums[c] += entry * weights[c];
+            }
+        }
+        out[first..][..W].copy_from_slice(&sums);
     }
 }

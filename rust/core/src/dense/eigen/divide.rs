@@ -36,8 +36,8 @@ pub(super) fn decompose(
     wanted: usize,
 ) -> Result<Piece> {
     let (n, vectors) = (diagonal.len(), wanted > 0);
-    let leaves =
-        n.div_ceil(LARGEST_LEAF).next_power_of_two().max(if n >= 4 * LANES { LANES } else { 1 });
+    let least = if n >= 4 * LANES { LANES } else { 2.min(n) };
+    let leaves = n.div_ceil(LARGEST_LEAF).next_power_of_two().max(least);
     let cuts: Vec<usize> = (0..=leaves).map(|leaf| leaf * n / leaves).collect();
     for &cut in &cuts[1..leaves] {
         diagonal[cut - 1] -= off[cut - 1].abs();

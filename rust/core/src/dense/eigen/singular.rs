@@ -30,10 +30,10 @@ pub(super) struct Singular<N> {
 impl<N: Solver> Singular<N> {
     pub fn new(zero: N, k: usize, width: usize) -> Result<Self> {
         Ok(Self {
-            rows: filled(k * width, zero)?,
-            basis: filled(k * k, zero)?,
+            rows: N::room(zero, k * width)?,
+            basis: N::room(zero, k * k)?,
             values: filled(k, zero)?,
-            spare: filled(k * width, zero)?,
+            spare: N::room(zero, k * width)?,
             leverage: filled(width, zero)?,
             work: Decomposition::new(zero, k, k)?,
         })

@@ -61,6 +61,9 @@ impl<N: Solver, const I: usize> Operands<N, I> {
 
 /// Whether `count` matrices of `p` rows are decomposed faster across lanes than one by one.
 pub(super) fn suits_lanes(p: usize, count: usize, vectors: bool) -> bool {
+    if count == 1 {
+        return p <= 11;
+    }
     let filling = count as f64 / count.next_multiple_of(LANES).max(1) as f64;
     p as f64 <= 6.0 + filling * if vectors { 66.0 } else { 124.0 }
 }
