@@ -122,6 +122,14 @@ class Moments(Named):
         own["_mean"], own["_remainder"], own["_cov"] = read_only(mean), remainder, read_only(cov)
         return self
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # covara 0.1.0 pickled which part came in single precision.
+        if (single := state.pop("_single", None)) is not None:
+            state["_epsilons"] = tuple(
+                2.0**-23 if single == part else EPS for part in ("rows", "cov")
+            )
+        super().__setstate__(state)
+
     @classmethod
     def _of(cls, n: int, mean: Any, cov: Any, names: Names, **details: Any) -> Moments:
         """From arrays that are known to be right, and that nobody else will change."""

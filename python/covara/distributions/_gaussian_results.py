@@ -58,6 +58,14 @@ class GaussianRegression(linalg.Regression, Immutable):
     #: The centre of all the variables, the coefficients, and the positions of those given.
     _line: tuple[FloatArray, FloatArray, list[int]]
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # covara 0.1.0 pickled the centres of the targets and of those given.
+        if means := state.pop("_means", None):
+            center = np.concatenate(means, axis=-1)
+            given = list(range(means[0].shape[-1], center.shape[-1]))
+            state["_line"] = center, self.coefficients, given
+        super().__setstate__(state)
+
     def predict(self, x: ArrayLike) -> FloatArray:
         """The targets' mean at points `x` of the given variables, of shape ``(..., given)``."""
         center, slopes, given = self._line

@@ -11,13 +11,20 @@ from .. import _core
 from .._arguments import EPS, FloatArray, RealArray, real_number, some
 from .._data import Names, checked_names, names_at, order_by_name, read_points
 from .._data._frames import as_frame, is_series
-from .._data._parameters import batch_shape, default_rtol, read_parameters
+from .._data._parameters import batch_shape, default_rtol, read_parameters, symmetric_copy
 from .._data._points import index_names
 from .._errors import refuse_overflow, refusing_overflow
 from .._immutable import cached_property
 from ._support import Support, padded, require_inside
 
 _ARRAY = np.ndarray
+
+
+class _Subspace:
+    """Stands in for a cache inside singular laws that covara 0.1.0 pickled."""
+
+    def __new__(cls, *_: object) -> _Subspace:
+        return super().__new__(cls)
 
 
 class Geometry:
@@ -41,6 +48,18 @@ class Geometry:
         self.matrix, self.names, self.rtol, shape = matrix, names, rtol, matrix.shape
         self.p, self.matrix_batch = shape[-1], shape[:-2]
         self._place(center)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "raw" not in state:
+            return vars(self).update(state)
+        # Pickled by covara 0.1.0.
+        Geometry.__init__(
+            self, state["center"], symmetric_copy(state["raw"]), state["names"], state["rtol"]
+        )
+        self.root, self.batch_shape = state["_root"], state["batch_shape"]
+        self.slack = state["slack"] if np.ndim(state["slack"]) else None
+        if "_factored" in state:
+            self.factor, self.rank = state["_factored"][0], state["_factored"][1][()]
 
     def _place(self, center: FloatArray) -> None:
         self.center, self.batch_shape = center, self.matrix_batch

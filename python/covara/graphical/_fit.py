@@ -33,8 +33,6 @@ class Sample:
 
     def __init__(self, data: Data, graph: Graph) -> None:
         self.n, self.names, self.omitted = data.n, data.names, data.omitted
-        #: What turns the unbiased covariance into that with divisor n.
-        self.to_mle = (data.n - 1) / data.n
         self.columns: FloatArray | None = None
         self.mean: FloatArray
         if data.has_rows and not data.batch_shape and _by_entries(data.n, graph):
@@ -45,6 +43,11 @@ class Sample:
             self.moments = moments = data.moments
             self.mean = moments.mean if moments.has_mean else np.zeros(moments.cov.shape[:-1])
             self.epsilon = 2.0**-52 if data.epsilon == 2.0**-52 else moments.rtol / (4 * data.p)
+
+    @property
+    def to_mle(self) -> float:
+        """What turns the unbiased covariance into that with divisor n."""
+        return (self.n - 1) / self.n
 
     @cached_property
     def moments(self) -> Moments:
