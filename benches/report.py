@@ -26,8 +26,9 @@ def misses(row: Row) -> bool:
 
 def table(rows: list[Row]) -> str:
     """Markdown with one line for each benchmark. A ratio below its target is bold."""
-    lines = ["| Benchmark | Peer | Target | Size: ratio |", "|---|---|---|---|"]
-    for name in dict.fromkeys(row["name"] for row in rows):
+    lines = ["# Every benchmark", "", "[Benchmarks](benchmarks.md) has the method.", ""]
+    lines += ["| Benchmark | Peer | Target | Size: ratio |", "|---|---|---|---|"]
+    for name in sorted({row["name"] for row in rows}, key=str.lower):
         own = [row for row in rows if row["name"] == name]
         peers = dict.fromkeys(row["peer"] for row in own)
         targets = dict.fromkeys(f"{row['target']:.3g}" for row in own if row["target"])

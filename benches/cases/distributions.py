@@ -7,7 +7,15 @@ import scipy.stats
 from scipy.special import multigammaln
 
 import covara
-from harness import Contest, benchmark, close, covariances, same_law, two_threads_against_one
+from harness import (
+    AT_LEAST_EVEN,
+    Contest,
+    benchmark,
+    close,
+    covariances,
+    same_law,
+    two_threads_against_one,
+)
 
 VECTOR_SIZES = [2, 3, 5, 10, 20, 21, 50, 128, 500]
 STACK_SIZES = [2, 3, 5, 7, 10, 13, 20]
@@ -183,3 +191,21 @@ def stacked_moments(p: int) -> Contest:
 def gaussian_threads(p: int) -> Contest:
     law, count = covara.Gaussian(*parameters(p)[:2]), 10_000_000 // p
     return two_threads_against_one(lambda: law.rvs(count, rng=0), count)
+
+
+@benchmark("Gaussian.precision", [3, 45, 401], AT_LEAST_EVEN)
+def gaussian_precision(p: int) -> Contest:
+    cov = covariances(1, p)[0]
+    peers = {"NumPy": lambda: np.linalg.inv(cov)}
+    return Contest(lambda: covara.Gaussian(cov=cov).precision, peers, close)
+
+
+@benchmark("Wishart.cov", [3, 23], AT_LEAST_EVEN)
+def wishart_cov(p: int) -> Contest:
+    scale = covariances(1, p)[0]
+
+    def numpy() -> Any:
+        products = np.einsum("ik,jl->ijkl", (p + DF) * scale, scale)
+        return (products + products.mT).reshape(p * p, p * p)
+
+    return Contest(lambda: covara.Wishart(p + DF, scale).cov, {"NumPy": numpy}, close)

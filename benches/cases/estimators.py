@@ -7,7 +7,7 @@ import numpy as np
 
 from cases.components import factor_data
 from covara import graphical
-from harness import AT_LEAST_EVEN, Contest, benchmark, close
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, same_shape
 
 
 def same_up_to_scale(ours: Any, theirs: Any) -> None:
@@ -27,17 +27,33 @@ def pca(p: int) -> Contest:
     return Contest(ours, {"scikit-learn": theirs}, close)
 
 
-@benchmark("estimators.PCA.score", [4, 300], AT_LEAST_EVEN)
-def pca_score(p: int) -> Contest:
-    from sklearn import decomposition
+def register_method(estimator: str, method: str, sizes: list[int]) -> None:
+    @benchmark(f"estimators.{estimator}.{method}", sizes, AT_LEAST_EVEN)
+    def build(p: int) -> Contest:
+        from sklearn import covariance, cross_decomposition, decomposition
 
-    from covara import estimators
+        from covara import estimators
 
-    x = factor_data(30 * p, p)
-    ours, theirs = (
-        partial(module.PCA(3).fit(x).score, x) for module in (estimators, decomposition)
-    )
-    return Contest(ours, {"scikit-learn": theirs}, close)
+        x, y = np.hsplit(factor_data(30 * p, p + 1), [p])
+        complete = graphical.Graph.banded(p, p - 1)
+        models = {
+            "PCA": (estimators.PCA(3), decomposition.PCA(3)),
+            "CCA": (estimators.CCA(1), cross_decomposition.CCA(1)),
+            "CovarianceSelection": (
+                estimators.CovarianceSelection(complete),
+                covariance.EmpiricalCovariance(),
+            ),
+        }[estimator]
+        points = x[:, :3].copy() if method == "inverse_transform" else x
+        ours, theirs = (partial(getattr(model.fit(x, y), method), points) for model in models)
+        # scikit-learn's CCA predicts by another formula than least squares.
+        return Contest(ours, {"scikit-learn": theirs}, same_shape if estimator == "CCA" else close)
+
+
+for method in "score", "transform", "inverse_transform":
+    register_method("PCA", method, [4, 300])
+register_method("CCA", "predict", [4, 300])
+register_method("CovarianceSelection", "mahalanobis", [4, 300])
 
 
 @benchmark("estimators.CCA", [3, 50], AT_LEAST_EVEN)

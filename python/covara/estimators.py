@@ -24,6 +24,7 @@ from . import graphical, spectral
 from ._arguments import FloatArray, RealArray, choice, integer
 from ._data import Data, Names, order_by_name, read
 from ._data._frames import as_frame, require_same_row_order
+from ._errors import refuse_overflow
 from ._random import Rng
 from .graphical._graph import checked_graph
 from .spectral._projection import mapped
@@ -144,7 +145,9 @@ class PCA(_Transformer):
     def inverse_transform(self, X: Any) -> FloatArray:
         """The rows in the components' span that have the scores `X`."""
         check_is_fitted(self)
-        scores = _in_order(check_array(X, dtype=_DTYPES), X, tuple(self.get_feature_names_out()))
+        scores = check_array(X, dtype=_DTYPES)
+        if scores is not X:
+            scores = _in_order(scores, X, tuple(self.get_feature_names_out()))
         if scores.shape[1] != self.n_components_:
             raise ValueError(f"X must have {self.n_components_} columns, not {scores.shape[1]}")
         weights = self.components_ if self.scale_ is None else self.components_ * self.scale_
@@ -226,10 +229,11 @@ class CCA(_Transformer):
 
     def predict(self, X: Any) -> FloatArray:
         """The regression of `y` on the kept variates of `X`. With all, it is least squares."""
-        points, result, k = self._points(X), self.result_, self.n_components_
-        moments = result._moments
-        slopes = self.x_weights_.T @ moments.cov[: result.p, result.p :]
-        fitted: FloatArray = result.scores(points).x[:, :k] @ slopes + moments.mean[result.p :]
+        points, moments, p = self._points(X), self.result_._moments, self.result_.p
+        slopes = self.x_weights_ @ (self.x_weights_.T @ moments.cov[:p, p:])
+        fitted, finite = mapped(points, slopes, (moments.mean[:p], None, moments.mean[p:]))
+        if not finite:
+            refuse_overflow()
         return fitted[:, 0] if self._flat_targets else fitted
 
     def score(self, X: Any, y: Any) -> float:

@@ -104,16 +104,19 @@ pub fn fourth_moments(context: Context, inputs: [&Stack; 3], out: &mut [f64]) ->
                 if p > 16 {
                     context.check()?;
                 }
-                for j in 0..p {
-                    let (a, b) = (row(i), row(j));
-                    for k in 0..p {
-                        let (c, out) = (row(k), &mut out[((i * p + j) * p + k) * p..][..p]);
-                        for l in 0..p {
-                            let pairs = a[k] * b[l] + a[l] * b[k];
-                            out[l] = paired[0] * pairs + plain[0] * (a[j] * c[l]);
-                            finite &= out[l].is_finite();
+                for j in 0..=i {
+                    let (a, b, start) = (row(i), row(j), (i * p + j) * p * p);
+                    let block = &mut out[start..start + p * p];
+                    for (k, out) in block.chunks_exact_mut(p).enumerate() {
+                        let [paired, plain, a_k, b_k, entry] =
+                            [paired[0], plain[0], a[k], b[k], a[j]];
+                        for ((out, (&a, &b)), &c) in out.iter_mut().zip(a.iter().zip(b)).zip(row(k))
+                        {
+                            *out = paired * (a_k * b + a * b_k) + plain * (entry * c);
                         }
                     }
+                    finite &= block.iter().fold(true, |all, value| all & value.is_finite());
+                    out.copy_within(start..start + p * p, (j * p + i) * p * p);
                 }
             }
             require!(finite, "{OVERFLOW}");
