@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._arguments import FloatArray, real_array
-from ._options import OnError, Out, per_matrix, per_matrix_as, settings
+from ._options import OnError, Out, per_matrix, per_matrix_as, settings, with_sides
 
 
 def cholesky(
@@ -109,7 +109,7 @@ def cholesky_update(
     array([[2., 0.],
            [0., 1.]])
     """
-    arrays = real_array(factor, "factor"), real_array(v, "v"), real_array(weight, "weight")
+    arrays = *with_sides(factor, v, ("factor", "v")), real_array(weight, "weight")
     return _core.linalg.cholesky_update(*arrays, settings(on_error, rtol), out)
 
 
@@ -132,5 +132,5 @@ def precision_update(
     array([[0.25, 0.  ],
            [0.  , 1.  ]])
     """
-    arrays = real_array(precision, "precision"), real_array(v, "v"), real_array(weight, "weight")
+    arrays = *with_sides(precision, v, ("precision", "v")), real_array(weight, "weight")
     return _core.linalg.precision_update(*arrays, settings(on_error, rtol), out)

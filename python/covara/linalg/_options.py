@@ -27,6 +27,26 @@ def with_block(cov: ArrayLike, selection: Selection, argument: str) -> tuple[Rea
     return matrices, positions(selection, matrices.shape[-1], argument, names)
 
 
+def with_sides(
+    matrix: ArrayLike, sides: ArrayLike, arguments: tuple[str, str], *, by_rows: bool = False
+) -> tuple[RealArray, RealArray]:
+    """The matrices, and points in the order of a frame's columns; or a matrix's rows, `by_rows`."""
+    first, second = arguments
+    if type(matrix) is np.ndarray or not hasattr(matrix, "columns"):
+        return real_array(matrix, first), real_array(sides, second)
+    # The readers of data need this package themselves.
+    from .._data import order_by_name, read_matrix, read_points
+    from .._data._frames import as_frame
+    from .._data._points import index_names
+
+    matrices, names = read_matrix(matrix, None, first)
+    if not by_rows:
+        return matrices, read_points(sides, matrices.shape[-1], names, second, finite=False)
+    order = order_by_name(index_names(as_frame(sides, second), second), names, second)
+    values = real_array(sides, second)
+    return matrices, values if order is None else values[order]
+
+
 def per_matrix(values: FloatArray, out: Out) -> FloatArray:
     """One number per matrix: as in NumPy, a scalar when there is no stack."""
     return values[()] if out is None else values

@@ -3,8 +3,8 @@
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, real_array
-from ._options import OnError, Out, per_matrix, settings
+from .._arguments import FloatArray
+from ._options import OnError, Out, per_matrix, settings, with_sides
 
 
 def solve(
@@ -23,9 +23,7 @@ def solve(
     array([[ 1.,  1.],
            [ 1., -1.]])
     """
-    return _core.linalg.solve(
-        real_array(cov, "cov"), real_array(x, "x"), settings(on_error, rtol), out
-    )
+    return _core.linalg.solve(*with_sides(cov, x, ("cov", "x")), settings(on_error, rtol), out)
 
 
 def solve_matrix(
@@ -44,9 +42,8 @@ def solve_matrix(
     array([[1.],
            [1.]])
     """
-    return _core.linalg.solve_matrix(
-        real_array(cov, "cov"), real_array(b, "b"), settings(on_error, rtol), out
-    )
+    arrays = with_sides(cov, b, ("cov", "b"), by_rows=True)
+    return _core.linalg.solve_matrix(*arrays, settings(on_error, rtol), out)
 
 
 def squared_mahalanobis(
@@ -64,5 +61,5 @@ def squared_mahalanobis(
     >>> squared_mahalanobis([[4, 0], [0, 1]], [[2, 0], [2, 3]])
     array([ 1., 10.])
     """
-    arrays = real_array(cov, "cov"), real_array(x, "x")
+    arrays = with_sides(cov, x, ("cov", "x"))
     return per_matrix(_core.linalg.squared_mahalanobis(*arrays, settings(on_error, rtol), out), out)
