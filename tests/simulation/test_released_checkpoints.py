@@ -58,3 +58,17 @@ def test_an_unfinished_run_of_the_first_release_resumes(name, tmp_path):
     # The files may come from another instruction set.
     np.testing.assert_allclose(resumed.ppf(shares), whole.ppf(shares), rtol=1e-9)
     assert (resumed.mean, resumed.var) == pytest.approx((whole.mean, whole.var), rel=1e-10)
+
+
+def test_a_run_is_not_known_by_the_basis_of_a_null_space():
+    def run(variances, draws, start=0):
+        source = spectral.SampleSpectrum(np.diag(variances), 2)
+        return covara.simulate(
+            source, draws, statistic=lambda s: s.vectors[:, 0, 0], rng=7, start=start
+        )
+
+    released = covara.Simulation.load(DATA / "checkpoints-v1" / "singular-spectrum.npz")
+    merged = released + run([4, 3, 2, 1], 150, start=50)
+    assert merged.mean == pytest.approx(run([4, 3, 2, 1], 200).mean, rel=1e-10)
+    with pytest.raises(ValueError, match="the sources give different draws"):
+        released + run([8, 6, 4, 2], 150, start=50)

@@ -19,7 +19,7 @@ class Identity(NamedTuple):
     subject: str
     #: The statistic's first values. Two runs are compared on as many as both have.
     pilot: FloatArray
-    #: The size of each array in the sources' first draw.
+    #: The size of each array in the sources' first draw, or NaN where that is not repeatable.
     first_draw: FloatArray
     stream_version: int = STREAM_VERSION
 
@@ -43,7 +43,10 @@ class Identity(NamedTuple):
             return f"one simulates {self.subject} and the other {other.subject}"
         if self.seed != other.seed:
             return f"the seeds are {self.seed} and {other.seed}"
-        if not _agree(self.first_draw, other.first_draw):
+        own, theirs = self.first_draw, other.first_draw
+        if own.shape != theirs.shape or not _agree(
+            own[known := ~(np.isnan(own) | np.isnan(theirs))], theirs[known]
+        ):
             return "the sources give different draws"
         shared = min(len(self.pilot), len(other.pilot))
         own, theirs = self.pilot[:shared], other.pilot[:shared]

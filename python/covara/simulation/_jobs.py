@@ -84,10 +84,8 @@ class StatisticJob:
                 "a draw of this source is not one number, so pass statistic=, a function from a "
                 "batch of draws to one number for each"
             )
-        arrays = list(_arrays_in(first))
-        with np.errstate(all="ignore"):
-            self.first_draw = np.array([np.abs(array).sum() for array in arrays], dtype=float)
-        fitting = _BATCH_BYTES // max(sum(array.nbytes for array in arrays), 1)
+        self.first_draw = np.concatenate([[], *map(_sizes, self.sources, first)])
+        fitting = _BATCH_BYTES // max(sum(array.nbytes for array in _arrays_in(first)), 1)
         self.unit = 1 << min(max(fitting, 1), _MOST_IN_BATCH).bit_length() - 1
         self.pilot_size = min(max(self.unit, _LEAST_PILOT), _MOST_PILOT)
 
@@ -137,6 +135,15 @@ class StatisticJob:
 
 
 Job: TypeAlias = LawJob | StatisticJob
+
+
+@np.errstate(all="ignore")
+def _sizes(source: Source, draw: Any) -> FloatArray:
+    """The size of each array in a draw, or NaN for a basis that rounding has chosen."""
+    sizes = np.array([np.abs(array).sum() for array in _arrays_in([draw])], dtype=float)
+    if getattr(source, "_ends_in_arbitrary_basis", False):
+        sizes[-1] = np.nan
+    return sizes
 
 
 def _arrays_in(value: Any) -> Iterator[NDArray[Any]]:

@@ -94,5 +94,10 @@ class SampleSpectrum(Immutable):
             np.copyto(values, 0.0, where=self._null)
         return Spectrum(values, vectors)
 
+    @property
+    def _ends_in_arbitrary_basis(self) -> bool:
+        """Whether a draw has a null space, whose vectors `simulate` must not know a run by."""
+        return self._null is not None
+
     def __repr__(self) -> str:
         return repr(self._law).replace("Wishart", type(self).__name__)
