@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -135,3 +136,10 @@ def test_nan_and_asymmetry_are_refused_on_both_paths(function, p):
         matrix[-2:, -2:] = corner
         with pytest.raises(ValueError, match=message):
             function(matrix)
+
+
+def test_two_frames_are_matched_by_name():
+    cov = pd.DataFrame(np.diag([4.0, 2, 1]), index=list("abc"), columns=list("abc"))
+    shuffled = cov.iloc[[2, 0, 1], [2, 0, 1]]
+    assert spectral.perturbation(cov, shuffled).value_bound == 0
+    assert spectral.expansion(cov, shuffled).values1.tolist() == [4, 2, 1]
