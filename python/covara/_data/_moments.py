@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, linalg
-from .._arguments import EPS, FloatArray, at_index, epsilon_of, first_index, integer
+from .._arguments import EPS, FloatArray, RealArray, at_index, epsilon_of, first_index, integer
 from .._errors import refusing_overflow
 from .._immutable import cached_property, read_only
 from .._variables import Selection, positions
@@ -242,10 +242,7 @@ class Moments(Named):
         else:
             point, low = read_points(other, self.p, self.names, "the point", scalar=True), None
         batch_shape(moments=self.batch_shape, other=point.shape[:-1])
-        gap: FloatArray = self.mean - point
-        if self._remainder is not None:
-            gap += self._remainder
-        return gap if low is None else gap - low
+        return gap_between(self.mean, self._remainder, point, low)
 
     def scatter_about(self, b: ArrayLike) -> FloatArray:
         """The sum of (x - b)(x - b)ᵀ over the rows, for points `b` of shape ``(..., p)``."""
@@ -326,6 +323,16 @@ class Moments(Named):
     def __repr__(self) -> str:
         omitted = f", omitted={self.omitted}" if self.omitted else ""
         return f"Moments(n={self.n}, {describe(self.p, self.names, self.batch_shape)}{omitted})"
+
+
+def gap_between(
+    mean: FloatArray, remainder: FloatArray | None, point: RealArray, low: FloatArray | None
+) -> FloatArray:
+    """A mean less a point. Each comes with what rounding took from it, if that is known."""
+    gap: FloatArray = mean - point
+    if remainder is not None:
+        gap += remainder
+    return gap if low is None else gap - low
 
 
 def moments_of(rows: Rows, omitted: int = 0, sums: Any = None) -> Moments:

@@ -12,7 +12,7 @@ from .. import _core
 from .._arguments import EPS, FloatArray, RealArray
 from .._immutable import cached_property
 from ._frames import as_frame, require_same_row_order
-from ._moments import Moments, moments_of
+from ._moments import Moments, gap_between, moments_of
 from ._names import Names, column_label, names_at, order_by_name
 from ._parameters import default_rtol
 from ._rows import NanPolicy, Rows, as_rows, omits
@@ -34,6 +34,7 @@ class Data:
     batch_shape : tuple of int
     """
 
+    #: The mean, its remainder and the covariance, if `cov_and_rtol` found them regular.
     _sums: Any = None
 
     def __init__(
@@ -80,7 +81,7 @@ class Data:
     def rows(self) -> RealArray:
         """The finite observations, of shape ``(..., n, p)``, in the dtype that they came in."""
         rows = self._rows()
-        if "moments" not in vars(self):
+        if self._sums is None and "moments" not in self.__dict__:
             rows.require_finite()
         return rows.values
 
@@ -88,27 +89,33 @@ class Data:
     def moments(self) -> Moments:
         """The mean and the covariance. Their ``.rtol`` is the tolerance for `covara.linalg`."""
         source = self._source
-        return (
-            source if isinstance(source, Moments) else moments_of(source, self.omitted, self._sums)
-        )
+        if isinstance(source, Moments):
+            return source
+        return moments_of(source, self.omitted, self._sums and (self._sums, True))
 
     def cov_and_rtol(self) -> tuple[FloatArray, float]:
         """Those of `moments`, which for a small sample cost more to build than to compute."""
         source = self._source
-        if (
-            isinstance(source, Rows)
-            and source.epsilon == EPS
-            and self.n > 1
-            and "moments" not in self.__dict__
-        ):
-            (_, _, cov), regular = self._sums = self._sums or _core.data.moments(source.values)
+        unread = self._sums is None and "moments" not in self.__dict__
+        if unread and isinstance(source, Rows) and source.epsilon == EPS and self.n > 1:
+            sums, regular = _core.data.moments(source.values)
             if regular:
-                return cov, default_rtol(self.p, EPS)
-        return self.moments.cov, self.moments.rtol
+                self._sums = sums
+            else:
+                self.moments = moments_of(source, self.omitted, (sums, False))
+        if self._sums is None:
+            return self.moments.cov, self.moments.rtol
+        return self._sums[2], default_rtol(self.p, EPS)
 
     def mean(self) -> FloatArray:
         """That of `moments`, without building them if `cov_and_rtol` has done without."""
-        return self._sums[0][0] if self._sums and self._sums[1] else self.moments.mean
+        return self._sums[0] if self._sums else self.moments.mean
+
+    def mean_minus(self, other: Data) -> FloatArray:
+        """Likewise for `Moments.mean_minus`, with a sample that is aligned with this one."""
+        if self._sums and other._sums:
+            return gap_between(*self._sums[:2], *other._sums[:2])
+        return self.moments.mean_minus(other.moments)
 
     def scratch_cov(self) -> FloatArray:
         """A new array of the covariance, in C order, which the caller may overwrite."""
@@ -184,13 +191,21 @@ def keeping(rows: Rows, kept: NDArray[np.bool_], key: Hashable = None) -> Data:
 
 def read_side_by_side(x: Any, y: Any, nan_policy: NanPolicy = "raise") -> tuple[Data, Data]:
     """Two samples of the same individuals. A row that is incomplete in either leaves both."""
-    first, second = read(x, "x")._rows(), read(y, "y")._rows()
-    counts = first.values.shape[-2], second.values.shape[-2]
-    if counts[0] != counts[1]:
-        raise ValueError(f"x and y must have the same rows, but have {counts[0]} and {counts[1]}")
-    if not isinstance(x, np.ndarray | Data) and not isinstance(y, np.ndarray | Data):
+    first, second, omitted = rows_side_by_side(x, y, nan_policy)
+    return Data(first, "x", omitted), Data(second, "y", omitted)
+
+
+def rows_side_by_side(x: Any, y: Any, nan_policy: NanPolicy) -> tuple[Rows, Rows, int]:
+    """The rows of `read_side_by_side`, and how many were omitted."""
+    first = read(x, "x")._rows() if isinstance(x, (Data, Moments)) else as_rows(x, "x")
+    second = read(y, "y")._rows() if isinstance(y, (Data, Moments)) else as_rows(y, "y")
+    n, m = first.values.shape[-2], second.values.shape[-2]
+    if n != m:
+        raise ValueError(f"x and y must have the same rows, but have {n} and {m}")
+    if not isinstance(x, (np.ndarray, Data)) and not isinstance(y, (np.ndarray, Data)):
         require_same_row_order(as_frame(x, "x"), as_frame(y, "y"), "x and y")
     if omits(nan_policy, first) and omits(nan_policy, second):
         kept = first.complete() & second.complete()
-        return keeping(first, kept), keeping(second, kept)
-    return Data(first, "x"), Data(second, "y")
+        first, second = keeping(first, kept)._rows(), keeping(second, kept)._rows()
+        return first, second, n - len(first.values)
+    return first, second, 0

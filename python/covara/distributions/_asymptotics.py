@@ -38,30 +38,25 @@ def kurtosis(x: Any, *, nan_policy: NanPolicy = "raise") -> FloatArray:
     >>> print(kurtosis([-1, -1, 1, 1]).round(3))
     -0.444
     """
-    return mardia(*squared_distances(read(x, "x", nan_policy)))
+    return _core.inference.kurtosis([squared_distances(read(x, "x", nan_policy))])[0][()]
 
 
-def squared_distances(data: Data) -> tuple[FloatArray, Any]:
+def squared_distances(data: Data) -> tuple[FloatArray, FloatArray]:
     """Each row's squared distance from the mean in the unbiased covariance, and its rank."""
-    moments, n = data.moments, data.n
-    rows = data.rows
-    moments.require_varying(data.argument)
-    # In a stack, each sample's geometry is spread along its rows.
-    spread: Any = (..., None) if data.batch_shape else (...,)
-    geometry = Geometry(moments.mean[*spread, :], moments.cov[*spread, :, :], None, moments.rtol)
-    rank = geometry.rank[..., 0] if data.batch_shape else geometry.rank
-    if some(rank >= n - 1):
+    (cov, rtol), mean, rows = data.cov_and_rtol(), data.mean(), data.rows
+    if data.batch_shape:
+        # Each sample's geometry is spread along its rows.
+        mean, cov = mean[..., None, :], cov[..., None, :, :]
+    geometry = Geometry(mean, cov, None, rtol)
+    rank = np.asarray(geometry.rank[..., 0] if data.batch_shape else geometry.rank)
+    if geometry.singular:
+        data.moments.require_varying(data.argument)
+    if data.n <= data.p + 1 and some(rank >= data.n - 1):
         raise ValueError(
             f"the kurtosis of {data.p} variables needs at least {data.p + 2} rows, "
-            f"but {data.argument} has {n}"
+            f"but {data.argument} has {data.n}"
         )
     return geometry.locate(rows, True)[0], rank
-
-
-def mardia(distances: FloatArray, rank: Any) -> FloatArray:
-    """`kurtosis`, from `squared_distances`."""
-    n = distances.shape[-1]
-    return np.vecdot(distances, distances) * ((n + 1) * n / (n - 1) ** 3) / (rank * (rank + 2)) - 1  # type: ignore[no-any-return]
 
 
 def cov_of_cov(cov: ArrayLike, kurtosis: ArrayLike = 0) -> FloatArray:

@@ -52,7 +52,7 @@ def constraints(law: nulls.ScalarLaw) -> int:
     """The degrees of freedom of the χ² limit of a covariance test."""
     if isinstance(law, nulls.Independence):
         return (sum(law.sizes) ** 2 - sum(size**2 for size in law.sizes)) // 2
-    assert isinstance(law, nulls.BoxM | nulls.Sphericity | nulls.KnownCovariance)
+    assert isinstance(law, (nulls.Sphericity, nulls.BoxM, nulls.KnownCovariance))
     entries = law.p * (law.p + 1) // 2
     if isinstance(law, nulls.BoxM):
         return (len(law.dfs) - 1) * entries

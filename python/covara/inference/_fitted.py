@@ -21,16 +21,20 @@ class _FittedLaw(Immutable, DistributionFunctions):
 
     exact = True
     _is_mixture = False
-    _parameters: list[RealArray]
+
+    @property
+    def _parameters(self) -> list[ArrayLike]:
+        raise NotImplementedError
 
     def _evaluate(self, method: str, x: RealArray) -> FloatArray:
-        return _core.exact.evaluate_family(self._is_mixture, self._parameters, method, x)
+        parameters = list(map(np.asarray, self._parameters))
+        return _core.exact.evaluate_family(self._is_mixture, parameters, method, x)
 
     def rvs(
         self, size: Size = None, *, rng: Rng = None, start: int = 0, out: FloatArray | None = None
     ) -> FloatArray:
         """Draw from the law of each data set; the arguments are those of every ``rvs``."""
-        batch = np.broadcast_shapes(*(parameter.shape for parameter in self._parameters))
+        batch = np.broadcast_shapes(*map(np.shape, self._parameters))
         shape, seed, start = request(size, rng, start, batch, out)
         # χ²(2) is -2 log of a uniform variable, and keeps its digits far out in the tail.
         draws = ChiSquare(2).rvs(shape, rng=seed, start=start * math.prod(batch), out=out)
@@ -53,8 +57,11 @@ class ScaledF(_FittedLaw):
     scale: Any
 
     def __init__(self, df1: Any, df2: Any, scale: Any = 1.0) -> None:
-        parameters = [np.asarray(df1), np.asarray(df2), np.asarray(scale * df2 / df1)]
-        self._set(df1=df1, df2=df2, scale=scale, _parameters=parameters)
+        self._set(df1=df1, df2=df2, scale=scale)
+
+    @property
+    def _parameters(self) -> list[ArrayLike]:
+        return [self.df1, self.df2, self.scale * self.df2 / self.df1]
 
     def _spare(self, moment: str, needed: int) -> FloatArray:
         if np.any(self.df2 <= needed):
@@ -86,8 +93,11 @@ class ChiSquareMixture(_FittedLaw):
     terms: tuple[tuple[FloatArray, int], ...]
 
     def __init__(self, *terms: tuple[FloatArray, int]) -> None:
-        kept = [term for term in terms if term[1]]
-        self._set(terms=tuple(kept), _parameters=[np.asarray(x) for term in kept for x in term])
+        self.__dict__["terms"] = tuple([term for term in terms if term[1]])
+
+    @property
+    def _parameters(self) -> list[ArrayLike]:
+        return [number for term in self.terms for number in term]
 
     @property
     def mean(self) -> FloatArray:

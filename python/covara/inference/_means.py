@@ -11,14 +11,15 @@ from numpy.typing import ArrayLike
 
 from .. import _core, linalg, nulls
 from .._arguments import FloatArray, RealArray
-from .._data import Data, NanPolicy, read, read_groups, read_matrix, read_points, read_side_by_side
+from .._data import Data, Names, NanPolicy, read, read_groups, read_matrix, read_points
 from .._data._parameters import batch_shape, symmetric_copy
 from .._data._rows import Rows
+from .._data._samples import rows_side_by_side
 from .._random import Rng
 from ..distributions._gaussian import Gaussian
 from ..distributions._wishart import Wishart
 from ._calibration import DRAWS, Calibration, Plan, Simulated, gaussian, law_of, plan, refuse_exact
-from ._checks import Spread, combined, pooled, require_rows, spread_of
+from ._checks import Spread, combined, pooled, spread_of
 from ._fitted import ScaledF
 from ._regions import MeanTestResult
 from ._result import abridged
@@ -139,34 +140,39 @@ def two_sample_mean_test(
         return _hotelling(
             "two-sample", hypothesis, groups, (gap, gap), (spread, df), weight, wanted
         )
-    gap = first.moments.mean_minus(second.moments)
     if cov is None:
-        return _behrens_fisher(hypothesis, groups, gap, wanted)
+        return _behrens_fisher(hypothesis, groups, wanted)
+    gap = first.mean_minus(second)
     return _known("two-sample", hypothesis, groups, (gap, gap), cov, weight, wanted)
 
 
 def _differences(x: Any, y: Any, nan_policy: NanPolicy, varying: bool) -> Data:
-    first, second = read_side_by_side(x, y, nan_policy)
+    first, second, omitted = rows_side_by_side(x, y, nan_policy)
     names = first.names or second.names
-    if (
-        first.names
-        and second.names
-        and first.p == second.p
-        and set(first.names).isdisjoint(second.names)
-    ):
-        names = tuple(f"{a} - {b}" for a, b in zip(first.names, second.names, strict=True))
-    else:
-        second = second.aligned(names, first.p)
-    batch_shape(x=first.batch_shape, y=second.batch_shape)
+    if names or first.values.shape != second.values.shape:
+        names, second = _matched(first, second)
     epsilon = max(first.epsilon, second.epsilon)
-    values = np.subtract(first.rows, second.rows, dtype=np.float64)
-    data = Data(Rows(values, names, "x - y", epsilon), "x - y", first.omitted)
-    if varying and data.n > 1:
-        found = _core.inference.constant_difference(first.rows, second.rows, epsilon)
-        if found is not None:
-            index = tuple(map(int, np.unravel_index(found[0], data.batch_shape)))
-            Spread(data.moments.cov, 0.0, names, "x - y").refuse(index, found[1])
+    values, finite, constant = _core.inference.differences(first.values, second.values, epsilon)
+    if not finite:
+        first.require_finite()
+        second.require_finite()
+    data = Data(Rows(values, names, "x - y", epsilon), "x - y", omitted)
+    if constant and varying and data.n > 1:
+        index = tuple(map(int, np.unravel_index(constant[0], data.batch_shape)))
+        Spread(data.moments.cov, 0.0, names, "x - y").refuse(index, constant[1])
     return data
+
+
+def _matched(first: Rows, second: Rows) -> tuple[Names, Rows]:
+    """The names of the differences, and `second` with its variables in their order."""
+    names, others, p = first.names, second.names, first.values.shape[-1]
+    if names and others and p == len(others) and set(names).isdisjoint(others):
+        names = tuple(f"{a} - {b}" for a, b in zip(names, others, strict=True))
+    else:
+        names = names or others
+        second = Data(second, "y").aligned(names, p)._rows()
+    batch_shape(x=first.values.shape[:-2], y=second.values.shape[:-2])
+    return names, second
 
 
 def _squared_distance(cov: FloatArray, gap: FloatArray, rtol: float) -> FloatArray:
@@ -247,15 +253,12 @@ def _hotelling(
     )
 
 
-def _behrens_fisher(
-    hypothesis: str, groups: Sequence[Data], gap: FloatArray, wanted: Plan
-) -> MeanTestResult:
+def _behrens_fisher(hypothesis: str, groups: Sequence[Data], wanted: Plan) -> MeanTestResult:
     refuse_exact(wanted, "the test with unequal covariances")
-    for group in groups:
-        require_rows(group, group.p + 1)
-    spread = combined(groups, [1 / group.n for group in groups])
+    first, second = groups
+    samples = [(first.n, spread_of(first).cov), (second.n, spread_of(second).cov)]
+    spread, gap = combined(groups, [1 / first.n, 1 / second.n]), first.mean_minus(second)
     statistic = spread.apply(_squared_distance, gap)
-    samples = [(group.n, group.moments.cov) for group in groups]
     law = partial(_krishnamoorthy_yu, spread, samples)
     calibration: Calibration
     if wanted.method == "simulation":
@@ -279,14 +282,8 @@ def _behrens_fisher(
 def _krishnamoorthy_yu(total: Spread, samples: list[tuple[int, FloatArray]]) -> ScaledF:
     """T² with the degrees of freedom that match the variability of the estimated covariance."""
     (n, cov), (m, _) = samples
-    share, p = total.apply(linalg.solve_matrix, cov), cov.shape[-1]
-    trace, square = np.einsum("...ii", share) / n, np.einsum("...ij,...ji", share, share) / n**2
-    # The second sample's share is the identity less the first's.
-    variability = (square + trace**2) / (n - 1) + (p - 2 * trace + square + (p - trace) ** 2) / (
-        m - 1
-    )
-    df = np.maximum((p + p**2) / variability, min(n, m) - 1.0)
-    return ScaledF(p, df - p + 1, df * p / (df - p + 1))
+    df, scale = _core.inference.matched_f(total.apply(linalg.solve_matrix, cov), n, m)
+    return ScaledF(cov.shape[-1], df[()], scale[()])
 
 
 def _bootstrap(samples: list[tuple[int, FloatArray]], index: tuple[int, ...]) -> tuple[Any, Any]:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import linalg
-from .._arguments import FloatArray, probability
+from .. import _core, linalg
+from .._arguments import FloatArray, RealArray, probability
 from .._data import Names, read_points, to_frame
 from .._data._parameters import batch_shape
-from .._errors import refusing_overflow
+from .._errors import refuse_overflow, refusing_overflow
 from .._immutable import Immutable, cached_property, read_only
 from ..distributions._gaussian import Gaussian
 from ..simulation._result import Interval
@@ -34,7 +34,8 @@ class ConfidenceRegion(Immutable):
     def contains(self, x: ArrayLike) -> NDArray[np.bool_]:
         """Whether each point, of shape ``(..., p)``, is inside."""
         points = read_points(x, self.center.shape[-1], self.names, scalar=True)
-        batch_shape(x=points.shape[:-1], region=self.center.shape[:-1])
+        if points.ndim > 1:
+            batch_shape(x=points.shape[:-1], region=self.center.shape[:-1])
         return linalg.squared_mahalanobis(self.shape, points - self.center) <= self.squared_radius
 
     @cached_property
@@ -54,6 +55,12 @@ class ConfidenceRegion(Immutable):
 
     def __repr__(self) -> str:
         return f"ConfidenceRegion(center={self.center}, squared_radius={self.squared_radius})"
+
+
+@refusing_overflow
+def _combined(weights: RealArray, center: FloatArray, shape: FloatArray) -> list[FloatArray]:
+    """The centres and variances of the combinations in the rows of `weights`."""
+    return [center @ weights.T, np.vecdot(weights @ shape, weights)]
 
 
 class MeanTestResult(TestResult):
@@ -79,17 +86,21 @@ class MeanTestResult(TestResult):
     #: The estimate's covariance is this matrix times this number.
     _cov: FloatArray
     _weight: float
+    #: The level that was last asked for and its critical value, which may take a simulation.
+    _last: tuple[float, Any] = (0.0, None)
 
     def _shape_and_bound(self, level: float) -> tuple[FloatArray, FloatArray]:
         """The region holds the points whose squared distance in this shape is within the bound."""
-        critical = self._calibration.critical_value(1 - probability(level, "level"))
+        level, (known, critical) = probability(level, "level"), self._last
+        if level != known:
+            critical = self._calibration.critical_value(1 - level)
+            self.__dict__["_last"] = level, critical
         return self._cov, np.asarray(self._weight * critical)
 
     def confidence_region(self, level: float = 0.95) -> Any:
         """The ellipsoid that covers the true value with probability `level`."""
         return ConfidenceRegion(self.estimate, *self._shape_and_bound(level), self.names)
 
-    @refusing_overflow
     def intervals(self, level: float = 0.95, combinations: ArrayLike | None = None) -> Interval:
         """Intervals for the variables, which all hold at once with probability `level` or more.
 
@@ -103,9 +114,9 @@ class MeanTestResult(TestResult):
             weights = np.atleast_2d(read_points(combinations, self.p, self.names, "combinations"))
             if weights.ndim > 2:
                 raise ValueError(f"combinations must have shape (m, p), not {weights.shape}")
-            center, variances = center @ weights.T, np.vecdot(weights @ shape, weights)
-        margin = np.sqrt(variances * bound[..., None])
-        return Interval(center - margin, center + margin)
+            center, variances = _combined(weights, center, shape)
+        ends, in_range = _core.inference.intervals(center, variances, bound)
+        return Interval._make(ends) if in_range else refuse_overflow()
 
     def to_frame(self, level: float = 0.95) -> Any:
         """A pandas frame of each variable's estimate and interval; for a stack, of the p-values."""

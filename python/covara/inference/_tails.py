@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import nulls
+from .. import _core, nulls
 from .._arguments import FloatArray, RealArray, choice
 from .._data import Data, read
 from .._immutable import cached_property
-from ..distributions._asymptotics import mardia, squared_distances
+from ..distributions._asymptotics import squared_distances
 from ._approximations import constraints
 from ._calibration import Calibration, Plan, Simulated, gaussian, refuse_exact
 from ._fitted import ChiSquareMixture
@@ -40,17 +40,14 @@ class Tails:
             copied = rows.size <= _MOST_COPIED
             self.rows.append((rows.copy(), None) if copied else (rows, sample.moments.mean))
 
-    def estimates(self, samples: Sequence[Data]) -> tuple[FloatArray, FloatArray]:
-        """Mardia's and the jackknifed estimate, with the samples weighted by their df."""
-        usual: Any = 0.0
-        jackknifed: Any = 0.0
-        total = sum([sample.n - 1 for sample in samples])
-        for sample in samples:
-            used = sample if self.basis is None else read(sample.centered() @ self.basis.T)
-            (distances, rank), weight = squared_distances(used), (sample.n - 1) / total
-            usual = usual + mardia(distances, rank) * weight
-            jackknifed = jackknifed + _jackknifed(distances, used.p) * weight
-        return usual, jackknifed
+    def estimates(self, samples: Sequence[Data]) -> list[FloatArray]:
+        """Mardia's estimate, and the larger of that and a jackknifed one.
+
+        The first runs low under heavy tails, and the jackknife is noisy under light ones.
+        """
+        if self.basis is not None:
+            samples = [read(sample.centered() @ self.basis.T) for sample in samples]
+        return _core.inference.kurtosis(list(map(squared_distances, samples)))
 
     @cached_property
     def kurtosis(self) -> FloatArray | None:
@@ -59,24 +56,11 @@ class Tails:
         with suppress(ValueError):
             same = (mean is None or np.array_equal(s.moments.mean, mean) for s, mean in samples)
             if samples and all(same):
-                return self.estimates([sample for sample, _ in samples])[0]
+                return self.estimates([sample for sample, _ in samples])[0][()]
         return None
 
     def __getstate__(self) -> dict[str, Any]:
         return {"kurtosis": self.kurtosis}
-
-
-def _jackknifed(distances: FloatArray, p: int) -> FloatArray:
-    """κ from each row's squared distance times its squared distance from the other rows alone.
-
-    A far row inflates the covariance, which hides it from the first. The mean is 0 for Gaussian
-    data, from p + 4 rows on.
-    """
-    n = distances.shape[-1]
-    largest = (n - 1) ** 2 / n
-    room = np.maximum(largest - distances, largest / n**2)
-    scale = max(n - p - 3, 0) / ((n - 1) * p * (p + 2))
-    return np.vecdot(distances, np.divide(distances, room, out=room)) * scale - 1  # type: ignore[no-any-return]
 
 
 class CovarianceResult(TestResult):
@@ -128,43 +112,47 @@ def conclude(
 
     `words` are the title, the hypothesis, and the names of the statistic and of any ratio.
     """
-    statistic, tails = statistic[()], Tails(samples, basis)
+    statistic = statistic[()]
     if (
         assume != "gaussian"
         and choice(assume, "assume", ("gaussian", "elliptical"))
         and constraints(law)
     ):
+        tails = Tails((), basis)
         calibration = _elliptical(samples, law, statistic, tails, wanted)
     else:
-        calibration = gaussian(law, statistic, wanted)
+        tails, calibration = Tails(samples, basis), gaussian(law, statistic, wanted)
     title, hypothesis, symbol, ratio = words
     return CovarianceResult(
         title, hypothesis, symbol, samples, calibration, _tails=tails, _ratio=ratio
     )
 
 
+def _mixture_terms(law: nulls.ScalarLaw) -> tuple[float, list[tuple[float, int]]]:
+    """Bartlett's correction, and for each kind of constraint its factor on κ and its number."""
+    count = constraints(law)
+    # In its exact form: for κ = 0 the mean is right.
+    scale = law.mean / count
+    if not isinstance(law, (nulls.KnownCovariance, nulls.BoxM)):
+        return scale, [(1, count)]
+    # The constraints on a covariance's overall size feel the tails more than those on its shape.
+    on_size = len(law.dfs) - 1 if isinstance(law, nulls.BoxM) else 1
+    return scale, [(1, count - on_size), (1 + law.p / 2, on_size)]
+
+
 def _elliptical(
     samples: Sequence[Data], law: nulls.ScalarLaw, statistic: FloatArray, tails: Tails, wanted: Plan
 ) -> Calibration:
     refuse_exact(wanted, 'assume="elliptical"')
-    if not all(sample.has_rows for sample in samples):
+    if not all([sample.has_rows for sample in samples]):
         raise TypeError('assume="elliptical" estimates the kurtosis, so it needs rows, not Moments')
-    (tails.kurtosis, jackknifed), tails.rows = tails.estimates(samples), []
-    # Mardia's estimate runs low under heavy tails, and the other is noisy under light ones.
-    kappa = np.maximum(tails.kurtosis, jackknifed)
+    usual, kappa = tails.estimates(samples)
+    tails.kurtosis = usual[()]
     if kappa.shape != statistic.shape:
         kappa = np.broadcast_to(kappa, statistic.shape)
-
-    # The constraints on a covariance's overall size feel the tails more than those on its shape.
-    on_size, p = 0, 0
-    if isinstance(law, nulls.KnownCovariance | nulls.BoxM):
-        on_size, p = len(law.dfs) - 1 if isinstance(law, nulls.BoxM) else 1, law.p
-    # Bartlett's correction, in its exact form: for κ = 0 the mean is right.
-    count = constraints(law)
-    scale = law.mean / count
+    kappa, (scale, terms) = kappa[()], _mixture_terms(law)
     mixture = ChiSquareMixture(
-        (scale * np.maximum(1 + kappa, _LEAST_WEIGHT), count - on_size),
-        (scale * np.maximum(1 + kappa * (1 + p / 2), _LEAST_WEIGHT), on_size),
+        *[(scale * np.maximum(1 + kappa * pull, _LEAST_WEIGHT), df) for pull, df in terms]
     )
     basis = "large-sample approximation for elliptical data"
     if wanted.method == "simulation":

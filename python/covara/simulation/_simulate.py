@@ -73,7 +73,7 @@ def simulate(
     check_job(source, statistic)
     start = integer(start, "start", maximum=2**62)
     stop = start + integer(draws, "draws", minimum=1, maximum=2**53)
-    points = np.require(float_array(at, "at").ravel(), requirements=["C", "A"])
+    points = float_array(at, "at").flatten()
     if progress is not None and not isinstance(progress, bool | np.bool_):
         raise TypeError(f"progress must be True, False or None, not {progress!r:.60}")
     workers = keeper = None

@@ -6,10 +6,12 @@ use covara::inference::{Divergence, Hypothesis, MaxResampler};
 use covara::{dense, inference as kernels};
 use numpy::PyReadwriteArrayDyn;
 use numpy::prelude::*;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::arrays::{Input, Output, view};
 use crate::errors::OrRaise;
+use crate::laws::vectors;
 use crate::linalg::{Any, apply, fill, fill_one, square};
 use crate::runtime::{run, run_sized};
 
@@ -111,13 +113,66 @@ pub mod inference {
         Ok((results, regular))
     }
 
+    /// x - y, whether it is finite, and if so the first data set and column where it is constant.
     #[pyfunction]
-    fn constant_difference(x: &Input, y: &Input, epsilon: f64) -> PyResult<Option<(usize, usize)>> {
+    fn differences<'py>(
+        x: &Input<'py>,
+        y: &Input<'py>,
+        epsilon: f64,
+    ) -> PyResult<(Any<'py>, bool, Option<[usize; 2]>)> {
         let mut first = view(x, "x")?.matrices().or_raise()?;
         let mut second = view(y, "y")?.matrices().or_raise()?;
         broadcast(&mut [&mut first, &mut second]).or_raise()?;
-        run_sized(x.py(), x.len().max(y.len()) / 8, |context| {
-            kernels::constant_difference(context, [&first, &second], epsilon)
+        let (mut finite, mut constant) = (true, None);
+        let item = &[first.rows, first.columns];
+        let result = fill_one((&first, &[x]), item, None, |context, values| {
+            finite = kernels::differences(context, [&first, &second], values)?;
+            if finite {
+                constant = kernels::constant_difference(context, [&first, &second], epsilon)?;
+            }
+            Ok(())
+        })?;
+        Ok((result, finite, constant.map(Into::into)))
+    }
+
+    #[pyfunction]
+    fn matched_f<'py>(solved: &Input<'py>, n: f64, m: f64) -> PyResult<[Any<'py>; 2]> {
+        let stack = square(solved, "cov")?;
+        fill((&stack, &[solved]), [&[], &[]], None, |context, values| {
+            kernels::matched_f(context, &stack, [n, m], values)
+        })
+    }
+
+    #[pyfunction]
+    fn intervals<'py>(
+        center: &Input<'py>,
+        variances: &Input<'py>,
+        bound: &Input<'py>,
+    ) -> PyResult<([Any<'py>; 2], bool)> {
+        let (mut centers, mut squares) = (vectors(center, "x")?, vectors(variances, "cov")?);
+        let (mut bounds, mut in_range) = (view(bound, "level")?.scalars().or_raise()?, true);
+        broadcast(&mut [&mut centers, &mut squares, &mut bounds]).or_raise()?;
+        let ends = fill((&centers, &[center]), [&[centers.rows]; 2], None, |context, values| {
+            kernels::intervals(context, [&centers, &squares, &bounds], values)
+                .map(|found| in_range = found)
+        })?;
+        Ok((ends, in_range))
+    }
+
+    #[pyfunction]
+    fn kurtosis<'py>(
+        #[pyo3(from_py_with = crate::arrays::listed)] samples: Vec<(Input<'py>, Input<'py>)>,
+    ) -> PyResult<[Any<'py>; 2]> {
+        covara::simd::require_room(samples.len(), 2048).or_raise()?;
+        let mut stacks = Vec::with_capacity(samples.len());
+        for (distances, rank) in &samples {
+            stacks.push([vectors(distances, "x")?, view(rank, "x")?.scalars().or_raise()?]);
+        }
+        broadcast(&mut stacks.iter_mut().flatten().collect::<Vec<_>>()).or_raise()?;
+        let longest = stacks.iter().map(|[distances, _]| distances).max_by_key(|stack| stack.rows);
+        let longest = longest.ok_or_else(|| PyValueError::new_err("there are no samples"))?;
+        fill((longest, &[&samples[0].0]), [&[], &[]], None, |context, values| {
+            kernels::kurtosis(context, &stacks, values)
         })
     }
 

@@ -4,7 +4,7 @@ use covara::Seed;
 use covara::inference::{Query, interval_ranks};
 use covara::sampling::summary::{self as core, Parts};
 use numpy::prelude::*;
-use numpy::{Element, PyArray1, PyReadonlyArray1};
+use numpy::{Element, PyArray1, PyReadonlyArray1, PyUntypedArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -23,8 +23,10 @@ pub struct Summary(core::Summary);
 
 /// Arrays that came over a network or from a file may be unaligned or byte-swapped.
 fn column<T: Element + Copy>(parts: &Bound<PyDict>, name: &str) -> PyResult<Vec<T>> {
-    let conversion = (numpy::dtype::<T>(parts.py()), "C", "equiv");
-    let native = parts.as_any().get_item(name)?.call_method1("astype", conversion)?;
+    let given = parts.as_any().get_item(name)?;
+    let copy = !given.cast::<PyUntypedArray>()?.is_aligned();
+    let conversion = (numpy::dtype::<T>(parts.py()), "C", "equiv", true, copy);
+    let native = given.call_method1("astype", conversion)?;
     Ok(native.cast::<PyArray1<T>>()?.to_vec()?)
 }
 

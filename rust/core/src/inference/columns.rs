@@ -60,6 +60,39 @@ fn subtract(rows: &mut [f64], shift: &[f64], sums: &mut [f64], term: impl Fn(f64
     }
 }
 
+/// Fills `out` with x - y, for stacks that have been broadcast together. Returns whether all of it
+/// is finite.
+pub fn differences(context: Context, [x, y]: [&Stack; 2], out: &mut [f64]) -> Result<bool> {
+    let (n, p, finite) = (x.rows, x.columns, AtomicBool::new(true));
+    require!((n, p) == (y.rows, y.columns) && n * p > 0, "x and y must have the same shape");
+    let step = (RUN / 8).div_ceil(p).min(n);
+    Groups { count: x.len(), width: 1, cost: n * p, on_error: OnError::Raise }.run(
+        context,
+        Outputs { arrays: [out], sizes: [n * p] },
+        || filled(step * p, 0.0),
+        |room: &mut Vec<f64>, context, item, [out]| {
+            for (index, run) in out.chunks_mut(step * p).enumerate() {
+                if index % 8 == 7 {
+                    context.check()?;
+                }
+                let others = &mut room[..run.len()];
+                x.read_rows(item, index * step, run);
+                y.read_rows(item, index * step, others);
+                let fine = with_simd!(_ => run.iter_mut().zip(&*others).fold(true, |fine, (a, b)| {
+                    *a -= b;
+                    fine & a.is_finite()
+                }));
+                if !fine {
+                    finite.store(false, Ordering::Relaxed);
+                }
+            }
+            Ok(0)
+        },
+        |_, _, _, _| Ok(()),
+    )?;
+    Ok(finite.into_inner())
+}
+
 /// The first data set and column in which x - y varies by no more than the rounding of x and y,
 /// whose relative error is `epsilon`. The stacks are finite, and have been broadcast together.
 pub fn constant_difference(

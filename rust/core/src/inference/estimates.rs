@@ -51,14 +51,18 @@ impl Query {
         let (outputs, all) = (Outputs { arrays: outs, sizes: [1, ends] }, AtomicBool::new(true));
         let work = |staging: &mut Vec<f64>, _: Context, first, outs: &mut [&mut [f64]; 2]| {
             let given = inputs.packed(first..first + outs[0].len(), staging);
-            let places =
-                run.locate::<WIDTH>(std::array::from_fn(|k| given[k.min(given.len() - 1)]));
-            for (k, (&x, place)) in given.iter().zip(places).enumerate() {
+            let mut padded = [0.0; WIDTH];
+            padded[..given.len()].copy_from_slice(given);
+            let places = run.locate(padded);
+            for (k, (&x, &place)) in given.iter().zip(&places).enumerate() {
                 let found = self.answer_one(run, x, place)?.unwrap_or_else(|| {
                     all.store(false, Ordering::Relaxed);
                     [f64::NAN; 2]
                 });
-                (0..=ends).for_each(|end| outs[end][k] = found[end]);
+                outs[0][k] = found[0];
+                if let Some(high) = outs[1].get_mut(k) {
+                    *high = found[1];
+                }
             }
             Ok(0)
         };
@@ -72,6 +76,7 @@ impl Query {
         Ok(all.into_inner())
     }
 
+    #[inline(always)]
     fn answer_one(self, run: &Staircase, x: f64, place: Place) -> Result<Option<[f64; 2]>> {
         let (draws, draw) = (run.draws(), |rank| run.order_statistic(rank));
         Ok(match self {

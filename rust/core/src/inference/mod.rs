@@ -5,13 +5,17 @@ mod correlation;
 mod divergence;
 mod estimates;
 mod hypothesis;
+mod kurtosis;
 mod likelihood;
+mod means;
 mod resample;
 
-pub use columns::{center_columns, constant_difference};
+pub use columns::{center_columns, constant_difference, differences};
 pub use correlation::{correlation_statistics, matrices_of, pairs_of};
 pub use divergence::Divergence;
 pub use estimates::{Query, interval_ranks};
 pub use hypothesis::Hypothesis;
+pub use kurtosis::kurtosis;
 pub use likelihood::{independence, sphericity};
+pub use means::{intervals, matched_f};
 pub use resample::MaxResampler;

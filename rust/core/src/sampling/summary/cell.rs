@@ -4,6 +4,7 @@
 //! bins are occupied, and more draws can only raise them. So the bins are a function of the set of
 //! draws, whatever the order and grouping in which they came.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 /// An inner cell takes the lowest level at which it has at most so many occupied bins.
@@ -44,7 +45,7 @@ pub struct Cell {
     pub level: u32,
     /// Ascending. The highest cell inverts its keys, so that both outer cells run inwards. Copies
     /// of a summary share them.
-    bins: Arc<Vec<Bin>>,
+    bins: Arc<[Bin]>,
 }
 
 impl Cell {
@@ -125,7 +126,7 @@ impl Cell {
             last = (low, count + last.1 * u64::from(!fresh));
             joined[len] = last;
         });
-        self.bins = Arc::new(joined[1..=len].to_vec());
+        self.bins = joined[1..=len].into();
     }
 
     /// Visits each entry with the least and greatest key of the bin that it belongs in.
@@ -165,7 +166,10 @@ fn crowded(bins: &[Bin], level: u32) -> bool {
     bins.len() > INNER_BINS && bins.windows(2).filter(differ).count() >= INNER_BINS
 }
 
-fn interleaved(first: &[Bin], second: &[Bin]) -> Vec<Bin> {
+fn interleaved<'a>(first: &[Bin], second: &'a [Bin]) -> Cow<'a, [Bin]> {
+    if first.is_empty() {
+        return second.into();
+    }
     let mut all = Vec::with_capacity(first.len() + second.len());
     let (mut i, mut j) = (0, 0);
     while i < first.len() && j < second.len() {
@@ -176,5 +180,5 @@ fn interleaved(first: &[Bin], second: &[Bin]) -> Vec<Bin> {
     }
     all.extend(&first[i..]);
     all.extend(&second[j..]);
-    all
+    all.into()
 }

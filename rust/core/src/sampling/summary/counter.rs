@@ -12,6 +12,9 @@ use crate::simd::*;
 /// Up to so many points are each compared with every draw; more are searched.
 const FEW_POINTS: usize = 32;
 
+/// Loose keys get room for so many at once, which spares a short run most of its allocations.
+const LOOSE_ROOM: usize = 32;
+
 /// Where a cell's keys are counted: at `offset + (key >> level)`, modulo 2^32.
 #[derive(Clone, Copy, PartialEq)]
 struct Route {
@@ -109,6 +112,9 @@ impl Counter {
         if tabled {
             return self.summary.cells[cell].insert(vec![(key, 1 << u16::BITS)]);
         }
+        if self.loose[cell].is_empty() {
+            self.loose[cell].reserve(LOOSE_ROOM);
+        }
         self.loose[cell].push(key);
         if self.loose[cell].len() >= self.summary.cells[cell].appetite() {
             self.deliver(cell);
@@ -120,7 +126,9 @@ impl Counter {
         let (cell, mut loose) = (&mut self.summary.cells[index], take(&mut self.loose[index]));
         if !loose.is_empty() {
             loose.sort_unstable();
-            cell.insert(loose.chunk_by(u64::eq).map(|run| (run[0], run.len() as u64)).collect());
+            let mut bins = Vec::with_capacity(loose.len());
+            bins.extend(loose.chunk_by(u64::eq).map(|run| (run[0], run.len() as u64)));
+            cell.insert(bins);
         }
         let few = cell.span().filter(|&(_, len)| len <= 4 * INNER_BINS as u64);
         if let (Some((first, len)), NO_TABLE) = (few, self.routes[index]) {

@@ -38,7 +38,8 @@ impl Grid {
     /// Cuts at quantiles of `pilot`, and gives each value that repeats a cell of its own.
     pub fn new(pilot: &[f64], smooth: bool) -> Self {
         let finite = pilot.iter().filter(|value| value.is_finite());
-        let mut keys: Vec<u64> = finite.map(|value| key(value + 0.0)).collect();
+        let mut keys = Vec::with_capacity(pilot.len());
+        keys.extend(finite.map(|value| key(value + 0.0)));
         if keys.is_empty() {
             keys.push(key(0.0));
         }
@@ -58,7 +59,9 @@ impl Grid {
 
         // Rounded knots come out the same on processors whose draws differ in the last bits.
         let rounded = |knot: u64| {
-            let gap = knots.iter().map(|other| other.abs_diff(knot)).filter(|&gap| gap > 0).min();
+            let place = knots.partition_point(|&other| other < knot);
+            let around = &knots[place.saturating_sub(1)..knots.len().min(place + 2)];
+            let gap = around.windows(2).map(|pair| pair[1] - pair[0]).min();
             match atoms.binary_search(&knot) {
                 Ok(_) => knot,
                 Err(_) => knot & !low_bits(width(gap.unwrap_or(0)).saturating_sub(3).min(48)),
@@ -127,11 +130,15 @@ impl Locator {
         let shift = aligned.max(width(highest - lowest).saturating_sub(DIRECTORY_BITS));
         let first = (lowest >> shift) - 1;
         let (mut directory, mut crowd) = (Vec::new(), 0);
-        for entry in first..=(highest >> shift) + 1 {
-            let cell = edges.partition_point(|&edge| edge <= entry << shift);
-            crowd = crowd.max(edges[cell..].iter().take_while(|&e| e >> shift == entry).count());
-            directory.push(cell as u32);
+        let mut cell = 0;
+        for run in edges.chunk_by(|a, b| a >> shift == b >> shift) {
+            // An edge at the very start of an entry is below all of its keys.
+            let (entry, passed) = (run[0] >> shift, usize::from(run[0] & low_bits(shift) == 0));
+            directory.resize((entry - first) as usize, cell as u32);
+            directory.push((cell + passed) as u32);
+            (crowd, cell) = (crowd.max(run.len() - passed), cell + run.len());
         }
+        directory.push(cell as u32);
         let depth = width(crowd as u64);
         let cells = (0..=edges.len() as u32).collect();
         edges.resize(edges.len() + (1 << depth), u64::MAX);

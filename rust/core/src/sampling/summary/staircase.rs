@@ -87,18 +87,21 @@ impl Staircase {
     }
 
     /// Even for x between the exact points, and odd at one.
+    #[inline]
     fn class(&self, x: f64) -> usize {
         let below = self.points.partition_point(|&point| point < x);
         2 * below + usize::from(self.points.get(below) == Some(&x))
     }
 
     /// The nearest to `count` that the exact points allow for the draws at or below `x`.
+    #[inline]
     fn within_points(&self, count: f64, x: f64) -> f64 {
         let class = self.class(x);
         count.clamp(self.before_class[class + class % 2], self.before_class[class + 1])
     }
 
     /// How many draws are at or below `x`.
+    #[inline]
     pub fn up_to(&self, Place { x, index }: Place) -> f64 {
         let (bins, index) =
             self.refined().map_or((&self.bins, index), |bins| (bins, bins.find([x])[0]));
