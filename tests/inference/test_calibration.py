@@ -189,3 +189,27 @@ def test_manova_regions_hold_for_all_pairs_at_once():
     two = split(x[0], 2)
     hotelling = covara.two_sample_mean_test(*two, equal_cov=True)
     assert_allclose(np.array(covara.manova(*two).intervals())[:, 0], hotelling.intervals())
+
+
+@pytest.mark.parametrize("n", [9, 16, 45])
+def test_elliptical_weights_follow_the_larger_estimate_of_kurtosis(n):
+    x, p = np.random.default_rng(n).standard_t(3, (n, 3)), 3
+
+    def distance(row, rows):
+        gap = row - rows.mean(axis=0)
+        return gap @ np.linalg.solve(np.cov(rows.T), gap)
+
+    own = np.array([distance(row, x) for row in x])
+    left_out = np.array([distance(x[i], np.delete(x, i, 0)) for i in range(n)])
+    mardia = own @ own * n * (n + 1) / (n - 1) ** 3 / (p * (p + 2)) - 1
+    jackknifed = own @ left_out * (n - p - 3) / (n * (n - 2) * p * (p + 2)) - 1
+    result = covara.sphericity_test(x, assume="elliptical")
+    expected = covara.nulls.Sphericity(p, n - 1).mean * (1 + max(mardia, jackknifed))
+    np.testing.assert_allclose([result.kurtosis, result.null.mean], [mardia, expected], rtol=1e-10)
+
+
+def test_intervals_follow_the_level_of_each_call():
+    x = np.random.default_rng(0).normal(size=(12, 2))
+    result = covara.mean_test(x)
+    for level in 0.9, 0.5, 0.5, 0.9:
+        np.testing.assert_array_equal(result.intervals(level), covara.mean_test(x).intervals(level))

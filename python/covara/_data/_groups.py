@@ -51,11 +51,13 @@ def read_groups(
         if len(samples) != 1:
             raise TypeError(f"by splits one sample, but {len(samples)} were given")
         return _split(samples[0], by, nan_policy)
-    groups = []
+    groups, alike = [], True
     for key, sample in enumerate(samples):
-        groups.append(read(sample, arguments[key] if arguments else f"group {key}", nan_policy))
-        groups[-1].key = key
-    if len({(group.names, group.p) for group in groups}) == 1:
+        group = read(sample, arguments[key] if arguments else f"group {key}", nan_policy)
+        group.key = key
+        groups.append(group)
+        alike = alike and group.p == groups[0].p and group.names == groups[0].names
+    if alike:
         return groups
     if all(group.p == 1 and group.has_rows and group.names for group in groups):
         # Single columns, such as two of one frame, are one variable whatever their names.

@@ -47,7 +47,7 @@ def squared_distances(data: Data) -> tuple[FloatArray, FloatArray]:
     if data.batch_shape:
         # Each sample's geometry is spread along its rows.
         mean, cov = mean[..., None, :], cov[..., None, :, :]
-    geometry = Geometry(mean, cov, None, rtol)
+    geometry = Geometry.read(mean, cov, ("mean", "cov"), rtol=rtol)
     rank = np.asarray(geometry.rank[..., 0] if data.batch_shape else geometry.rank)
     if geometry.singular:
         data.moments.require_varying(data.argument)

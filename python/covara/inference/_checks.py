@@ -86,12 +86,17 @@ class Spread(NamedTuple):
         )
 
 
+def squared_distance(cov: FloatArray, gap: FloatArray, rtol: float | None) -> FloatArray:
+    """`linalg.squared_mahalanobis`, for arguments that need no checks."""
+    return _core.linalg.squared_mahalanobis(cov, gap, (False, rtol), None)[()]
+
+
 def spread_of(data: Data, labels: Names = None) -> Spread:
     """The unbiased covariance of a sample with more rows than variables."""
     if data.n <= data.p:
         require_rows(data, data.p + 1)
     cov, rtol = data.cov_and_rtol()
-    return Spread(cov, rtol, labels or data.names, data.argument)
+    return tuple.__new__(Spread, (cov, rtol, labels or data.names, data.argument, None))
 
 
 def combined(groups: Sequence[Data], weights: Sequence[float]) -> Spread:
@@ -100,7 +105,8 @@ def combined(groups: Sequence[Data], weights: Sequence[float]) -> Spread:
     for group, weight in zip(groups, weights, strict=True):
         if weight:
             cov, own = group.cov_and_rtol()
-            total, rtol = cov * weight if total is None else total + cov * weight, max(rtol, own)
+            total = cov * weight if total is None else total + cov * weight
+            rtol = own if own > rtol else rtol
     assert total is not None
     return Spread(total, rtol, groups[0].names, "every group")
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._arguments import FloatArray, RealArray
-from .._immutable import Immutable
+from .._immutable import Immutable, read_only
 from .._random import Rng, Size, request
 from ..nulls import ChiSquare, QuadraticForm
 from ..nulls._law import DistributionFunctions
@@ -27,7 +27,7 @@ class _FittedLaw(Immutable, DistributionFunctions):
         raise NotImplementedError
 
     def _evaluate(self, method: str, x: RealArray) -> FloatArray:
-        parameters = list(map(np.asarray, self._parameters))
+        parameters = [*map(np.asarray, self._parameters)]
         return _core.exact.evaluate_family(self._is_mixture, parameters, method, x)
 
     def rvs(
@@ -57,7 +57,8 @@ class ScaledF(_FittedLaw):
     scale: Any
 
     def __init__(self, df1: Any, df2: Any, scale: Any = 1.0) -> None:
-        self._set(df1=df1, df2=df2, scale=scale)
+        fields = self.__dict__
+        fields["df1"], fields["df2"], fields["scale"] = df1, read_only(df2), read_only(scale)
 
     @property
     def _parameters(self) -> list[ArrayLike]:

@@ -19,7 +19,7 @@ from .._random import Rng
 from ..distributions._gaussian import Gaussian
 from ..distributions._wishart import Wishart
 from ._calibration import DRAWS, Calibration, Plan, Simulated, gaussian, law_of, plan, refuse_exact
-from ._checks import Spread, combined, pooled, spread_of
+from ._checks import Spread, combined, pooled, require_rows, spread_of, squared_distance
 from ._fitted import ScaledF
 from ._regions import MeanTestResult
 from ._result import abridged
@@ -156,7 +156,7 @@ def _differences(x: Any, y: Any, nan_policy: NanPolicy, varying: bool) -> Data:
     if not finite:
         first.require_finite()
         second.require_finite()
-    data = Data(Rows(values, names, "x - y", epsilon), "x - y", omitted)
+    data = Data(tuple.__new__(Rows, (values, names, "x - y", epsilon)), "x - y", omitted)
     if constant and varying and data.n > 1:
         index = tuple(map(int, np.unravel_index(constant[0], data.batch_shape)))
         Spread(data.moments.cov, 0.0, names, "x - y").refuse(index, constant[1])
@@ -173,11 +173,6 @@ def _matched(first: Rows, second: Rows) -> tuple[Names, Rows]:
         second = Data(second, "y").aligned(names, p)._rows()
     batch_shape(x=first.values.shape[:-2], y=second.values.shape[:-2])
     return names, second
-
-
-def _squared_distance(cov: FloatArray, gap: FloatArray, rtol: float) -> FloatArray:
-    """`linalg.squared_mahalanobis`, for arguments that need no checks."""
-    return _core.linalg.squared_mahalanobis(cov, gap, (False, rtol), None)[()]
 
 
 def _one_sample(
@@ -239,7 +234,7 @@ def _hotelling(
 ) -> MeanTestResult:
     """As `_known`, with an estimated covariance and its degrees of freedom."""
     (estimate, gap), (spread, df) = means, within
-    statistic = spread.apply(_squared_distance, gap) / weight
+    statistic = spread.apply(squared_distance, gap) / weight
     calibration = gaussian(law_of(nulls.HotellingT2, samples[0].p, df), statistic, wanted)
     return MeanTestResult(
         f"Hotelling's {design} test",
@@ -255,10 +250,13 @@ def _hotelling(
 
 def _behrens_fisher(hypothesis: str, groups: Sequence[Data], wanted: Plan) -> MeanTestResult:
     refuse_exact(wanted, "the test with unequal covariances")
+    for group in groups:
+        if group.n <= group.p:
+            require_rows(group, group.p + 1)
     first, second = groups
-    samples = [(first.n, spread_of(first).cov), (second.n, spread_of(second).cov)]
-    spread, gap = combined(groups, [1 / first.n, 1 / second.n]), first.mean_minus(second)
-    statistic = spread.apply(_squared_distance, gap)
+    spread, gap = combined(groups, (1 / first.n, 1 / second.n)), first.mean_minus(second)
+    statistic = spread.apply(squared_distance, gap)
+    samples = [(first.n, first.cov_and_rtol()[0]), (second.n, second.cov_and_rtol()[0])]
     law = partial(_krishnamoorthy_yu, spread, samples)
     calibration: Calibration
     if wanted.method == "simulation":
@@ -282,7 +280,9 @@ def _behrens_fisher(hypothesis: str, groups: Sequence[Data], wanted: Plan) -> Me
 def _krishnamoorthy_yu(total: Spread, samples: list[tuple[int, FloatArray]]) -> ScaledF:
     """T² with the degrees of freedom that match the variability of the estimated covariance."""
     (n, cov), (m, _) = samples
-    df, scale = _core.inference.matched_f(total.apply(linalg.solve_matrix, cov), n, m)
+    # The statistic has shown that the total is regular.
+    solved = _core.linalg.solve_matrix(total.cov, cov, (False, 0.0), None)
+    df, scale = _core.inference.matched_f(solved, n, m)
     return ScaledF(cov.shape[-1], df[()], scale[()])
 
 

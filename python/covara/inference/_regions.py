@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _core, linalg
+from .. import _core
 from .._arguments import FloatArray, RealArray, probability
 from .._data import Names, read_points, to_frame
 from .._data._parameters import batch_shape
@@ -15,6 +15,7 @@ from .._errors import refuse_overflow, refusing_overflow
 from .._immutable import Immutable, cached_property, read_only
 from ..distributions._gaussian import Gaussian
 from ..simulation._result import Interval
+from ._checks import squared_distance
 from ._result import TestResult
 
 
@@ -36,7 +37,7 @@ class ConfidenceRegion(Immutable):
         points = read_points(x, self.center.shape[-1], self.names, scalar=True)
         if points.ndim > 1:
             batch_shape(x=points.shape[:-1], region=self.center.shape[:-1])
-        return linalg.squared_mahalanobis(self.shape, points - self.center) <= self.squared_radius
+        return squared_distance(self.shape, points - self.center, None) <= self.squared_radius
 
     @cached_property
     def _spectrum(self) -> Any:
@@ -86,16 +87,16 @@ class MeanTestResult(TestResult):
     #: The estimate's covariance is this matrix times this number.
     _cov: FloatArray
     _weight: float
-    #: The level that was last asked for and its critical value, which may take a simulation.
+    #: The level that was last asked for and its bound, which may take a simulation.
     _last: tuple[float, Any] = (0.0, None)
 
     def _shape_and_bound(self, level: float) -> tuple[FloatArray, FloatArray]:
         """The region holds the points whose squared distance in this shape is within the bound."""
-        level, (known, critical) = probability(level, "level"), self._last
+        level, (known, bound) = probability(level, "level"), self._last
         if level != known:
-            critical = self._calibration.critical_value(1 - level)
-            self.__dict__["_last"] = level, critical
-        return self._cov, np.asarray(self._weight * critical)
+            bound = np.asarray(self._weight * self._calibration.critical_value(1 - level))
+            self.__dict__["_last"] = level, read_only(bound)
+        return self._cov, bound
 
     def confidence_region(self, level: float = 0.95) -> Any:
         """The ellipsoid that covers the true value with probability `level`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from .._pvalue_text import pvalue_text
 from ._approximations import Approximation
 from ._calibration import Calibration, Textbook
 from ._checks import counted
+
+_KEY_AND_COUNTS = attrgetter("key", "n", "omitted")
 
 
 class TestResult(Immutable):
@@ -72,10 +75,12 @@ class TestResult(Immutable):
         first, fields = samples[0], self.__dict__
         fields["statistic"], fields["method"] = read_only(calibration.statistic), calibration.method
         fields["hypothesis"], fields["p"], fields["names"] = hypothesis, first.p, first.names
-        fields["_samples"] = [(sample.key, sample.n, sample.omitted) for sample in samples]
+        fields["_samples"] = [*map(_KEY_AND_COUNTS, samples)]
         fields["_calibration"], fields["_title"], fields["_symbol"] = calibration, title, symbol
-        for name, value in details.items():
-            fields[name] = read_only(value)
+        fields |= details
+        for value in details.values():
+            if type(value) is np.ndarray:
+                read_only(value)
 
     @property
     def n(self) -> int:

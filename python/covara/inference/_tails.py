@@ -128,32 +128,34 @@ def conclude(
     )
 
 
-def _mixture_terms(law: nulls.ScalarLaw) -> tuple[float, list[tuple[float, int]]]:
-    """Bartlett's correction, and for each kind of constraint its factor on κ and its number."""
+def _mixture(law: nulls.ScalarLaw, kappa: FloatArray) -> ChiSquareMixture:
+    """What becomes of `law` in large samples of this kurtosis."""
+    # Bartlett's correction, in its exact form: for κ = 0 the mean is right.
     count = constraints(law)
-    # In its exact form: for κ = 0 the mean is right.
     scale = law.mean / count
+    of_shape = scale * (1 + kappa)  # No sample has an estimate below -2/3.
     if not isinstance(law, (nulls.KnownCovariance, nulls.BoxM)):
-        return scale, [(1, count)]
+        return ChiSquareMixture((of_shape, count))
     # The constraints on a covariance's overall size feel the tails more than those on its shape.
     on_size = len(law.dfs) - 1 if isinstance(law, nulls.BoxM) else 1
-    return scale, [(1, count - on_size), (1 + law.p / 2, on_size)]
+    of_size = scale * np.maximum(1 + kappa * (1 + law.p / 2), _LEAST_WEIGHT)
+    return ChiSquareMixture((of_shape, count - on_size), (of_size, on_size))
 
 
 def _elliptical(
     samples: Sequence[Data], law: nulls.ScalarLaw, statistic: FloatArray, tails: Tails, wanted: Plan
 ) -> Calibration:
     refuse_exact(wanted, 'assume="elliptical"')
-    if not all([sample.has_rows for sample in samples]):
-        raise TypeError('assume="elliptical" estimates the kurtosis, so it needs rows, not Moments')
+    for sample in samples:
+        if not sample.has_rows:
+            raise TypeError(
+                'assume="elliptical" estimates the kurtosis, so it needs rows, not Moments'
+            )
     usual, kappa = tails.estimates(samples)
     tails.kurtosis = usual[()]
     if kappa.shape != statistic.shape:
         kappa = np.broadcast_to(kappa, statistic.shape)
-    kappa, (scale, terms) = kappa[()], _mixture_terms(law)
-    mixture = ChiSquareMixture(
-        *[(scale * np.maximum(1 + kappa * pull, _LEAST_WEIGHT), df) for pull, df in terms]
-    )
+    mixture = _mixture(law, kappa[()])
     basis = "large-sample approximation for elliptical data"
     if wanted.method == "simulation":
         return _SimulatedElliptical(

@@ -61,8 +61,10 @@ class Simulation(Immutable):
     _summary: Summary
 
     def __init__(self, identity: Identity, summary: Summary) -> None:
-        self._set(_identity=identity, _summary=summary, seed=identity.seed)
-        self._set(draws=summary.draws(), ranges=tuple(summary.ranges()))
+        draws, ranges = summary.draws(), tuple(summary.ranges())
+        self._set(
+            _identity=identity, _summary=summary, seed=identity.seed, draws=draws, ranges=ranges
+        )
 
     @property
     def at(self) -> FloatArray:

@@ -114,8 +114,12 @@ def simulate(
 
 def _gaps(ranges: list[tuple[int, int]], start: int, stop: int) -> list[tuple[int, int]]:
     """What the ascending `ranges` leave of the numbers from `start` up to `stop`."""
-    ends = [start, *(end for pair in ranges for end in pair), stop]
-    return [(low, high) for low, high in zip(ends[::2], ends[1::2], strict=True) if low < high]
+    gaps = []
+    for low, high in [*ranges, (stop, stop)]:
+        if start < low:
+            gaps.append((start, low))
+        start = high
+    return gaps
 
 
 def _run_here(
