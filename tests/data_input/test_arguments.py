@@ -57,3 +57,7 @@ def test_bad_numbers_between_the_entries_of_a_view_do_not_count():
     view = whole[::-2, 1:5, ::2]
     view[...] = 1
     assert_array_equal(finite_array(view, "x"), 1)
+
+
+def test_half_precision_keeps_a_variance_well_above_its_rounding():
+    assert Gaussian(cov=np.float16(0.98 + 0.02 * np.eye(40))).rank == 40

@@ -185,3 +185,8 @@ def test_wide_systems(p, columns, order):
         linalg.solve_matrix(cov, b)
     with pytest.raises(np.linalg.LinAlgError, match="cov at index 1 is not positive"):
         linalg.solve_matrix([cov[0], -cov[1]], b[1])
+
+
+def test_columns_given_as_points_are_sent_to_solve_matrix():
+    with pytest.raises(ValueError, match=r"has shape \(3, 2\); .* solve_matrix"):
+        linalg.solve(np.eye(3), np.ones((3, 2)))

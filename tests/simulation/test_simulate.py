@@ -185,3 +185,8 @@ def test_memory_does_not_grow_with_the_draws():
         """
     )
     assert int(growth) < 60e6
+
+
+def test_a_failing_statistic_is_told_where_its_batch_starts():
+    with pytest.raises(covara.NotPositiveDefiniteError, match="starts at draw 0"):
+        covara.simulate(covara.Wishart(1, np.eye(2)), 100, statistic=covara.linalg.logdet, rng=0)

@@ -124,7 +124,11 @@ class StatisticJob:
 
     def _evaluate(self, start: int, size: int) -> FloatArray:
         draws = self._draw(start, size)
-        result = draws[0] if self.statistic is None else self.statistic(*draws)
+        try:
+            result = draws[0] if self.statistic is None else self.statistic(*draws)
+        except Exception as error:
+            error.add_note(f"The statistic was given a batch of draws that starts at draw {start}.")
+            raise
         values = float_array(result, "the statistic's result")
         if values.shape[:1] != (size,) or values.size != size:
             raise ValueError(

@@ -18,7 +18,6 @@ pub mod random;
 pub mod array;
 
 pub mod dense;
-pub mod densities;
 
 pub mod linalg;
 
@@ -28,6 +27,7 @@ pub mod sampling;
 
 pub mod exact;
 
+pub mod densities;
 pub mod student;
 
 pub mod inference;

@@ -53,7 +53,8 @@ impl Tolerance {
         let rounding = match epsilon {
             f64::EPSILON => 16.0 * span,
             ..1e-4 => 4.0 * span,
-            _ => span.min(1.0 / 32.0),
+            // Half precision has no digits to spare, so its errors are taken to add up at random.
+            _ => span.min(2.0 * (p.max(1) as f64).sqrt() * epsilon).min(1.0 / 32.0),
         };
         Self { rtol: rounding, rounding, asymmetry: rounding.max(1e-6) }
     }

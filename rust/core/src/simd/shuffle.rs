@@ -85,19 +85,19 @@ mod x86 {
                 halves[i] = std::mem::transmute::<[f64; 8], [__m256d; 2]>(rows[i].to_array())
             });
             let mut turned = halves;
-            unrolled!(top in 0 4 => unrolled!(side in 0 1 => {
-                           let (a, b) = (halves[top][side], halves[top + 1][side]);
-            let (c, d) = (halves[top + 2][side], halves[top + 3][side]);
-                           let pairs = [
-                               (_mm256_unpacklo_pd(a, b), _mm256_unpacklo_pd(c, d)),
-                               (_mm256_unpackhi_pd(a, b), _mm256_unpackhi_pd(c, d)),
-                           ];
-                           unrolled!(i in 0 1 => {
-                               let (upper, lower) = pairs[i];
-                               turned[4 * side + i][top / 4] = _mm256_permute2f128_pd::<0x20>(upper, lower);
-                               turned[4 * side + i + 2][top / 4] = _mm256_permute2f128_pd::<0x31>(upper, lower);
-                           });
-                       }));
+            // Each quarter is transposed by itself, and changes places with its mirror image.
+            unrolled!(quarter in 0 1 2 3 => {
+                let (top, side) = (quarter / 2 * 4, quarter % 2);
+                let (a, b) = (halves[top][side], halves[top + 1][side]);
+                let (c, d) = (halves[top + 2][side], halves[top + 3][side]);
+                let upper = [_mm256_unpacklo_pd(a, b), _mm256_unpackhi_pd(a, b)];
+                let lower = [_mm256_unpacklo_pd(c, d), _mm256_unpackhi_pd(c, d)];
+                unrolled!(i in 0 1 => {
+                    let (row, half) = (4 * side + i, top / 4);
+                    turned[row][half] = _mm256_permute2f128_pd::<0x20>(upper[i], lower[i]);
+                    turned[row + 2][half] = _mm256_permute2f128_pd::<0x31>(upper[i], lower[i]);
+                });
+            });
             unrolled!(i => {
                 let numbers = std::mem::transmute::<[__m256d; 2], [f64; 8]>(turned[i]);
                 rows[i] = Lanes::load_array(rows[i].simd, numbers);

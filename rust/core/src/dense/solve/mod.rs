@@ -38,13 +38,18 @@ pub fn squared_mahalanobis(
 pub(super) fn require_rows(matrices: &Stack, other: &Stack) -> Result<()> {
     require!(
         other.rows == matrices.rows,
-        "{} must have shape (..., {}{}) to match {} of shape {}, but has shape {}",
+        "{} must have shape (..., {}{}) to match {} of shape {}, but has shape {}{}",
         other.name(),
         matrices.rows,
         if other.item_axes() == 2 { ", k" } else { "" },
         matrices.name(),
         shape_text(matrices.shape()),
-        shape_text(other.shape())
+        shape_text(other.shape()),
+        if other.name() == "x" && other.batch().last() == Some(&matrices.rows) {
+            "; its points are rows, so transpose it, or solve for columns with solve_matrix"
+        } else {
+            ""
+        }
     );
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use smallvec::SmallVec;
 
 use super::System;
-use crate::array::Stack;
+use crate::array::{Stack, all_finite};
 use crate::dense::blas::{self, MatMut, MatRef, Matrix};
 use crate::dense::{Blocked, Engine, Number, OnError, factorize};
 use crate::parallel::lock;
@@ -59,10 +59,6 @@ fn offset(axes: &Axes, mut index: usize) -> usize {
         index /= size;
     }
     offset + index * outermost
-}
-
-fn all_finite(values: &[f64]) -> bool {
-    with_simd!(_ => values.iter().fold(true, |all, value| all & value.is_finite()))
 }
 
 /// One factorised matrix and the items that share it.
