@@ -184,7 +184,7 @@ def _(s: Setting) -> Any:
     return ours, {"NumPy": numpy}
 
 
-@job("Gaussian.independent", FEWER)
+@job("Gaussian.independent", FORMS | {"long stack": ([7], 0)})
 def _(s: Setting) -> Any:
     def numpy() -> Any:
         cross = s.cov[..., 2:, :2]

@@ -21,6 +21,7 @@ Size: TypeAlias = int | Sequence[int] | None
 STREAM_VERSION = 1
 # A size that is too large is refused for its memory, and not as an integer.
 _ANY_SIZE = 2**1023
+_MOST_NUMBERS = sys.maxsize // 8
 
 
 def resolve_seed(rng: Rng) -> int:
@@ -71,15 +72,17 @@ def request(size: Size, rng: Rng, start: int, each: tuple[int, ...], out: Any = 
     """
     shape = each
     if size is not None or out is not None:
-        shape = _sizes(size, getattr(out, "shape", ()), len(each)) + each
-        if 8 * math.prod(filter(None, shape)) > sys.maxsize:
+        plain = type(size) is int and 0 <= size <= _ANY_SIZE
+        shape = ((size,) if plain else _sizes(size, out, len(each))) + each  # type: ignore[assignment]
+        if (math.prod(shape) or math.prod(filter(None, shape))) > _MOST_NUMBERS:
             raise MemoryError(f"draws of shape {shape} cannot fit in memory; use covara.simulate")
     first = integer(start, "start")
     return tuple.__new__(Request, (shape, resolve_seed(rng), first))
 
 
-def _sizes(size: Any, given: tuple[int, ...], axes: int) -> tuple[int, ...]:
+def _sizes(size: Any, out: Any, axes: int) -> tuple[int, ...]:
     if size is None:
+        given = getattr(out, "shape", ())
         return tuple(given[: max(len(given) - axes, 0)])
     if isinstance(size, (tuple, list, range)) or getattr(size, "ndim", 0) == 1:
         return tuple([integer(n, "size", maximum=_ANY_SIZE) for n in size])

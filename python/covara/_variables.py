@@ -19,6 +19,8 @@ def positions(
     Integers are positions, from the end if negative, and strings are names. A slice or a boolean
     mask also works. A set has no order of its own, and is taken in the variables' order.
     """
+    if type(selection) is int and 0 <= selection < p:
+        return [selection]
     if isinstance(selection, slice):
         return list(range(p)[selection])
     if isinstance(selection, range) and 0 <= selection.start <= selection.stop <= p:

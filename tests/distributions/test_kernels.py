@@ -131,3 +131,21 @@ def test_each_variable_of_the_delta_method_has_its_own_steps():
 def test_rounding_in_a_constant_does_not_reach_the_distance():
     law = Gaussian([0, 0.3, 0], [[2, 0, 1], [0, 0, 0], [1, 0, 1]])
     assert_allclose(law.squared_mahalanobis([[1, 0.1 + 0.2, 1], [1, 0.31, 1]]), [1, np.inf])
+
+
+@pytest.mark.parametrize("p", [33, 40, 47])
+def test_one_point_of_a_large_law(p):
+    rng = np.random.default_rng(p)
+    cov, (mean, x) = covariances(rng, p), rng.standard_normal((2, p))
+    law, white = Gaussian(mean, cov), np.linalg.solve(np.linalg.cholesky(cov), x - mean)
+    assert_allclose(law.whiten(x), white, atol=1e-11)
+    assert_allclose(law.squared_mahalanobis([x, mean]), [white @ white, 0])
+    assert_allclose(law.log_mgf(x), x @ mean + x @ cov @ x / 2)
+    assert law.squared_mahalanobis(x * 1e200) == np.inf
+    with pytest.raises(ValueError, match="finite"):
+        law.whiten(x * np.nan)
+    given = np.arange(p)[::-3]
+    rest = np.setdiff1d(np.arange(p), given)
+    weights = np.linalg.solve(cov[np.ix_(given, given)], (x - mean)[given])
+    expected = mean[rest] + cov[np.ix_(rest, given)] @ weights
+    assert_allclose(law.regression(rest, given).predict(x[given]), expected, atol=1e-11)

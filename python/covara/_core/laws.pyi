@@ -28,8 +28,15 @@ def whiten(
     center: FloatArray, factor: FloatArray, inverted: bool, x: RealArray, squared: bool
 ) -> tuple[FloatArray, bool]: ...
 def conditional_center(
-    center: FloatArray, coefficients: FloatArray, values: RealArray, given: Sequence[int]
+    center: FloatArray, coefficients: FloatArray, values: RealArray, given: Sequence[int] | None
 ) -> tuple[FloatArray, bool]: ...
+def uncorrelated(
+    cov: FloatArray,
+    regression: tuple[FloatArray, FloatArray],
+    given: Sequence[int],
+    split: int,
+    rtol: float,
+) -> FloatArray: ...
 def condition_on_one(
     center: FloatArray, cov: FloatArray, values: RealArray, given: int
 ) -> tuple[list[FloatArray], bool]: ...

@@ -14,9 +14,9 @@ from .._arguments import RealArray
 from .._variables import positions
 from ._frames import as_frame, is_series, require_same_row_order
 from ._moments import Moments
-from ._pandas import pandas_categories, pandas_columns
 from ._rows import NanPolicy, Rows, as_rows, omits
 from ._samples import Data, keeping, read
+from ._shortcuts import pandas_categories, pandas_columns
 
 
 class _Labels(NamedTuple):

@@ -21,7 +21,7 @@ from ._frames import (
     stacked_by_name,
 )
 from ._names import Names, checked_names, column_label, order_by_name
-from ._pandas import pandas_columns, pandas_values
+from ._shortcuts import plain_frame
 
 
 def index_names(frame: Any, argument: str) -> Names:
@@ -102,10 +102,11 @@ def read_points(
         values, own = real_array(x, argument), None
     else:
         values, own = _points_by_name(x, p, names, argument, extra)
-    if not values.ndim and (scalar or p in (None, 1)):
+    shape = values.shape
+    if not shape and (scalar or p in (None, 1)):
         values = values.repeat(p or 1)
-    if not values.ndim or (p is not None and p != values.shape[-1]):
-        raise ValueError(f"{argument} must have shape (..., {p}), but has shape {values.shape}")
+    elif not shape or (shape[-1] != p and p is not None):
+        raise ValueError(f"{argument} must have shape (..., {p}), but has shape {shape}")
     if finite and not _core.data.is_finite(values):
         *index, column = place = first_index(~np.isfinite(values))
         raise ValueError(
@@ -121,9 +122,8 @@ def _points_by_name(
     """The numbers in `x`, in the order of `names`, and the names that it carries."""
     if isinstance(x, (float, int)):
         return real_array(x, argument), None
-    own = pandas_columns(x)
-    if own is not None and names in (None, own) and (plain := pandas_values(x)):
-        return plain[0], own
+    if plain := plain_frame(x, names):
+        return plain[0], plain[2]
     frame = as_frame(x, argument)
     if frame is not None and is_series(frame) and names == (frame.name,):
         x = frame = frame.to_frame()  # The column of the only variable.

@@ -20,8 +20,8 @@ from ._frames import (
     stacked_by_name,
 )
 from ._names import Names, column_label, order_by_name
-from ._pandas import pandas_columns, pandas_values
 from ._points import point_names, read_points
+from ._shortcuts import plain_frame
 
 NanPolicy: TypeAlias = Literal["raise", "omit"]
 
@@ -101,10 +101,10 @@ def as_rows(x: Any, argument: str) -> Rows:
 
 def _converted(x: Any, argument: str) -> tuple[RealArray, float, Names]:
     """The numbers in `x`, their rounding error, and their names."""
-    names = pandas_columns(x)
-    if names is not None and (plain := pandas_values(x)):
-        return *plain, names
+    if plain := plain_frame(x):
+        return plain
     frame = as_frame(x, argument)
+    names: Names = None
     if frame is not None and not is_series(frame):
         return *frame_values(frame, argument), tuple(frame.columns)
     if frame is not None:

@@ -124,7 +124,8 @@ def delta_method(
     shape = shape if len(shape) > 1 else point.shape
 
     def flattened(at: FloatArray) -> RealArray:
-        return real_array(function(at.reshape(shape).copy()), "the function's value").flatten()
+        argument = (at.reshape(shape) if len(shape) > 1 else at).copy()
+        return real_array(function(argument), "the function's value").flatten()
 
     value = finite_array(flattened(point), "the function's value at the estimate")
     if jacobian is None:

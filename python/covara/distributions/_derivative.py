@@ -72,16 +72,17 @@ def _difference(
     A variable whose step leaves the function's domain stops going.
     """
     above, below = np.full((2, len(point), len(middle)), np.nan)
-    moved = point.copy()
+    moved, places = point.copy(), np.array([point + steps, point - steps, point]).T.tolist()
     for j in np.flatnonzero(going).tolist():
+        forward, back, own = places[j]
         try:
-            moved[j] = point[j] + steps[j]
+            moved[j] = forward
             ahead = function(moved)
-            moved[j] = point[j] - steps[j]
+            moved[j] = back
             below[j], above[j] = function(moved), ahead
         except (ValueError, ArithmeticError):
             going[j] = False
-        moved[j] = point[j]
+        moved[j] = own
     step = steps[:, None]
     slope = (above - below) / (2 * step)
     reach = np.maximum(abs(above), abs(below)) + abs(point[:, None] * slope)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import _core
 from .._arguments import FloatArray, RealArray, some
 from .._immutable import cached_property
 from .._random import Request
@@ -226,9 +227,13 @@ class Elliptical(ScaledLaw):
         share = self.dimension / (self.dimension + 2)
         return self._stacked(share * _relative_square(self._radius, 2) - 1)
 
+    @cached_property
+    def _is_shadow(self) -> bool:
+        return some(self._geometry.rank < self.dimension)
+
     def _radial(self, wanted: Request, each: tuple[int, ...]) -> tuple[FloatArray, FloatArray]:
         rank = np.asarray(self._geometry.rank)
-        if not some(rank < self.dimension):
+        if not self._is_shadow:
             return rank, self._radius.draw(wanted, each)
         rows = (None,) * (len(each) - len(self.batch_shape))
         ranks = np.broadcast_to(rank[(..., *rows)], each).ravel()
@@ -245,23 +250,25 @@ class Elliptical(ScaledLaw):
         d = self.dimension
         if self._radius.is_discrete:
             raise ValueError("radius is discrete, so the law lives on shells, and has no density")
-        if some(self._geometry.rank < d):
+        if self._is_shadow:
             raise NoClosedFormError(
                 f"this law is the shadow of one in {d} dimensions, and its density has no closed "
                 "form; only a scale mixture keeps its form, so use ScaleMixture if it is one"
             )
-
-        def along_ray(r: Any) -> Any:
-            with np.errstate(all="ignore"):
-                return np.where(r == np.inf, -np.inf, self.radius.logpdf(r) - (d - 1) * np.log(r))
-
-        values = along_ray(np.sqrt(distances))
-        if some(distances == 0):
-            values = np.where(distances == 0, self._limit_at_zero(along_ray), values)
+        values = self._along_ray(np.sqrt(distances))
+        if not _core.data.is_finite(np.asarray(values)):
+            values = np.where(distances == np.inf, -np.inf, values)
+            if some(distances == 0):
+                values = np.where(distances == 0, self._limit_at_zero(), values)
         return values + (math.lgamma(d / 2) - d / 2 * math.log(math.pi) - math.log(2))  # type: ignore[no-any-return]
 
-    def _limit_at_zero(self, along_ray: Any) -> float:
-        values = along_ray(self.radius.median() * np.geomspace(1e-40, 1e-1, 40))
+    @np.errstate(all="ignore")
+    def _along_ray(self, r: FloatArray) -> Any:
+        """The log density at these radii, but for a constant. It is not finite at 0 or infinity."""
+        return self.radius.logpdf(r) - (self.dimension - 1.0) * np.log(r)
+
+    def _limit_at_zero(self) -> float:
+        values = self._along_ray(self.radius.median() * np.geomspace(1e-40, 1e-1, 40))
         # SciPy's log densities may underflow, so the nearest two that have not are compared.
         nearest = values[np.isfinite(values)][:2]
         if len(nearest) < 2 or self.radius.support()[0] > 0:

@@ -24,11 +24,7 @@ from ._gaussian_results import (
     SampleMoments,
 )
 from ._geometry import Geometry, refuse_values
-from ._support import times
 from ._vector import LOG_TWO_PI, VectorLaw
-
-# A partial correlation this small is rounding, as when a sparse precision has been inverted.
-_NO_CORRELATION = 1e-12
 
 
 class Gaussian(VectorLaw):
@@ -98,10 +94,10 @@ class Gaussian(VectorLaw):
             with np.errstate(over="ignore"):
                 cov = moments.cov_mle + outer(moments.mean_minus(center))
             require_in_range("the result", cov)
-        law = object.__new__(cls)
-        return law._place(
-            Geometry(center, cov, moments.names, moments.rtol), n=moments.n, omitted=moments.omitted
-        )
+        law = object.__new__(cls)._place(Geometry(center, cov, moments.names, moments.rtol))
+        own = law.__dict__
+        own["n"], own["omitted"] = moments.n, moments.omitted
+        return law
 
     @property
     def note(self) -> str:
@@ -139,7 +135,7 @@ class Gaussian(VectorLaw):
 
     @cached_property
     def _log_peak(self) -> FloatArray:
-        return (self._geometry.rank * LOG_TWO_PI + self._geometry.logdet) / -2
+        return (self._geometry.rank * LOG_TWO_PI + self._geometry.logdet) / -2.0
 
     def _logpdf(self, points: RealArray) -> FloatArray:
         values = self._geometry.distances(points)
@@ -163,17 +159,20 @@ class Gaussian(VectorLaw):
     def log_mgf(self, u: ArrayLike) -> FloatArray:
         """log E exp(uᵀX) = uᵀμ + uᵀΣu / 2, for points `u` of shape ``(..., p)``."""
         points = read_points(u, self.p, self.names, "u", finite=False)
-        batch_shape(law=self.batch_shape, u=points.shape[:-1])
-        center, factor = self._geometry.center, self._geometry.transposed_factor
-        squares, finite = _core.laws.whiten(np.zeros(self.p), factor, True, points, True)
+        if self.batch_shape:
+            batch_shape(law=self.batch_shape, u=points.shape[:-1])
+        geometry = self._geometry
+        center, factor = geometry.center, geometry.transposed_factor
+        squares, finite = _core.laws.whiten(geometry.origin, factor, True, points, True)
         if not finite:
             refuse_values(points, self.names, "u")
         linear = points.dot(center) if center.ndim == 1 else np.vecdot(points, center)
-        return linear + squares[()] / 2  # type: ignore[no-any-return]
+        return linear + squares[()] / 2.0  # type: ignore[no-any-return]
 
     def _matching(self, other: Gaussian) -> Geometry:
         """The other law's geometry, with its variables in this law's order."""
-        batch_shape(law=self.batch_shape, other=other.batch_shape)
+        if self.batch_shape:
+            batch_shape(law=self.batch_shape, other=other.batch_shape)
         return other._geometry.in_order_of(self._geometry)
 
     def kl(self, other: Gaussian) -> FloatArray:
@@ -182,7 +181,8 @@ class Gaussian(VectorLaw):
             raise TypeError(f"other must be a Gaussian, not {type(other).__name__}")
         own, theirs = self._geometry, self._matching(other)
         spread = theirs.spread_of(own.factor) - own.rank + (theirs.logdet - own.logdet)
-        divergence = (spread * (spread > 0) + theirs.distances(own.center)) / 2
+        # Rounding can make the spread negative, and then these two quarters cancel.
+        divergence = spread / 4.0 + abs(spread / 4.0) + theirs.distances(own.center) / 2.0
         if own.singular or theirs.singular:
             return np.where(own.rank == theirs.rank, divergence, np.inf)[()]
         return divergence
@@ -258,19 +258,12 @@ class Gaussian(VectorLaw):
         """
         first, second = self._positions(a, "a"), self._positions(b, "b")
         known = self._positions(given, "given", empty=True)
-        if set(first) & set(second):
+        if not set(first).isdisjoint(second):
             raise ValueError("a and b share a variable; the sets must not overlap")
         joint, known = self._joint(first + second, known)
-        slopes, residuals = joint.regress(known, joint.center.take(known, -1))
-        variances, split = joint.matrix.diagonal(0, -2, -1), len(first)
-        terms = times(slopes**2, variances.take(known, -1))
-        reach = np.sqrt(joint.rtol * (variances.take(joint.others(known), -1) + terms))
-        noise = reach[..., :split, None] * reach[..., None, split:]
-        left = residuals.deviations * _NO_CORRELATION**0.5
-        noise += left[..., :split, None] * left[..., None, split:]
-        between = np.abs(residuals.matrix[..., :split, split:]) <= noise
-        answer = self._stacked(between.all(axis=(-2, -1)))
-        return answer if self.batch_shape else bool(answer)
+        line = joint.slopes_and_residual(known)
+        flags = _core.laws.uncorrelated(joint.matrix, line, known, len(first), joint.rtol)
+        return self._stacked(flags > 0) if self.batch_shape else bool(flags)
 
     @cached_property
     def karhunen_loeve(self) -> KarhunenLoeve:
@@ -287,12 +280,13 @@ class Gaussian(VectorLaw):
         >>> Gaussian(cov=[[1, 0], [0, 4]]).ellipsoid(0.95).half_axes.round(3)
         array([4.895, 2.448])
         """
-        from scipy.special import gammaincinv
+        import scipy.special
 
-        rank, level = self._geometry.dimension, probability(level, "level")
-        quantile = 2 * gammaincinv((rank + (rank == 0)) / 2, level) * (rank > 0)
+        geometry, level = self._geometry, probability(level, "level")
+        rank: Any = geometry.rank if geometry.singular else self.p
+        quantile = scipy.special.gammaincinv((rank + (rank == 0)) / 2, level) * (2.0 * (rank > 0))
         values, vectors = self.karhunen_loeve
-        half_axes = read_only(np.sqrt(values) * np.sqrt(quantile[..., None]))
+        half_axes = read_only(np.sqrt(values) * (quantile**0.5)[..., None])
         return Ellipsoid(self.mean, vectors, half_axes, self._stacked(quantile))
 
     @np.errstate(over="ignore")

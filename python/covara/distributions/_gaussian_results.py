@@ -12,7 +12,7 @@ from .. import _core, linalg
 from .._arguments import FloatArray
 from .._data import Moments, Names, read_points, to_frame
 from .._data._parameters import batch_shape
-from .._immutable import Immutable
+from .._immutable import Immutable, cached_property
 from .._random import Request, Rng, Size, request, spawn_seeds
 from ._geometry import Geometry, refuse_values
 
@@ -66,12 +66,19 @@ class GaussianRegression(linalg.Regression, Immutable):
             state["_line"] = center, self.coefficients, given
         super().__setstate__(state)
 
+    @cached_property
+    def _center_given_first(self) -> FloatArray:
+        """In this order the kernel needs no list of positions, which is slow to pass."""
+        center, _, given = self._line
+        return np.concatenate([center.take(given, -1), np.delete(center, given, -1)], -1)
+
     def predict(self, x: ArrayLike) -> FloatArray:
         """The targets' mean at points `x` of the given variables, of shape ``(..., given)``."""
-        center, slopes, given = self._line
+        center, (_, slopes, given) = self._center_given_first, self._line
         points = read_points(x, len(given), self.given_names, finite=False)
-        batch_shape(law=self.intercept.shape[:-1], x=points.shape[:-1])
-        means, finite = _core.laws.conditional_center(center, slopes, points, given)
+        if self.intercept.ndim > 1:
+            batch_shape(law=self.intercept.shape[:-1], x=points.shape[:-1])
+        means, finite = _core.laws.conditional_center(center, slopes, points, None)
         return means if finite else refuse_values(points, self.given_names, "x")
 
     def to_frame(self) -> Any:

@@ -110,10 +110,9 @@ class Geometry:
     def _factorize(self) -> tuple[FloatArray, FloatArray]:
         # What follows from a regular matrix stays regular, even at the edge of the tolerance.
         rtol = 0.0 if self.__dict__.get("singular") is False else self.rtol
-        matrix, settings = self._clean_matrix, (False, rtol)
-        self.factor, rank = _core.linalg.factor_and_rank(matrix, "cov", True, settings)
-        self.rank = rank[()]
-        return self.factor, self.rank
+        factor, rank = _core.linalg.factor_and_rank(self._clean_matrix, "cov", True, (False, rtol))
+        self.factor, self.rank = found = factor, rank[()]
+        return found
 
     @cached_property
     def factor(self) -> FloatArray:
@@ -196,17 +195,29 @@ class Geometry:
         return (distances if inside is True else np.where(inside, distances, np.inf))[()]
 
     def spread_of(self, root: FloatArray) -> FloatArray:
-        """tr(Σ⁺ R Rᵀ) for matrices R; infinite if their columns leave the support's directions."""
-        axes = max(root.ndim - 2, len(self.matrix_batch))
+        """tr(Σ⁺ R Rᵀ) for square R; infinite if their columns leave the support's directions."""
+        axes = len(self.matrix_batch)
         if self.slack is not None:
             axes = max(axes, self.slack.ndim - 1)
-        columns = root[(None,) * (axes + 2 - root.ndim)].transpose(-1, *range(axes + 1))
-        return np.add.reduce(self.centered.distances(columns))  # type: ignore[no-any-return]
+        if root.ndim < axes + 2:
+            root = root[(None,) * (axes + 2 - root.ndim)]
+        columns = root.T if root.ndim == 2 else root.transpose(-1, *range(root.ndim - 1))
+        return self.centered.distances(columns).T.dot(self._ones).T  # type: ignore[no-any-return]
+
+    @cached_property
+    def _ones(self) -> FloatArray:
+        """For a short sum, a product with these is quicker than a reduction."""
+        return np.ones(self.p)
 
     @cached_property
     def centered(self) -> Geometry:
         """The same matrices around zero."""
-        return self.moved(np.zeros(self.p))
+        return self.moved(self.origin)
+
+    @cached_property
+    def origin(self) -> FloatArray:
+        """A vector of zeros."""
+        return np.zeros(self.p)
 
     def moved(self, center: FloatArray) -> Geometry:
         """The same matrices, and all that is known about them, around another centre."""
@@ -235,19 +246,20 @@ class Geometry:
 
     def in_order_of(self, other: Geometry) -> Geometry:
         """With the variables matched by name to those of another law."""
-        order = order_by_name(self.names, other.names, "the other law")
+        order = self.names and order_by_name(self.names, other.names, "the other law")
         if self.p != other.p:
             raise ValueError(f"one law has {other.p} variables, but the other has {self.p}")
-        return self if order is None else self.marginal(order)
+        return self.marginal(order) if order else self
 
     def transform(self, b: RealArray, shift: RealArray | None, names: Names) -> Geometry:
         """Of B X + shift."""
         k, tolerance = b.shape[-2], (self.singular, self.rtol)
         matrix, noise = _core.laws.image_of_scale(b, self.columns, self.deviations, tolerance)
-        own = np.zeros(self.p) if self.slack is None else self.slack
+        own = self.origin if self.slack is None else self.slack
         shift = np.zeros(k) if shift is None else shift
         center, slack = _core.laws.image_of_center(b, (self.center, own, shift, noise))
-        image = Geometry(center, matrix, names, min(self.rtol * max(k / self.p, 1), 0.5))
+        rtol = self.rtol * (k / self.p) if k > self.p else self.rtol
+        image = Geometry(center, matrix, names, rtol if rtol < 0.5 else 0.5)
         image.slack = slack
         return image
 
@@ -293,10 +305,21 @@ class Geometry:
             refuse_values(values, names_at(self.names, given), "values")
         if not self.singular:
             return coefficients, self._regular(center, residual, given)
+        return coefficients, self._unexplained(coefficients, given).moved(center)
+
+    def slopes_and_residual(self, given: list[int]) -> tuple[FloatArray, FloatArray]:
+        """The coefficients and the matrix of `regress`, which need no values."""
+        coefficients, residual = _core.linalg.regression(self.matrix, given, (False, self.rtol))
+        if self.singular:
+            residual = self._unexplained(coefficients, given).matrix
+        return coefficients, residual
+
+    def _unexplained(self, coefficients: FloatArray, given: list[int]) -> Geometry:
+        """Of a regression's residuals, by way of the factor, as a singular law needs."""
         rest = self.others(given)
-        b = np.zeros((*residual.shape[:-1], self.p))
+        b = np.zeros((*coefficients.shape[:-1], self.p))
         b[..., given], b[..., rest] = -coefficients, np.eye(len(rest))
-        return coefficients, self.transform(b, None, names_at(self.names, rest)).moved(center)
+        return self.transform(b, None, names_at(self.names, rest))
 
     def _regular(self, center: FloatArray, residual: FloatArray, given: list[int]) -> Geometry:
         """From a Schur complement of this geometry, which is not singular."""
@@ -374,9 +397,9 @@ def read_map(b: Any, source: Geometry, names: Iterable[Hashable] | None) -> tupl
     matrix = matrix if matrix.ndim > 1 else matrix[None]
     if matrix.shape[-2] == 0:
         raise ValueError("b must have at least one row")
-    frame = as_frame(b, "b")
+    frame = None if type(b) is _ARRAY else as_frame(b, "b")
     if frame is not None and frame.shape[-1] != source.p:
         raise ValueError(f"b must have {source.p} columns, but has {frame.shape[-1]}")
     if names is None and frame is not None and not is_series(frame):
         names = index_names(frame, "b")
-    return matrix, checked_names(names, matrix.shape[-2])
+    return matrix, None if names is None else checked_names(names, matrix.shape[-2])

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import sys
 import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arguments import FloatArray, some
+from .. import _core
+from .._arguments import FloatArray
 from .._immutable import Immutable, cached_property
 from .._random import Request
 
@@ -94,9 +96,8 @@ class Univariate(Immutable):
         while done < first + len(values):
             size = min(max(1 << done.bit_length() >> 1, _FIRST_BLOCK), _LAST_BLOCK)
             top = done - done % size
-            generator = np.random.default_rng(
-                np.random.SeedSequence(wanted.seed, spawn_key=(top, 0))
-            )
+            seed = np.random.SeedSequence(wanted.seed, spawn_key=(top, 0))
+            generator = np.random.Generator(np.random.PCG64(seed))
             if hasattr(self.law, "rvs"):
                 block = self.law.rvs(size=size, random_state=generator)
             else:
@@ -106,7 +107,7 @@ class Univariate(Immutable):
             part = block[done - top : first + len(values) - top]
             values[done - first : done - first + len(part)] = part
             done += len(part)
-        return np.minimum(values, np.finfo(float).max, out=values)
+        return values if _core.data.is_finite(values) else np.minimum(values, sys.float_info.max)
 
     def atoms(self) -> tuple[FloatArray, FloatArray] | None:
         """The values and their probabilities, if there are at most ten thousand."""
@@ -171,12 +172,12 @@ class GeneralizedInverseGaussian(NamedTuple):
         """The logarithm of the integral of that expression, for positive `psi`."""
         import scipy.special
 
-        x = (self.chi * self.psi) ** 0.5
+        x = np.sqrt(self.chi * self.psi)
         power = self.order / 2 * (np.log(self.chi) - math.log(self.psi)) + math.log(2)
         value: FloatArray = np.log(scipy.special.kve(abs(self.order), x)) - x + power
-        if not some(lost := ~(abs(value) < np.inf)):
+        if _core.data.is_finite(np.asarray(value)):
             return value
-        value = np.array(value)
+        value, lost = np.array(value), ~np.isfinite(value)
         order, chi, x, power = (
             np.broadcast_to(a, value.shape)[lost] for a in (*self[:2], x, power)
         )

@@ -15,7 +15,7 @@ from .._data import Named, NanPolicy, names_at, order_by_name, point_names, read
 from .._data._parameters import batch_shape, describe
 from .._data._points import mapping_values
 from .._errors import refusing_overflow
-from .._immutable import Immutable, cached_property, read_only
+from .._immutable import Immutable, cached_property
 from .._random import Request, Rng, Size, request
 from .._variables import Selection, positions
 from ._geometry import Geometry, read_map
@@ -62,12 +62,16 @@ class VectorLaw(Named):
         return {}
 
     def _like(self, geometry: Geometry, **changes: Any) -> Self:
-        return object.__new__(type(self))._place(geometry, **self._parameters() | changes)
+        parameters = self._parameters() | changes if changes else self._parameters()
+        return object.__new__(type(self))._place(geometry, **parameters)
 
     def _stacked(self, values: Any, *item: int) -> NDArray[Any]:
         """`values` with the law's batch axes, read-only; a scalar where there are no axes."""
         shape, array = self.batch_shape + item, np.asarray(values)
-        return (read_only(array) if array.shape == shape else np.broadcast_to(array, shape))[()]
+        if array.shape != shape:
+            return np.broadcast_to(array, shape)
+        array.setflags(False)  # type: ignore[call-arg]
+        return array[()]
 
     @cached_property
     def rank(self) -> Any:
@@ -131,12 +135,17 @@ class VectorLaw(Named):
         """A source of data matrices of `n` independent rows, for `covara.simulate`."""
         return Samples(self, integer(n, "n", minimum=1))
 
+    def _batch_with(self, points: RealArray, argument: str) -> tuple[int, ...]:
+        """The batch shape of a result at these points."""
+        own, theirs = self.batch_shape, points.shape[:-1]
+        return batch_shape(**{"the law": own, argument: theirs}) if own else theirs
+
     def _points(self, x: Any) -> RealArray:
         """A user's points, which the geometry will check for finiteness."""
         points = read_points(x, self.p, self.names, finite=self._geometry.singular)
         if not self.batch_shape:
             return points
-        batch = batch_shape(**{"the law": self.batch_shape, "x": points.shape[:-1]})
+        batch = self._batch_with(points, "x")
         if self.batch_shape == self._geometry.batch_shape:
             return points
         return np.broadcast_to(points, (*batch, self.p))
@@ -187,7 +196,7 @@ class VectorLaw(Named):
     def contains(self, x: ArrayLike) -> Any:
         """Whether points lie on the support, up to rounding. For a regular law all do."""
         points = read_points(x, self.p, self.names)
-        batch = batch_shape(**{"the law": self.batch_shape, "x": points.shape[:-1]})
+        batch = self._batch_with(points, "x")
         inside = self._geometry.contains(points)
         return inside if getattr(inside, "shape", None) == batch else np.full(batch, inside)[()]
 
@@ -222,7 +231,8 @@ class VectorLaw(Named):
         if shift is not None:
             offset = read_points(shift, matrix.shape[-2], labels, "shift", scalar=True)
             moves = offset.shape[:-1]
-        batch_shape(law=self.batch_shape, b=matrix.shape[:-2], shift=moves)
+        if moves or self.batch_shape:
+            batch_shape(law=self.batch_shape, b=matrix.shape[:-2], shift=moves)
         return self._like(self._geometry.transform(matrix, offset, labels))
 
     def condition(self, given: Any, values: ArrayLike | None = None) -> Any:

@@ -66,7 +66,8 @@ class AR1(GraphModel):
         p = integer(p, "p", minimum=1, maximum=MAX_ENTRIES)
         rho, variance = _numbers(rho, "rho"), _numbers(variance, "variance")
         mean = _numbers(mean, "mean")
-        if batch := batch_shape(rho=rho.shape, variance=variance.shape, mean=mean.shape):
+        if rho.ndim or variance.ndim or mean.ndim:
+            batch = batch_shape(rho=rho.shape, variance=variance.shape, mean=mean.shape)
             rho, variance, mean = (np.broadcast_to(a, batch).copy() for a in (rho, variance, mean))
         self._define(rho, variance, mean, p, None)
 
@@ -118,7 +119,7 @@ class AR1(GraphModel):
     @cached_property
     def _sampler(self) -> tuple[None, FloatArray]:
         """No graph, and the factor's first two rows. They are the series' own equations."""
-        scale, rows = self.variance**-0.5, np.empty((*self.batch_shape, 3))
+        scale, rows = self.variance**-0.5, np.empty((*self.rho.shape, 3))
         rows[..., 0], rows[..., 1], rows[..., 2] = (
             scale * self._share**0.5,
             -self.rho * scale,
@@ -184,7 +185,8 @@ class AR1(GraphModel):
 
 def _numbers(value: ArrayLike, name: str) -> Any:
     """A float64 array, or a NumPy scalar in place of one without axes."""
-    return np.float64(value) if type(value) is float else float_array(value, name)[()]
+    plain = type(value) is float or (type(value) is int and abs(value) < 2**63)
+    return np.float64(value) if plain else float_array(value, name)[()]  # type: ignore[arg-type]
 
 
 def _refuse(rho: FloatArray, variance: FloatArray, mean: FloatArray) -> None:

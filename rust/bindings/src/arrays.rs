@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use covara::array::{Array, Element};
+use covara::array::{Array, Element, copy_axes};
 use covara::error::shape_text;
 use covara::simd::reserve;
 use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, PY_ARRAY_API};
@@ -69,8 +69,8 @@ pub fn view<'a>(array: &'a Input, name: &'static str) -> PyResult<Array<'a>> {
         name,
         bytes,
         offset: data - covered.start,
-        shape: array.shape().into(),
-        strides: array.strides().into(),
+        shape: copy_axes(array.shape()),
+        strides: copy_axes(array.strides()),
         element,
         swapped: dtype.is_native_byteorder() == Some(false),
     })

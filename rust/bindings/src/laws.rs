@@ -191,21 +191,40 @@ pub mod laws {
         Ok((result, finite))
     }
 
+    /// Without `given`, those are the leading variables.
     #[pyfunction]
     fn conditional_center<'py>(
         center: &Input<'py>,
         coefficients: &Input<'py>,
         values: &Input<'py>,
-        given: Vec<usize>,
+        given: Option<Vec<usize>>,
     ) -> PyResult<(Any<'py>, bool)> {
         let (mut centers, mut points) = (vectors(center, "loc")?, vectors(values, "values")?);
         let mut slopes = matrices(coefficients, "coefficients")?;
         broadcast(&mut [&mut centers, &mut slopes, &mut points]).or_raise()?;
+        let given = given.unwrap_or_else(|| (0..slopes.columns).collect());
         let (stacks, mut finite) = ([&centers, &slopes, &points], true);
         let result = fill_one((&slopes, &[values]), &[slopes.rows], None, |context, out| {
             dense::conditional_center(context, stacks, &given, out).map(|found| finite = found)
         })?;
         Ok((result, finite))
+    }
+
+    #[pyfunction]
+    fn uncorrelated<'py>(
+        cov: &Input<'py>,
+        regression: (Input<'py>, Input<'py>),
+        given: Vec<usize>,
+        split: usize,
+        rtol: f64,
+    ) -> PyResult<Any<'py>> {
+        let (coefficients, residual) = &regression;
+        let slopes = matrices(coefficients, "coefficients")?;
+        let mut stacks = [square(cov, "cov")?, slopes, square(residual, "cov")?];
+        broadcast(&mut stacks.each_mut()).or_raise()?;
+        fill_one((&stacks[1], &[cov]), &[], None, |context, values| {
+            dense::uncorrelated(context, stacks.each_ref(), &given, (split, rtol), values)
+        })
     }
 
     #[pyfunction]

@@ -15,6 +15,16 @@ use crate::{Error, Fault, Result};
 pub type Shape = SmallVec<[usize; 4]>;
 type Strides = SmallVec<[isize; 4]>;
 
+/// A copy of a shape or of strides. `SmallVec`'s own ways to copy would show in a small call.
+#[inline(always)]
+pub fn copy_axes<T: Copy + Default>(axes: &[T]) -> SmallVec<[T; 4]> {
+    if axes.len() > 4 {
+        return SmallVec::from_slice(axes);
+    }
+    let padded = std::array::from_fn(|axis| axes.get(axis).copied().unwrap_or_default());
+    SmallVec::from_buf_and_len(padded, axes.len())
+}
+
 /// How one number is stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[allow(missing_docs)]
@@ -108,10 +118,14 @@ impl<'a> Array<'a> {
         let size = |axis| self.shape.get(batch_axes + axis).copied().unwrap_or(1);
         let step = |axis| self.strides.get(batch_axes + axis).copied().unwrap_or(0);
         let mut stack = Stack {
-            array: self.clone(),
-            own_batch: self.shape[..batch_axes].into(),
-            batch: self.shape[..batch_axes].into(),
-            batch_strides: self.strides[..batch_axes].into(),
+            array: Self {
+                shape: copy_axes(&self.shape),
+                strides: copy_axes(&self.strides),
+                ..*self
+            },
+            own_batch: copy_axes(&self.shape[..batch_axes]),
+            batch: copy_axes(&self.shape[..batch_axes]),
+            batch_strides: copy_axes(&self.strides[..batch_axes]),
             count: 0,
             in_place: false,
             item_stride: None,

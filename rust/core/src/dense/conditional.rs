@@ -1,11 +1,12 @@
 //! Laws given the values of some variables. Stacks come broadcast together.
 //!
-//! Each function returns whether its centres are finite, as they are not if a value is not.
+//! A function that finds centres returns whether they are finite, as they are not if a value is not.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::blas::Structure::Rectangular;
 use super::blas::{self, Accum, MatMut, MatRef};
+use super::items::for_each_item;
 use super::triangles::Gathered;
 use super::{Groups, OnError, Outputs, Partition};
 use crate::array::{Stack, all_finite};
@@ -79,8 +80,9 @@ pub fn conditional_center(
                 });
                 let slopes = coefficients.packed(first..first + 1, staging);
                 if length == 1 {
-                    with_simd!(simd => for (i, entry) in out.iter_mut().enumerate() {
-                        *entry += blas::dot(simd, &slopes[i * known..][..known], gaps);
+                    with_simd!(simd => for (band, out) in out.chunks_mut(LANES).enumerate() {
+                        let sums = blas::dots(simd, &slopes[band * LANES * known..], known, &gaps[..known]);
+                        out.iter_mut().zip(sums).for_each(|(entry, sum)| *entry += sum);
                     });
                     return Ok(());
                 }
@@ -119,6 +121,45 @@ pub fn conditional_center(
             Ok(())
         }),
     ))
+}
+
+/// 1 if, given the variables at `given`, the first `split` of the others are uncorrelated with the
+/// rest of them up to rounding, and else 0. The inputs are a covariance and its regression.
+pub fn uncorrelated(
+    context: Context,
+    inputs: [&Stack; 3],
+    given: &[usize],
+    (split, rtol): (usize, f64),
+    out: &mut [f64],
+) -> Result<()> {
+    // A partial correlation this small is rounding, as when a sparse precision has been inverted.
+    const NO_CORRELATION: f64 = 1e-12;
+    let [cov, coefficients, residual] = inputs;
+    let (p, known, order) =
+        (cov.rows, given.len(), Partition::chosen_first(cov.rows, given)?.order);
+    let rest = p - known;
+    let fitting = (coefficients.rows, coefficients.columns, residual.rows) == (rest, known, rest);
+    require!(fitting && split <= rest, "the regression does not fit the given variables");
+    for_each_item(
+        context,
+        (inputs, 10 + rest * p, 2 * rest),
+        Outputs { arrays: [out], sizes: [1] },
+        #[inline(always)]
+        |_, room, [cov, coefficients, residual], [out]| {
+            let (reach, left) = room.split_at_mut(rest);
+            for i in 0..rest {
+                let slopes = coefficients[i * known..][..known].iter().zip(given);
+                let terms: f64 = slopes.map(|(slope, j)| slope * slope * cov[j * (p + 1)]).sum();
+                reach[i] = (rtol * (cov[order[known + i] * (p + 1)] + terms)).sqrt();
+                left[i] = residual[i * (rest + 1)].sqrt() * NO_CORRELATION.sqrt();
+            }
+            let is_noise = |i: usize, j: usize| {
+                residual[i * rest + j].abs() <= reach[i] * reach[j] + left[i] * left[j]
+            };
+            out[0] = f64::from((0..split).all(|i| (split..rest).all(|j| is_noise(i, j))));
+            Ok(())
+        },
+    )
 }
 
 /// The centre and the covariance of the other variables when variable `given` takes these

@@ -27,14 +27,18 @@ impl Partition {
 
     /// The `chosen` variables as given, then the others in their own order.
     pub fn chosen_first(p: usize, chosen: &[usize]) -> Result<Self> {
-        let mut taken = SmallVec::<[bool; 64]>::from_elem(false, p);
+        let taken = &mut SmallVec::<[bool; 64]>::from_elem(false, p)[..];
         for &variable in chosen {
             require!(variable < p, "there is no variable {variable} among {p}");
             require!(!taken[variable], "variable {variable} is chosen twice");
             taken[variable] = true;
         }
-        let others = (0..p).filter(|&variable| !taken[variable]);
-        Ok(Self { order: chosen.iter().copied().chain(others).collect(), leading: chosen.len() })
+        let mut order = SmallVec::from_elem(0, p);
+        let (leading, rest) = order.split_at_mut(chosen.len());
+        leading.copy_from_slice(chosen);
+        let others = taken.iter().enumerate().filter(|(_, taken)| !**taken);
+        rest.iter_mut().zip(others).for_each(|(place, (variable, _))| *place = variable);
+        Ok(Self { order, leading: chosen.len() })
     }
 
     /// The same two blocks, the other first.

@@ -13,6 +13,19 @@ const OVERFLOW: &str = "the result is beyond the range of float64; rescale the v
 /// Smaller triangles are multiplied faster as whole squares.
 const SMALLEST_TRIANGLE: usize = 96;
 
+/// The sum of `term` over two slices of one length, in several parts that do not wait in turn.
+#[inline(always)]
+fn sum_of_pairs(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let ((a, a_rest), (b, b_rest), mut sums) = (a.as_chunks::<4>(), b.as_chunks::<4>(), [0.0; 4]);
+    for (a, b) in a.iter().zip(b) {
+        for k in 0..4 {
+            sums[k] += term(a[k], b[k]);
+        }
+    }
+    let whole = (sums[0] + sums[2]) + (sums[1] + sums[3]);
+    a_rest.iter().zip(b_rest).fold(whole, |sum, (&a, &b)| sum + term(a, b))
+}
+
 /// (B L)(B L)ᵀ for the leading columns L of lower triangular factors, and for each row of B how far
 /// rounding may have moved the support.
 ///
@@ -38,8 +51,8 @@ pub fn image_of_scale(
             let target = (MatMut::from_row_major_slice_mut(root, k, r), Rectangular);
             blas::product(context, target, Accum::Replace, 1.0, left, right)?;
             for i in 0..k {
-                let terms = b[i * p..][..p].iter().zip(deviations).map(|(b, d)| (b * d).powi(2));
-                let (reach, row) = (terms.sum::<f64>(), &mut root[i * r..][..r]);
+                let reach = sum_of_pairs(&b[i * p..][..p], deviations, |b, d| (b * d).powi(2));
+                let row = &mut root[i * r..][..r];
                 require!(reach.is_finite(), "{OVERFLOW}");
                 let lost = singular && row.iter().map(|x| x * x).sum::<f64>() <= rtol * reach;
                 if lost {
@@ -77,10 +90,9 @@ pub fn image_of_center(context: Context, inputs: [&Stack; 5], outs: [&mut [f64];
                 errors[j] = slack[j] + 4.0 * p as f64 * f64::EPSILON * center[j].abs();
             }
             for i in 0..k {
-                let (mut sum, mut error) = (0.0, 0.0);
-                for ((weight, center), own) in b[i * p..][..p].iter().zip(center).zip(&*errors) {
-                    (sum, error) = (sum + weight * center, error + weight.abs() * own);
-                }
+                let weights = &b[i * p..][..p];
+                let sum = sum_of_pairs(weights, center, |weight, center| weight * center);
+                let error = sum_of_pairs(weights, errors, |weight, own| weight.abs() * own);
                 (image[i], slacks[i]) = (sum + shift[i], error + noise[i]);
                 require!(image[i].is_finite(), "{OVERFLOW}");
             }

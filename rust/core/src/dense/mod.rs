@@ -40,7 +40,7 @@ mod update;
 
 pub use blocked::Blocked;
 pub use cholesky::{cholesky, factor_and_rank, logdet, transposed_factor};
-pub use conditional::{condition_on_one, conditional_center};
+pub use conditional::{condition_on_one, conditional_center, uncorrelated};
 pub use copies::{submatrices, symmetric_copy};
 pub use correlation::{correlation, partial_correlation};
 pub use engine::{Engine, Operation, Partition, Window, run, suits_lanes};

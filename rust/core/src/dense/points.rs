@@ -2,8 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::blas::dot;
 use super::items::for_each_item;
-use super::triangles::{Gathered, LARGEST_GATHERED, RUN, Triangles};
+use super::triangles::{Gathered, LARGEST_GATHERED, RUN, Triangles, alone};
 use super::{Groups, Number, OnError, Outputs};
 use crate::array::Stack;
 use crate::error::require;
@@ -21,28 +22,60 @@ pub fn whiten(
 ) -> Result<bool> {
     let (p, count) = (factor.rows, points.len());
     require!(p > 0 && center.rows == p && points.rows == p, "x must have {p} variables");
+    let outputs = Outputs { arrays: [out], sizes: [if squared { 1 } else { p }] };
+    if count <= 2 && p > LARGEST_GATHERED {
+        return one_by_one(context, [center, factor, points], (inverted, squared), outputs);
+    }
     let groups =
         Groups { count, width: RUN, cost: 1 + p * (p + 40) / 100, on_error: OnError::Raise };
     let finite = AtomicBool::new(true);
     with_simd!(simd => groups.run(
-           context,
-           Outputs { arrays: [out], sizes: [if squared { 1 } else { p }] },
-           || Ok(Whitener {
-               centers: Gathered::new(simd, center, 0)?,
-               triangles: {
-    let mut triangles = Triangles::new(simd, factor, 0)?; triangles.few = count <= 2 && p > LARGEST_GATHERED; triangles },
-               run: Buffer::zeros(simd, p * if count <= LANES { 1 } else { RUN / LANES })?,
-               inverted,
-               staging: Vec::new(),
-           }),
-           |whitener, _, first, [out]| {
-               if !whitener.run(simd, points, first, squared, out)? {
-                   finite.store(false, Ordering::Relaxed);
-               }
-               Ok(0)
-           },
-           |_, _, _, _| Ok(()),
-       ))?;
+        context,
+        outputs,
+        || Ok(Whitener {
+            centers: Gathered::new(simd, center, 0)?,
+            triangles: Triangles::new(simd, factor, 0)?,
+            run: Buffer::zeros(simd, p * if count <= LANES { 1 } else { RUN / LANES })?,
+            inverted,
+            staging: Vec::new(),
+        }),
+        |whitener, _, first, [out]| {
+            if !whitener.run(simd, points, first, squared, out)? {
+                finite.store(false, Ordering::Relaxed);
+            }
+            Ok(0)
+        },
+        |_, _, _, _| Ok(()),
+    ))?;
+    Ok(finite.into_inner())
+}
+
+/// [`whiten`] for so few points that most lanes would be wasted.
+fn one_by_one(
+    context: Context,
+    inputs: [&Stack; 3],
+    (inverted, squared): (bool, bool),
+    outputs: Outputs<1>,
+) -> Result<bool> {
+    let (p, finite) = (inputs[0].rows, AtomicBool::new(true));
+    for_each_item(
+        context,
+        (inputs, p * p / 16, p),
+        outputs,
+        |_, gap, [center, factor, x], [out]| {
+            let sum = with_simd!(simd => {
+                gap.iter_mut().zip(x.iter().zip(center)).for_each(|(gap, (x, own))| *gap = x - own);
+                match inverted {
+                    true => alone::<_, false>(simd, factor, gap),
+                    false => alone::<_, true>(simd, factor, gap),
+                }
+                dot(simd, gap, gap)
+            });
+            out.copy_from_slice(if squared { std::slice::from_ref(&sum) } else { gap });
+            finite.fetch_and(sum.is_finite(), Ordering::Relaxed);
+            Ok(())
+        },
+    )?;
     Ok(finite.into_inner())
 }
 

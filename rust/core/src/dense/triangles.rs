@@ -1,6 +1,6 @@
 //! Products with lower triangular factors, and solves, for many vectors across lanes.
 
-use super::blas::dot;
+use super::blas::dots;
 use crate::array::Stack;
 use crate::error::require;
 use crate::simd::*;
@@ -104,8 +104,6 @@ pub struct Triangles<'a, S: Simd> {
     stack: &'a Stack<'a>,
     gathered: Option<Gathered<'a, S>>,
     vector: Vec<f64>,
-    /// Whether so few vectors will come that large matrices should take them one by one.
-    pub few: bool,
 }
 
 impl<'a, S: Simd> Triangles<'a, S> {
@@ -115,7 +113,7 @@ impl<'a, S: Simd> Triangles<'a, S> {
         require!(packed, "{} must hold contiguous float64 matrices", stack.name());
         let gathers = !stack.is_constant() && stack.rows <= LARGEST_GATHERED;
         let gathered = gathers.then(|| Gathered::new(simd, stack, wanted)).transpose()?;
-        Ok(Self { stack, gathered, vector: Vec::new(), few: false })
+        Ok(Self { stack, gathered, vector: Vec::new() })
     }
 
     /// Multiplies the vectors of `run` by the [`cyclic`] matrices from number `first` on, or with
@@ -145,14 +143,14 @@ impl<'a, S: Simd> Triangles<'a, S> {
         let matrix = |item| stack.as_slice(item).ok_or_else(|| Error::Invalid("unaligned".into()));
         // The way is chosen without regard to `wanted`, on which a draw's bits must not depend.
         let run = &mut run[..p * if wanted <= 2 * LANES { wanted.div_ceil(LANES) } else { GROUPS }];
-        if stack.is_constant() && !self.few {
+        if stack.is_constant() {
             shared::<S, SOLVE>(simd, matrix(0)?, p, run);
             return Ok(());
         }
         let first = first % stack.len();
         let same = |item: usize| stack.start_of(item) == stack.start_of(first);
         let next = if first + 1 == stack.len() { 0 } else { first + 1 };
-        if !self.few && same(next) && cyclic::<RUN>(stack, first).into_iter().all(same) {
+        if same(next) && cyclic::<RUN>(stack, first).into_iter().all(same) {
             shared::<S, SOLVE>(simd, matrix(first)?, p, run);
         } else if let Some(gathered) = &mut self.gathered {
             for (group, vector) in run.chunks_exact_mut(p).take(wanted.div_ceil(LANES)).enumerate()
@@ -347,14 +345,32 @@ fn in_lanes<S: Simd, const SOLVE: bool>(matrix: &[Lanes<S>], vector: &mut [Lanes
     }
 }
 
-/// One matrix and one vector.
+/// One matrix and one vector, by bands of eight rows.
 #[inline(always)]
-fn alone<S: Simd, const SOLVE: bool>(simd: S, matrix: &[f64], vector: &mut [f64]) {
-    let p = vector.len();
-    for done in 0..p {
-        let i = top_row::<SOLVE>(p, done, 1);
-        let row = &matrix[i * p..][..=i];
-        let sum = dot(simd, &row[..i], vector);
-        vector[i] = if SOLVE { (vector[i] - sum) / row[i] } else { row[i] * vector[i] + sum };
+pub fn alone<S: Simd, const SOLVE: bool>(simd: S, matrix: &[f64], vector: &mut [f64]) {
+    let (p, bands) = (vector.len(), vector.len().div_ceil(LANES));
+    for done in 0..bands {
+        let top = LANES * top_row::<SOLVE>(bands, done, 1);
+        let (before, own) = vector.split_at_mut(top);
+        let (sums, height) = (dots(simd, &matrix[top * p..], p, before), own.len().min(LANES));
+        let rows = &matrix[top * p + top..];
+        // With a constant height the loops unroll.
+        match height {
+            LANES => corner::<SOLVE>((rows, p), sums, &mut own[..LANES]),
+            _ => corner::<SOLVE>((rows, p), sums, &mut own[..height]),
+        }
+    }
+}
+
+/// The triangle that ends a band, whose `rows` are `step` apart. `sums` come from the rest of it.
+#[inline(always)]
+fn corner<const SOLVE: bool>((rows, step): (&[f64], usize), sums: [f64; LANES], own: &mut [f64]) {
+    for done in 0..own.len() {
+        let i = top_row::<SOLVE>(own.len(), done, 1);
+        let (row, mut sum) = (&rows[i * step..][..=i], sums[i]);
+        for k in 0..i {
+            sum += row[k] * own[k];
+        }
+        own[i] = if SOLVE { (own[i] - sum) * row[i].recip() } else { row[i] * own[i] + sum };
     }
 }

@@ -15,4 +15,4 @@ pub use products::{
     Operand, banded_product, clear_band, column_runs, gram_of_lower, product, subtract_gram,
 };
 pub use triangular::{eliminate, inverse_diagonal, invert_lower, solve_lower, solve_transposed};
-pub use vector::{add_multiple, dot};
+pub use vector::{add_multiple, dot, dots};

@@ -17,6 +17,32 @@ pub fn dot<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
     (sum + other).reduce_sum() + rest
 }
 
+/// The products of `vector` with the starts of the first eight `rows`, which are `step` apart.
+/// If there are fewer, the last is repeated.
+#[inline(always)]
+pub fn dots<S: Simd>(simd: S, rows: &[f64], step: usize, vector: &[f64]) -> [f64; LANES] {
+    let (mut starts, mut sums) = ([rows; LANES], [splat(simd, 0.0); LANES]);
+    for r in 0..LANES {
+        starts[r] = &rows[(r * step).min(rows.len() - step)..][..vector.len()];
+    }
+    let (chunks, rest) = vector.as_chunks::<LANES>();
+    for (k, chunk) in chunks.iter().enumerate() {
+        let chunk = Lanes::from_slice(simd, chunk);
+        for r in 0..LANES {
+            let entries = Lanes::from_slice(simd, &starts[r].as_chunks::<LANES>().0[k]);
+            sums[r] = entries.mul_add(chunk, sums[r]);
+        }
+    }
+    let [a, b, c, d, e, f, g, h] = crate::simd::transpose(sums);
+    let mut totals = (((a + b) + (c + d)) + ((e + f) + (g + h))).to_array();
+    for k in vector.len() - rest.len()..vector.len() {
+        for r in 0..LANES {
+            totals[r] += starts[r][k] * vector[k];
+        }
+    }
+    totals
+}
+
 /// Adds `weight` times `other` to `sum`, as far as the shorter goes.
 #[inline(always)]
 pub fn add_multiple<S: Simd>(simd: S, sum: &mut [f64], weight: f64, other: &[f64]) {
