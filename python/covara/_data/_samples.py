@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._arguments import EPS, FloatArray, RealArray
-from .._immutable import cached_property
 from ._frames import as_frame, require_same_row_order
 from ._moments import Moments, gap_between, moments_of
 from ._names import Names, column_label, names_at, order_by_name
@@ -32,32 +31,45 @@ class Data:
     n, p, omitted : int
     names : tuple or None
     batch_shape : tuple of int
+    has_rows : bool
+        Whether the observations themselves are known.
     """
 
-    #: The mean, its remainder and the covariance, if `cov_and_rtol` found them regular.
-    _sums: Any = None
+    # Attributes in slots are quicker to read, which shows in a small test.
+    __slots__ = (
+        "_finite",
+        "_moments",
+        "_source",
+        "_sums",
+        "argument",
+        "batch_shape",
+        "has_rows",
+        "key",
+        "n",
+        "names",
+        "omitted",
+        "p",
+    )
+    n: int
+    p: int
+    omitted: int
+    batch_shape: tuple[int, ...]
 
     def __init__(
         self, source: Rows | Moments, argument: str, omitted: int = 0, key: Hashable = None
     ) -> None:
         self._source, self.argument, self.key = source, argument, key
         self.names: Names = source.names
-        if isinstance(source, Moments):
-            self.n, self.p, self.batch_shape = source.n, source.p, source.batch_shape
-            self.omitted = source.omitted
+        #: The mean, its remainder and the covariance, if `cov_and_rtol` found them regular.
+        self._sums: Any = None
+        self._moments: Moments | None = None
+        self._finite, self.has_rows = False, isinstance(source, Rows)
+        if isinstance(source, Rows):
+            shape, self.omitted = source.values.shape, omitted
+            self.n, self.p, self.batch_shape = shape[-2], shape[-1], shape[:-2]
         else:
-            shape = source.values.shape
-            self.n, self.p, self.batch_shape, self.omitted = (
-                shape[-2],
-                shape[-1],
-                shape[:-2],
-                omitted,
-            )
-
-    @property
-    def has_rows(self) -> bool:
-        """Whether the observations themselves are known."""
-        return isinstance(self._source, Rows)
+            self.n, self.p, self.batch_shape = source.n, source.p, source.batch_shape
+            self._moments, self.omitted = source, source.omitted
 
     @property
     def unchecked_rows(self) -> RealArray:
@@ -71,38 +83,39 @@ class Data:
         return source.epsilon if isinstance(source, Rows) else max(source._epsilons)
 
     def _rows(self) -> Rows:
-        if isinstance(self._source, Moments):
+        if not isinstance(self._source, Rows):
             raise TypeError(
                 f"{self.argument} is a Moments, but the rows themselves are needed here"
             )
         return self._source
 
-    @cached_property
+    @property
     def rows(self) -> RealArray:
         """The finite observations, of shape ``(..., n, p)``, in the dtype that they came in."""
         rows = self._rows()
-        if self._sums is None and "moments" not in self.__dict__:
+        if not self._finite and self._sums is None and self._moments is None:
             rows.require_finite()
+            self._finite = True
         return rows.values
 
-    @cached_property
+    @property
     def moments(self) -> Moments:
         """The mean and the covariance. Their ``.rtol`` is the tolerance for `covara.linalg`."""
-        source = self._source
-        if isinstance(source, Moments):
-            return source
-        return moments_of(source, self.omitted, self._sums and (self._sums, True))
+        if self._moments is None:
+            self._moments = moments_of(
+                self._rows(), self.omitted, self._sums and (self._sums, True)
+            )
+        return self._moments
 
     def cov_and_rtol(self) -> tuple[FloatArray, float]:
         """Those of `moments`, which for a small sample cost more to build than to compute."""
-        source = self._source
-        unread = self._sums is None and "moments" not in self.__dict__
+        source, unread = self._source, self._sums is None and self._moments is None
         if unread and isinstance(source, Rows) and source.epsilon == EPS and self.n > 1:
             sums, regular = _core.data.moments(source.values)
             if regular:
                 self._sums = sums
             else:
-                self.moments = moments_of(source, self.omitted, (sums, False))
+                self._moments = moments_of(source, self.omitted, (sums, False))
         if self._sums is None:
             return self.moments.cov, self.moments.rtol
         return self._sums[2], default_rtol(self.p, EPS)
@@ -119,7 +132,7 @@ class Data:
 
     def scratch_cov(self) -> FloatArray:
         """A new array of the covariance, in C order, which the caller may overwrite."""
-        if "moments" in vars(self) or not self.has_rows:
+        if self._moments is not None:
             return self.moments.cov.copy()
         cov = moments_of(self._rows()).cov
         cov.setflags(write=True)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,7 +22,8 @@ DRAWS = 10**6
 Resampling: TypeAlias = Callable[[tuple[int, ...]], tuple[Any, Any]]
 
 
-class Plan(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Plan:
     """How the caller wants a p-value to be obtained."""
 
     method: str

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, NoReturn
+from dataclasses import dataclass
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -43,7 +44,8 @@ def several_groups(samples: Sequence[Any], by: Any, nan_policy: NanPolicy) -> li
     return groups
 
 
-class Spread(NamedTuple):
+@dataclass(slots=True)
+class Spread:
     """A covariance from data, and what it takes to say why it is singular."""
 
     cov: FloatArray
@@ -58,6 +60,14 @@ class Spread(NamedTuple):
         """A function that needs the matrices to be positive definite, and takes `rtol`."""
         try:
             return function(self.cov, *others, rtol=self.rtol)
+        except NotPositiveDefiniteError as error:
+            index = error.index
+        self.refuse(index)
+
+    def squared_distance(self, gap: FloatArray) -> FloatArray:
+        """gapᵀ cov⁻¹ gap, for an array that needs no checks."""
+        try:
+            return _core.linalg.squared_mahalanobis(self.cov, gap, (False, self.rtol), None)[()]
         except NotPositiveDefiniteError as error:
             index = error.index
         self.refuse(index)
@@ -86,17 +96,12 @@ class Spread(NamedTuple):
         )
 
 
-def squared_distance(cov: FloatArray, gap: FloatArray, rtol: float | None) -> FloatArray:
-    """`linalg.squared_mahalanobis`, for arguments that need no checks."""
-    return _core.linalg.squared_mahalanobis(cov, gap, (False, rtol), None)[()]
-
-
 def spread_of(data: Data, labels: Names = None) -> Spread:
     """The unbiased covariance of a sample with more rows than variables."""
     if data.n <= data.p:
         require_rows(data, data.p + 1)
     cov, rtol = data.cov_and_rtol()
-    return tuple.__new__(Spread, (cov, rtol, labels or data.names, data.argument, None))
+    return Spread(cov, rtol, labels or data.names, data.argument)
 
 
 def combined(groups: Sequence[Data], weights: Sequence[float]) -> Spread:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class _Pairs(Calibration):
         super().__init__(method, law, t, "exact for Gaussian data")
         self.df, self.alternative = df, alternative
         self.plan = (
-            wanted._replace(rng=resolve_seed(wanted.rng)) if method == "simulation" else None
+            replace(wanted, rng=resolve_seed(wanted.rng)) if method == "simulation" else None
         )
 
     def _member(self, index: tuple[int, ...]) -> tuple[Any, None]:

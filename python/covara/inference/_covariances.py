@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -132,7 +133,7 @@ def _box_m(*samples: Data) -> FloatArray:
         logdets = linalg.logdet(covs, rtol=max([spread.rtol for spread in spreads]))
     except NotPositiveDefiniteError as error:
         group, index = error.index[0], error.index[1:]
-        spreads[min(group, count - 1)]._replace(cov=covs[group]).refuse(index)
+        replace(spreads[min(group, count - 1)], cov=covs[group]).refuse(index)
     # A statistic that is 0 can come out just below it.
     return np.maximum((logdets[count] - logdets[:count]).T.dot(dfs).T, 0.0)  # type: ignore[no-any-return]
 

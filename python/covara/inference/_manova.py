@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -149,7 +150,7 @@ class _Hypothesis(NamedTuple):
     batch_shape: tuple[int, ...]
 
     def part(self, index: slice) -> _Hypothesis:
-        within, gaps = self.within._replace(cov=self.within.cov[index]), self.gaps[index]
+        within, gaps = replace(self.within, cov=self.within.cov[index]), self.gaps[index]
         return self._replace(within=within, gaps=gaps, batch_shape=gaps.shape[:-2])
 
     def roots(self) -> FloatArray:

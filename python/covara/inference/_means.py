@@ -19,7 +19,7 @@ from .._random import Rng
 from ..distributions._gaussian import Gaussian
 from ..distributions._wishart import Wishart
 from ._calibration import DRAWS, Calibration, Plan, Simulated, gaussian, law_of, plan, refuse_exact
-from ._checks import Spread, combined, pooled, require_rows, spread_of, squared_distance
+from ._checks import Spread, combined, pooled, require_rows, spread_of
 from ._fitted import ScaledF
 from ._regions import MeanTestResult
 from ._result import abridged
@@ -234,7 +234,7 @@ def _hotelling(
 ) -> MeanTestResult:
     """As `_known`, with an estimated covariance and its degrees of freedom."""
     (estimate, gap), (spread, df) = means, within
-    statistic = spread.apply(squared_distance, gap) / weight
+    statistic = spread.squared_distance(gap) / weight
     calibration = gaussian(law_of(nulls.HotellingT2, samples[0].p, df), statistic, wanted)
     return MeanTestResult(
         f"Hotelling's {design} test",
@@ -255,7 +255,7 @@ def _behrens_fisher(hypothesis: str, groups: Sequence[Data], wanted: Plan) -> Me
             require_rows(group, group.p + 1)
     first, second = groups
     spread, gap = combined(groups, (1 / first.n, 1 / second.n)), first.mean_minus(second)
-    statistic = spread.apply(squared_distance, gap)
+    statistic = spread.squared_distance(gap)
     samples = [(first.n, first.cov_and_rtol()[0]), (second.n, second.cov_and_rtol()[0])]
     law = partial(_krishnamoorthy_yu, spread, samples)
     calibration: Calibration

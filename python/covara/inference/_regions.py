@@ -15,7 +15,6 @@ from .._errors import refuse_overflow, refusing_overflow
 from .._immutable import Immutable, cached_property, read_only
 from ..distributions._gaussian import Gaussian
 from ..simulation._result import Interval
-from ._checks import squared_distance
 from ._result import TestResult
 
 
@@ -30,14 +29,18 @@ class ConfidenceRegion(Immutable):
     def __init__(
         self, center: FloatArray, shape: FloatArray, squared_radius: FloatArray, names: Names
     ) -> None:
-        self._set(center=center, shape=shape, squared_radius=squared_radius[()], names=names)
+        fields = self.__dict__
+        fields["center"], fields["shape"] = read_only(center), read_only(shape)
+        fields["squared_radius"], fields["names"] = read_only(squared_radius[()]), names
 
     def contains(self, x: ArrayLike) -> NDArray[np.bool_]:
         """Whether each point, of shape ``(..., p)``, is inside."""
         points = read_points(x, self.center.shape[-1], self.names, scalar=True)
         if points.ndim > 1:
             batch_shape(x=points.shape[:-1], region=self.center.shape[:-1])
-        return squared_distance(self.shape, points - self.center, None) <= self.squared_radius
+        gaps = points - self.center
+        distances = _core.linalg.squared_mahalanobis(self.shape, gaps, (False, None), None)
+        return distances[()] <= self.squared_radius
 
     @cached_property
     def _spectrum(self) -> Any:
@@ -117,7 +120,7 @@ class MeanTestResult(TestResult):
                 raise ValueError(f"combinations must have shape (m, p), not {weights.shape}")
             center, variances = _combined(weights, center, shape)
         ends, in_range = _core.inference.intervals(center, variances, bound)
-        return Interval._make(ends) if in_range else refuse_overflow()
+        return tuple.__new__(Interval, ends) if in_range else refuse_overflow()
 
     def to_frame(self, level: float = 0.95) -> Any:
         """A pandas frame of each variable's estimate and interval; for a stack, of the p-values."""

@@ -117,4 +117,5 @@ def _contrast_spread(data: Data, basis: FloatArray) -> Spread:
     if lost.any():
         *index, contrast = first_index(lost)
         spread.refuse(tuple(index), contrast)
-    return spread._replace(rtol=float((noise / variances).max(initial=moments.rtol)))
+    spread.rtol = float((noise / variances).max(initial=moments.rtol))
+    return spread
