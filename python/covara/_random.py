@@ -14,7 +14,7 @@ import numpy as np
 from ._arguments import integer
 
 # Quoted, because NumPy imports its random module only when it is first used.
-Rng: TypeAlias = "int | np.integer[Any] | np.random.SeedSequence | np.random.Generator | None"
+Rng: TypeAlias = "int | np.integer | np.random.SeedSequence | np.random.Generator | None"
 Size: TypeAlias = int | Sequence[int] | None
 
 #: Raised by every release that changes a draw, so that saved runs are not mixed across it.

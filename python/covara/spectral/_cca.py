@@ -1,7 +1,5 @@
 """Canonical correlation analysis."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 

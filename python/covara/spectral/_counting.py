@@ -1,7 +1,5 @@
 """Seven ways to choose the number of principal components."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -55,7 +53,7 @@ class Choice(NamedTuple):
 
 
 def choose(
-    result: PCA,
+    result: "PCA",
     method: str,
     threshold: float | None,
     alpha: float,
@@ -119,7 +117,7 @@ def condition_indices(values: FloatArray) -> FloatArray:
     return values[..., :1] / values
 
 
-def _varying(result: PCA, purpose: str) -> NDArray[np.bool_]:
+def _varying(result: "PCA", purpose: str) -> NDArray[np.bool_]:
     """The variables that are not constant. One without noise would make all noise look real."""
     constant = result._centring.variances == 0
     always = constant.reshape(-1, result.p).all(axis=0)
@@ -166,7 +164,7 @@ def _criterion(values: FloatArray, n: int, p: int, method: str) -> FloatArray:
     return rows * spiked_logdet(values, m)[0] + penalty
 
 
-def _shuffled_bars(result: PCA, alpha: float, draws: int | None, seed: int) -> FloatArray:
+def _shuffled_bars(result: "PCA", alpha: float, draws: int | None, seed: int) -> FloatArray:
     """What each eigenvalue must exceed for a Monte Carlo p-value of at most `alpha`."""
     df, m = require_sample(result.n, "choose_k('parallel')") - 1, result._whole.values.shape[-1]
     fewest = math.ceil(1 / alpha - 1 - _SLACK)
@@ -183,7 +181,7 @@ def _shuffled_bars(result: PCA, alpha: float, draws: int | None, seed: int) -> F
 
 
 def _independent_spectra(
-    result: PCA, index: tuple[int, ...], df: int, count: int, seed: int
+    result: "PCA", index: tuple[int, ...], df: int, count: int, seed: int
 ) -> FloatArray:
     """Without rows to shuffle, independent Gaussian variables of the same variances stand in."""
     law = Wishart(df, np.diag(result._centring.variances[index] / df))
