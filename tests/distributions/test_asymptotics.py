@@ -85,3 +85,19 @@ def test_delta_method_on_a_covariance_in_a_frame():
     estimate = pd.DataFrame(COV, index=["a", "b"], columns=["a", "b"])
     law = delta_method(lambda s: s[0, 1], estimate, cov_of_cov(estimate))
     assert_allclose([law.mean, law.var], [[0.6], [2 + 0.6**2]])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda v: (1e9 + np.exp(v[0])) - 1e9,
+        lambda v: float(np.exp(np.float32(v[0]))),
+        lambda v: np.exp(float(np.float32(v[0]))),
+        lambda v: round(float(np.exp(v[0])), 8),
+    ],
+)
+def test_delta_method_of_a_function_that_moves_in_jumps(function):
+    rng = np.random.default_rng(0)
+    for x, error in zip(rng.uniform(0.1, 3, 30), 10 ** rng.uniform(-5, 0, 30), strict=True):
+        law = delta_method(function, [x, 1], error**2 * np.eye(2))
+        assert_allclose(law.cov, (error * np.exp(x)) ** 2, rtol=1e-3)

@@ -13,6 +13,11 @@ from .._arguments import FloatArray, RealArray, epsilon_of
 Function = Callable[[FloatArray], RealArray]
 
 
+_NODES = np.array([0.5, 0.571, 0.663, 0.739, 0.838, 0.907, 1.0])
+#: Takes values at the nodes to their residuals about the best cubic.
+_CURVE_REMOVED = np.eye(7) - np.vander(_NODES, 4) @ np.linalg.pinv(np.vander(_NODES, 4))
+
+
 class _Difference(NamedTuple):
     """Each has a row for each variable, and a column for each of the function's values."""
 
@@ -35,10 +40,11 @@ def derivatives(function: Function, point: FloatArray, spreads: FloatArray) -> F
     longest, taken = 16 * np.minimum(np.maximum(sizes, spreads), 1e300), np.zeros(len(point))
     best = np.full((len(point), len(middle)), np.nan)
     error, agreeing = np.full(best.shape, np.inf), np.full(best.shape, True)
+    noise_level = _noise(function, (point, middle), steps * going, longest / 16)
     finest: list[_Difference] = []
     previous: list[tuple[FloatArray, FloatArray]] = []
     while len(finest) < 3 or going.any():
-        difference = _difference(function, point, middle, steps, going)
+        difference = _difference(function, (point, middle), noise_level, steps, going)
         slope, finest, taken = difference.slope, [*finest, difference][:3], taken + going
         row = [(slope, difference.rounding)]
         for order, (finer, noise) in enumerate(previous[:3], start=1):
@@ -60,10 +66,42 @@ def derivatives(function: Function, point: FloatArray, spreads: FloatArray) -> F
     return np.where(abs(best) > error, best, 0.0).T
 
 
+def _noise(
+    function: Function,
+    origin: tuple[FloatArray, RealArray],
+    finest: FloatArray,
+    longest: FloatArray,
+) -> FloatArray:
+    """The rounding error of each value, which can be far greater than its type suggests.
+
+    A function that cancels, rounds or works in single precision moves in jumps, and short steps
+    then agree on a wrong slope. The jumps show in the scatter about a smooth curve, on both sides.
+    """
+    point, middle = origin
+    reach = finest * (1 + np.sin(np.arange(len(point))) / 2)
+    noise, unknown = np.zeros(len(middle)), np.full(len(middle), True)
+    # The points spread out until the value changes at each, as it does at once in most functions.
+    while unknown.any() and reach.any():
+        try:
+            sides = [
+                [function(at) for at in point + np.outer(nodes, reach)]
+                for nodes in (_NODES, -_NODES)
+            ]
+        except (ValueError, ArithmeticError):
+            break
+        values = np.array(sides, float) - middle
+        moving = unknown & (values[:, 1:] != values[:, :-1]).all(axis=(0, 1))
+        scatter = np.abs(_CURVE_REMOVED @ values).max(axis=1)
+        noise = np.where(moving & np.isfinite(scatter).all(axis=0), scatter.max(axis=0), noise)
+        unknown &= ~moving
+        reach = np.where(16 * reach <= longest, 16 * reach, 0)
+    return noise
+
+
 def _difference(
     function: Function,
-    point: FloatArray,
-    middle: RealArray,
+    origin: tuple[FloatArray, RealArray],
+    noise: FloatArray,
     steps: FloatArray,
     going: NDArray[np.bool_],
 ) -> _Difference:
@@ -71,6 +109,7 @@ def _difference(
 
     A variable whose step leaves the function's domain stops going.
     """
+    point, middle = origin
     above, below = np.full((2, len(point), len(middle)), np.nan)
     moved, places = point.copy(), np.array([point + steps, point - steps, point]).T.tolist()
     for j in np.flatnonzero(going).tolist():
@@ -87,7 +126,7 @@ def _difference(
     slope = (above - below) / (2 * step)
     reach = np.maximum(abs(above), abs(below)) + abs(point[:, None] * slope)
     bend = abs(above + below - 2.0 * middle.astype(np.float64))
-    return _Difference(slope, bend / step, 4 * epsilon_of(middle) * reach / step)
+    return _Difference(slope, bend / step, 4 * (epsilon_of(middle) * reach + noise) / step)
 
 
 def _is_rough(a: _Difference, b: _Difference, c: _Difference) -> NDArray[np.bool_]:
