@@ -17,7 +17,7 @@ def print_row(row: Row) -> None:
     target = row["target"]
     verdict = "" if target is None else f"{'MISSES' if misses(row) else '≥'} {target:.3g}"
     times = "  ".join(f"{name} {duration(time)}" for name, time in row["nanoseconds"].items())
-    print(f"{row['name']:44}{row['size']:>8}{row['ratio']:8.2f}x {verdict:12}{times}", flush=True)
+    print(f"{row['name']:44}{row['size']:>8}{row['ratio']:8.2f}x {verdict:13}{times}", flush=True)
 
 
 def misses(row: Row) -> bool:

@@ -41,7 +41,7 @@ def time_matching(
     if not chosen:
         raise SystemExit(f"no benchmark matches; they are {'; '.join(b.name for b in BENCHMARKS)}")
     print_machine()
-    print(f"\n{'benchmark':44}{'size':>8}{'ratio':>9} {'target':12}time per item")
+    print(f"\n{'benchmark':44}{'size':>8}{'ratio':>9} {'target':13}time per item")
     setting = (f", {simd}" if simd else "") + (f", {threads} threads each" if threads > 1 else "")
     rows = []
     for entry in chosen:

@@ -24,7 +24,9 @@ pub fn solve_lower(
     factor: MatRef<'_, f64>,
     values: MatMut<'_, f64>,
 ) -> Result<()> {
-    let (n, width) = (factor.nrows(), if values.col_stride() == 1 { STRIP } else { TILE });
+    let n = factor.nrows();
+    // Narrow runs share well among threads, but a small triangle gives them too little to do.
+    let width = if values.col_stride() == 1 && n > 64 { STRIP } else { TILE };
     if values.ncols() > width + LANES {
         let context = worth_sharing(context, [n, n / 2, values.ncols()]);
         // A run too short for the lanes stays with its neighbour.

@@ -200,7 +200,10 @@ impl Shared<'_> {
         context.fold(out.chunks_mut(per_task * size).enumerate(), init, |room, (task, out)| {
             for (number, out) in out.chunks_mut(WIDTH * size).enumerate() {
                 self.one_panel(simd, inner, room, task * per_task + number * WIDTH, out)?;
-                if !all_finite(out) {
+                if !simd.vectorize(
+                    #[inline(always)]
+                    || all_finite(out),
+                ) {
                     finite.store(false, Ordering::Relaxed);
                 }
             }
