@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .. import _core, linalg
-from .._arguments import FloatArray, at_index
+from .._arguments import EPS, FloatArray, at_index
 from .._data import Data, Moments, NanPolicy, column_label, read
 from .._data._moments import require_ordinary
 from .._errors import NoCompletionError, NotPositiveDefiniteError
@@ -38,11 +38,11 @@ class Sample:
         if data.has_rows and not data.batch_shape and _by_entries(data.n, graph):
             self.columns, self.mean, variances = _core.graph.centre_variables(data.unchecked_rows)
             require_ordinary(data._rows(), variances)
-            self.epsilon = max(2.0**-52, data.epsilon**2)
+            self.epsilon = max(EPS, data.epsilon**2)
         else:
             self.moments = moments = data.moments
             self.mean = moments.mean if moments.has_mean else np.zeros(moments.cov.shape[:-1])
-            self.epsilon = 2.0**-52 if data.epsilon == 2.0**-52 else moments.rtol / (4 * data.p)
+            self.epsilon = EPS if data.epsilon == EPS else moments.rtol / (4 * data.p)
 
     @property
     def to_mle(self) -> float:
@@ -203,7 +203,7 @@ class CovarianceGraphFit(GraphFit):
         _ = sample.logdet
         cov, residual = _core.graph.fit_covariance_graph(graph._pattern, sample.moments.cov_mle)
         full = Graph.banded(graph.p, graph.p)
-        return completed(cov, full, 2.0**-52) | {
+        return completed(cov, full, EPS) | {
             "graph": graph,
             "residual": residual[()],
             "_full": full,

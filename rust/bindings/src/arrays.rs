@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use covara::array::{Array, Element, copy_axes};
+use covara::array::{Array, Element, Stack, copy_axes};
 use covara::error::shape_text;
 use covara::simd::reserve;
 use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, PY_ARRAY_API};
@@ -74,6 +74,22 @@ pub fn view<'a>(array: &'a Input, name: &'static str) -> PyResult<Array<'a>> {
         element,
         swapped: dtype.is_native_byteorder() == Some(false),
     })
+}
+
+pub fn scalars<'a>(array: &'a Input, name: &'static str) -> PyResult<Stack<'a>> {
+    view(array, name)?.scalars().or_raise()
+}
+
+pub fn vectors<'a>(array: &'a Input, name: &'static str) -> PyResult<Stack<'a>> {
+    view(array, name)?.vectors().or_raise()
+}
+
+pub fn matrices<'a>(array: &'a Input, name: &'static str) -> PyResult<Stack<'a>> {
+    view(array, name)?.matrices().or_raise()
+}
+
+pub fn square<'a>(array: &'a Input, name: &'static str) -> PyResult<Stack<'a>> {
+    view(array, name)?.square_matrices().or_raise()
 }
 
 /// A float64 result in C order, which the core must fill completely.

@@ -1,30 +1,22 @@
 //! Principal components and their scores.
 
 use covara::Seed;
-use covara::array::{Stack, broadcast};
+use covara::array::broadcast;
 use covara::components::{self as kernels, Evidence, Projection, Samples};
 use covara::dense::eigen::leading_sign;
 use pyo3::prelude::*;
 
-use crate::arrays::{Input, view};
+use crate::arrays::{Input, matrices, square, vectors};
 use crate::errors::OrRaise;
-use crate::linalg::{Any, fill, fill_one, square};
+use crate::linalg::{Any, fill, fill_one};
 
 /// The rows; their means, remainders and variances; whether to standardize; and their rounding.
 type Rows<'py> = (Input<'py>, Input<'py>, Input<'py>, Input<'py>, bool, f64);
 
-pub fn matrices<'a>(array: &'a Input, name: &'static str) -> PyResult<Stack<'a>> {
-    view(array, name)?.matrices().or_raise()
-}
-
-fn vectors<'a>(array: &'a Input) -> PyResult<Stack<'a>> {
-    view(array, "mean")?.vectors().or_raise()
-}
-
 fn samples<'a>(
     (x, mean, rest, variances, standardize, epsilon): &'a Rows,
 ) -> PyResult<Samples<'a>> {
-    let moments = [vectors(mean)?, vectors(rest)?, vectors(variances)?];
+    let moments = [vectors(mean, "mean")?, vectors(rest, "mean")?, vectors(variances, "mean")?];
     Ok(Samples { rows: matrices(x, "x")?, moments, standardize: *standardize, epsilon: *epsilon })
 }
 
@@ -68,9 +60,9 @@ pub mod components {
     }
 
     #[pyfunction]
-    fn leading_signs<'py>(vectors: &Input<'py>) -> PyResult<Any<'py>> {
-        let stack = view(vectors, "vectors")?.vectors().or_raise()?;
-        fill_one((&stack, &[vectors]), &[], None, |_, signs| {
+    fn leading_signs<'py>(axes: &Input<'py>) -> PyResult<Any<'py>> {
+        let stack = vectors(axes, "vectors")?;
+        fill_one((&stack, &[axes]), &[], None, |_, signs| {
             let mut vector = vec![0.0; stack.rows];
             for (item, sign) in signs.iter_mut().enumerate() {
                 stack.read(item, &mut vector);
@@ -90,7 +82,7 @@ pub mod components {
         let (mut points, mut weights) = (matrices(x, "x")?, matrices(weights, "weights")?);
         let mut stacks = [None, None, None];
         for (stack, term) in stacks.iter_mut().zip(&terms) {
-            *stack = term.as_ref().map(vectors).transpose()?;
+            *stack = term.as_ref().map(|term| vectors(term, "mean")).transpose()?;
         }
         let all = stacks.iter_mut().flatten().chain([&mut points, &mut weights]);
         broadcast(&mut all.collect::<Vec<_>>()).or_raise()?;
@@ -113,7 +105,7 @@ pub mod components {
 
     #[pyfunction]
     fn sparse_components<'py>(factors: &Input<'py>, penalties: &Input<'py>) -> PyResult<Any<'py>> {
-        let mut stacks = [matrices(factors, "factor")?, vectors(penalties)?];
+        let mut stacks = [matrices(factors, "factor")?, vectors(penalties, "penalties")?];
         broadcast(&mut stacks.each_mut()).or_raise()?;
         let shape = [stacks[1].rows, stacks[0].columns];
         fill_one((&stacks[0], &[factors]), &shape, None, |context, out| {

@@ -9,10 +9,9 @@ pub mod data {
     use numpy::PyUntypedArrayMethods;
     use pyo3::prelude::*;
 
-    use crate::arrays::{Input, view};
+    use crate::arrays::{Input, matrices, square, vectors, view};
     use crate::errors::OrRaise;
-    use crate::laws::vectors;
-    use crate::linalg::{Any, fill, fill_one, square};
+    use crate::linalg::{Any, fill, fill_one};
     use crate::runtime::run_sized;
 
     #[pyfunction]
@@ -44,7 +43,7 @@ pub mod data {
 
     #[pyfunction]
     fn moments<'py>(x: &Input<'py>) -> PyResult<([Any<'py>; 3], bool)> {
-        let stack = view(x, "x")?.matrices().or_raise()?;
+        let stack = matrices(x, "x")?;
         let (p, mut regular) = (stack.columns, true);
         let results = fill((&stack, &[x]), [&[p], &[p], &[p, p]], None, |context, values| {
             dense::moments(context, &stack, values).map(|found| regular = found)

@@ -6,10 +6,9 @@ use covara::dense::eigen as kernels;
 use covara::sampling::{Wishart, sample_spectra};
 use pyo3::prelude::*;
 
-use crate::arrays::{Input, Output, view};
-use crate::components::matrices;
+use crate::arrays::{Input, Output, matrices, scalars, square, view};
 use crate::errors::OrRaise;
-use crate::linalg::{Any, Out, Settings, apply, fill, fill_one, options, square};
+use crate::linalg::{Any, Out, Settings, apply, fill, fill_one, options};
 use crate::runtime::run;
 
 fn pair<'a>(cov: &'a Input, other: &'a Input, name: &'static str) -> PyResult<[Stack<'a>; 2]> {
@@ -112,8 +111,8 @@ pub mod eigen {
     #[pyfunction]
     fn subspace_error<'py>(inputs: [Input<'py>; 4]) -> PyResult<[Any<'py>; 2]> {
         let [a, b, c, d] = &inputs;
-        let scalars = |array| view(array, "norm")?.scalars().or_raise();
-        let mut stacks = [matrices(a, "vectors")?, scalars(b)?, scalars(c)?, scalars(d)?];
+        let norms = |array| scalars(array, "norm");
+        let mut stacks = [matrices(a, "vectors")?, norms(b)?, norms(c)?, norms(d)?];
         broadcast(&mut stacks.each_mut()).or_raise()?;
         fill((&stacks[0], &[a]), [&[]; 2], None, |context, outs| {
             kernels::subspace_error(context, stacks.each_ref(), outs)
@@ -185,7 +184,7 @@ pub mod eigen {
         let (py, (shape, seed, start)) = (df.py(), request);
         let mut values = Output::or_given(py, &shape[..shape.len() - 1], out.0.as_ref(), &[])?;
         let mut vectors = Output::or_given(py, &shape, out.1.as_ref(), &[])?;
-        let mut dfs = view(df, "df")?.scalars().or_raise()?;
+        let mut dfs = scalars(df, "df")?;
         let [mut factors, mut axes] = pair(factor, reference, "cov")?;
         broadcast(&mut [&mut dfs, &mut factors, &mut axes]).or_raise()?;
         let law = Wishart { df: &dfs, factor: &factors, inverse: false, cholesky: false };

@@ -5,7 +5,7 @@ use covara::exact::{Distribution, Family, Function, Side, Task};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{Input, Output, listed, view};
+use crate::arrays::{Input, Output, listed, scalars};
 use crate::errors::OrRaise;
 use crate::runtime::{run, run_sized};
 
@@ -28,7 +28,7 @@ fn task(method: &str) -> PyResult<Task> {
 #[pymethods]
 impl Law {
     fn evaluate<'py>(&self, method: &str, x: &Input<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let (task, inputs) = (task(method)?, view(x, "x")?.scalars().or_raise()?);
+        let (task, inputs) = (task(method)?, scalars(x, "x")?);
         let mut output = Output::new(x.py(), inputs.batch())?;
         let values = output.values();
         let numbers = inputs.len().saturating_mul(self.0.cost(task.0)) / 10;
@@ -64,8 +64,8 @@ pub mod exact {
         x: &Input<'py>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let family = if mixture { Family::ChiSquareMixture } else { Family::VarianceRatio };
-        let (task, mut inputs) = (task(method)?, view(x, "x")?.scalars().or_raise()?);
-        let stacks = parameters.iter().map(|array| view(array, "the laws")?.scalars().or_raise());
+        let (task, mut inputs) = (task(method)?, scalars(x, "x")?);
+        let stacks = parameters.iter().map(|array| scalars(array, "the laws"));
         let mut parameters = stacks.collect::<PyResult<Vec<_>>>()?;
         broadcast(&mut parameters.iter_mut().chain([&mut inputs]).collect::<Vec<_>>())
             .or_raise()?;

@@ -11,9 +11,8 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyList, PyString};
 
-use crate::arrays::Input;
+use crate::arrays::{Input, square};
 use crate::errors::OrRaise;
-use crate::linalg::square;
 use crate::runtime::run_sized;
 
 /// Contiguous node or entry numbers.

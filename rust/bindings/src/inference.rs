@@ -9,10 +9,9 @@ use numpy::prelude::*;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{Input, Output, view};
+use crate::arrays::{Input, Output, matrices, scalars, square, vectors};
 use crate::errors::OrRaise;
-use crate::laws::vectors;
-use crate::linalg::{Any, apply, fill, fill_one, square};
+use crate::linalg::{Any, apply, fill, fill_one};
 use crate::runtime::{run, run_sized};
 
 #[pyclass(frozen, module = "covara._core.inference")]
@@ -22,7 +21,7 @@ pub struct Resampler(MaxResampler);
 impl Resampler {
     #[new]
     fn new(rows: &Input) -> PyResult<Self> {
-        MaxResampler::new(&view(rows, "x")?.matrices().or_raise()?).map(Self).or_raise()
+        MaxResampler::new(&matrices(rows, "x")?).map(Self).or_raise()
     }
 
     fn draw<'py>(
@@ -77,7 +76,7 @@ pub mod inference {
         scales: Vec<f64>,
         rtol: f64,
     ) -> PyResult<Any<'py>> {
-        let (mut within, mut rows) = (square(cov, "x")?, view(gaps, "x")?.matrices().or_raise()?);
+        let (mut within, mut rows) = (square(cov, "x")?, matrices(gaps, "x")?);
         broadcast(&mut [&mut within, &mut rows]).or_raise()?;
         fill_one((&within, &[cov, gaps]), &[within.rows.min(rows.rows); 2], None, |context, out| {
             Hypothesis { within: &within, gaps: &rows, center: &center, scales: &scales }
@@ -92,7 +91,7 @@ pub mod inference {
     ) -> PyResult<([Any<'py>; 2], bool)> {
         covara::simd::require_room(others.len(), 1024).or_raise()?;
         let arrays = [first].into_iter().chain(&others);
-        let groups = arrays.map(|rows| view(rows, "x")?.matrices().or_raise());
+        let groups = arrays.map(|rows| matrices(rows, "x"));
         let groups = groups.collect::<PyResult<Vec<_>>>()?;
         let longest = groups.iter().fold(&groups[0], |a, b| if b.rows > a.rows { b } else { a });
         let (p, mut regular) = (longest.columns, true);
@@ -105,7 +104,7 @@ pub mod inference {
 
     #[pyfunction]
     fn center_columns<'py>(x: &Input<'py>) -> PyResult<([Any<'py>; 2], bool)> {
-        let (rows, mut regular) = (view(x, "x")?.matrices().or_raise()?, true);
+        let (rows, mut regular) = (matrices(x, "x")?, true);
         let items: [&[usize]; 2] = [&[rows.rows, rows.columns], &[rows.columns]];
         let results = fill((&rows, &[x]), items, None, |context, values| {
             kernels::center_columns(context, &rows, values).map(|found| regular = found)
@@ -120,8 +119,8 @@ pub mod inference {
         y: &Input<'py>,
         epsilon: f64,
     ) -> PyResult<(Any<'py>, bool, Option<[usize; 2]>)> {
-        let mut first = view(x, "x")?.matrices().or_raise()?;
-        let mut second = view(y, "y")?.matrices().or_raise()?;
+        let mut first = matrices(x, "x")?;
+        let mut second = matrices(y, "y")?;
         broadcast(&mut [&mut first, &mut second]).or_raise()?;
         let (mut finite, mut constant) = (true, None);
         let item = &[first.rows, first.columns];
@@ -150,7 +149,7 @@ pub mod inference {
         bound: &Input<'py>,
     ) -> PyResult<([Any<'py>; 2], bool)> {
         let (mut centers, mut squares) = (vectors(center, "x")?, vectors(variances, "cov")?);
-        let (mut bounds, mut in_range) = (view(bound, "level")?.scalars().or_raise()?, true);
+        let (mut bounds, mut in_range) = (scalars(bound, "level")?, true);
         broadcast(&mut [&mut centers, &mut squares, &mut bounds]).or_raise()?;
         let ends = fill((&centers, &[center]), [&[centers.rows]; 2], None, |context, values| {
             kernels::intervals(context, [&centers, &squares, &bounds], values)
@@ -166,7 +165,7 @@ pub mod inference {
         covara::simd::require_room(samples.len(), 2048).or_raise()?;
         let mut stacks = Vec::with_capacity(samples.len());
         for (distances, rank) in &samples {
-            stacks.push([vectors(distances, "x")?, view(rank, "x")?.scalars().or_raise()?]);
+            stacks.push([vectors(distances, "x")?, scalars(rank, "x")?]);
         }
         broadcast(&mut stacks.iter_mut().flatten().collect::<Vec<_>>()).or_raise()?;
         let longest = stacks.iter().map(|[distances, _]| distances).max_by_key(|stack| stack.rows);
@@ -187,7 +186,7 @@ pub mod inference {
 
     #[pyfunction]
     fn matrices_of<'py>(pairs: &Input<'py>, p: usize) -> PyResult<Any<'py>> {
-        let stack = view(pairs, "the pairs")?.vectors().or_raise()?;
+        let stack = vectors(pairs, "the pairs")?;
         fill_one((&stack, &[pairs]), &[p, p], None, |context, values| {
             kernels::matrices_of(context, &stack, p, values)
         })

@@ -1,29 +1,17 @@
 //! The kernels of the vector laws and of the Wishart densities.
 
-use covara::array::{Stack, broadcast};
+use covara::array::broadcast;
 use covara::sampling::{Elliptical, Radial};
 use covara::{Seed, dense, densities, student};
 use numpy::{PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use crate::arrays::{Input, Output, view};
+use crate::arrays::{Input, Output, matrices, scalars, square, vectors, view};
 use crate::errors::OrRaise;
-use crate::linalg::{Any, Out, Settings, fill, fill_one, options, square};
+use crate::linalg::{Any, Out, Settings, fill, fill_one, options};
 use crate::runtime::run_sized;
 
 type Factorized<'py> = (Any<'py>, Any<'py>, Any<'py>, bool, f64);
-
-pub fn vectors<'a>(array: &'a Input, name: &'static str) -> PyResult<Stack<'a>> {
-    view(array, name)?.vectors().or_raise()
-}
-
-fn matrices<'a>(array: &'a Input, name: &'static str) -> PyResult<Stack<'a>> {
-    view(array, name)?.matrices().or_raise()
-}
-
-fn scalars<'a>(array: &'a Input, name: &'static str) -> PyResult<Stack<'a>> {
-    view(array, name)?.scalars().or_raise()
-}
 
 #[pymodule]
 pub mod laws {

@@ -5,7 +5,7 @@ use covara::array::{Shape, Stack, broadcast};
 use covara::dense::{self, Block, OnError, Options, Partition};
 use pyo3::prelude::*;
 
-use crate::arrays::{Input, Output, view};
+use crate::arrays::{Input, Output, matrices, scalars, square, vectors};
 use crate::errors::OrRaise;
 use crate::runtime::run_sized;
 
@@ -16,10 +16,6 @@ pub type Settings = (bool, Option<f64>);
 
 pub fn options((nan, rtol): Settings) -> Options {
     Options { on_error: if nan { OnError::Nan } else { OnError::Raise }, rtol }
-}
-
-pub fn square<'a>(array: &'a Input, name: &'static str) -> PyResult<Stack<'a>> {
-    view(array, name)?.square_matrices().or_raise()
 }
 
 /// Runs `kernel` into new arrays, or into `out`, that have an item of each shape per matrix.
@@ -102,8 +98,8 @@ fn update<'py>(
     out: Out<'_, 'py>,
 ) -> PyResult<Any<'py>> {
     let mut stack = square(inputs[0], name)?;
-    let mut vector = view(inputs[1], "v")?.vectors().or_raise()?;
-    let mut weight = view(inputs[2], "weight")?.scalars().or_raise()?;
+    let mut vector = vectors(inputs[1], "v")?;
+    let mut weight = scalars(inputs[2], "weight")?;
     broadcast(&mut [&mut stack, &mut vector, &mut weight]).or_raise()?;
     fill_one((&stack, &inputs), &[stack.rows; 2], out, |context, values| {
         kernel(context, [&stack, &vector, &weight], options(settings), values)
@@ -246,7 +242,7 @@ pub mod linalg {
         settings: Settings,
         out: Out<'_, 'py>,
     ) -> PyResult<Any<'py>> {
-        solve_for([cov, x], view(x, "x")?.vectors().or_raise()?, false, settings, out)
+        solve_for([cov, x], vectors(x, "x")?, false, settings, out)
     }
 
     #[pyfunction]
@@ -256,7 +252,7 @@ pub mod linalg {
         settings: Settings,
         out: Out<'_, 'py>,
     ) -> PyResult<Any<'py>> {
-        solve_for([cov, b], view(b, "b")?.matrices().or_raise()?, false, settings, out)
+        solve_for([cov, b], matrices(b, "b")?, false, settings, out)
     }
 
     #[pyfunction]
@@ -266,7 +262,7 @@ pub mod linalg {
         settings: Settings,
         out: Out<'_, 'py>,
     ) -> PyResult<Any<'py>> {
-        solve_for([cov, x], view(x, "x")?.vectors().or_raise()?, true, settings, out)
+        solve_for([cov, x], vectors(x, "x")?, true, settings, out)
     }
 
     #[pyfunction]

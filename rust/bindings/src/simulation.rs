@@ -9,7 +9,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::{Input, view};
+use crate::arrays::{Input, scalars};
 use crate::errors::OrRaise;
 use crate::linalg::{Any, fill};
 use crate::nulls::Sampler;
@@ -170,7 +170,7 @@ impl Staircase {
             "isf_interval" => Query::IsfInterval(tail),
             _ => return Err(PyValueError::new_err(format!("a run has no method {method:?}"))),
         };
-        let (inputs, mut all) = (view(x, "x")?.scalars().or_raise()?, true);
+        let (inputs, mut all) = (scalars(x, "x")?, true);
         let second: &[usize] = if query.is_interval() { &[] } else { &[0] };
         let results = fill((&inputs, &[x]), [&[], second], None, |context, outs| {
             query.answer(context, &self.0, &inputs, outs).map(|found| all = found)

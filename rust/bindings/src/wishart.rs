@@ -9,9 +9,9 @@ pub mod wishart {
     use covara::sampling::Wishart;
     use pyo3::prelude::*;
 
-    use crate::arrays::{Input, Output, view};
+    use crate::arrays::{Input, Output, scalars, square};
     use crate::errors::OrRaise;
-    use crate::linalg::{Any, Out, square};
+    use crate::linalg::{Any, Out};
     use crate::runtime::run_sized;
 
     #[pyfunction]
@@ -25,8 +25,7 @@ pub mod wishart {
     ) -> PyResult<Any<'py>> {
         let (shape, seed, start) = request;
         let mut output = Output::or_given(df.py(), &shape, out, &[df, factor])?;
-        let (mut dfs, mut factors) =
-            (view(df, "df")?.scalars().or_raise()?, square(factor, "scale")?);
+        let (mut dfs, mut factors) = (scalars(df, "df")?, square(factor, "scale")?);
         broadcast(&mut [&mut dfs, &mut factors]).or_raise()?;
         let law = Wishart { df: &dfs, factor: &factors, inverse, cholesky };
         let values = output.values();

@@ -1,15 +1,15 @@
 //! Models on a graph, which Python holds as arrays of factors.
 
-use covara::array::{Stack, broadcast};
+use covara::array::broadcast;
 use covara::graph::{self, Completions, Obstacle, Rows};
 use covara::{Context, Seed};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 use super::{Pattern, Stored};
-use crate::arrays::{Input, Output, view};
+use crate::arrays::{Input, Output, matrices, scalars, square, vectors};
 use crate::errors::OrRaise;
-use crate::linalg::{Any, Out, fill, fill_one, options, square};
+use crate::linalg::{Any, Out, fill, fill_one, options};
 use crate::runtime::{run, run_sized};
 
 type Values<'py> = PyReadonlyArray1<'py, f64>;
@@ -18,10 +18,6 @@ type NewValues<'py> = Bound<'py, PyArray1<f64>>;
 type Failure<'py> = (usize, Vec<u32>, NewValues<'py>, bool);
 /// The factors, known entries, log determinants and residuals, which a failure leaves unfinished.
 type Outcome<'py> = (Vec<Any<'py>>, Option<Failure<'py>>);
-
-fn vectors<'a>(array: &'a Input, name: &'static str) -> PyResult<Stack<'a>> {
-    view(array, name)?.vectors().or_raise()
-}
 
 impl Pattern {
     fn slot_count(&self, py: Python) -> PyResult<usize> {
@@ -171,7 +167,7 @@ pub fn squared_distances<'py>(
 
 #[pyfunction]
 pub fn centre_variables<'py>(x: &Input<'py>) -> PyResult<[Any<'py>; 3]> {
-    let data = view(x, "x")?.matrices().or_raise()?;
+    let data = matrices(x, "x")?;
     let shapes = [&[data.columns, data.rows][..], &[data.columns], &[data.columns]];
     fill((&data, &[x]), shapes, None, |context, outs| graph::centre_variables(context, &data, outs))
 }
@@ -182,8 +178,8 @@ pub fn ar1_covariance<'py>(
     variance: &Input<'py>,
     p: usize,
 ) -> PyResult<Any<'py>> {
-    let rhos = view(rho, "rho")?.scalars().or_raise()?;
-    let variances = view(variance, "variance")?.scalars().or_raise()?;
+    let rhos = scalars(rho, "rho")?;
+    let variances = scalars(variance, "variance")?;
     fill_one((&rhos, &[rho]), &[p, p], None, |context, out| {
         graph::ar1_covariance(context, (&rhos, &variances), p, out)
     })
@@ -195,7 +191,7 @@ pub fn fit_ar1<'py>(
     cov: Option<&Input<'py>>,
     mean: Option<f64>,
 ) -> PyResult<[Any<'py>; 3]> {
-    let series = view(x, "x")?.matrices().or_raise()?;
+    let series = matrices(x, "x")?;
     let covs = cov.map(|cov| square(cov, "cov")).transpose()?;
     fill((&series, &[x]), [&[]; 3], None, |context, outs| {
         graph::fit_ar1(context, (&series, covs.as_ref()), mean, outs)

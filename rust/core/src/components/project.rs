@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::multiply;
-use crate::array::Stack;
+use crate::array::{Stack, all_finite};
 use crate::dense::blas::{Accum, MatMut, MatRef};
 use crate::dense::{Groups, OnError, Outputs, for_each_item};
 use crate::error::require;
@@ -61,7 +61,7 @@ impl Projection<'_> {
                 self.map_rows(context, scratch, (points, &transposed), (item, row), part)?;
                 (item, row) = (item + 1, 0);
             }
-            if !with_simd!(_ => out.iter().fold(true, |all, entry| all & entry.is_finite())) {
+            if !with_simd!(_ => all_finite(out)) {
                 finite.store(false, Ordering::Relaxed);
             }
             Ok(0)
@@ -103,7 +103,7 @@ impl Projection<'_> {
                         *entry += shift[c];
                     }
                 }
-                if !out.iter().fold(true, |all, entry| all & entry.is_finite()) {
+                if !all_finite(out) {
                     finite.store(false, Ordering::Relaxed);
                 }
                 Ok(())

@@ -4,7 +4,7 @@ use super::Outputs;
 use super::blas::Structure::{Rectangular, TriangularLower};
 use super::blas::{self, Accum, MatMut, MatRef};
 use super::items::for_each_item;
-use crate::array::Stack;
+use crate::array::{Stack, all_finite};
 use crate::error::require;
 use crate::simd::mirror_upper;
 use crate::{Context, Result};
@@ -127,7 +127,7 @@ pub fn fourth_moments(context: Context, inputs: [&Stack; 3], out: &mut [f64]) ->
                             *out = paired * (a_k * b + a * b_k) + plain * (entry * c);
                         }
                     }
-                    finite &= block.iter().fold(true, |all, value| all & value.is_finite());
+                    finite &= all_finite(block);
                     out.copy_within(start..start + p * p, (j * p + i) * p * p);
                 }
             }

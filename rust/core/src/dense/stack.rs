@@ -32,7 +32,7 @@ pub struct Tolerance {
     /// others.
     pub rtol: f64,
     /// What rounding explains: 16 p eps for `f64` input, 4 p eps for the far coarser `f32`, and
-    /// p eps, up to 1/32, for half precision.
+    /// the least of p eps, 2 sqrt(p) eps and 1/32 for half precision.
     pub rounding: f64,
     /// The largest difference accepted between an entry and its mirror image.
     pub asymmetry: f64,

@@ -72,7 +72,9 @@ impl<'a> Update<'a> {
     fn run(&self, context: Context, options: Options, out: &mut [f64]) -> Result<()> {
         require_rows(self.matrix, self.vector)?;
         let (p, count) = (self.matrix.rows, self.matrix.len());
-        if if self.is_factor { p > 64 || count < LANES / 2 } else { suits_rows(self.matrix) } {
+        let one_by_one =
+            if self.is_factor { p > 64 || count < LANES / 2 } else { suits_rows(self.matrix) };
+        if one_by_one {
             return self.each_group(0.0, context, options, out, |context, work, _, item, out| {
                 self.alone(context, work, item, out)
             });

@@ -56,7 +56,7 @@ fn turn<S: Simd>(
     let (n, count, width) = (data.rows, variables.len() / data.rows, lines.len() / LANES);
     for block in 0..n.div_ceil(LANES) {
         check_every(context, block)?;
-        let top = (block * LANES).min(n - LANES);
+        let top = block_start(block, n);
         // The stores are too far apart for the processor to see the next ones coming.
         (0..count).for_each(|j| prefetch(variables, j * n + top + 3 * LANES));
         let mut rows = [&[][..]; LANES];
