@@ -81,3 +81,16 @@ OBJECTS = {
     ),
     "autoregression": (lambda: graphical.AR1(0.5, 1, 3), of_model),
 }
+
+
+def public_numbers(stored):
+    """Every public attribute that holds numbers, by name."""
+    numbers = {}
+    for name in dir(stored):
+        try:
+            value = None if name.startswith("_") else getattr(stored, name)
+        except Exception:  # Some properties have no value for some objects.
+            continue
+        if isinstance(value, int | float | np.ndarray) and np.asarray(value).dtype.kind in "bif":
+            numbers[name] = np.asarray(value)
+    return numbers

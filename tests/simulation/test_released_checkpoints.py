@@ -1,4 +1,4 @@
-"""Runs that covara 0.1.0 left unfinished go on to the result of a run that was never stopped."""
+"""Runs that a release left unfinished go on to the result of a run that was never stopped."""
 
 import shutil
 
@@ -48,8 +48,9 @@ def call(name):
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_an_unfinished_run_of_the_first_release_resumes(name, tmp_path):
-    path = shutil.copy(DATA / "checkpoints-v1" / f"{name}.npz", tmp_path)
+@pytest.mark.parametrize("folder", ["checkpoints-v1", "checkpoints-0.2.0"])
+def test_an_unfinished_run_of_a_release_resumes(folder, name, tmp_path):
+    path = shutil.copy(DATA / folder / f"{name}.npz", tmp_path)
     assert 0 < covara.Simulation.load(path).draws < 100
     resumed = covara.simulate(**call(name), checkpoint=path)
     whole = covara.simulate(**call(name), rng=7)
@@ -72,3 +73,14 @@ def test_a_run_is_not_known_by_the_basis_of_a_null_space():
     assert merged.mean == pytest.approx(run([4, 3, 2, 1], 200).mean, rel=1e-10)
     with pytest.raises(ValueError, match="the sources give different draws"):
         released + run([8, 6, 4, 2], 150, start=50)
+
+
+def test_a_saved_shard_of_a_release_merges_with_a_new_one():
+    def run(draws, start=0):
+        source = covara.Wishart(7, COV)
+        return covara.simulate(source, draws, statistic=skewed, rng=7, at=[200, 300], start=start)
+
+    merged = covara.Simulation.load(DATA / "shard-0.2.0.npz") + run(500, start=1500)
+    whole = run(2000)
+    assert (merged.draws, merged.sf(200)) == (2000, whole.sf(200))
+    assert (merged.mean, merged.isf(0.1)) == pytest.approx((whole.mean, whole.isf(0.1)), rel=1e-9)
