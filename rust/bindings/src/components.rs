@@ -3,7 +3,7 @@
 use covara::Seed;
 use covara::array::broadcast;
 use covara::components::{self as kernels, Evidence, Projection, Samples};
-use covara::dense::eigen::leading_sign;
+use covara::eigen::leading_sign;
 use pyo3::prelude::*;
 
 use crate::arrays::{Input, matrices, square, vectors};
@@ -28,7 +28,7 @@ pub mod components {
     fn column_moments<'py>(x: &Input<'py>) -> PyResult<[Any<'py>; 3]> {
         let rows = matrices(x, "x")?;
         fill((&rows, &[x]), [&[rows.columns][..]; 3], None, |context, outs| {
-            kernels::column_moments(context, &rows, outs)
+            covara::moments::column_moments(context, &rows, outs)
         })
     }
 

@@ -29,7 +29,7 @@ pub mod data {
     fn symmetric_copy<'py>(matrices: &Input<'py>) -> PyResult<Any<'py>> {
         let stack = square(matrices, "cov")?;
         fill_one((&stack, &[matrices]), &[stack.rows; 2], None, |context, values| {
-            dense::symmetric_copy(context, &stack, values)
+            covara::stack::symmetric_copy(context, &stack, values)
         })
     }
 
@@ -37,7 +37,7 @@ pub mod data {
     fn submatrices<'py>(matrices: &Input<'py>, chosen: Vec<usize>) -> PyResult<Any<'py>> {
         let stack = square(matrices, "cov")?;
         fill_one((&stack, &[matrices]), &[chosen.len(); 2], None, |context, values| {
-            dense::submatrices(context, &stack, &chosen, values)
+            covara::stack::submatrices(context, &stack, &chosen, values)
         })
     }
 
@@ -63,7 +63,7 @@ pub mod data {
         let ([mut mean, mut low, mut cov], mut point) = (stacks(&sample)?, vectors(b, "b")?);
         broadcast(&mut [&mut mean, &mut low, &mut cov, &mut point]).or_raise()?;
         fill_one((&cov, &[b]), &[cov.rows; 2], None, |context, values| {
-            dense::scatter_about(context, sample.0, [&mean, &low, &cov, &point], values)
+            covara::moments::scatter_about(context, sample.0, [&mean, &low, &cov, &point], values)
         })
     }
 
@@ -75,7 +75,7 @@ pub mod data {
         let [mean, _, cov] = &samples[0];
         let items: [&[usize]; 3] = [&[mean.rows], &[mean.rows], &[cov.rows; 2]];
         fill((cov, &[&first.1]), items, None, |context, values| {
-            dense::pool(context, [first.0, second.0], &samples, values)
+            covara::moments::pool(context, [first.0, second.0], &samples, values)
         })
     }
 }

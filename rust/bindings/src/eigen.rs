@@ -3,7 +3,7 @@
 use covara::Seed;
 use covara::array::{Stack, broadcast};
 use covara::dense::eigen as kernels;
-use covara::sampling::{Wishart, sample_spectra};
+use covara::wishart::{Wishart, sample_spectra};
 use pyo3::prelude::*;
 
 use crate::arrays::{Input, Output, matrices, scalars, square, view};
@@ -45,7 +45,7 @@ pub mod eigen {
         let stack = square(cov, "cov")?;
         let shape = [stack.rows, vectors.unwrap_or(usize::MAX).min(stack.rows)];
         fill((&stack, &[cov]), [&shape[..1], &shape], None, |context, values| {
-            kernels::simple_spectrum(context, &stack, k, options(settings), values)
+            covara::eigen::simple_spectrum(context, &stack, k, options(settings), values)
         })
     }
 
@@ -169,7 +169,7 @@ pub mod eigen {
         let (p, q) = (stacks[0].rows, stacks[0].columns);
         let k = p.min(q);
         fill((&stacks[0], &[cross]), [&[k], &[p, k], &[q, k]], None, |context, outs| {
-            kernels::canonical_pairs(context, stacks.each_ref(), outs)
+            covara::components::canonical_pairs(context, stacks.each_ref(), outs)
         })
     }
 

@@ -1,7 +1,7 @@
 //! The exact distribution functions of the null laws.
 
 use covara::array::broadcast;
-use covara::exact::{Distribution, Family, Function, Side, Task};
+use covara::nulls::exact::{Distribution, Family, Function, Side, Task};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 

@@ -2,8 +2,8 @@
 
 use covara::Seed;
 use covara::array::broadcast;
+use covara::inference as kernels;
 use covara::inference::{Divergence, Hypothesis, MaxResampler};
-use covara::{dense, inference as kernels};
 use numpy::PyReadwriteArrayDyn;
 use numpy::prelude::*;
 use pyo3::exceptions::PyValueError;
@@ -97,7 +97,8 @@ pub mod inference {
         let (p, mut regular) = (longest.columns, true);
         let results =
             fill((longest, &[first]), [&[others.len(), p], &[p, p]], None, |context, values| {
-                dense::pooled_moments(context, &groups, values).map(|found| regular = found)
+                covara::moments::pooled_moments(context, &groups, values)
+                    .map(|found| regular = found)
             })?;
         Ok((results, regular))
     }

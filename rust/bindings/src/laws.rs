@@ -1,8 +1,8 @@
 //! The kernels of the vector laws and of the Wishart densities.
 
 use covara::array::broadcast;
-use covara::sampling::{Elliptical, Radial};
-use covara::{Seed, dense, densities, student};
+use covara::laws::{self as kernels, Elliptical, Radial, densities, student};
+use covara::{Seed, dense};
 use numpy::{PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
@@ -50,7 +50,7 @@ pub mod laws {
             |context, [copy, factor, rank]| {
                 kernel(context, &stack, singular, options((false, rtol)), [factor, rank])?;
                 regular = rank.iter().all(|&rank| rank == p as f64);
-                dense::symmetric_copy(context, &stack, copy)
+                covara::stack::symmetric_copy(context, &stack, copy)
             },
         )?;
         let tolerance = dense::Tolerance::new(&stack, rtol).or_raise()?;
@@ -69,7 +69,7 @@ pub mod laws {
     fn log_diagonal<'py>(factors: &Input<'py>) -> PyResult<Any<'py>> {
         let stack = square(factors, "factor")?;
         fill_one((&stack, &[factors]), &[], None, |context, values| {
-            dense::log_diagonal(context, &stack, values)
+            kernels::log_diagonal(context, &stack, values)
         })
     }
 
@@ -78,7 +78,7 @@ pub mod laws {
         let stack = matrices(columns, "columns")?;
         let items: [&[usize]; 2] = [&[width, stack.rows], &[stack.columns; 2]];
         fill((&stack, &[columns]), items, None, |context, values| {
-            dense::orthonormalize(context, &stack, width, values)
+            covara::blas::orthonormalize(context, &stack, width, values)
         })
     }
 
@@ -86,7 +86,7 @@ pub mod laws {
     fn principal_axes<'py>(cov: &Input<'py>, rtol: f64) -> PyResult<[Any<'py>; 2]> {
         let stack = square(cov, "cov")?;
         fill((&stack, &[cov]), [&[stack.rows], &[stack.rows; 2]], None, |context, values| {
-            dense::eigen::principal_axes(context, &stack, options((false, Some(rtol))), values)
+            kernels::principal_axes(context, &stack, options((false, Some(rtol))), values)
         })
     }
 
@@ -101,7 +101,7 @@ pub mod laws {
         let mut deviations = vectors(deviations, "scale")?;
         broadcast(&mut [&mut maps, &mut factors, &mut deviations]).or_raise()?;
         fill((&factors, &[b]), [&[maps.rows; 2], &[maps.rows]], None, |context, values| {
-            dense::image_of_scale(context, [&maps, &factors, &deviations], tolerance, values)
+            kernels::image_of_scale(context, [&maps, &factors, &deviations], tolerance, values)
         })
     }
 
@@ -112,7 +112,7 @@ pub mod laws {
         let mut stacks = [matrices(b, "b")?, center?, slack?, shift?, noise?];
         broadcast(&mut stacks.each_mut()).or_raise()?;
         fill((&stacks[0], &[b]), [&[stacks[0].rows]; 2], None, |context, values| {
-            dense::image_of_center(context, stacks.each_ref(), values)
+            kernels::image_of_center(context, stacks.each_ref(), values)
         })
     }
 
@@ -125,7 +125,7 @@ pub mod laws {
         let mut stacks = [square(matrix, "cov")?, scalars(paired, "df")?, scalars(plain, "df")?];
         broadcast(&mut stacks.each_mut()).or_raise()?;
         fill_one((&stacks[0], &[matrix]), &[stacks[0].rows.pow(2); 2], None, |context, values| {
-            dense::fourth_moments(context, stacks.each_ref(), values)
+            kernels::fourth_moments(context, stacks.each_ref(), values)
         })
     }
 
@@ -174,7 +174,8 @@ pub mod laws {
         let item = &[factors.rows][..usize::from(!squared)];
         let result = fill_one((&factors, &[x]), item, None, |context, values| {
             let stacks = [&centers, &factors, &points];
-            dense::whiten(context, stacks, (inverted, squared), values).map(|found| finite = found)
+            kernels::whiten(context, stacks, (inverted, squared), values)
+                .map(|found| finite = found)
         })?;
         Ok((result, finite))
     }
@@ -193,7 +194,7 @@ pub mod laws {
         let given = given.unwrap_or_else(|| (0..slopes.columns).collect());
         let (stacks, mut finite) = ([&centers, &slopes, &points], true);
         let result = fill_one((&slopes, &[values]), &[slopes.rows], None, |context, out| {
-            dense::conditional_center(context, stacks, &given, out).map(|found| finite = found)
+            kernels::conditional_center(context, stacks, &given, out).map(|found| finite = found)
         })?;
         Ok((result, finite))
     }
@@ -211,7 +212,7 @@ pub mod laws {
         let mut stacks = [square(cov, "cov")?, slopes, square(residual, "cov")?];
         broadcast(&mut stacks.each_mut()).or_raise()?;
         fill_one((&stacks[1], &[cov]), &[], None, |context, values| {
-            dense::uncorrelated(context, stacks.each_ref(), &given, (split, rtol), values)
+            kernels::uncorrelated(context, stacks.each_ref(), &given, (split, rtol), values)
         })
     }
 
@@ -228,7 +229,7 @@ pub mod laws {
         let rest = matrices.rows.saturating_sub(1);
         let (stacks, mut finite) = ([&centers, &matrices, &points], true);
         let results = fill((&matrices, &[cov]), [&[rest], &[rest; 2]], None, |context, outs| {
-            dense::condition_on_one(context, stacks, given, outs).map(|found| finite = found)
+            kernels::condition_on_one(context, stacks, given, outs).map(|found| finite = found)
         })?;
         Ok((results, finite))
     }
@@ -243,8 +244,12 @@ pub mod laws {
     ) -> PyResult<[Any<'py>; 2]> {
         let (mut matrices, mut weights) = (square(x, "x")?, square(weights, "scale")?);
         broadcast(&mut [&mut matrices, &mut weights]).or_raise()?;
-        let job =
-            dense::LogdetAndTrace { matrices: &matrices, weights: &weights, inverse, singular };
+        let job = covara::wishart::LogdetAndTrace {
+            matrices: &matrices,
+            weights: &weights,
+            inverse,
+            singular,
+        };
         fill((&matrices, &[x]), [&[], &[]], None, |context, values| {
             job.run(context, options(settings), values)
         })

@@ -1,7 +1,7 @@
 //! The samplers of the null laws.
 
 use covara::Seed;
-use covara::sampling::NullSampler;
+use covara::nulls::NullSampler;
 use pyo3::prelude::*;
 
 use crate::arrays::{Output, listed};

@@ -1,8 +1,8 @@
 //! Summaries of simulations.
 
 use covara::Seed;
-use covara::inference::{Query, interval_ranks};
-use covara::sampling::summary::{self as core, Parts};
+use covara::simulation::summary::{self as core, Parts};
+use covara::simulation::{Query, interval_ranks};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyReadonlyArray1, PyUntypedArray};
 use pyo3::exceptions::PyValueError;

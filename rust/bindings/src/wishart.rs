@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 pub mod wishart {
     use covara::Seed;
     use covara::array::broadcast;
-    use covara::sampling::Wishart;
+    use covara::wishart::Wishart;
     use pyo3::prelude::*;
 
     use crate::arrays::{Input, Output, scalars, square};

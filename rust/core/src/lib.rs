@@ -1,12 +1,18 @@
 //! Multivariate Gaussian statistics: the numerical core of the Python package `covara`.
 //!
+//! Its five kernels are [`wishart`] sampling, block [`precision`] inversion, [`schur`] complements,
+//! eigenvector [`perturbation`] and maximum-entropy [`completion`]. [`linalg`] offers them on
+//! nalgebra matrices, and [`dense`] on stacks.
+//!
 //! Small matrices run one per SIMD lane and large ones on blocked routines. Long calls take a
 //! [`Context`], which holds the thread count and lets the caller interrupt them.
 
 #![deny(missing_docs)]
 #![deny(unsafe_code)]
 
-// Each module uses only those before it.
+// Each module uses only those before it. The blank lines keep rustfmt from sorting them.
+
+// Foundations
 pub mod error;
 
 pub mod parallel;
@@ -15,26 +21,48 @@ pub mod simd;
 
 pub mod random;
 
-pub mod array;
+pub mod stack;
 
+pub mod blas;
+
+pub mod factor;
+
+pub mod eigen;
+
+pub mod moments;
+
+pub mod graph;
+
+// The five kernels
+pub mod wishart;
+
+pub mod precision;
+
+pub mod schur;
+
+pub mod perturbation;
+
+pub mod completion;
+
+// Subjects
 pub mod dense;
 
 pub mod linalg;
 
-pub mod components;
+pub mod laws;
 
-pub mod sampling;
+pub mod nulls;
 
-pub mod exact;
-
-pub mod densities;
-pub mod student;
+pub mod simulation;
 
 pub mod inference;
 
-pub mod graph;
+pub mod components;
+
+pub mod graphical;
 
 pub use error::{Error, Fault, Result};
 pub use nalgebra;
 pub use parallel::Context;
 pub use random::Seed;
+pub use stack::array;

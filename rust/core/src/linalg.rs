@@ -15,9 +15,10 @@ use std::sync::LazyLock;
 
 use nalgebra::{DMatrix, DVector, Dim, IsContiguous, RawStorage};
 
-use crate::array::{Array, Stack};
-use crate::dense::{self, Options, Partition, eigen};
+use crate::dense::{self, eigen};
+use crate::factor::Partition;
 use crate::simd::zeros;
+use crate::stack::{Array, Options, Stack};
 use crate::{Context, Result};
 
 /// Any nalgebra matrix of `f64` that is stored in one piece, of fixed or dynamic size.

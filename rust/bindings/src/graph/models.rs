@@ -1,7 +1,9 @@
 //! Models on a graph, which Python holds as arrays of factors.
 
 use covara::array::broadcast;
-use covara::graph::{self, Completions, Obstacle, Rows};
+use covara::completion::{self, Completions, Obstacle};
+use covara::graph::Rows;
+use covara::graphical;
 use covara::{Context, Seed};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
@@ -60,7 +62,7 @@ pub fn complete<'py>(
     let stack = square(partial, "partial")?;
     let settings = (epsilon, options((nan, None)).on_error);
     pattern.completions(partial.py(), stack.batch(), |context, out| {
-        graph::complete(context, &pattern.0, (&stack, weight), settings, out)
+        completion::complete(context, &pattern.0, (&stack, weight), settings, out)
     })
 }
 
@@ -76,7 +78,7 @@ pub fn complete_sparse<'py>(
     let (starts, columns) = (starts.narrow(own.starts)?, columns.narrow(own.columns)?);
     let stored = (Rows { starts: &starts, columns: &columns }, values.as_slice()?);
     pattern.completions(values.py(), &[], |context, out| {
-        Ok(graph::complete_sparse(context, &pattern.0, stored, epsilon, out)?
+        Ok(completion::complete_sparse(context, &pattern.0, stored, epsilon, out)?
             .map(|obstacle| (0, obstacle)))
     })
 }
@@ -87,7 +89,7 @@ pub fn factorize_precision<'py>(pattern: &Pattern, values: Values<'py>) -> PyRes
     let mut output = Output::new(py, &[pattern.slot_count(py)?])?;
     let factor = output.values();
     run_sized(py, factor.len(), |context| {
-        graph::factorize_precision(context, &pattern.0, values, factor)
+        completion::factorize_precision(context, &pattern.0, values, factor)
     })?;
     output.finish()
 }
@@ -97,7 +99,7 @@ pub fn precision<'py>(pattern: &Pattern, factor: &Input<'py>, dense: bool) -> Py
     let factors = vectors(factor, "factor")?;
     let shape = if dense { vec![pattern.nodes(); 2] } else { vec![pattern.size()] };
     fill_one((&factors, &[factor]), &shape, None, |context, out| {
-        graph::precision(context, &pattern.0, &factors, dense, out)
+        completion::precision(context, &pattern.0, &factors, dense, out)
     })
 }
 
@@ -109,7 +111,7 @@ pub fn whole_precision<'py>(
 ) -> PyResult<Any<'py>> {
     let stack = vectors(entries, "entries")?;
     fill_one((&stack, &[entries]), &[pattern.nodes(); 2], None, |context, out| {
-        graph::whole_precision(context, &pattern.0, &stack, partial, out)
+        completion::whole_precision(context, &pattern.0, &stack, partial, out)
     })
 }
 
@@ -121,7 +123,7 @@ pub fn covariance<'py>(
 ) -> PyResult<Any<'py>> {
     let (factors, known) = (vectors(factor, "factor")?, vectors(known, "known")?);
     fill_one((&factors, &[factor]), &[pattern.nodes(); 2], None, |context, out| {
-        graph::covariance(context, &pattern.0, &factors, &known, out)
+        completion::covariance(context, &pattern.0, &factors, &known, out)
     })
 }
 
@@ -138,7 +140,7 @@ pub fn draw<'py>(
     let (factors, means, values) =
         (vectors(factor, "factor")?, vectors(mean, "mean")?, output.values());
     run_sized(factor.py(), values.len(), |context| {
-        graph::draw(
+        graphical::draw(
             context,
             pattern.map(|pattern| &pattern.0),
             (&factors, &means),
@@ -161,7 +163,7 @@ pub fn squared_distances<'py>(
     broadcast(&mut [&mut points, &mut means]).or_raise()?;
     broadcast(&mut [&mut points, &mut factors]).or_raise()?;
     fill_one((&points, &[x]), &[], None, |context, out| {
-        graph::squared_distances(context, &pattern.0, (&factors, &means), &points, out)
+        graphical::squared_distances(context, &pattern.0, (&factors, &means), &points, out)
     })
 }
 
@@ -169,7 +171,9 @@ pub fn squared_distances<'py>(
 pub fn centre_variables<'py>(x: &Input<'py>) -> PyResult<[Any<'py>; 3]> {
     let data = matrices(x, "x")?;
     let shapes = [&[data.columns, data.rows][..], &[data.columns], &[data.columns]];
-    fill((&data, &[x]), shapes, None, |context, outs| graph::centre_variables(context, &data, outs))
+    fill((&data, &[x]), shapes, None, |context, outs| {
+        graphical::centre_variables(context, &data, outs)
+    })
 }
 
 #[pyfunction]
@@ -181,7 +185,7 @@ pub fn ar1_covariance<'py>(
     let rhos = scalars(rho, "rho")?;
     let variances = scalars(variance, "variance")?;
     fill_one((&rhos, &[rho]), &[p, p], None, |context, out| {
-        graph::ar1_covariance(context, (&rhos, &variances), p, out)
+        graphical::ar1_covariance(context, (&rhos, &variances), p, out)
     })
 }
 
@@ -194,7 +198,7 @@ pub fn fit_ar1<'py>(
     let series = matrices(x, "x")?;
     let covs = cov.map(|cov| square(cov, "cov")).transpose()?;
     fill((&series, &[x]), [&[]; 3], None, |context, outs| {
-        graph::fit_ar1(context, (&series, covs.as_ref()), mean, outs)
+        graphical::fit_ar1(context, (&series, covs.as_ref()), mean, outs)
     })
 }
 
@@ -205,7 +209,7 @@ pub fn mean_products<'py>(
 ) -> PyResult<Any<'py>> {
     let mut output = Output::new(variables.py(), &[pattern.size()])?;
     let (data, out) = ((variables.as_slice()?, variables.shape()[1]), output.values());
-    run(variables.py(), |context| graph::mean_products(context, &pattern.0, data, out))?;
+    run(variables.py(), |context| graphical::mean_products(context, &pattern.0, data, out))?;
     output.finish()
 }
 
@@ -215,7 +219,7 @@ pub fn fit_covariance_graph<'py>(pattern: &Pattern, cov: &Input<'py>) -> PyResul
     let mut outputs =
         [Output::new(cov.py(), cov.shape())?, Output::new(cov.py(), samples.batch())?];
     let outs = outputs.each_mut().map(Output::values);
-    run(cov.py(), |context| graph::fit_covariance_graph(context, &pattern.0, &samples, outs))?;
+    run(cov.py(), |context| graphical::fit_covariance_graph(context, &pattern.0, &samples, outs))?;
     outputs.into_iter().map(Output::finish).collect()
 }
 
@@ -233,7 +237,7 @@ pub fn lasso<'py>(
     let (py, correlation) = (correlation.py(), correlation.as_slice()?);
     let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
     let (rank, partial, tolerance) = settings;
-    let problem = graph::lasso::Problem {
+    let problem = graphical::lasso::Problem {
         rank,
         p: correlation.len().isqrt(),
         correlation,
@@ -242,9 +246,9 @@ pub fn lasso<'py>(
         tolerance,
     };
     let solutions =
-        run(py, |context| graph::lasso::solve_path(context, problem, &penalties, may_end))?;
-    let convert = |solution: graph::lasso::Solution| {
-        let graph::lasso::Solution {
+        run(py, |context| graphical::lasso::solve_path(context, problem, &penalties, may_end))?;
+    let convert = |solution: graphical::lasso::Solution| {
+        let graphical::lasso::Solution {
             graph,
             precision,
             logdet,

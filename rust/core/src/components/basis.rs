@@ -1,12 +1,11 @@
 //! Sets of eigenpairs and orthonormal bases, with vectors as columns.
 
 use super::{multiply, product};
-use crate::array::Array;
-use crate::dense::Options;
-use crate::dense::blas::{Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut};
-use crate::dense::eigen::{leading_sign, simple_spectrum};
+use crate::blas::{Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut};
+use crate::eigen::{leading_sign, simple_spectrum};
 use crate::random::Stream;
 use crate::simd::*;
+use crate::stack::{Array, Options};
 use crate::{Context, Error, Result, Seed};
 
 /// Eigenvalues, and the vectors of the first few.

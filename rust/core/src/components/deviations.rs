@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::multiply;
-use crate::array::Stack;
-use crate::dense::blas::Structure::{Rectangular, TriangularLower};
-use crate::dense::blas::{self, Accum, MatMut, MatRef, Matrix};
-use crate::dense::eigen::leading_sign;
-use crate::dense::thin::add_product;
+use crate::blas::Structure::{Rectangular, TriangularLower};
+use crate::blas::few_vectors::add_product;
+use crate::blas::{self, Accum, MatMut, MatRef, Matrix};
+use crate::eigen::leading_sign;
 use crate::simd::*;
+use crate::stack::Stack;
 use crate::{Context, Result};
 
 /// The columns of a panel that goes into a general product.
@@ -25,7 +25,7 @@ fn aligned(len: usize) -> Result<Matrix> {
 
 /// As much of a row as fits `staging`, from a column on; in place, if the data is `packed`.
 #[inline(always)]
-pub(super) fn line<'a>(
+pub(crate) fn line<'a>(
     (data, packed): (&Stack, Option<&'a [f64]>),
     (item, row, column): (usize, usize, usize),
     staging: &'a mut [f64],

@@ -3,7 +3,7 @@
 use super::basis::{Pairs, fill_arbitrarily, orthonormalize};
 use super::deviations::Deviations;
 use super::multiply;
-use crate::dense::blas::{Accum, MatMut, Matrix, Reborrow, ReborrowMut};
+use crate::blas::{Accum, MatMut, Matrix, Reborrow, ReborrowMut};
 use crate::simd::LANES;
 use crate::{Context, Result};
 

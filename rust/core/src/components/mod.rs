@@ -1,7 +1,7 @@
 //! Principal components, dense and sparse, and their scores.
 
 mod basis;
-mod columns;
+mod canonical;
 mod deviations;
 mod krylov;
 mod principal;
@@ -10,16 +10,16 @@ mod refine;
 mod shuffle;
 mod sparse;
 
-pub use columns::column_moments;
+pub use canonical::canonical_pairs;
+pub(crate) use deviations::line;
 pub use principal::{Evidence, Samples, axes_of_matrices, axes_of_rows};
 pub use project::Projection;
 pub use shuffle::shuffled_spectra;
 pub use sparse::sparse_components;
 
-use crate::Context;
-use crate::Result;
-use crate::dense::blas::Structure::Rectangular;
-use crate::dense::blas::{self, Accum, MatMut, MatRef, Matrix};
+use crate::blas::Structure::Rectangular;
+use crate::blas::{self, Accum, MatMut, MatRef, Matrix};
+use crate::{Context, Result};
 
 /// Sets `target` to `scale · left · right`, or adds that to it.
 fn multiply(

@@ -5,12 +5,11 @@ use super::deviations::Deviations;
 use super::krylov::leading_pairs;
 use super::multiply;
 use super::refine::{Operator, variance_along};
-use crate::array::Stack;
-use crate::dense::blas::{Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut};
-use crate::dense::eigen::simple_spectrum;
-use crate::dense::{Groups, OnError, Options, Outputs};
+use crate::blas::{Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut};
+use crate::eigen::simple_spectrum;
 use crate::error::require;
 use crate::simd::filled;
+use crate::stack::{Groups, OnError, Options, Outputs, Stack};
 use crate::{Context, Result};
 
 /// An eigenvalue keeps about nine digits down to this share of the largest.

@@ -3,11 +3,10 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::multiply;
-use crate::array::{Stack, all_finite};
-use crate::dense::blas::{Accum, MatMut, MatRef};
-use crate::dense::{Groups, OnError, Outputs, for_each_item};
+use crate::blas::{Accum, MatMut, MatRef};
 use crate::error::require;
 use crate::simd::*;
+use crate::stack::{Groups, OnError, Outputs, Stack, all_finite, for_each_item};
 use crate::{Context, Result};
 
 /// Short rows are centred several at a time, in runs of more numbers than this.

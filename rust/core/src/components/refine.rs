@@ -6,7 +6,7 @@
 
 use super::basis::Pairs;
 use super::{multiply, product};
-use crate::dense::blas::{Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut};
+use crate::blas::{Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut};
 use crate::simd::filled;
 use crate::{Context, Result};
 

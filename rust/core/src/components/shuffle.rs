@@ -1,13 +1,12 @@
 //! The null spectra of parallel analysis.
 
-use crate::array::{Array, Stack};
-use crate::dense::Options;
-use crate::dense::blas::Structure::{Rectangular, TriangularLower};
-use crate::dense::blas::{self, Accum, MatMut, Matrix};
-use crate::dense::eigen::eigvalsh;
+use crate::blas::Structure::{Rectangular, TriangularLower};
+use crate::blas::{self, Accum, MatMut, Matrix};
+use crate::eigen::eigvalsh;
 use crate::error::require;
 use crate::random::Stream;
 use crate::simd::*;
+use crate::stack::{Array, Options, Stack};
 use crate::{Context, Result, Seed};
 
 /// For each draw, shuffles every column of the centred `rows` by itself, and gives the min(n, p)

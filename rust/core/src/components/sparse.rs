@@ -5,11 +5,10 @@
 
 use super::basis::Pairs;
 use super::{multiply, product};
-use crate::array::Stack;
-use crate::dense::blas::{Accum, MatMut, MatRef, Reborrow, ReborrowMut};
-use crate::dense::eigen::leading_sign;
-use crate::dense::{Outputs, for_each_item};
+use crate::blas::{Accum, MatMut, MatRef, Reborrow, ReborrowMut};
+use crate::eigen::leading_sign;
 use crate::simd::filled;
+use crate::stack::{Outputs, Stack, for_each_item};
 use crate::{Context, Error, Result};
 
 const MOST_STEPS: usize = 200_000;

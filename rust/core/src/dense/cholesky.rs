@@ -2,11 +2,12 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::blas::{Matrix, add_multiple};
-use super::engine::factorize;
-use super::*;
-use crate::array::Stack;
-use crate::simd::{filled, with_simd};
+use crate::factor::{
+    Engine, Operation, Partition, Semidefinite, Window, factorize, log_pivots, rotate_to_echelon,
+    run,
+};
+use crate::simd::number::{Flags, Number};
+use crate::stack::{Options, Outputs, Stack, Tolerance};
 use crate::{Context, Result};
 
 /// The lower triangular L with L Lᵀ = `cov`, for positive definite matrices.
@@ -123,42 +124,6 @@ impl<const N: usize> Operation<N> for Cholesky {
     }
 }
 
-/// Reflects the first `rank` columns of `factor`, whose rows have length 1 or 0, until each column
-/// starts with a positive entry in a later row than the one before.
-pub(super) fn rotate_to_echelon(
-    context: Context,
-    factor: &mut Matrix,
-    p: usize,
-    rank: usize,
-) -> Result<()> {
-    let noise = 16.0 * p as f64 * f64::EPSILON;
-    let (mut normal, mut images) = (filled(rank, 0.0)?, filled(p, 0.0)?);
-    let mut done = 0;
-    for i in 0..p {
-        context.check()?;
-        (done..rank).for_each(|j| normal[j] = factor.column(j)[i]);
-        let length = normal[done..].iter().map(|x| x * x).sum::<f64>().sqrt();
-        if length > noise {
-            let signed = length.copysign(normal[done]);
-            normal[done] += signed;
-            let (images, weight) = (&mut images[i..], (signed * normal[done]).recip());
-            images.fill(0.0);
-            with_simd!(simd => {
-                for j in done..rank {
-                    add_multiple(simd, images, normal[j] * weight, &factor.column(j)[i..]);
-                }
-                for j in done..rank {
-                    add_multiple(simd, &mut factor.column_mut(j)[i..], -normal[j], images);
-                }
-            });
-            factor.column_mut(done)[i..].iter_mut().for_each(|entry| *entry *= -signed.signum());
-            done += 1;
-        }
-        (done..rank).for_each(|j| factor.column_mut(j)[i] = 0.0);
-    }
-    Ok(())
-}
-
 struct LogDeterminant(Partition);
 
 impl Operation<1> for LogDeterminant {
@@ -178,14 +143,4 @@ impl Operation<1> for LogDeterminant {
         Number::write(&[log_pivots(engine, self.0.leading)], out);
         Ok(flags)
     }
-}
-
-/// The log determinant, after a whole factorisation.
-#[inline(always)]
-pub(super) fn log_pivots<E: Engine>(engine: &E, p: usize) -> E::Number {
-    let mut sum = engine.zero();
-    for i in 0..p {
-        sum = sum + engine.pivot(i).log();
-    }
-    sum
 }

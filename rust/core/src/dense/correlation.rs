@@ -2,11 +2,14 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::by_rows::{map_rows, suits_rows, symmetric_rows};
-use super::inverse::invert;
-use super::*;
-use crate::array::Stack;
+use crate::factor::{
+    Engine, Operation, Partition, Semidefinite, Window, run, standardize_rows, suits_rows,
+    symmetric_rows,
+};
+use crate::precision::invert;
+use crate::simd::number::Flags;
 use crate::simd::*;
+use crate::stack::{Groups, Options, Outputs, Stack, Tolerance};
 use crate::{Context, Result};
 
 /// The matrix rescaled to unit diagonal. Variances must be positive, and correlations within ±1.
@@ -73,38 +76,4 @@ impl Operation<1> for Correlation {
 /// The largest correlation that noise explains.
 fn limit(tolerance: Tolerance) -> f64 {
     1.0 + tolerance.rtol.max(tolerance.asymmetry)
-}
-
-/// [`Engine::standardize`] for `source`, or else for `out` itself.
-pub(super) fn standardize_rows(
-    context: Context,
-    source: Option<&[f64]>,
-    (sign, limit): (f64, f64),
-    out: &mut [f64],
-    factors: &mut [f64],
-) -> Result<Flags> {
-    let (p, mut flags) = (factors.len(), 0);
-    for i in 0..p {
-        factors[i] = source.unwrap_or(out)[i * (p + 1)];
-        flags |= factors[i].not_above(f64::MIN_POSITIVE);
-    }
-    with_simd!(simd => {
-        for factor in factors.iter_mut() {
-            *factor = factor.sqrt().recip();
-        }
-        let mut largest = splat(simd, 0.0);
-        map_rows(simd, context, (source, &mut *out), factors, #[inline(always)] |entry, down, across| {
-            // The factors meet first, so that the result is exactly symmetric.
-            clipped(entry.mul_add(down * sign * across, 0.0), &mut largest)
-        })?;
-        (0..p).for_each(|i| out[i * (p + 1)] = 1.0);
-        Ok(flags | limit.not_above(largest.reduce_max()))
-    })
-}
-
-/// `value` within [-1, 1], while `largest` keeps the greatest magnitude before that.
-#[inline(always)]
-pub(super) fn clipped<S: Simd>(value: Lanes<S>, largest: &mut Lanes<S>) -> Lanes<S> {
-    *largest = largest.max(value.abs());
-    value.min(1.0).max(-1.0)
 }

@@ -1,8 +1,8 @@
 //! Rank and definiteness, judged on unit diagonal.
 
-use super::engine::factorize;
-use super::*;
-use crate::array::Stack;
+use crate::factor::{Engine, Operation, Partition, Semidefinite, factorize, run};
+use crate::simd::number::Flags;
+use crate::stack::{Options, Outputs, Stack, Tolerance};
 use crate::{Context, Error, Fault, Result};
 
 /// The number of independent variables, for semidefinite matrices.

@@ -1,11 +1,12 @@
 //! The factor and the inverse of Σ + w v vᵀ from those of Σ, in O(p²).
 
-use super::by_rows::{map_rows, multiply, suits_rows, symmetric_rows};
 use super::solve::require_rows;
-use super::symmetry::{require_finite, require_symmetric, symmetrize};
-use super::*;
-use crate::array::Stack;
+use crate::factor::{
+    map_rows, multiply, require_finite, require_symmetric, suits_rows, symmetric_rows, symmetrize,
+};
+use crate::simd::number::{Flags, Number};
 use crate::simd::*;
+use crate::stack::{Groups, Options, Outputs, Stack, Tolerance};
 use crate::{Context, Fault, Result};
 
 /// Updates lower Cholesky factors. The stacks of matrices, vectors and weights must have been broadcast together.

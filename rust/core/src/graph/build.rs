@@ -1,9 +1,9 @@
 //! The ways to build a graph.
 
 use super::pattern::{Graph, MAX_ENTRIES, NONE, Rows, accumulate, check_every, copied};
-use crate::array::Stack;
 use crate::error::require;
 use crate::simd::{filled, reserve, set_bits, with_simd, zeros};
+use crate::stack::Stack;
 use crate::{Context, Error, Fault, Result};
 
 fn require_entries(count: usize) -> Result<()> {

@@ -4,8 +4,8 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::fronts::Masks;
 use super::pattern::{Graph, NONE, Rows, accumulate, cached, check_every, copied};
+use crate::completion::Masks;
 use crate::simd::{collected, filled, prefetch};
 use crate::{Context, Result};
 
@@ -24,9 +24,9 @@ pub struct Elimination {
     /// The first position that each maximal clique adds, and then the number of nodes.
     firsts: Vec<u32>,
     largest_clique: usize,
-    pub(super) masks: OnceLock<Masks>,
+    pub(crate) masks: OnceLock<Masks>,
     /// For each slot, the graph's two entries that share it.
-    pub(super) sources: OnceLock<Vec<[u32; 2]>>,
+    pub(crate) sources: OnceLock<Vec<[u32; 2]>>,
 }
 
 /// A maximal clique: a separator that earlier cliques hold, then the positions that it adds.
@@ -50,7 +50,7 @@ impl<'a> Clique<'a> {
 
 /// What the search finds.
 #[derive(Debug)]
-pub(super) enum Analysis {
+pub(crate) enum Analysis {
     Chordal(Elimination),
     /// The order of the search, up to the first node whose earlier neighbours are no clique.
     Broken(Vec<u32>),
@@ -129,7 +129,7 @@ impl Elimination {
 }
 
 impl Graph {
-    pub(super) fn analysis(&self, context: Context) -> Result<&Analysis> {
+    pub(crate) fn analysis(&self, context: Context) -> Result<&Analysis> {
         cached(&self.analysis, || match self.band {
             Some(width) => analyse_band(self.rows(), width),
             None => analyse(context, self.rows()),
@@ -219,7 +219,7 @@ fn search(context: Context, rows: Rows) -> Result<(Vec<u32>, Vec<Visit>)> {
     Ok((order, visits))
 }
 
-pub(super) fn analyse(context: Context, rows: Rows) -> Result<Analysis> {
+pub(crate) fn analyse(context: Context, rows: Rows) -> Result<Analysis> {
     let nodes = rows.count();
     let (mut order, visits) = search(context, rows)?;
     let mut positions = filled(nodes, 0)?;

@@ -10,13 +10,13 @@ use crate::simd::{collected, filled, prefetch, reserve, with_simd};
 use crate::{Context, Result};
 
 /// The most entries that a pattern may have, so that its indices fit 32 signed bits.
-pub(super) const MAX_ENTRIES: usize = i32::MAX as usize;
+pub(crate) const MAX_ENTRIES: usize = i32::MAX as usize;
 /// Stands for no node.
-pub(super) const NONE: u32 = u32::MAX;
+pub(crate) const NONE: u32 = u32::MAX;
 
 /// Lets a loop over nodes or cliques be interrupted, without asking at every step.
 #[inline]
-pub(super) fn check_every(context: Context, step: usize) -> Result<()> {
+pub(crate) fn check_every(context: Context, step: usize) -> Result<()> {
     if step % 128 == 127 { context.check() } else { Ok(()) }
 }
 
@@ -56,7 +56,7 @@ impl<'a> Rows<'a> {
     /// For a loop that takes rows in some `order`: has it `fetch` the entries of one that comes
     /// soon. In a shuffled graph each row would otherwise be a wait for memory.
     #[inline(always)]
-    pub(super) fn upcoming(self, order: &[u32], position: usize, fetch: impl Fn(usize)) {
+    pub(crate) fn upcoming(self, order: &[u32], position: usize, fetch: impl Fn(usize)) {
         if let Some(&distant) = order.get(position + 40) {
             prefetch(self.starts, distant as usize);
             let Range { start, end } = self.range(order[position + 24] as usize);
@@ -70,13 +70,13 @@ impl<'a> Rows<'a> {
     }
 
     /// Whether `other` has the same entries.
-    pub(super) fn is(self, other: Self) -> bool {
+    pub(crate) fn is(self, other: Self) -> bool {
         let same = |a: &[u32], b: &[u32]| std::ptr::eq(a, b) || a == b;
         same(self.starts, other.starts) && same(self.columns, other.columns)
     }
 
     /// Fails unless the indices are in range and in order.
-    pub(super) fn check(self, name: &str) -> Result<()> {
+    pub(crate) fn check(self, name: &str) -> Result<()> {
         let ordered = |row: &[u32]| {
             row.iter().zip(row.iter().skip(1)).fold(true, |all, (a, b)| all & (a < b))
                 && row.last().is_none_or(|&last| (last as usize) < self.count())
@@ -93,7 +93,7 @@ impl<'a> Rows<'a> {
 }
 
 /// The value in `cell`, which `build` makes if it is not there yet.
-pub(super) fn cached<T>(cell: &OnceLock<T>, build: impl FnOnce() -> Result<T>) -> Result<&T> {
+pub(crate) fn cached<T>(cell: &OnceLock<T>, build: impl FnOnce() -> Result<T>) -> Result<&T> {
     match cell.get() {
         Some(value) => Ok(value),
         None => build().map(|value| cell.get_or_init(|| value)),
@@ -101,7 +101,7 @@ pub(super) fn cached<T>(cell: &OnceLock<T>, build: impl FnOnce() -> Result<T>) -
 }
 
 /// A copy whose failed allocation is an error.
-pub(super) fn copied<T: Copy + Default>(values: &[T]) -> Result<Vec<T>> {
+pub(crate) fn copied<T: Copy + Default>(values: &[T]) -> Result<Vec<T>> {
     let mut copy = filled(values.len(), T::default())?;
     copy.copy_from_slice(values);
     Ok(copy)
@@ -122,7 +122,7 @@ pub fn narrowed<'a>(wide: &[i64], likely: &'a [u32]) -> Result<Cow<'a, [u32]>> {
 }
 
 /// Turns the lengths of rows, followed by a spare place, into their starts. Returns the total.
-pub(super) fn accumulate(lengths: &mut [u32]) -> Result<usize> {
+pub(crate) fn accumulate(lengths: &mut [u32]) -> Result<usize> {
     let mut total = 0;
     for length in lengths {
         total += std::mem::replace(length, total as u32) as usize;
@@ -137,13 +137,13 @@ pub struct Graph {
     starts: Vec<u32>,
     columns: Vec<u32>,
     /// The width, if the graph was built as a band.
-    pub(super) band: Option<usize>,
-    pub(super) analysis: OnceLock<Analysis>,
-    pub(super) embedding: OnceLock<super::Elimination>,
+    pub(crate) band: Option<usize>,
+    pub(crate) analysis: OnceLock<Analysis>,
+    pub(crate) embedding: OnceLock<super::Elimination>,
 }
 
 impl Graph {
-    pub(super) fn new(starts: Vec<u32>, columns: Vec<u32>) -> Self {
+    pub(crate) fn new(starts: Vec<u32>, columns: Vec<u32>) -> Self {
         Self { starts, columns, band: None, analysis: OnceLock::new(), embedding: OnceLock::new() }
     }
 
@@ -190,7 +190,7 @@ impl Graph {
 
     /// Visits, breadth first, the `open` nodes that `sources` reach and that are new to
     /// `came_from`, where it records each one's predecessor. A source is its own.
-    pub(super) fn search(
+    pub(crate) fn search(
         &self,
         sources: &[u32],
         came_from: &mut [u32],

@@ -2,10 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::array::Stack;
-use crate::dense::{Groups, OnError, Outputs};
 use crate::error::require;
 use crate::simd::{filled, with_simd};
+use crate::stack::{Groups, OnError, Outputs, Stack};
 use crate::{Context, Result};
 
 /// The numbers that are handled between two looks for an interrupt.

@@ -1,9 +1,8 @@
 //! Student's t for each pair of variables.
 
-use crate::array::Stack;
-use crate::dense::{Outputs, for_each_item};
 use crate::error::require;
 use crate::simd::*;
+use crate::stack::{Outputs, Stack, for_each_item};
 use crate::{Context, Result};
 
 /// Replaces each entry of semidefinite matrices of `p` rows by r √(df / (1 - r²)), where r is its

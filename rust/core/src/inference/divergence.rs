@@ -1,12 +1,11 @@
 //! The likelihood ratio of a stated covariance.
 
-use crate::array::Stack;
-use crate::dense::{
-    Engine, Groups, Number, OnError, Outputs, Partition, Tolerance, factorize, trace_with,
-    with_engine,
-};
 use crate::error::require;
+use crate::factor::{Engine, Partition, factorize, with_engine};
 use crate::simd::filled;
+use crate::simd::number::Number;
+use crate::stack::{Groups, OnError, Outputs, Stack, Tolerance};
+use crate::wishart::trace_with;
 use crate::{Context, Fault, Result};
 
 /// df (tr A - ln det A - p), with A = stated⁻¹ sample, for stacks of positive definite matrices

@@ -1,12 +1,10 @@
 //! The small matrix whose eigenvalues are MANOVA's roots.
 
-use crate::array::Stack;
-use crate::dense::{
-    Engine, Groups, Number, OnError, Outputs, Partition, Semidefinite, Tolerance, factorize,
-    with_engine,
-};
 use crate::error::require;
+use crate::factor::{Engine, Partition, Semidefinite, factorize, with_engine};
 use crate::simd::filled;
+use crate::simd::number::Number;
+use crate::stack::{Groups, OnError, Outputs, Stack, Tolerance};
 use crate::{Context, Error, Fault, Result};
 
 /// W Wᵀ or Wᵀ W, whichever is smaller, where W holds the rows of `gaps`, less their mean with

@@ -1,9 +1,8 @@
 //! The kurtosis parameter of an elliptical law, from squared Mahalanobis distances.
 
-use crate::array::Stack;
-use crate::dense::{Groups, OnError, Outputs};
 use crate::error::require;
 use crate::simd::{LANES, with_simd};
+use crate::stack::{Groups, OnError, Outputs, Stack};
 use crate::{Context, Result};
 
 /// Fills `outs` with Mardia's estimate, and with the larger of that and a jackknifed one. Each of

@@ -1,9 +1,8 @@
 //! Likelihood ratios that compare a determinant with the variances.
 
-use crate::array::Stack;
-use crate::dense::{
-    Engine, Flags, Number, Operation, Options, Outputs, Partition, Tolerance, factorize, run,
-};
+use crate::factor::{Engine, Operation, Partition, factorize, run};
+use crate::simd::number::{Flags, Number};
+use crate::stack::{Options, Outputs, Stack, Tolerance};
 use crate::{Context, Result};
 
 /// -ln(det S / (tr S / p)^p), Mauchly's statistic, for positive definite matrices.

@@ -2,9 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::array::Stack;
-use crate::dense::{Groups, OnError, Outputs};
 use crate::error::require;
+use crate::stack::{Groups, OnError, Outputs, Stack};
 use crate::{Context, Result};
 
 /// Krishnamoorthy and Yu's law of T² for two samples of sizes n and m: the second degrees of

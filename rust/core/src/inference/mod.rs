@@ -3,7 +3,6 @@
 mod columns;
 mod correlation;
 mod divergence;
-mod estimates;
 mod hypothesis;
 mod kurtosis;
 mod likelihood;
@@ -13,7 +12,6 @@ mod resample;
 pub use columns::{center_columns, constant_difference, differences};
 pub use correlation::{correlation_statistics, matrices_of, pairs_of};
 pub use divergence::Divergence;
-pub use estimates::{Query, interval_ranks};
 pub use hypothesis::Hypothesis;
 pub use kurtosis::kurtosis;
 pub use likelihood::{independence, sphericity};

@@ -1,11 +1,11 @@
 //! The largest |t| over the variables, in resamples of centred rows.
 
-use crate::array::Stack;
-use crate::dense::blas::{Accum, Matrix, Structure::Rectangular, product};
+use crate::blas::Structure::Rectangular;
+use crate::blas::{Accum, Matrix, product};
 use crate::error::require;
-use crate::random::Stream;
-use crate::sampling::{Span, draw_in_blocks};
+use crate::random::{Span, Stream, draw_in_blocks};
 use crate::simd::*;
+use crate::stack::Stack;
 use crate::{Context, Result, Seed};
 
 /// The variables whose sums are in cache together.

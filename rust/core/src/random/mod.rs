@@ -3,12 +3,14 @@
 //! Draws are cut into blocks of a size that depends only on the law. Each block has its own
 //! [`Stream`], found from the seed and the block's number, so any range can be drawn anywhere.
 
+mod blocks;
 mod chi_square;
 mod normal;
 mod stream;
 #[cfg(test)]
 mod tests;
 
+pub use blocks::{Span, draw_in_blocks};
 pub use chi_square::{ChiSquare, ChiSquareSampler};
 pub use stream::{Seed, Stream};
 

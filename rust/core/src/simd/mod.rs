@@ -9,9 +9,11 @@ mod level;
 mod lookahead;
 pub mod math;
 mod memory;
+pub mod number;
 mod shuffle;
 mod square;
 mod transpose;
+mod twin;
 
 pub use buffer::Buffer;
 pub use fearless_simd::prelude::*;

@@ -4,12 +4,13 @@ mod panels;
 
 use panels::Sharing;
 
-use super::engine::{factorize, suits_lanes};
-use super::symmetry::require_finite;
-use super::*;
-use crate::array::Stack;
 use crate::error::{require, shape_text};
+use crate::factor::{
+    Engine, Partition, Semidefinite, Tiled, factorize, require_finite, suits_lanes,
+};
+use crate::simd::number::{Flags, Number};
 use crate::simd::*;
+use crate::stack::{Groups, OnError, Options, Outputs, Stack, Tolerance};
 use crate::{Context, Error, Fault, Result};
 
 /// `cov`⁻¹ `sides`, for vectors or matrices. The stacks must have been broadcast together.

@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use smallvec::SmallVec;
 
 use super::System;
-use crate::array::{Stack, all_finite};
-use crate::dense::blas::{self, MatMut, MatRef, Matrix};
-use crate::dense::{Blocked, Engine, Number, OnError, factorize};
+use crate::blas::{self, MatMut, MatRef, Matrix};
+use crate::factor::{Blocked, Engine, factorize};
 use crate::parallel::lock;
+use crate::simd::number::Number;
 use crate::simd::*;
+use crate::stack::{OnError, Stack, all_finite};
 use crate::{Context, Result};
 
 /// The groups of lanes in a panel. An odd number keeps its rows from crowding into a few cache sets.

@@ -1,0 +1,47 @@
+//! The constants of densities, written so that nothing cancels when the degrees of freedom are many.
+
+use std::f64::consts::{PI, TAU};
+
+use crate::nulls::exact::{binet, digamma_less_ln};
+use crate::stack::{Outputs, Stack, for_each_item};
+use crate::{Context, Result};
+
+/// For a Wishart matrix W of `p` rows with identity scale, and a = df/2:
+/// log Γ_p(a) - p a log a + p a, and the mean of log det(W / df).
+pub fn wishart_constants(
+    context: Context,
+    df: &Stack,
+    p: usize,
+    outs: [&mut [f64]; 2],
+) -> Result<()> {
+    let outputs = Outputs { arrays: outs, sizes: [1, 1] };
+    for_each_item(context, ([df], 50 * p, 0), outputs, |_, _, [df], [constant, mean]| {
+        let (df, size) = (df[0], p as f64);
+        (constant[0], mean[0]) = (size / 2.0 * TAU.ln() + size * (size - 1.0) / 4.0 * PI.ln(), 0.0);
+        for j in (0..p).map(|j| j as f64) {
+            // Half the degrees of freedom of a pivot, and the logarithm of its share of df.
+            let z = (df - j) / 2.0;
+            let share = if 2.0 * j < df { (-j / df).ln_1p() } else { ((df - j) / df).ln() };
+            constant[0] += df / 2.0 * share + j / 2.0 - (j + 1.0) / 2.0 * z.ln() + binet(z);
+            mean[0] += digamma_less_ln(z) + share;
+        }
+        Ok(())
+    })
+}
+
+/// For t laws with identity scale, from their degrees of freedom and ranks: the log density at the
+/// centre, and the entropy.
+pub fn student_constants(
+    context: Context,
+    inputs: [&Stack; 2],
+    outs: [&mut [f64]; 2],
+) -> Result<()> {
+    let outputs = Outputs { arrays: outs, sizes: [1, 1] };
+    for_each_item(context, (inputs, 100, 0), outputs, |_, _, [df, rank], [peak, entropy]| {
+        let (z, h) = (df[0] / 2.0, rank[0] / 2.0);
+        let rise = (h / z).ln_1p();
+        peak[0] = (z + h - 0.5) * rise - h + binet(z + h) - binet(z) - h * TAU.ln();
+        entropy[0] = (z + h) * (rise + digamma_less_ln(z + h) - digamma_less_ln(z)) - peak[0];
+        Ok(())
+    })
+}

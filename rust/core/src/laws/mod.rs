@@ -1,0 +1,15 @@
+//! Gaussian and elliptical laws: draws, densities, linear maps and conditioning.
+
+mod axes;
+mod conditional;
+pub mod densities;
+mod elliptical;
+mod image;
+mod points;
+pub mod student;
+
+pub use axes::principal_axes;
+pub use conditional::{condition_on_one, conditional_center, uncorrelated};
+pub use elliptical::{Elliptical, Radial};
+pub use image::{fourth_moments, image_of_center, image_of_scale};
+pub use points::{log_diagonal, whiten};

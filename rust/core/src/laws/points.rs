@@ -1,0 +1,145 @@
+//! Affine maps of points by laws that are already factorised. Stacks come broadcast together.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::blas::dot;
+use crate::blas::triangles::{Gathered, LARGEST_GATHERED, RUN, Triangles, alone};
+use crate::error::require;
+use crate::simd::number::Number;
+use crate::simd::*;
+use crate::stack::{Groups, OnError, Outputs, Stack, for_each_item};
+use crate::{Context, Result};
+
+/// L⁻¹ (x - centre) for each of the `points`, or with `squared` its squared length.
+///
+/// If `factor` is `inverted`, it holds L⁻¹. Returns whether every result is finite.
+pub fn whiten(
+    context: Context,
+    [center, factor, points]: [&Stack; 3],
+    (inverted, squared): (bool, bool),
+    out: &mut [f64],
+) -> Result<bool> {
+    let (p, count) = (factor.rows, points.len());
+    require!(p > 0 && center.rows == p && points.rows == p, "x must have {p} variables");
+    let outputs = Outputs { arrays: [out], sizes: [if squared { 1 } else { p }] };
+    if count <= 2 && p > LARGEST_GATHERED {
+        return one_by_one(context, [center, factor, points], (inverted, squared), outputs);
+    }
+    let groups =
+        Groups { count, width: RUN, cost: 1 + p * (p + 40) / 100, on_error: OnError::Raise };
+    let finite = AtomicBool::new(true);
+    with_simd!(simd => groups.run(
+        context,
+        outputs,
+        || Ok(Whitener {
+            centers: Gathered::new(simd, center, 0)?,
+            triangles: Triangles::new(simd, factor, 0)?,
+            run: Buffer::zeros(simd, p * if count <= LANES { 1 } else { RUN / LANES })?,
+            inverted,
+            staging: Vec::new(),
+        }),
+        |whitener, _, first, [out]| {
+            if !whitener.run(simd, points, first, squared, out)? {
+                finite.store(false, Ordering::Relaxed);
+            }
+            Ok(0)
+        },
+        |_, _, _, _| Ok(()),
+    ))?;
+    Ok(finite.into_inner())
+}
+
+/// [`whiten`] for so few points that most lanes would be wasted.
+fn one_by_one(
+    context: Context,
+    inputs: [&Stack; 3],
+    (inverted, squared): (bool, bool),
+    outputs: Outputs<1>,
+) -> Result<bool> {
+    let (p, finite) = (inputs[0].rows, AtomicBool::new(true));
+    for_each_item(
+        context,
+        (inputs, p * p / 16, p),
+        outputs,
+        |_, gap, [center, factor, x], [out]| {
+            let sum = with_simd!(simd => {
+                gap.iter_mut().zip(x.iter().zip(center)).for_each(|(gap, (x, own))| *gap = x - own);
+                match inverted {
+                    true => alone::<_, false>(simd, factor, gap),
+                    false => alone::<_, true>(simd, factor, gap),
+                }
+                dot(simd, gap, gap)
+            });
+            out.copy_from_slice(if squared { std::slice::from_ref(&sum) } else { gap });
+            finite.fetch_and(sum.is_finite(), Ordering::Relaxed);
+            Ok(())
+        },
+    )?;
+    Ok(finite.into_inner())
+}
+
+struct Whitener<'a, S: Simd> {
+    centers: Gathered<'a, S>,
+    triangles: Triangles<'a, S>,
+    run: Buffer<S>,
+    inverted: bool,
+    staging: Vec<f64>,
+}
+
+impl<S: Simd> Whitener<'_, S> {
+    #[simd]
+    fn run(
+        &mut self,
+        simd: S,
+        points: &Stack,
+        first: usize,
+        squared: bool,
+        out: &mut [f64],
+    ) -> Result<bool> {
+        let (p, wanted) = (points.rows, RUN.min(points.len() - first));
+        for (start, group) in (first..first + wanted).step_by(LANES).zip(self.run.chunks_mut(p)) {
+            points.read_lanes(simd, start, group, &mut self.staging);
+            for (entry, &center) in group.iter_mut().zip(self.centers.at(simd, start)) {
+                *entry -= center;
+            }
+        }
+        self.triangles.apply(simd, !self.inverted, (first, wanted), &mut self.run)?;
+        let (size, mut flags) = (if squared { 1 } else { p }, 0);
+        for (out, group) in out.chunks_mut(LANES * size).zip(self.run.chunks(p)) {
+            let mut sum = splat(simd, 0.0);
+            for &entry in group {
+                sum = entry.mul_add(entry, sum);
+            }
+            flags |= sum.not_finite();
+            match (squared, out.len()) {
+                (true, LANES) => sum.store_slice(out),
+                (true, length) => out.copy_from_slice(&sum.as_slice()[..length]),
+                (false, _) => scatter_all(simd, group, out),
+            }
+        }
+        Ok(flags == 0)
+    }
+}
+
+/// The logarithm of the determinant of L Lᵀ, for triangular matrices L.
+pub fn log_diagonal(context: Context, factors: &Stack, out: &mut [f64]) -> Result<()> {
+    let p = factors.rows;
+    for_each_item(
+        context,
+        ([factors], 8 * p, 0),
+        Outputs { arrays: [out], sizes: [1] },
+        #[inline(always)]
+        |_, _, [factor], [out]| {
+            // The roots of variances are within 1e±162, so a product within 1e±100 takes one more.
+            let (mut sum, mut product) = (0.0, 1f64);
+            for entry in factor.iter().step_by(p + 1) {
+                if !(1e-100..1e100).contains(&product) {
+                    sum += std::mem::replace(&mut product, 1.0).ln();
+                }
+                product *= entry.abs();
+            }
+            out[0] = 2.0 * (sum + product.ln());
+            Ok(())
+        },
+    )
+}

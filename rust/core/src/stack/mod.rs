@@ -1,0 +1,12 @@
+//! Reading stacks of matrices, and running a kernel over them.
+
+pub mod array;
+mod copies;
+mod groups;
+mod items;
+
+pub(crate) use array::all_finite;
+pub use array::{Array, Shape, Stack, broadcast};
+pub use copies::{submatrices, symmetric_copy};
+pub use groups::{Groups, OnError, Options, Outputs, Tolerance};
+pub(crate) use items::for_each_item;
