@@ -8,7 +8,7 @@ import pytest
 
 import covara
 from covara import nulls
-from covara._cli import _LAWS, main
+from covara._cli._main import _LAWS, main
 
 SPHERICITY = "null sphericity --p 10 --df 19"
 MANOVA = "--p 3 --df-error 20 --df-hyp 4"

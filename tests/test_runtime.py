@@ -10,7 +10,7 @@ import pytest
 
 import covara
 from covara import nulls
-from covara._random import STREAM_VERSION
+from covara._inputs._random import STREAM_VERSION
 from support import run_python
 
 LAWS = [

@@ -6,7 +6,7 @@ from typing import Any
 
 import lazy_loader
 
-from . import _config, _core  # noqa: F401
+from . import _config, _core, _migrations  # noqa: F401
 
 __version__ = _core.runtime.version()
 

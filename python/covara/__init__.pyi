@@ -1,7 +1,7 @@
 from . import graphical, linalg, nulls, spectral
 from ._config import get_threads, set_threads, show_config, threads
-from ._data import Moments
 from ._errors import ConvergenceError, NoCompletionError, NotPositiveDefiniteError
+from ._samples import Moments
 from .distributions._asymptotics import cov_of_cov, delta_method, kurtosis
 from .distributions._elliptical import Elliptical, ScaleMixture
 from .distributions._gaussian import Gaussian

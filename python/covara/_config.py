@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from . import _core
-from ._arguments import integer
+from ._inputs._arguments import integer
 
 _MAX_THREADS = 4096
 

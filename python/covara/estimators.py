@@ -21,12 +21,13 @@ except ImportError as error:
     ) from error
 
 from . import graphical, spectral
-from ._arguments import FloatArray, RealArray, choice, integer
-from ._data import Data, Names, order_by_name, read
-from ._data._frames import as_frame, require_same_row_order
 from ._errors import refuse_overflow
-from ._random import Rng
-from .graphical._graph import checked_graph
+from ._graphs._graph import checked_graph
+from ._inputs._arguments import FloatArray, RealArray, choice, integer
+from ._inputs._frames import as_frame, require_same_row_order
+from ._inputs._names import Names, order_by_name
+from ._inputs._random import Rng
+from ._samples import Data, read
 from .spectral._projection import mapped
 
 __all__ = ["CCA", "PCA", "CovarianceSelection", "GraphicalLasso"]

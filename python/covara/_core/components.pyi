@@ -1,6 +1,6 @@
 from typing import TypeAlias
 
-from .._arguments import FloatArray, RealArray
+from .._inputs._arguments import FloatArray, RealArray
 
 _Rows: TypeAlias = tuple[RealArray, FloatArray | None, FloatArray | None, FloatArray, bool, float]
 

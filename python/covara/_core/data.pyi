@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from .._arguments import FloatArray, RealArray
+from .._inputs._arguments import FloatArray, RealArray
 
 # A count, a mean, its remainder and a covariance.
 _Sample: TypeAlias = tuple[int, FloatArray, FloatArray, FloatArray]

@@ -1,5 +1,5 @@
-from .._arguments import FloatArray, RealArray
-from .._random import Request
+from .._inputs._arguments import FloatArray, RealArray
+from .._inputs._random import Request
 from .linalg import _Out, _Settings
 
 def eigvalsh(a: RealArray, settings: _Settings, out: _Out) -> FloatArray: ...

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from .._arguments import FloatArray, RealArray
+from .._inputs._arguments import FloatArray, RealArray
 
 class Law:
     def evaluate(self, method: str, x: RealArray) -> FloatArray: ...

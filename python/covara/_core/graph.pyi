@@ -3,8 +3,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arguments import FloatArray, RealArray
-from .._random import Request
+from .._inputs._arguments import FloatArray, RealArray
+from .._inputs._random import Request
 
 _Indices: TypeAlias = NDArray[np.uint32]
 _Stored: TypeAlias = NDArray[np.uint32 | np.int64]

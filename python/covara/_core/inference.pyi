@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from .._arguments import FloatArray, RealArray
+from .._inputs._arguments import FloatArray, RealArray
 
 class Resampler:
     def __init__(self, rows: RealArray) -> None: ...

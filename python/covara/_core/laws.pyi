@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
-from .._arguments import FloatArray, RealArray
-from .._random import Request
+from .._inputs._arguments import FloatArray, RealArray
+from .._inputs._random import Request
 
 def factorize(
     center: RealArray | None, cov: RealArray, name: str, singular: bool, rtol: float | None

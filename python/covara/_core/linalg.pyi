@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from .._arguments import FloatArray, RealArray
+from .._inputs._arguments import FloatArray, RealArray
 
 # Whether bad matrices give NaN, and rtol.
 _Settings: TypeAlias = tuple[bool, float | None]

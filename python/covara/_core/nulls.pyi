@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from covara._arguments import FloatArray
+from covara._inputs._arguments import FloatArray
 
 class Sampler:
     def block_draws(self) -> int: ...

@@ -1,6 +1,6 @@
 from typing import Any
 
-from covara._arguments import FloatArray, RealArray
+from covara._inputs._arguments import FloatArray, RealArray
 
 from .nulls import Sampler
 

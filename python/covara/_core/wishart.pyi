@@ -1,5 +1,5 @@
-from .._arguments import FloatArray
-from .._random import Request
+from .._inputs._arguments import FloatArray
+from .._inputs._random import Request
 
 def sample(
     df: FloatArray,

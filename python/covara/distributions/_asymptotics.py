@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import (
+from .._inputs._arguments import (
     EPS,
     FloatArray,
     RealArray,
@@ -19,8 +19,9 @@ from .._arguments import (
     real_array,
     some,
 )
-from .._data import Data, NanPolicy, point_names, read
-from .._data._parameters import batch_shape
+from .._inputs._parameters import batch_shape
+from .._inputs._points import point_names
+from .._samples import Data, NanPolicy, read
 from ._derivative import derivatives
 from ._gaussian import Gaussian
 from ._geometry import Geometry

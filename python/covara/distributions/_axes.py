@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from .. import _core
-from .._arguments import FloatArray, some
-from .._data._parameters import symmetric_copy
 from .._errors import refusing_overflow
+from .._inputs._arguments import FloatArray, some
+from .._inputs._parameters import symmetric_copy
 from ._geometry import Geometry
 
 

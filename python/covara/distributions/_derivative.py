@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arguments import FloatArray, RealArray, epsilon_of
+from .._inputs._arguments import FloatArray, RealArray, epsilon_of
 
 Function = Callable[[FloatArray], RealArray]
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, RealArray, some
 from .._immutable import cached_property
-from .._random import Request
+from .._inputs._arguments import FloatArray, RealArray, some
+from .._inputs._random import Request
 from ._geometry import Geometry
 from ._student import StudentT
 from ._univariate import Univariate

@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, RealArray, finite_array, integer, probability, some
-from .._data import Moments, NanPolicy, names_at, read, read_points
-from .._data._parameters import batch_shape, outer, require_in_range
 from .._errors import refusing_overflow
 from .._immutable import cached_property, read_only
-from .._variables import Selection
+from .._inputs._arguments import FloatArray, RealArray, finite_array, integer, probability, some
+from .._inputs._names import names_at
+from .._inputs._parameters import batch_shape, outer, require_in_range
+from .._inputs._points import read_points
+from .._inputs._variables import Selection
+from .._samples import Moments, NanPolicy, read
 from ._axes import principal_axes
 from ._gaussian_results import (
     Concentration,

@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, linalg
-from .._arguments import FloatArray
-from .._data import Moments, Names, read_points, to_frame
-from .._data._parameters import batch_shape
 from .._immutable import Immutable, cached_property
-from .._random import Request, Rng, Size, request, spawn_seeds
+from .._inputs._arguments import FloatArray
+from .._inputs._names import Names, to_frame
+from .._inputs._parameters import batch_shape
+from .._inputs._points import read_points
+from .._inputs._random import Request, Rng, Size, request, spawn_seeds
+from .._samples import Moments
 from ._geometry import Geometry, refuse_values
 
 

@@ -8,13 +8,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .. import _core
-from .._arguments import EPS, FloatArray, RealArray, real_number, some
-from .._data import Names, checked_names, names_at, order_by_name, read_points
-from .._data._frames import as_frame, is_series
-from .._data._parameters import batch_shape, default_rtol, read_parameters, symmetric_copy
-from .._data._points import index_names
 from .._errors import refuse_overflow, refusing_overflow
 from .._immutable import cached_property
+from .._inputs._arguments import EPS, FloatArray, RealArray, real_number, some
+from .._inputs._frames import as_frame, is_series
+from .._inputs._names import Names, checked_names, names_at, order_by_name
+from .._inputs._parameters import batch_shape, default_rtol, read_parameters, symmetric_copy
+from .._inputs._points import index_names, read_points
 from ._support import Support, padded, require_inside
 
 _ARRAY = np.ndarray

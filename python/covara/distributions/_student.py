@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, RealArray, at_index, first_index, float_array, some
-from .._data import NanPolicy, column_label, read
-from .._data._parameters import batch_shape, symmetric_copy
 from .._errors import ConvergenceError, NotPositiveDefiniteError
 from .._immutable import cached_property
-from .._random import Request
+from .._inputs._arguments import FloatArray, RealArray, at_index, first_index, float_array, some
+from .._inputs._names import column_label
+from .._inputs._parameters import batch_shape, symmetric_copy
+from .._inputs._random import Request
+from .._samples import NanPolicy, read
 from ._geometry import Geometry
 from ._vector import ScaledLaw
 

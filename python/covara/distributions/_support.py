@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arguments import EPS, FloatArray, RealArray, at_index, epsilon_of, first_index, some
 from .._errors import refusing_overflow
 from .._immutable import cached_property
+from .._inputs._arguments import EPS, FloatArray, RealArray, at_index, epsilon_of, first_index, some
 
 
 class Support:

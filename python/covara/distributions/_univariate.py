@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._arguments import FloatArray
 from .._immutable import Immutable, cached_property
-from .._random import Request
+from .._inputs._arguments import FloatArray
+from .._inputs._random import Request
 
 # Blocks of draws double from the first size to the last, so that a short run wastes few.
 _FIRST_BLOCK, _LAST_BLOCK = 64, 16_384

@@ -10,14 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._arguments import FloatArray, RealArray, integer
-from .._data import Named, NanPolicy, names_at, order_by_name, point_names, read, read_points
-from .._data._parameters import batch_shape, describe
-from .._data._points import mapping_values
 from .._errors import refusing_overflow
 from .._immutable import Immutable, cached_property
-from .._random import Request, Rng, Size, request
-from .._variables import Selection, positions
+from .._inputs._arguments import FloatArray, RealArray, integer
+from .._inputs._names import Named, names_at, order_by_name
+from .._inputs._parameters import batch_shape, describe
+from .._inputs._points import mapping_values, point_names, read_points
+from .._inputs._random import Request, Rng, Size, request
+from .._inputs._variables import Selection, positions
+from .._samples import NanPolicy, read
 from ._geometry import Geometry, read_map
 from ._support import require_inside
 

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, linalg
-from .._arguments import FloatArray, RealArray, at_index, finite_array, first_index, some
-from .._data import Named, order_by_name, read_matrix
-from .._data._parameters import batch_shape, describe, outer
 from .._errors import NotPositiveDefiniteError, refusing_overflow
 from .._immutable import cached_property, read_only
-from .._random import Rng, Size, request
+from .._inputs._arguments import FloatArray, RealArray, at_index, finite_array, first_index, some
+from .._inputs._names import Named, order_by_name
+from .._inputs._parameters import batch_shape, describe, outer
+from .._inputs._points import read_matrix
+from .._inputs._random import Rng, Size, request
 from ._geometry import Geometry, read_map
 
 # Above this many degrees of freedom, the trace and the log determinant cancel too many digits.

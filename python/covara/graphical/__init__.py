@@ -1,10 +1,10 @@
 """Graphs, and Gaussian models whose precision is zero off a graph."""
 
+from .._graphs._graph import CliqueTree, Graph
 from ._ar1 import AR1
 from ._complete import CliqueError, Completion, complete
 from ._deviance import DevianceResult
 from ._fit import CovarianceGraphFit, GraphFit, fit, fit_covariance_graph
-from ._graph import CliqueTree, Graph
 from ._lasso import LassoFit, lasso
 from ._model import GraphModel
 from ._path import LassoPath, lasso_path

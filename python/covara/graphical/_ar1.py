@@ -9,7 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import (
+from .._graphs._graph import Graph
+from .._graphs._sparse import MAX_ENTRIES
+from .._immutable import cached_property, read_only
+from .._inputs._arguments import (
     FloatArray,
     at_index,
     finite_array,
@@ -18,12 +21,10 @@ from .._arguments import (
     integer,
     real_number,
 )
-from .._data import Data, Names, NanPolicy, read
-from .._data._parameters import batch_shape
-from .._immutable import cached_property, read_only
-from ._graph import Graph
+from .._inputs._names import Names
+from .._inputs._parameters import batch_shape
+from .._samples import Data, NanPolicy, read
 from ._model import GraphModel
-from ._sparse import MAX_ENTRIES
 
 
 class AR1(GraphModel):

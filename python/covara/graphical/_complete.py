@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arguments import FloatArray, RealArray, at_index, epsilon_of
-from .._data import Names, read_matrix
 from .._errors import NoCompletionError, NotPositiveDefiniteError
+from .._graphs._graph import Graph, checked_graph
+from .._graphs._nodes import abridged
+from .._graphs._sparse import Rows, indices, is_sparse, sparse_array, stored_rows
+from .._inputs._arguments import FloatArray, RealArray, at_index, epsilon_of
+from .._inputs._names import Names
+from .._inputs._points import read_matrix
 from ..linalg._options import OnError, settings
-from ._graph import Graph, checked_graph
 from ._model import GraphModel
-from ._nodes import abridged
-from ._sparse import Rows, indices, is_sparse, sparse_array, stored_rows
 
 
 class CliqueError(NoCompletionError, NotPositiveDefiniteError):

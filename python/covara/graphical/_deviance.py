@@ -6,16 +6,16 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .. import nulls
-from .._arguments import FloatArray
-from .._data import Data, Moments
 from .._errors import NoCompletionError
+from .._graphs._graph import Graph, checked_graph
 from .._immutable import Immutable
-from .._random import Rng, Size
+from .._inputs._arguments import FloatArray
+from .._inputs._random import Rng, Size
+from .._samples import Data, Moments
 from ..distributions._wishart import Wishart
 from ..inference._calibration import DRAWS, Calibration, Simulated, gaussian, plan, refuse_exact
 from ..inference._checks import counted
 from ..inference._result import TestResult
-from ._graph import Graph, checked_graph
 from ._model import GraphModel
 
 if TYPE_CHECKING:

@@ -8,18 +8,19 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .. import _core, linalg
-from .._arguments import EPS, FloatArray, at_index
-from .._data import Data, Moments, NanPolicy, column_label, read
-from .._data._moments import require_ordinary
 from .._errors import NoCompletionError, NotPositiveDefiniteError
+from .._graphs._graph import Graph, checked_graph
+from .._graphs._nodes import abridged
+from .._graphs._sparse import Rows
 from .._immutable import cached_property, read_only
-from .._random import Rng
+from .._inputs._arguments import EPS, FloatArray, at_index
+from .._inputs._names import column_label
+from .._inputs._random import Rng
+from .._samples import Data, Moments, NanPolicy, read
+from .._samples._moments import require_ordinary
 from ._complete import CliqueError, completed
 from ._deviance import DevianceResult, deviance_test
-from ._graph import Graph, checked_graph
 from ._model import GraphModel
-from ._nodes import abridged
-from ._sparse import Rows
 
 
 def _by_entries(n: int, graph: Graph) -> bool:

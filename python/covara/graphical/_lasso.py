@@ -10,12 +10,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, linalg
-from .._arguments import FloatArray, choice, first_index, float_array, real_array, real_number
-from .._data import Data, Moments, NanPolicy, read, read_matrix
 from .._errors import NoCompletionError
+from .._graphs._graph import Graph
 from .._immutable import cached_property, read_only
+from .._inputs._arguments import (
+    FloatArray,
+    choice,
+    first_index,
+    float_array,
+    real_array,
+    real_number,
+)
+from .._inputs._points import read_matrix
+from .._samples import Data, Moments, NanPolicy, read
 from ._fit import GraphFit, fit, one_sample
-from ._graph import Graph
 from ._model import GraphModel
 
 TOLERANCE = 1e-6

@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, choice
-from .._data import Names, read_points, to_frame
+from .._graphs._graph import Graph
+from .._graphs._sparse import sparse_array
 from .._immutable import Immutable, cached_property, read_only
-from .._random import Rng, Size, request
+from .._inputs._arguments import FloatArray, choice
+from .._inputs._names import Names, to_frame
+from .._inputs._points import read_points
+from .._inputs._random import Rng, Size, request
 from ..distributions._gaussian import Gaussian
-from ._graph import Graph
-from ._sparse import sparse_array
 
 
 class GraphModel(Immutable):

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._arguments import FloatArray, RealArray, choice, finite_array, integer
-from .._data import Moments, Names, NanPolicy, read
 from .._errors import NoCompletionError, refusing_overflow
 from .._immutable import Immutable
-from .._random import Rng, resolve_seed
+from .._inputs._arguments import FloatArray, RealArray, choice, finite_array, integer
+from .._inputs._names import Names
+from .._inputs._random import Rng, resolve_seed
+from .._samples import Moments, NanPolicy, read
 from ._lasso import TOLERANCE, LassoFit, Problem, checked_penalty
 
 _STEPS = 30

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import FloatArray, choice, probability
-from .._data import NanPolicy, read
+from .._graphs._graph import Graph
+from .._inputs._arguments import FloatArray, choice, probability
+from .._samples import NanPolicy, read
 from ..inference import partial_correlation_test
 from ._fit import GraphFit, one_sample
-from ._graph import Graph
 
 
 class Selection(GraphFit):

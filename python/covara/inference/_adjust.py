@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import FloatArray, at_index, choice, first_index, float_array, integer
+from .._inputs._arguments import FloatArray, at_index, choice, first_index, float_array, integer
 
 
 def adjust_pvalues(p: ArrayLike, method: str = "holm", *, axis: int | None = -1) -> FloatArray:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import nulls
-from .._arguments import FloatArray
+from .._inputs._arguments import FloatArray
 from ._fitted import ScaledF
 
 

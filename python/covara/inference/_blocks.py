@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Data, Names, NanPolicy, column_label, names_at, read
-from .._data._frames import as_frame, is_series
-from .._data._rows import Rows, omits
-from .._data._samples import keeping
-from .._variables import positions
+from .._inputs._frames import as_frame, is_series
+from .._inputs._names import Names, column_label, names_at
+from .._inputs._variables import positions
+from .._samples import Data, NanPolicy, read
+from .._samples._data import keeping
+from .._samples._rows import Rows, omits
 from ._result import abridged
 
 

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._arguments import FloatArray, choice, integer
 from .._immutable import cached_property
-from .._random import Rng, resolve_seed
+from .._inputs._arguments import FloatArray, choice, integer
+from .._inputs._random import Rng, resolve_seed
 from ..nulls import Roy, ScalarLaw
 from ..simulation import Simulation, simulate
 from ._approximations import approximate

@@ -9,10 +9,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .. import _core, linalg
-from .._arguments import EPS, FloatArray, at_index
-from .._data import Data, Names, NanPolicy, column_label, read_groups
-from .._data._parameters import batch_shape, default_rtol
 from .._errors import NotPositiveDefiniteError
+from .._inputs._arguments import EPS, FloatArray, at_index
+from .._inputs._names import Names, column_label
+from .._inputs._parameters import batch_shape, default_rtol
+from .._samples import Data, NanPolicy, read_groups
 
 
 def require_rows(data: Data, needed: int, variables: int | None = None) -> None:

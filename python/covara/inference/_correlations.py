@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from .. import _core, linalg, nulls
-from .._arguments import EPS, FloatArray, at_index, choice, first_index, probability
-from .._data import Data, NanPolicy, names_at, read, to_frame
 from .._errors import NotPositiveDefiniteError
 from .._immutable import cached_property, read_only
+from .._inputs._arguments import EPS, FloatArray, at_index, choice, first_index, probability
+from .._inputs._names import names_at, to_frame
+from .._inputs._random import Rng, resolve_seed
+from .._inputs._variables import Selection, positions
 from .._pvalue_text import pvalue_text
-from .._random import Rng, resolve_seed
-from .._variables import Selection, positions
+from .._samples import Data, NanPolicy, read
 from ..simulation._result import Interval
 from ._adjust import adjust_pvalues
 from ._calibration import DRAWS, Calibration, Plan, Simulated, law_of, plan

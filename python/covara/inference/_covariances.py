@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, linalg, nulls
-from .._arguments import FloatArray, RealArray
-from .._data import Data, Names, NanPolicy, read
-from .._data._parameters import batch_shape
 from .._errors import NotPositiveDefiniteError
 from .._immutable import read_only
-from .._random import Rng
-from .._variables import Selection
+from .._inputs._arguments import FloatArray, RealArray
+from .._inputs._names import Names
+from .._inputs._parameters import batch_shape
+from .._inputs._random import Rng
+from .._inputs._variables import Selection
+from .._samples import Data, NanPolicy, read
 from ._blocks import read_blocks
 from ._calibration import DRAWS, law_of, plan
 from ._checks import several_groups, spread_of

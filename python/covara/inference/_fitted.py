@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, RealArray
 from .._immutable import Immutable, read_only
-from .._random import Rng, Size, request
+from .._inputs._arguments import FloatArray, RealArray
+from .._inputs._random import Rng, Size, request
 from ..nulls import ChiSquare, QuadraticForm
 from ..nulls._law import DistributionFunctions
 

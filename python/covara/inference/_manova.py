@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core, linalg, nulls
-from .._arguments import FloatArray, choice, probability
-from .._data import Data, NanPolicy
 from .._immutable import cached_property, read_only
-from .._random import Rng
+from .._inputs._arguments import FloatArray, choice, probability
+from .._inputs._random import Rng
+from .._samples import Data, NanPolicy
 from ._calibration import DRAWS, Plan, gaussian, law_of, plan
 from ._checks import Spread, pooled, several_groups
 from ._parts import in_parts

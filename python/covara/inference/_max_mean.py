@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, nulls
-from .._arguments import FloatArray, at_index, first_index, probability
-from .._data import Data, Named, Names, NanPolicy, read, read_points
-from .._data._parameters import batch_shape
 from .._immutable import Immutable, cached_property
-from .._random import Rng, Size, request
+from .._inputs._arguments import FloatArray, at_index, first_index, probability
+from .._inputs._names import Named, Names
+from .._inputs._parameters import batch_shape
+from .._inputs._points import read_points
+from .._inputs._random import Rng, Size, request
+from .._samples import Data, NanPolicy, read
 from ..simulation._result import Interval
 from ._calibration import DRAWS, Calibration, Simulated, law_of, plan, refuse_exact
 from ._checks import require_rows

@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, linalg, nulls
-from .._arguments import FloatArray, RealArray
-from .._data import Data, Names, NanPolicy, read, read_groups, read_matrix, read_points
-from .._data._parameters import batch_shape, symmetric_copy
-from .._data._rows import Rows
-from .._data._samples import rows_side_by_side
-from .._random import Rng
+from .._inputs._arguments import FloatArray, RealArray
+from .._inputs._names import Names
+from .._inputs._parameters import batch_shape, symmetric_copy
+from .._inputs._points import read_matrix, read_points
+from .._inputs._random import Rng
+from .._samples import Data, NanPolicy, read, read_groups
+from .._samples._data import rows_side_by_side
+from .._samples._rows import Rows
 from ..distributions._gaussian import Gaussian
 from ..distributions._wishart import Wishart
 from ._calibration import DRAWS, Calibration, Plan, Simulated, gaussian, law_of, plan, refuse_exact

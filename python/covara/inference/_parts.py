@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arguments import FloatArray
+from .._inputs._arguments import FloatArray
 
 # The numbers in one part's matrices, for each thread.
 _PART = 1 << 17

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._arguments import FloatArray, RealArray, probability
-from .._data import Names, read_points, to_frame
-from .._data._parameters import batch_shape
 from .._errors import refuse_overflow, refusing_overflow
 from .._immutable import Immutable, cached_property, read_only
+from .._inputs._arguments import FloatArray, RealArray, probability
+from .._inputs._names import Names, to_frame
+from .._inputs._parameters import batch_shape
+from .._inputs._points import read_points
 from ..distributions._gaussian import Gaussian
 from ..simulation._result import Interval
 from ._result import TestResult

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import FloatArray
-from .._data import Data, Names, to_frame
 from .._immutable import Immutable, cached_property, read_only
+from .._inputs._arguments import FloatArray
+from .._inputs._names import Names, to_frame
 from .._pvalue_text import pvalue_text
+from .._samples import Data
 from ._approximations import Approximation
 from ._calibration import Calibration, Textbook
 from ._checks import counted

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, nulls
-from .._arguments import FloatArray, choice, epsilon_of, first_index
-from .._data import Data, Moments, NanPolicy, read, read_points
 from .._immutable import read_only
-from .._random import Rng
+from .._inputs._arguments import FloatArray, choice, epsilon_of, first_index
+from .._inputs._points import read_points
+from .._inputs._random import Rng
+from .._samples import Data, Moments, NanPolicy, read
 from ._calibration import DRAWS, law_of, plan
 from ._checks import Spread, require_rows, spread_of
 from ._parts import in_parts

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from .. import _core, nulls
-from .._arguments import FloatArray, RealArray, choice
-from .._data import Data, read
 from .._immutable import cached_property
+from .._inputs._arguments import FloatArray, RealArray, choice
+from .._samples import Data, read
 from ..distributions._asymptotics import squared_distances
 from ._approximations import constraints
 from ._calibration import Calibration, Plan, Simulated, gaussian, refuse_exact

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple, overload
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, choice, real_array
-from .._variables import Selection
+from .._inputs._arguments import FloatArray, choice, real_array
+from .._inputs._variables import Selection
 from ._options import OnError, Out, settings, with_block
 
 

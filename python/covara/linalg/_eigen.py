@@ -5,7 +5,7 @@ from typing import NamedTuple
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, integer, real_array, real_number
+from .._inputs._arguments import FloatArray, integer, real_array, real_number
 from ._options import OnError, Out, settings
 
 

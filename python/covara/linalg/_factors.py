@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._arguments import FloatArray, real_array
+from .._inputs._arguments import FloatArray, real_array
 from ._options import OnError, Out, per_matrix, per_matrix_as, settings, with_sides
 
 

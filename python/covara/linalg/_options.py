@@ -5,8 +5,11 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from .._arguments import FloatArray, RealArray, choice, real_array, real_number
-from .._variables import Selection, positions
+from .._inputs._arguments import FloatArray, RealArray, choice, real_array, real_number
+from .._inputs._frames import as_frame
+from .._inputs._names import order_by_name
+from .._inputs._points import index_names, read_matrix, read_points
+from .._inputs._variables import Selection, positions
 
 OnError: TypeAlias = Literal["raise", "nan"]
 Out: TypeAlias = FloatArray | None
@@ -34,11 +37,6 @@ def with_sides(
     first, second = arguments
     if type(matrix) is np.ndarray or not hasattr(matrix, "columns"):
         return real_array(matrix, first), real_array(sides, second)
-    # The readers of data need this package themselves.
-    from .._data import order_by_name, read_matrix, read_points
-    from .._data._frames import as_frame
-    from .._data._points import index_names
-
     matrices, names = read_matrix(matrix, None, first)
     if not by_rows:
         return matrices, read_points(sides, matrices.shape[-1], names, second, finite=False)

@@ -3,7 +3,7 @@
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, real_array
+from .._inputs._arguments import FloatArray, real_array
 from ._options import OnError, Out, settings
 
 

@@ -3,7 +3,7 @@
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray
+from .._inputs._arguments import FloatArray
 from ._options import OnError, Out, per_matrix, settings, with_sides
 
 

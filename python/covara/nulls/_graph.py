@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from .. import _core
+from .._graphs._graph import Graph, checked_graph
 from .._immutable import cached_property
 from ._law import ScalarLaw, count
-
-if TYPE_CHECKING:
-    from ..graphical import Graph
 
 
 class GraphDeviance(ScalarLaw):
@@ -39,9 +35,6 @@ class GraphDeviance(ScalarLaw):
     _degrees: tuple[list[int], list[int]]
 
     def __init__(self, graph: Graph, n: int, against: Graph | None = None) -> None:
-        # The models in `graphical` import this package.
-        from ..graphical._graph import checked_graph
-
         degrees = checked_graph(graph)._earlier_degrees("GraphDeviance").tolist()
         larger, extra = list(range(graph.p)), {}
         if against is not None:

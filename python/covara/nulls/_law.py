@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, RealArray, integer, real_array
 from .._immutable import Immutable, cached_property
-from .._random import Rng, Size, request
+from .._inputs._arguments import FloatArray, RealArray, integer, real_array
+from .._inputs._random import Rng, Size, request
 
 
 class NullLaw(Immutable):

@@ -3,7 +3,7 @@
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import float_array
+from .._inputs._arguments import float_array
 from ._law import ScalarLaw, count
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from .._arguments import FloatArray
-from .._data import Names
-from .._variables import positions
+from .._inputs._arguments import FloatArray
+from .._inputs._names import Names
+from .._inputs._variables import positions
 
 #: The first is for the data and the second for what it is compared with.
 MAIN, ACCENT, FAINT = "C0", "C3", "0.45"

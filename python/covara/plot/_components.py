@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from .._arguments import FloatArray, integer
-from .._data import NanPolicy, read, read_groups
-from .._data._frames import as_frame
-from .._data._rows import Rows
+from .._inputs._arguments import FloatArray, integer
+from .._inputs._frames import as_frame
+from .._samples import NanPolicy, read, read_groups
+from .._samples._rows import Rows
 from ..spectral import PCA, Choice, Components
 from ._axes import (
     ACCENT,

@@ -8,11 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from .._arguments import FloatArray, finite_array, probability
-from .._data import Moments, Names, NanPolicy, names_at, read, read_groups
-from .._data._frames import as_frame, is_series
-from .._data._groups import chooses_columns
-from .._variables import positions
+from .._inputs._arguments import FloatArray, finite_array, probability
+from .._inputs._frames import as_frame, is_series
+from .._inputs._names import Names, names_at
+from .._inputs._variables import positions
+from .._samples import Moments, NanPolicy, read, read_groups
+from .._samples._groups import chooses_columns
 from ..distributions._gaussian import Gaussian
 from ..graphical import GraphModel
 from ..inference._regions import ConfidenceRegion, MeanTestResult

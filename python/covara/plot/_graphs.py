@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from .. import linalg
-from .._arguments import FloatArray, choice, finite_array, integer
+from .._inputs._arguments import FloatArray, choice, finite_array, integer
 from ..graphical import CovarianceGraphFit, Graph, GraphModel, LassoFit, LassoPath
 from ..inference._checks import counted
 from ._axes import ACCENT, FAINT, MAIN, axes_or_new, legend, literal, require_kind, spaced

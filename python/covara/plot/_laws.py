@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from .._arguments import FloatArray, probability, real_number
-from .._data import NanPolicy, read
+from .._inputs._arguments import FloatArray, probability, real_number
+from .._inputs._random import Rng
 from .._pvalue_text import pvalue_text
-from .._random import Rng
+from .._samples import NanPolicy, read
 from ..distributions._gaussian import Gaussian
 from ..inference import TestResult
 from ..inference._calibration import Simulated

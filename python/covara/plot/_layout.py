@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .. import linalg
-from .._arguments import FloatArray
+from .._inputs._arguments import FloatArray
 from ..graphical import Graph
 
 

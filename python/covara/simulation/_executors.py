@@ -9,7 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from typing import Any
 
 from .._config import threads
-from .._random import STREAM_VERSION
+from .._inputs._random import STREAM_VERSION
 from ._jobs import Job
 from ._native import Summary, Tally
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arguments import FloatArray
-from .._random import STREAM_VERSION
+from .._inputs._arguments import FloatArray
+from .._inputs._random import STREAM_VERSION
 from ._native import Summary
 
 

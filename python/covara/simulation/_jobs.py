@@ -10,8 +10,8 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._arguments import FloatArray, float_array
-from .._random import spawn_seeds
+from .._inputs._arguments import FloatArray, float_array
+from .._inputs._random import spawn_seeds
 from ..nulls import NullLaw, ScalarLaw
 from ._identity import Identity
 from ._native import Tally

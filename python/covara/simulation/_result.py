@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, at_index, first_index, probability, real_array
 from .._immutable import Immutable, cached_property
+from .._inputs._arguments import FloatArray, at_index, first_index, probability, real_array
 from ._identity import Identity
 from ._native import Staircase, Summary
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import float_array, integer
-from .._random import Rng, resolve_seed
+from .._inputs._arguments import float_array, integer
+from .._inputs._random import Rng, resolve_seed
 from ._jobs import Job, Source, Statistic, check_job, make_job
 from ._native import Summary, Tally
 from ._progress import Progress

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, RealArray, integer, real_array, real_number, some
 from .._immutable import Immutable, cached_property, read_only
+from .._inputs._arguments import FloatArray, RealArray, integer, real_array, real_number, some
 from ..linalg._options import OnError, settings
 from ._perturbation import leading_count
 

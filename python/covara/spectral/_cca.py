@@ -7,24 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, linalg, nulls
-from .._arguments import EPS, FloatArray, at_index, first_index, integer, some
-from .._data import (
-    Data,
-    Moments,
-    Names,
-    NanPolicy,
-    column_label,
-    read,
-    read_side_by_side,
-    to_frame,
-)
-from .._data._frames import as_frame, is_series
-from .._data._parameters import batch_shape
-from .._data._rows import Rows, as_rows
 from .._errors import NotPositiveDefiniteError
 from .._immutable import Immutable, cached_property, read_only
-from .._random import Rng
-from .._variables import Selection, positions
+from .._inputs._arguments import EPS, FloatArray, at_index, first_index, integer, some
+from .._inputs._frames import as_frame, is_series
+from .._inputs._names import Names, column_label, to_frame
+from .._inputs._parameters import batch_shape
+from .._inputs._random import Rng
+from .._inputs._variables import Selection, positions
+from .._samples import Data, Moments, NanPolicy, read, read_side_by_side
+from .._samples._rows import Rows, as_rows
 from ..distributions._gaussian import Gaussian
 from ..inference import TestResult
 from ..inference._calibration import DRAWS, gaussian, plan

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import FloatArray, integer
-from .._data import Data, Named, read_points
-from .._data._parameters import describe, require_in_range
 from .._immutable import cached_property, read_only
+from .._inputs._arguments import FloatArray, integer
+from .._inputs._names import Named
+from .._inputs._parameters import describe, require_in_range
+from .._inputs._points import read_points
+from .._samples import Data
 from ._input import sample_size
 from ._principal import Centring, component_count
 from ._projection import centred_scores, mapped, require_pairing

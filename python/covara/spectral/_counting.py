@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core, linalg
-from .._arguments import (
+from .._inputs._arguments import (
     FloatArray,
     at_index,
     choice,
@@ -16,8 +16,8 @@ from .._arguments import (
     probability,
     real_number,
 )
-from .._data import column_label
-from .._random import Rng, resolve_seed
+from .._inputs._names import column_label
+from .._inputs._random import Rng, resolve_seed
 from ..distributions._wishart import Wishart
 from ..inference import adjust_pvalues
 from ._held_out import held_out_loglik

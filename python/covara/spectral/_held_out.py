@@ -7,8 +7,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arguments import FloatArray
-from .._data import read
+from .._inputs._arguments import FloatArray
+from .._samples import read
 from ._principal import Axes, component_count, principal_axes
 from ._spiked import LOG_TWO_PI, before_each, from_each_on, spiked_logdet
 

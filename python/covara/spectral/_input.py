@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._data import Data, Moments, NanPolicy, read
+from .._samples import Data, Moments, NanPolicy, read
 from ..distributions._gaussian import Gaussian
 
 # A population passes for a sample of so many rows that nothing depends on their number.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arguments import FloatArray
+from .._inputs._arguments import FloatArray
 from ..distributions._asymptotics import kurtosis
 from ._principal import Axes
 

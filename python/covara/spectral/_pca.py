@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import FloatArray, choice, integer, probability, some
-from .._data import Data, Moments, NanPolicy
-from .._data._rows import Rows
 from .._immutable import cached_property, read_only
-from .._random import Rng
+from .._inputs._arguments import FloatArray, choice, integer, probability, some
+from .._inputs._random import Rng
+from .._samples import Data, Moments, NanPolicy
+from .._samples._rows import Rows
 from ..distributions._gaussian import Gaussian
 from ..simulation._result import Interval
 from ._components import Components, wanted_count

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, RealArray, integer, real_array
-from .._data import read_matrix
 from .._immutable import Immutable
+from .._inputs._arguments import FloatArray, RealArray, integer, real_array
+from .._inputs._points import read_matrix
 from ..linalg._options import OnError, settings
 
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core, linalg
-from .._arguments import FloatArray, at_index, first_index, some
-from .._data import Data
-from .._data._moments import require_ordinary
+from .._inputs._arguments import FloatArray, at_index, first_index, some
+from .._samples import Data
+from .._samples._moments import require_ordinary
 
 # With so few variables, the covariance is the quickest route whatever the number of rows.
 _FEW_ALONE, _FEW_IN_STACKS = 24, 32

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arguments import FloatArray, RealArray, real_array
-from .._data import Names, read_points
-from .._data._parameters import batch_shape, require_in_range
+from .._inputs._arguments import FloatArray, RealArray, real_array
+from .._inputs._names import Names
+from .._inputs._parameters import batch_shape, require_in_range
+from .._inputs._points import read_points
 from ._principal import Centring
 
 _REMEDY = (

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, real_array
 from .._immutable import Immutable
-from .._random import Rng, Size, request
+from .._inputs._arguments import FloatArray, real_array
+from .._inputs._random import Rng, Size, request
 from ..distributions._wishart import Wishart
 from ..linalg._options import settings
 from ._asymptotics import semidefinite_spectrum

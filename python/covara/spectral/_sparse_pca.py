@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import FloatArray, at_index, finite_array, first_index
-from .._data import Data, NanPolicy
+from .._inputs._arguments import FloatArray, at_index, finite_array, first_index
+from .._samples import Data, NanPolicy
 from ._components import Components, wanted_count
 from ._input import read_or_population
 from ._principal import component_count, principal_axes

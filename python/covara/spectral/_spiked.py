@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from .._arguments import FloatArray
+from .._inputs._arguments import FloatArray
 
 LOG_TWO_PI = math.log(2 * math.pi)
 

@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
 
-/// An array argument that `covara._arguments.real_array` has passed.
+/// An array argument that `covara._inputs._arguments.real_array` has passed.
 pub type Input<'py> = Bound<'py, PyUntypedArray>;
 
 /// Extracts a list of any length. PyO3's own conversion aborts when memory runs out.

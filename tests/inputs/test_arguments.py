@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from covara import Gaussian, Moments, NotPositiveDefiniteError, linalg, mean_test
-from covara._arguments import finite_array
-from covara._data import read_points
+from covara._inputs._arguments import finite_array
+from covara._inputs._points import read_points
 from support import layouts
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _core
-from .._arguments import integer
+from .._inputs._arguments import integer
 from ._sparse import MAX_ENTRIES, Indices, indices
 
 Node: TypeAlias = int | str

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arguments import FloatArray, RealArray
+from ._arguments import FloatArray, RealArray
 from ._names import Names, checked_names
 from ._points import point_names, read_matrix, read_points
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import RealArray, epsilon_of
+from ._arguments import RealArray, epsilon_of
 from ._names import Names
 
 _EPSILONS = {np.dtype(code): epsilon_of(np.empty(0, code)) for code in "dfe?bhiqBHIQ"}

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arguments import EPS, FloatArray, RealArray
-from ._frames import as_frame, require_same_row_order
+from .._inputs._arguments import EPS, FloatArray, RealArray
+from .._inputs._frames import as_frame, require_same_row_order
+from .._inputs._names import Names, column_label, names_at, order_by_name
+from .._inputs._parameters import default_rtol
 from ._moments import Moments, gap_between, moments_of
-from ._names import Names, column_label, names_at, order_by_name
-from ._parameters import default_rtol
 from ._rows import NanPolicy, Rows, as_rows, omits
 
 

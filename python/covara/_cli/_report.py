@@ -6,9 +6,9 @@ import ast
 import math
 from typing import Any
 
-from . import nulls
-from ._pvalue_text import pvalue_text
-from .simulation import Simulation
+from .. import nulls
+from .._pvalue_text import pvalue_text
+from ..simulation import Simulation
 
 LEVEL = 0.95
 

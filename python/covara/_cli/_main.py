@@ -14,12 +14,12 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any
 
-from . import __version__, _core, get_threads, nulls, threads
-from ._arguments import integer, probability, real_number
+from .. import __version__, _core, get_threads, nulls, threads
+from .._inputs._arguments import integer, probability, real_number
+from ..graphical import Graph
+from ..simulation import Simulation, _files, simulate
+from ..simulation._result import require_interval
 from ._report import LEVEL, law_named, report, table
-from .graphical import Graph
-from .simulation import Simulation, _files, simulate
-from .simulation._result import require_interval
 
 _LAWS = {
     re.sub(r"(?<=.)(?=[A-Z])", "-", name).lower(): law

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import EPS, RealArray, epsilon_of, real_array
+from ._arguments import EPS, RealArray, epsilon_of, real_array
 from ._names import Names
 
 _PLAIN = (np.ndarray, list, tuple, int, float, np.generic, dict, str, range, type(None))

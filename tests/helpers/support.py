@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[1] / "data"
 EPS = np.finfo(float).eps
 
 
 def run_python(code, **environment):
     """Run `code` in a fresh interpreter, which sees these modules, and return what it printed."""
-    paths = filter(None, [str(DATA.parent), os.environ.get("PYTHONPATH")])
+    paths = filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")])
     done = subprocess.run(
         [sys.executable, "-c", textwrap.dedent(code)],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)} | environment,

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arguments import RealArray, finite_array, integer, real_array
-from .._data import order_by_name, read_matrix
-from .._data._frames import as_frame
 from .._immutable import Immutable, cached_property, read_only
+from .._inputs._arguments import RealArray, finite_array, integer, real_array
+from .._inputs._frames import as_frame
+from .._inputs._names import order_by_name
+from .._inputs._points import read_matrix
 from ._nodes import (
     Names,
     Node,

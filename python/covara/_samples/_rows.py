@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arguments import RealArray, at_index, choice, epsilon_of, first_index, real_array
-from ._frames import (
+from .._inputs._arguments import RealArray, at_index, choice, epsilon_of, first_index, real_array
+from .._inputs._frames import (
     as_frame,
     frame_values,
     holds_frames,
@@ -19,9 +19,9 @@ from ._frames import (
     series_values,
     stacked_by_name,
 )
-from ._names import Names, column_label, order_by_name
-from ._points import point_names, read_points
-from ._shortcuts import plain_frame
+from .._inputs._names import Names, column_label, order_by_name
+from .._inputs._points import point_names, read_points
+from .._inputs._shortcuts import plain_frame
 
 NanPolicy: TypeAlias = Literal["raise", "omit"]
 

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arguments import RealArray
-from .._variables import positions
-from ._frames import as_frame, is_series, require_same_row_order
+from .._inputs._arguments import RealArray
+from .._inputs._frames import as_frame, is_series, require_same_row_order
+from .._inputs._shortcuts import pandas_categories, pandas_columns
+from .._inputs._variables import positions
+from ._data import Data, keeping, read
 from ._moments import Moments
 from ._rows import NanPolicy, Rows, as_rows, omits
-from ._samples import Data, keeping, read
-from ._shortcuts import pandas_categories, pandas_columns
 
 
 class _Labels(NamedTuple):

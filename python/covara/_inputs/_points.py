@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arguments import RealArray, at_index, epsilon_of, first_index, real_array
+from ._arguments import RealArray, at_index, epsilon_of, first_index, real_array
 from ._frames import (
     as_frame,
     frame_values,

@@ -9,19 +9,27 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, linalg
-from .._arguments import EPS, FloatArray, RealArray, at_index, epsilon_of, first_index, integer
 from .._errors import refusing_overflow
 from .._immutable import cached_property, read_only
-from .._variables import Selection, positions
-from ._names import Named, Names, column_label, names_at, order_by_name
-from ._parameters import (
+from .._inputs._arguments import (
+    EPS,
+    FloatArray,
+    RealArray,
+    at_index,
+    epsilon_of,
+    first_index,
+    integer,
+)
+from .._inputs._names import Named, Names, column_label, names_at, order_by_name
+from .._inputs._parameters import (
     batch_shape,
     default_rtol,
     describe,
     read_parameters,
     symmetric_copy,
 )
-from ._points import read_points
+from .._inputs._points import read_points
+from .._inputs._variables import Selection, positions
 from ._rows import NanPolicy, Rows, as_rows, omits
 
 _LEAST_VARIANCE = 1e-290

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._arguments import RealArray, real_array
+from .._inputs._arguments import RealArray, real_array
 
 Indices: TypeAlias = NDArray[np.uint32]
 

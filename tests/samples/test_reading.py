@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from covara import Moments
-from covara._data import read, read_groups, read_points, read_side_by_side
+from covara._inputs._points import read_points
+from covara._samples import read, read_groups, read_side_by_side
 from support import run_python
 
 COLUMNS = {"a": [1, 3, None, 8], "b": [2.0, 5.0, 1.0, 4.0], "c": [True, False, True, None]}

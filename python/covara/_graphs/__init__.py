@@ -1,0 +1,1 @@
+"""Undirected graphs on variables. `covara.graphical` offers them to users."""

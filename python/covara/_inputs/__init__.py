@@ -1,0 +1,1 @@
+"""Reading arguments: numbers, arrays, seeds, frames and the names of variables."""

@@ -1,0 +1,15 @@
+"""The one way in for rows of data, and their moments.
+
+=========================  ==========================================================
+`read(x)`                  One sample as `Data`: its rows, moments, names and count
+`read_groups(samples, by)` Several samples of the same variables, given or split by `by`
+`read_side_by_side(x, y)`  Two sets of variables measured on the same rows
+=========================  ==========================================================
+"""
+
+from ._data import Data, read, read_side_by_side
+from ._groups import read_groups
+from ._moments import Moments
+from ._rows import NanPolicy
+
+__all__ = ["Data", "Moments", "NanPolicy", "read", "read_groups", "read_side_by_side"]
