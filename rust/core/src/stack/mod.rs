@@ -4,9 +4,11 @@ pub mod array;
 mod copies;
 mod groups;
 mod items;
+mod tolerance;
 
 pub(crate) use array::all_finite;
 pub use array::{Array, Shape, Stack, broadcast};
 pub use copies::{submatrices, symmetric_copy};
-pub use groups::{Groups, OnError, Options, Outputs, Tolerance};
+pub use groups::{Groups, OnError, Options, Outputs};
 pub(crate) use items::for_each_item;
+pub use tolerance::Tolerance;
