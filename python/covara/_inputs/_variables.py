@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-Selection: TypeAlias = int | str | slice | Iterable[Any]
+Variables: TypeAlias = int | str | slice | Iterable[Any]
 
 
 def positions(
-    selection: Selection, p: int, argument: str, names: Sequence[Hashable] | None = None
+    selection: Variables, p: int, argument: str, names: Sequence[Hashable] | None = None
 ) -> list[int]:
     """The positions, among `p` variables, that `selection` chooses, in its order.
 

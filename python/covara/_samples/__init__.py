@@ -7,9 +7,17 @@
 =========================  ==========================================================
 """
 
-from ._data import Data, read, read_side_by_side
+from ._data import Data, read, read_side_by_side, with_columns
 from ._groups import read_groups
 from ._moments import Moments
 from ._rows import NanPolicy
 
-__all__ = ["Data", "Moments", "NanPolicy", "read", "read_groups", "read_side_by_side"]
+__all__ = [
+    "Data",
+    "Moments",
+    "NanPolicy",
+    "read",
+    "read_groups",
+    "read_side_by_side",
+    "with_columns",
+]

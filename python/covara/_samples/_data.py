@@ -13,8 +13,9 @@ from .._inputs._arguments import EPS, FloatArray, RealArray
 from .._inputs._frames import as_frame, require_same_row_order
 from .._inputs._names import Names, column_label, names_at, order_by_name
 from .._inputs._parameters import default_rtol
+from .._inputs._variables import Variables
 from ._moments import Moments, gap_between, moments_of
-from ._rows import NanPolicy, Rows, as_rows, omits
+from ._rows import NanPolicy, Rows, as_rows, omits, rows_with_columns
 
 
 class Data:
@@ -184,8 +185,18 @@ class Data:
         return Data(source, self.argument, self.omitted, self.key)
 
 
-def read(x: Any, argument: str = "x", nan_policy: NanPolicy = "raise") -> Data:
+def with_columns(x: Any, columns: Variables | None, argument: str) -> Any:
+    """Data, or a law, with only these `columns`."""
+    if columns is not None and hasattr(type(x), "marginal"):
+        return x.marginal(columns)
+    return rows_with_columns(x, columns, argument)
+
+
+def read(
+    x: Any, argument: str = "x", nan_policy: NanPolicy = "raise", columns: Variables | None = None
+) -> Data:
     """An array, a stack, a frame, a series or a `Moments` as one sample."""
+    x = with_columns(x, columns, argument)
     if isinstance(x, (Data, Moments)):
         omits(nan_policy)
         return x if isinstance(x, Data) else Data(x, argument)
@@ -202,14 +213,19 @@ def keeping(rows: Rows, kept: NDArray[np.bool_], key: Hashable = None) -> Data:
     return Data(rows, rows.argument, len(kept) - count, key)
 
 
-def read_side_by_side(x: Any, y: Any, nan_policy: NanPolicy = "raise") -> tuple[Data, Data]:
+def read_side_by_side(
+    x: Any, y: Any, nan_policy: NanPolicy = "raise", columns: Variables | None = None
+) -> tuple[Data, Data]:
     """Two samples of the same individuals. A row that is incomplete in either leaves both."""
-    first, second, omitted = rows_side_by_side(x, y, nan_policy)
+    first, second, omitted = rows_side_by_side(x, y, nan_policy, columns)
     return Data(first, "x", omitted), Data(second, "y", omitted)
 
 
-def rows_side_by_side(x: Any, y: Any, nan_policy: NanPolicy) -> tuple[Rows, Rows, int]:
+def rows_side_by_side(
+    x: Any, y: Any, nan_policy: NanPolicy, columns: Variables | None = None
+) -> tuple[Rows, Rows, int]:
     """The rows of `read_side_by_side`, and how many were omitted."""
+    x, y = with_columns(x, columns, "x"), with_columns(y, columns, "y")
     first = read(x, "x")._rows() if isinstance(x, (Data, Moments)) else as_rows(x, "x")
     second = read(y, "y")._rows() if isinstance(y, (Data, Moments)) else as_rows(y, "y")
     n, m = first.values.shape[-2], second.values.shape[-2]

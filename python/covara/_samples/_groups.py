@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from .._inputs._arguments import RealArray
 from .._inputs._frames import as_frame, is_series, require_same_row_order
 from .._inputs._shortcuts import pandas_categories, pandas_columns
-from .._inputs._variables import positions
+from .._inputs._variables import Variables, positions
 from ._data import Data, keeping, read
 from ._moments import Moments
-from ._rows import NanPolicy, Rows, as_rows, omits
+from ._rows import NanPolicy, Rows, as_rows, omits, rows_with_columns
 
 
 class _Labels(NamedTuple):
@@ -38,6 +38,7 @@ def read_groups(
     samples: Sequence[Any],
     by: Any = None,
     nan_policy: NanPolicy = "raise",
+    columns: Variables | None = None,
     arguments: Sequence[str] | None = None,
 ) -> list[Data]:
     """The `samples`, aligned by name; or the one sample, split by `by`.
@@ -50,10 +51,10 @@ def read_groups(
     if by is not None:
         if len(samples) != 1:
             raise TypeError(f"by splits one sample, but {len(samples)} were given")
-        return _split(samples[0], by, nan_policy)
+        return _split(samples[0], by, nan_policy, columns)
     groups, alike = [], True
     for key, sample in enumerate(samples):
-        group = read(sample, arguments[key] if arguments else f"group {key}", nan_policy)
+        group = read(sample, arguments[key] if arguments else f"group {key}", nan_policy, columns)
         group.key = key
         groups.append(group)
         alike = alike and group.p == groups[0].p and group.names == groups[0].names
@@ -66,10 +67,10 @@ def read_groups(
     return [group.aligned(names, groups[0].p if names is None else len(names)) for group in groups]
 
 
-def _split(x: Any, by: Any, nan_policy: NanPolicy) -> list[Data]:
+def _split(x: Any, by: Any, nan_policy: NanPolicy, used: Variables | None) -> list[Data]:
     if isinstance(x, Moments):
         raise TypeError("by needs rows to split, not a Moments; pass one Moments for each group")
-    rows, columns = _rows_and_labels(x, by)
+    rows, columns = _rows_and_labels(x, by, used)
     n = rows.values.shape[-2]
     omit = omits(nan_policy, rows)
     rows.require_finite(allow_nan=omit)
@@ -106,7 +107,7 @@ def _plain(label: Any) -> Hashable:
     return label.item() if plain else label  # type: ignore[no-any-return]
 
 
-def _rows_and_labels(x: Any, by: Any) -> tuple[Rows, list[_Labels]]:
+def _rows_and_labels(x: Any, by: Any, used: Variables | None) -> tuple[Rows, list[_Labels]]:
     """The variables, and each column of labels."""
     names = pandas_columns(x)
     frame: Any = as_frame(x, "x") if names is None else None
@@ -118,10 +119,12 @@ def _rows_and_labels(x: Any, by: Any) -> tuple[Rows, list[_Labels]]:
         labels = as_frame(by, "by")
         if labels is not None:
             require_same_row_order(as_frame(x, "x"), labels, "x and by")
-        return rows or as_rows(x, "x"), _label_columns(by, labels, n)
+        return as_rows(rows_with_columns(x, used, "x"), "x"), _label_columns(by, labels, n)
 
     chosen = positions(by, p, "by", names)
     rest = [j for j in range(p) if j not in chosen]
+    if used is not None:
+        rest = [j for j in positions(used, p, "columns", names) if j not in chosen]
     if not chosen or not rest:
         raise ValueError("by must choose at least one column, and leave at least one variable")
     if names is not None and frame is None:

@@ -29,8 +29,8 @@ from .._inputs._parameters import (
     symmetric_copy,
 )
 from .._inputs._points import read_points
-from .._inputs._variables import Selection, positions
-from ._rows import NanPolicy, Rows, as_rows, omits
+from .._inputs._variables import Variables, positions
+from ._rows import NanPolicy, Rows, as_rows, omits, rows_with_columns
 
 _LEAST_VARIANCE = 1e-290
 
@@ -144,7 +144,9 @@ class Moments(Named):
         return object.__new__(cls)._fill(n, mean, cov, names, **details)
 
     @classmethod
-    def from_data(cls, x: Any, *, nan_policy: NanPolicy = "raise") -> Moments:
+    def from_data(
+        cls, x: Any, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
+    ) -> Moments:
         """The moments of an ``(..., n, p)`` array or a frame, in one pass and without a copy.
 
         Examples
@@ -154,8 +156,8 @@ class Moments(Named):
         """
         if isinstance(x, Moments):
             omits(nan_policy)
-            return x
-        rows = as_rows(x, "x")
+            return x if columns is None else x.marginal(columns)
+        rows = as_rows(rows_with_columns(x, columns, "x"), "x")
         if not omits(nan_policy, rows):
             return moments_of(rows)
         complete, whole = rows.complete(), None
@@ -258,7 +260,7 @@ class Moments(Named):
         batch_shape(moments=self.batch_shape, other=point.shape[:-1])
         return _core.data.scatter_about(self._sums(True), point)
 
-    def marginal(self, keep: Selection) -> Moments:
+    def marginal(self, keep: Variables) -> Moments:
         """The moments of the chosen variables, in the order given."""
         chosen = positions(keep, self.p, "keep", self.names)
         if not chosen:

@@ -22,6 +22,7 @@ from .._inputs._frames import (
 from .._inputs._names import Names, column_label, order_by_name
 from .._inputs._points import point_names, read_points
 from .._inputs._shortcuts import plain_frame
+from .._inputs._variables import Variables, positions
 
 NanPolicy: TypeAlias = Literal["raise", "omit"]
 
@@ -80,6 +81,17 @@ class Rows(NamedTuple):
         """Refuses to go on when `count`, the number of complete rows, is zero."""
         if count == 0:
             raise ValueError(f"{self.argument} has a missing value in every row")
+
+
+def rows_with_columns(x: Any, columns: Variables | None, argument: str) -> Any:
+    """An array or a frame with only these `columns`."""
+    if columns is None:
+        return x
+    frame = as_frame(x, argument)
+    if frame is not None and not is_series(frame):
+        return frame[:, positions(columns, frame.shape[1], "columns", frame.columns)].to_native()
+    rows = as_rows(x, argument)
+    return rows.values[..., positions(columns, rows.values.shape[-1], "columns", rows.names)]
 
 
 def as_rows(x: Any, argument: str) -> Rows:

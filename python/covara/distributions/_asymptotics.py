@@ -21,13 +21,16 @@ from .._inputs._arguments import (
 )
 from .._inputs._parameters import batch_shape
 from .._inputs._points import point_names
+from .._inputs._variables import Variables
 from .._samples import Data, NanPolicy, read
 from ._derivative import derivatives
 from ._gaussian import Gaussian
 from ._geometry import Geometry
 
 
-def kurtosis(x: Any, *, nan_policy: NanPolicy = "raise") -> FloatArray:
+def kurtosis(
+    x: Any, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
+) -> FloatArray:
     """An estimate of κ, the kurtosis parameter of an elliptical law, from data ``(..., n, p)``.
 
     It is b (n + 1) / ((n - 1) p (p + 2)) - 1, where Mardia's b is the mean of the squared
@@ -39,7 +42,7 @@ def kurtosis(x: Any, *, nan_policy: NanPolicy = "raise") -> FloatArray:
     >>> print(kurtosis([-1, -1, 1, 1]).round(3))
     -0.444
     """
-    return _core.inference.kurtosis([squared_distances(read(x, "x", nan_policy))])[0][()]
+    return _core.inference.kurtosis([squared_distances(read(x, "x", nan_policy, columns))])[0][()]
 
 
 def squared_distances(data: Data) -> tuple[FloatArray, FloatArray]:

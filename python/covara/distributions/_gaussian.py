@@ -15,7 +15,7 @@ from .._inputs._arguments import FloatArray, RealArray, finite_array, integer, p
 from .._inputs._names import names_at
 from .._inputs._parameters import batch_shape, outer, require_in_range
 from .._inputs._points import read_points
-from .._inputs._variables import Selection
+from .._inputs._variables import Variables
 from .._samples import Moments, NanPolicy, read
 from ._axes import principal_axes
 from ._gaussian_results import (
@@ -76,7 +76,12 @@ class Gaussian(VectorLaw):
 
     @classmethod
     def fit(
-        cls, x: Any, mean: ArrayLike | None = None, *, nan_policy: NanPolicy = "raise"
+        cls,
+        x: Any,
+        mean: ArrayLike | None = None,
+        *,
+        columns: Variables | None = None,
+        nan_policy: NanPolicy = "raise",
     ) -> Gaussian:
         """The maximum likelihood law for data or `Moments`. Its covariance has divisor n.
 
@@ -87,7 +92,7 @@ class Gaussian(VectorLaw):
         >>> Gaussian.fit([[1, 2], [3, 6], [2, 4]])
         Gaussian(p=2, rank=1): the covariance is singular, so this is the maximum likelihood...
         """
-        moments = Moments.from_data(x, nan_policy=nan_policy)
+        moments = Moments.from_data(x, columns=columns, nan_policy=nan_policy)
         if mean is None:
             center, cov = moments.mean, moments.cov_mle
         else:
@@ -148,11 +153,13 @@ class Gaussian(VectorLaw):
     def _conditional(self, given: list[int], values: RealArray) -> Gaussian:
         return self._like(self._geometry.condition(given, values))
 
-    def loglik(self, x: Any, *, nan_policy: NanPolicy = "raise") -> FloatArray:
+    def loglik(
+        self, x: Any, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
+    ) -> FloatArray:
         """The log-likelihood of data of shape ``(..., n, p)``, or of their `Moments`."""
         if not isinstance(x, Moments):
-            return super().loglik(x, nan_policy=nan_policy)
-        moments = read(x, "x", nan_policy).aligned(self.names, self.p).moments
+            return super().loglik(x, columns=columns, nan_policy=nan_policy)
+        moments = read(x, "x", nan_policy, columns).aligned(self.names, self.p).moments
         batch_shape(law=self.batch_shape, x=moments.batch_shape)
         root = _core.linalg.factor_and_rank(moments.cov_mle, "cov", True, (False, moments.rtol))[0]
         return moments.n * (self._logpdf(moments.mean) - self._geometry.spread_of(root) / 2)
@@ -223,7 +230,7 @@ class Gaussian(VectorLaw):
         joint = self._geometry.marginal(target + given)
         return joint, list(range(len(target), joint.p))
 
-    def regression(self, target: Selection, given: Selection | None = None) -> GaussianRegression:
+    def regression(self, target: Variables, given: Variables | None = None) -> GaussianRegression:
         """The regression of the `target` variables on those `given`, by default all the others.
 
         Examples
@@ -249,7 +256,7 @@ class Gaussian(VectorLaw):
         )
         return result
 
-    def independent(self, a: Selection, b: Selection, given: Selection = ()) -> Any:
+    def independent(self, a: Variables, b: Variables, given: Variables = ()) -> Any:
         """Whether the variables `a` and `b` are independent given others, up to rounding.
 
         Examples

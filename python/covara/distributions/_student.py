@@ -15,6 +15,7 @@ from .._inputs._arguments import FloatArray, RealArray, at_index, first_index, f
 from .._inputs._names import column_label
 from .._inputs._parameters import batch_shape, symmetric_copy
 from .._inputs._random import Request
+from .._inputs._variables import Variables
 from .._samples import NanPolicy, read
 from ._geometry import Geometry
 from ._vector import ScaledLaw
@@ -62,7 +63,14 @@ class StudentT(ScaledLaw):
         self._place(Geometry.read(loc, scale, ("loc", "scale"), names, rtol), _df=dfs)
 
     @classmethod
-    def fit(cls, x: Any, df: float | None = None, *, nan_policy: NanPolicy = "raise") -> StudentT:
+    def fit(
+        cls,
+        x: Any,
+        df: float | None = None,
+        *,
+        columns: Variables | None = None,
+        nan_policy: NanPolicy = "raise",
+    ) -> StudentT:
         """The maximum likelihood law for data of shape ``(..., n, p)``.
 
         Unless `df` is given it is estimated too, and is infinite if no t law fits better than
@@ -82,7 +90,7 @@ class StudentT(ScaledLaw):
         fixed = None if df is None else _checked_df(df)
         if fixed is not None and fixed.ndim:
             raise TypeError(f"df must be one number, not an array of shape {fixed.shape}")
-        data = read(x, "x", nan_policy)
+        data = read(x, "x", nan_policy, columns)
         moments, rows = data.moments, data.rows
         if data.n < data.p + 2:
             raise ValueError(

@@ -17,7 +17,7 @@ from .._inputs._names import Named, names_at, order_by_name
 from .._inputs._parameters import batch_shape, describe
 from .._inputs._points import mapping_values, point_names, read_points
 from .._inputs._random import Request, Rng, Size, request
-from .._inputs._variables import Selection, positions
+from .._inputs._variables import Variables, positions
 from .._samples import NanPolicy, read
 from ._geometry import Geometry, read_map
 from ._support import require_inside
@@ -171,9 +171,11 @@ class VectorLaw(Named):
         """The density at points of shape ``(..., p)``."""
         return np.exp(self.logpdf(x))
 
-    def loglik(self, x: Any, *, nan_policy: NanPolicy = "raise") -> FloatArray:
+    def loglik(
+        self, x: Any, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
+    ) -> FloatArray:
         """The log-likelihood of data of shape ``(..., n, p)``: the sum over its rows."""
-        rows = read(x, "x", nan_policy).aligned(self.names, self.p).rows
+        rows = read(x, "x", nan_policy, columns).aligned(self.names, self.p).rows
         if not self.batch_shape:
             return np.add.reduce(self._logpdf(rows), -1)  # type: ignore[no-any-return]
         axes = len(batch_shape(law=self.batch_shape, x=rows.shape[:-2]))
@@ -201,13 +203,13 @@ class VectorLaw(Named):
         inside = self._geometry.contains(points)
         return inside if getattr(inside, "shape", None) == batch else np.full(batch, inside)[()]
 
-    def _positions(self, selection: Selection, argument: str, *, empty: bool = False) -> list[int]:
+    def _positions(self, selection: Variables, argument: str, *, empty: bool = False) -> list[int]:
         chosen = positions(selection, self.p, argument, self.names)
         if not (chosen or empty):
             raise ValueError(f"{argument} must choose at least one variable")
         return chosen
 
-    def marginal(self, keep: Selection) -> Self:
+    def marginal(self, keep: Variables) -> Self:
         """The law of the chosen variables, by position or name, in the order given."""
         return self._like(self._geometry.marginal(self._positions(keep, "keep")))
 

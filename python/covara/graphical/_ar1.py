@@ -23,6 +23,7 @@ from .._inputs._arguments import (
 )
 from .._inputs._names import Names
 from .._inputs._parameters import batch_shape
+from .._inputs._variables import Variables
 from .._samples import Data, NanPolicy, read
 from ._model import GraphModel
 
@@ -138,7 +139,14 @@ class AR1(GraphModel):
         return _core.graph.ar1_covariance(np.asarray(self.rho), np.asarray(self.variance), self.p)
 
     @classmethod
-    def fit(cls, x: Any, mean: float | None = 0.0, *, nan_policy: NanPolicy = "raise") -> AR1:
+    def fit(
+        cls,
+        x: Any,
+        mean: float | None = 0.0,
+        *,
+        columns: Variables | None = None,
+        nan_policy: NanPolicy = "raise",
+    ) -> AR1:
         """The model of greatest exact likelihood.
 
         Parameters
@@ -147,6 +155,8 @@ class AR1(GraphModel):
             Each row is an independent series. A 1-D array, or one column, is one series.
         mean : float or None
             The known mean of the series. With None it is estimated too.
+        columns : names or positions, optional
+            The variables to use. By default, all.
         nan_policy : {"raise", "omit"}
             "omit" drops whole series.
 
@@ -156,7 +166,7 @@ class AR1(GraphModel):
         >>> print(fitted.rho.round(1), fitted.variance.round(1))
         0.8 2.0
         """
-        data = read(x, "x", nan_policy)
+        data = read(x, "x", nan_policy, columns)
         known = None if mean is None else real_number(mean, "mean")
         n, names, cov = data.n, data.names, None
         if not data.has_rows:

@@ -16,6 +16,7 @@ from .._immutable import cached_property, read_only
 from .._inputs._arguments import EPS, FloatArray, at_index
 from .._inputs._names import column_label
 from .._inputs._random import Rng
+from .._inputs._variables import Variables
 from .._samples import Data, Moments, NanPolicy, read
 from .._samples._moments import require_ordinary
 from ._complete import CliqueError, completed
@@ -114,9 +115,11 @@ class GraphFit(GraphModel):
     _sample: Sample
 
     @classmethod
-    def _to(cls, x: Any, graph: Graph, nan_policy: NanPolicy = "raise") -> Self:
+    def _to(
+        cls, x: Any, graph: Graph, nan_policy: NanPolicy = "raise", columns: Variables | None = None
+    ) -> Self:
         """The fit, with its variables in the graph's order."""
-        data = read(x, "x", nan_policy)
+        data = read(x, "x", nan_policy, columns)
         data = data.aligned(checked_graph(graph)._names_among(data.names), graph.p)
         model, sample = cls.__new__(cls), Sample(data, graph)
         model._set(**cls._estimate(sample, graph._named(data.names)), _sample=sample)
@@ -220,7 +223,9 @@ def one_sample(data: Data, purpose: str) -> Data:
     return data
 
 
-def fit(x: Any, graph: Graph, *, nan_policy: NanPolicy = "raise") -> GraphFit:
+def fit(
+    x: Any, graph: Graph, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
+) -> GraphFit:
     """The Gaussian of greatest likelihood among those whose precision is zero off `graph`.
 
     It has the sample's mean, and its covariance (with divisor n) on the diagonal and the edges.
@@ -231,6 +236,8 @@ def fit(x: Any, graph: Graph, *, nan_policy: NanPolicy = "raise") -> GraphFit:
     x : data
         An ``(..., n, p)`` array, a frame or a `Moments`. A frame is matched to the graph by name.
     graph : Graph
+    columns : names or positions, optional
+        The variables to use. By default, all.
     nan_policy : {"raise", "omit"}
 
     Returns
@@ -250,11 +257,11 @@ def fit(x: Any, graph: Graph, *, nan_policy: NanPolicy = "raise") -> GraphFit:
     >>> print(model.cov[0].round(6), model.deviance.round(4), model.df)
     [1.   0.6  0.36] 0.4414 1
     """
-    return GraphFit._to(x, graph, nan_policy)
+    return GraphFit._to(x, graph, nan_policy, columns)
 
 
 def fit_covariance_graph(
-    x: Any, graph: Graph, *, nan_policy: NanPolicy = "raise"
+    x: Any, graph: Graph, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
 ) -> CovarianceGraphFit:
     """The Gaussian of greatest likelihood among those whose covariance is zero off `graph`.
 
@@ -263,7 +270,7 @@ def fit_covariance_graph(
 
     Parameters
     ----------
-    x, graph, nan_policy
+    x, graph, columns, nan_policy
         As for `fit`.
 
     Examples
@@ -273,4 +280,4 @@ def fit_covariance_graph(
     >>> print(fit_covariance_graph(sample, Graph.banded(3, 1)).cov[0].round(4))
     [1.     0.4615 0.    ]
     """
-    return CovarianceGraphFit._to(x, graph, nan_policy)
+    return CovarianceGraphFit._to(x, graph, nan_policy, columns)

@@ -22,6 +22,7 @@ from .._inputs._arguments import (
     real_number,
 )
 from .._inputs._points import read_matrix
+from .._inputs._variables import Variables
 from .._samples import Data, Moments, NanPolicy, read
 from ._fit import GraphFit, fit, one_sample
 from ._model import GraphModel
@@ -98,6 +99,7 @@ def lasso(
     *,
     scale: str = "correlation",
     tol: float = TOLERANCE,
+    columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> LassoFit:
     """A sparse precision Θ that minimises -log det Θ + tr(S Θ) + Σ τ_ij |Θ_ij| over i ≠ j.
@@ -114,6 +116,8 @@ def lasso(
         convex, and the result is a stationary point.
     tol : float
         Each Θ_ij is proved to be within `tol` √(Θ_ii Θ_jj) of the optimum.
+    columns : names or positions, optional
+        The variables to use. By default, all.
     nan_policy : {"raise", "omit"}
 
     Returns
@@ -130,7 +134,7 @@ def lasso(
     >>> print(model.partial_correlation[0].round(4))
     [1.     0.3714 0.    ]
     """
-    problem = Problem.of(read(x, "x", nan_policy), scale, tol)
+    problem = Problem.of(read(x, "x", nan_policy, columns), scale, tol)
     if real_array(penalty, "penalty").ndim == 0:
         return problem.fits([checked_penalty(penalty)])[0]
     return problem.fits([1.0], _checked_matrix(penalty, problem.moments))[0]

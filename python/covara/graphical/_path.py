@@ -14,6 +14,7 @@ from .._immutable import Immutable
 from .._inputs._arguments import FloatArray, RealArray, choice, finite_array, integer
 from .._inputs._names import Names
 from .._inputs._random import Rng, resolve_seed
+from .._inputs._variables import Variables
 from .._samples import Moments, NanPolicy, read
 from ._lasso import TOLERANCE, LassoFit, Problem, checked_penalty
 
@@ -137,6 +138,7 @@ def lasso_path(
     *,
     scale: str = "correlation",
     tol: float = TOLERANCE,
+    columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> LassoPath:
     """The `lasso` at many penalties, each started from the solution at the next larger.
@@ -148,7 +150,7 @@ def lasso_path(
         By default 30, descending evenly in the logarithm from the least that gives no edges to a
         hundredth of that, or to a tenth if there are no more rows than variables. On the partial
         scale they end early if there is no solution further down.
-    scale, tol, nan_policy
+    scale, tol, columns, nan_policy
         As for `lasso`.
 
     Examples
@@ -158,7 +160,7 @@ def lasso_path(
     >>> lasso_path(sample).best("ebic").graph.edges
     ((0, 1),)
     """
-    data = read(x, "x", nan_policy)
+    data = read(x, "x", nan_policy, columns)
     problem = Problem.of(data, scale, tol)
     if penalties is None:
         weights = problem.weights()

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._graphs._graph import Graph
 from .._inputs._arguments import FloatArray, choice, probability
+from .._inputs._variables import Variables
 from .._samples import NanPolicy, read
 from ..inference import partial_correlation_test
 from ._fit import GraphFit, one_sample
@@ -26,7 +27,12 @@ class Selection(GraphFit):
 
 
 def select(
-    x: Any, alpha: float = 0.05, correction: str | None = "holm", *, nan_policy: NanPolicy = "raise"
+    x: Any,
+    alpha: float = 0.05,
+    correction: str | None = "holm",
+    *,
+    columns: Variables | None = None,
+    nan_policy: NanPolicy = "raise",
 ) -> Selection:
     """Join the pairs whose partial correlation differs from zero, and fit that graph.
 
@@ -39,6 +45,8 @@ def select(
         the expected share of false edges.
     correction : {"holm", "bonferroni", "bh", "by", None}
         See `covara.adjust_pvalues`. With None, `alpha` applies to each pair by itself.
+    columns : names or positions, optional
+        The variables to use. By default, all.
     nan_policy : {"raise", "omit"}
 
     Examples
@@ -48,7 +56,10 @@ def select(
     >>> select(sample).graph.edges
     (('a', 'b'), ('b', 'c'))
     """
-    alpha, data = probability(alpha, "alpha"), one_sample(read(x, "x", nan_policy), "select")
+    alpha, data = (
+        probability(alpha, "alpha"),
+        one_sample(read(x, "x", nan_policy, columns), "select"),
+    )
     method = "none" if correction is None else correction
     choice(method, "correction", ("holm", "bonferroni", "bh", "by", "none"))
     pvalues = np.full((1, 1), np.nan)

@@ -10,6 +10,8 @@ draws : int
     How many draws a simulation makes.
 rng : int, SeedSequence or Generator, optional
     Its seed, which is taken at the call.
+columns : names or positions, optional
+    The variables to use. By default, all.
 nan_policy : {"raise", "omit"}
     Whether rows with a missing value are refused, or dropped and counted.
 """

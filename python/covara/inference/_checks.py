@@ -13,6 +13,7 @@ from .._errors import NotPositiveDefiniteError
 from .._inputs._arguments import EPS, FloatArray, at_index
 from .._inputs._names import Names, column_label
 from .._inputs._parameters import batch_shape, default_rtol
+from .._inputs._variables import Variables
 from .._samples import Data, NanPolicy, read_groups
 
 
@@ -31,9 +32,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def several_groups(samples: Sequence[Any], by: Any, nan_policy: NanPolicy) -> list[Data]:
+def several_groups(
+    samples: Sequence[Any], by: Any, nan_policy: NanPolicy, columns: Variables | None
+) -> list[Data]:
     """Two or more samples of the same variables."""
-    groups = read_groups(samples, by, nan_policy) if samples else []
+    groups = read_groups(samples, by, nan_policy, columns) if samples else []
     if len(groups) < 2:
         found = f"by gives only {groups[0].argument}" if by is not None and groups else None
         raise ValueError(

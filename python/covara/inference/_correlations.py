@@ -15,7 +15,7 @@ from .._immutable import cached_property, read_only
 from .._inputs._arguments import EPS, FloatArray, at_index, choice, first_index, probability
 from .._inputs._names import names_at, to_frame
 from .._inputs._random import Rng, resolve_seed
-from .._inputs._variables import Selection, positions
+from .._inputs._variables import Variables, positions
 from .._pvalue_text import pvalue_text
 from .._samples import Data, NanPolicy, read
 from ..simulation._result import Interval
@@ -166,6 +166,7 @@ def correlation_test(
     method: str = "auto",
     draws: int = DRAWS,
     rng: Rng = None,
+    columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> CorrelationResult:
     """Test that each pair of variables is uncorrelated, by t = r √((n - 2) / (1 - r²)).
@@ -176,7 +177,7 @@ def correlation_test(
         At least three rows. There may be more variables than rows.
     alternative : {"two-sided", "less", "greater"}
         The sign of the correlation under the alternative.
-    method, draws, rng, nan_policy
+    method, draws, rng, columns, nan_policy
         See `covara.inference`.
 
     Examples
@@ -192,18 +193,20 @@ def correlation_test(
         method=method,
         draws=draws,
         rng=rng,
+        columns=columns,
         nan_policy=nan_policy,
     )
 
 
 def partial_correlation_test(
     x: Any,
-    given: Selection | None = None,
+    given: Variables | None = None,
     *,
     alternative: str = "two-sided",
     method: str = "auto",
     draws: int = DRAWS,
     rng: Rng = None,
+    columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> CorrelationResult:
     """Test that each pair of variables is uncorrelated given others.
@@ -216,7 +219,7 @@ def partial_correlation_test(
         default each pair is adjusted for all the rest, which needs more rows than variables.
     alternative : {"two-sided", "less", "greater"}
         The sign of the correlation under the alternative.
-    method, draws, rng, nan_policy
+    method, draws, rng, columns, nan_policy
         See `covara.inference`.
 
     Examples
@@ -227,7 +230,7 @@ def partial_correlation_test(
     >>> print(result.names, result.correlation[0, 1].round(4), result.pvalue[0, 1].round(4))
     ('a', 'b') 0.5 0.0057
     """
-    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy)
+    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy, columns)
     choice(alternative, "alternative", ("two-sided", "less", "greater"))
     fixed = [] if given is None or given is _NONE else positions(given, data.p, "given", data.names)
     kept = sorted(set(range(data.p)).difference(fixed)) if fixed else list(range(data.p))

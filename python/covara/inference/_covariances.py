@@ -17,8 +17,8 @@ from .._inputs._arguments import FloatArray, RealArray
 from .._inputs._names import Names
 from .._inputs._parameters import batch_shape
 from .._inputs._random import Rng
-from .._inputs._variables import Selection
-from .._samples import Data, NanPolicy, read
+from .._inputs._variables import Variables
+from .._samples import Data, NanPolicy, read, with_columns
 from ._blocks import read_blocks
 from ._calibration import DRAWS, law_of, plan
 from ._checks import several_groups, spread_of
@@ -35,6 +35,7 @@ def covariance_test(
     method: str = "auto",
     draws: int = DRAWS,
     rng: Rng = None,
+    columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> CovarianceResult:
     """Test that the covariance is `cov`, by (n - 1) (tr A - log det A - p), with A = cov⁻¹ S.
@@ -48,7 +49,7 @@ def covariance_test(
     assume : {"gaussian", "elliptical"}
         Heavy tails make the Gaussian test reject too often, at any n. "elliptical" allows for the
         sample's kurtosis, in a large-sample approximation.
-    method, draws, rng, nan_policy
+    method, draws, rng, columns, nan_policy
         See `covara.inference`.
 
     Examples
@@ -57,7 +58,7 @@ def covariance_test(
     >>> print(covariance_test(Moments(20, cov=[[2, 1], [1, 1]]), np.eye(2)).pvalue.round(5))
     0.00039
     """
-    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy)
+    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy, columns)
     stated = known_covariance(cov, data)
     if stated.ndim > 2:
         batch_shape(x=data.batch_shape, cov=stated.shape[:-2])
@@ -89,6 +90,7 @@ def equal_covariance_test(
     method: str = "auto",
     draws: int = DRAWS,
     rng: Rng = None,
+    columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> CovarianceResult:
     """Test that groups have the same covariance, by Box's M, uncorrected.
@@ -101,7 +103,7 @@ def equal_covariance_test(
         Several columns give a group for each combination that occurs.
     assume : {"gaussian", "elliptical"}
         As in `covariance_test`. The groups are taken to have the same kurtosis.
-    method, draws, rng, nan_policy
+    method, draws, rng, columns, nan_policy
         See `covara.inference`.
 
     Examples
@@ -111,7 +113,7 @@ def equal_covariance_test(
     >>> print(equal_covariance_test(first, second).pvalue.round(4))
     0.0813
     """
-    wanted, samples = plan(method, draws, rng), several_groups(groups, by, nan_policy)
+    wanted, samples = plan(method, draws, rng), several_groups(groups, by, nan_policy, columns)
     statistic = in_parts(_box_m, len(samples) * samples[0].p ** 2, *samples)
     law = law_of(nulls.BoxM, samples[0].p, tuple([sample.n - 1 for sample in samples]))
     words = "Box's M test", f"the {len(samples)} groups have the same covariance matrix", "M", None
@@ -141,12 +143,13 @@ def _box_m(*samples: Data) -> FloatArray:
 
 def independence_test(
     x: Any,
-    blocks: Iterable[Selection] | None = None,
+    blocks: Iterable[Variables] | None = None,
     *,
     assume: str = "gaussian",
     method: str = "auto",
     draws: int = DRAWS,
     rng: Rng = None,
+    columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> CovarianceResult:
     """Test that blocks of variables are independent, by -log(det S / ∏ det S_kk).
@@ -160,7 +163,7 @@ def independence_test(
         variable is a block, which is Bartlett's test that the correlation matrix is the identity.
     assume : {"gaussian", "elliptical"}
         As in `covariance_test`. For elliptical data the hypothesis is of zero correlations.
-    method, draws, rng, nan_policy
+    method, draws, rng, columns, nan_policy
         See `covara.inference`.
 
     Examples
@@ -173,13 +176,13 @@ def independence_test(
     wanted = plan(method, draws, rng)
     relation = "uncorrelated" if assume == "elliptical" else "independent"
     if blocks is None:
-        data = read(x, "x", nan_policy)
+        data = read(x, "x", nan_policy, columns)
         if data.p < 2:
             raise ValueError("x must have at least two variables to test their independence")
         sizes, hypothesis = (1,) * data.p, f"the variables are all {relation}"
         statistic = in_parts(_bartlett, data.p**2, data)
     else:
-        data, labels, sizes, listed = read_blocks(x, blocks, nan_policy)
+        data, labels, sizes, listed = read_blocks(with_columns(x, columns, "x"), blocks, nan_policy)
         hypothesis = f"the blocks {listed} are {relation}"
         statistic = in_parts(partial(_between_blocks, sizes, labels), data.p**2, data)
     words = "Likelihood ratio test of independence", hypothesis, "-log lambda", "Wilks' lambda"

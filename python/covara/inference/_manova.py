@@ -14,6 +14,7 @@ from .. import _core, linalg, nulls
 from .._immutable import cached_property, read_only
 from .._inputs._arguments import FloatArray, choice, probability
 from .._inputs._random import Rng
+from .._inputs._variables import Variables
 from .._samples import Data, NanPolicy
 from ._calibration import DRAWS, Plan, gaussian, law_of, plan
 from ._checks import Spread, pooled, several_groups
@@ -84,6 +85,7 @@ def manova(
     method: str = "auto",
     draws: int = DRAWS,
     rng: Rng = None,
+    columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> ManovaResult:
     """Test that groups with the same covariance have the same mean.
@@ -97,7 +99,7 @@ def manova(
     statistic : {"wilks", "pillai", "hotelling-lawley", "roy"}
         For Wilks', ``.statistic`` is -log lambda and ``.ratio`` is lambda. Pillai's and the
         Hotelling-Lawley trace are simulated, unless there are two groups or one variable.
-    method, draws, rng, nan_policy
+    method, draws, rng, columns, nan_policy
         See `covara.inference`.
 
     Examples
@@ -109,7 +111,7 @@ def manova(
     """
     wanted = plan(method, draws, rng)
     law, symbol = _STATISTICS[choice(statistic, "statistic", _STATISTICS)]
-    samples = several_groups(groups, by, nan_policy)
+    samples = several_groups(groups, by, nan_policy, columns)
     within, df, gaps = pooled(samples)
     hypothesis = _Hypothesis(within, gaps, *_weights(samples, df), gaps.shape[:-2])
     roots = in_parts(_Hypothesis.roots, 4 * len(samples) * samples[0].p, hypothesis)

@@ -16,6 +16,7 @@ from .._inputs._names import Named, Names
 from .._inputs._parameters import batch_shape
 from .._inputs._points import read_points
 from .._inputs._random import Rng, Size, request
+from .._inputs._variables import Variables
 from .._samples import Data, NanPolicy, read
 from ..simulation._result import Interval
 from ._calibration import DRAWS, Calibration, Simulated, law_of, plan, refuse_exact
@@ -153,6 +154,7 @@ def max_mean_test(
     method: str = "auto",
     draws: int | None = None,
     rng: Rng = None,
+    columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> MaxMeanResult:
     """Test that the mean is `mean`, by the largest |t| over the variables.
@@ -169,7 +171,7 @@ def max_mean_test(
     draws : int, optional
         By default a million. Each costs n p, so once that passes 10,000 there are fewer, down to
         10,000 draws.
-    method, rng, nan_policy
+    method, rng, columns, nan_policy
         See `covara.inference`. The "approximation" is Bonferroni's bound on Student's t.
 
     Examples
@@ -180,7 +182,7 @@ def max_mean_test(
     >>> print(result.t.argmax(), result.pvalue < 0.01)
     7 True
     """
-    data = read(x, "x", nan_policy)
+    data = read(x, "x", nan_policy, columns)
     affordable = min(max(_WORK // (data.n * data.p), 10**4), DRAWS)
     wanted = plan(method, affordable if draws is None else draws, rng)
     refuse_exact(wanted, "the largest |t|")

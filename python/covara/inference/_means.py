@@ -15,6 +15,7 @@ from .._inputs._names import Names
 from .._inputs._parameters import batch_shape, symmetric_copy
 from .._inputs._points import read_matrix, read_points
 from .._inputs._random import Rng
+from .._inputs._variables import Variables
 from .._samples import Data, NanPolicy, read, read_groups
 from .._samples._data import rows_side_by_side
 from .._samples._rows import Rows
@@ -35,6 +36,7 @@ def mean_test(
     method: str = "auto",
     draws: int = DRAWS,
     rng: Rng = None,
+    columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> MeanTestResult:
     """Test that the mean is `mean`, by Hotelling's T² = n dᵀ S⁻¹ d.
@@ -47,7 +49,7 @@ def mean_test(
         A pandas series or a mapping is matched by name.
     cov : array_like, shape (..., p, p), optional
         The covariance of one row, if it is known. The statistic is then χ².
-    method, draws, rng, nan_policy
+    method, draws, rng, columns, nan_policy
         See `covara.inference`.
 
     Examples
@@ -56,7 +58,7 @@ def mean_test(
     >>> print(result.statistic.round(3), result.pvalue.round(3))
     2.047 0.538
     """
-    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy)
+    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy, columns)
     point, hypothesis = hypothesized_mean(mean, data)
     return _one_sample("one-sample", hypothesis, data, point, cov, wanted)
 
@@ -82,6 +84,7 @@ def two_sample_mean_test(
     method: str = "auto",
     draws: int = DRAWS,
     rng: Rng = None,
+    columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> MeanTestResult:
     """Test that two samples have the same mean. Estimates are of the first less the second.
@@ -102,7 +105,7 @@ def two_sample_mean_test(
     paired : bool
         Whether row i of `x` and of `y` belong together. Frames are matched by name, or by position
         if they share no name.
-    method, draws, rng, nan_policy
+    method, draws, rng, columns, nan_policy
         See `covara.inference`.
 
     Examples
@@ -117,11 +120,11 @@ def two_sample_mean_test(
     if paired:
         if by is not None:
             raise TypeError("by does not say which rows are paired; pass x and y, row for row")
-        data = _differences(x, y, nan_policy, varying=cov is None)
+        data = _differences(x, y, nan_policy, columns, varying=cov is None)
         hypothesis = "the mean of the paired differences is 0"
         return _one_sample("paired", hypothesis, data, None, cov, wanted)
 
-    groups = read_groups([x] if y is None else [x, y], by, nan_policy, ("x", "y"))
+    groups = read_groups([x] if y is None else [x, y], by, nan_policy, columns, ("x", "y"))
     if len(groups) != 2:
         raise ValueError(
             f"by must give two groups, but gives {len(groups)}: "
@@ -148,8 +151,10 @@ def two_sample_mean_test(
     return _known("two-sample", hypothesis, groups, (gap, gap), cov, weight, wanted)
 
 
-def _differences(x: Any, y: Any, nan_policy: NanPolicy, varying: bool) -> Data:
-    first, second, omitted = rows_side_by_side(x, y, nan_policy)
+def _differences(
+    x: Any, y: Any, nan_policy: NanPolicy, columns: Variables | None, varying: bool
+) -> Data:
+    first, second, omitted = rows_side_by_side(x, y, nan_policy, columns)
     names = first.names or second.names
     if names or first.values.shape != second.values.shape:
         names, second = _matched(first, second)

@@ -13,6 +13,7 @@ from .._immutable import read_only
 from .._inputs._arguments import FloatArray, choice, epsilon_of, first_index
 from .._inputs._points import read_points
 from .._inputs._random import Rng
+from .._inputs._variables import Variables
 from .._samples import Data, Moments, NanPolicy, read
 from ._calibration import DRAWS, law_of, plan
 from ._checks import Spread, require_rows, spread_of
@@ -31,6 +32,7 @@ def sphericity_test(
     method: str = "auto",
     draws: int = DRAWS,
     rng: Rng = None,
+    columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> CovarianceResult:
     """Test that the covariance is a multiple of the identity, by Mauchly's W.
@@ -47,7 +49,7 @@ def sphericity_test(
         all their differences, as repeated-measures ANOVA needs.
     assume : {"gaussian", "elliptical"}
         As in `covariance_test`.
-    method, draws, rng, nan_policy
+    method, draws, rng, columns, nan_policy
         See `covara.inference`.
 
     Examples
@@ -57,7 +59,7 @@ def sphericity_test(
     >>> print(result.ratio.round(4), result.pvalue.round(4))
     0.071 0.005
     """
-    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy)
+    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy, columns)
     basis = None if contrasts is None else _orthonormal(contrasts, data)
     subject = "" if basis is None else " of the orthonormal contrasts"
     hypothesis = f"the covariance matrix{subject} is a multiple of the identity"

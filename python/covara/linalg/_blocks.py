@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._inputs._arguments import FloatArray, choice, real_array
-from .._inputs._variables import Selection
+from .._inputs._variables import Variables
 from ._options import OnError, Out, settings, with_block
 
 
@@ -46,7 +46,7 @@ def precision(
 
 def schur_complement(
     cov: ArrayLike,
-    given: Selection,
+    given: Variables,
     *,
     on_error: OnError = "raise",
     rtol: float | None = None,
@@ -73,7 +73,7 @@ def schur_complement(
 
 
 def regression(
-    cov: ArrayLike, given: Selection, *, on_error: OnError = "raise", rtol: float | None = None
+    cov: ArrayLike, given: Variables, *, on_error: OnError = "raise", rtol: float | None = None
 ) -> Regression:
     """The coefficients Σ_ab Σ_bb⁺ of the other variables on those given, and what is left.
 
@@ -100,7 +100,7 @@ def regression(
 @overload
 def block_precision(
     cov: ArrayLike,
-    block: Selection,
+    block: Variables,
     which: Literal["all"] = ...,
     *,
     on_error: OnError = ...,
@@ -109,7 +109,7 @@ def block_precision(
 @overload
 def block_precision(
     cov: ArrayLike,
-    block: Selection,
+    block: Variables,
     which: Literal["aa", "ab", "bb"],
     *,
     on_error: OnError = ...,
@@ -118,7 +118,7 @@ def block_precision(
 ) -> FloatArray: ...
 def block_precision(
     cov: ArrayLike,
-    block: Selection,
+    block: Variables,
     which: str = "all",
     *,
     on_error: OnError = "raise",

@@ -9,7 +9,7 @@ from .._inputs._arguments import FloatArray, RealArray, choice, real_array, real
 from .._inputs._frames import as_frame
 from .._inputs._names import order_by_name
 from .._inputs._points import index_names, read_matrix, read_points
-from .._inputs._variables import Selection, positions
+from .._inputs._variables import Variables, positions
 
 OnError: TypeAlias = Literal["raise", "nan"]
 Out: TypeAlias = FloatArray | None
@@ -21,7 +21,7 @@ def settings(on_error: OnError, rtol: float | None = None) -> tuple[bool, float 
     return nan, rtol if rtol is None or type(rtol) is float else real_number(rtol, "rtol")
 
 
-def with_block(cov: ArrayLike, selection: Selection, argument: str) -> tuple[RealArray, list[int]]:
+def with_block(cov: ArrayLike, selection: Variables, argument: str) -> tuple[RealArray, list[int]]:
     """The matrices, and the chosen positions. A frame's columns give the names."""
     matrices = real_array(cov, "cov")
     if matrices.ndim < 2 or matrices.shape[-2] != matrices.shape[-1]:

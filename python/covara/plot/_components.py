@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from .._inputs._arguments import FloatArray, integer
 from .._inputs._frames import as_frame
+from .._inputs._variables import Variables
 from .._samples import NanPolicy, read, read_groups
 from .._samples._rows import Rows
 from ..spectral import PCA, Choice, Components
@@ -104,6 +105,7 @@ def biplot(
     components: Any = (0, 1),
     by: Any = None,
     most: int = 12,
+    columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
     ax: Axes | None = None,
 ) -> Axes:
@@ -123,6 +125,8 @@ def biplot(
         Colours the rows by group.
     most : int
         Only so many of the longest arrows are drawn.
+    columns : names or positions, optional
+        The variables to use. By default, all.
     nan_policy : {"raise", "omit"}
     ax : Axes, optional
 
@@ -134,7 +138,7 @@ def biplot(
     """
     require_kind(result, Components, "result", _WANTED)
     pair, most = two_of(components, result.k, "components"), integer(most, "most")
-    clouds = [(key, scores[:, pair]) for key, scores in _scores(result, x, by, nan_policy)]
+    clouds = [(key, scores[:, pair]) for key, scores in _scores(result, x, by, nan_policy, columns)]
     loadings = result.vectors[:, pair]
     lengths = np.hypot(*loadings.T)
     drawn = np.argsort(-lengths, kind="stable")[: min(most, np.count_nonzero(lengths))]
@@ -159,7 +163,7 @@ def biplot(
 
 
 def _scores(
-    result: Components, x: Any, by: Any, nan_policy: NanPolicy
+    result: Components, x: Any, by: Any, nan_policy: NanPolicy, columns: Variables | None
 ) -> list[tuple[Any, FloatArray]]:
     """Each group's label and scores."""
     if x is None and isinstance(result, PCA) and isinstance(result._source, Rows):
@@ -169,12 +173,16 @@ def _scores(
             raise ValueError("by needs rows to split; pass them as x")
         return []
     frame = as_frame(x, "x")
-    if frame is not None and result.names is not None and len(frame.shape) == 2:
+    if columns is None and frame is not None and result.names is not None and len(frame.shape) == 2:
         # Other columns, such as the rows' names, are no reason to refuse the frame.
         grouping = [by] if isinstance(by, str) else by if isinstance(by, list | tuple) else []
         used = [name for name in frame.columns if name in result.names or name in grouping]
         x = frame[:, [frame.columns.index(name) for name in used]].to_native()
-    samples = [read(x, "x", nan_policy)] if by is None else read_groups([x], by, nan_policy)
+    samples = (
+        [read(x, "x", nan_policy, columns)]
+        if by is None
+        else read_groups([x], by, nan_policy, columns)
+    )
     require_single(samples[0].batch_shape, "sample")
     return [
         (data.key, result.scores(data.aligned(result.names, result.p).rows)) for data in samples

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from .._inputs._arguments import FloatArray, finite_array, probability
 from .._inputs._frames import as_frame, is_series
 from .._inputs._names import Names, names_at
-from .._inputs._variables import positions
-from .._samples import Moments, NanPolicy, read, read_groups
+from .._inputs._variables import Variables, positions
+from .._samples import Moments, NanPolicy, read, read_groups, with_columns
 from .._samples._groups import chooses_columns
 from ..distributions._gaussian import Gaussian
 from ..graphical import GraphModel
@@ -37,6 +37,7 @@ def ellipse(
     level: ArrayLike = 0.95,
     by: Any = None,
     label: str | None = None,
+    columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
     ax: Axes | None = None,
 ) -> Axes:
@@ -53,6 +54,8 @@ def ellipse(
         Splits rows into groups, each with its own ellipse.
     label : str, optional
         For the legend, when several calls share `ax`.
+    columns : names or positions, optional
+        The variables to use. By default, all.
     nan_policy : {"raise", "omit"}
     ax : Axes, optional
 
@@ -85,11 +88,12 @@ def ellipse(
     else:
         is_law = isinstance(source, Gaussian | GraphModel)
         source = Moments._of(2, source.mean, source.cov, source.names) if is_law else source
+        source = source if by is not None else with_columns(source, columns, "source")
         frame = as_frame(source, "source")
-        if frame is not None and not is_series(frame):
+        if frame is not None and not is_series(frame) and columns is None:
             (source, by), variables = _used_columns(frame, variables, by), (0, 1)
         samples = [read(source, "source", nan_policy)] if by is None else None
-        samples = samples or read_groups([source], by, nan_policy)
+        samples = samples or read_groups([source], by, nan_policy, columns)
         require_single(samples[0].batch_shape, "source")
         names = samples[0].names
         pair = two_of(variables, samples[0].p, "variables", names)

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 
 from .._inputs._arguments import FloatArray, probability, real_number
 from .._inputs._random import Rng
+from .._inputs._variables import Variables
 from .._pvalue_text import pvalue_text
 from .._samples import NanPolicy, read
 from ..distributions._gaussian import Gaussian
@@ -142,6 +143,7 @@ def qq(
     law: Any = None,
     *,
     level: float | None = 0.95,
+    columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
     rng: Rng = 0,
     ax: Axes | None = None,
@@ -158,6 +160,8 @@ def qq(
         `Gaussian` are compared with χ².
     level : float or None
         That of the band. It takes the values as independent.
+    columns : names or positions, optional
+        The variables to use. By default, all.
     nan_policy : {"raise", "omit"}
     rng : int, SeedSequence or Generator, optional
         The seed of the simulation of a law that is not exact.
@@ -170,7 +174,7 @@ def qq(
     """
     from scipy import stats
 
-    data = read(x, "x", nan_policy)
+    data = read(x, "x", nan_policy, columns)
     band = None if level is None else probability(level, "level")
     require_single(data.batch_shape, "sample")
     n, p, labels = data.n, data.p, ("quantile for Gaussian data", "squared Mahalanobis distance")

@@ -14,8 +14,8 @@ from .._inputs._frames import as_frame, is_series
 from .._inputs._names import Names, column_label, to_frame
 from .._inputs._parameters import batch_shape
 from .._inputs._random import Rng
-from .._inputs._variables import Selection, positions
-from .._samples import Data, Moments, NanPolicy, read, read_side_by_side
+from .._inputs._variables import Variables, positions
+from .._samples import Data, Moments, NanPolicy, read, read_side_by_side, with_columns
 from .._samples._rows import Rows, as_rows
 from ..distributions._gaussian import Gaussian
 from ..inference import TestResult
@@ -263,7 +263,8 @@ def cca(
     x: Any,
     y: Any = None,
     *,
-    blocks: tuple[Selection, Selection] | None = None,
+    blocks: tuple[Variables, Variables] | None = None,
+    columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> CCA:
     """The pairs of linear combinations of two sets of variables that correlate most.
@@ -278,6 +279,8 @@ def cca(
         The other side's rows.
     blocks : pair of selections, optional
         The positions or names of each side's variables in `x`.
+    columns : names or positions, optional
+        The variables to use. By default, all.
     nan_policy : {"raise", "omit"}
 
     Examples
@@ -299,10 +302,10 @@ def cca(
                 "separate moments or laws say nothing of how the sides covary; pass those of all "
                 "the variables, with blocks=(a, b)"
             )
-        first, second = read_side_by_side(x, y, nan_policy)
+        first, second = read_side_by_side(x, y, nan_policy, columns)
         joint, labels = _joint_moments(first, second), ("x", "y")
     else:
-        first, second, joint = _split(x, blocks, nan_policy)
+        first, second, joint = _split(with_columns(x, columns, "x"), blocks, nan_policy)
         labels = "blocks[0]", "blocks[1]"
     if joint.n <= joint.p:
         raise ValueError(

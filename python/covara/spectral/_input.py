@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._inputs._variables import Variables
 from .._samples import Data, Moments, NanPolicy, read
 from ..distributions._gaussian import Gaussian
 
@@ -11,12 +12,12 @@ from ..distributions._gaussian import Gaussian
 _ENDLESS = 2**1000
 
 
-def read_or_population(x: Any, nan_policy: NanPolicy) -> Data:
+def read_or_population(x: Any, nan_policy: NanPolicy, columns: Variables | None = None) -> Data:
     """Data as `read` gives it, or a `Gaussian` as the moments of an endless sample."""
     if isinstance(x, Gaussian):
         law, x = x, Moments._of(_ENDLESS, x.mean, x.cov, x.names)
         x._set(rtol=law._geometry.rtol)
-    return read(x, "x", nan_policy)
+    return read(x, "x", nan_policy, columns)
 
 
 def sample_size(data: Data) -> int | None:

@@ -9,6 +9,7 @@ import numpy as np
 from .._immutable import cached_property, read_only
 from .._inputs._arguments import FloatArray, choice, integer, probability, some
 from .._inputs._random import Rng
+from .._inputs._variables import Variables
 from .._samples import Data, Moments, NanPolicy
 from .._samples._rows import Rows
 from ..distributions._gaussian import Gaussian
@@ -210,6 +211,7 @@ def pca(
     *,
     standardize: bool = False,
     ddof: int = 1,
+    columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> PCA:
     """The principal components: the eigenvalues and eigenvectors of the covariance.
@@ -227,6 +229,8 @@ def pca(
         Whether to decompose the correlation matrix, so that units do not matter.
     ddof : int
         Variances have the divisor ``n - ddof``.
+    columns : names or positions, optional
+        The variables to use. By default, all.
     nan_policy : {"raise", "omit"}
 
     Examples
@@ -237,5 +241,5 @@ def pca(
     >>> result.values, result.scores([3, 1])
     (array([2. , 0.5]), array([3., 1.]))
     """
-    data = read_or_population(x, nan_policy)
+    data = read_or_population(x, nan_policy, columns)
     return PCA(data, wanted_count(k, data), bool(standardize), ddof)

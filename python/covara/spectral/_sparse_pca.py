@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._inputs._arguments import FloatArray, at_index, finite_array, first_index
+from .._inputs._variables import Variables
 from .._samples import Data, NanPolicy
 from ._components import Components, wanted_count
 from ._input import read_or_population
@@ -65,6 +66,7 @@ def sparse_pca(
     *,
     standardize: bool = False,
     ddof: int = 1,
+    columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> SparsePCA:
     """Components that trade variance for exact zeros among their loadings.
@@ -78,7 +80,7 @@ def sparse_pca(
     k : int
     penalty : float or array_like of shape (k,)
         In units of variance. At 0 this is `pca`.
-    standardize, ddof, nan_policy
+    standardize, ddof, columns, nan_policy
         As in `pca`.
 
     Examples
@@ -90,7 +92,7 @@ def sparse_pca(
            [0.707, 0.   ],
            [0.   , 1.   ]])
     """
-    data, given = read_or_population(x, nan_policy), finite_array(penalty, "penalty")
+    data, given = read_or_population(x, nan_policy, columns), finite_array(penalty, "penalty")
     count = wanted_count(k, data)
     if given.shape not in ((), (count,)):
         raise ValueError(f"penalty must be one number or k = {count}, but has shape {given.shape}")
