@@ -178,9 +178,16 @@ def _merge(
     return result, law_named(result._identity.subject), {}
 
 
+def _lowered(arguments: Sequence[str]) -> list[str]:
+    """The command, the law and the options' names in lower case. Values keep theirs."""
+    words = [re.sub(r"^--[\w-]+", lambda name: name[0].lower(), word) for word in arguments]
+    commands = 2 if words and words[0].lower() == "null" else 1
+    return [word.lower() for word in words[:commands]] + words[commands:]
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
-    options = _parser().parse_args(arguments)
+    options = _parser().parse_args(_lowered(sys.argv[1:] if arguments is None else arguments))
     try:
         alphas = _flat(options.alpha) or [0.05, 0.01]
         options.alpha = [probability(alpha, "--alpha") for alpha in alphas]

@@ -134,8 +134,8 @@ def probability(value: Any, name: str) -> float:
     return number
 
 
-def choice(value: Any, name: str, options: Collection[str]) -> str:
-    """`value`, if it is one of `options`."""
-    if not isinstance(value, str) or value not in options:
+def choice(value: object, name: str, options: Collection[str]) -> str:
+    """The one of the lower-case `options` that `value` spells, in any letter case."""
+    if not isinstance(value, str) or value.lower() not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
-    return value
+    return value.lower()

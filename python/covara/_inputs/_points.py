@@ -173,6 +173,15 @@ def read_matrix(matrix: Any, names: Names = None, argument: str = "cov") -> tupl
     return values, names
 
 
+def matrix_values(matrix: Any, argument: str) -> RealArray:
+    """As `read_matrix`, for a kernel that needs no names and checks an array's shape itself."""
+    if type(matrix) is not np.ndarray and (
+        as_frame(matrix, argument) is not None or holds_frames(matrix, argument)
+    ):
+        return read_matrix(matrix, None, argument)[0]
+    return real_array(matrix, argument)
+
+
 def _matrix_by_name(frame: Any, names: Names, argument: str) -> tuple[RealArray, Names]:
     own, index = tuple(frame.columns), row_labels(frame)
     values, epsilon = frame_values(frame, argument)

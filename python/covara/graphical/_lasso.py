@@ -180,7 +180,7 @@ class Problem(NamedTuple):
 
     @classmethod
     def of(cls, data: Data, scale: str, tol: float) -> Problem:
-        choice(scale, "scale", _SCALES)
+        scale = choice(scale, "scale", _SCALES)
         if not 0 < (tol := real_number(tol, "tol")) <= 0.1:
             raise ValueError(f"tol must be above 0 and at most 0.1, not {tol}")
         moments = one_sample(data, "the lasso").moments

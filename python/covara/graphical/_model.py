@@ -142,7 +142,7 @@ class GraphModel(Immutable):
 
     def to_frame(self, field: str = "cov") -> Any:
         """`cov`, `precision` or `partial_correlation` as a pandas frame."""
-        choice(field, "field", ("cov", "precision", "partial_correlation"))
+        field = choice(field, "field", ("cov", "precision", "partial_correlation"))
         return to_frame(getattr(self, field), self.names, self.names)
 
     def _precision_entries(self) -> FloatArray:

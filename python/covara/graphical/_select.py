@@ -61,7 +61,7 @@ def select(
         one_sample(read(x, "x", nan_policy, columns), "select"),
     )
     method = "none" if correction is None else correction
-    choice(method, "correction", ("holm", "bonferroni", "bh", "by", "none"))
+    method = choice(method, "correction", ("holm", "bonferroni", "bh", "by", "none"))
     pvalues = np.full((1, 1), np.nan)
     if data.p > 1:
         tests = partial_correlation_test(data)

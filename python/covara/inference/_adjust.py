@@ -24,7 +24,7 @@ def adjust_pvalues(p: ArrayLike, method: str = "holm", *, axis: int | None = -1)
     >>> adjust_pvalues([0.01, 0.04, 0.03])
     array([0.03, 0.06, 0.06])
     """
-    choice(method, "method", ("holm", "bonferroni", "bh", "by"))
+    method = choice(method, "method", ("holm", "bonferroni", "bh", "by"))
     given = float_array(p, "p")
     valid = (given >= 0) & (given <= 1)
     if np.count_nonzero(valid) < valid.size:

@@ -38,7 +38,7 @@ def plan(method: str, draws: int, rng: Rng) -> Plan:
     """Check the keywords that all tests share. A generator is not advanced yet."""
     if method == "auto" and draws is DRAWS and rng is None:
         return _DEFAULT
-    choice(method, "method", ("auto", "exact", "simulation", "approximation"))
+    method = choice(method, "method", ("auto", "exact", "simulation", "approximation"))
     if rng is not None and not isinstance(rng, np.random.Generator):
         rng = resolve_seed(rng)
     return Plan(method, integer(draws, "draws", minimum=1, maximum=2**53), rng)

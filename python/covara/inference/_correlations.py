@@ -132,7 +132,7 @@ class CorrelationResult(TestResult):
 
     def to_frame(self, field: str = "pvalue") -> Any:
         """One of the matrices as a pandas frame."""
-        choice(field, "field", ("pvalue", "log_pvalue", "correlation", "statistic"))
+        field = choice(field, "field", ("pvalue", "log_pvalue", "correlation", "statistic"))
         return to_frame(getattr(self, field), self._labels, self._labels)
 
     @property
@@ -231,7 +231,7 @@ def partial_correlation_test(
     ('a', 'b') 0.5 0.0057
     """
     wanted, data = plan(method, draws, rng), read(x, "x", nan_policy, columns)
-    choice(alternative, "alternative", ("two-sided", "less", "greater"))
+    alternative = choice(alternative, "alternative", ("two-sided", "less", "greater"))
     fixed = [] if given is None or given is _NONE else positions(given, data.p, "given", data.names)
     kept = sorted(set(range(data.p)).difference(fixed)) if fixed else list(range(data.p))
     if len(kept) < 2:

@@ -174,7 +174,7 @@ def independence_test(
     0.0206
     """
     wanted = plan(method, draws, rng)
-    relation = "uncorrelated" if assume == "elliptical" else "independent"
+    relation = "uncorrelated" if str(assume).lower() == "elliptical" else "independent"
     if blocks is None:
         data = read(x, "x", nan_policy, columns)
         if data.p < 2:

@@ -110,7 +110,8 @@ def manova(
     0.0417 0.0018
     """
     wanted = plan(method, draws, rng)
-    law, symbol = _STATISTICS[choice(statistic, "statistic", _STATISTICS)]
+    statistic = choice(statistic, "statistic", _STATISTICS)
+    law, symbol = _STATISTICS[statistic]
     samples = several_groups(groups, by, nan_policy, columns)
     within, df, gaps = pooled(samples)
     hypothesis = _Hypothesis(within, gaps, *_weights(samples, df), gaps.shape[:-2])

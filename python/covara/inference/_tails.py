@@ -113,11 +113,7 @@ def conclude(
     `words` are the title, the hypothesis, and the names of the statistic and of any ratio.
     """
     statistic = statistic[()]
-    if (
-        assume != "gaussian"
-        and choice(assume, "assume", ("gaussian", "elliptical"))
-        and constraints(law)
-    ):
+    if choice(assume, "assume", ("gaussian", "elliptical")) != "gaussian" and constraints(law):
         tails = Tails((), basis)
         calibration = _elliptical(samples, law, statistic, tails, wanted)
     else:

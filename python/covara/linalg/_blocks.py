@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple, overload
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._inputs._arguments import FloatArray, choice, real_array
+from .._inputs._arguments import FloatArray, choice
+from .._inputs._points import matrix_values
 from .._inputs._variables import Variables
 from ._options import OnError, Out, settings, with_block
 
@@ -41,7 +42,7 @@ def precision(
     array([[ 1., -1.],
            [-1.,  2.]])
     """
-    return _core.linalg.precision(real_array(cov, "cov"), settings(on_error, rtol), out)
+    return _core.linalg.precision(matrix_values(cov, "cov"), settings(on_error, rtol), out)
 
 
 def schur_complement(
@@ -142,8 +143,8 @@ def block_precision(
     """
     matrices, a = with_block(cov, block, "block")
     options = settings(on_error, rtol)
+    which = choice(which, "which", ("all", "aa", "ab", "bb"))
     if which != "all":
-        choice(which, "which", ("all", "aa", "ab", "bb"))
         return _core.linalg.precision_block(matrices, a, which, options, out)
     if out is not None:
         raise TypeError('out takes one array, so which must be "aa", "ab" or "bb"')

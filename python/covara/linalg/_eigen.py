@@ -5,7 +5,8 @@ from typing import NamedTuple
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._inputs._arguments import FloatArray, integer, real_array, real_number
+from .._inputs._arguments import FloatArray, integer, real_number
+from .._inputs._points import matrix_values
 from ._options import OnError, Out, settings
 
 
@@ -31,7 +32,7 @@ def eigh(a: ArrayLike, *, on_error: OnError = "raise") -> Eigendecomposition:
     array([[ 0.707,  0.707],
            [-0.707,  0.707]])
     """
-    return Eigendecomposition(*_core.eigen.eigh(real_array(a, "a"), settings(on_error)))
+    return Eigendecomposition(*_core.eigen.eigh(matrix_values(a, "a"), settings(on_error)))
 
 
 def eigvalsh(a: ArrayLike, *, on_error: OnError = "raise", out: Out = None) -> FloatArray:
@@ -42,7 +43,7 @@ def eigvalsh(a: ArrayLike, *, on_error: OnError = "raise", out: Out = None) -> F
     >>> eigvalsh([[0, 2], [2, 0]])
     array([-2.,  2.])
     """
-    return _core.eigen.eigvalsh(real_array(a, "a"), settings(on_error), out)
+    return _core.eigen.eigvalsh(matrix_values(a, "a"), settings(on_error), out)
 
 
 def power(
@@ -65,7 +66,7 @@ def power(
            [1., 2.]])
     """
     options = settings(on_error, rtol)
-    return _core.eigen.power(real_array(cov, "cov"), real_number(t, "t"), options, out)
+    return _core.eigen.power(matrix_values(cov, "cov"), real_number(t, "t"), options, out)
 
 
 def pinv(
@@ -79,7 +80,7 @@ def pinv(
     array([[0.04, 0.08],
            [0.08, 0.16]])
     """
-    return _core.eigen.power(real_array(cov, "cov"), -1.0, settings(on_error, rtol), out)
+    return _core.eigen.power(matrix_values(cov, "cov"), -1.0, settings(on_error, rtol), out)
 
 
 def projector(
@@ -93,7 +94,7 @@ def projector(
     array([[0.2, 0.4],
            [0.4, 0.8]])
     """
-    return _core.eigen.power(real_array(cov, "cov"), 0.0, settings(on_error, rtol), out)
+    return _core.eigen.power(matrix_values(cov, "cov"), 0.0, settings(on_error, rtol), out)
 
 
 def low_rank(
@@ -115,5 +116,5 @@ def low_rank(
            [1.5, 1.5]])
     """
     return _core.eigen.low_rank(
-        real_array(cov, "cov"), integer(k, "k"), settings(on_error, rtol), out
+        matrix_values(cov, "cov"), integer(k, "k"), settings(on_error, rtol), out
     )

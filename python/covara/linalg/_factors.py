@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._inputs._arguments import FloatArray, real_array
+from .._inputs._points import matrix_values
 from ._options import OnError, Out, per_matrix, per_matrix_as, settings, with_sides
 
 
@@ -21,7 +22,7 @@ def cholesky(
     array([[2., 0.],
            [1., 3.]])
     """
-    return _core.linalg.cholesky(real_array(cov, "cov"), settings(on_error, rtol), out)
+    return _core.linalg.cholesky(matrix_values(cov, "cov"), settings(on_error, rtol), out)
 
 
 def logdet(
@@ -35,7 +36,7 @@ def logdet(
     0.0
     """
     return per_matrix(
-        _core.linalg.logdet(real_array(cov, "cov"), settings(on_error, rtol), out), out
+        _core.linalg.logdet(matrix_values(cov, "cov"), settings(on_error, rtol), out), out
     )
 
 
@@ -57,7 +58,7 @@ def rank(
     """
     options = settings(on_error, rtol)
     return per_matrix_as(
-        np.intp, _core.linalg.rank(real_array(cov, "cov"), options, None), options[0], out
+        np.intp, _core.linalg.rank(matrix_values(cov, "cov"), options, None), options[0], out
     )
 
 
@@ -80,7 +81,7 @@ def is_psd(
     """
     options = settings(on_error, rtol)
     return per_matrix_as(
-        np.bool_, _core.linalg.is_psd(real_array(a, "a"), options, None), options[0], out
+        np.bool_, _core.linalg.is_psd(matrix_values(a, "a"), options, None), options[0], out
     )
 
 

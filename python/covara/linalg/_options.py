@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from .._inputs._arguments import FloatArray, RealArray, choice, real_array, real_number
 from .._inputs._frames import as_frame
 from .._inputs._names import order_by_name
-from .._inputs._points import index_names, read_matrix, read_points
+from .._inputs._points import index_names, matrix_values, read_matrix, read_points
 from .._inputs._variables import Variables, positions
 
 OnError: TypeAlias = Literal["raise", "nan"]
@@ -23,7 +23,7 @@ def settings(on_error: OnError, rtol: float | None = None) -> tuple[bool, float 
 
 def with_block(cov: ArrayLike, selection: Variables, argument: str) -> tuple[RealArray, list[int]]:
     """The matrices, and the chosen positions. A frame's columns give the names."""
-    matrices = real_array(cov, "cov")
+    matrices = matrix_values(cov, "cov")
     if matrices.ndim < 2 or matrices.shape[-2] != matrices.shape[-1]:
         return matrices, []  # The kernel names the fault in the shape.
     names = getattr(cov, "columns", None)

@@ -3,7 +3,8 @@
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._inputs._arguments import FloatArray, real_array
+from .._inputs._arguments import FloatArray
+from .._inputs._points import matrix_values
 from ._options import OnError, Out, settings
 
 
@@ -18,7 +19,7 @@ def correlation(
     array([[1. , 0.5],
            [0.5, 1. ]])
     """
-    return _core.linalg.correlation(real_array(cov, "cov"), settings(on_error, rtol), out)
+    return _core.linalg.correlation(matrix_values(cov, "cov"), settings(on_error, rtol), out)
 
 
 def partial_correlation(
@@ -33,4 +34,6 @@ def partial_correlation(
            [0.5  , 1.   , 0.707],
            [0.   , 0.707, 1.   ]])
     """
-    return _core.linalg.partial_correlation(real_array(cov, "cov"), settings(on_error, rtol), out)
+    return _core.linalg.partial_correlation(
+        matrix_values(cov, "cov"), settings(on_error, rtol), out
+    )

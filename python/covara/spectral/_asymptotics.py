@@ -5,7 +5,8 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._immutable import Immutable, cached_property, read_only
-from .._inputs._arguments import FloatArray, RealArray, integer, real_array, real_number, some
+from .._inputs._arguments import FloatArray, RealArray, integer, real_number, some
+from .._inputs._points import matrix_values
 from ..linalg._options import OnError, settings
 from ._perturbation import leading_count
 
@@ -90,7 +91,7 @@ def asymptotics(
     array([[31.5,  1.5],
            [ 1.5,  3.5]])
     """
-    matrices, kappa = real_array(cov, "cov"), real_number(kurtosis, "kurtosis")
+    matrices, kappa = matrix_values(cov, "cov"), real_number(kurtosis, "kurtosis")
     count = leading_count(k, matrices)
     values, vectors = semidefinite_spectrum(matrices, count, settings(on_error, rtol))
     if kappa < (least := -2 / (values.shape[-1] + 2)):

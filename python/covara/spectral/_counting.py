@@ -62,7 +62,7 @@ def choose(
     draws: int | None,
 ) -> Choice:
     """See `PCA.choose_k`."""
-    choice(method, "method", _METHODS)
+    method = choice(method, "method", _METHODS)
     alpha, purpose = probability(alpha, "alpha"), f"choose_k({method!r})"
     if threshold is not None and method not in ("variance", "condition"):
         raise ValueError(f"{purpose} takes no threshold; only 'variance' and 'condition' do")

@@ -119,7 +119,7 @@ class PCA(Components):
         >>> low.round(2), high.round(2)
         (array([3.67, 0.92]), array([4.37, 1.1 ]))
         """
-        choice(assume, "assume", ("gaussian", "elliptical", "none"))
+        assume = choice(assume, "assume", ("gaussian", "elliptical", "none"))
         level, n = probability(level, "level"), require_sample(self.n, "an interval")
         rows = None if assume == "gaussian" else self._require_rows(f"assume={assume!r}")
         low, high = value_intervals(

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._immutable import Immutable
 from .._inputs._arguments import FloatArray, RealArray, integer, real_array
-from .._inputs._points import read_matrix
+from .._inputs._points import matrix_values, read_matrix
 from ..linalg._options import OnError, settings
 
 
@@ -87,7 +87,7 @@ class Perturbation(Immutable):
 def _read_pair(cov: ArrayLike, other: ArrayLike, argument: str) -> tuple[RealArray, RealArray]:
     """Both matrices. If they are frames, the other is put in the order of `cov`."""
     if not (hasattr(cov, "columns") and hasattr(other, "columns")):
-        return real_array(cov, "cov"), real_array(other, argument)
+        return matrix_values(cov, "cov"), real_array(other, argument)
     matrix, names = read_matrix(cov)
     return matrix, read_matrix(other, names, argument)[0]
 

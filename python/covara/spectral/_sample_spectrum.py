@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._immutable import Immutable
-from .._inputs._arguments import FloatArray, real_array
+from .._inputs._arguments import FloatArray
+from .._inputs._points import matrix_values
 from .._inputs._random import Rng, Size, request
 from ..distributions._wishart import Wishart
 from ..linalg._options import settings
@@ -56,7 +57,7 @@ class SampleSpectrum(Immutable):
     _null: FloatArray | None
 
     def __init__(self, cov: ArrayLike, df: ArrayLike) -> None:
-        matrices = real_array(cov, "cov")
+        matrices = matrix_values(cov, "cov")
         values, vectors = semidefinite_spectrum(matrices, 0, settings("raise"))
         law = Wishart(df, matrices)
         dfs, rank = np.asarray(law.df)[..., None], np.asarray(law._geometry.rank)[..., None]
