@@ -45,7 +45,7 @@ pub mod eigen {
         let stack = square(cov, "cov")?;
         let shape = [stack.rows, vectors.unwrap_or(usize::MAX).min(stack.rows)];
         fill((&stack, &[cov]), [&shape[..1], &shape], None, |context, values| {
-            covara::eigen::simple_spectrum(context, &stack, k, options(settings), values)
+            covara::spectrum::simple_spectrum(context, &stack, k, options(settings), values)
         })
     }
 

@@ -29,6 +29,10 @@ pub mod factor;
 
 pub mod eigen;
 
+mod operation;
+
+pub mod spectrum;
+
 pub mod moments;
 
 pub mod graph;

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::factor::{Engine, Operation, Partition, Semidefinite, Window, factorize, run};
+use crate::factor::{Engine, Partition, Window, factorize};
+use crate::operation::*;
 use crate::simd::number::Flags;
 use crate::simd::number::Number;
 use crate::stack::{Options, Outputs, Stack, Tolerance};
@@ -113,6 +114,8 @@ struct Inverse<'a, const N: usize> {
 }
 
 impl<const N: usize> Operation<N> for Inverse<'_, N> {
+    no_scratch!();
+
     fn partition(&self) -> &Partition {
         &self.partition
     }
@@ -125,8 +128,7 @@ impl<const N: usize> Operation<N> for Inverse<'_, N> {
     fn compute<E: Engine>(
         &self,
         engine: &mut E,
-        context: Context,
-        tolerance: Tolerance,
+        Work { context, tolerance, .. }: Work<()>,
         outs: &mut [&mut [f64]; N],
     ) -> Result<Flags> {
         let flags = invert(engine, context, self.partition.leading, tolerance)?;
@@ -136,11 +138,9 @@ impl<const N: usize> Operation<N> for Inverse<'_, N> {
         Ok(flags)
     }
 
-    fn recover(
+    fn recover<T: Solver>(
         &self,
-        careful: &mut Semidefinite,
-        context: Context,
-        item: usize,
+        Work { careful, context, item, .. }: Work<()>,
         outs: [&mut [f64]; N],
     ) -> Result<()> {
         let Some(skipped) = self.skipped else { return Err(careful.diagnose(context, item)) };
@@ -155,6 +155,8 @@ impl<const N: usize> Operation<N> for Inverse<'_, N> {
 struct TrailingInverse(Partition);
 
 impl Operation<1> for TrailingInverse {
+    no_scratch!();
+
     fn partition(&self) -> &Partition {
         &self.0
     }
@@ -167,8 +169,7 @@ impl Operation<1> for TrailingInverse {
     fn compute<E: Engine>(
         &self,
         engine: &mut E,
-        context: Context,
-        tolerance: Tolerance,
+        Work { context, tolerance, .. }: Work<()>,
         [out]: &mut [&mut [f64]; 1],
     ) -> Result<Flags> {
         let (leading, p) = (self.0.leading, self.0.order.len());

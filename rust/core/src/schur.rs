@@ -2,10 +2,11 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::factor::{Engine, Operation, Partition, Semidefinite, Window, run};
+use crate::factor::{Engine, Partition, Window};
+use crate::operation::*;
 use crate::simd::number::Flags;
 use crate::simd::number::Number;
-use crate::stack::{Options, Outputs, Stack, Tolerance};
+use crate::stack::{Options, Outputs, Stack};
 use crate::{Context, Fault, Result};
 
 /// The covariance of the other variables, in their order, given those at `given`.
@@ -44,6 +45,8 @@ pub fn regression(
 struct Schur(Partition);
 
 impl<const N: usize> Operation<N> for Schur {
+    no_scratch!();
+
     fn partition(&self) -> &Partition {
         &self.0
     }
@@ -61,8 +64,7 @@ impl<const N: usize> Operation<N> for Schur {
     fn compute<E: Engine>(
         &self,
         engine: &mut E,
-        context: Context,
-        tolerance: Tolerance,
+        Work { context, tolerance, .. }: Work<()>,
         outs: &mut [&mut [f64]; N],
     ) -> Result<Flags> {
         let (zero, given) = (engine.zero(), self.0.leading);
@@ -84,11 +86,9 @@ impl<const N: usize> Operation<N> for Schur {
         Ok(flags)
     }
 
-    fn recover(
+    fn recover<T: Solver>(
         &self,
-        careful: &mut Semidefinite,
-        context: Context,
-        item: usize,
+        Work { careful, context, item, .. }: Work<()>,
         mut outs: [&mut [f64]; N],
     ) -> Result<()> {
         let (given, p) = (self.0.leading, self.0.order.len());

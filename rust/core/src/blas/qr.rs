@@ -4,7 +4,7 @@ use super::Structure::Rectangular;
 use crate::blas::{self, Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut, add_multiple, dot};
 use crate::error::require;
 use crate::simd::with_simd;
-use crate::stack::{Groups, OnError, Outputs, Stack};
+use crate::stack::{Groups, Outputs, Stack};
 use crate::{Context, Result};
 
 const PANEL: usize = 32;
@@ -23,34 +23,31 @@ pub fn orthonormalize(
     require!(r <= p && width <= p, "a basis cannot have more vectors than coordinates");
     let columns = matrices.clone().transposed();
     let cost = 4 * Groups::cost_of_factorising(p);
-    Groups { count, width: 1, cost, on_error: OnError::Raise }.run(
-        context,
-        Outputs { arrays: outs, sizes: [width * p, r * r] },
-        || Ok((Matrix::zeros(p, r)?, Reflector::default())),
-        |(work, reflector), context, item, [basis, triangle]| {
-            (0..r).for_each(|j| columns.read_row(item, j, 0, work.column_mut(j)));
-            basis.fill(0.0);
-            triangle.fill(0.0);
-            for (j, vector) in basis.chunks_exact_mut(p).enumerate() {
-                vector[j] = f64::from(j >= r || work.column(j).iter().any(|&entry| entry != 0.0));
-            }
-            for first in (0..r).step_by(PANEL) {
-                let last = r.min(first + PANEL);
-                reduce_panel(work, first..last, triangle);
-                let (done, rest) = work.view_mut().split_at_col_mut(last);
-                let normals = done.rb().get(first.., first..);
-                reflector.apply(context, (normals, true), rest.get_mut(first.., ..))?;
-            }
-            let mut basis = MatMut::from_column_major_slice_mut(basis, p, width);
-            for first in (0..r.min(width)).step_by(PANEL).rev() {
-                let normals = work.view().get(first.., first..r.min(first + PANEL));
-                let target = basis.rb_mut().get_mut(first.., first..);
-                reflector.apply(context, (normals, false), target)?;
-            }
-            Ok(0)
-        },
-        |_, _, _, _| Ok(()),
-    )
+    let outputs = Outputs { arrays: outs, sizes: [width * p, r * r] };
+    let init = || Ok((Matrix::zeros(p, r)?, Reflector::default()));
+    let groups = Groups::new(count, 1, cost);
+    groups.map(context, outputs, init, |(work, reflector), context, item, [basis, triangle]| {
+        (0..r).for_each(|j| columns.read_row(item, j, 0, work.column_mut(j)));
+        basis.fill(0.0);
+        triangle.fill(0.0);
+        for (j, vector) in basis.chunks_exact_mut(p).enumerate() {
+            vector[j] = f64::from(j >= r || work.column(j).iter().any(|&entry| entry != 0.0));
+        }
+        for first in (0..r).step_by(PANEL) {
+            let last = r.min(first + PANEL);
+            reduce_panel(work, first..last, triangle);
+            let (done, rest) = work.view_mut().split_at_col_mut(last);
+            let normals = done.rb().get(first.., first..);
+            reflector.apply(context, (normals, true), rest.get_mut(first.., ..))?;
+        }
+        let mut basis = MatMut::from_column_major_slice_mut(basis, p, width);
+        for first in (0..r.min(width)).step_by(PANEL).rev() {
+            let normals = work.view().get(first.., first..r.min(first + PANEL));
+            let target = basis.rb_mut().get_mut(first.., first..);
+            reflector.apply(context, (normals, false), target)?;
+        }
+        Ok(())
+    })
 }
 
 /// Moves these columns' part of Lᵀ to `triangle`, and leaves in each the v of its I - v vᵀ.

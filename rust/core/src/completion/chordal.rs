@@ -10,7 +10,7 @@ use crate::blas::tiles::{
 };
 use crate::blas::{self, Matrix, algebra};
 use crate::dense::{self};
-use crate::factor::suits_lanes;
+use crate::factor::crossover::factorizes_in_lanes;
 use crate::graph::Elimination;
 use crate::simd::*;
 use crate::stack::{Array, Options};
@@ -252,8 +252,8 @@ fn tasks<'a>(layout: &Elimination, mut factor: &'a mut [f64]) -> Vec<Task<'a>> {
         let clique = layout.clique(number);
         work += (clique.members.len() + 16).saturating_pow(3);
         let whole = (number + 1 - start).is_multiple_of(LANES);
-        let full =
-            work > 1 << 25 && (whole || !suits_lanes(clique.members.len(), layout.clique_count()));
+        let full = work > 1 << 25
+            && (whole || !factorizes_in_lanes(clique.members.len(), layout.clique_count()));
         if full || number + 1 == layout.clique_count() {
             let len = clique.slots.end - layout.clique(start).slots.start;
             tasks.push((start..number + 1, factor.split_off_mut(..len).expect("a slot each")));
@@ -280,7 +280,7 @@ pub(super) fn factorize(
         true => (context.serial(), context),
         false => (context, context.serial()),
     };
-    let fits = |&size: &usize| suits_lanes(size, layout.clique_count());
+    let fits = |&size: &usize| factorizes_in_lanes(size, layout.clique_count());
     let largest = Some(layout.largest_clique()).filter(fits).unwrap_or_else(|| {
         layout.cliques().map(|clique| clique.members.len()).filter(fits).max().unwrap_or(0)
     });

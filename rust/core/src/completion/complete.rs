@@ -8,7 +8,7 @@ use super::fronts::Separators;
 use super::newton;
 use super::sweeps::{self, Sweeps};
 use crate::error::require;
-use crate::factor::suits_lanes;
+use crate::factor::crossover::factorizes_in_lanes;
 use crate::graph::{Elimination, Graph, Rows};
 use crate::parallel::lock;
 use crate::simd::number::{Flags, Number};
@@ -93,17 +93,17 @@ pub fn complete(
                 // Only matrices that lie in place can be read in part.
                 let in_part = partial.as_slice(0).is_some() && slots <= 1 << 14;
                 graph.nodes() <= if in_part { 512 } else { 176 }
-                    && suits_lanes(layout.largest_clique(), partial.len())
+                    && factorizes_in_lanes(layout.largest_clique(), partial.len())
             }
             false => sweeps::budget(graph, partial.len()) > 0,
         };
     let passes = if problem.chordal { 1 } else { 30 };
-    let groups = Groups {
-        count: partial.len(),
-        width: if in_lanes { LANES } else { 1 },
-        cost: passes * slots * (layout.largest_clique() + 32) / 16 + 1,
-        on_error,
-    };
+    let groups = Groups::new(
+        partial.len(),
+        if in_lanes { LANES } else { 1 },
+        passes * slots * (layout.largest_clique() + 32) / 16 + 1,
+    )
+    .on_error(on_error);
     let obstacles = Mutex::new(Vec::new());
     let alone = |context: Context, item, results: [&mut [f64]; 4]| {
         let values = pick(partial, item, rows, weight)?;

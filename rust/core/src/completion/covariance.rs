@@ -28,7 +28,7 @@ pub fn covariance(
         "the known entries do not fit the graph"
     );
     let plan = in_lanes.then(|| Plan::new(layout));
-    with_simd!(simd => groups.run(
+    with_simd!(simd => groups.map(
         context,
         Outputs { arrays: [out], sizes: [p * p] },
         || Ok((Buffer::zeros(simd, plan.as_ref().map_or(0, |plan| slots + plan.len + 4 * p))?, Vec::new())),
@@ -44,9 +44,8 @@ pub fn covariance(
                 extend(simd, context, layout, Vectors::of(factors).get(first)?, Vectors::of(known).get(first)?, out)?;
                 reorder(context, &layout.order, out)?;
             }
-            Ok(0)
+            Ok(())
         },
-        |_, _, _, _| Ok(()),
     ))
 }
 

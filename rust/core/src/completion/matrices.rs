@@ -10,7 +10,7 @@ use crate::error::require;
 use crate::graph::{Elimination, Graph, Rows, check_every};
 use crate::simd::number::Number;
 use crate::simd::*;
-use crate::stack::{Groups, OnError, Outputs, Stack};
+use crate::stack::{Groups, Outputs, Stack};
 use crate::{Context, Result};
 
 /// Factorises the symmetric precision that has `values` at the entries of `graph`.
@@ -109,12 +109,7 @@ pub(super) fn groups(
 ) -> Result<Groups> {
     require!(factors.rows == layout.slot_count(), "the factors do not fit the graph");
     let cost = size + layout.slot_count() * (layout.largest_clique() + 16) / 16 + 1;
-    Ok(Groups {
-        count: factors.len(),
-        width: if in_lanes { LANES } else { 1 },
-        cost,
-        on_error: OnError::Raise,
-    })
+    Ok(Groups::new(factors.len(), if in_lanes { LANES } else { 1 }, cost))
 }
 
 /// The precisions: whole if `dense`, else by entry of the graph.
@@ -141,13 +136,13 @@ pub fn precision(
             .for_each(|entry| whole[node * p + rows.columns[entry] as usize] = layout.slots[entry]);
     }
     let sources = if dense { &whole } else { &layout.slots };
-    with_simd!(simd => groups.run(
+    with_simd!(simd => groups.map(
         context,
         Outputs { arrays: [out], sizes: [size] },
         || Ok((filled(if in_lanes { 2 * slots + 1 } else { 0 }, splat(simd, 0.0))?, Vec::new(), Vec::new())),
         |(lanes, staging, scratch), context, first, [out]| simd.vectorize(#[inline(always)] || {
             if !in_lanes {
-                return one_precision(simd, context, (graph, &separators), Vectors::of(factors).get(first)?, dense, out).map(|()| 0);
+                return one_precision(simd, context, (graph, &separators), Vectors::of(factors).get(first)?, dense, out);
             }
             let (factor, theta) = lanes.split_at_mut(slots);
             factors.read_lanes(simd, first, factor, staging);
@@ -155,9 +150,8 @@ pub fn precision(
             // A model that failed is NaN throughout.
             theta[slots] = factor.first().map_or(theta[slots], |&entry| entry.abs() * 0.0);
             scatter(simd, theta, sources, out);
-            Ok(0)
+            Ok(())
         }),
-        |_, _, _, _| Ok(()),
     ))
 }
 
@@ -252,28 +246,19 @@ pub fn whole_precision(
     let (rows, p) = (graph.rows(), graph.nodes());
     require!(entries.rows == rows.columns.len(), "the precision does not fit the graph");
     let diagonal = collected((0..p).filter_map(|node| rows.find(node, node as u32)))?;
-    let groups = Groups {
-        count: entries.len(),
-        width: 1,
-        cost: p * p / 4 + entries.rows + 1,
-        on_error: OnError::Raise,
-    };
-    groups.run(
-        context,
-        Outputs { arrays: [out], sizes: [p * p] },
-        || Ok((Vectors::of(entries), filled(p, 0.0)?)),
-        |(entries, scales), context, item, [out]| {
-            let values = entries.get(item)?;
-            if !partial {
-                return spread(context, rows, |entry, _, _| values[entry], out).map(|()| 0);
-            }
-            scales.iter_mut().zip(&diagonal).for_each(|(scale, &at)| *scale = values[at].sqrt());
-            let correlation = |entry: usize, row: usize, column: usize| match row == column {
-                true => 1.0 + 0.0 * scales[row],
-                false => (0.0 - values[entry] / (scales[row] * scales[column])).clamp(-1.0, 1.0),
-            };
-            spread(context, rows, correlation, out).map(|()| 0)
-        },
-        |_, _, _, _| Ok(()),
-    )
+    let groups = Groups::new(entries.len(), 1, p * p / 4 + entries.rows + 1);
+    let outputs = Outputs { arrays: [out], sizes: [p * p] };
+    let init = || Ok((Vectors::of(entries), filled(p, 0.0)?));
+    groups.map(context, outputs, init, |(entries, scales), context, item, [out]| {
+        let values = entries.get(item)?;
+        if !partial {
+            return spread(context, rows, |entry, _, _| values[entry], out);
+        }
+        scales.iter_mut().zip(&diagonal).for_each(|(scale, &at)| *scale = values[at].sqrt());
+        let correlation = |entry: usize, row: usize, column: usize| match row == column {
+            true => 1.0 + 0.0 * scales[row],
+            false => (0.0 - values[entry] / (scales[row] * scales[column])).clamp(-1.0, 1.0),
+        };
+        spread(context, rows, correlation, out)
+    })
 }

@@ -2,9 +2,10 @@
 
 use super::{multiply, product};
 use crate::blas::{Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut};
-use crate::eigen::{leading_sign, simple_spectrum};
+use crate::eigen::leading_sign;
 use crate::random::Stream;
 use crate::simd::*;
+use crate::spectrum::simple_spectrum;
 use crate::stack::{Array, Options};
 use crate::{Context, Error, Result, Seed};
 

@@ -2,10 +2,11 @@
 
 use crate::eigen::decomposition::*;
 use crate::eigen::singular::Singular;
-use crate::eigen::verb::*;
 use crate::error::require;
-use crate::simd::number::Flags;
-use crate::stack::{OnError, Outputs, Stack};
+use crate::factor::Engine;
+use crate::operation::*;
+use crate::simd::number::{Flags, Number};
+use crate::stack::{Options, Outputs, Stack};
 use crate::{Context, Result};
 
 /// The correlations, descending, and each side's weights as columns.
@@ -22,52 +23,67 @@ pub fn canonical_pairs(
     require!(k > 0 && shapes == [p, p, q, q], "the whiteners do not fit the cross covariance");
     let (larger, outputs) =
         (if p < q { right } else { left }, Outputs { arrays, sizes: [k, p * k, q * k] });
-    let lanes = suits_lanes(larger.rows, cross.len(), true);
-    run(context, (larger, lanes), OnError::Raise, &Canonical([cross, left, right]), outputs)
+
+    run(context, larger, Options::default(), &Canonical([cross, left, right]), outputs)
 }
 
 struct Canonical<'a>([&'a Stack<'a>; 3]);
 
-impl Verb<3> for Canonical<'_> {
-    type Work<N: Solver> = (Operands<N, 3>, Singular<N>);
+impl Operation<3> for Canonical<'_> {
+    const METHOD: Method = Method::Eigen;
 
-    fn work<N: Solver>(&self, zero: N) -> Result<Self::Work<N>> {
+    type Scratch<N: Solver> = (Operands<N, 3>, Singular<N>);
+
+    fn scratch<N: Solver>(&self, zero: N) -> Result<Self::Scratch<N>> {
         let (p, q) = (self.0[0].rows, self.0[0].columns);
         Ok((Operands::new(zero, self.0)?, Singular::new(zero, p.min(q), p.max(q))?))
     }
 
     #[inline(always)]
-    fn group<N: Solver>(
+    fn compute<E: Engine<Number: Solver>>(
         &self,
-        (operands, pairs): &mut Self::Work<N>,
-        context: Context,
-        first: usize,
+        _: &mut E,
+        Work { scratch: (operands, pairs), context, item: first, .. }: Work<
+            Self::Scratch<E::Number>,
+        >,
         [correlations, x_out, y_out]: &mut [&mut [f64]; 3],
     ) -> Result<Flags> {
         let [cross, left, right] = operands.read(self.0, first);
         let (p, q, k) = (self.0[0].rows, self.0[0].columns, pairs.values.len());
         let half = &mut pairs.spare;
-        N::multiply(context, [p, q, p], (left, true), (cross, false), half)?;
+        E::Number::multiply(context, [p, q, p], (left, true), (cross, false), half)?;
         match p <= q {
-            true => N::multiply(context, [p, q, q], (half, false), (right, false), &mut pairs.rows),
-            false => N::multiply(context, [q, p, q], (right, true), (half, true), &mut pairs.rows),
+            true => E::Number::multiply(
+                context,
+                [p, q, q],
+                (half, false),
+                (right, false),
+                &mut pairs.rows,
+            ),
+            false => E::Number::multiply(
+                context,
+                [q, p, q],
+                (right, true),
+                (half, true),
+                &mut pairs.rows,
+            ),
         }?;
         pairs.solve(context)?;
 
         let Singular { rows, basis, values, spare, .. } = pairs;
         let (x_white, y_white) = if p <= q { (basis, rows) } else { (rows, basis) };
         let (x_weights, y_weights) = (&mut cross[..k * p], &mut spare[..k * q]);
-        N::multiply(context, [k, p, p], (x_white, false), (left, true), x_weights)?;
-        N::multiply(context, [k, q, q], (y_white, false), (right, true), y_weights)?;
+        E::Number::multiply(context, [k, p, p], (x_white, false), (left, true), x_weights)?;
+        E::Number::multiply(context, [k, q, q], (y_white, false), (right, true), y_weights)?;
         for (j, value) in values.iter_mut().enumerate() {
             let direction = leading_entry(&x_weights[j * p..][..p], 1);
             orient(&mut x_weights[j * p..][..p], 1, direction);
             orient(&mut y_weights[j * q..][..q], 1, direction);
             *value = value.at_most(value.constant(1.0));
         }
-        N::write(values, correlations);
-        N::write_columns(x_weights, p, x_white, x_out);
-        N::write_columns(y_weights, q, y_white, y_out);
+        Number::write(values, correlations);
+        E::Number::write_columns(x_weights, p, x_white, x_out);
+        E::Number::write_columns(y_weights, q, y_white, y_out);
         Ok(0)
     }
 }

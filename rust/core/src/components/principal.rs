@@ -6,10 +6,10 @@ use super::krylov::leading_pairs;
 use super::multiply;
 use super::refine::{Operator, variance_along};
 use crate::blas::{Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut};
-use crate::eigen::simple_spectrum;
 use crate::error::require;
 use crate::simd::filled;
-use crate::stack::{Groups, OnError, Options, Outputs, Stack};
+use crate::spectrum::simple_spectrum;
+use crate::stack::{Groups, Options, Outputs, Stack};
 use crate::{Context, Result};
 
 /// An eigenvalue keeps about nine digits down to this share of the largest.
@@ -43,21 +43,6 @@ fn settled(values: &[f64], resolution: f64) -> usize {
     values.partition_point(|&value| value > resolution * values[0])
 }
 
-fn for_each_sample(
-    context: Context,
-    (count, cost): (usize, usize),
-    outputs: Outputs<2>,
-    work: impl Fn(Context, usize, &mut [f64], &mut [f64]) -> Result<()> + Sync,
-) -> Result<()> {
-    Groups { count, width: 1, cost: cost + 4000, on_error: OnError::Raise }.run(
-        context,
-        outputs,
-        || Ok(()),
-        |(), context, item, [values, vectors]| work(context, item, values, vectors).map(|()| 0),
-        |_, _, _, _| Ok(()),
-    )
-}
-
 /// From covariance or correlation `matrices`: the eigenvalues, descending, and the first `k`
 /// vectors as columns. Only the first `k` values are refined.
 pub fn axes_of_matrices(
@@ -74,18 +59,19 @@ pub fn axes_of_matrices(
         return Ok(());
     }
     let outputs = Outputs { arrays: [values, vectors], sizes: [p, p * k] };
-    for_each_sample(
+    let groups = Groups::new(matrices.len(), 1, p.pow(3) + 4000);
+    groups.map(
         context,
-        (matrices.len(), p.pow(3)),
         outputs,
-        |context, item, values, vectors| {
+        || Ok(()),
+        |(), context, item, [values, vectors]| {
             if !is_rough(values) {
                 return Ok(());
             }
             let mut matrix = filled(p * p, 0.0)?;
             matrices.read(item, &mut matrix);
             let total: f64 = matrix.iter().step_by(p + 1).sum();
-            matrix.iter_mut().chain(&mut *values).for_each(|entry| *entry /= total);
+            matrix.iter_mut().chain(&mut **values).for_each(|entry| *entry /= total);
             let rough = Pairs::new(values.to_vec(), vectors)?;
             let pairs = match evidence {
                 Evidence::Rows(samples) => {
@@ -133,9 +119,12 @@ pub fn axes_of_rows(
     let (n, p) = (samples.rows.rows, samples.rows.columns);
     require!(k > 0 && k < n && k <= p, "{} has no {k} components", samples.rows.name());
     let (outputs, cost) = (Outputs { arrays, sizes: [k, k * p] }, n * p * (n.min(p) + 64) / 32);
-    for_each_sample(context, (samples.rows.len(), cost), outputs, |context, item, values, rows| {
-        samples.get(item, wide)?.leading(context, values, rows)
-    })
+    Groups::new(samples.rows.len(), 1, cost + 4000).map(
+        context,
+        outputs,
+        || Ok(()),
+        |(), context, item, [values, rows]| samples.get(item, wide)?.leading(context, values, rows),
+    )
 }
 
 /// One sample's deviations, weighted so that their total variance is 1.

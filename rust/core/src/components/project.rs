@@ -1,12 +1,10 @@
 //! Points to their scores, and back: an affine map that loses no digits to an offset.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use super::multiply;
 use crate::blas::{Accum, MatMut, MatRef};
 use crate::error::require;
 use crate::simd::*;
-use crate::stack::{Groups, OnError, Outputs, Stack, all_finite, for_each_item};
+use crate::stack::{Groups, Items, Outputs, Stack, all_finite, map};
 use crate::{Context, Result};
 
 /// Short rows are centred several at a time, in runs of more numbers than this.
@@ -46,29 +44,23 @@ impl Projection<'_> {
         // Few columns leave the time to memory, and many repay a longer run of rows.
         let width = if k <= 16 { (1 << 13) / (p + 1) } else { ((1 << 20) / (p + 1)).min(240) };
         let (count, cost) = (points.len() * m, 2 + p * (k + 24) / 64);
-        let groups = Groups { count, width: width.max(LANES), cost, on_error: OnError::Raise };
-        let (transposed, finite) = (self.weights.clone().transposed(), AtomicBool::new(true));
+        let groups = Groups::new(count, width.max(LANES), cost);
+        let transposed = self.weights.clone().transposed();
         let repeated = |length: usize| filled(length * (LEAST_RUN / length.max(1) + 1), 0.0);
         let init = || {
             let terms = [repeated(p)?, repeated(p)?, repeated(k)?];
             let deviations = filled(p * m.min(groups.width), 0.0)?;
             Ok(Scratch { terms, deviations, weights: Vec::new() })
         };
-        let group = |scratch: &mut _, context: Context, first, [out]: &mut [&mut [f64]; 1]| {
+        let outputs = Outputs { arrays: [out], sizes: [k] };
+        groups.map(context, outputs, init, |scratch, context, first, [out]| {
             let (mut rest, mut item, mut row) = (&mut out[..], first / m, first % m);
             while let Some(part) = rest.split_off_mut(..rest.len().min((m - row) * k).max(1)) {
                 self.map_rows(context, scratch, (points, &transposed), (item, row), part)?;
                 (item, row) = (item + 1, 0);
             }
-            if !with_simd!(_ => all_finite(out)) {
-                finite.store(false, Ordering::Relaxed);
-            }
-            Ok(0)
-        };
-        groups.run(context, Outputs { arrays: [out], sizes: [k] }, init, group, |_, _, _, _| {
-            Ok(())
-        })?;
-        Ok(finite.into_inner())
+            Ok(with_simd!(_ => all_finite(out)))
+        })
     }
 
     /// For matrices so small that setting up a product would be most of the time.
@@ -77,10 +69,10 @@ impl Projection<'_> {
         let terms = [&self.mean, &self.remainder, &self.shift];
         // The points stand in for a missing term, which is never read.
         let [a, b, c] = terms.map(|term| term.as_ref().unwrap_or(points));
-        let (given, finite) = (terms.map(Option::is_some), AtomicBool::new(true));
-        for_each_item(
+        let given = terms.map(Option::is_some);
+        map(
             context,
-            ([points, &self.weights, a, b, c], m * p * k, p),
+            Items { inputs: [points, &self.weights, a, b, c], cost: m * p * k, scratch: p },
             Outputs { arrays: [out], sizes: [m * k] },
             #[inline(always)]
             |_, deviation, [points, weights, mean, remainder, shift], [out]| {
@@ -102,13 +94,9 @@ impl Projection<'_> {
                         *entry += shift[c];
                     }
                 }
-                if !all_finite(out) {
-                    finite.store(false, Ordering::Relaxed);
-                }
-                Ok(())
+                Ok(all_finite(out))
             },
-        )?;
-        Ok(finite.into_inner())
+        )
     }
 
     /// As many rows of matrix number `item` as fill `out`, from row `first` on.

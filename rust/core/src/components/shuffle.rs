@@ -2,10 +2,10 @@
 
 use crate::blas::Structure::{Rectangular, TriangularLower};
 use crate::blas::{self, Accum, MatMut, Matrix};
-use crate::eigen::eigvalsh;
 use crate::error::require;
 use crate::random::Stream;
 use crate::simd::*;
+use crate::spectrum::eigvalsh;
 use crate::stack::{Array, Options, Stack};
 use crate::{Context, Result, Seed};
 

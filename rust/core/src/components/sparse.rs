@@ -8,7 +8,7 @@ use super::{multiply, product};
 use crate::blas::{Accum, MatMut, MatRef, Reborrow, ReborrowMut};
 use crate::eigen::leading_sign;
 use crate::simd::filled;
-use crate::stack::{Outputs, Stack, for_each_item};
+use crate::stack::{Items, Outputs, Stack, map};
 use crate::{Context, Error, Result};
 
 const MOST_STEPS: usize = 200_000;
@@ -24,15 +24,16 @@ pub fn sparse_components(
     out: &mut [f64],
 ) -> Result<()> {
     let (rank, p) = (factors.rows, factors.columns);
-    for_each_item(
-        context,
-        ([factors, penalties], 200 * penalties.rows * (rank * p + 100), rank * p),
-        Outputs { arrays: [out], sizes: [penalties.rows * p] },
-        |context, copy, [factor, penalties], [rows]| {
-            copy.copy_from_slice(factor);
-            deflate(context, MatMut::from_row_major_slice_mut(copy, rank, p), penalties, rows)
-        },
-    )
+    let items = Items {
+        inputs: [factors, penalties],
+        cost: 200 * penalties.rows * (rank * p + 100),
+        scratch: rank * p,
+    };
+    let outputs = Outputs { arrays: [out], sizes: [penalties.rows * p] };
+    map(context, items, outputs, |context, copy, [factor, penalties], [rows]| {
+        copy.copy_from_slice(factor);
+        deflate(context, MatMut::from_row_major_slice_mut(copy, rank, p), penalties, rows)
+    })
 }
 
 #[inline(never)]

@@ -2,12 +2,10 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::factor::{
-    Engine, Operation, Partition, Semidefinite, Window, factorize, log_pivots, rotate_to_echelon,
-    run,
-};
+use crate::factor::{Engine, Partition, Window, factorize, log_pivots, rotate_to_echelon};
+use crate::operation::*;
 use crate::simd::number::{Flags, Number};
-use crate::stack::{Options, Outputs, Stack, Tolerance};
+use crate::stack::{Options, Outputs, Stack};
 use crate::{Context, Result};
 
 /// The lower triangular L with L Lᵀ = `cov`, for positive definite matrices.
@@ -78,6 +76,8 @@ struct Cholesky {
 }
 
 impl<const N: usize> Operation<N> for Cholesky {
+    no_scratch!();
+
     fn partition(&self) -> &Partition {
         &self.partition
     }
@@ -90,8 +90,7 @@ impl<const N: usize> Operation<N> for Cholesky {
     fn compute<E: Engine>(
         &self,
         engine: &mut E,
-        context: Context,
-        tolerance: Tolerance,
+        Work { context, tolerance, .. }: Work<()>,
         outs: &mut [&mut [f64]; N],
     ) -> Result<Flags> {
         let flags = factorize(engine, context, self.partition.leading, tolerance)?;
@@ -101,11 +100,9 @@ impl<const N: usize> Operation<N> for Cholesky {
         Ok(flags)
     }
 
-    fn recover(
+    fn recover<T: Solver>(
         &self,
-        careful: &mut Semidefinite,
-        context: Context,
-        item: usize,
+        Work { careful, context, item, .. }: Work<()>,
         mut outs: [&mut [f64]; N],
     ) -> Result<()> {
         if !self.semidefinite {
@@ -127,6 +124,8 @@ impl<const N: usize> Operation<N> for Cholesky {
 struct LogDeterminant(Partition);
 
 impl Operation<1> for LogDeterminant {
+    no_scratch!();
+
     fn partition(&self) -> &Partition {
         &self.0
     }
@@ -135,8 +134,7 @@ impl Operation<1> for LogDeterminant {
     fn compute<E: Engine>(
         &self,
         engine: &mut E,
-        context: Context,
-        tolerance: Tolerance,
+        Work { context, tolerance, .. }: Work<()>,
         [out]: &mut [&mut [f64]; 1],
     ) -> Result<Flags> {
         let flags = factorize(engine, context, self.0.leading, tolerance)?;

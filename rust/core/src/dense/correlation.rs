@@ -3,9 +3,9 @@
 use smallvec::{SmallVec, smallvec};
 
 use crate::factor::{
-    Engine, Operation, Partition, Semidefinite, Window, run, standardize_rows, suits_rows,
-    symmetric_rows,
+    Engine, Partition, Semidefinite, Window, crossover, standardize_rows, symmetric_rows,
 };
+use crate::operation::*;
 use crate::precision::invert;
 use crate::simd::number::Flags;
 use crate::simd::*;
@@ -16,11 +16,11 @@ use crate::{Context, Result};
 pub fn correlation(context: Context, cov: &Stack, options: Options, out: &mut [f64]) -> Result<()> {
     let (p, tolerance) = (cov.rows, Tolerance::new(cov, options.rtol)?);
     let outputs = Outputs { arrays: [out], sizes: [p * p] };
-    if !suits_rows(cov) {
+    if !crossover::works_by_rows(cov) {
         let operation = Correlation { partition: Partition::whole(p), partial: false };
         return run(context, cov, options, &operation, outputs);
     }
-    Groups { count: cov.len(), width: 1, cost: p * p / 2, on_error: options.on_error }.run(
+    Groups::new(cov.len(), 1, p * p / 2).on_error(options.on_error).run(
         context,
         outputs,
         || filled(p, 0.0),
@@ -49,6 +49,8 @@ struct Correlation {
 }
 
 impl Operation<1> for Correlation {
+    no_scratch!();
+
     fn partition(&self) -> &Partition {
         &self.partition
     }
@@ -61,8 +63,7 @@ impl Operation<1> for Correlation {
     fn compute<E: Engine>(
         &self,
         engine: &mut E,
-        context: Context,
-        tolerance: Tolerance,
+        Work { context, tolerance, .. }: Work<()>,
         [out]: &mut [&mut [f64]; 1],
     ) -> Result<Flags> {
         let (mut flags, mut sign) = (0, 1.0);

@@ -25,8 +25,8 @@ pub use crate::stack::{OnError, Options, Tolerance};
 /// Eigendecompositions, and the verbs that stand on them.
 pub mod eigen {
     pub use super::power::{low_rank, power};
-    pub use crate::eigen::{eigh, eigvalsh};
     pub use crate::perturbation::{
         expansion, perturbation, repulsion, subspace_error, value_cov, vector_cov,
     };
+    pub use crate::spectrum::{eigh, eigvalsh};
 }

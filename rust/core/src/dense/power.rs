@@ -4,9 +4,9 @@
 
 use crate::eigen::decomposition::*;
 use crate::eigen::graded;
-use crate::eigen::verb::*;
 use crate::error::require;
-use crate::factor::{Partition, Semidefinite};
+use crate::factor::{Engine, Partition};
+use crate::operation::*;
 use crate::precision::precision_where_definite;
 use crate::simd::number::{Flags, Number};
 use crate::simd::{filled, set_bits};
@@ -55,7 +55,7 @@ fn apply(
     let (p, tolerance) = (cov.rows, Tolerance::new(cov, options.rtol)?);
     let verb = Power { cov, whole: Partition::whole(p), tolerance, exponent, keep };
     let outputs = Outputs { arrays: [out], sizes: [p * p] };
-    run(context, (cov, suits_lanes(p, cov.len(), true)), options.on_error, &verb, outputs)
+    run(context, cov, options, &verb, outputs)
 }
 
 struct Power<'a> {
@@ -114,21 +114,24 @@ impl Power<'_> {
     }
 }
 
-impl<'a> Verb<1> for Power<'a> {
-    /// The decomposition, the variances, and the careful path.
-    type Work<N: Solver> = (Decomposition<N>, Vec<N>, Semidefinite<'a>);
+impl Operation<1> for Power<'_> {
+    const METHOD: Method = Method::Eigen;
 
-    fn work<N: Solver>(&self, zero: N) -> Result<Self::Work<N>> {
-        let (p, careful) = (self.cov.rows, Semidefinite::new(self.cov, self.tolerance));
-        Ok((Decomposition::new(zero, p, self.keep)?, filled(p, zero)?, careful))
+    /// The decomposition and the variances.
+    type Scratch<N: Solver> = (Decomposition<N>, Vec<N>);
+
+    fn scratch<N: Solver>(&self, zero: N) -> Result<Self::Scratch<N>> {
+        let p = self.cov.rows;
+        Ok((Decomposition::new(zero, p, self.keep)?, filled(p, zero)?))
     }
 
     #[inline(always)]
-    fn group<N: Solver>(
+    fn compute<E: Engine<Number: Solver>>(
         &self,
-        (work, variances, careful): &mut Self::Work<N>,
-        context: Context,
-        first: usize,
+        _: &mut E,
+        Work { scratch: (work, variances), careful, context, item: first, .. }: Work<
+            Self::Scratch<E::Number>,
+        >,
         [out]: &mut [&mut [f64]; 1],
     ) -> Result<Flags> {
         let (zero, p, done) = (work.zero, work.p, self.inverted(out));
@@ -145,7 +148,7 @@ impl<'a> Verb<1> for Power<'a> {
         }
         // Where the units are sure to send every matrix to the careful path, nothing is solved.
         let mixed = least_variance.not_above(most_variance * WIDEST_UNITS);
-        if self.keep == p && mixed.count_ones() as usize == N::WIDTH {
+        if self.keep == p && mixed.count_ones() as usize == E::Number::WIDTH {
             return Ok(mixed & !done);
         }
         flags |= work.solve(context, Order::Descending)?;
@@ -163,7 +166,8 @@ impl<'a> Verb<1> for Power<'a> {
         }
         let mut kept = ranks.into_iter().map(|rank| rank.min(self.keep) as f64);
         let (kept, mut least_kept) = (zero.map(|_| kept.next().unwrap_or(0.0)), largest);
-        let rows = ranks[..N::WIDTH].iter().fold(0, |most, &rank| most.max(rank.min(self.keep)));
+        let rows =
+            ranks[..E::Number::WIDTH].iter().fold(0, |most, &rank| most.max(rank.min(self.keep)));
         for (j, vector) in work.vectors.chunks_exact_mut(p).take(rows).enumerate() {
             let (place, value) = (zero + j as f64, work.values[j]);
             least_kept = kept.if_above(place, value, least_kept);
@@ -188,9 +192,7 @@ impl<'a> Verb<1> for Power<'a> {
 
     fn recover<N: Solver>(
         &self,
-        (_, _, careful): &mut Self::Work<N>,
-        context: Context,
-        item: usize,
+        Work { careful, context, item, .. }: Work<Self::Scratch<N>>,
         [out]: [&mut [f64]; 1],
     ) -> Result<()> {
         let p = self.cov.rows;

@@ -1,8 +1,9 @@
 //! Rank and definiteness, judged on unit diagonal.
 
-use crate::factor::{Engine, Operation, Partition, Semidefinite, factorize, run};
+use crate::factor::{Engine, Partition, factorize};
+use crate::operation::*;
 use crate::simd::number::Flags;
-use crate::stack::{Options, Outputs, Stack, Tolerance};
+use crate::stack::{Options, Outputs, Stack};
 use crate::{Context, Error, Fault, Result};
 
 /// The number of independent variables, for semidefinite matrices.
@@ -23,6 +24,8 @@ struct Rank {
 }
 
 impl Operation<1> for Rank {
+    no_scratch!();
+
     fn partition(&self) -> &Partition {
         &self.partition
     }
@@ -31,8 +34,7 @@ impl Operation<1> for Rank {
     fn compute<E: Engine>(
         &self,
         engine: &mut E,
-        context: Context,
-        tolerance: Tolerance,
+        Work { context, tolerance, .. }: Work<()>,
         [out]: &mut [&mut [f64]; 1],
     ) -> Result<Flags> {
         let p = self.partition.leading;
@@ -40,11 +42,9 @@ impl Operation<1> for Rank {
         factorize(engine, context, p, tolerance)
     }
 
-    fn recover(
+    fn recover<T: Solver>(
         &self,
-        careful: &mut Semidefinite,
-        context: Context,
-        item: usize,
+        Work { careful, context, item, .. }: Work<()>,
         [out]: [&mut [f64]; 1],
     ) -> Result<()> {
         out[0] = match careful.analyze(context, item, &self.partition) {

@@ -2,7 +2,7 @@
 
 use super::solve::require_rows;
 use crate::factor::{
-    map_rows, multiply, require_finite, require_symmetric, suits_rows, symmetric_rows, symmetrize,
+    crossover, map_rows, multiply, require_finite, require_symmetric, symmetric_rows, symmetrize,
 };
 use crate::simd::number::{Flags, Number};
 use crate::simd::*;
@@ -73,14 +73,16 @@ impl<'a> Update<'a> {
     fn run(&self, context: Context, options: Options, out: &mut [f64]) -> Result<()> {
         require_rows(self.matrix, self.vector)?;
         let (p, count) = (self.matrix.rows, self.matrix.len());
-        let one_by_one =
-            if self.is_factor { p > 64 || count < LANES / 2 } else { suits_rows(self.matrix) };
+        let one_by_one = match self.is_factor {
+            true => !crossover::updates_factors_in_lanes(p, count),
+            false => crossover::works_by_rows(self.matrix),
+        };
         if one_by_one {
             return self.each_group(0.0, context, options, out, |context, work, _, item, out| {
                 self.alone(context, work, item, out)
             });
         }
-        with_simd!(simd => match p <= 4 && count > LANES {
+        with_simd!(simd => match crossover::updates_in_twins(p, count) {
             true => self.across_lanes(Twin([splat(simd, 0.0); 2]), context, options, out),
             false => self.across_lanes(splat(simd, 0.0), context, options, out),
         })
@@ -110,7 +112,7 @@ impl<'a> Update<'a> {
             };
             Ok((work, filled(if N::WIDTH > 1 { p * p } else { 0 }, zero)?))
         };
-        Groups { count, width: N::WIDTH, cost: p * p + 2, on_error: options.on_error }.run(
+        Groups::new(count, N::WIDTH, p * p + 2).on_error(options.on_error).run(
             context,
             Outputs { arrays: [out], sizes: [p * p] },
             init,

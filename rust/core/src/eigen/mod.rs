@@ -12,8 +12,5 @@ mod reduction;
 mod secular;
 pub mod singular;
 mod small;
-mod spectrum;
-pub mod verb;
 
 pub use large::leading_sign;
-pub use spectrum::{aligned_spectrum, eigh, eigvalsh, simple_spectrum};

@@ -3,9 +3,9 @@
 use std::cell::Cell;
 
 use super::by_rows::standardize_rows;
-use super::engine::{Engine, Partition, Window};
+use super::engine::{Engine, Goal, Partition, Window};
 use super::symmetry::read_symmetric;
-use crate::blas::{self, MatMut, MatRef, Matrix, Reborrow};
+use crate::blas::{self, MatMut, MatRef, Matrix, Reborrow, ReborrowMut};
 use crate::random::Stream;
 use crate::simd::number::{Flags, Number};
 use crate::simd::*;
@@ -172,6 +172,21 @@ impl Engine for Blocked<'_> {
                     .all(|inflation| inflation * share < 1.0));
         self.failed = !regular;
         Ok(self.failed.into())
+    }
+
+    fn solve(&mut self, context: Context, goal: Goal, sides: &mut [f64]) -> Result<()> {
+        if self.failed || sides.is_empty() {
+            return Ok(());
+        }
+        let (p, columns) = (self.eliminated, sides.len() / self.eliminated);
+        let mut sides = MatMut::from_row_major_slice_mut(sides, p, columns);
+        blas::solve_lower(context, self.factor(), sides.rb_mut())?;
+        match goal {
+            Goal::Solution => blas::solve_transposed(context, self.factor(), sides)?,
+            Goal::Distance => sides.col_iter_mut().for_each(|mut x| x[0] = x.squared_norm_l2()),
+            Goal::Whitened => {}
+        }
+        Ok(())
     }
 
     fn make_cholesky(&mut self) {}

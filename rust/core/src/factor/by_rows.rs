@@ -2,7 +2,6 @@
 //!
 //! There is so little arithmetic that moving larger matrices into lanes would be most of the time.
 
-use super::engine::suits_lanes;
 use super::symmetry::symmetrize_blocks;
 use crate::blas::tiles::clipped;
 use crate::simd::number::Flags;
@@ -10,13 +9,6 @@ use crate::simd::number::Number;
 use crate::simd::*;
 use crate::stack::{Stack, Tolerance};
 use crate::{Context, Result};
-
-/// Whether such work on `stack` is faster matrix by matrix than across lanes.
-pub(crate) fn suits_rows(stack: &Stack) -> bool {
-    let (p, count) = (stack.rows, stack.len());
-    let lanes_are_free = count >= LANES && stack.is_interleaved() && suits_lanes(p, count);
-    p >= LANES && !lanes_are_free && (p >= 26 || count < LANES)
-}
 
 /// Matrix number `item` where it lies, if it is exactly symmetric there. If not, it is read into
 /// `out` and averaged with its transpose. Flags it if it is not finite and symmetric.

@@ -1,12 +1,11 @@
-//! The vocabulary that verbs are written in, and the choice of what runs them.
+//! The vocabulary that verbs are written in.
 
 use smallvec::SmallVec;
 
-use super::semidefinite::Semidefinite;
 use crate::error::require;
-use crate::simd::LANES;
+
 use crate::simd::number::{Flags, Number};
-use crate::stack::{Groups, Options, Outputs, Stack, Tolerance};
+use crate::stack::{Stack, Tolerance};
 use crate::{Context, Result};
 
 type Positions = SmallVec<[usize; 16]>;
@@ -76,6 +75,17 @@ impl Window {
     }
 }
 
+/// What [`Engine::solve`] makes of a right-hand side x, where Σ = L Lᵀ.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Goal {
+    /// Σ⁻¹ x.
+    Solution,
+    /// L⁻¹ x.
+    Whitened,
+    /// xᵀ Σ⁻¹ x, in the first entry.
+    Distance,
+}
+
 /// A group of symmetric matrices being worked on in place, with their variables in the order of
 /// a [`Partition`]. Only the lower triangle is kept.
 pub trait Engine {
@@ -102,6 +112,9 @@ pub trait Engine {
     /// Flags a matrix if some eliminated variable keeps at most `share` of its variance given the
     /// other eliminated ones. Pivots alone do not show that.
     fn find_dependent(&mut self, context: Context, share: Self::Number) -> Result<Flags>;
+    /// After the factorisation of a [`Partition::whole`], solves in place for each column of
+    /// `sides`, which has one row after another for the variables.
+    fn solve(&mut self, context: Context, goal: Goal, sides: &mut [Self::Number]) -> Result<()>;
     /// Turns the factorisation into the Cholesky factor.
     fn make_cholesky(&mut self);
     /// Turns a whole factorisation into the inverse, from position `from` on: 0, or the size of
@@ -123,123 +136,6 @@ pub trait Engine {
     ) -> Result<Flags>;
     /// Writes window number `window` of each matrix to `out`, as many matrices as fit.
     fn store(&mut self, context: Context, window: usize, out: &mut [f64]) -> Result<()>;
-}
-
-/// A verb with `N` results.
-pub trait Operation<const N: usize>: Sync {
-    /// The order of the variables.
-    fn partition(&self) -> &Partition;
-
-    /// The windows that [`Operation::compute`] stores, if any.
-    fn windows(&self) -> SmallVec<[Window; 3]> {
-        SmallVec::new()
-    }
-
-    /// Computes a loaded group, and flags what it could not do. Mark it `#[inline(always)]`.
-    fn compute<E: Engine>(
-        &self,
-        engine: &mut E,
-        context: Context,
-        tolerance: Tolerance,
-        results: &mut [&mut [f64]; N],
-    ) -> Result<Flags>;
-
-    /// Does one flagged matrix. By default only definite matrices will do, so it names the fault.
-    fn recover(
-        &self,
-        careful: &mut Semidefinite,
-        context: Context,
-        item: usize,
-        _results: [&mut [f64]; N],
-    ) -> Result<()> {
-        Err(careful.diagnose(context, item))
-    }
-}
-
-/// Whether `count` matrices of `p` rows are factorised faster across lanes than one by one.
-pub fn suits_lanes(p: usize, count: usize) -> bool {
-    // Setting the lanes up costs as much as five more of them.
-    let filling = count as f64 / (count.next_multiple_of(LANES) + 5) as f64;
-    p as f64 <= 9.0 + 152.0 * filling * filling
-}
-
-/// Evaluates an expression with a name bound to a maker of the [`Engine`] that suits `count`
-/// matrices.
-macro_rules! with_engine {
-    ($count:expr, $partition:expr, $windows:expr, $tolerance:expr, $maker:ident => $body:expr) => {{
-        let (partition, windows): (&Partition, &[$crate::factor::Window]) = ($partition, $windows);
-        if $crate::factor::suits_lanes(partition.order.len(), $count) {
-            $crate::simd::with_simd!(simd => {
-                let $maker = || $crate::factor::Tiled::new(simd, partition, windows, $tolerance);
-                $body
-            })
-        } else {
-            let $maker = || $crate::factor::Blocked::new(partition, windows, $tolerance);
-            $body
-        }
-    }};
-}
-pub(crate) use with_engine;
-
-/// Applies `operation` to every matrix of `stack`.
-pub fn run<const N: usize>(
-    context: Context,
-    stack: &Stack,
-    options: Options,
-    operation: &impl Operation<N>,
-    outputs: Outputs<N>,
-) -> Result<()> {
-    let tolerance = Tolerance::new(stack, options.rtol)?;
-    let job = Job { context, stack, options, tolerance, operation };
-    let (partition, windows) = (operation.partition(), operation.windows());
-    with_engine!(stack.len(), partition, &windows, tolerance, engine => job.run(outputs, engine))
-}
-
-struct Job<'a, O> {
-    context: Context<'a>,
-    stack: &'a Stack<'a>,
-    options: Options,
-    tolerance: Tolerance,
-    operation: &'a O,
-}
-
-impl<O> Job<'_, O> {
-    fn run<E: Engine + Send, const N: usize>(
-        &self,
-        outputs: Outputs<N>,
-        engine: impl Fn() -> Result<E> + Sync,
-    ) -> Result<()>
-    where
-        O: Operation<N>,
-    {
-        let Self { context, stack, options, tolerance, operation } = *self;
-        let groups = Groups {
-            count: stack.len(),
-            width: E::Number::WIDTH,
-            cost: Groups::cost_of_factorising(stack.rows),
-            on_error: options.on_error,
-        };
-        groups.run(
-            context,
-            outputs,
-            || Ok((engine()?, Semidefinite::new(stack, tolerance))),
-            |(engine, _), context, first, results| {
-                engine.zero().compiled(
-                    #[inline(always)]
-                    || match engine.load(context, stack, first)? {
-                        1 if E::Number::WIDTH == 1 => Ok(1),
-                        flags => {
-                            results.iter().for_each(|out| engine.will_store(out));
-                            Ok(flags | operation.compute(engine, context, tolerance, results)?)
-                        }
-                    },
-                )
-            },
-            |(_, careful), context, item, results| {
-                operation.recover(careful, context, item, results)
-            },
-        )
-    }
 }
 
 /// Factorises the whole of each matrix, and flags those that are not positive definite.

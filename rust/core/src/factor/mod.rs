@@ -5,19 +5,20 @@
 
 mod blocked;
 mod by_rows;
+pub mod crossover;
 mod engine;
+mod paired;
 mod semidefinite;
 mod symmetry;
 mod tiled;
 
 pub use blocked::Blocked;
-pub(crate) use by_rows::{map_rows, multiply, suits_rows, symmetric_rows};
-pub use engine::{Engine, Operation, Partition, Window, run, suits_lanes};
-pub(crate) use engine::{factorize, with_engine};
+pub(crate) use by_rows::{map_rows, multiply, standardize_rows, symmetric_rows};
+pub use engine::{Engine, Goal, Partition, Window};
+pub(crate) use engine::{factorize, log_pivots};
+pub use paired::Paired;
 pub use semidefinite::Semidefinite;
 pub use symmetry::{require_finite, require_symmetric, symmetrize};
 pub use tiled::Tiled;
 
-pub(crate) use by_rows::standardize_rows;
-pub(crate) use engine::log_pivots;
 pub(crate) use semidefinite::rotate_to_echelon;

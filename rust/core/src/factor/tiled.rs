@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::engine::{Engine, Partition, Window};
+use super::engine::{Engine, Goal, Partition, Window};
 use super::symmetry::average;
 use crate::blas::tiles::{
     backward, eliminate, forward, gram, invert_unit, regress, scale_and_clip, scale_columns, slot,
@@ -127,35 +127,14 @@ impl<S: Simd> Tiled<S> {
         })
     }
 
-    /// The length of the vectors that [`Tiled::whiten`] and [`Tiled::solve`] take: the number of
-    /// variables, then padding that must be zero.
-    pub fn padded_len(&self) -> usize {
-        self.rows * self.side
-    }
-
-    /// After a whole factorisation, multiplies `vector` by D⁻¹ L⁻¹ and returns xᵀ Σ⁻¹ x.
-    #[inline(always)]
-    pub fn whiten(&self, vector: &mut [Lanes<S>]) -> Lanes<S> {
-        with_side!(self.side, forward(self.simd, &self.entries, vector));
-        let mut distance = self.zero();
-        for (entry, &reciprocal) in vector.iter_mut().zip(self.reciprocals()) {
-            let weighted = *entry * reciprocal;
-            distance = weighted.mul_add(*entry, distance);
-            *entry = weighted;
-        }
-        distance
-    }
-
-    /// After a whole factorisation, multiplies `vector` by Σ⁻¹.
-    #[inline(always)]
-    pub fn solve(&self, vector: &mut [Lanes<S>]) {
-        self.whiten(vector);
-        with_side!(self.side, backward(self.simd, &self.entries, vector));
+    /// The numbers that one matrix has in window number `window`.
+    pub(super) fn window_len(&self, window: usize) -> usize {
+        self.windows[window].len()
     }
 
     #[inline(always)]
     fn reciprocals(&self) -> &[Lanes<S>] {
-        &self.diagonals[self.padded_len()..]
+        &self.diagonals[self.rows * self.side..]
     }
 
     /// The tiles below the diagonal, over which prefetching is spread.
@@ -345,6 +324,47 @@ impl<S: Simd> Engine for Tiled<S> {
             0 => hopeless,
             _ => hopeless | (doubtful & one.not_above(share * self.inflation(self.simd))),
         })
+    }
+
+    #[inline(always)]
+    fn solve(&mut self, _: Context, goal: Goal, sides: &mut [Lanes<S>]) -> Result<()> {
+        let (zero, p, padded) = (self.zero(), self.places.len(), self.rows * self.side);
+        let columns = if sides.len() == p { p.min(1) } else { sides.len() / p };
+        let (entries, scratch) = self.entries.split_at_mut(self.scratch);
+        let (vector, reciprocals) = (&mut scratch[..padded], &self.diagonals[padded..]);
+        for column in 0..columns {
+            for i in 0..padded {
+                vector[i] = if i < p { sides[i * columns + column] } else { zero };
+            }
+            // The tiles hold L D Lᵀ with a unit triangle.
+            with_side!(self.side, forward(self.simd, entries, vector));
+            if goal == Goal::Distance {
+                let mut distance = zero;
+                for (&entry, &reciprocal) in vector.iter().zip(reciprocals) {
+                    distance = (entry * reciprocal).mul_add(entry, distance);
+                }
+                sides[column] = distance;
+                continue;
+            }
+            if goal == Goal::Solution {
+                for (entry, &reciprocal) in vector.iter_mut().zip(reciprocals) {
+                    *entry *= reciprocal;
+                }
+                with_side!(self.side, backward(self.simd, entries, vector));
+            }
+            for i in 0..p {
+                sides[i * columns + column] = vector[i];
+            }
+        }
+        if goal == Goal::Whitened {
+            for (row, reciprocal) in sides.chunks_mut(columns.max(1)).zip(reciprocals) {
+                let root = reciprocal.sqrt();
+                for entry in row {
+                    *entry *= root;
+                }
+            }
+        }
+        Ok(())
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 use crate::error::require;
 use crate::graph::check_every;
 use crate::simd::*;
-use crate::stack::{Groups, OnError, Outputs, Stack};
+use crate::stack::{Groups, Outputs, Stack};
 use crate::{Context, Error, Fault, Result};
 
 /// How many values of a series are read at once.
@@ -17,31 +17,26 @@ pub fn ar1_covariance(
     out: &mut [f64],
 ) -> Result<()> {
     require!(p > 0 && rhos.len() == variances.len(), "rho and variance do not fit together");
-    let groups =
-        Groups { count: rhos.len(), width: 1, cost: 20 + p * p / 4, on_error: OnError::Raise };
-    groups.run(
-        context,
-        Outputs { arrays: [out], sizes: [p * p] },
-        || filled(2 * p - 1, 0.0),
-        |by_lag, context, item, [out]| {
-            let rho = rhos.entry(item, 0, 0);
-            let mut entry = variances.entry(item, 0, 0) / ((1.0 - rho) * (1.0 + rho));
-            if entry.is_infinite() {
-                return Err(variances.error(item, Fault::Overflow));
-            }
-            for lag in 0..p {
-                (by_lag[p - 1 - lag], by_lag[p - 1 + lag]) = (entry, entry);
-                // Subnormal numbers are slow, and may never round to zero.
-                entry = if entry.is_normal() { entry * rho } else { 0.0 };
-            }
-            for (i, row) in out.chunks_exact_mut(p).enumerate() {
-                check_every(context, i)?;
-                row.copy_from_slice(&by_lag[p - 1 - i..][..p]);
-            }
-            Ok(0)
-        },
-        |_, _, _, _| Ok(()),
-    )
+    let groups = Groups::new(rhos.len(), 1, 20 + p * p / 4);
+    let outputs = Outputs { arrays: [out], sizes: [p * p] };
+    let init = || filled(2 * p - 1, 0.0);
+    groups.map(context, outputs, init, |by_lag, context, item, [out]| {
+        let rho = rhos.entry(item, 0, 0);
+        let mut entry = variances.entry(item, 0, 0) / ((1.0 - rho) * (1.0 + rho));
+        if entry.is_infinite() {
+            return Err(variances.error(item, Fault::Overflow));
+        }
+        for lag in 0..p {
+            (by_lag[p - 1 - lag], by_lag[p - 1 + lag]) = (entry, entry);
+            // Subnormal numbers are slow, and may never round to zero.
+            entry = if entry.is_normal() { entry * rho } else { 0.0 };
+        }
+        for (i, row) in out.chunks_exact_mut(p).enumerate() {
+            check_every(context, i)?;
+            row.copy_from_slice(&by_lag[p - 1 - i..][..p]);
+        }
+        Ok(())
+    })
 }
 
 /// Fits each matrix of `series`, whose rows are independent. For a sample known by its moments,
@@ -61,41 +56,37 @@ pub fn fit_ar1(
         covs.is_none_or(|covs| (covs.len(), covs.rows, covs.columns) == (series.len(), p, p)),
         "the covariances do not fit the means"
     );
-    let groups =
-        Groups { count: series.len(), width: 1, cost: 500 + n * p / 2, on_error: OnError::Raise };
-    groups.run(
-        context,
-        Outputs { arrays: outs, sizes: [1; 3] },
-        || filled(p.min(CHUNK + 1), 0.0),
-        |line, context, item, [rho, variance, level]| {
-            let mut about = |centre| with_simd!(simd => Sums::of_rows(simd, context, (series, item), centre, line));
-            let centre = match mean {
-                Some(mean) => mean,
-                None => {
-                    let origin = series.entry(item, 0, 0);
-                    let rough = about(origin)?;
-                    origin + (rough.ends + rough.inside) / p as f64
-                }
-            };
-            let mut sums = about(centre)?;
-            if let Some(covs) = covs {
-                sums.add_spread(covs, item);
+    let groups = Groups::new(series.len(), 1, 500 + n * p / 2);
+    let outputs = Outputs { arrays: outs, sizes: [1; 3] };
+    let init = || filled(p.min(CHUNK + 1), 0.0);
+    groups.map(context, outputs, init, |line, context, item, [rho, variance, level]| {
+        let mut about =
+            |centre| with_simd!(simd => Sums::of_rows(simd, context, (series, item), centre, line));
+        let centre = match mean {
+            Some(mean) => mean,
+            None => {
+                let origin = series.entry(item, 0, 0);
+                let rough = about(origin)?;
+                origin + (rough.ends + rough.inside) / p as f64
             }
-            let mut shift = 0.0;
-            for _ in 0..1000 {
-                (rho[0], variance[0]) = sums.best_given_mean(shift);
-                let previous = shift;
-                shift = if mean.is_some() { 0.0 } else { sums.best_mean(rho[0]) };
-                let spread = (variance[0] / (1.0 - rho[0] * rho[0])).sqrt();
-                if !spread.is_normal() || (shift - previous).abs() <= 1e-11 * spread {
-                    level[0] = centre + shift;
-                    return Ok(0);
-                }
+        };
+        let mut sums = about(centre)?;
+        if let Some(covs) = covs {
+            sums.add_spread(covs, item);
+        }
+        let mut shift = 0.0;
+        for _ in 0..1000 {
+            (rho[0], variance[0]) = sums.best_given_mean(shift);
+            let previous = shift;
+            shift = if mean.is_some() { 0.0 } else { sums.best_mean(rho[0]) };
+            let spread = (variance[0] / (1.0 - rho[0] * rho[0])).sqrt();
+            if !spread.is_normal() || (shift - previous).abs() <= 1e-11 * spread {
+                level[0] = centre + shift;
+                return Ok(());
             }
-            Err(Error::NoConvergence("the mean and rho did not settle; give the mean".into()))
-        },
-        |_, _, _, _| Ok(()),
-    )
+        }
+        Err(Error::NoConvergence("the mean and rho did not settle; give the mean".into()))
+    })
 }
 
 /// The sums on which the likelihood depends, per series and about some centre.

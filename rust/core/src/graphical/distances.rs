@@ -6,7 +6,7 @@ use crate::factor::require_finite;
 use crate::graph::{Elimination, Graph};
 use crate::simd::number::Number;
 use crate::simd::*;
-use crate::stack::{Groups, OnError, Outputs, Stack};
+use crate::stack::{Groups, Outputs, Stack};
 use crate::{Context, Result};
 
 /// With more variables, a group of points would not stay in the cache.
@@ -41,7 +41,7 @@ fn in_groups<N: Number>(
 ) -> Result<()> {
     let (p, slots) = (points.rows, factors.rows);
     let cost = (slots + 4 * p) / N::WIDTH.min(4) + 1;
-    let groups = Groups { count: points.len(), width: N::WIDTH, cost, on_error: OnError::Raise };
+    let groups = Groups::new(points.len(), N::WIDTH, cost);
     // What all the points of a group share is used as it is, and not spread over the lanes.
     let shared = N::WIDTH == 1 || factors.is_constant() && means.is_constant();
     let room = if N::WIDTH == 1 {

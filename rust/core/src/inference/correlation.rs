@@ -2,7 +2,7 @@
 
 use crate::error::require;
 use crate::simd::*;
-use crate::stack::{Outputs, Stack, for_each_item};
+use crate::stack::{Items, Outputs, Stack, map};
 use crate::{Context, Result};
 
 /// Replaces each entry of semidefinite matrices of `p` rows by r √(df / (1 - r²)), where r is its
@@ -76,7 +76,8 @@ fn studentize<S: Simd>(
 pub fn pairs_of(context: Context, matrices: &Stack, out: &mut [f64]) -> Result<()> {
     let p = matrices.rows;
     let outputs = Outputs { arrays: [out], sizes: [p * p.saturating_sub(1) / 2] };
-    for_each_item(context, ([matrices], p * p, 0), outputs, |context, _, [matrix], [mut rest]| {
+    let items = Items { inputs: [matrices], cost: p * p, scratch: 0 };
+    map(context, items, outputs, |context, _, [matrix], [mut rest]| {
         for row in 0..p {
             if row % 256 == 255 {
                 context.check()?;
@@ -92,7 +93,8 @@ pub fn pairs_of(context: Context, matrices: &Stack, out: &mut [f64]) -> Result<(
 pub fn matrices_of(context: Context, pairs: &Stack, p: usize, out: &mut [f64]) -> Result<()> {
     require!(p > 0 && 2 * pairs.rows + p == p * p, "there must be one number for each pair");
     let outputs = Outputs { arrays: [out], sizes: [p * p] };
-    for_each_item(context, ([pairs], p * p, 0), outputs, |_, _, [mut rest], [matrix]| {
+    let items = Items { inputs: [pairs], cost: p * p, scratch: 0 };
+    map(context, items, outputs, |_, _, [mut rest], [matrix]| {
         for (row, entries) in matrix.chunks_exact_mut(p).enumerate() {
             entries[row] = f64::NAN;
             entries[row + 1..].copy_from_slice(rest.split_off(..p - row - 1).unwrap_or_default());

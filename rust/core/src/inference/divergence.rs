@@ -1,10 +1,11 @@
 //! The likelihood ratio of a stated covariance.
 
 use crate::error::require;
-use crate::factor::{Engine, Partition, factorize, with_engine};
+use crate::factor::{Engine, Partition, factorize};
+use crate::operation::*;
 use crate::simd::filled;
-use crate::simd::number::Number;
-use crate::stack::{Groups, OnError, Outputs, Stack, Tolerance};
+use crate::simd::number::{Flags, Number};
+use crate::stack::{Options, Outputs, Stack, Tolerance};
 use crate::wishart::trace_with;
 use crate::{Context, Fault, Result};
 
@@ -25,67 +26,73 @@ impl Divergence<'_> {
     pub fn run(&self, context: Context, rtol: f64, out: &mut [f64]) -> Result<()> {
         let p = self.sample.rows;
         require!(self.stated.rows == p, "cov must have shape (..., {p}, {p})");
-        let own = Tolerance::new(self.stated, None)?;
-        let tolerances = [own, Tolerance::new(self.sample, Some(rtol))?];
-        let (partition, outputs) = (Partition::whole(p), Outputs { arrays: [out], sizes: [1] });
-        with_engine!(self.sample.len(), &partition, &[], own, engine => {
-            self.on(context, tolerances, outputs, engine)
-        })
+        let tolerance = Tolerance::new(self.sample, Some(rtol))?;
+        let operation = Comparison { inputs: self, partition: Partition::whole(p), tolerance };
+        let outputs = Outputs { arrays: [out], sizes: [1] };
+        run(context, self.stated, Options::default(), &operation, outputs)
+    }
+}
+
+struct Comparison<'a> {
+    inputs: &'a Divergence<'a>,
+    partition: Partition,
+    /// For the samples.
+    tolerance: Tolerance,
+}
+
+impl Operation<1> for Comparison<'_> {
+    const METHOD: Method = Method::ManualCholesky;
+
+    /// The stated covariance's pivots' roots and inverse, and its flags if all samples share it.
+    type Scratch<N: Solver> = (Vec<N>, Option<Flags>);
+
+    fn scratch<N: Solver>(&self, zero: N) -> Result<Self::Scratch<N>> {
+        let p = self.partition.leading;
+        Ok((filled(p + p * p, zero)?, None))
     }
 
-    fn on<E: Engine + Send>(
+    fn partition(&self) -> &Partition {
+        &self.partition
+    }
+
+    #[inline(always)]
+    fn compute<E: Engine<Number: Solver>>(
         &self,
-        context: Context,
-        [of_stated, of_sample]: [Tolerance; 2],
-        outputs: Outputs<1>,
-        engine: impl Fn() -> Result<E> + Sync,
-    ) -> Result<()> {
-        let (p, count) = (self.sample.rows, self.sample.len());
-        let (cost, on_error) = (Groups::cost_of_factorising(p), OnError::Raise);
-        let init = || {
-            let engine = engine()?;
-            let room = filled(p * p + p, engine.zero())?;
-            Ok((engine, room, None))
-        };
-        Groups { count, width: E::Number::WIDTH, cost, on_error }.run(
-            context,
-            outputs,
-            init,
-            |(engine, room, known), context, first, [out]| {
-                engine.zero().compiled(
-                    #[inline(always)]
-                    || {
-                        let (deviations, precision) = room.split_at_mut(p);
-                        let mut flags = known.unwrap_or(0);
-                        if known.is_none() {
-                            flags = engine.load(context, self.stated, first)?;
-                            flags |= factorize(engine, context, p, of_stated)?;
-                            for (i, deviation) in deviations.iter_mut().enumerate() {
-                                *deviation = engine.pivot(i).root();
-                            }
-                            engine.invert(context, 0)?;
-                            engine.settle(context)?;
-                            for (j, column) in precision.chunks_exact_mut(p).enumerate() {
-                                for (i, entry) in column.iter_mut().enumerate().skip(j) {
-                                    *entry = engine.entry(i, j);
-                                }
-                            }
-                            *known = self.stated.is_constant().then_some(flags);
-                        }
-                        flags |= engine.load(context, self.sample, first)?;
-                        let mut sum = trace_with(engine, precision, p) - p as f64;
-                        flags |= factorize(engine, context, p, of_sample)?;
-                        for (i, &deviation) in deviations.iter().enumerate() {
-                            // The units cancel before the logarithm is taken.
-                            sum = sum + (deviation / engine.pivot(i).root()).log() * 2.0;
-                        }
-                        let statistic = sum * self.df;
-                        Number::write(&[statistic.at_least(engine.zero())], out);
-                        Ok(flags | statistic.not_finite())
-                    },
-                )
-            },
-            |_, _, item, _| Err(self.sample.error(item, Fault::Overflow)),
-        )
+        engine: &mut E,
+        work: Work<Self::Scratch<E::Number>>,
+        [out]: &mut [&mut [f64]; 1],
+    ) -> Result<Flags> {
+        let Work { context, tolerance, item, scratch: (room, known), .. } = work;
+        let (&Divergence { sample, stated, df }, p) = (self.inputs, self.partition.leading);
+        let (deviations, precision) = room.split_at_mut(p);
+        let mut flags = known.unwrap_or(0);
+        if known.is_none() {
+            flags = engine.load(context, stated, item)? | factorize(engine, context, p, tolerance)?;
+            for (i, deviation) in deviations.iter_mut().enumerate() {
+                *deviation = engine.pivot(i).root();
+            }
+            engine.invert(context, 0)?;
+            engine.settle(context)?;
+            for (j, column) in precision.chunks_exact_mut(p).enumerate() {
+                for (i, entry) in column.iter_mut().enumerate().skip(j) {
+                    *entry = engine.entry(i, j);
+                }
+            }
+            *known = stated.is_constant().then_some(flags);
+        }
+        flags |= engine.load(context, sample, item)?;
+        let mut sum = trace_with(engine, precision, p) - p as f64;
+        flags |= factorize(engine, context, p, self.tolerance)?;
+        for (i, &deviation) in deviations.iter().enumerate() {
+            // The units cancel before the logarithm is taken.
+            sum = sum + (deviation / engine.pivot(i).root()).log() * 2.0;
+        }
+        let statistic = sum * df;
+        Number::write(&[statistic.at_least(engine.zero())], out);
+        Ok(flags | statistic.not_finite())
+    }
+
+    fn recover<N: Solver>(&self, work: Work<Self::Scratch<N>>, _: [&mut [f64]; 1]) -> Result<()> {
+        Err(self.inputs.sample.error(work.item, Fault::Overflow))
     }
 }

@@ -1,11 +1,12 @@
 //! The small matrix whose eigenvalues are MANOVA's roots.
 
 use crate::error::require;
-use crate::factor::{Engine, Partition, Semidefinite, factorize, with_engine};
+use crate::factor::{Engine, Goal, Partition, factorize};
+use crate::operation::*;
 use crate::simd::filled;
-use crate::simd::number::Number;
-use crate::stack::{Groups, OnError, Outputs, Stack, Tolerance};
-use crate::{Context, Error, Fault, Result};
+use crate::simd::number::{Flags, Number};
+use crate::stack::{Options, Outputs, Stack};
+use crate::{Context, Fault, Result};
 
 /// W Wᵀ or Wᵀ W, whichever is smaller, where W holds the rows of `gaps`, less their mean with
 /// the weights `center`, times `scales`, and whitened by `within`. It is meant for a few rows.
@@ -26,102 +27,64 @@ impl Hypothesis<'_> {
         let (p, q, count) = (self.within.rows, self.gaps.rows, self.within.len());
         let lengths = [self.gaps.columns, self.gaps.len(), self.center.len(), self.scales.len()];
         require!(lengths == [p, count, q, q] && p * q > 0, "the shapes do not fit together");
-        let (tolerance, partition) =
-            (Tolerance::new(self.within, Some(rtol))?, Partition::whole(p));
+        let options = Options { rtol: Some(rtol), ..Options::default() };
         let outputs = Outputs { arrays: [out], sizes: [p.min(q).pow(2)] };
-        with_engine!(count, &partition, &[], tolerance, engine => {
-            self.on(context, tolerance, outputs, engine)
-        })
+        run(context, self.within, options, &(self, Partition::whole(p)), outputs)
+    }
+}
+
+impl Operation<1> for (&Hypothesis<'_>, Partition) {
+    /// The gaps, and room for Wᵀ and the result.
+    type Scratch<N: Solver> = (Operands<N, 1>, Vec<N>);
+
+    fn scratch<N: Solver>(&self, zero: N) -> Result<Self::Scratch<N>> {
+        let (p, q) = (self.0.within.rows, self.0.gaps.rows);
+        Ok((Operands::new(zero, [self.0.gaps])?, filled(p * q + p.min(q).pow(2), zero)?))
     }
 
-    fn on<E: Engine + Send>(
-        &self,
-        context: Context,
-        tolerance: Tolerance,
-        outputs: Outputs<1>,
-        engine: impl Fn() -> Result<E> + Sync,
-    ) -> Result<()> {
-        let (p, q, count) = (self.within.rows, self.gaps.rows, self.within.len());
-        let (cost, on_error) = (Groups::cost_of_factorising(p), OnError::Raise);
-        let init = || {
-            let engine = engine()?;
-            let room = filled(2 * p * q + p.min(q).pow(2), engine.zero())?;
-            Ok((engine, room, Vec::new()))
-        };
-        Groups { count, width: E::Number::WIDTH, cost, on_error }.run(
-            context,
-            outputs,
-            init,
-            |(engine, room, staging), context, first, [out]| {
-                engine.zero().compiled(
-                    #[inline(always)]
-                    || {
-                        let (gaps, room) = room.split_at_mut(p * q);
-                        let (columns, gram) = room.split_at_mut(p * q);
-                        let mut flags = engine.load(context, self.within, first)?;
-                        flags |= factorize(engine, context, p, tolerance)?;
-                        engine.make_cholesky();
-                        engine.zero().read(self.gaps, first, gaps, staging);
-                        self.whiten(engine, gaps, columns);
-                        let (side, steps) = if q <= p { (q, (1, q)) } else { (p, (q, 1)) };
-                        for a in 0..side {
-                            for b in 0..=a {
-                                let mut sum = engine.zero();
-                                for k in 0..p.max(q) {
-                                    let along = &columns[k * steps.1..];
-                                    sum = sum.plus_product(along[a * steps.0], along[b * steps.0]);
-                                }
-                                (gram[a * side + b], gram[b * side + a]) = (sum, sum);
-                                flags |= sum.not_finite();
-                            }
-                        }
-                        Number::write(gram, out);
-                        Ok(flags)
-                    },
-                )
-            },
-            |_, context, item, _| Err(self.diagnose(context, tolerance, item)),
-        )
+    fn partition(&self) -> &Partition {
+        &self.1
     }
 
-    /// Sets `columns` to those of W, one after another.
     #[inline(always)]
-    fn whiten<E: Engine>(&self, engine: &E, gaps: &[E::Number], columns: &mut [E::Number]) {
-        let (p, q) = (self.within.rows, self.gaps.rows);
+    fn compute<E: Engine<Number: Solver>>(
+        &self,
+        engine: &mut E,
+        work: Work<Self::Scratch<E::Number>>,
+        [out]: &mut [&mut [f64]; 1],
+    ) -> Result<Flags> {
+        let Work { context, tolerance, item, scratch: (operands, room), .. } = work;
+        let Hypothesis { within, gaps, center, scales } = *self.0;
+        let (p, q, side) = (within.rows, gaps.rows, within.rows.min(gaps.rows));
+        let ([gaps], (whitened, gram)) = (operands.read([gaps], item), room.split_at_mut(p * q));
         for j in 0..p {
             let mut mean = engine.zero();
             for k in 0..q {
-                mean = mean + gaps[k * p + j] * self.center[k];
+                mean = mean + gaps[k * p + j] * center[k];
             }
             for k in 0..q {
-                columns[j * q + k] = (gaps[k * p + j] - mean) * self.scales[k];
+                whitened[j * q + k] = (gaps[k * p + j] - mean) * scales[k];
             }
         }
-        for j in 0..p {
-            let (own, later) = columns[j * q..].split_at_mut(q);
-            let scale = engine.zero().constant(1.0) / engine.entry(j, j);
-            for entry in own.iter_mut() {
-                *entry = *entry * scale;
-            }
-            for i in j + 1..p {
-                let slope = -engine.entry(i, j);
-                for (entry, &other) in later[(i - j - 1) * q..].iter_mut().zip(&*own) {
-                    *entry = entry.plus_product(slope, other);
-                }
-            }
+        let mut flags = factorize(engine, context, p, tolerance)?;
+        engine.solve(context, Goal::Whitened, whitened)?;
+        E::Number::gram(context, [side, p.max(q)], (whitened, q <= p), gram)?;
+        for i in 0..side {
+            flags |= gram[i * side + i].not_finite();
         }
+        Number::write(gram, out);
+        Ok(flags)
     }
 
-    fn diagnose(&self, context: Context, tolerance: Tolerance, item: usize) -> Error {
-        let (p, mut careful) = (self.within.rows, Semidefinite::new(self.within, tolerance));
-        let distant = (0..self.gaps.rows * p).any(|k| {
-            let deviation = self.within.entry(item, k % p, k % p).sqrt();
-            deviation > 0.0 && self.gaps.entry(item, k / p, k % p).abs() > 1e140 * deviation
+    fn recover<N: Solver>(&self, work: Work<Self::Scratch<N>>, _: [&mut [f64]; 1]) -> Result<()> {
+        let (&Hypothesis { within, gaps, .. }, p, item) = (self.0, self.1.leading, work.item);
+        let distant = (0..gaps.rows * p).any(|k| {
+            let deviation = within.entry(item, k % p, k % p).sqrt();
+            deviation > 0.0 && gaps.entry(item, k / p, k % p).abs() > 1e140 * deviation
         });
-        if distant {
-            self.gaps.error(item, Fault::Overflow)
-        } else {
-            careful.diagnose(context, item)
-        }
+        Err(match distant {
+            true => gaps.error(item, Fault::Overflow),
+            false => work.careful.diagnose(work.context, item),
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::error::require;
 use crate::simd::{LANES, with_simd};
-use crate::stack::{Groups, OnError, Outputs, Stack};
+use crate::stack::{Groups, Outputs, Stack};
 use crate::{Context, Result};
 
 /// Fills `outs` with Mardia's estimate, and with the larger of that and a jackknifed one. Each of
@@ -17,26 +17,24 @@ pub fn kurtosis(context: Context, samples: &[[Stack; 2]], outs: [&mut [f64]; 2])
         "the kurtosis needs two rows"
     );
     let df: usize = samples.iter().map(|[distances, _]| distances.rows - 1).sum();
-    Groups { count: outs[0].len(), width: 1, cost: df, on_error: OnError::Raise }.run(
-        context,
-        Outputs { arrays: outs, sizes: [1, 1] },
-        || Ok(Vec::new()),
-        |staging: &mut Vec<f64>, _, item, [usual, larger]| {
-            let (mut mardia, mut jackknifed) = (0.0, 0.0);
-            for [distances, rank] in samples {
-                let (n, p) = (distances.rows as f64, rank.entry(item, 0, 0));
-                let distances = distances.packed(item..item + 1, staging);
-                let [plain, inflated] = with_simd!(_ => sums_of_squares(distances));
-                let weight = (n - 1.0) / df as f64;
-                let gaussian = (n - 1.0) * p * (p + 2.0);
-                mardia += weight * (plain * (n + 1.0) * n / (n - 1.0).powi(2) / gaussian - 1.0);
-                jackknifed += weight * (inflated * (n - p - 3.0).max(0.0) / gaussian - 1.0);
-            }
-            (usual[0], larger[0]) = (mardia, jackknifed.max(mardia));
-            Ok(0)
-        },
-        |_, _, _, _| Ok(()),
-    )
+    let groups = Groups::new(outs[0].len(), 1, df);
+    let outputs = Outputs { arrays: outs, sizes: [1, 1] };
+    let init = || Ok(Vec::new());
+
+    groups.map(context, outputs, init, |staging, _, item, [usual, larger]| {
+        let (mut mardia, mut jackknifed) = (0.0, 0.0);
+        for [distances, rank] in samples {
+            let (n, p) = (distances.rows as f64, rank.entry(item, 0, 0));
+            let distances = distances.packed(item..item + 1, staging);
+            let [plain, inflated] = with_simd!(_ => sums_of_squares(distances));
+            let weight = (n - 1.0) / df as f64;
+            let gaussian = (n - 1.0) * p * (p + 2.0);
+            mardia += weight * (plain * (n + 1.0) * n / (n - 1.0).powi(2) / gaussian - 1.0);
+            jackknifed += weight * (inflated * (n - p - 3.0).max(0.0) / gaussian - 1.0);
+        }
+        (usual[0], larger[0]) = (mardia, jackknifed.max(mardia));
+        Ok(())
+    })
 }
 
 /// The sum of the squares, and that of each over what its distance lacks of the largest possible.

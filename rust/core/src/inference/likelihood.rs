@@ -1,8 +1,9 @@
 //! Likelihood ratios that compare a determinant with the variances.
 
-use crate::factor::{Engine, Operation, Partition, factorize, run};
+use crate::factor::{Engine, Partition, factorize};
+use crate::operation::*;
 use crate::simd::number::{Flags, Number};
-use crate::stack::{Options, Outputs, Stack, Tolerance};
+use crate::stack::{Options, Outputs, Stack};
 use crate::{Context, Result};
 
 /// -ln(det S / (tr S / p)^p), Mauchly's statistic, for positive definite matrices.
@@ -28,6 +29,8 @@ struct Ratio {
 }
 
 impl Operation<1> for Ratio {
+    no_scratch!();
+
     fn partition(&self) -> &Partition {
         &self.partition
     }
@@ -36,8 +39,7 @@ impl Operation<1> for Ratio {
     fn compute<E: Engine>(
         &self,
         engine: &mut E,
-        context: Context,
-        tolerance: Tolerance,
+        Work { context, tolerance, .. }: Work<()>,
         [out]: &mut [&mut [f64]; 1],
     ) -> Result<Flags> {
         let (p, zero) = (self.partition.leading, engine.zero());

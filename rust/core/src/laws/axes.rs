@@ -18,28 +18,25 @@ pub fn principal_axes(
 ) -> Result<()> {
     let (p, tolerance) = (cov.rows, Tolerance::new(cov, rtol)?);
     let cost = 50 * Groups::cost_of_factorising(p);
-    Groups { count: cov.len(), width: 1, cost, on_error }.run(
-        context,
-        Outputs { arrays: outs, sizes: [p, p * p] },
-        || Ok(Semidefinite::new(cov, tolerance)),
-        |careful, context, item, [values, vectors]| {
-            careful.analyze(context, item, &Partition::whole(p))?;
-            let rows = graded::principal_axes(context, careful)?;
-            let with_square = |row| (f64::dot(row, row), row);
-            let mut axes: Vec<_> = rows.chunks_exact(p).map(with_square).collect();
-            axes.sort_by(|a, b| b.0.total_cmp(&a.0));
-            values.fill(0.0);
-            vectors.fill(0.0);
-            for (j, (value, row)) in axes.into_iter().enumerate() {
-                if value.is_infinite() {
-                    return Err(careful.error(item, Fault::Overflow));
-                }
-                let weight = leading_sign(row) / value.sqrt();
-                values[j] = value;
-                (0..p).for_each(|i| vectors[i * p + j] = row[i] * weight + 0.0);
+    let outputs = Outputs { arrays: outs, sizes: [p, p * p] };
+    let init = || Ok(Semidefinite::new(cov, tolerance));
+    let groups = Groups::new(cov.len(), 1, cost).on_error(on_error);
+    groups.map(context, outputs, init, |careful, context, item, [values, vectors]| {
+        careful.analyze(context, item, &Partition::whole(p))?;
+        let rows = graded::principal_axes(context, careful)?;
+        let with_square = |row| (f64::dot(row, row), row);
+        let mut axes: Vec<_> = rows.chunks_exact(p).map(with_square).collect();
+        axes.sort_by(|a, b| b.0.total_cmp(&a.0));
+        values.fill(0.0);
+        vectors.fill(0.0);
+        for (j, (value, row)) in axes.into_iter().enumerate() {
+            if value.is_infinite() {
+                return Err(careful.error(item, Fault::Overflow));
             }
-            Ok(0)
-        },
-        |_, _, _, _| Ok(()),
-    )
+            let weight = leading_sign(row) / value.sqrt();
+            values[j] = value;
+            (0..p).for_each(|i| vectors[i * p + j] = row[i] * weight + 0.0);
+        }
+        Ok(())
+    })
 }

@@ -2,43 +2,20 @@
 //!
 //! A function that finds centres returns whether they are finite, as they are not if a value is not.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use crate::blas::Structure::Rectangular;
 use crate::blas::triangles::Gathered;
 use crate::blas::{self, Accum, MatMut, MatRef};
 use crate::error::require;
 use crate::factor::Partition;
 use crate::simd::*;
-use crate::stack::{Groups, OnError, Outputs, Stack, all_finite, for_each_item};
+use crate::stack::{Groups, Items, Outputs, Stack, all_finite, map};
 use crate::{Context, Result};
 
 /// The most coefficients of a regression that are worth transposing into lanes.
 const LARGEST_IN_LANES: usize = 400;
 
-/// Runs `group` on runs of `width` laws, and tells whether their first results are all finite.
-fn run<State: Send, const N: usize>(
-    context: Context,
-    (count, width, cost): (usize, usize, usize),
-    outputs: Outputs<N>,
-    init: impl Fn() -> Result<State> + Sync,
-    group: impl Fn(&mut State, Context, usize, &mut [&mut [f64]; N]) -> Result<()> + Sync,
-) -> Result<bool> {
-    let finite = AtomicBool::new(true);
-    Groups { count, width, cost, on_error: OnError::Raise }.run(
-        context,
-        outputs,
-        init,
-        |state, context, first, outs| {
-            group(state, context, first, outs)?;
-            if !with_simd!(_ => all_finite(outs[0])) {
-                finite.store(false, Ordering::Relaxed);
-            }
-            Ok(0)
-        },
-        |_, _, _, _| Ok(()),
-    )?;
-    Ok(finite.into_inner())
+fn finite(values: &[f64]) -> bool {
+    with_simd!(_ => all_finite(values))
 }
 
 /// The centre of the other variables when those at `given` take these `values`:
@@ -57,9 +34,7 @@ pub fn conditional_center(
     if rest * known > LARGEST_IN_LANES || count == 1 {
         let width = if coefficients.is_constant() { count.min(192) } else { 1 };
         let init = || Ok((filled(width * known + 2 * center.rows, 0.0)?, Vec::new()));
-        return run(
-            context,
-            (count, width, cost),
+        return Groups::new(count, width, cost).map(context,
             outputs,
             init,
             |state, context, first, [out]| {
@@ -83,18 +58,18 @@ pub fn conditional_center(
                         let sums = blas::dots(simd, &slopes[band * LANES * known..], known, &gaps[..known]);
                         out.iter_mut().zip(sums).for_each(|(entry, sum)| *entry += sum);
                     });
-                    return Ok(());
+                    return Ok(finite(out));
                 }
                 let left = (MatRef::from_row_major_slice(slopes, rest, known), Rectangular);
                 let gaps = MatRef::from_column_major_slice(&gaps[..known * length], known, length);
                 let target = (MatMut::from_column_major_slice_mut(out, rest, length), Rectangular);
-                blas::product(context, target, Accum::Add, 1.0, left, (gaps, Rectangular))
+                blas::product(context, target, Accum::Add, 1.0, left, (gaps, Rectangular))?;
+Ok(finite(out))
             },
         );
     }
-    with_simd!(simd => run(
+    with_simd!(simd => Groups::new(count, 32 * LANES, cost).map(
         context,
-        (count, 32 * LANES, cost),
         outputs,
         || {
             let gathered = |stack| Gathered::new(simd, stack, 0);
@@ -117,7 +92,7 @@ pub fn conditional_center(
                 }
                 scatter_all(simd, results, out);
             }
-            Ok(())
+            Ok(all_finite(out))
         }),
     ))
 }
@@ -139,9 +114,9 @@ pub fn uncorrelated(
     let rest = p - known;
     let fitting = (coefficients.rows, coefficients.columns, residual.rows) == (rest, known, rest);
     require!(fitting && split <= rest, "the regression does not fit the given variables");
-    for_each_item(
+    map(
         context,
-        (inputs, 10 + rest * p, 2 * rest),
+        Items { inputs, cost: 10 + rest * p, scratch: 2 * rest },
         Outputs { arrays: [out], sizes: [1] },
         #[inline(always)]
         |_, room, [cov, coefficients, residual], [out]| {
@@ -174,16 +149,14 @@ pub fn condition_on_one(
     let p = cov.rows;
     require!((2..=4).contains(&p), "cov must have 2 to 4 variables");
     require!(given < p && center.rows == p && values.rows == 1, "the shapes do not fit together");
-    run(
-        context,
-        (cov.len(), 512, p),
-        Outputs { arrays: outs, sizes: [p - 1, (p - 1) * (p - 1)] },
-        || Ok([Vec::new(), Vec::new(), Vec::new()]),
-        |[a, b, c], _, first, [means, residuals]| {
-            let items = first..first + means.len() / (p - 1);
-            let inputs = [(center, a), (cov, b), (values, c)]
-                .map(|(stack, staging)| stack.packed(items.clone(), staging));
-            macro_rules! shapes {
+    let outputs = Outputs { arrays: outs, sizes: [p - 1, (p - 1) * (p - 1)] };
+    let init = || Ok([Vec::new(), Vec::new(), Vec::new()]);
+    let groups = Groups::new(cov.len(), 512, p);
+    groups.map(context, outputs, init, |[a, b, c], _, first, [means, residuals]| {
+        let items = first..first + means.len() / (p - 1);
+        let inputs = [(center, a), (cov, b), (values, c)]
+            .map(|(stack, staging)| stack.packed(items.clone(), staging));
+        macro_rules! shapes {
                 ($($p:literal: $($given:literal)*;)*) => {
                     match (p, given) {
                         $($(($p, $given) => with_simd!(simd => {
@@ -193,10 +166,9 @@ pub fn condition_on_one(
                     }
                 };
             }
-            shapes!(2: 0 1; 3: 0 1 2; 4: 0 1 2 3;);
-            Ok(())
-        },
-    )
+        shapes!(2: 0 1; 3: 0 1 2; 4: 0 1 2 3;);
+        Ok(finite(means))
+    })
 }
 
 /// With every index a constant, the compiler turns the loop over the laws into vector code.

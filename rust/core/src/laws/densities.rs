@@ -3,7 +3,7 @@
 use std::f64::consts::{PI, TAU};
 
 use crate::nulls::exact::{binet, digamma_less_ln};
-use crate::stack::{Outputs, Stack, for_each_item};
+use crate::stack::{Items, Outputs, Stack, map};
 use crate::{Context, Result};
 
 /// For a Wishart matrix W of `p` rows with identity scale, and a = df/2:
@@ -15,7 +15,8 @@ pub fn wishart_constants(
     outs: [&mut [f64]; 2],
 ) -> Result<()> {
     let outputs = Outputs { arrays: outs, sizes: [1, 1] };
-    for_each_item(context, ([df], 50 * p, 0), outputs, |_, _, [df], [constant, mean]| {
+    let items = Items { inputs: [df], cost: 50 * p, scratch: 0 };
+    map(context, items, outputs, |_, _, [df], [constant, mean]| {
         let (df, size) = (df[0], p as f64);
         (constant[0], mean[0]) = (size / 2.0 * TAU.ln() + size * (size - 1.0) / 4.0 * PI.ln(), 0.0);
         for j in (0..p).map(|j| j as f64) {
@@ -37,7 +38,8 @@ pub fn student_constants(
     outs: [&mut [f64]; 2],
 ) -> Result<()> {
     let outputs = Outputs { arrays: outs, sizes: [1, 1] };
-    for_each_item(context, (inputs, 100, 0), outputs, |_, _, [df, rank], [peak, entropy]| {
+    let items = Items { inputs, cost: 100, scratch: 0 };
+    map(context, items, outputs, |_, _, [df, rank], [peak, entropy]| {
         let (z, h) = (df[0] / 2.0, rank[0] / 2.0);
         let rise = (h / z).ln_1p();
         peak[0] = (z + h - 0.5) * rise - h + binet(z + h) - binet(z) - h * TAU.ln();

@@ -4,7 +4,7 @@ use crate::blas::Structure::{Rectangular, TriangularLower};
 use crate::blas::{self, Accum, MatMut, MatRef};
 use crate::error::require;
 use crate::simd::mirror_upper;
-use crate::stack::{Outputs, Stack, all_finite, for_each_item};
+use crate::stack::{Items, Outputs, Stack, all_finite, map};
 use crate::{Context, Result};
 
 const OVERFLOW: &str = "the result is beyond the range of float64; rescale the variables";
@@ -37,9 +37,9 @@ pub fn image_of_scale(
     let (k, p, r) = (b.rows, b.columns, factor.columns);
     require!(factor.rows == p && deviations.rows == p, "b must have {} columns", factor.rows);
     let shape = |triangular: bool| if triangular { TriangularLower } else { Rectangular };
-    for_each_item(
+    map(
         context,
-        ([b, factor, deviations], 100 + k * (p + k) * r / 64, k * r),
+        Items { inputs: [b, factor, deviations], cost: 100 + k * (p + k) * r / 64, scratch: k * r },
         Outputs { arrays: outs, sizes: [k * k, k] },
         #[inline(always)]
         |context, root, [b, factor, deviations], [matrix, noise]| {
@@ -78,9 +78,9 @@ pub fn image_of_center(context: Context, inputs: [&Stack; 5], outs: [&mut [f64];
     let (k, p) = (b.rows, b.columns);
     let fitting = [center.rows, slack.rows, shift.rows, noise.rows] == [p, p, k, k];
     require!(fitting, "b must have {} columns", center.rows);
-    for_each_item(
+    map(
         context,
-        (inputs, k * p, p),
+        Items { inputs, cost: k * p, scratch: p },
         Outputs { arrays: outs, sizes: [k, k] },
         #[inline(always)]
         |_, errors, [b, center, slack, shift, noise], [image, slacks]| {
@@ -103,9 +103,9 @@ pub fn image_of_center(context: Context, inputs: [&Stack; 5], outs: [&mut [f64];
 /// covariance of the image of an elliptical vector under X ↦ X Xᵀ, among others.
 pub fn fourth_moments(context: Context, inputs: [&Stack; 3], out: &mut [f64]) -> Result<()> {
     let p = inputs[0].rows;
-    for_each_item(
+    map(
         context,
-        (inputs, p.pow(4), 0),
+        Items { inputs, cost: p.pow(4), scratch: 0 },
         Outputs { arrays: [out], sizes: [p.pow(4)] },
         #[inline(always)]
         |context, _, [matrix, paired, plain], [out]| {

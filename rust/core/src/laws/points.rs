@@ -1,13 +1,11 @@
 //! Affine maps of points by laws that are already factorised. Stacks come broadcast together.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use crate::blas::dot;
 use crate::blas::triangles::{Gathered, LARGEST_GATHERED, RUN, Triangles, alone};
 use crate::error::require;
 use crate::simd::number::Number;
 use crate::simd::*;
-use crate::stack::{Groups, OnError, Outputs, Stack, for_each_item};
+use crate::stack::{Groups, Items, Outputs, Stack, map};
 use crate::{Context, Result};
 
 /// L⁻¹ (x - centre) for each of the `points`, or with `squared` its squared length.
@@ -25,10 +23,9 @@ pub fn whiten(
     if count <= 2 && p > LARGEST_GATHERED {
         return one_by_one(context, [center, factor, points], (inverted, squared), outputs);
     }
-    let groups =
-        Groups { count, width: RUN, cost: 1 + p * (p + 40) / 100, on_error: OnError::Raise };
-    let finite = AtomicBool::new(true);
-    with_simd!(simd => groups.run(
+    let groups = Groups::new(count, RUN, 1 + p * (p + 40) / 100);
+
+    with_simd!(simd => groups.map(
         context,
         outputs,
         || Ok(Whitener {
@@ -38,15 +35,8 @@ pub fn whiten(
             inverted,
             staging: Vec::new(),
         }),
-        |whitener, _, first, [out]| {
-            if !whitener.run(simd, points, first, squared, out)? {
-                finite.store(false, Ordering::Relaxed);
-            }
-            Ok(0)
-        },
-        |_, _, _, _| Ok(()),
-    ))?;
-    Ok(finite.into_inner())
+        |whitener, _, first, [out]| whitener.run(simd, points, first, squared, out),
+    ))
 }
 
 /// [`whiten`] for so few points that most lanes would be wasted.
@@ -56,26 +46,20 @@ fn one_by_one(
     (inverted, squared): (bool, bool),
     outputs: Outputs<1>,
 ) -> Result<bool> {
-    let (p, finite) = (inputs[0].rows, AtomicBool::new(true));
-    for_each_item(
-        context,
-        (inputs, p * p / 16, p),
-        outputs,
-        |_, gap, [center, factor, x], [out]| {
-            let sum = with_simd!(simd => {
-                gap.iter_mut().zip(x.iter().zip(center)).for_each(|(gap, (x, own))| *gap = x - own);
-                match inverted {
-                    true => alone::<_, false>(simd, factor, gap),
-                    false => alone::<_, true>(simd, factor, gap),
-                }
-                dot(simd, gap, gap)
-            });
-            out.copy_from_slice(if squared { std::slice::from_ref(&sum) } else { gap });
-            finite.fetch_and(sum.is_finite(), Ordering::Relaxed);
-            Ok(())
-        },
-    )?;
-    Ok(finite.into_inner())
+    let p = inputs[0].rows;
+    let items = Items { inputs, cost: p * p / 16, scratch: p };
+    map(context, items, outputs, |_, gap, [center, factor, x], [out]| {
+        let sum = with_simd!(simd => {
+            gap.iter_mut().zip(x.iter().zip(center)).for_each(|(gap, (x, own))| *gap = x - own);
+            match inverted {
+                true => alone::<_, false>(simd, factor, gap),
+                false => alone::<_, true>(simd, factor, gap),
+            }
+            dot(simd, gap, gap)
+        });
+        out.copy_from_slice(if squared { std::slice::from_ref(&sum) } else { gap });
+        Ok(sum.is_finite())
+    })
 }
 
 struct Whitener<'a, S: Simd> {
@@ -124,9 +108,9 @@ impl<S: Simd> Whitener<'_, S> {
 /// The logarithm of the determinant of L Lᵀ, for triangular matrices L.
 pub fn log_diagonal(context: Context, factors: &Stack, out: &mut [f64]) -> Result<()> {
     let p = factors.rows;
-    for_each_item(
+    map(
         context,
-        ([factors], 8 * p, 0),
+        Items { inputs: [factors], cost: 8 * p, scratch: 0 },
         Outputs { arrays: [out], sizes: [1] },
         #[inline(always)]
         |_, _, [factor], [out]| {

@@ -11,7 +11,7 @@ use crate::blas::Structure::{Rectangular, TriangularLower};
 use crate::blas::{self, Accum, Matrix};
 use crate::nulls::exact::digamma_less_ln;
 use crate::simd::*;
-use crate::stack::{Groups, OnError, Outputs, Stack};
+use crate::stack::{Groups, Outputs, Stack};
 use crate::{Context, Result};
 
 const MOST_STEPS: usize = 5000;
@@ -28,27 +28,24 @@ const BLOCK: usize = 480;
 pub fn fit(context: Context, data: &Stack, df: Option<f64>, outs: [&mut [f64]; 3]) -> Result<()> {
     let (n, p) = (data.rows, data.columns);
     let (cost, columns) = (n.saturating_mul(p * p + 100) + 1, data.clone().transposed());
-    Groups { count: data.len(), width: 1, cost, on_error: OnError::Raise }.run(
-        context,
-        Outputs { arrays: outs, sizes: [p, p * p, 1] },
-        || Fit::new(n, p),
-        |fit, context, item, [center, factor, found]| {
-            let mut spreads = filled(p, 0.0)?;
-            for j in 0..p {
-                context.check()?;
-                columns.read_row(item, j, 0, fit.rows.column_mut(j + 1));
-                (center[j], spreads[j]) = standardize(fit.rows.column_mut(j + 1));
-            }
-            found[0] = fit.iterate(context, df)?;
-            for (i, row) in factor.chunks_exact_mut(p).enumerate() {
-                let entry = |j: usize| fit.total.column(j)[i + 1] * spreads[i];
-                center[i] += entry(0);
-                (0..p).for_each(|j| row[j] = if j <= i { entry(j + 1) } else { 0.0 });
-            }
-            Ok(0)
-        },
-        |_, _, _, _| Ok(()),
-    )
+    let outputs = Outputs { arrays: outs, sizes: [p, p * p, 1] };
+    let init = || Fit::new(n, p);
+    let groups = Groups::new(data.len(), 1, cost);
+    groups.map(context, outputs, init, |fit, context, item, [center, factor, found]| {
+        let mut spreads = filled(p, 0.0)?;
+        for j in 0..p {
+            context.check()?;
+            columns.read_row(item, j, 0, fit.rows.column_mut(j + 1));
+            (center[j], spreads[j]) = standardize(fit.rows.column_mut(j + 1));
+        }
+        found[0] = fit.iterate(context, df)?;
+        for (i, row) in factor.chunks_exact_mut(p).enumerate() {
+            let entry = |j: usize| fit.total.column(j)[i + 1] * spreads[i];
+            center[i] += entry(0);
+            (0..p).for_each(|j| row[j] = if j <= i { entry(j + 1) } else { 0.0 });
+        }
+        Ok(())
+    })
 }
 
 /// Measures a column from a median in median deviations, which outliers cannot spoil.

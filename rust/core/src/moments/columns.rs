@@ -4,19 +4,19 @@ use super::exact_sum;
 use crate::components::line;
 use crate::error::require;
 use crate::simd::*;
-use crate::stack::{Groups, OnError, Outputs, Stack};
+use crate::stack::{Groups, Outputs, Stack};
 use crate::{Context, Result};
 
 /// For each matrix of rows: each column's mean, what rounding took from it, and unbiased variance.
 pub fn column_moments(context: Context, data: &Stack, arrays: [&mut [f64]; 3]) -> Result<()> {
     require!(data.rows > 1 && data.columns > 0, "{} must have two rows and a column", data.name());
     let cost = data.rows * data.columns + 100;
-    Groups { count: data.len(), width: 1, cost, on_error: OnError::Raise }.run(
+    let outputs = Outputs { arrays, sizes: [data.columns; 3] };
+    Groups::new(data.len(), 1, cost).map(
         context,
-        Outputs { arrays, sizes: [data.columns; 3] },
+        outputs,
         || Ok(()),
-        |(), context, item, outs| one_sample(context, (data, item), outs).map(|()| 0),
-        |_, _, _, _| Ok(()),
+        |(), context, item, outs| one_sample(context, (data, item), outs),
     )
 }
 

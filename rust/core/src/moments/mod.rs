@@ -12,7 +12,6 @@ mod pooled;
 
 pub use columns::column_moments;
 pub use pooled::pooled_moments;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 pub(super) use lanes::Sums;
 pub use pool::{pool, scatter_about};
@@ -20,7 +19,7 @@ pub use pool::{pool, scatter_about};
 use crate::error::require;
 use crate::simd::number::Number;
 use crate::simd::*;
-use crate::stack::{Groups, OnError, Outputs, Stack};
+use crate::stack::{Groups, Outputs, Stack};
 use crate::{Context, Result};
 
 /// The most variables for which samples share the lanes.
@@ -42,32 +41,21 @@ pub fn moments(context: Context, data: &Stack, outs: [&mut [f64]; 3]) -> Result<
     require!(n > 0 && p > 0, "{} must have at least one row and one column", data.name());
     let outputs = Outputs { arrays: outs, sizes: [p, p, p * p] };
     let cost = cost_of_summing(n, p);
-    let groups = |width| Groups { count, width, cost, on_error: OnError::Raise };
-    let regular = AtomicBool::new(true);
-    let record = |fine: bool| {
-        if !fine {
-            regular.store(false, Ordering::Relaxed);
-        }
-        Ok(0)
-    };
     if sums_in_lanes(n, p, count) {
-        with_simd!(simd => groups(LANES).run(
+        return with_simd!(simd => Groups::new(count, LANES, cost).map(
             context,
             outputs,
             || Sums::new(simd, n, p),
-            |sums, _, first, outs| record(sums.eight_samples(simd, data, first, outs)),
-            |_, _, _, _| Ok(()),
-        ))?;
-    } else {
-        groups(1).run(
-            context,
-            outputs,
-            || Ok(()),
-            |(), context, item, outs| record(one_sample(context, data, item, outs)?),
-            |_, _, _, _| Ok(()),
-        )?;
+            |sums, _, first, outs| Ok(sums.eight_samples(simd, data, first, outs)),
+        ));
     }
-    Ok(regular.into_inner())
+    let groups = Groups::new(count, 1, cost);
+    groups.map(
+        context,
+        outputs,
+        || Ok(()),
+        |(), context, item, outs| one_sample(context, data, item, outs),
+    )
 }
 
 /// The rough nanoseconds that `n` rows of `p` variables take.

@@ -2,7 +2,7 @@
 
 use super::{exact_sum, pooling_weights};
 use crate::error::require;
-use crate::stack::{Outputs, Stack, for_each_item};
+use crate::stack::{Items, Outputs, Stack, map};
 use crate::{Context, Result};
 
 /// Pools samples of `counts` rows, whose stacks have been broadcast together.
@@ -22,9 +22,13 @@ pub fn pool(
     let [own_share, other_share] = counts.map(|count| (count - 1) as f64 / df);
     let (share, weight) = pooling_weights(counts[0], counts[1]);
     let weight = weight / df.sqrt();
-    for_each_item(
+    map(
         context,
-        ([mean, low, cov, other_mean, other_low, other_cov], p * (p + 4), 0),
+        Items {
+            inputs: [mean, low, cov, other_mean, other_low, other_cov],
+            cost: p * (p + 4),
+            scratch: 0,
+        },
         Outputs { arrays: outs, sizes: [p, p, rows * rows] },
         #[inline(always)]
         |_, _, [mean, low, cov, other_mean, other_low, other_cov], [means, lows, pooled]| {
@@ -62,9 +66,9 @@ pub fn scatter_about(
 ) -> Result<()> {
     let (p, n) = (inputs[0].rows, count as f64);
     require!(inputs.iter().all(|stack| stack.rows == p), "the shapes differ");
-    for_each_item(
+    map(
         context,
-        (inputs, p * p, p),
+        Items { inputs, cost: p * p, scratch: p },
         Outputs { arrays: [out], sizes: [p * p] },
         #[inline(always)]
         |_, gaps, [mean, low, cov, point], [out]| {

@@ -1,11 +1,9 @@
 //! The covariance within several groups, without a matrix for each.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use super::{Sums, cost_of_summing, is_regular, one_sample, sums_in_lanes};
 use crate::error::require;
 use crate::simd::*;
-use crate::stack::{Groups, OnError, Outputs, Stack};
+use crate::stack::{Groups, Outputs, Stack};
 use crate::{Context, Result};
 
 /// For groups of rows with one batch shape: each later group's mean less the first's, and the
@@ -21,48 +19,40 @@ pub fn pooled_moments(context: Context, groups: &[Stack], outs: [&mut [f64]; 2])
     let (longest, rows) = (sizes.clone().max().unwrap_or(0), sizes.sum::<usize>());
     let df = (rows - groups.len()).max(1) as f64;
     let outputs = Outputs { arrays: outs, sizes: [(groups.len() - 1) * p, p * p] };
-    let tasks =
-        |width| Groups { count, width, cost: cost_of_summing(rows, p), on_error: OnError::Raise };
-    let regular = AtomicBool::new(true);
+    let cost = cost_of_summing(rows, p);
     if sums_in_lanes(longest, p, count) {
-        with_simd!(simd => tasks(LANES).run(
+        return with_simd!(simd => Groups::new(count, LANES, cost).map(
             context,
             outputs,
             || Ok((Sums::new(simd, longest, p)?, filled((groups.len() + 1) * p, splat(simd, 0.0))?)),
             |(sums, means), _, first, outs| {
-                if !across_lanes(simd, (sums, means), (groups, first), df, outs) {
-                    regular.store(false, Ordering::Relaxed);
-                }
-                Ok(0)
+                Ok(across_lanes(simd, (sums, means), (groups, first), df, outs))
             },
-            |_, _, _, _| Ok(()),
-        ))?;
-    } else {
-        let work =
-            |room: &mut Vec<f64>, context: Context, item, [gaps, pooled]: &mut [&mut [f64]; 2]| {
-                let (first, room) = room.split_at_mut(2 * p);
-                let (own, cov) = room.split_at_mut(2 * p);
-                pooled.fill(0.0);
-                for (index, group) in groups.iter().enumerate() {
-                    let (mean, remainder) =
-                        if index == 0 { &mut *first } else { &mut *own }.split_at_mut(p);
-                    one_sample(context, group, item, &mut [mean, remainder, cov])?;
-                    let share = (group.rows - 1) as f64 / df;
-                    pooled.iter_mut().zip(&*cov).for_each(|(sum, entry)| *sum += share * entry);
-                    for j in (0..p).filter(|_| index > 0) {
-                        gaps[(index - 1) * p + j] =
-                            (own[j] - first[j]) + (own[p + j] - first[p + j]);
-                    }
-                    context.check()?;
-                }
-                if !is_regular(pooled, p) {
-                    regular.store(false, Ordering::Relaxed);
-                }
-                Ok(0)
-            };
-        tasks(1).run(context, outputs, || filled((4 + p) * p, 0.0), work, |_, _, _, _| Ok(()))?;
+        ));
     }
-    Ok(regular.into_inner())
+    let init = || filled((4 + p) * p, 0.0);
+    Groups::new(count, 1, cost).map(
+        context,
+        outputs,
+        init,
+        |room, context, item, [gaps, pooled]| {
+            let (first, room) = room.split_at_mut(2 * p);
+            let (own, cov) = room.split_at_mut(2 * p);
+            pooled.fill(0.0);
+            for (index, group) in groups.iter().enumerate() {
+                let (mean, remainder) =
+                    if index == 0 { &mut *first } else { &mut *own }.split_at_mut(p);
+                one_sample(context, group, item, &mut [mean, remainder, cov])?;
+                let share = (group.rows - 1) as f64 / df;
+                pooled.iter_mut().zip(&*cov).for_each(|(sum, entry)| *sum += share * entry);
+                for j in (0..p).filter(|_| index > 0) {
+                    gaps[(index - 1) * p + j] = (own[j] - first[j]) + (own[p + j] - first[p + j]);
+                }
+                context.check()?;
+            }
+            Ok(is_regular(pooled, p))
+        },
+    )
 }
 
 /// Pools the data sets from number `first` on. `means` has room for one more than the groups.

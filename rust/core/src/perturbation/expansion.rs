@@ -3,9 +3,10 @@
 use std::f64::consts::SQRT_2;
 
 use crate::eigen::decomposition::*;
-use crate::eigen::verb::*;
 use crate::error::{require, shape_text};
-use crate::simd::number::Flags;
+use crate::factor::Engine;
+use crate::operation::*;
+use crate::simd::number::{Flags, Number};
 use crate::stack::{Options, Outputs, Stack, Tolerance};
 use crate::{Context, Fault, Result};
 
@@ -22,7 +23,7 @@ pub fn perturbation(
 ) -> Result<()> {
     let (p, verb) = (cov.rows, Perturbation(Pair::new(cov, perturbed, options)?));
     let outputs = Outputs { arrays, sizes: [p, p, p * p, p * p, 1, 1, p, p, p] };
-    run(context, (cov, suits_lanes(p, cov.len(), true)), options.on_error, &verb, outputs)
+    run(context, cov, options, &verb, outputs)
 }
 
 /// The Taylor coefficients in t of the first `k` eigenpairs of `cov` + t `direction`.
@@ -39,7 +40,7 @@ pub fn expansion(
     require!(k <= p, "k must be at most {p}, not {k}");
     let verb = Expansion(Pair::new(cov, direction, options)?, k);
     let outputs = Outputs { arrays, sizes: [k, k, k, p * k, p * k] };
-    run(context, (cov, suits_lanes(p, cov.len(), true)), options.on_error, &verb, outputs)
+    run(context, cov, options, &verb, outputs)
 }
 
 /// Two stacks of symmetric matrices of one size.
@@ -62,7 +63,7 @@ impl<'a> Pair<'a> {
         Ok(Self { stacks: [first, second], tolerances })
     }
 
-    fn work<N: Solver>(&self, zero: N) -> Result<[Decomposition<N>; 3]> {
+    fn scratch<N: Solver>(&self, zero: N) -> Result<[Decomposition<N>; 3]> {
         let p = self.stacks[0].rows;
         let make = |vectors| Decomposition::new(zero, p, vectors);
         Ok([make(p)?, make(p)?, make(0)?])
@@ -90,19 +91,20 @@ impl<'a> Pair<'a> {
 
 struct Perturbation<'a>(Pair<'a>);
 
-impl Verb<9> for Perturbation<'_> {
-    type Work<N: Solver> = [Decomposition<N>; 3];
+impl Operation<9> for Perturbation<'_> {
+    const METHOD: Method = Method::Eigen;
 
-    fn work<N: Solver>(&self, zero: N) -> Result<Self::Work<N>> {
-        self.0.work(zero)
+    type Scratch<N: Solver> = [Decomposition<N>; 3];
+
+    fn scratch<N: Solver>(&self, zero: N) -> Result<Self::Scratch<N>> {
+        self.0.scratch(zero)
     }
 
     #[inline(always)]
-    fn group<N: Solver>(
+    fn compute<E: Engine<Number: Solver>>(
         &self,
-        work: &mut Self::Work<N>,
-        context: Context,
-        first: usize,
+        _: &mut E,
+        Work { scratch: work, context, item: first, .. }: Work<Self::Scratch<E::Number>>,
         outs: &mut [&mut [f64]; 9],
     ) -> Result<Flags> {
         let [values, new_values, vectors, new_vectors, norm, frobenius, error, bound, gap] = outs;
@@ -133,20 +135,20 @@ impl Verb<9> for Perturbation<'_> {
             for (entry, (&old, &new)) in difference.iter_mut().zip(pairs) {
                 *entry = new - old;
             }
-            errors[j] = N::dot(difference, difference).root();
+            errors[j] = E::Number::dot(difference, difference).root();
             let below = if j + 1 < p { before.values[j] - before.values[j + 1] } else { infinity };
             gaps[j] = below.if_above(resolution, below, zero);
             let nearest = above.at_most(gaps[j]);
             bounds[j] = nearest.if_above(zero, size / nearest * (2.0 * SQRT_2), infinity);
             above = gaps[j];
         }
-        N::write(&[size], norm);
-        N::write(&[squares.root() * unit], frobenius);
-        N::write(errors, error);
-        N::write(bounds, bound);
-        N::write(gaps, gap);
-        N::write(&before.values, values);
-        N::write(&after.values, new_values);
+        Number::write(&[size], norm);
+        Number::write(&[squares.root() * unit], frobenius);
+        Number::write(errors, error);
+        Number::write(bounds, bound);
+        Number::write(gaps, gap);
+        Number::write(&before.values, values);
+        Number::write(&after.values, new_values);
         before.write_vectors(p, vectors);
         after.write_vectors(p, new_vectors);
         Ok(flags)
@@ -154,9 +156,7 @@ impl Verb<9> for Perturbation<'_> {
 
     fn recover<N: Solver>(
         &self,
-        work: &mut Self::Work<N>,
-        _: Context,
-        item: usize,
+        Work { scratch: work, item, .. }: Work<Self::Scratch<N>>,
         _: [&mut [f64]; 9],
     ) -> Result<()> {
         self.0.require_symmetric(work, item)?;
@@ -166,19 +166,20 @@ impl Verb<9> for Perturbation<'_> {
 
 struct Expansion<'a>(Pair<'a>, usize);
 
-impl Verb<5> for Expansion<'_> {
-    type Work<N: Solver> = [Decomposition<N>; 3];
+impl Operation<5> for Expansion<'_> {
+    const METHOD: Method = Method::Eigen;
 
-    fn work<N: Solver>(&self, zero: N) -> Result<Self::Work<N>> {
-        self.0.work(zero)
+    type Scratch<N: Solver> = [Decomposition<N>; 3];
+
+    fn scratch<N: Solver>(&self, zero: N) -> Result<Self::Scratch<N>> {
+        self.0.scratch(zero)
     }
 
     #[inline(always)]
-    fn group<N: Solver>(
+    fn compute<E: Engine<Number: Solver>>(
         &self,
-        work: &mut Self::Work<N>,
-        context: Context,
-        first: usize,
+        _: &mut E,
+        Work { scratch: work, context, item: first, .. }: Work<Self::Scratch<E::Number>>,
         outs: &mut [&mut [f64]; 5],
     ) -> Result<Flags> {
         let [values, values1, values2, vectors, vectors1] = outs;
@@ -189,14 +190,14 @@ impl Verb<5> for Expansion<'_> {
 
         // The first k rows of Uᵀ E U, which then become the vectors' coordinates in U.
         let (shape, basis) = ([k, p, p], &base.vectors[..]);
-        N::multiply(
+        E::Number::multiply(
             context,
             shape,
             (basis, false),
             (&direction.entries, false),
             &mut direction.vectors,
         )?;
-        N::multiply(
+        E::Number::multiply(
             context,
             shape,
             (&direction.vectors, false),
@@ -215,7 +216,7 @@ impl Verb<5> for Expansion<'_> {
             }
             flags |= slopes[j].not_finite() | curvatures[j].not_finite();
         }
-        N::multiply(
+        E::Number::multiply(
             context,
             shape,
             (&rotated.entries, false),
@@ -223,9 +224,9 @@ impl Verb<5> for Expansion<'_> {
             &mut direction.vectors,
         )?;
 
-        N::write(&base.values[..k], values);
-        N::write(&slopes[..k], values1);
-        N::write(&curvatures[..k], values2);
+        Number::write(&base.values[..k], values);
+        Number::write(&slopes[..k], values1);
+        Number::write(&curvatures[..k], values2);
         base.write_vectors(k, vectors);
         direction.write_vectors(k, vectors1);
         Ok(flags)
@@ -233,9 +234,7 @@ impl Verb<5> for Expansion<'_> {
 
     fn recover<N: Solver>(
         &self,
-        work: &mut Self::Work<N>,
-        _: Context,
-        item: usize,
+        Work { scratch: work, item, .. }: Work<Self::Scratch<N>>,
         _: [&mut [f64]; 5],
     ) -> Result<()> {
         self.0.require_symmetric(work, item)?;

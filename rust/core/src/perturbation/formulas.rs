@@ -1,13 +1,12 @@
 //! What follows from eigenpairs that are already known. Values descend, and vectors are columns.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use crate::eigen::decomposition::*;
-use crate::eigen::verb::*;
 use crate::error::require;
+use crate::factor::{Engine, crossover};
+use crate::operation::*;
 use crate::simd::filled;
-use crate::simd::number::Flags;
-use crate::stack::{OnError, Outputs, Stack, for_each_item};
+use crate::simd::number::{Flags, Number};
+use crate::stack::{Items, Options, Outputs, Stack, map};
 use crate::{Context, Result};
 
 /// ‖sin Θ‖_F for the span of k vectors, from their coordinates `outside` the original span; and
@@ -18,9 +17,9 @@ pub fn subspace_error(
     arrays: [&mut [f64]; 2],
 ) -> Result<()> {
     let (root, cost) = ((outside.columns as f64).sqrt(), outside.rows * outside.columns / 4);
-    for_each_item(
+    map(
         context,
-        ([outside, norm, frobenius, gap], cost, 0),
+        Items { inputs: [outside, norm, frobenius, gap], cost, scratch: 0 },
         Outputs { arrays, sizes: [1; 2] },
         #[inline(always)]
         |_, _, [outside, norm, frobenius, gap], [error, bound]| {
@@ -41,27 +40,26 @@ pub fn subspace_error(
 ///
 /// Returns whether any entry overflowed.
 pub fn value_cov(context: Context, values: &Stack, kurtosis: f64, out: &mut [f64]) -> Result<bool> {
-    let (k, overflows) = (values.rows, AtomicBool::new(false));
-    for_each_item(
+    let k = values.rows;
+    map(
         context,
-        ([values], k * k / 4, 0),
+        Items { inputs: [values], cost: k * k / 4, scratch: 0 },
         Outputs { arrays: [out], sizes: [k * k] },
         #[inline(always)]
         |_, _, [values], [cov]| {
+            let mut in_range = true;
             for (i, &own) in values.iter().enumerate() {
                 let row = &mut cov[i * k..][..k];
                 row.iter_mut()
                     .zip(values)
                     .for_each(|(entry, other)| *entry = own * other * kurtosis);
                 row[i] = own * own * (2.0 + 3.0 * kurtosis);
-                if row[i].is_infinite() || (own * own).is_infinite() {
-                    overflows.store(true, Ordering::Relaxed);
-                }
+                in_range &= !row[i].is_infinite() && !(own * own).is_infinite();
             }
-            Ok(())
+            Ok(in_range)
         },
-    )?;
-    Ok(overflows.into_inner())
+    )
+    .map(|in_range| !in_range)
 }
 
 /// What the first `k` sample eigenvalues are expected to be, relative to the population's.
@@ -76,9 +74,9 @@ pub fn repulsion(
 ) -> Result<()> {
     let (p, count) = (values.rows, weights.rows * weights.columns);
     require!(k <= p && (count == 1 || count == k * p), "the weights do not fit the values");
-    for_each_item(
+    map(
         context,
-        ([values, weights], k * p, p),
+        Items { inputs: [values, weights], cost: k * p, scratch: p },
         Outputs { arrays: [out], sizes: [k] },
         #[inline(always)]
         |_, terms, [values, weights], [bias]| {
@@ -114,26 +112,30 @@ pub fn vector_cov(
     require!(values.rows == p && vectors.columns == p && i.max(j) < p, "there is no such vector");
     let (verb, outputs) =
         (VectorCov([values, vectors], [i, j], factor), Outputs { arrays: [out], sizes: [p * p] });
-    // Without an iteration to share, only small matrices repay the move into lanes.
-    let lanes = p <= 8 || p <= 24 && vectors.len() > 4;
-    run(context, (vectors, lanes), OnError::Raise, &verb, outputs)
+
+    run(context, vectors, Options::default(), &verb, outputs)
 }
 
 struct VectorCov<'a>([&'a Stack<'a>; 2], [usize; 2], f64);
 
-impl Verb<1> for VectorCov<'_> {
-    type Work<N: Solver> = (Operands<N, 2>, Vec<N>);
+impl Operation<1> for VectorCov<'_> {
+    const METHOD: Method = Method::Eigen;
 
-    fn work<N: Solver>(&self, zero: N) -> Result<Self::Work<N>> {
+    type Scratch<N: Solver> = (Operands<N, 2>, Vec<N>);
+
+    fn scratch<N: Solver>(&self, zero: N) -> Result<Self::Scratch<N>> {
         Ok((Operands::new(zero, self.0)?, filled(self.0[0].rows.pow(2), zero)?))
     }
 
+    fn in_lanes(&self, stack: &Stack) -> bool {
+        crossover::multiplies_in_lanes(stack.rows, stack.len())
+    }
+
     #[inline(always)]
-    fn group<N: Solver>(
+    fn compute<E: Engine<Number: Solver>>(
         &self,
-        (operands, cov): &mut Self::Work<N>,
-        context: Context,
-        first: usize,
+        _: &mut E,
+        Work { scratch: (operands, cov), context, item: first, .. }: Work<Self::Scratch<E::Number>>,
         [out]: &mut [&mut [f64]; 1],
     ) -> Result<Flags> {
         let (&Self(stacks, [i, j], factor), p) = (self, self.0[0].rows);
@@ -149,7 +151,7 @@ impl Verb<1> for VectorCov<'_> {
                     *entry = *entry * weight;
                 }
             }
-            N::gram(context, [p, p], (vectors, false), cov)?;
+            E::Number::gram(context, [p, p], (vectors, false), cov)?;
         } else {
             for (a, row) in cov.chunks_exact_mut(p).enumerate() {
                 let share = -weights[j] * weights[j] * vectors[a * p + j];
@@ -158,7 +160,7 @@ impl Verb<1> for VectorCov<'_> {
                 }
             }
         }
-        N::write(cov, out);
+        Number::write(cov, out);
         Ok(0)
     }
 }

@@ -1,10 +1,8 @@
 //! Tails, quantiles and their intervals, as a simulation estimates them.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use super::summary::{Place, Staircase};
 use crate::nulls::exact::{least_counts, probability_bounds};
-use crate::stack::{Groups, OnError, Outputs, Stack};
+use crate::stack::{Groups, Outputs, Stack};
 use crate::{Context, Result};
 
 /// How many numbers are looked up together.
@@ -47,15 +45,18 @@ impl Query {
         outs: [&mut [f64]; 2],
     ) -> Result<bool> {
         let ends = usize::from(self.is_interval());
-        let (outputs, all) = (Outputs { arrays: outs, sizes: [1, ends] }, AtomicBool::new(true));
-        let work = |staging: &mut Vec<f64>, _: Context, first, outs: &mut [&mut [f64]; 2]| {
+        let outputs = Outputs { arrays: outs, sizes: [1, ends] };
+        let groups = Groups::new(inputs.len(), WIDTH, 30 + 2000 * ends);
+        let init = || Ok(Vec::new());
+        groups.map(context, outputs, init, |staging, _, first, outs| {
+            let mut all = true;
             let given = inputs.packed(first..first + outs[0].len(), staging);
             let mut padded = [0.0; WIDTH];
             padded[..given.len()].copy_from_slice(given);
             let places = run.locate(padded);
             for (k, (&x, &place)) in given.iter().zip(&places).enumerate() {
                 let found = self.answer_one(run, x, place)?.unwrap_or_else(|| {
-                    all.store(false, Ordering::Relaxed);
+                    all = false;
                     [f64::NAN; 2]
                 });
                 outs[0][k] = found[0];
@@ -63,16 +64,8 @@ impl Query {
                     *high = found[1];
                 }
             }
-            Ok(0)
-        };
-        Groups {
-            count: inputs.len(),
-            width: WIDTH,
-            cost: 30 + 2000 * ends,
-            on_error: OnError::Raise,
-        }
-        .run(context, outputs, || Ok(Vec::new()), work, |_, _, _, _| Ok(()))?;
-        Ok(all.into_inner())
+            Ok(all)
+        })
     }
 
     #[inline(always)]

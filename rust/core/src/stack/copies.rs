@@ -2,7 +2,7 @@
 
 use super::array::Stack;
 use super::groups::Outputs;
-use super::items::for_each_item;
+use super::map::{Items, map};
 use crate::error::require;
 use crate::simd::is_symmetric;
 use crate::{Context, Result};
@@ -10,9 +10,9 @@ use crate::{Context, Result};
 /// The averages of square matrices and their transposes, which are exact where the two are equal.
 pub fn symmetric_copy(context: Context, matrices: &Stack, out: &mut [f64]) -> Result<()> {
     let p = matrices.rows;
-    for_each_item(
+    map(
         context,
-        ([matrices], p * p, 0),
+        Items { inputs: [matrices], cost: p * p, scratch: 0 },
         Outputs { arrays: [out], sizes: [p * p] },
         #[inline(always)]
         |_, _, [matrix], [out]| {
@@ -40,9 +40,9 @@ pub fn submatrices(
 ) -> Result<()> {
     let (p, k) = (matrices.rows, chosen.len());
     require!(k > 0 && chosen.iter().all(|&i| i < p), "choose some of the {p} variables");
-    for_each_item(
+    map(
         context,
-        ([matrices], k * p, 0),
+        Items { inputs: [matrices], cost: k * p, scratch: 0 },
         Outputs { arrays: [out], sizes: [k * k] },
         #[inline(always)]
         |_, _, [matrix], [out]| {

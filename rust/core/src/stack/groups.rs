@@ -65,6 +65,16 @@ pub struct Groups {
 }
 
 impl Groups {
+    /// `count` matrices, `width` at a time. A bad one fails the call.
+    pub fn new(count: usize, width: usize, cost: usize) -> Self {
+        Self { count, width, cost, on_error: OnError::Raise }
+    }
+
+    /// The same, with another fate for a bad matrix.
+    pub fn on_error(self, on_error: OnError) -> Self {
+        Self { on_error, ..self }
+    }
+
     /// The cost of reading, factorising and writing a matrix of `p` rows.
     pub fn cost_of_factorising(p: usize) -> usize {
         (p * p).saturating_mul(p + 64) / 64 + 2

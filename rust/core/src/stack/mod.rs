@@ -3,12 +3,12 @@
 pub mod array;
 mod copies;
 mod groups;
-mod items;
+mod map;
 mod tolerance;
 
 pub(crate) use array::all_finite;
 pub use array::{Array, Shape, Stack, broadcast};
 pub use copies::{submatrices, symmetric_copy};
 pub use groups::{Groups, OnError, Options, Outputs};
-pub(crate) use items::for_each_item;
+pub(crate) use map::{Items, map};
 pub use tolerance::Tolerance;

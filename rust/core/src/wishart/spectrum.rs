@@ -1,8 +1,8 @@
 //! The eigenvalues and eigenvectors of Wishart draws, which are decomposed while still in cache.
 
 use super::Wishart;
-use crate::eigen::aligned_spectrum;
 use crate::simd::{LANES, filled};
+use crate::spectrum::aligned_spectrum;
 use crate::stack::{Array, Shape, Stack, broadcast};
 use crate::{Context, Result, Seed};
 

@@ -1,10 +1,11 @@
 //! The two numbers through which Wishart densities depend on their matrix.
 
 use crate::error::require;
-use crate::factor::{Engine, Partition, Semidefinite, factorize, log_pivots, with_engine};
-use crate::simd::filled;
-use crate::simd::number::Number;
-use crate::stack::{Groups, OnError, Options, Outputs, Stack, Tolerance};
+use crate::factor::{Engine, Partition, factorize, log_pivots};
+use crate::operation::*;
+
+use crate::simd::number::{Flags, Number};
+use crate::stack::{OnError, Options, Outputs, Stack};
 use crate::{Context, Error, Fault, Result};
 
 /// log det X, and tr(W X) or tr(W X⁻¹), for stacks that have been broadcast together.
@@ -22,67 +23,64 @@ pub struct LogdetAndTrace<'a> {
 impl LogdetAndTrace<'_> {
     /// Fills both results. An indefinite matrix gets 0 and infinity, so that its density vanishes.
     pub fn run(&self, context: Context, options: Options, outs: [&mut [f64]; 2]) -> Result<()> {
-        let (p, tolerance) = (self.weights.rows, Tolerance::new(self.matrices, options.rtol)?);
+        let p = self.weights.rows;
         require!(self.matrices.rows == p, "x must have shape (..., {p}, {p})");
-        let (partition, outputs) = (Partition::whole(p), Outputs { arrays: outs, sizes: [1, 1] });
-        with_engine!(self.matrices.len(), &partition, &[], tolerance, engine => {
-            self.on(context, tolerance, outputs, engine)
-        })
+        let options = Options { on_error: OnError::Raise, ..options };
+        let outputs = Outputs { arrays: outs, sizes: [1, 1] };
+        run(context, self.matrices, options, &(self, Partition::whole(p)), outputs)
+    }
+}
+
+impl Operation<2> for (&LogdetAndTrace<'_>, Partition) {
+    /// The weights, and whether they are there for good.
+    type Scratch<N: Solver> = (Operands<N, 1>, bool);
+
+    fn scratch<N: Solver>(&self, zero: N) -> Result<Self::Scratch<N>> {
+        Ok((Operands::new(zero, [self.0.weights])?, false))
     }
 
-    fn on<E: Engine + Send>(
+    fn partition(&self) -> &Partition {
+        &self.1
+    }
+
+    #[inline(always)]
+    fn compute<E: Engine<Number: Solver>>(
         &self,
-        context: Context,
-        tolerance: Tolerance,
-        outputs: Outputs<2>,
-        engine: impl Fn() -> Result<E> + Sync,
+        engine: &mut E,
+        work: Work<Self::Scratch<E::Number>>,
+        [logdets, traces]: &mut [&mut [f64]; 2],
+    ) -> Result<Flags> {
+        let Work { context, tolerance, item, scratch: (operands, known), .. } = work;
+        let LogdetAndTrace { weights, inverse, .. } = *self.0;
+        if !std::mem::replace(known, weights.is_constant()) {
+            operands.read([weights], item);
+        }
+        let (p, [weights]) = (weights.rows, &operands.entries);
+        let mut trace = if inverse { engine.zero() } else { trace_with(engine, weights, p) };
+        let flags = factorize(engine, context, p, tolerance)?;
+        Number::write(&[log_pivots(engine, p)], logdets);
+        if inverse {
+            // Inverting is a third of the work of solving for every column of the weights.
+            engine.invert(context, 0)?;
+            engine.settle(context)?;
+            trace = trace_with(engine, weights, p);
+        }
+        Number::write(&[trace], traces);
+        Ok(flags | trace.not_finite())
+    }
+
+    fn recover<N: Solver>(
+        &self,
+        work: Work<Self::Scratch<N>>,
+        [logdet, trace]: [&mut [f64]; 2],
     ) -> Result<()> {
-        let (p, count) = (self.matrices.rows, self.matrices.len());
-        let (cost, on_error) = (Groups::cost_of_factorising(p), OnError::Raise);
-        let init = || {
-            let engine = engine()?;
-            let (mut weights, mut staging) = (filled(p * p, engine.zero())?, Vec::new());
-            engine.zero().read(self.weights, 0, &mut weights, &mut staging);
-            Ok((engine, weights, staging))
-        };
-        Groups { count, width: E::Number::WIDTH, cost, on_error }.run(
-            context,
-            outputs,
-            init,
-            |(engine, weights, staging), context, first, [logdets, traces]| {
-                engine.zero().compiled(
-                    #[inline(always)]
-                    || {
-                        if !self.weights.is_constant() {
-                            engine.zero().read(self.weights, first, weights, staging);
-                        }
-                        let mut flags = engine.load(context, self.matrices, first)?;
-                        let mut trace = engine.zero();
-                        if !self.inverse {
-                            trace = trace_with(engine, weights, p);
-                        }
-                        flags |= factorize(engine, context, p, tolerance)?;
-                        Number::write(&[log_pivots(engine, p)], logdets);
-                        if self.inverse {
-                            engine.invert(context, 0)?;
-                            engine.settle(context)?;
-                            trace = trace_with(engine, weights, p);
-                        }
-                        Number::write(&[trace], traces);
-                        Ok(flags | trace.not_finite())
-                    },
-                )
-            },
-            |_, context, item, [logdet, trace]| {
-                match Semidefinite::new(self.matrices, tolerance).diagnose(context, item) {
-                    Error::Matrix { fault: Fault::Indefinite { .. }, .. } => {}
-                    Error::Matrix { fault: Fault::Singular { .. }, .. } if self.singular => {}
-                    error => return Err(error),
-                }
-                (logdet[0], trace[0]) = (0.0, f64::INFINITY);
-                Ok(())
-            },
-        )
+        match work.careful.diagnose(work.context, work.item) {
+            Error::Matrix { fault: Fault::Indefinite { .. }, .. } => {}
+            Error::Matrix { fault: Fault::Singular { .. }, .. } if self.0.singular => {}
+            error => return Err(error),
+        }
+        (logdet[0], trace[0]) = (0.0, f64::INFINITY);
+        Ok(())
     }
 }
 

@@ -5,11 +5,10 @@ mod panels;
 use panels::Sharing;
 
 use crate::error::{require, shape_text};
-use crate::factor::{
-    Engine, Partition, Semidefinite, Tiled, factorize, require_finite, suits_lanes,
-};
+use crate::factor::{Engine, Goal, Partition, Semidefinite, crossover, factorize, require_finite};
+use crate::operation::*;
+use crate::simd::LANES;
 use crate::simd::number::{Flags, Number};
-use crate::simd::*;
 use crate::stack::{Groups, OnError, Options, Outputs, Stack, Tolerance};
 use crate::{Context, Error, Fault, Result};
 
@@ -60,19 +59,10 @@ struct System<'a> {
     sides: &'a Stack<'a>,
     partition: Partition,
     tolerance: Tolerance,
-    on_error: OnError,
+    options: Options,
     distance: bool,
     /// The numbers in one result.
     size: usize,
-}
-
-struct LaneWork<S: Simd> {
-    engine: Tiled<S>,
-    /// Where the factorised matrices lie in memory, and what was wrong with them.
-    factorized: Option<([usize; LANES], Flags)>,
-    sides: Vec<Lanes<S>>,
-    vector: Vec<Lanes<S>>,
-    staging: Vec<f64>,
 }
 
 impl<'a> System<'a> {
@@ -83,30 +73,21 @@ impl<'a> System<'a> {
             sides,
             partition: Partition::whole(cov.rows),
             tolerance: Tolerance::new(cov, options.rtol)?,
-            on_error: options.on_error,
+            options,
             distance,
             size: if distance { 1 } else { sides.rows * sides.columns },
         })
     }
 
     fn run(&self, context: Context, out: &mut [f64]) -> Result<()> {
-        let (p, count, columns) = (self.cov.rows, self.cov.len(), self.sides.columns);
-        if count == 0 {
+        if self.cov.is_empty() {
             return Ok(());
         }
-        let sharing = Sharing::of(self.cov);
-        // Small matrices are factorised again in less time than scattered results take to write.
-        let much_shared = match p {
-            ..=16 => sharing.count >= 64 && sharing.is_consecutive(),
-            17..=32 => sharing.count >= 32,
-            _ => sharing.count * columns >= 32,
-        };
-        let wide = p * columns > 4096 || (count < LANES && columns > 16);
-        if p * columns > 0 && (much_shared || wide || !suits_lanes(p, count / sharing.count)) {
-            self.matrix_by_matrix(context, &sharing, out)
-        } else {
-            with_simd!(simd => self.across_lanes(simd, context, out))
+        let (sharing, columns) = (Sharing::of(self.cov), self.sides.columns);
+        if !crossover::solves_in_lanes(self.cov, columns, sharing.count, sharing.is_consecutive()) {
+            return self.matrix_by_matrix(context, &sharing, out);
         }
+        run(context, self.cov, self.options, self, Outputs { arrays: [out], sizes: [self.size] })
     }
 
     fn diagnose(&self, context: Context, item: usize) -> Error {
@@ -118,72 +99,71 @@ impl<'a> System<'a> {
         let overflow = || self.cov.error(item, Fault::Overflow);
         require_finite(self.sides, item).err().unwrap_or_else(overflow)
     }
+}
 
-    fn across_lanes<S: Simd>(&self, simd: S, context: Context, out: &mut [f64]) -> Result<()> {
-        let (p, columns) = (self.cov.rows, self.sides.columns);
-        let factorising = if self.cov.is_constant() { 2 } else { Groups::cost_of_factorising(p) };
-        let cost = factorising + p * (p + 16) * columns / 32;
-        let init = || {
-            let engine = Tiled::new(simd, &self.partition, &[], self.tolerance)?;
-            let vector = filled(engine.padded_len(), engine.zero())?;
-            let sides = filled(p * columns, engine.zero())?;
-            Ok(LaneWork { engine, factorized: None, sides, vector, staging: Vec::new() })
-        };
-        Groups { count: self.cov.len(), width: LANES, cost, on_error: self.on_error }.run(
-            context,
-            Outputs { arrays: [out], sizes: [self.size] },
-            init,
-            |work, context, first, [out]| self.group(simd, work, context, first, out),
-            |_, context, item, [out]| {
-                // Naming the fault would factorise a shared matrix again for every point.
-                out.fill(f64::NAN);
-                if self.on_error == OnError::Nan {
-                    Ok(())
-                } else {
-                    Err(self.diagnose(context, item))
-                }
-            },
-        )
+impl Operation<1> for System<'_> {
+    const METHOD: Method = Method::ManualCholesky;
+
+    /// The right-hand sides; where the factorised matrices lie in memory, and their flags.
+    type Scratch<N: Solver> = (Operands<N, 1>, Option<([usize; LANES], Flags)>);
+
+    fn scratch<N: Solver>(&self, zero: N) -> Result<Self::Scratch<N>> {
+        Ok((Operands::new(zero, [self.sides])?, None))
     }
 
-    #[simd]
-    fn group<S: Simd>(
+    fn partition(&self) -> &Partition {
+        &self.partition
+    }
+
+    /// The other systems have gone to [`panels`].
+    fn in_lanes(&self, _: &Stack) -> bool {
+        true
+    }
+
+    fn cost(&self, cov: &Stack) -> usize {
+        let factorising = if cov.is_constant() { 2 } else { Groups::cost_of_factorising(cov.rows) };
+        factorising + cov.rows * (cov.rows + 16) * self.sides.columns / 32
+    }
+
+    #[inline(always)]
+    fn compute<E: Engine<Number: Solver>>(
         &self,
-        _: S,
-        work: &mut LaneWork<S>,
-        context: Context,
-        first: usize,
-        out: &mut [f64],
+        engine: &mut E,
+        work: Work<Self::Scratch<E::Number>>,
+        [out]: &mut [&mut [f64]; 1],
     ) -> Result<Flags> {
-        let LaneWork { engine, factorized, sides, vector, staging } = work;
-        let (p, columns, zero) = (self.cov.rows, self.sides.columns, engine.zero());
-        let last = self.cov.len() - 1;
-        let places = std::array::from_fn(|lane| self.cov.start_of(last.min(first + lane)));
+        let Work { context, tolerance, item, scratch: (operands, factorized), .. } = work;
+        let (p, last) = (self.cov.rows, self.cov.len() - 1);
+        let places = std::array::from_fn(|lane| self.cov.start_of(last.min(item + lane)));
         let mut flags = match *factorized {
             Some((known, flags)) if known == places => flags,
-            _ => {
-                engine.load(context, self.cov, first)?
-                    | factorize(engine, context, p, self.tolerance)?
-            }
+            _ => engine.load(context, self.cov, item)? | factorize(engine, context, p, tolerance)?,
         };
         *factorized = Some((places, flags));
-        zero.read(self.sides, first, sides, staging);
-        for column in 0..columns {
-            for i in 0..vector.len() {
-                vector[i] = if i < p { sides[i * columns + column] } else { zero };
-            }
-            if self.distance {
-                let distance = engine.whiten(vector);
-                Number::write(&[distance], out);
-                return Ok(flags | distance.not_finite());
-            }
-            engine.solve(vector);
-            for i in 0..p {
-                sides[i * columns + column] = vector[i];
-                flags |= vector[i].not_finite();
-            }
+        let [sides] = operands.read([self.sides], item);
+        engine.solve(
+            context,
+            if self.distance { Goal::Distance } else { Goal::Solution },
+            sides,
+        )?;
+        let results = if p == 0 { &[engine.zero()] } else { &sides[..] };
+        for entry in &results[..self.size] {
+            flags |= entry.not_finite();
         }
-        Number::write(sides, out);
+        Number::write(&results[..self.size], out);
         Ok(flags)
+    }
+
+    fn recover<N: Solver>(
+        &self,
+        work: Work<Self::Scratch<N>>,
+        [out]: [&mut [f64]; 1],
+    ) -> Result<()> {
+        // Naming the fault would factorise a shared matrix again for every point.
+        out.fill(f64::NAN);
+        match self.options.on_error {
+            OnError::Nan => Ok(()),
+            OnError::Raise => Err(self.diagnose(work.context, work.item)),
+        }
     }
 }

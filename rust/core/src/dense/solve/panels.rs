@@ -126,7 +126,7 @@ impl System<'_> {
         }
         for (index, result) in out.chunks_exact_mut(self.size).enumerate() {
             if !all_finite(result) {
-                match self.on_error {
+                match self.options.on_error {
                     OnError::Raise => return Err(self.diagnose(context, shared.item(index))),
                     OnError::Nan => result.fill(f64::NAN),
                 }

@@ -8,7 +8,7 @@ use crate::blas::{Matrix, add_multiple, dot};
 use crate::error::require;
 use crate::graph::Graph;
 use crate::simd::*;
-use crate::stack::{Groups, OnError, Outputs, Stack};
+use crate::stack::{Groups, Outputs, Stack};
 use crate::{Context, Error, Result};
 
 const MOST_SWEEPS: usize = 50_000;
@@ -27,18 +27,14 @@ pub fn fit_covariance_graph(
     let p = graph.nodes();
     require!(samples.rows == p, "the sample does not fit the graph");
     let cost = graph.rows().columns.len() * (p + 10) * (p + 10) + 1;
-    let groups = Groups { count: samples.len(), width: 1, cost, on_error: OnError::Raise };
-    groups.run(
-        context,
-        Outputs { arrays: [fitted, residuals], sizes: [p * p, 1] },
-        || Fitting::new(graph),
-        |fitting, context, item, [fitted, residual]| {
-            samples.read(item, fitted);
-            residual[0] = with_simd!(simd => fitting.run(simd, context, fitted))?;
-            Ok(0)
-        },
-        |_, _, _, _| Ok(()),
-    )
+    let groups = Groups::new(samples.len(), 1, cost);
+    let outputs = Outputs { arrays: [fitted, residuals], sizes: [p * p, 1] };
+    let init = || Fitting::new(graph);
+    groups.map(context, outputs, init, |fitting, context, item, [fitted, residual]| {
+        samples.read(item, fitted);
+        residual[0] = with_simd!(simd => fitting.run(simd, context, fitted))?;
+        Ok(())
+    })
 }
 
 /// Sets `precision` to the inverse of `covariance`, and returns the log determinant of the latter

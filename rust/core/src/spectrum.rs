@@ -1,9 +1,10 @@
 //! Eigenvalues and eigenvectors themselves. Vectors are columns.
 
-use super::decomposition::*;
-use super::verb::*;
-use crate::simd::number::Flags;
-use crate::stack::{OnError, Options, Outputs, Stack, Tolerance};
+use crate::eigen::decomposition::*;
+use crate::factor::{Engine, crossover};
+use crate::operation::*;
+use crate::simd::number::{Flags, Number};
+use crate::stack::{Options, Outputs, Stack, Tolerance};
 use crate::{Context, Result};
 
 /// The eigenvalues of symmetric matrices, ascending.
@@ -50,18 +51,29 @@ pub fn aligned_spectrum(
 struct Spectrum<'a> {
     stack: &'a Stack<'a>,
     tolerance: Tolerance,
-    on_error: OnError,
+    options: Options,
     order: Order,
     simple: usize,
     reference: Option<&'a Stack<'a>>,
     /// How many eigenvectors are wanted.
     vectors: usize,
+    /// The work is done in the way that suits this many matrices.
+    count: usize,
 }
 
 impl<'a> Spectrum<'a> {
-    fn new(stack: &'a Stack, Options { on_error, rtol }: Options, order: Order) -> Result<Self> {
-        let tolerance = Tolerance::new(stack, rtol)?;
-        Ok(Self { stack, tolerance, on_error, order, simple: 0, reference: None, vectors: 0 })
+    fn new(stack: &'a Stack, options: Options, order: Order) -> Result<Self> {
+        let tolerance = Tolerance::new(stack, options.rtol)?;
+        Ok(Self {
+            stack,
+            tolerance,
+            options,
+            order,
+            simple: 0,
+            reference: None,
+            vectors: 0,
+            count: 0,
+        })
     }
 
     /// Runs on the path that suits `count` matrices.
@@ -69,29 +81,29 @@ impl<'a> Spectrum<'a> {
         let p = self.stack.rows;
         self.vectors = arrays[1].len() / arrays[0].len().max(1);
         let outputs = Outputs { arrays, sizes: [p, p * self.vectors] };
-        run(
-            context,
-            (self.stack, suits_lanes(p, count, self.vectors > 0)),
-            self.on_error,
-            &self,
-            outputs,
-        )
+        self.count = count;
+        run(context, self.stack, self.options, &self, outputs)
     }
 }
 
-impl Verb<2> for Spectrum<'_> {
-    type Work<N: Solver> = Decomposition<N>;
+impl Operation<2> for Spectrum<'_> {
+    const METHOD: Method = Method::Eigen;
 
-    fn work<N: Solver>(&self, zero: N) -> Result<Decomposition<N>> {
+    type Scratch<N: Solver> = Decomposition<N>;
+
+    fn scratch<N: Solver>(&self, zero: N) -> Result<Decomposition<N>> {
         Decomposition::new(zero, self.stack.rows, self.vectors)
     }
 
+    fn in_lanes(&self, stack: &Stack) -> bool {
+        crossover::decomposes_in_lanes(stack.rows, self.count, self.vectors > 0)
+    }
+
     #[inline(always)]
-    fn group<N: Solver>(
+    fn compute<E: Engine<Number: Solver>>(
         &self,
-        work: &mut Decomposition<N>,
-        context: Context,
-        first: usize,
+        _: &mut E,
+        Work { scratch: work, context, item: first, .. }: Work<Self::Scratch<E::Number>>,
         [values, vectors]: &mut [&mut [f64]; 2],
     ) -> Result<Flags> {
         let flags = work.load(context, (self.stack, first), self.tolerance)?
@@ -102,7 +114,7 @@ impl Verb<2> for Spectrum<'_> {
             work.align(&reference);
             work.entries = reference;
         }
-        N::write(&work.values, values);
+        Number::write(&work.values, values);
         if self.vectors > 0 {
             work.write_vectors(self.vectors, vectors);
         }
@@ -111,9 +123,7 @@ impl Verb<2> for Spectrum<'_> {
 
     fn recover<N: Solver>(
         &self,
-        work: &mut Decomposition<N>,
-        _: Context,
-        item: usize,
+        Work { scratch: work, item, .. }: Work<Self::Scratch<N>>,
         _: [&mut [f64]; 2],
     ) -> Result<()> {
         work.require_symmetric(self.stack, item, self.tolerance)?;

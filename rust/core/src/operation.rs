@@ -1,0 +1,206 @@
+//! The driver for verbs that factorise or decompose the matrices of a stack.
+//!
+//! A verb implements [`Operation`] once, for any [`Engine`], and calls [`run`]. That chooses between
+//! lanes and one matrix at a time, shares the groups out among the threads, and hands each flagged
+//! matrix to [`Operation::recover`]. `dense/rank.rs` is a short example. Plain loops, which need no
+//! engine and no second try, use [`map`](crate::stack::map).
+
+use std::sync::LazyLock;
+
+use smallvec::SmallVec;
+
+pub(crate) use crate::eigen::decomposition::Solver;
+use crate::factor::{Blocked, Engine, Paired, Partition, Semidefinite, Tiled, Window, crossover};
+use crate::simd::number::{Flags, Number};
+use crate::simd::with_simd;
+use crate::stack::{Groups, Options, Outputs, Stack, Tolerance};
+use crate::{Context, Result};
+
+/// Where most of an operation's time goes.
+#[derive(Clone, Copy)]
+pub(crate) enum Method {
+    /// Into factorising the stack, which the driver loads into the engine.
+    Cholesky,
+    /// Into factorising, but the operation chooses what to load and when.
+    ManualCholesky,
+    /// Into eigendecompositions. Nothing is loaded, but the engine is there to be used.
+    Eigen,
+}
+
+/// What an operation has at hand.
+pub(crate) struct Work<'a, 's, Scratch> {
+    pub context: Context<'a>,
+    pub tolerance: Tolerance,
+    /// The number of the group's first matrix, or of the one matrix to recover.
+    pub item: usize,
+    /// The rank-revealing path, for the stack that was given to [`run`].
+    pub careful: &'a mut Semidefinite<'s>,
+    pub scratch: &'a mut Scratch,
+}
+
+/// A verb with `M` results. It holds any further input stacks itself: see [`Operands`].
+pub(crate) trait Operation<const M: usize>: Sync {
+    const METHOD: Method = Method::Cholesky;
+
+    /// What a thread keeps from group to group. [`no_scratch`] declares none.
+    type Scratch<N: Solver>: Send;
+
+    fn scratch<N: Solver>(&self, zero: N) -> Result<Self::Scratch<N>>;
+
+    /// The order of the variables in the engine. By default the engine has none.
+    fn partition(&self) -> &Partition {
+        static EMPTY: LazyLock<Partition> = LazyLock::new(|| Partition::whole(0));
+        &EMPTY
+    }
+
+    /// The windows that [`Operation::compute`] stores, if any.
+    fn windows(&self) -> SmallVec<[Window; 3]> {
+        SmallVec::new()
+    }
+
+    /// Whether to work across lanes, and not on one matrix at a time.
+    fn in_lanes(&self, stack: &Stack) -> bool {
+        match Self::METHOD {
+            Method::Eigen => crossover::decomposes_in_lanes(stack.rows, stack.len(), true),
+            _ => crossover::factorizes_in_lanes(stack.rows, stack.len()),
+        }
+    }
+
+    /// The rough time of one matrix, in nanoseconds.
+    fn cost(&self, stack: &Stack) -> usize {
+        let passes = if matches!(Self::METHOD, Method::Eigen) { 4 } else { 1 };
+        passes * Groups::cost_of_factorising(stack.rows)
+    }
+
+    /// Computes a group, and flags what it could not do. Mark it `#[inline(always)]`.
+    fn compute<E: Engine<Number: Solver>>(
+        &self,
+        engine: &mut E,
+        work: Work<Self::Scratch<E::Number>>,
+        outs: &mut [&mut [f64]; M],
+    ) -> Result<Flags>;
+
+    /// Does one flagged matrix. By default only definite matrices will do, so it names the fault.
+    fn recover<N: Solver>(&self, work: Work<Self::Scratch<N>>, _: [&mut [f64]; M]) -> Result<()> {
+        Err(work.careful.diagnose(work.context, work.item))
+    }
+}
+
+/// The scratch of an [`Operation`] that needs only its engine.
+macro_rules! no_scratch {
+    () => {
+        type Scratch<T: Solver> = ();
+
+        fn scratch<T: Solver>(&self, _: T) -> Result<()> {
+            Ok(())
+        }
+    };
+}
+pub(crate) use no_scratch;
+
+/// Scratch for a group from each of several stacks, row after row and unchecked.
+pub(crate) struct Operands<N, const I: usize> {
+    pub entries: [Vec<N>; I],
+    zero: N,
+    staging: Vec<f64>,
+}
+
+impl<N: Solver, const I: usize> Operands<N, I> {
+    pub fn new(zero: N, stacks: [&Stack; I]) -> Result<Self> {
+        let mut entries = [const { Vec::new() }; I];
+        for (entries, stack) in entries.iter_mut().zip(stacks) {
+            *entries = N::room(zero, stack.rows * stack.columns)?;
+        }
+        Ok(Self { entries, zero, staging: Vec::new() })
+    }
+
+    #[inline(always)]
+    pub fn read(&mut self, stacks: [&Stack; I], first: usize) -> &mut [Vec<N>; I] {
+        for (entries, stack) in self.entries.iter_mut().zip(stacks) {
+            self.zero.read(stack, first, entries, &mut self.staging);
+        }
+        &mut self.entries
+    }
+}
+
+/// Applies `operation` to every matrix of `stack`.
+pub(crate) fn run<O: Operation<M>, const M: usize>(
+    context: Context,
+    stack: &Stack,
+    options: Options,
+    operation: &O,
+    outputs: Outputs<M>,
+) -> Result<()> {
+    let tolerance = Tolerance::new(stack, options.rtol)?;
+    let job = Job { context, stack, options, tolerance, operation };
+    let (partition, windows) = (operation.partition(), operation.windows());
+    if matches!(O::METHOD, Method::Eigen) && stack.rows == 0 {
+        outputs.arrays.into_iter().for_each(|array| array.fill(0.0));
+        return Ok(());
+    }
+    if !operation.in_lanes(stack) {
+        return job.run(outputs, || Blocked::new(partition, &windows, tolerance));
+    }
+    with_simd!(simd => {
+        let tiled = || Tiled::new(simd, partition, &windows, tolerance);
+        // The constant keeps the other operations from being compiled for sixteen lanes.
+        if const { matches!(O::METHOD, Method::Eigen) } {
+            if crossover::decomposes_in_twins(stack) {
+                return job.run(outputs, || Ok(Paired::new([tiled()?, tiled()?])));
+            }
+        }
+        job.run(outputs, tiled)
+    })
+}
+
+struct Job<'a, O> {
+    context: Context<'a>,
+    stack: &'a Stack<'a>,
+    options: Options,
+    tolerance: Tolerance,
+    operation: &'a O,
+}
+
+impl<O> Job<'_, O> {
+    fn run<E: Engine<Number: Solver> + Send, const M: usize>(
+        &self,
+        outputs: Outputs<M>,
+        engine: impl Fn() -> Result<E> + Sync,
+    ) -> Result<()>
+    where
+        O: Operation<M>,
+    {
+        let Self { context, stack, options, tolerance, operation } = *self;
+        let groups = Groups::new(stack.len(), E::Number::WIDTH, operation.cost(stack));
+        groups.on_error(options.on_error).run(
+            context,
+            outputs,
+            || {
+                let engine = engine()?;
+                let scratch = operation.scratch(engine.zero())?;
+                Ok((engine, Semidefinite::new(stack, tolerance), scratch))
+            },
+            |(engine, careful, scratch), context, item, outs| {
+                engine.zero().compiled(
+                    #[inline(always)]
+                    || {
+                        let mut flags = 0;
+                        if const { matches!(O::METHOD, Method::Cholesky) } {
+                            flags = engine.load(context, stack, item)?;
+                            if flags != 0 && E::Number::WIDTH == 1 {
+                                return Ok(flags);
+                            }
+                            outs.iter().for_each(|out| engine.will_store(out));
+                        }
+                        let work = Work { context, tolerance, item, careful, scratch };
+                        Ok(flags | operation.compute(engine, work, outs)?)
+                    },
+                )
+            },
+            |(_, careful, scratch), context, item, outs| {
+                let work = Work { context, tolerance, item, careful, scratch };
+                operation.recover::<E::Number>(work, outs)
+            },
+        )
+    }
+}
