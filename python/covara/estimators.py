@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
-from narwhals import Float32
 
 try:
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -24,7 +23,7 @@ from . import graphical, spectral
 from ._errors import refuse_overflow
 from ._graphs._graph import checked_graph
 from ._inputs._arguments import FloatArray, RealArray, choice, integer
-from ._inputs._frames import as_frame, require_same_row_order
+from ._inputs._frames import as_frame, require_same_rows
 from ._inputs._names import Names, order_by_name
 from ._inputs._random import Rng
 from ._samples import Data, read
@@ -43,11 +42,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         """The training rows, with their names so that covara's messages can use them."""
         values = validate_data(self, X, dtype=_DTYPES, ensure_min_samples=2)
         rows, frame = read(values, "X")._rows(), as_frame(X, "X")
-        self._columns = None if frame is None else tuple(frame.columns)
+        self._columns = None if frame is None else frame.names
         if frame is not None:
             # Converting a mixed frame hides that some columns came in single precision.
-            single = Float32 in frame.schema.values()
-            rows = rows._replace(epsilon=2.0**-23 if single else rows.epsilon)
+            rows = rows._replace(epsilon=max(frame.epsilon(), rows.epsilon))
         names = getattr(self, "feature_names_in_", None)
         return Data(rows._replace(names=None if names is None else tuple(names)), "X")
 
@@ -360,9 +358,9 @@ class CovarianceSelection(_GraphEstimator):
 def _in_order(values: RealArray, given: Any, names: Names) -> RealArray:
     """The `values` of a frame that has just these `names`, in their order."""
     frame = as_frame(given, "X")
-    if frame is None or names is None or set(frame.columns) != set(names):
+    if frame is None or names is None or set(frame.names) != set(names):
         return values
-    order = order_by_name(tuple(frame.columns), names, "X")
+    order = order_by_name(frame.names, names, "X")
     return values if order is None else values[:, order]
 
 
@@ -373,7 +371,7 @@ def _targets(y: Any, X: Any = None) -> Any:
     values = check_array(y, dtype=_DTYPES, ensure_2d=False, input_name="y")
     if X is not None:
         check_consistent_length(X, values)
-        require_same_row_order(as_frame(X, "X"), as_frame(y, "y"), "X and y")
+        require_same_rows(as_frame(X, "X"), as_frame(y, "y"))
     return y if hasattr(y, "columns") else values.reshape(len(values), -1)
 
 

@@ -72,7 +72,7 @@ def test_grouping_columns(frame):
     with pytest.raises(ValueError, match="unknown name 'k'"):
         read_groups([table], "k")
     with pytest.raises(ValueError, match="'g' has a missing label in row 1"):
-        read_groups([frame({"g": ["a", None], "v": [1, 2]})], "g", "omit")
+        read_groups([frame({"g": ["a", None], "v": [1, 2]})], "g")
 
 
 def test_labels():

@@ -112,8 +112,9 @@ class Graph(Immutable):
         """The graph with an edge at each nonzero entry off the diagonal.
 
         `adjacency` is a dense or sparse square matrix. One triangle is enough. A frame's rows are
-        matched to its columns by label, and columns that are strings name the nodes, in the order
-        of `names` if those are the same ones.
+        matched to its columns by label, and the labels name the nodes, as `str` writes them,
+        unless they are just 0, 1, ... `names` reorders the nodes if it holds the same labels, and
+        otherwise renames them.
 
         Examples
         --------
@@ -376,15 +377,19 @@ class Graph(Immutable):
         return f"Graph({self.p if self.names is None else list(self.names)}, {list(self.edges)})"
 
 
-def _labelled(frame: Any, names: Iterable[str] | None) -> tuple[RealArray, Names]:
+def _labelled(frame: Any, names: Iterable[str] | None) -> tuple[RealArray, list[str] | None]:
     """A frame's matrix, with its rows and columns in the order of the names that it returns."""
     matrix, own = read_matrix(frame, None, "adjacency")
-    wanted = None if names is None else count_and_names(names, "names")[1]
-    if own is None or not all(isinstance(label, str) for label in own):
+    if isinstance(names, set | frozenset):
+        count_and_names(names, "names")
+    wanted = None if names is None else listed(names, "names")
+    if own is None or own == tuple(range(len(own))):
         return matrix, wanted
-    if wanted is not None and set(wanted) == set(own):
-        return read_matrix(frame, wanted, "adjacency")[0], wanted
-    return matrix, wanted or tuple(map(str, own))
+    by_text = {str(label): label for label in own}
+    if wanted is None or set(map(str, wanted)) != by_text.keys():
+        return matrix, wanted or list(map(str, own))
+    labels = tuple(by_text[str(name)] for name in wanted)
+    return read_matrix(frame, labels, "adjacency")[0], list(map(str, wanted))
 
 
 def _networkx() -> Any:

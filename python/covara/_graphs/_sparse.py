@@ -38,16 +38,26 @@ def require_square(shape: tuple[int, ...], name: str) -> None:
         raise ValueError(f"{name} must be a square matrix, but has shape {shape}")
 
 
-def stored_rows(matrix: Any, name: str) -> Rows:
-    """The stored entries of a sparse matrix, zeros included, with repeats added up."""
+def stored_rows(matrix: Any, name: str, *, padding: bool = False) -> Rows:
+    """The stored entries of a sparse matrix, zeros included, with repeats added up.
+
+    BSR and DIA fill their blocks and diagonals with zeros that the user never gave. Those are
+    left out, unless `padding` is wanted. A diagonal of nothing but zeros is no padding.
+    """
     require_square(matrix.shape, name)
     if max(matrix.nnz, matrix.shape[0]) > MAX_ENTRIES:
         raise ValueError(f"{name} may have at most {MAX_ENTRIES} rows and stored entries")
     if matrix.format == "dia":
         # SciPy drops this format's zeros when it converts, so convert the entries' numbers.
-        numbers = np.arange(1, matrix.data.size + 1).reshape(matrix.data.shape)
+        data = real_array(matrix.data, name)
+        numbers = np.arange(1, data.size + 1).reshape(data.shape)
+        if not padding:
+            numbers[(data == 0) & data.any(axis=1, keepdims=True)] = 0
         rows = stored_rows(type(matrix)((numbers, matrix.offsets), matrix.shape).tocsr(), name)
-        return rows._replace(values=real_array(matrix.data, name).ravel()[rows.values - 1])
+        return rows._replace(values=data.ravel()[rows.values - 1])
+    if matrix.format == "bsr" and matrix.blocksize != (1, 1) and not padding:
+        matrix = matrix.tocsr(copy=True)
+        matrix.eliminate_zeros()
     if matrix.format not in ("csr", "csc"):
         matrix = matrix.tocsr()
     if not matrix.has_canonical_format:

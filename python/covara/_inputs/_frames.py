@@ -1,123 +1,106 @@
-"""Data frames and series of any library, through narwhals."""
+"""Recognising frames and series, and matching the labels of their rows."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from numbers import Number
-from typing import Any
+from numbers import Integral, Number
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ._arguments import EPS, RealArray, epsilon_of, real_array
-from ._names import Names
+from .. import _inputs
+from ._arguments import RealArray
+from ._names import Names, checked_names
 
-_PLAIN = (np.ndarray, list, tuple, int, float, np.generic, dict, str, range, type(None))
-_NUMBER = (float, int, np.generic, Number)
+if TYPE_CHECKING:
+    from ._frame_class import Frame
+
+_NO_FRAMES = (np.ndarray, list, tuple, int, float, np.generic, dict, str, range, type(None))
 
 
-def as_frame(value: Any, argument: str) -> Any:
-    """`value` as a narwhals frame or series, or None if it is neither."""
-    if isinstance(value, _PLAIN):
+def as_frame(value: object, argument: str) -> Frame | None:
+    """A frame or a series of any library as a `Frame`; None for anything else."""
+    return None if isinstance(value, _NO_FRAMES) else _inputs._frame_class.wrap(value, argument)
+
+
+def require_same_rows(first: Frame | None, second: Frame | None, n: int | None = None) -> None:
+    """Refuses to pair the first `n` rows by position if their indexes say otherwise."""
+    if first is None or second is None:
+        return
+    a, b = first.index, second.index
+    if a is None or b is None or (not isinstance(a, list) and a.equals(b)):
+        return
+    a, b = list(a[:n]), list(b[:n])
+    if a == b or set(a).isdisjoint(b):
+        return
+    row = next((i for i, pair in enumerate(zip(a, b, strict=False)) if pair[0] != pair[1]), None)
+    fault = "the same index in different orders"
+    if set(a) != set(b):
+        fault = "indexes that overlap but differ"
+    place = "" if row is None else f" (row {row} is {a[row]!r} in one and {b[row]!r} in the other)"
+    raise ValueError(
+        f"{first.argument} and {second.argument} have {fault}{place}; align or join them to match "
+        "rows by index, or pass an array to match them by position"
+    )
+
+
+def index_names(frame: Frame | None, among: Names) -> Names:
+    """The index of a frame or a series, if it names variables and does not just number rows.
+
+    Integers are names only where the variables' names, `among`, are integers too, and no fewer:
+    a longer series is likely a column.
+    """
+    if frame is None or (index := frame.index) is None:
         return None
-    import narwhals
-
-    # narwhals knows Arrow's tables but not its batches, which would lose their names.
-    arrow = narwhals.dependencies.get_pyarrow()
-    if arrow is not None and isinstance(value, arrow.RecordBatch):
-        value = arrow.Table.from_batches([value])
-    try:
-        wrapped = narwhals.from_native(value, pass_through=True, allow_series=True)
-    except narwhals.exceptions.DuplicateError as error:
-        raise ValueError(f"{argument} has repeated column names; rename them. {error}") from None
-    if isinstance(wrapped, narwhals.LazyFrame):
-        raise TypeError(f"{argument} is a lazy frame; collect it first")
-    return wrapped if isinstance(wrapped, narwhals.DataFrame | narwhals.Series) else None
+    if all(isinstance(label, Integral) for label in index):
+        if among is None or frame.n > len(among):
+            return None
+        labels = list(index)
+        # 0, 1, ... is also the index of a series that was given no labels.
+        unlabelled = labels == list(range(len(among)))
+        comparable = all(isinstance(name, Integral) for name in among)
+        if set(labels) != set(among) and (unlabelled or not comparable):
+            return None
+    return checked_names(index, None, f"the index of {frame.argument}")
 
 
-def is_series(frame: Any) -> bool:
-    """Whether what `as_frame` gave has one axis."""
-    return len(frame.shape) == 1
-
-
-def row_labels(frame: Any) -> Any:
-    """The index of a pandas frame or series, else None."""
-    if frame is None:
+def own_index_names(frame: Frame | None) -> Names:
+    """As `index_names` where there are no names to compare with: all but 0, 1, ... are names."""
+    if frame is None or frame.index is None:
         return None
-    import narwhals
-
-    return narwhals.maybe_get_index(frame)
-
-
-def require_same_row_order(first: Any, second: Any, arguments: str) -> None:
-    """Refuses two pandas objects that hold the same rows in different orders."""
-    a, b = row_labels(first), row_labels(second)
-    if a is not None and b is not None and not a.equals(b) and set(a) == set(b):
-        raise ValueError(
-            f"{arguments} have the same index in different orders; reindex one to match rows by "
-            "index, or pass an array to match them by position"
-        )
+    labels = tuple(frame.index)
+    named = labels != tuple(range(frame.n)) and len(set(labels)) == frame.n
+    return index_names(frame, labels if named else None)
 
 
-def series_values(series: Any, label: str) -> RealArray:
-    """The numbers of one column, with NaN where they are missing."""
-    import narwhals
-
-    opaque = series.dtype in (narwhals.Object, narwhals.Unknown, narwhals.Boolean)
-    if not (opaque or series.dtype.is_numeric() or series.null_count() == len(series)):
-        kind = (
-            "text"
-            if series.dtype == narwhals.String
-            else f"{series.dtype.base_type().__name__} values"
-        )
-        raise TypeError(f"{label} must hold real numbers, not {kind}; drop or convert it")
-    if series.dtype.is_integer() and (series.null_count() or _is_long(series.dtype)):
-        # Polars would give short integers with gaps as float32, and its longest not at all.
-        series = series.cast(narwhals.Float64)
-    values = series.to_numpy()
-    if values.dtype.kind == "O":
-        values = np.where(series.is_null().to_numpy(), np.nan, values)
-    return real_array(values, label)
+def row_order(frame: Frame) -> list[int] | None:
+    """For each column of a square frame, the row with its label; None if the labels differ."""
+    if frame.index is None or frame.n != len(frame.names):
+        return None
+    labels = list(frame.index)
+    # Read from a file, the columns' labels are text even where the rows' are numbers or dates.
+    for key in (lambda label: label, str):
+        places = {key(label): row for row, label in enumerate(labels)}
+        if len(places) == frame.n and places.keys() == set(map(key, frame.names)):
+            return [places[key(name)] for name in frame.names]
+    return None
 
 
-def _is_long(kind: Any) -> bool:
-    import narwhals
-
-    return kind in (narwhals.Int128, narwhals.UInt128)
-
-
-def frame_values(frame: Any, argument: str) -> tuple[RealArray, float]:
-    """The numbers of a frame, and the rounding error of its coarsest column."""
-    kinds = set(frame.schema.values())
-    kind = kinds.pop() if len(kinds) == 1 else None
-    if kind is not None and (kind.is_float() or kind.is_integer()) and not _is_long(kind):
-        values = frame.to_numpy()
-        if values.dtype.kind != "O":
-            values = real_array(values, argument)
-            return values, epsilon_of(values) if kind.is_float() else EPS
-    values, epsilon = np.empty(frame.shape, order="F"), EPS
-    for j, series in enumerate(frame.iter_columns()):
-        column = series_values(series, f"column {series.name!r} of {argument}")
-        values[:, j], epsilon = column, max(epsilon, epsilon_of(column))
-    return values, epsilon
-
-
-def holds_frames(value: Any, argument: str) -> bool:
-    """Whether `value` is a list that has frames or series in it, at any depth."""
-    if not isinstance(value, (list, tuple)) or not value or isinstance(value[0], _NUMBER):
+def holds_frames(value: object, argument: str) -> bool:
+    """Whether `value` is a list that has frames, series or mappings in it, at any depth."""
+    if not isinstance(value, list | tuple) or not value or isinstance(value[0], float | Number):
         return False
     return any(
-        isinstance(item, Mapping)
-        or holds_frames(item, argument)
-        or as_frame(item, argument) is not None
+        isinstance(item, Mapping) or holds_frames(item, argument) or as_frame(item, argument)
         for item in value
     )
 
 
 def stacked_by_name(
-    items: Sequence[Any],
+    items: Sequence[object],
     names: Names,
     argument: str,
-    read: Callable[[Any, Names, str], tuple[RealArray, Names]],
+    read: Callable[[object, Names, str], tuple[RealArray, Names]],
 ) -> tuple[RealArray, Names]:
     """The `items` as a stack, in the order of `names` or else of the first names among them."""
     parts = []

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _core
 from ._arguments import FloatArray, RealArray
+from ._frames import as_frame, own_index_names
 from ._names import Names, checked_names
 from ._points import point_names, read_matrix, read_points
 
@@ -19,7 +20,9 @@ def read_parameters(
     center: Any, center_name: str, spread: Any, spread_name: str, names: Iterable[Hashable] | None
 ) -> tuple[FloatArray | None, RealArray | None, Names]:
     """A copy of a centre, a matrix of spread, and their names. Each comes with its argument's."""
-    labels = (names is not None and checked_names(names)) or point_names(center, center_name)
+    labels = (names is not None and checked_names(names)) or _center_names(
+        center, center_name, spread
+    )
     if spread is None:
         p = None if labels is None else len(labels)
     else:
@@ -30,6 +33,16 @@ def read_parameters(
         if not (p or center.shape[-1]):
             raise ValueError(f"{center_name} must have at least one variable")
     return center, spread, labels
+
+
+def _center_names(center: object, argument: str, spread: object) -> Names:
+    """The names of a centre. A matrix with names decides whether its integer labels count."""
+    matrix = as_frame(spread, argument)
+    among = matrix.names if matrix else None
+    series = None if matrix else as_frame(center, argument)
+    if series is not None and series.is_series:
+        return own_index_names(series)
+    return point_names(center, argument, among)
 
 
 def batch_shape(**shapes: tuple[int, ...]) -> tuple[int, ...]:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from numbers import Integral
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,63 +11,51 @@ from .. import _core
 from ._arguments import RealArray, at_index, epsilon_of, first_index, real_array
 from ._frames import (
     as_frame,
-    frame_values,
     holds_frames,
-    is_series,
-    require_same_row_order,
-    row_labels,
-    series_values,
+    index_names,
+    require_same_rows,
+    row_order,
     stacked_by_name,
 )
-from ._names import Names, checked_names, column_label, order_by_name
-from ._shortcuts import plain_frame
+from ._names import Names, column_label, order_by_name
+
+if TYPE_CHECKING:
+    from ._frame_class import Frame
 
 
-def index_names(frame: Any, argument: str) -> Names:
-    """The names in a pandas index. Integers there number the rows, and are not names."""
-    index = row_labels(frame)
-    if index is None or index.dtype.kind in "iu":
-        return None
-    return checked_names(index, len(index), f"the index of {argument}")
-
-
-def point_names(x: Any, argument: str, names: Names = None) -> Names:
+def point_names(x: Any, argument: str, among: Names = None) -> Names:
     """The names that points carry: a frame's columns, a series' index or a mapping's keys.
 
-    Integers in an index count only where the variables' `names` are integers too, and no
-    fewer: a longer series is likely a column.
+    `among` are the variables' names, which decide whether integers in an index count.
     """
-    if x is None or type(x) is np.ndarray:
-        return None
     if isinstance(x, Mapping):
         return tuple(x)
     if holds_frames(x, argument):
-        return next(filter(None, (point_names(item, argument, names) for item in x)), None)
+        found = next(filter(None, (point_names(item, argument, among) for item in x)), None)
+        return found or (None if among else _shared_index(x, argument))
     frame = as_frame(x, argument)
-    if frame is None:
+    return frame.names if frame and not frame.is_series else index_names(frame, among)
+
+
+def _shared_index(items: Iterable[object], argument: str) -> Names:
+    """The first of several integer indexes that hold the same labels in different orders."""
+    frames = [as_frame(item, argument) for item in items]
+    indexes = {tuple(frame.index) for frame in frames if frame and frame.index is not None}
+    if len(indexes) < 2 or len(set(map(frozenset, indexes))) > 1:
         return None
-    if not is_series(frame):
-        return tuple(frame.columns)
-    own, index = index_names(frame, argument), row_labels(frame)
-    if own is not None or index is None or names is None or len(index) > len(names):
-        return own
-    if all(isinstance(name, Integral) for name in names):
-        numbered = tuple(index)
-        # 0, 1, ... is also the index of a series that was given no labels.
-        if numbered != tuple(range(len(names))) or set(numbered) == set(names):
-            return checked_names(numbered, None, f"the index of {argument}")
-    return None
+    return next(tuple(frame.index) for frame in frames if frame and frame.index is not None)
 
 
-def mapping_values(x: Mapping[Any, Any], keys: Iterable[Any], argument: str) -> RealArray:
+def mapping_values(x: Mapping[Any, Any], keys: Iterable[Hashable], argument: str) -> RealArray:
     """The entries at `keys`, broadcast together, along a last axis."""
-    columns, labelled = [], None
+    columns, first = [], None
     for key in keys:
-        series, label = as_frame(x[key], argument), f"{argument}[{key!r}]"
-        if series is not None and is_series(series):
-            labelled = (series, label) if labelled is None else labelled
-            require_same_row_order(labelled[0], series, f"{labelled[1]} and {label}")
-            columns.append(series_values(series, label))
+        label = f"{argument}[{key!r}]"
+        series = as_frame(x[key], label)
+        if series is not None and series.is_series:
+            require_same_rows(first, series)
+            first = first or series
+            columns.append(series.numbers()[0][:, 0])
         else:
             columns.append(real_array(x[key], label))
     try:
@@ -120,15 +107,18 @@ def _points_by_name(
     x: Any, p: int | None, names: Names, argument: str, extra: bool
 ) -> tuple[RealArray, Names]:
     """The numbers in `x`, in the order of `names`, and the names that it carries."""
-    if isinstance(x, (float, int)):
-        return real_array(x, argument), None
-    if plain := plain_frame(x, names):
-        return plain[0], plain[2]
-    frame = as_frame(x, argument)
-    if frame is not None and is_series(frame) and names == (frame.name,):
-        x = frame = frame.to_frame()  # The column of the only variable.
+    if frame := as_frame(x, argument):
+        # A series is one point, unless it is the column of the only variable.
+        if frame.is_series and names != (frame.series_name,):
+            own = index_names(frame, names)
+            if order := order_by_name(own, names, argument, extra=extra):
+                # Only pandas has an index. The entries that are left out need not be numbers.
+                frame = as_frame(x.iloc[order], argument) or frame
+            return frame.numbers()[0][:, 0], own
+        order = order_by_name(frame.names, names, argument, extra=extra)
+        return frame.numbers(order)[0], frame.names
     own = point_names(x, argument, names)
-    order = order_by_name(own, names, argument, extra=extra and not isinstance(x, Mapping))
+    order_by_name(own, names, argument, extra=extra and not isinstance(x, Mapping))
     if holds_frames(x, argument):
 
         def read(item: Any, wanted: Names, label: str) -> tuple[RealArray, Names]:
@@ -141,11 +131,7 @@ def _points_by_name(
         if not (names or x):
             raise ValueError(f"{argument} must have at least one variable")
         return mapping_values(x, names or x, argument), own
-    if frame is None:
-        return real_array(x, argument), own
-    if is_series(frame):
-        return series_values(frame if order is None else frame[order], argument), own
-    return frame_values(frame if order is None else frame[:, order], argument)[0], own
+    return real_array(x, argument), own
 
 
 def read_matrix(matrix: Any, names: Names = None, argument: str = "cov") -> tuple[RealArray, Names]:
@@ -158,7 +144,7 @@ def read_matrix(matrix: Any, names: Names = None, argument: str = "cov") -> tupl
         if holds_frames(matrix, argument) and np.ndim(matrix[0]) > 1:
             return stacked_by_name(matrix, names, argument, read_matrix)
         frame = as_frame(matrix, argument)
-        if frame is not None and not is_series(frame):
+        if frame is not None and not frame.is_series:
             return _matrix_by_name(frame, names, argument)
     values = real_array(matrix, argument)
     shape = values.shape
@@ -182,14 +168,13 @@ def matrix_values(matrix: Any, argument: str) -> RealArray:
     return real_array(matrix, argument)
 
 
-def _matrix_by_name(frame: Any, names: Names, argument: str) -> tuple[RealArray, Names]:
-    own, index = tuple(frame.columns), row_labels(frame)
-    values, epsilon = frame_values(frame, argument)
+def _matrix_by_name(frame: Frame, names: Names, argument: str) -> tuple[RealArray, Names]:
+    values, epsilon = frame.numbers()
     if epsilon > epsilon_of(values):
         # Only its dtype tells the kernels at what precision to judge a matrix.
         values = values.astype(np.float32)
     values = read_matrix(values, None, argument)[0]
-    if index is not None and tuple(index) != own and set(index) == set(own):
-        values = values[order_by_name(tuple(index), own, argument)]
-    order = order_by_name(own, names, argument)
-    return values if order is None else values[np.ix_(order, order)], names or own
+    if (rows := row_order(frame)) and rows != sorted(rows):
+        values = values[rows]
+    order = order_by_name(frame.names, names, argument)
+    return values if order is None else values[np.ix_(order, order)], names or frame.names

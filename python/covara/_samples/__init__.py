@@ -7,10 +7,11 @@
 =========================  ==========================================================
 """
 
-from ._data import Data, read, read_side_by_side, with_columns
+from ._data import Data, read, read_side_by_side
 from ._groups import read_groups
 from ._moments import Moments
 from ._rows import NanPolicy
+from ._table import with_columns
 
 __all__ = [
     "Data",

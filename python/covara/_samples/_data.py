@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._inputs._arguments import EPS, FloatArray, RealArray
-from .._inputs._frames import as_frame, require_same_row_order
+from .._inputs._frames import require_same_rows
 from .._inputs._names import Names, column_label, names_at, order_by_name
 from .._inputs._parameters import default_rtol
 from .._inputs._variables import Variables
 from ._moments import Moments, gap_between, moments_of
-from ._rows import NanPolicy, Rows, as_rows, omits, rows_with_columns
+from ._rows import NanPolicy, Rows, omits
+from ._table import Table, column_positions, with_columns
 
 
 class Data:
@@ -185,32 +186,34 @@ class Data:
         return Data(source, self.argument, self.omitted, self.key)
 
 
-def with_columns(x: Any, columns: Variables | None, argument: str) -> Any:
-    """Data, or a law, with only these `columns`."""
-    if columns is not None and hasattr(type(x), "marginal"):
-        return x.marginal(columns)
-    return rows_with_columns(x, columns, argument)
-
-
 def read(
     x: Any, argument: str = "x", nan_policy: NanPolicy = "raise", columns: Variables | None = None
 ) -> Data:
     """An array, a stack, a frame, a series or a `Moments` as one sample."""
-    x = with_columns(x, columns, argument)
-    if isinstance(x, (Data, Moments)):
-        omits(nan_policy)
-        return x if isinstance(x, Data) else Data(x, argument)
-    rows = as_rows(x, argument)
-    return keeping(rows, rows.complete()) if omits(nan_policy, rows) else Data(rows, argument)
+    omit = omits(nan_policy)
+    if isinstance(x, Data):
+        return x if columns is None else x.select(column_positions(columns, x))  # type: ignore[arg-type]
+    table = with_columns(x, columns, argument)
+    if isinstance(table, Moments):
+        return Data(table, argument)
+    if not isinstance(table, Table):
+        raise TypeError(f"{argument} must be rows of data or their Moments, not {x!r:.60}")
+    rows, filled = table.rows(omit)
+    table.refuse_covariance(rows)
+    if omit and omits(nan_policy, rows):
+        return keeping(rows, rows.complete())
+    return Data(rows.head(filled), argument, table.n - filled)
 
 
-def keeping(rows: Rows, kept: NDArray[np.bool_], key: Hashable = None) -> Data:
-    """The sample of the `kept` rows, with the others counted as omitted."""
-    count = int(np.count_nonzero(kept))
-    rows.require_some(count)
-    if count < len(kept):
+def keeping(
+    rows: Rows, kept: NDArray[np.bool_] | None, omitted: int = 0, key: Hashable = None
+) -> Data:
+    """The sample of the `kept` rows, or of all. The others are added to the `omitted`."""
+    if kept is not None and (count := int(np.count_nonzero(kept))) < len(kept):
+        rows.require_some(count)
         rows = rows._replace(values=rows.values.compress(kept, axis=0))
-    return Data(rows, rows.argument, len(kept) - count, key)
+        omitted += len(kept) - count
+    return Data(rows, rows.argument, omitted, key)
 
 
 def read_side_by_side(
@@ -225,16 +228,49 @@ def rows_side_by_side(
     x: Any, y: Any, nan_policy: NanPolicy, columns: Variables | None = None
 ) -> tuple[Rows, Rows, int]:
     """The rows of `read_side_by_side`, and how many were omitted."""
-    x, y = with_columns(x, columns, "x"), with_columns(y, columns, "y")
-    first = read(x, "x")._rows() if isinstance(x, (Data, Moments)) else as_rows(x, "x")
-    second = read(y, "y")._rows() if isinstance(y, (Data, Moments)) else as_rows(y, "y")
-    n, m = first.values.shape[-2], second.values.shape[-2]
-    if n != m:
-        raise ValueError(f"x and y must have the same rows, but have {n} and {m}")
-    if not isinstance(x, (np.ndarray, Data)) and not isinstance(y, (np.ndarray, Data)):
-        require_same_row_order(as_frame(x, "x"), as_frame(y, "y"), "x and y")
-    if omits(nan_policy, first) and omits(nan_policy, second):
+    omit = omits(nan_policy)
+    left, right = _two_tables(x, y, columns)
+    (first, n), (second, m) = left.rows(omit), right.rows(omit)
+    if n != m and left.n != right.n:
+        raise ValueError(f"x and y must have the same rows, but have {left.n} and {right.n}")
+    left.refuse_covariance(first)
+    right.refuse_covariance(second)
+    n = max(n, m)
+    require_same_rows(left.frame, right.frame, n)
+    first, second = first.head(n), second.head(n)
+    if omit and omits(nan_policy, first) and omits(nan_policy, second):
         kept = first.complete() & second.complete()
+        second.refuse_empty_column()
         first, second = keeping(first, kept)._rows(), keeping(second, kept)._rows()
-        return first, second, n - len(first.values)
-    return first, second, 0
+    return first, second, max(left.n, right.n) - first.values.shape[-2]
+
+
+def _two_tables(x: Any, y: Any, columns: Any) -> tuple[Table, Table]:
+    """The two sides' `columns`: a list for each side, or names that either side may have."""
+    left, right = _table(x, "x"), _table(y, "y")
+    if columns is None:
+        return left, right
+    of_left = of_right = columns
+    if isinstance(columns, Collection) and not isinstance(columns, str):
+        items, known = list(columns), {*(left.names or ()), *(right.names or ())}
+        if len(items) == 2 and all(isinstance(item, list | range | slice) for item in items):
+            of_left, of_right = items
+        elif (
+            left.names
+            and right.names
+            and all(
+                isinstance(item, Hashable) and not isinstance(item, bool) and item in known
+                for item in items
+            )
+        ):
+            of_left = [item for item in items if item in left.names]
+            of_right = [item for item in items if item in right.names]
+            if not (of_left and of_right):
+                raise ValueError(f"columns names no variable of {'y' if of_left else 'x'}")
+    return with_columns(left, of_left, "x"), with_columns(right, of_right, "y")
+
+
+def _table(x: Any, argument: str) -> Table:
+    if not isinstance(x, Data | Moments):
+        return Table(x, argument)
+    return Table(read(x, argument)._rows(), argument)

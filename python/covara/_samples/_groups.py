@@ -2,36 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
-import numbers
-from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+import sys
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._inputs._arguments import RealArray
-from .._inputs._frames import as_frame, is_series, require_same_row_order
-from .._inputs._shortcuts import pandas_categories, pandas_columns
+from .._inputs._frames import as_frame, require_same_rows
+from .._inputs._labels import Labels, labels_of_array
 from .._inputs._variables import Variables, positions
 from ._data import Data, keeping, read
-from ._moments import Moments
-from ._rows import NanPolicy, Rows, as_rows, omits, rows_with_columns
-
-
-class _Labels(NamedTuple):
-    """One column of group labels."""
-
-    #: How messages refer to it.
-    name: str
-    values: NDArray[Any]
-    #: The order that a categorical column gives its labels.
-    order: Sequence[Hashable] | None = None
-    #: Which of the `values` each row has, if those are only the distinct labels.
-    picks: NDArray[np.intp] | None = None
-
-    def of_row(self, row: int) -> Hashable:
-        return _plain(self.values[row if self.picks is None else self.picks[row]])
+from ._rows import NanPolicy, Rows, omits
+from ._table import Table, column_positions, with_columns
 
 
 def read_groups(
@@ -51,14 +36,13 @@ def read_groups(
     if by is not None:
         if len(samples) != 1:
             raise TypeError(f"by splits one sample, but {len(samples)} were given")
-        return _split(samples[0], by, nan_policy, columns)
-    groups, alike = [], True
+        return split(*variables_and_labels(samples[0], by, columns, "x"), nan_policy)
+    groups = []
     for key, sample in enumerate(samples):
         group = read(sample, arguments[key] if arguments else f"group {key}", nan_policy, columns)
         group.key = key
         groups.append(group)
-        alike = alike and group.p == groups[0].p and group.names == groups[0].names
-    if alike:
+    if len({(group.p, group.names) for group in groups}) <= 1:
         return groups
     if all(group.p == 1 and group.has_rows and group.names for group in groups):
         # Single columns, such as two of one frame, are one variable whatever their names.
@@ -67,32 +51,89 @@ def read_groups(
     return [group.aligned(names, groups[0].p if names is None else len(names)) for group in groups]
 
 
-def _split(x: Any, by: Any, nan_policy: NanPolicy, used: Variables | None) -> list[Data]:
-    if isinstance(x, Moments):
+def variables_and_labels(
+    x: Any, by: Any, columns: Variables | None, argument: str
+) -> tuple[Any, list[Labels]]:
+    """The variables of `x`, as `with_columns` gives them, and each column of labels in `by`."""
+    if by is None:
+        return with_columns(x, columns, argument), []
+    table = with_columns(x, None, argument)
+    if not isinstance(table, Table):
         raise TypeError("by needs rows to split, not a Moments; pass one Moments for each group")
-    rows, columns = _rows_and_labels(x, by, used)
-    n = rows.values.shape[-2]
+    frame = None if table.frame is None or table.frame.is_series else table.frame
+    if frame is not None and isinstance(by, str) and by in frame.index_columns:
+        return with_columns(table, columns, argument), [frame.labels(by, f"the index {by!r}")]
+    if not _chooses_columns(by, table):
+        return with_columns(table, columns, argument), _given_labels(by, table)
+
+    grouping = positions(by, table.p, "by", table.names)
+    wanted = range(table.p) if columns is None else column_positions(columns, table)
+    rest = [j for j in wanted if j not in grouping]
+    if not grouping or not rest:
+        raise ValueError("by must choose at least one column, and leave at least one variable")
+    if frame is not None:
+        names = [frame.names[j] for j in grouping]
+        labels = [frame.labels(name, f"the grouping column {name!r}") for name in names]
+    else:
+        values = table.rows()[0].values
+        if values.ndim > 2:
+            raise ValueError("by cannot choose a column of a stack; pass one label for each row")
+        labels = [labels_of_array(values[:, j], f"column {j} of {argument}") for j in grouping]
+    return table.marginal(rest, vouched=columns is not None), labels
+
+
+def split(table: Table, labels: list[Labels], nan_policy: NanPolicy) -> list[Data]:
+    """A sample for each combination of `labels`. The first counts the rows that have none."""
+    if not labels:
+        return [read(table, getattr(table, "argument", "x"), nan_policy)]
+    rows, filled = table.rows(omits(nan_policy))
     omit = omits(nan_policy, rows)
+    labels = [column.checked() for column in labels]
+    for column in labels:
+        if len(column.codes) not in (filled, table.n):
+            raise ValueError(
+                f"{column.argument} has {len(column.codes)} labels, for {table.n} rows"
+            )
+    rows = rows.head(filled)
     rows.require_finite(allow_nan=omit)
-    codes: Any = None
-    for label, column, declared, picks in columns:
-        if picks is None and len(column) != n:
-            raise ValueError(f"{label} has {len(column)} labels, for {n} rows")
-        own = _codes(column, label, declared)[... if picks is None else picks]
-        codes = own if codes is None else _codes(codes * (own.max() + 1) + own, label, None)
-    sizes = np.bincount(codes)
-    # Short integers are sorted by radix.
-    order = codes.astype(np.min_scalar_type(len(sizes) - 1)).argsort(kind="stable")
+    if omit:
+        rows.refuse_empty_column()
+    order, sizes = _grouped(labels, filled, omit)
     values, groups, start = _taken(rows.values, order), [], 0
-    for size in filter(None, sizes.tolist()):
-        keys = [column.of_row(order[start]) for column in columns]
+    for size in sizes:
+        keys = [column.label(order[start]) for column in labels]
         key = keys[0] if len(keys) == 1 else tuple(keys)
-        members = values[..., start : (start := start + size), :]
-        group = Rows(members, rows.names, f"group {key!r}", rows.epsilon)
-        groups.append(
-            keeping(group, group.complete(), key) if omit else Data(group, group.argument, 0, key)
+        group = Rows(
+            values[..., start : start + size, :], rows.names, f"group {key!r}", rows.epsilon
         )
+        dropped = 0 if groups else table.n - len(order)
+        groups.append(keeping(group, group.complete() if omit else None, dropped, key))
+        start += size
     return groups
+
+
+def _grouped(labels: list[Labels], n: int, omit: bool) -> tuple[NDArray[np.intp], list[int]]:
+    """Those of the first `n` rows that have labels, group by group, and the groups' sizes."""
+    # Code 0 stands for a row that lacks a label.
+    codes = None
+    for column in labels:
+        own = column.codes[:n].astype(np.intp) + 1
+        if not own.all() and not (omit and own.any()):
+            raise ValueError(
+                f"{column.argument} has a missing label in row {own.argmin()}; label that row, or "
+                'drop such rows with nan_policy="omit"'
+            )
+        if codes is not None:
+            ranks = np.unique(codes * (own.max() + 1) + own, return_inverse=True)[1]
+            own = np.where((codes > 0) & (own > 0), ranks + 1, 0)
+        codes = own
+    assert codes is not None
+    unlabelled, *sizes = np.bincount(codes).tolist()
+    if unlabelled == n:
+        raise ValueError("by has a missing label in every row")
+    # NumPy sorts short integers by radix, in linear time.
+    order = codes.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")
+    return order[unlabelled:], [size for size in sizes if size]
 
 
 def _taken(values: RealArray, order: NDArray[np.intp]) -> RealArray:
@@ -102,118 +143,41 @@ def _taken(values: RealArray, order: NDArray[np.intp]) -> RealArray:
     return values.mT.take(order, -1).mT if values.mT.flags.c_contiguous else values[..., order, :]
 
 
-def _plain(label: Any) -> Hashable:
-    plain = isinstance(label, np.generic) and label.dtype.kind not in "mM"
-    return label.item() if plain else label  # type: ignore[no-any-return]
-
-
-def _rows_and_labels(x: Any, by: Any, used: Variables | None) -> tuple[Rows, list[_Labels]]:
-    """The variables, and each column of labels."""
-    names = pandas_columns(x)
-    frame: Any = as_frame(x, "x") if names is None else None
-    if frame is not None and not is_series(frame):
-        names = tuple(frame.columns)
-    rows = as_rows(x, "x") if names is None else None
-    n, p = (x if frame is None else frame).shape if rows is None else rows.values.shape[-2:]
-    if not chooses_columns(by, n, p, names):
-        labels = as_frame(by, "by")
-        if labels is not None:
-            require_same_row_order(as_frame(x, "x"), labels, "x and by")
-        return as_rows(rows_with_columns(x, used, "x"), "x"), _label_columns(by, labels, n)
-
-    chosen = positions(by, p, "by", names)
-    rest = [j for j in range(p) if j not in chosen]
-    if used is not None:
-        rest = [j for j in positions(used, p, "columns", names) if j not in chosen]
-    if not chosen or not rest:
-        raise ValueError("by must choose at least one column, and leave at least one variable")
-    if names is not None and frame is None:
-        labels = [_pandas_labels(x[names[j]], f"the grouping column {names[j]!r}") for j in chosen]
-        return as_rows(x.take(rest, axis=1), "x"), labels
-    if rows is None:
-        labels = [_series_labels(frame.get_column(frame.columns[j])) for j in chosen]
-        return as_rows(frame[:, rest], "x"), labels
-    if rows.values.ndim > 2:
-        raise ValueError("by cannot choose a column of a stack; pass one label for each row")
-    columns = [_Labels(f"column {j} of x", rows.values[:, j]) for j in chosen]
-    return rows._replace(values=rows.values[:, rest]), columns
-
-
-def chooses_columns(by: Any, n: int, p: int, names: tuple[Hashable, ...] | None) -> bool:
+def _chooses_columns(by: Any, table: Table) -> bool:
     """Whether `by` selects columns of the data, rather than holding labels."""
-    if isinstance(by, str | numbers.Integral):
+    names = table.names or ()
+    if isinstance(by, str | Integral):
         return True
-    if not isinstance(by, list | tuple) or len(by) > p:
+    if not isinstance(by, list | tuple):
+        return not isinstance(by, Iterable) and not hasattr(by, "__len__") and by in names
+    kinds = (str, Integral, *set(map(type, names)))
+    if len(by) > table.p or not all(isinstance(item, kinds) for item in by):
         return False
     if all(isinstance(item, str) for item in by):
-        return names is not None and (len(by) != n or set(by) <= set(names))
-    return len(by) != n and all(isinstance(item, str | numbers.Integral) for item in by)
+        return bool(names) and (len(by) != table.n or set(by) <= set(names))
+    return len(by) != table.n
 
 
-def _label_columns(by: Any, labels: Any, n: int) -> list[_Labels]:
-    if labels is not None:
-        if is_series(labels):
-            return [_series_labels(labels, "by")]
-        return [_series_labels(series) for series in labels.iter_columns()]
-    if isinstance(by, list | tuple) and 0 < len(by) != n and all(np.ndim(item) == 1 for item in by):
-        return [column for item in by for column in _label_columns(item, as_frame(item, "by"), n)]
+def _given_labels(by: Any, table: Table) -> list[Labels]:
+    """The columns of labels in a series, a frame, an array, or a list of those."""
+    if getattr(getattr(by, "dtype", None), "name", None) == "category" and not hasattr(by, "index"):
+        # A Categorical or a CategoricalIndex, whose rows have no labels of their own.
+        frame = as_frame(sys.modules["pandas"].Series(by), "by")
+    elif frame := as_frame(by, "by"):
+        require_same_rows(table.frame, frame, min(frame.n, table.n))
+    if frame is not None:
+        return [
+            frame.labels(name, "by" if frame.is_series else f"the grouping column {name!r}")
+            for name in frame.names
+        ]
+    listed = isinstance(by, list | tuple)
+    if listed and 0 < len(by) != table.n and all(np.ndim(item) == 1 for item in by):
+        return [column for item in by for column in _given_labels(item, table)]
     if np.ma.isMaskedArray(by):
-        _require_present(np.ma.getmaskarray(by).reshape(len(by), -1).any(axis=1), "by")
+        by = np.where(np.ma.getmaskarray(by), None, by.data)  # type: ignore[call-overload]
     # A list goes by way of objects, or a NaN among strings would become the label "nan".
-    array = np.asarray(by, dtype=object if isinstance(by, list | tuple) else None)
+    array = np.asarray(by, dtype=object if listed else None)
     if array.ndim not in (1, 2):
         raise ValueError(f"by must name columns or hold one label for each row, not {by!r:.60}")
-    return [_Labels("by", column, pandas_categories(by)) for column in np.atleast_2d(array.T)]
-
-
-def _series_labels(series: Any, label: str | None = None) -> _Labels:
-    import narwhals
-
-    label = label or f"the grouping column {series.name!r}"
-    _require_present(series.is_null().to_numpy(), label)
-    order = pandas_categories(series.to_native())
-    if order is None and series.dtype == narwhals.Enum:
-        order = series.dtype.categories
-    return _Labels(label, series.to_numpy(), order)
-
-
-def _pandas_labels(series: Any, label: str) -> _Labels:
-    picks, distinct = series.array.factorize()
-    _require_present(picks < 0, label)
-    return _Labels(label, np.asarray(distinct), pandas_categories(series), picks)
-
-
-def _require_present(missing: Any, label: str) -> None:
-    if missing.any():
-        raise ValueError(
-            f"{label} has a missing label in row {np.argmax(missing)}; label that row or drop it"
-        )
-
-
-def _is_missing(label: Any) -> bool:
-    # NaN and NaT differ from themselves, and pandas' NA gives no boolean at all.
-    same = label == label
-    return label is None or not isinstance(same, bool | np.bool_) or not same
-
-
-def _codes(column: NDArray[Any], label: str, order: Sequence[Hashable] | None) -> NDArray[np.intp]:
-    """For each row a number below the count of rows, which orders the labels."""
-    if column.dtype.kind == "i" and order is None:
-        least = int(column.min())
-        if int(column.max()) - least < len(column):
-            return column.astype(np.intp) - least
-    if column.dtype.kind != "O" and (order is None or column.dtype.kind in "mM"):
-        _require_present(column != column, label)
-        return np.unique(column, return_inverse=True)[1]
-    entries = column.tolist()
-    distinct = list(dict.fromkeys(entries))
-    if any(map(_is_missing, distinct)):
-        _require_present(np.array([_is_missing(entry) for entry in entries]), label)
-    # Labels that cannot be compared keep the order in which they appear.
-    with contextlib.suppress(TypeError):
-        distinct = sorted(distinct)
-    if order is not None:
-        places = {category: place for place, category in enumerate(order)}
-        distinct.sort(key=lambda entry: places.get(entry, 0))
-    ranks = {entry: rank for rank, entry in enumerate(distinct)}
-    return np.fromiter(map(ranks.__getitem__, entries), np.intp, len(entries))
+    found = [labels_of_array(column, "by") for column in np.atleast_2d(array.T)]
+    return [labels.sorted() for labels in found] if array.dtype == object else found

@@ -30,7 +30,8 @@ from .._inputs._parameters import (
 )
 from .._inputs._points import read_points
 from .._inputs._variables import Variables, positions
-from ._rows import NanPolicy, Rows, as_rows, omits, rows_with_columns
+from ._rows import NanPolicy, Rows, omits
+from ._table import with_columns
 
 _LEAST_VARIANCE = 1e-290
 
@@ -154,12 +155,12 @@ class Moments(Named):
         >>> Moments.from_data([1e9 + 1, 1e9 + 2, float("nan"), 1e9 + 3], nan_policy="omit").cov
         array([[1.]])
         """
-        if isinstance(x, Moments):
-            omits(nan_policy)
-            return x if columns is None else x.marginal(columns)
-        rows = as_rows(rows_with_columns(x, columns, "x"), "x")
-        if not omits(nan_policy, rows):
-            return moments_of(rows)
+        table, omit = with_columns(x, columns, "x"), omits(nan_policy)
+        if isinstance(table, Moments):
+            return table
+        rows, filled = table.rows(omit)
+        if not (omit and omits(nan_policy, rows)):
+            return moments_of(rows.head(filled), table.n - filled)
         complete, whole = rows.complete(), None
         for first, chunk in rows.chunks():
             wanted = complete[first : first + len(chunk)]

@@ -92,7 +92,7 @@ class Gaussian(VectorLaw):
         >>> Gaussian.fit([[1, 2], [3, 6], [2, 4]])
         Gaussian(p=2, rank=1): the covariance is singular, so this is the maximum likelihood...
         """
-        moments = Moments.from_data(x, columns=columns, nan_policy=nan_policy)
+        moments = read(x, "x", nan_policy, columns).moments
         if mean is None:
             center, cov = moments.mean, moments.cov_mle
         else:

@@ -11,10 +11,10 @@ from .. import _core
 from .._errors import refuse_overflow, refusing_overflow
 from .._immutable import cached_property
 from .._inputs._arguments import EPS, FloatArray, RealArray, real_number, some
-from .._inputs._frames import as_frame, is_series
+from .._inputs._frames import as_frame, own_index_names
 from .._inputs._names import Names, checked_names, names_at, order_by_name
 from .._inputs._parameters import batch_shape, default_rtol, read_parameters, symmetric_copy
-from .._inputs._points import index_names, read_points
+from .._inputs._points import read_points
 from ._support import Support, padded, require_inside
 
 _ARRAY = np.ndarray
@@ -397,9 +397,10 @@ def read_map(b: Any, source: Geometry, names: Iterable[Hashable] | None) -> tupl
     matrix = matrix if matrix.ndim > 1 else matrix[None]
     if matrix.shape[-2] == 0:
         raise ValueError("b must have at least one row")
-    frame = None if type(b) is _ARRAY else as_frame(b, "b")
-    if frame is not None and frame.shape[-1] != source.p:
-        raise ValueError(f"b must have {source.p} columns, but has {frame.shape[-1]}")
-    if names is None and frame is not None and not is_series(frame):
-        names = index_names(frame, "b")
+    frame = as_frame(b, "b")
+    width = source.p if frame is None else frame.n if frame.is_series else len(frame.names)
+    if width != source.p:
+        raise ValueError(f"b must have {source.p} columns, but has {width}")
+    if names is None and frame is not None and not frame.is_series:
+        names = own_index_names(frame)
     return matrix, None if names is None else checked_names(names, matrix.shape[-2])

@@ -83,7 +83,7 @@ def complete(
     if is_sparse(partial):
         if nan:
             raise ValueError("on_error='nan' is for stacks, which must be dense")
-        entries = stored_rows(partial, "partial")
+        entries = stored_rows(partial, "partial", padding=graph is not None)
         if graph is None:
             graph = Graph._of(_core.graph.Pattern.from_rows("partial", *entries[:2]), None)
         names: Names = graph.names

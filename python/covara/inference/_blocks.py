@@ -8,12 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs._frames import as_frame, is_series
 from .._inputs._names import Names, column_label, names_at
 from .._inputs._variables import positions
-from .._samples import Data, NanPolicy, read
-from .._samples._data import keeping
-from .._samples._rows import Rows, omits
+from .._samples import Data, NanPolicy, read, with_columns
 from ._result import abridged
 
 
@@ -21,16 +18,8 @@ def read_blocks(
     x: Any, blocks: Any, nan_policy: NanPolicy
 ) -> tuple[Data, Names, tuple[int, ...], str]:
     """The blocks' variables in order, their labels, the blocks' sizes, and the blocks in words."""
-    frame: Any = None
-    try:
-        whole = read(x)
-        p, names = whole.p, whole.names
-    except TypeError:
-        # A frame's other columns need not be numbers.
-        whole, frame = None, as_frame(x, "x")
-        if frame is None or is_series(frame):
-            raise
-        p, names = frame.shape[1], tuple(frame.columns)
+    whole = with_columns(x, None, "x")
+    p, names = whole.p, whole.names
     chosen = _positions(blocks, p, names)
     sizes, order = tuple(map(len, chosen)), list(chain.from_iterable(chosen))
     if len(set(order)) < len(order):
@@ -41,22 +30,8 @@ def read_blocks(
     else:
         named = chosen if names is None else [[names[i] for i in block] for block in chosen]
         listed = str(named)[1:-1]
-    if whole is not None and not omits(nan_policy) and order == list(range(p)):
-        return whole, names, sizes, listed
-    data = read(frame[:, order].to_native()) if whole is None else whole.select(order)
-    labels = names_at(names, order) or tuple(order)
-    return _checked(data, labels, nan_policy), labels, sizes, listed
-
-
-def _checked(data: Data, labels: Names, nan_policy: NanPolicy) -> Data:
-    """The chosen variables, whose missing values are the only ones that count."""
-    if not data.has_rows:
-        return data
-    rows = Rows(data.unchecked_rows, labels, data.argument, data.epsilon)
-    if omits(nan_policy, rows):
-        return keeping(rows._replace(names=data.names), rows.complete())
-    rows.require_finite()
-    return data
+    data = read(whole.marginal(order), "x", nan_policy)
+    return data, names_at(names, order) or tuple(order), sizes, listed
 
 
 def _positions(blocks: Any, p: int, names: Names) -> list[list[int]]:

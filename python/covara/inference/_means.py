@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core, linalg, nulls
 from .._inputs._arguments import FloatArray, RealArray
+from .._inputs._frames import as_frame
 from .._inputs._names import Names
 from .._inputs._parameters import batch_shape, symmetric_copy
 from .._inputs._points import read_matrix, read_points
@@ -68,6 +69,11 @@ def hypothesized_mean(mean: ArrayLike, data: Data) -> tuple[RealArray | None, st
     if type(mean) is int and mean == 0:
         return None, "the mean is 0"
     point = read_points(mean, data.p, data.names, "mean", scalar=True)
+    if point.ndim > 1 and len(point) > 1 and as_frame(mean, "mean"):
+        raise ValueError(
+            f"mean must be one point, but is a frame or a column of {len(point)} rows; compare two "
+            "samples with two_sample_mean_test(x, y), or pass an array to test several means"
+        )
     batch_shape(x=data.batch_shape, mean=point.shape[:-1])
     shown = point.ndim == 1 and data.p <= 8
     return point, f"the mean is {point.tolist() if shown else 'the one given'}"
@@ -163,7 +169,7 @@ def _differences(
     if not finite:
         first.require_finite()
         second.require_finite()
-    data = Data(tuple.__new__(Rows, (values, names, "x - y", epsilon)), "x - y", omitted)
+    data = Data(Rows(values, names, "x - y", epsilon), "x - y", omitted)
     if constant and varying and data.n > 1:
         index = tuple(map(int, np.unravel_index(constant[0], data.batch_shape)))
         Spread(data.moments.cov, 0.0, names, "x - y").refuse(index, constant[1])

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._inputs._arguments import FloatArray, RealArray, choice, real_array, real_number
-from .._inputs._frames import as_frame
+from .._inputs._frames import as_frame, index_names
 from .._inputs._names import order_by_name
-from .._inputs._points import index_names, matrix_values, read_matrix, read_points
+from .._inputs._points import matrix_values, read_matrix, read_points
 from .._inputs._variables import Variables, positions
 
 OnError: TypeAlias = Literal["raise", "nan"]
@@ -26,7 +26,8 @@ def with_block(cov: ArrayLike, selection: Variables, argument: str) -> tuple[Rea
     matrices = matrix_values(cov, "cov")
     if matrices.ndim < 2 or matrices.shape[-2] != matrices.shape[-1]:
         return matrices, []  # The kernel names the fault in the shape.
-    names = getattr(cov, "columns", None)
+    frame = as_frame(cov, "cov")
+    names = None if frame is None else frame.names
     return matrices, positions(selection, matrices.shape[-1], argument, names)
 
 
@@ -35,12 +36,12 @@ def with_sides(
 ) -> tuple[RealArray, RealArray]:
     """The matrices, and points in the order of a frame's columns; or a matrix's rows, `by_rows`."""
     first, second = arguments
-    if type(matrix) is np.ndarray or not hasattr(matrix, "columns"):
-        return real_array(matrix, first), real_array(sides, second)
+    if as_frame(matrix, first) is None:
+        return matrix_values(matrix, first), real_array(sides, second)
     matrices, names = read_matrix(matrix, None, first)
     if not by_rows:
         return matrices, read_points(sides, matrices.shape[-1], names, second, finite=False)
-    order = order_by_name(index_names(as_frame(sides, second), second), names, second)
+    order = order_by_name(index_names(as_frame(sides, second), names), names, second)
     values = real_array(sides, second)
     return matrices, values if order is None else values[order]
 

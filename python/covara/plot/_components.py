@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from .._inputs._arguments import FloatArray, integer
-from .._inputs._frames import as_frame
+from .._inputs._names import order_by_name
 from .._inputs._variables import Variables
-from .._samples import NanPolicy, read, read_groups
+from .._samples import NanPolicy
+from .._samples._groups import split, variables_and_labels
 from .._samples._rows import Rows
 from ..spectral import PCA, Choice, Components
 from ._axes import (
@@ -172,17 +173,12 @@ def _scores(
         if by is not None:
             raise ValueError("by needs rows to split; pass them as x")
         return []
-    frame = as_frame(x, "x")
-    if columns is None and frame is not None and result.names is not None and len(frame.shape) == 2:
+    table, labels = variables_and_labels(x, by, columns, "x")
+    if table.names and result.names:
         # Other columns, such as the rows' names, are no reason to refuse the frame.
-        grouping = [by] if isinstance(by, str) else by if isinstance(by, list | tuple) else []
-        used = [name for name in frame.columns if name in result.names or name in grouping]
-        x = frame[:, [frame.columns.index(name) for name in used]].to_native()
-    samples = (
-        [read(x, "x", nan_policy, columns)]
-        if by is None
-        else read_groups([x], by, nan_policy, columns)
-    )
+        order = order_by_name(table.names, result.names, "x", extra=True)
+        table = table.marginal(order or range(table.p))
+    samples = split(table, labels, nan_policy)
     require_single(samples[0].batch_shape, "sample")
     return [
         (data.key, result.scores(data.aligned(result.names, result.p).rows)) for data in samples

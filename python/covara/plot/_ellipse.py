@@ -9,11 +9,10 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from .._inputs._arguments import FloatArray, finite_array, probability
-from .._inputs._frames import as_frame, is_series
-from .._inputs._names import Names, names_at
-from .._inputs._variables import Variables, positions
-from .._samples import Moments, NanPolicy, read, read_groups, with_columns
-from .._samples._groups import chooses_columns
+from .._inputs._names import Names
+from .._inputs._variables import Variables
+from .._samples import Moments, NanPolicy
+from .._samples._groups import split, variables_and_labels
 from ..distributions._gaussian import Gaussian
 from ..graphical import GraphModel
 from ..inference._regions import ConfidenceRegion, MeanTestResult
@@ -88,21 +87,16 @@ def ellipse(
     else:
         is_law = isinstance(source, Gaussian | GraphModel)
         source = Moments._of(2, source.mean, source.cov, source.names) if is_law else source
-        source = source if by is not None else with_columns(source, columns, "source")
-        frame = as_frame(source, "source")
-        if frame is not None and not is_series(frame) and columns is None:
-            (source, by), variables = _used_columns(frame, variables, by), (0, 1)
-        samples = [read(source, "source", nan_policy)] if by is None else None
-        samples = samples or read_groups([source], by, nan_policy, columns)
+        table, labels = variables_and_labels(source, by, columns, "source")
+        names = table.names
+        pair = two_of(variables, table.p, "variables", names)
+        samples = split(table.marginal(pair), labels, nan_policy)
         require_single(samples[0].batch_shape, "source")
-        names = samples[0].names
-        pair = two_of(variables, samples[0].p, "variables", names)
-        for sample in samples:
-            two = sample.select(pair)
+        for two in samples:
             if two.n < 2:
                 raise ValueError(f"an ellipse needs at least 2 rows, but {two.argument} has 1")
             shapes = [-2 * np.log1p(-share) * two.moments.cov for share in levels]
-            key = label if by is None else sample.key
+            key = label if by is None else two.key
             groups.append((key, two.rows if two.has_rows else None, two.moments.mean, shapes))
         title = f"{_percentages(levels)} of the {'' if is_law else 'fitted '}Gaussian law"
 
@@ -120,16 +114,6 @@ def ellipse(
     ax.set_title(title)
     legend(ax)
     return ax
-
-
-def _used_columns(frame: Any, variables: Any, by: Any) -> tuple[Any, Any]:
-    """The two variables and the groups' labels. What the other columns hold does not matter."""
-    (n, p), names, grouping = frame.shape, tuple(frame.columns), []
-    if chooses_columns(by, n, p, names) and (grouping := list(positions(by, p, "by", names))):
-        by = frame[:, grouping].to_native()
-    rest = [j for j in range(p) if j not in grouping]
-    pair = two_of(variables, len(rest), "variables", names_at(names, rest))
-    return frame[:, [rest[j] for j in pair]].to_native(), by
 
 
 def _percentages(levels: list[float]) -> str:

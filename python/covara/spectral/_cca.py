@@ -10,13 +10,11 @@ from .. import _core, linalg, nulls
 from .._errors import NotPositiveDefiniteError
 from .._immutable import Immutable, cached_property, read_only
 from .._inputs._arguments import EPS, FloatArray, at_index, first_index, integer, some
-from .._inputs._frames import as_frame, is_series
 from .._inputs._names import Names, column_label, to_frame
 from .._inputs._parameters import batch_shape
 from .._inputs._random import Rng
 from .._inputs._variables import Variables, positions
-from .._samples import Data, Moments, NanPolicy, read, read_side_by_side, with_columns
-from .._samples._rows import Rows, as_rows
+from .._samples import Data, Moments, NanPolicy, read_side_by_side, with_columns
 from ..distributions._gaussian import Gaussian
 from ..inference import TestResult
 from ..inference._calibration import DRAWS, gaussian, plan
@@ -234,28 +232,17 @@ def _joint_moments(x: Data, y: Data) -> Moments:
     )
 
 
-def _split(joint: Any, blocks: Any, nan_policy: NanPolicy) -> tuple[Data, Data, Moments]:
+def _split(whole: Any, blocks: Any, nan_policy: NanPolicy) -> tuple[Data, Data, Moments]:
     """The two sides. What the other columns hold, text or NaN, does not matter."""
     if isinstance(blocks, str | set) or not hasattr(blocks, "__len__") or len(blocks) != 2:
         raise TypeError(f"blocks must be two selections of variables, (a, b), not {blocks!r:.60}")
-    frame = as_frame(joint, "x")
-    names: Names
-    if frame is not None and not is_series(frame):
-        whole, p, names = None, frame.shape[1], tuple(frame.columns)
-    else:
-        whole = joint if isinstance(joint, Gaussian | Moments) else as_rows(joint, "x")
-        p, names = whole.values.shape[-1] if isinstance(whole, Rows) else whole.p, whole.names
+    p, names = whole.p, whole.names
     a, b = (positions(block, p, f"blocks[{i}]", names) for i, block in enumerate(blocks))
     if not (a and b):
         raise ValueError("each of the two blocks must hold at least one variable")
     if shared := set(a) & set(b):
         raise ValueError(f"{column_label(names, min(shared))} is in both blocks; choose one")
-    if whole is None:
-        both = read(frame[:, a + b].to_native(), "x", nan_policy)
-    elif isinstance(whole, Rows):
-        both = read(whole.values[..., a + b], "the two blocks", nan_policy)
-    else:
-        both = read_or_population(whole.marginal(a + b), nan_policy)
+    both = read_or_population(whole.marginal(a + b), nan_policy)
     return both.select(range(len(a))), both.select(range(len(a), both.p)), both.moments
 
 
