@@ -30,6 +30,12 @@ pub fn wishart_constants(
     })
 }
 
+/// The log density at the center of a t law with identity scale.
+pub(super) fn student_peak(df: f64, rank: f64) -> f64 {
+    let (z, h) = (df / 2.0, rank / 2.0);
+    (z + h - 0.5) * (h / z).ln_1p() - h + binet(z + h) - binet(z) - h * TAU.ln()
+}
+
 /// For t laws with identity scale, from their degrees of freedom and ranks: the log density at the
 /// centre, and the entropy.
 pub fn student_constants(
@@ -42,7 +48,7 @@ pub fn student_constants(
     map(context, items, outputs, |_, _, [df, rank], [peak, entropy]| {
         let (z, h) = (df[0] / 2.0, rank[0] / 2.0);
         let rise = (h / z).ln_1p();
-        peak[0] = (z + h - 0.5) * rise - h + binet(z + h) - binet(z) - h * TAU.ln();
+        peak[0] = student_peak(df[0], rank[0]);
         entropy[0] = (z + h) * (rise + digamma_less_ln(z + h) - digamma_less_ln(z)) - peak[0];
         Ok(())
     })

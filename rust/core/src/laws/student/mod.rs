@@ -6,7 +6,17 @@
 //!
 //! Each row gets a leading 1. The Cholesky factor of the rows' weighted products then holds their
 //! mean in its first column, and solving with it both centres and whitens them.
+//!
+//! The likelihood can have several maxima, so the first that is found is held against those that
+//! other starts lead to.
 
+mod starts;
+
+use std::ops::Range;
+
+use starts::Start;
+
+use super::densities::student_peak;
 use crate::blas::Structure::{Rectangular, TriangularLower};
 use crate::blas::{self, Accum, Matrix};
 use crate::nulls::exact::digamma_less_ln;
@@ -20,6 +30,11 @@ const TOLERANCE: f64 = 1e-11;
 const LARGEST_DF: f64 = 1e6;
 /// How many rows are worked on together, and about the most that the start is taken from.
 const BLOCK: usize = 480;
+/// Another start is tried on this many rows, or 40 for each variable, before it is on them all.
+const TRIAL_ROWS: usize = 1000;
+const FIRST_DF: f64 = 4.0;
+/// Maxima whose log-likelihoods for each row are this near are the same one.
+const SAME_LOGLIK: f64 = 1e-9;
 
 /// Fits each matrix of finite rows, none of whose columns is constant, and gives the centre, the
 /// lower factor of the scale, and the degrees of freedom. Those are estimated unless `df` is given.
@@ -29,38 +44,59 @@ pub fn fit(context: Context, data: &Stack, df: Option<f64>, outs: [&mut [f64]; 3
     let (n, p) = (data.rows, data.columns);
     let (cost, columns) = (n.saturating_mul(p * p + 100) + 1, data.clone().transposed());
     let outputs = Outputs { arrays: outs, sizes: [p, p * p, 1] };
-    let init = || Fit::new(n, p);
+    let few = n.min(TRIAL_ROWS.max(40 * p));
+    let init = || Ok((Fit::new(n, p)?, Matrix::zeros(few, p)?, Fit::new(few, p)?));
     let groups = Groups::new(data.len(), 1, cost);
-    groups.map(context, outputs, init, |fit, context, item, [center, factor, found]| {
-        let mut spreads = filled(p, 0.0)?;
+    groups.map(context, outputs, init, |(whole, sample, trial), context, item, outs| {
+        let read = |j: usize, column: &mut [f64]| columns.read_row(item, j, 0, column);
+        let mut first = Start { center: filled(p, 0.0)?, spreads: filled(p, 0.0)?, df: FIRST_DF };
         for j in 0..p {
             context.check()?;
-            columns.read_row(item, j, 0, fit.rows.column_mut(j + 1));
-            (center[j], spreads[j]) = standardize(fit.rows.column_mut(j + 1));
+            read(j, whole.rows.column_mut(j + 1));
+            starts::subsample(whole.rows.column(j + 1), sample.column_mut(j));
+            (first.center[j], first.spreads[j]) = starts::place(whole.rows.column(j + 1));
         }
-        found[0] = fit.iterate(context, df)?;
-        for (i, row) in factor.chunks_exact_mut(p).enumerate() {
-            let entry = |j: usize| fit.total.column(j)[i + 1] * spreads[i];
-            center[i] += entry(0);
-            (0..p).for_each(|j| row[j] = if j <= i { entry(j + 1) } else { 0.0 });
+        let found = whole.climb(context, &first, df, 0.0..0.0)?;
+        let Some(mut best) = found.filter(|found| found.df != least_df(n, p)) else {
+            outs[2][0] = f64::NAN;
+            return Ok(());
+        };
+        whole.store(&first, best.df, outs);
+
+        let (rivals, searched) = starts::rivals(sample, n, &first, best.df, df);
+        let mut seen: Vec<f64> = Vec::new();
+        for start in rivals {
+            (0..p).for_each(|j| trial.rows.column_mut(j + 1).copy_from_slice(sample.column(j)));
+            let Some(Maximum { loglik, .. }) =
+                trial.climb(context, &start, df, searched.clone())?
+            else {
+                continue;
+            };
+            if seen.iter().any(|other| (other - loglik).abs() < SAME_LOGLIK) {
+                continue;
+            }
+            seen.push(loglik);
+            (0..p).for_each(|j| read(j, whole.rows.column_mut(j + 1)));
+            let found = whole.climb(context, &start, df, searched.clone())?;
+            if let Some(higher) = found.filter(|found| found.loglik > best.loglik + SAME_LOGLIK) {
+                best = higher;
+                whole.store(&start, best.df, outs);
+            }
         }
         Ok(())
     })
 }
 
-/// Measures a column from a median in median deviations, which outliers cannot spoil.
-fn standardize(column: &mut [f64]) -> (f64, f64) {
-    let mut some: Vec<f64> = column.iter().step_by((column.len() / BLOCK) | 1).copied().collect();
-    let half = some.len() / 2;
-    let middle = *some.select_nth_unstable_by(half, f64::total_cmp).1;
-    some.iter_mut().for_each(|value| *value = (*value - middle).abs());
-    let mut spread = *some.select_nth_unstable_by(half, f64::total_cmp).1;
-    if spread == 0.0 {
-        spread =
-            column.iter().map(|value| (value - middle).abs()).sum::<f64>() / column.len() as f64;
-    }
-    with_simd!(_ => column.iter_mut().for_each(|value| *value = (*value - middle) / spread));
-    (middle, spread)
+/// A local maximum of the likelihood.
+struct Maximum {
+    df: f64,
+    /// For each row.
+    loglik: f64,
+}
+
+/// Below p / (n - 1) degrees of freedom the likelihood grows without bound around any one row.
+fn least_df(n: usize, p: usize) -> f64 {
+    1.001 * p as f64 / (n - 1).max(1) as f64
 }
 
 struct Fit {
@@ -89,12 +125,22 @@ impl Fit {
         })
     }
 
-    /// Returns the degrees of freedom.
-    fn iterate(&mut self, context: Context, fixed: Option<f64>) -> Result<f64> {
+    /// Climbs from `start`, once the data are in `rows`. It gives up on reaching degrees of freedom
+    /// that have been `searched`.
+    fn climb(
+        &mut self,
+        context: Context,
+        start: &Start,
+        fixed: Option<f64>,
+        searched: Range<f64>,
+    ) -> Result<Option<Maximum>> {
         let (n, size) = self.rows.view().shape();
-        // Below p / (n - 1) the likelihood grows without bound around any one row.
-        let least = 1.001 * (size - 1) as f64 / (n - 1).max(1) as f64;
-        let (mut df, mut settled) = (fixed.unwrap_or(4.0), false);
+        let least = least_df(n, size - 1);
+        let (mut df, mut settled) = (fixed.unwrap_or(start.df), false);
+        for (j, (center, spread)) in start.center.iter().zip(&start.spreads).enumerate() {
+            let column = self.rows.column_mut(j + 1);
+            with_simd!(_ => column.iter_mut().for_each(|value| *value = (*value - center) / spread));
+        }
         self.rows.column_mut(0).fill(1.0);
         self.total.view_mut().fill(0.0);
         (0..size).for_each(|i| self.total.column_mut(i)[i] = 1.0);
@@ -103,6 +149,9 @@ impl Fit {
             let before = df;
             if fixed.is_none() && settled {
                 df = self.better_df(df).clamp(least, LARGEST_DF);
+            }
+            if searched.contains(&df) {
+                break;
             }
             let gaussian = fixed.is_none() && df == LARGEST_DF;
             let Some(change) = self.reweight(context, if gaussian { 1e30 } else { df })? else {
@@ -116,15 +165,47 @@ impl Fit {
 
             let collapsed = (0..size).any(|i| self.total.column(i)[i] < 1e-12);
             let still = change.max((df.recip() - before.recip()).abs()) < TOLERANCE;
-            if collapsed || still && fixed.is_none() && df == least {
+            if collapsed {
                 break;
             } else if still && settled {
-                return Ok(if gaussian { f64::INFINITY } else { df });
+                let df = if gaussian { f64::INFINITY } else { df };
+                return Ok(Some(Maximum { df, loglik: self.loglik(start, df.min(1e30)) }));
             }
             settled |= change < 0.01;
             self.measure(context, true)?;
         }
-        Ok(f64::NAN)
+        Ok(None)
+    }
+
+    /// The mean log density of the rows, once the steps have come to rest.
+    fn loglik(&self, start: &Start, df: f64) -> f64 {
+        let (n, p) = (self.rows.view().nrows(), start.spreads.len());
+        let log_scale = |j: usize| self.total.column(j + 1)[j + 1].ln() + start.spreads[j].ln();
+        let logs = with_simd!(simd => self.sum_of_logs(simd, df));
+        student_peak(df, p as f64)
+            - (0..p).map(log_scale).sum::<f64>()
+            - (df + p as f64) / 2.0 * logs / n as f64
+    }
+
+    /// Σ log(1 + distance / df).
+    #[simd]
+    fn sum_of_logs<S: Simd>(&self, simd: S, df: f64) -> f64 {
+        let mut sum = splat(simd, 0.0);
+        for &distances in self.distances.as_chunks().0 {
+            sum += math::ln_1p(Lanes::load_array(simd, distances).min(1e290) / df);
+        }
+        sum.reduce_sum()
+    }
+
+    /// Writes the estimate in the data's own units.
+    fn store(&self, start: &Start, df: f64, [center, factor, found]: &mut [&mut [f64]; 3]) {
+        let p = center.len();
+        found[0] = df;
+        for (i, row) in factor.chunks_exact_mut(p).enumerate() {
+            let entry = |j: usize| self.total.column(j)[i + 1] * start.spreads[i];
+            center[i] = start.center[i] + entry(0);
+            (0..p).for_each(|j| row[j] = if j <= i { entry(j + 1) } else { 0.0 });
+        }
     }
 
     /// Finds the distances, after whitening the rows by `step` if that is asked for.
