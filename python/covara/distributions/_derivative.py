@@ -36,7 +36,9 @@ def derivatives(function: Function, point: FloatArray, spreads: FloatArray) -> F
     """
     middle, sizes, going = function(point), np.abs(point), spreads > 0
     # Powers of two are added to the point with little or no rounding.
-    steps = 2.0 ** np.ceil(np.log2(np.maximum(1e-6 * spreads, 1e-13 * sizes)))
+    usual = 2.0 ** np.ceil(np.log2(np.maximum(1e-6 * spreads, 1e-13 * sizes)))
+    steps = _short_of_poles(function, (point, middle), usual, going)
+    shortened, first_steps = steps < usual, steps[:, None]
     longest, taken = 16 * np.minimum(np.maximum(sizes, spreads), 1e300), np.zeros(len(point))
     best = np.full((len(point), len(middle)), np.nan)
     error, agreeing = np.full(best.shape, np.inf), np.full(best.shape, True)
@@ -58,12 +60,44 @@ def derivatives(function: Function, point: FloatArray, spreads: FloatArray) -> F
         previous, steps = row, 4 * steps
         going &= agreeing.any(axis=1) & (steps <= longest)
     failed = (spreads > 0) & ((taken < 3) | (~np.isfinite(best) | _is_rough(*finest)).any(axis=1))
+    # A pole within a few roundings of the point leaves a slope that is unknown, not zero.
+    moved = (abs(finest[0].slope) + finest[0].bend) * first_steps > 1e-5 * abs(middle)
+    unknown = (abs(best) <= error) & moved & (middle != 0)
+    failed |= shortened & unknown.any(axis=1)
     if failed.any():
         raise ValueError(
             f"the function has no derivative that can be found in variable {failed.argmax()} at "
             "the estimate; if it has one, pass jacobian="
         )
     return np.where(abs(best) > error, best, 0.0).T
+
+
+def _short_of_poles(
+    function: Function,
+    origin: tuple[FloatArray, RealArray],
+    steps: FloatArray,
+    varying: NDArray[np.bool_],
+) -> FloatArray:
+    """The `steps`, shortened until none comes near a pole or the edge of the function's domain.
+
+    A step is short enough if the function is nearly straight over it, or, as at a smooth
+    extremum, if the bend shrinks in proportion to the step.
+    """
+    point, middle = origin
+    least = np.where(point == 0, 1e-30 * steps, np.maximum(4 * np.spacing(abs(point)), 1e-300))
+    no_noise, doubtful = np.zeros(len(middle)), varying.copy()
+    rounding = 1000 * epsilon_of(middle) * abs(middle)
+    here = _difference(function, origin, no_noise, steps, doubtful.copy())
+    while True:
+        curved = ~(here.bend <= 1e-3 * abs(here.slope) + rounding / steps[:, None])
+        curved |= np.isinf(here.bend)
+        doubtful &= curved.any(axis=1) & (steps / 16 >= least)
+        if not doubtful.any():
+            return steps
+        finer = _difference(function, origin, no_noise, steps / 16, doubtful.copy())
+        smooth = abs(here.bend - 16 * finer.bend) < 1e-6 * here.bend + rounding / steps[:, None]
+        doubtful &= (curved & ~smooth).any(axis=1)
+        here, steps = finer, np.where(doubtful, steps / 16, steps)
 
 
 def _noise(

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from .. import _core
@@ -125,8 +126,6 @@ class ScaleMixture(ScaledLaw):
         return total - rank / 2 * LOG_TWO_PI  # type: ignore[no-any-return]
 
     def _conditional(self, given: list[int], values: RealArray) -> VectorLaw:
-        from scipy import special, stats
-
         if self._student is not None:
             return self._student._conditional(given, values)
         rest, known = self._geometry.condition(given, values), self._geometry.marginal(given)
@@ -136,8 +135,8 @@ class ScaleMixture(ScaledLaw):
                 "the mixing law changes with the values, so condition one law on one point"
             )
         if len(form) == 2:
-            chances = special.softmax(_log_weights(form[0], form[1], known.rank, distance))
-            mixing = stats.rv_discrete(values=(form[0], chances))
+            chances = scipy.special.softmax(_log_weights(form[0], form[1], known.rank, distance))
+            mixing = scipy.stats.rv_discrete(values=(form[0], chances))
         else:
             after = form.given(float(known.rank), float(distance))
             if after.chi == 0 and after.order <= 0:
@@ -166,8 +165,8 @@ def _relative_square(law: Univariate, order: int) -> float:
 class Elliptical(ScaledLaw):
     """The law of loc + R A U, with U uniform on a sphere, A Aᵀ = `scale`, and R ~ `radius`.
 
-    A marginal, or an image of lower rank, is the shadow of the same sphere: it keeps `radius`
-    and `dimension`, and has draws and moments but no `logpdf`.
+    A marginal, or an image of lower rank, keeps the `radius` and `dimension` of the law that it
+    came from. It has draws and moments, but no `logpdf`.
 
     Parameters
     ----------
@@ -228,12 +227,12 @@ class Elliptical(ScaledLaw):
         return self._stacked(share * _relative_square(self._radius, 2) - 1)
 
     @cached_property
-    def _is_shadow(self) -> bool:
+    def _is_projection(self) -> bool:
         return some(self._geometry.rank < self.dimension)
 
     def _radial(self, wanted: Request, each: tuple[int, ...]) -> tuple[FloatArray, FloatArray]:
         rank = np.asarray(self._geometry.rank)
-        if not self._is_shadow:
+        if not self._is_projection:
             return rank, self._radius.draw(wanted, each)
         rows = (None,) * (len(each) - len(self.batch_shape))
         ranks = np.broadcast_to(rank[(..., *rows)], each).ravel()
@@ -250,9 +249,9 @@ class Elliptical(ScaledLaw):
         d = self.dimension
         if self._radius.is_discrete:
             raise ValueError("radius is discrete, so the law lives on shells, and has no density")
-        if self._is_shadow:
+        if self._is_projection:
             raise NoClosedFormError(
-                f"this law is the shadow of one in {d} dimensions, and its density has no closed "
+                f"this law is a projection of one in {d} dimensions, and its density has no closed "
                 "form; only a scale mixture keeps its form, so use ScaleMixture if it is one"
             )
         values = self._along_ray(np.sqrt(distances))
@@ -283,5 +282,5 @@ class Elliptical(ScaledLaw):
         )
 
     def _summary(self) -> str:
-        shadow = f"dimension={self.dimension}, " if self.dimension != self.p else ""
-        return f"radius={self._radius!r}, {shadow}"
+        dimension = f"dimension={self.dimension}, " if self.dimension != self.p else ""
+        return f"radius={self._radius!r}, {dimension}"

@@ -8,6 +8,7 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
 from .. import _core
 from .._immutable import Immutable, cached_property
@@ -42,18 +43,46 @@ class Univariate(Immutable):
 
     def moment(self, order: int, needed_for: str) -> float:
         """E X^order, which must be finite."""
-        from scipy.integrate import IntegrationWarning
-
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            # SciPy integrates where it has no formula, and only warns if the integral diverges.
-            warnings.simplefilter("error", IntegrationWarning)
-            try:
-                value = math.nan if order >= self.tail_index else float(self.law.moment(order))
-            except IntegrationWarning:
-                value = math.nan
+        if (atoms := self.atoms()) is not None:
+            values, chances = atoms
+            value = float(chances @ values**order)
+        elif (form := self.generalized_inverse_gaussian()) and form.chi > 0 and form.psi > 0:
+            # SciPy's ratio of Bessel functions overflows at the orders that conditioning gives.
+            value = float(np.exp(form.log_mixed(-2 * order, np.zeros(()), form.log_integral())))
+        else:
+            value = math.nan if order >= self.tail_index else self._moment_by_scipy(order)
         if not 0 <= value < math.inf:
             raise self.no_moment(order, needed_for)
         return value
+
+    def _moment_by_scipy(self, order: int) -> float:
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            # SciPy integrates where it has no formula, and only warns if the integral diverges.
+            warnings.simplefilter("error", scipy.integrate.IntegrationWarning)
+            try:
+                return float(self.law.moment(order))
+            except scipy.integrate.IntegrationWarning:
+                return math.nan
+
+    def _arguments(self) -> dict[str, float]:
+        """The parameters with which the law was frozen, by name: shapes first."""
+        shapes = getattr(self.law, "dist", self.law).shapes or ""
+        names = [*shapes.replace(",", " ").split(), "loc", "scale"]
+        given = dict(zip(names, getattr(self.law, "args", ()), strict=False))
+        given.update(getattr(self.law, "kwds", {}))
+        return {name: given[name] for name in names if name in given}
+
+    @cached_property
+    def _unshifted(self) -> tuple[Any, float]:
+        """A discrete law without its `loc`, and that `loc`; any other law as it is, and 0.
+
+        SciPy adds `loc` before it casts draws to integers, and finds no mass at 1.1 - 0.1.
+        """
+        if not (self.is_discrete and hasattr(self.law, "dist")):
+            return self.law, 0.0
+        arguments = self._arguments()
+        loc = float(arguments.pop("loc", 0))
+        return self.law.dist(**arguments) if loc else self.law, loc
 
     def no_moment(self, order: float, needed_for: str) -> ValueError:
         """The error that E X^order is infinite."""
@@ -65,15 +94,17 @@ class Univariate(Immutable):
     @cached_property
     def tail_index(self) -> float:
         """The a in a tail P(X > x) ∝ x^-a, or infinity if the tail is lighter than any power."""
-        least, most = self.law.support()
-        if most < math.inf:
+        law = self._unshifted[0]
+        least, most = law.support()
+        form = self.generalized_inverse_gaussian()
+        if most < math.inf or (form and form.psi > 0):
             return math.inf
         with np.errstate(all="ignore"):
             if self.is_discrete:
-                logs = self.law.logpmf(least + np.array([1e7, 1e8, 1e9]))
+                logs = law.logpmf(least + np.array([1e7, 1e8, 1e9]))
             else:
-                quartile = (self.law.isf if hasattr(self.law, "isf") else self.law.iccdf)(0.25)
-                logs = self.law.logpdf(quartile * np.array([1e12, 1e13, 1e14]))
+                quartile = (law.isf if hasattr(law, "isf") else law.iccdf)(0.25)
+                logs = law.logpdf(quartile * np.array([1e12, 1e13, 1e14]))
             near, far = -np.diff(logs) / math.log(10)
             is_power = abs(far - near) < 1e-3 and far > 1
         # The margin puts a tail of exactly order a on the side where the moment diverges.
@@ -92,16 +123,17 @@ class Univariate(Immutable):
         `shortening(generator, numbers)` gives a factor for the vectors with those numbers.
         """
         values = np.empty(math.prod(wanted.shape[:-1]))
+        law, loc = self._unshifted
         first = done = wanted.start * math.prod(each)
         while done < first + len(values):
             size = min(max(1 << done.bit_length() >> 1, _FIRST_BLOCK), _LAST_BLOCK)
             top = done - done % size
             seed = np.random.SeedSequence(wanted.seed, spawn_key=(top, 0))
             generator = np.random.Generator(np.random.PCG64(seed))
-            if hasattr(self.law, "rvs"):
-                block = self.law.rvs(size=size, random_state=generator)
+            if hasattr(law, "rvs"):
+                block = law.rvs(size=size, random_state=generator) + loc
             else:
-                block = self.law.sample(size, rng=generator)
+                block = law.sample(size, rng=generator)
             if shortening is not None:
                 block = block * shortening(generator, top % math.prod(each) + np.arange(size))
             part = block[done - top : first + len(values) - top]
@@ -113,16 +145,17 @@ class Univariate(Immutable):
         """The values and their probabilities, if there are at most ten thousand."""
         if not self.is_discrete:
             return None
-        least, most = self.law.support()
-        family = getattr(self.law, "dist", self.law)
+        law, loc = self._unshifted
+        least, most = law.support()
+        family = getattr(law, "dist", law)
         if hasattr(family, "xk"):
-            values, chances = family.xk + (least - family.xk.min()), family.pk
+            values, chances = family.xk, family.pk
         elif most - least <= 10_000:
             values = np.arange(least, most + 1)
-            chances = self.law.pmf(values)
+            chances = law.pmf(values)
         else:
             return None
-        return np.asarray(values, np.float64)[chances > 0], chances[chances > 0]
+        return np.asarray(values, np.float64)[chances > 0] + loc, chances[chances > 0]
 
     def generalized_inverse_gaussian(self) -> GeneralizedInverseGaussian | None:
         """The same law as a member of that family, if it is known to be one."""
@@ -130,12 +163,10 @@ class Univariate(Immutable):
         convert = _FAMILIES.get(getattr(family, "name", ""))
         if convert is None or self.law.support()[0] != 0:
             return None
-        names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
-        given = dict(zip(names, getattr(self.law, "args", ()), strict=False)) | getattr(
-            self.law, "kwds", {}
-        )
-        order, chi, psi = convert(*(float(given[name]) for name in names[:-2]))
-        scale = float(given.get("scale", 1))
+        arguments = self._arguments()
+        arguments.pop("loc", None)
+        scale = float(arguments.pop("scale", 1))
+        order, chi, psi = convert(*map(float, arguments.values()))
         return GeneralizedInverseGaussian(order, chi * scale, psi / scale)
 
     def __repr__(self) -> str:
@@ -170,8 +201,6 @@ class GeneralizedInverseGaussian(NamedTuple):
     @np.errstate(all="ignore")
     def log_integral(self) -> FloatArray:
         """The logarithm of the integral of that expression, for positive `psi`."""
-        import scipy.special
-
         x = np.sqrt(self.chi * self.psi)
         power = self.order / 2 * (np.log(self.chi) - math.log(self.psi)) + math.log(2)
         value: FloatArray = np.log(scipy.special.kve(abs(self.order), x)) - x + power
@@ -213,23 +242,19 @@ class GeneralizedInverseGaussian(NamedTuple):
 
     def frozen(self) -> Any:
         """As a SciPy distribution, for positive `psi`."""
-        from scipy import stats
-
         if self.chi == 0:
-            return stats.gamma(self.order, scale=2 / self.psi)
+            return scipy.stats.gamma(self.order, scale=2 / self.psi)
         b, scale = math.sqrt(self.chi * self.psi), math.sqrt(self.chi / self.psi)
-        return stats.geninvgauss(self.order, b, scale=scale)
+        return scipy.stats.geninvgauss(self.order, b, scale=scale)
 
 
 def _log_bessel_k(v: FloatArray, x: FloatArray) -> FloatArray:
     """log K_v(x), where K overflows or x is beyond SciPy's range."""
-    from scipy.special import gammaln
-
     # Debye's expansion (DLMF 10.41.4). A small order overflows only where x is tiny.
     length = np.hypot(v, x)
     debye = np.log(np.pi / (2 * length)) / 2 - length + v * np.arcsinh(v / x)
     debye += _debye_series(v, length)
-    near: FloatArray = gammaln(v) + v * np.log(2 / x) - math.log(2)
+    near: FloatArray = scipy.special.gammaln(v) + v * np.log(2 / x) - math.log(2)
     return np.where(length > 30, debye, near)
 
 
