@@ -189,3 +189,11 @@ def test_both_tails_of_small_chi_squares(df):
     at = np.concatenate([law.ppf(tails), law.isf(tails)])
     low, high = covara.simulate(nulls.ChiSquare(df), size, rng=df, at=at).sf_interval(at, 1 - 1e-4)
     assert ((low < law.sf(at)) & (law.sf(at) < high)).all()
+
+
+def test_the_spectrum_of_a_huge_matrix_converges():
+    p, df = 6000, 10**12
+    values = nulls.WishartEigenvalues(p, df).rvs(rng=0)
+    edges = (df**0.5 + np.array([1, -1]) * p**0.5) ** 2
+    assert np.abs(values[[0, -1]] - edges).max() < 0.01 * (edges[0] - edges[1])
+    assert abs(values.sum() - p * df) < 5 * (2 * p * df) ** 0.5

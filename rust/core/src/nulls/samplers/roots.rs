@@ -117,7 +117,9 @@ pub fn all<S: Simd>(
             if settled.all_true() {
                 break;
             }
-            if step == MAX_STEPS {
+            // In a large matrix the smallest eigenvalue starts in the top rows, and each step moves
+            // it down by only some dozens of rows.
+            if step == MAX_STEPS + order {
                 return Err(no_convergence());
             }
             // Shifting on after convergence would only underflow.
