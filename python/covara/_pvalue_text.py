@@ -11,7 +11,7 @@ def pvalue_text(log_pvalue: float, digits: int = 4) -> str:
     >>> pvalue_text(math.log(0.05)), pvalue_text(-1000)
     ('0.05', '5.076e-435')
     """
-    if log_pvalue > -700:
+    if log_pvalue > -700 or not math.isfinite(log_pvalue):
         return f"{math.exp(log_pvalue):.{digits}g}"
     if log_pvalue < -1e9:
         return "below 1e-400000000"

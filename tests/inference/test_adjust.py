@@ -32,7 +32,7 @@ def test_each_family_is_adjusted_by_itself(method, oracle):
     assert covara.adjust_pvalues([], method).shape == (0,)
 
 
-@pytest.mark.parametrize("bad", [np.nan, -0.1, 5])
+@pytest.mark.parametrize("bad", [np.inf, -0.1, 5])
 def test_what_is_no_pvalue_is_refused(bad):
     with pytest.raises(ValueError, match="at index 1"):
         covara.adjust_pvalues([0.1, bad])

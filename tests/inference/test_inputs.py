@@ -84,7 +84,7 @@ def test_a_constant_column_is_named(name):
         ALL[name](x)
 
 
-@pytest.mark.parametrize("name", [name for name in ALL if name != "max"])
+@pytest.mark.parametrize("name", [n for n in ALL if n not in ("max", "correlation", "given")])
 def test_a_collinear_column_is_named(name):
     x = normal(24, P)
     x[:, 2] = x[:, 0] + 0.1 if name == "repeated" else 0.3 * x[:, 0] - 7

@@ -9,7 +9,7 @@ method : {"auto", "exact", "simulation", "approximation"}
 draws : int
     How many draws a simulation makes.
 rng : int, SeedSequence or Generator, optional
-    Its seed, which is taken at the call.
+    Its seed, which is taken at the call. By default 0, so a test always gives the same p-value.
 columns : names or positions, optional
     The variables to use. By default, all.
 nan_policy : {"raise", "omit"}

@@ -12,12 +12,22 @@ def adjust_pvalues(p: ArrayLike, method: str = "holm", *, axis: int | None = -1)
     Parameters
     ----------
     p : array_like, shape (..., m)
+        A NaN stays NaN, and does not count as a test.
     method : {"holm", "bonferroni", "bh", "by"}
         Holm's and Bonferroni's bound the chance of any false rejection. Benjamini and Hochberg's
         bounds the false discovery rate of independent or positively dependent tests, and Benjamini
         and Yekutieli's that of any.
     axis : int or None
         The axis along which each family lies. With None, all of `p` is one family.
+
+    Returns
+    -------
+    ndarray
+        The adjusted p-values, in the shape of `p`.
+
+    See Also
+    --------
+    covara.inference.CorrelationResult.adjusted : For a matrix of pairs, each counted once.
 
     Examples
     --------
@@ -26,31 +36,45 @@ def adjust_pvalues(p: ArrayLike, method: str = "holm", *, axis: int | None = -1)
     """
     method = choice(method, "method", ("holm", "bonferroni", "bh", "by"))
     given = float_array(p, "p")
-    valid = (given >= 0) & (given <= 1)
-    if np.count_nonzero(valid) < valid.size:
-        index = first_index(~valid)
-        remedy = "; for a matrix of pairs, use the result's adjusted()" * (given.ndim > 1)
-        raise ValueError(f"p must be from 0 to 1, but is {given[index]}{at_index(index)}{remedy}")
+    outside = (given < 0) | (given > 1)
+    if outside.any():
+        index = first_index(outside)
+        raise ValueError(f"p must be from 0 to 1, but is {given[index]}{at_index(index)}")
+    if _is_matrix_of_pairs(given):
+        raise ValueError(
+            "p is a symmetric matrix with NaN on its diagonal, which holds each pair twice; use "
+            "the result's adjusted(), or pass one triangle"
+        )
     if axis is None or given.ndim == 0:
         return _adjust(given.ravel(), method).reshape(given.shape)[()]
     axis = integer(axis, "axis", minimum=-given.ndim, maximum=given.ndim - 1)
     return _adjust(given.swapaxes(axis, -1), method).swapaxes(axis, -1)
 
 
+def _is_matrix_of_pairs(p: FloatArray) -> bool:
+    if p.ndim < 2 or p.shape[-1] != p.shape[-2] or not np.isnan(p.diagonal(0, -2, -1)).all():
+        return False
+    return np.array_equal(p, p.mT, equal_nan=True) and not np.isnan(p).all()
+
+
 def _adjust(p: FloatArray, method: str) -> FloatArray:
-    count = p.shape[-1]
+    length, missing = p.shape[-1], np.isnan(p)
+    count = length - missing.sum(axis=-1, keepdims=True) if missing.any() else length
     if method == "bonferroni":
         return np.asarray(np.minimum(p * count, 1.0))
-    order, ranks = p.argsort(), np.arange(1.0, count + 1)
+    order, ranks = p.argsort(), np.arange(1.0, length + 1)
     if p.ndim > 1 and p.size:
         # These become positions in the flattened array.
-        order += np.arange(0, p.size, count).reshape(*p.shape[:-1], 1)
+        order += np.arange(0, p.size, length).reshape(*p.shape[:-1], 1)
+    # NaN sorts last, where a running maximum keeps it and a running `fmin` passes over it.
     ascending = p.take(order)
     if method == "holm":
-        ascending = np.maximum.accumulate(ascending * ranks[::-1], axis=-1)
+        ascending = np.maximum.accumulate(ascending * (count + 1 - ranks), axis=-1)
     else:
-        ascending *= count / ranks * (np.sum(1 / ranks) if method == "by" else 1)
-        ascending = np.minimum.accumulate(ascending[..., ::-1], axis=-1)[..., ::-1]
+        ascending *= count / ranks
+        if method == "by":
+            ascending *= np.sum((ranks <= count) / ranks, axis=-1, keepdims=True)
+        ascending = np.fmin.accumulate(ascending[..., ::-1], axis=-1)[..., ::-1]
     adjusted = np.empty(p.shape)
     adjusted.ravel()[order] = np.minimum(ascending, 1.0)
     return adjusted

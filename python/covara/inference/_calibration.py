@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -31,15 +32,15 @@ class Plan:
     rng: Rng
 
 
-_DEFAULT = Plan("auto", DRAWS, None)
-
-
 def plan(method: str, draws: int, rng: Rng) -> Plan:
-    """Check the keywords that all tests share. A generator is not advanced yet."""
-    if method == "auto" and draws is DRAWS and rng is None:
-        return _DEFAULT
+    """Check the keywords that all tests share. A generator is not advanced yet.
+
+    Without `rng` the seed is 0, so that the same data always get the same p-value.
+    """
     method = choice(method, "method", ("auto", "exact", "simulation", "approximation"))
-    if rng is not None and not isinstance(rng, np.random.Generator):
+    if rng is None:
+        rng = 0
+    elif not isinstance(rng, np.random.Generator):
         rng = resolve_seed(rng)
     return Plan(method, integer(draws, "draws", minimum=1, maximum=2**53), rng)
 
@@ -132,13 +133,18 @@ class Simulated(Calibration):
     def _each(self, read: Callable[[Simulation, FloatArray], Any]) -> FloatArray:
         """What `read` finds in each run, given the statistics that the run is for."""
         statistics = np.asarray(self.statistic)
-        found = np.empty(statistics.shape)
+        found = np.full(statistics.shape, np.nan)
+        defined = ~np.isnan(statistics)
+        # A run takes finite points only, and no draw reaches the largest float.
+        statistics = np.asarray(np.minimum(statistics, sys.float_info.max))
         if self.resampling is None:
+            points = statistics[defined]
             # Exact counts at very many points would cost more than they could change.
-            points = statistics if statistics.size <= 1000 else ()
-            found[...] = read(simulate(self.law, self.draws, rng=self.seed, at=points), statistics)
+            counted_at = points if points.size <= 1000 else ()
+            run = simulate(self.law, self.draws, rng=self.seed, at=counted_at)
+            found[defined] = read(run, points)
             return found[()]
-        for index in np.ndindex(found.shape):
+        for index in map(tuple, np.argwhere(defined).tolist()):
             (source, function), point = self.resampling(index), statistics[index]
             run = simulate(source, self.draws, statistic=function, rng=self.seed, at=point)
             found[index] = read(run, point)

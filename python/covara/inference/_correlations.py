@@ -86,7 +86,7 @@ class CorrelationResult(TestResult):
     """A `TestResult` whose numbers are matrices over the variables, with NaN on the diagonal.
 
     ``statistic`` is Student's t, and ``null`` is the law of its square. ``pvalue`` holds each
-    pair's own p-value: see `adjusted`.
+    pair's own p-value: see `adjusted`. A perfect correlation has an infinite t.
 
     Attributes
     ----------
@@ -102,7 +102,8 @@ class CorrelationResult(TestResult):
     def _off_diagonal(self) -> tuple[FloatArray, Any]:
         """Each pair's correlation, and the df in a shape that goes with them."""
         t, df = _pairs(self.statistic), self.df if type(self.df) is int else self.df[..., None]
-        return t / np.sqrt(t * t + df), df
+        with np.errstate(invalid="ignore"):
+            return np.where(np.isinf(t), np.sign(t), t / np.sqrt(t * t + df)), df
 
     @cached_property
     def correlation(self) -> FloatArray:
@@ -125,9 +126,11 @@ class CorrelationResult(TestResult):
         tail = (1 - probability(level, "level")) / (2 if self.alternative == "two-sided" else 1)
         # This is tanh(atanh(r) ± margin), by the addition formula.
         reach = np.tanh(-NormalDist().inv_cdf(tail) / (df - 1) ** 0.5)
-        down = 1.0 if self.alternative == "less" else reach
-        up = 1.0 if self.alternative == "greater" else reach
-        low, high = (r - down) / (1 - r * down), (r + up) / (1 + r * up)
+        low, high = (r - reach) / (1 - r * reach), (r + reach) / (1 + r * reach)
+        if self.alternative == "less":
+            low = np.where(np.isnan(r), r, -1.0)
+        elif self.alternative == "greater":
+            high = np.where(np.isnan(r), r, 1.0)
         return Interval(_matrices(low, self.p), _matrices(high, self.p))
 
     def to_frame(self, field: str = "pvalue") -> Any:
@@ -241,7 +244,7 @@ def partial_correlation_test(
     title, hypothesis = "Tests of partial correlation", "each pair of variables is uncorrelated"
     df: Any
     noise: Any
-    if given is None:
+    if given is None and data.p > 2:
         cov, df = spread_of(data).apply(linalg.partial_correlation), data.n - data.p
         hypothesis, noise = hypothesis + " given all the others", 0.0
     elif fixed:
@@ -257,9 +260,9 @@ def partial_correlation_test(
         cov, [df] if type(df) is int else df.ravel().tolist()
     )
     if least <= (noise.max(initial=0) if fixed else noise):
-        _require_imperfect(
-            data, kept, cov**2 / np.reshape(df, (*np.shape(df), 1, 1)), noise, bool(fixed)
-        )
+        if not fixed:
+            data.moments.require_varying(data.argument)
+        _mark_perfect(cov, df, noise)
     calibration, names = _Pairs(cov, df, alternative, wanted), names_at(data.names, kept)
     return CorrelationResult(
         title,
@@ -297,18 +300,8 @@ def _adjusted_for(data: Data, fixed: list[int], kept: list[int]) -> tuple[FloatA
     return residual, df, np.maximum(rtol * whole / left, 32 * EPS)[..., None]
 
 
-def _require_imperfect(
-    data: Data, kept: list[int], odds: FloatArray, noise: Any, partial: bool
-) -> None:
-    """Refuse a constant, or a pair whose r² / (1 - r²), the `odds`, is infinite up to noise."""
-    if not partial:
-        data.moments.require_varying(data.argument)
+def _mark_perfect(t: FloatArray, df: Any, noise: Any) -> None:
+    """Make t infinite where 1 - r² is within the rounding `noise` of either variable."""
+    odds = t**2 / np.reshape(df, (*np.shape(df), 1, 1))
     perfect = (1 + odds) * np.maximum(noise, 1e-50) >= 1
-    if perfect.any():
-        *index, first, second = first_index(perfect)
-        raise NotPositiveDefiniteError(
-            f"{data.label(kept[second])}{at_index(tuple(index))} is collinear with "
-            f"{data.label(kept[first])}{' and the variables given' * partial}: their correlation "
-            "is perfect; drop one",
-            tuple(index),
-        )
+    np.copysign(np.inf, t, out=t, where=perfect | perfect.mT)

@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core, linalg, nulls
 from .._immutable import cached_property, read_only
@@ -37,6 +38,8 @@ _TERMS: dict[str, Callable[[FloatArray], FloatArray]] = {
 _WIDEST_ROOT = 1e5
 # With more groups than this beside the first, matrix products are quicker than the kernel.
 _FEW = 8
+# The most pairs of groups, and the most pairs times variables, that a result will list.
+_MOST_PAIRS, _MOST_DIFFERENCES = 10**7, 10**8
 
 
 class ManovaResult(MeanTestResult):
@@ -58,21 +61,37 @@ class ManovaResult(MeanTestResult):
     @property
     def pairs(self) -> tuple[tuple[Hashable, Hashable], ...]:
         """The labels of each pair of groups."""
+        self._require_few_pairs()
         return tuple(combinations(self.groups, 2))
+
+    def _require_few_pairs(self) -> None:
+        pairs = math.comb(len(self._samples), 2)
+        if pairs > _MOST_PAIRS or pairs * self.p > _MOST_DIFFERENCES:
+            raise ValueError(
+                f"{len(self._samples):,} groups make {pairs:,} pairs, too many to list (the limit "
+                f"is {min(_MOST_PAIRS, _MOST_DIFFERENCES // self.p):,}); test the groups that "
+                "you want to compare"
+            )
+
+    def _pair_positions(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        self._require_few_pairs()
+        return np.triu_indices(len(self._samples), 1)
 
     @cached_property
     def estimate(self) -> FloatArray:  # type: ignore[override]
         """The first mean of each pair less the second, of shape ``(..., pairs, p)``."""
         means = np.insert(self._gaps, 0, 0.0, axis=-2)
-        first, second = np.triu_indices(len(self.groups), 1)
+        first, second = self._pair_positions()
         return read_only(means[..., first, :] - means[..., second, :])
 
     def _shape_and_bound(self, level: float) -> tuple[FloatArray, FloatArray]:
+        first, second = self._pair_positions()
         law, alpha = self.null, 1 - probability(level, "level")
         roy = law_of(nulls.Roy, law.p, law.df_error, law.df_hyp)
         critical = gaussian(roy, np.zeros(()), Plan("auto", DRAWS, 0)).critical_value(alpha)
-        weights = [1 / n + 1 / m for n, m in combinations(self.groups.values(), 2)]
-        return self._cov[..., None, :, :], law.df_error * critical * np.array(weights)
+        sizes = np.array(list(self.groups.values()))
+        weights = 1 / sizes[first] + 1 / sizes[second]
+        return self._cov[..., None, :, :], law.df_error * critical * weights
 
     def _row_labels(self) -> Any:
         return [(*pair, name) for pair in self.pairs for name in self.names or range(self.p)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, NoReturn
 
@@ -18,11 +19,13 @@ from .._inputs._points import read_points
 from .._inputs._random import Rng, Size, request
 from .._inputs._variables import Variables
 from .._samples import Data, NanPolicy, read
+from ..simulation import simulate
 from ..simulation._result import Interval
-from ._calibration import DRAWS, Calibration, Simulated, law_of, plan, refuse_exact
+from ._calibration import DRAWS, Calibration, Plan, Simulated, law_of, plan, refuse_exact
 from ._checks import require_rows
 from ._means import hypothesized_mean
 from ._regions import MeanTestResult
+from ._sparse_columns import Columns, split_columns
 
 # By default, the draws times the entries of the data.
 _WORK = 10**10
@@ -69,11 +72,52 @@ class ResampledMaximum(Immutable):
 
 def _member(
     law: ResampledMaximum, batch: tuple[int, ...], index: tuple[int, ...]
-) -> tuple[Any, None]:
+) -> tuple[ResampledMaximum, None]:
+    """The law of one data set of a stack."""
     centered = np.broadcast_to(law._centered, batch + law._centered.shape[-2:])
-    return ResampledMaximum(
-        centered[index], np.broadcast_to(law._errors, batch + law._errors.shape[-1:])[index]
-    ), None
+    errors = np.broadcast_to(law._errors, batch + law._errors.shape[-1:])
+    return ResampledMaximum(centered[index], errors[index]), None
+
+
+class _Resampled(Simulated):
+    """The bootstrap, with sparse columns and the others each held against their own largest |t|.
+
+    The two sets of columns share the level, by Bonferroni's inequality.
+    """
+
+    def __init__(self, law: ResampledMaximum, t: FloatArray, wanted: Plan) -> None:
+        basis = "by resampling the centred rows, which is approximate"
+        members = partial(_member, law, t.shape[:-1])
+        super().__init__(law, np.abs(t).max(axis=-1), basis, wanted, members)
+        self.t = t
+
+    def _sets(self) -> Iterator[tuple[tuple[int, ...], Columns, ResampledMaximum]]:
+        """Each data set's sets of columns, with their laws."""
+        for index in map(tuple, np.argwhere(~np.isnan(self.statistic)).tolist()):
+            whole, _ = _member(self.law, self.t.shape[:-1], index)
+            centered, errors = whole._centered, whole._errors
+            for columns in split_columns(centered, errors):
+                law = ResampledMaximum(centered[:, columns.chosen], errors[columns.chosen])
+                yield index, columns, law
+
+    @cached_property
+    def _pvalue(self) -> FloatArray:
+        tails = np.where(np.isnan(self.statistic), np.nan, 1.0)
+        for index, columns, law in self._sets():
+            point = columns.largest(self.t[index])
+            tail = simulate(law, self.draws, rng=self.seed, at=point).pvalue(point)
+            reaching = (round(float(tail) * (self.draws + 1)) - 1) / self.draws
+            tails[index] = min(tails[index], columns.pvalue(point, reaching))
+        return np.asarray((tails * self.draws + 1) / (self.draws + 1))[()]
+
+    def reach(self, alpha: float) -> tuple[FloatArray, FloatArray]:
+        """How many standard errors each interval extends below and above its estimate."""
+        below, above = np.full((2, *self.t.shape), np.nan)
+        for index, columns, law in self._sets():
+            critical = simulate(law, self.draws, rng=self.seed).isf(alpha * columns.share)
+            ends = columns.reach(float(critical), alpha)
+            below[index][columns.chosen], above[index][columns.chosen] = ends
+        return below, above
 
 
 class _Bonferroni(Calibration):
@@ -133,9 +177,12 @@ class MaxMeanResult(MeanTestResult):
         """Intervals for the variables, which all hold at once with probability near `level`."""
         if combinations is not None:
             raise ValueError("the largest |t| gives intervals for the variables, not combinations")
-        critical = self._calibration.critical_value(1 - probability(level, "level"))
-        margin = self.null._errors * np.asarray(critical)[..., None]
-        return Interval(self.estimate - margin, self.estimate + margin)
+        alpha, errors = 1 - probability(level, "level"), self.null._errors
+        if isinstance(self._calibration, _Resampled):
+            below, above = self._calibration.reach(alpha)
+        else:
+            below = above = np.asarray(self._calibration.critical_value(alpha))[..., None]
+        return Interval(self.estimate - below * errors, self.estimate + above * errors)
 
     def confidence_region(self, level: float = 0.95) -> Box:
         """The box of the `intervals`."""
@@ -161,7 +208,8 @@ def max_mean_test(
 
     It forms no p × p matrix, so there may be far more variables than rows. The p-value comes from
     resampling the centred rows, with each resample studentised anew. It does not assume Gaussian
-    data, and is conservative when rows are few.
+    data, and is conservative when rows are few. Sparse columns, such as rare counts, are resampled
+    apart from the others, so that they cost those little power.
 
     Parameters
     ----------
@@ -194,14 +242,13 @@ def max_mean_test(
     origin, offset = data.unchecked_rows[..., 0, :].astype(np.float64), centered[..., 0, :]
     estimate = origin - offset
     t = (estimate if point is None else origin - point - offset) / errors
-    law, statistic = ResampledMaximum(centered, errors), np.maximum.reduce(np.abs(t), -1)
+    law = ResampledMaximum(centered, errors)
     calibration: Calibration
     if wanted.method == "approximation":
         basis = "Bonferroni's bound on Student's t, for Gaussian data"
-        calibration = _Bonferroni("approximation", law, statistic, basis)
+        calibration = _Bonferroni("approximation", law, np.abs(t).max(axis=-1), basis)
     else:
-        basis = "by resampling the centred rows, which is approximate"
-        calibration = Simulated(law, statistic, basis, wanted, partial(_member, law, t.shape[:-1]))
+        calibration = _Resampled(law, t, wanted)
     return MaxMeanResult(
         "Largest-t test of the mean",
         hypothesis,

@@ -71,6 +71,7 @@ def choose(
             f"{purpose} rests on the law of a covariance, which a correlation matrix does not "
             "follow; use 'parallel' or 'cv', or standardize=False"
         )
+    seed = resolve_seed(0 if rng is None else rng) if method in ("cv", "parallel") else 0
     values, p, varying = result._whole.values, result.p, None
     variances = result._centring.variances
     if method in ("test", "aic", "bic", "cv") and np.count_nonzero(variances) < variances.size:
@@ -98,10 +99,10 @@ def choose(
             rows if varying is None else rows[..., varying],
             result.scale is not None,
         )
-        scores = held_out_loglik(rows, values, standardized, folds, resolve_seed(rng))
+        scores = held_out_loglik(rows, values, standardized, folds, seed)
         k = scores.argmax(-1)
     elif method == "parallel":
-        bars = _shuffled_bars(result, alpha, draws, resolve_seed(rng))
+        bars = _shuffled_bars(result, alpha, draws, seed)
         scores, k = bars * result._factor, _leading_run(values > bars * (1 + _SLACK))
     else:
         scores = _criterion(values, require_sample(result.n, purpose), p, method)

@@ -190,7 +190,7 @@ class PCA(Components):
             "test", "aic" and "bic" do not hold for standardized variables, and refuse them.
         threshold, alpha : float
         rng : int, SeedSequence or Generator, optional
-            For "cv" and "parallel".
+            For "cv" and "parallel". By default 0.
         folds : int
             For "cv".
         draws : int, optional

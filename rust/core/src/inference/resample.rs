@@ -10,6 +10,8 @@ use crate::{Context, Result, Seed};
 
 /// The variables whose sums are in cache together.
 const RUN: usize = 96;
+/// A variable is constant in a resample if (Σx)² is at least this share of n Σx².
+const CONSTANT: f64 = 1.0 - 1e-9;
 
 /// Draws n rows with replacement, and studentises each resample anew.
 ///
@@ -37,8 +39,10 @@ impl MaxResampler {
         Ok(Self { powers })
     }
 
-    /// Fills `out` with the draws from number `start` on. A resample in which some variable is
-    /// constant and not 0 gives a huge finite number.
+    /// Fills `out` with the draws from number `start` on.
+    ///
+    /// A variable that is constant in a resample has no t there, and is passed over. A resample of
+    /// one row alone, which only tiny samples have, gives a huge finite number.
     pub fn draw(&self, context: Context, seed: Seed, start: u64, out: &mut [f64]) -> Result<()> {
         let n = self.powers.view().nrows();
         let block = ((1 << 20) / n).next_power_of_two().clamp(LANES, 128);
@@ -50,8 +54,10 @@ impl MaxResampler {
                 count(Stream::new(simd, seed, block), counts);
                 self.largest_shares(simd, context.serial(), counts, sums, shares)
             })?;
-            let n = n as f64;
-            for (t, share) in out.iter_mut().zip(&shares[skip..]) {
+            let (rows, n) = (0..n, n as f64);
+            for (t, draw) in out.iter_mut().zip(skip..) {
+                let one_row = || rows.clone().any(|row| counts.column(row)[draw] == n);
+                let share = if shares[draw] == 0.0 && one_row() { n } else { shares[draw] };
                 *t = ((n - 1.0) * share / (n - share).max(n * f64::EPSILON)).sqrt();
             }
             Ok(())
@@ -69,6 +75,7 @@ impl MaxResampler {
         shares: &mut [f64],
     ) -> Result<()> {
         let powers = self.powers.view();
+        let most = CONSTANT * powers.nrows() as f64;
         shares.fill(0.0);
         for first in (0..powers.ncols()).step_by(2 * RUN) {
             let width = (2 * RUN).min(powers.ncols() - first);
@@ -82,6 +89,7 @@ impl MaxResampler {
                 for (largest, (sum, squares)) in shares.as_chunks_mut().0.iter_mut().zip(pairs) {
                     let sum = Lanes::load_array(simd, *sum);
                     let share = sum * sum / (Lanes::load_array(simd, *squares) + f64::MIN_POSITIVE);
+                    let share = share.simd_lt(most).select(share, splat(simd, 0.0));
                     *largest = share.max(Lanes::load_array(simd, *largest)).to_array();
                 }
             }
