@@ -153,7 +153,9 @@ def test_labels_of_any_type_are_matched(labels):
 
 
 @each_library
-@pytest.mark.parametrize("other", ["é ", "É", "é.", unicodedata.normalize("NFD", "é")])
+@pytest.mark.parametrize(
+    "other", ["é ", "É", "é.", "é\u200b", "\x1b[1mé\x1b[0m", unicodedata.normalize("NFD", "é")]
+)
 def test_two_spellings_of_a_label_are_refused(frame, other):
     labels = ["é", other, "z"] * 8
     for x, by in ((frame({**COLUMNS, "g": labels}), "g"), (X, labels), (X, np.array(labels))):
@@ -239,3 +241,12 @@ def test_the_padding_of_a_sparse_format_is_not_known(form):
     chain = sparse.diags_array([0.5, 1, 0.5], offsets=[-1, 0, 1], shape=(3, 3))
     padded = sparse.kron(sparse.eye_array(2), chain, format="bsr")
     assert graphical.complete(padded).cov[0, 2] == pytest.approx(0.25)
+
+
+def test_integers_that_float64_cannot_tell_apart_are_refused():
+    stamps = 2**60 + np.array(DIGITS)
+    for given in (stamps, pd.DataFrame({"t": stamps, "x": X[:12, 0]}), pl.Series(stamps)):
+        with pytest.raises(ValueError, match="subtract an offset"):
+            Moments.from_data(given)
+    spread_out = Moments.from_data(2**60 + 10**9 * np.array(DIGITS))
+    assert_allclose(spread_out.cov, 1e18 * np.var(DIGITS, ddof=1))

@@ -8,6 +8,7 @@ from typing import Any
 import narwhals
 import numpy as np
 from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
+from narwhals.typing import IntoSeries
 from numpy.typing import NDArray
 
 from ._arguments import EPS, RealArray, epsilon_of, real_array
@@ -89,7 +90,7 @@ class Frame:
         return list(zip(*levels, strict=True)) if len(levels) > 1 else next(iter(levels), None)
 
     def _column(self, name: Hashable) -> narwhals.Series[Any]:
-        return narwhals.from_native(self._table[name], series_only=True)
+        return _series(self._table[name])
 
     def _plain_numbers(self, chosen: Sequence[int] | None) -> tuple[RealArray, float] | None:
         """As `numbers`, in one call to the library, if the columns need no conversion."""
@@ -177,7 +178,7 @@ class _PandasFrame(Frame):
         return self._table.index
 
     def _column(self, name: Hashable) -> narwhals.Series[Any]:
-        return narwhals.from_native(self._table.iloc[:, self.names.index(name)], series_only=True)
+        return _series(self._table.iloc[:, self.names.index(name)])
 
     def _plain_numbers(self, chosen: Sequence[int] | None) -> tuple[RealArray, float] | None:
         table = self._table if chosen is None else self._table.take(chosen, axis=1)
@@ -218,14 +219,18 @@ class _PolarsFrame(Frame):
         return None
 
 
+def _series(column: IntoSeries) -> narwhals.Series[Any]:
+    return narwhals.from_native(column, series_only=True)
+
+
 def _gaps(series: narwhals.Series[Any]) -> NDArray[np.bool_]:
     """Where a column is empty. Readers of CSV differ in what they make of an empty cell."""
     values = series.to_numpy()
     gaps: NDArray[np.bool_] = series.is_null().to_numpy()
     if values.dtype.kind == "f":
-        return gaps | np.isnan(values)
-    if values.dtype.kind in "OU":
-        return gaps | np.array([isinstance(cell, str) and not cell.strip() for cell in values])
+        gaps = gaps | np.isnan(values)
+    elif values.dtype.kind in "OU":
+        gaps = gaps | np.array([isinstance(cell, str) and not cell.strip() for cell in values])
     return gaps
 
 

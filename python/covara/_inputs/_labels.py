@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+_COLOR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 
 class Labels(NamedTuple):
@@ -28,11 +31,14 @@ class Labels(NamedTuple):
         plain = isinstance(label, np.generic) and label.dtype.kind not in "mM"
         return label.item() if plain else label  # type: ignore[no-any-return]
 
-    def sorted(self, key: Callable[[Any], Any] = lambda label: label) -> Labels:
+    def sorted(self, key: Callable[[Any], int] | None = None) -> Labels:
         """With `distinct` in order. Labels that cannot be compared stay as they are."""
+        keys = list(self.distinct if key is None else map(key, self.distinct))
         try:
-            order = sorted(range(len(self.distinct)), key=lambda k: key(self.distinct[k]))
+            order = sorted(range(len(keys)), key=keys.__getitem__)
         except TypeError:
+            return self
+        if order == list(range(len(order))):
             return self
         ranks = np.full(len(order) + 1, -1)
         ranks[order] = np.arange(len(order))
@@ -42,7 +48,8 @@ class Labels(NamedTuple):
         """With blank text marked as missing. Two spellings of one label are refused."""
         if self.categorical or self.distinct.dtype.kind not in "OUST":
             return self
-        codes, seen = self.codes, {}
+        codes = self.codes
+        seen: dict[str, str | bytes] = {}
         for code, label in enumerate(self.distinct.tolist()):
             text = label.decode(errors="replace") if isinstance(label, bytes) else label
             if not isinstance(text, str):
@@ -53,8 +60,9 @@ class Labels(NamedTuple):
                 shown = ascii if _composed(str(other)) == _composed(text) else repr
                 raise ValueError(
                     f"{self.argument} has the labels {shown(other)} and {shown(label)}, which "
-                    "differ only in letter case, outer spaces, a final stop or Unicode form; spell "
-                    "them alike, or make the column categorical if they are different groups"
+                    "differ only in letter case, outer spaces, a final stop, Unicode form or "
+                    "invisible characters; spell them alike, or make the column categorical if "
+                    "they are different groups"
                 )
         return self._replace(codes=codes)
 
@@ -64,7 +72,10 @@ def _composed(text: str) -> str:
 
 
 def _spelling(text: str) -> str:
-    return _composed(text).casefold().strip().removesuffix(".").rstrip()
+    visible = _composed(_COLOR_CODE.sub("", text))
+    if not visible.isprintable():
+        visible = "".join(filter(str.isprintable, visible))
+    return visible.casefold().strip().removesuffix(".").rstrip()
 
 
 def labels_of_array(values: NDArray[Any], argument: str) -> Labels:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -99,7 +99,8 @@ def split(table: Table, labels: list[Labels], nan_policy: NanPolicy) -> list[Dat
     if omit:
         rows.refuse_empty_column()
     order, sizes = _grouped(labels, filled, omit)
-    values, groups, start = _taken(rows.values, order), [], 0
+    values, start = _taken(rows.values, order), 0
+    groups: list[Data] = []
     for size in sizes:
         keys = [column.label(order[start]) for column in labels]
         key = keys[0] if len(keys) == 1 else tuple(keys)
@@ -117,8 +118,11 @@ def _grouped(labels: list[Labels], n: int, omit: bool) -> tuple[NDArray[np.intp]
     # Code 0 stands for a row that lacks a label.
     codes = None
     for column in labels:
-        own = column.codes[:n].astype(np.intp) + 1
-        if not own.all() and not (omit and own.any()):
+        own = np.add(column.codes[:n], 1, dtype=np.intp)
+        labelled = np.count_nonzero(own)
+        if not labelled:
+            raise ValueError(f"{column.argument} is empty, with a missing label in every row")
+        if labelled < n and not omit:
             raise ValueError(
                 f"{column.argument} has a missing label in row {own.argmin()}; label that row, or "
                 'drop such rows with nan_policy="omit"'
@@ -149,7 +153,7 @@ def _chooses_columns(by: Any, table: Table) -> bool:
     if isinstance(by, str | Integral):
         return True
     if not isinstance(by, list | tuple):
-        return not isinstance(by, Iterable) and not hasattr(by, "__len__") and by in names
+        return not hasattr(by, "__len__") and bool(by in names)
     kinds = (str, Integral, *set(map(type, names)))
     if len(by) > table.p or not all(isinstance(item, kinds) for item in by):
         return False

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-import copy
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._inputs._arguments import RealArray, epsilon_of, real_array
 from .._inputs._frames import as_frame, holds_frames, row_order, stacked_by_name
-from .._inputs._names import Names, names_at, order_by_name
+from .._inputs._names import Names, column_label, names_at, order_by_name
 from .._inputs._points import point_names, read_points
 from .._inputs._variables import Variables, positions
 from ._rows import Rows
+
+if TYPE_CHECKING:
+    from .._inputs._frame_class import Frame
 
 # What pandas, R and databases call a column of row numbers.
 _INDEX_HEADINGS = frozenset(
@@ -21,6 +24,7 @@ _INDEX_HEADINGS = frozenset(
 )
 # In fewer rows, honest measurements can count 1, 2, 3, ... by chance.
 _FEWEST_NUMBERED_ROWS = 10
+_LARGEST_EXACT = 2**53
 
 
 class Table:
@@ -53,45 +57,69 @@ class Table:
 
     def marginal(self, chosen: Sequence[int], *, vouched: bool = True) -> Table:
         """The columns at these positions."""
-        table = copy.copy(self)
-        table._chosen = [j if self._chosen is None else self._chosen[j] for j in chosen]
+        table = Table.__new__(Table)
+        vars(table).update(vars(self))
+        if list(chosen) != list(range(self.p)):
+            table._chosen = [j if self._chosen is None else self._chosen[j] for j in chosen]
         table.names, table.p, table._vouched = names_at(self.names, chosen), len(chosen), vouched
         return table
 
     def rows(self, omit: bool = False) -> tuple[Rows, int]:
         """The numbers, and how many rows there are before any wholly empty ones at the end."""
         if self.frame is None:
-            if self._chosen is None:
-                return self._array, self.n
-            rows = self._array._replace(
-                values=self._array.values[..., self._chosen], names=self.names
-            )
-            if self.names is None:
+            rows = self._array
+            if self._chosen is not None:
+                rows = rows._replace(values=rows.values[..., self._chosen], names=self.names)
                 # Only here is it known which of the user's columns a bad value is in.
-                rows._replace(names=tuple(self._chosen)).require_finite(allow_nan=omit)
+                rows._replace(names=self.names or tuple(self._chosen)).require_finite(
+                    allow_nan=omit
+                )
+            if rows.values.dtype.kind in "iu" and rows.values.itemsize == 8:
+                self._refuse_long_integers(rows.values)
             return rows, self.n
         values, epsilon = self.frame.numbers(self._chosen)
-        filled, last = self.n, values.item(-1, 0)
-        if last != last and not self.frame.is_series:
+        filled, last = self.n, values[-1].tolist()
+        if math.isnan(last[0]) and not self.frame.is_series:
             filled = self.frame.filled_rows() or self.n
-        if not self._vouched and self._width > 1 and filled >= _FEWEST_NUMBERED_ROWS:
-            self._refuse_row_numbers(values, filled)
+            last = values[filled - 1].tolist()
+        if not max(map(abs, last)) <= _LARGEST_EXACT:
+            self._refuse_long_integers(values[:filled])
+        # The last row and the headings clear nearly every frame.
+        suspect = (
+            filled in last or filled - 1 in last or _INDEX_HEADINGS.intersection(self.frame.names)
+        )
+        if suspect and not self._vouched and self._width > 1 and filled >= _FEWEST_NUMBERED_ROWS:
+            self._refuse_row_numbers(self.frame, values[:filled])
         return Rows(values, self.names, self.argument, epsilon), filled
 
-    def _refuse_row_numbers(self, values: RealArray, n: int) -> None:
-        assert self.frame is not None
-        assert self.names is not None
-        last = values[n - 1].tolist()
-        if n not in last and n - 1 not in last and _INDEX_HEADINGS.isdisjoint(self.names):
-            return
-        for name, column, end in zip(self.names, values[:n].T, last, strict=True):
+    def _refuse_long_integers(self, values: RealArray) -> None:
+        """Refuses integers whose differences float64 would round by a millionth or more."""
+        sizes = np.abs(values[..., -1, :], dtype=np.float64)
+        for *index, j in np.argwhere(sizes > _LARGEST_EXACT).tolist():
+            column = values[tuple(index)][:, j].astype(np.float64)
+            integers = self.frame is None or self.frame.holds_integers(
+                (self.names or self.frame.names)[j]
+            )
+            if (
+                integers
+                and self.n > 1
+                and np.nanmax(column) - np.nanmin(column) < 1e-10 * sizes[*index, j]
+            ):
+                raise ValueError(
+                    f"{column_label(self.names, j)} of {self.argument} holds integers beyond 2**53 "
+                    "that differ too little for float64; subtract an offset from it first"
+                )
+
+    def _refuse_row_numbers(self, frame: Frame, values: RealArray) -> None:
+        n = len(values)
+        for name, column, end in zip(self.names or (), values.T, values[-1].tolist(), strict=True):
             if name in _INDEX_HEADINGS:
                 # Sorting or filtering a frame leaves its row numbers distinct, and no more.
                 numbers = len(np.unique(column)) == n and np.array_equal(column, column.round())
             else:
                 numbers = end in (n - 1, n) and np.array_equal(column, np.arange(n) + end + 1 - n)
             # Empty rows turn a column of integers into floats.
-            if numbers and (n < self.n or self.frame.holds_integers(name)):
+            if numbers and (n < self.n or frame.holds_integers(name)):
                 raise ValueError(
                     f"column {name!r} of {self.argument} only numbers the rows; drop it, or choose "
                     "the variables with columns=, where you may name it if it is one"
