@@ -13,6 +13,9 @@ use crate::{Error, Result};
 /// How often the caller is asked whether to stop.
 const POLL_INTERVAL: Duration = Duration::from_millis(40);
 
+/// The number of a task, and its error.
+type Failure = (usize, Error);
+
 /// The thread count of one call, and the means to interrupt it.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -115,12 +118,13 @@ impl<'a> Context<'a> {
     ) -> Result<Vec<State>> {
         let workers = self.workers(&tasks);
         let queue = Mutex::new(Some(tasks.enumerate()));
-        let outcomes = Mutex::new(Vec::with_capacity(workers));
+        let states = Mutex::new(Vec::with_capacity(workers));
         let drain = || {
             let mut state = init().map_err(|error| (0, error))?;
             loop {
                 let Some((order, task)) = lock(&queue).as_mut().and_then(Iterator::next) else {
-                    return Ok(state);
+                    lock(&states).push(state);
+                    return Ok(());
                 };
                 if order > 0 {
                     self.check().map_err(|error| (order, error))?;
@@ -128,14 +132,26 @@ impl<'a> Context<'a> {
                 work(&mut state, task).map_err(|error| (order, error))?;
             }
         };
+        self.drain_on_threads(workers, &drain, &|| *lock(&queue) = None)?;
+        Ok(states.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Runs `drain` on each worker, which then calls `close`, and returns the earliest failure.
+    /// It is not generic, so that it is compiled once for all kernels.
+    fn drain_on_threads(
+        self,
+        workers: usize,
+        drain: &(dyn Fn() -> std::result::Result<(), Failure> + Sync),
+        close: &(dyn Fn() + Sync),
+    ) -> Result<()> {
+        let failures = Mutex::new(Vec::new());
         self.on_threads(workers, &|| {
             let outcome = drain();
-            lock(&queue).take();
-            lock(&outcomes).push(outcome);
+            close();
+            lock(&failures).extend(outcome.err());
         })?;
-        let mut outcomes = outcomes.into_inner().unwrap_or_else(PoisonError::into_inner);
-        outcomes.sort_by_key(|outcome| outcome.as_ref().err().map(|(order, _)| *order));
-        outcomes.into_iter().map(|outcome| outcome.map_err(|(_, error)| error)).collect()
+        let earliest = lock(&failures).drain(..).min_by_key(|(order, _)| *order);
+        earliest.map_or(Ok(()), |(_, error)| Err(error))
     }
 
     fn workers(self, tasks: &impl Iterator) -> usize {
