@@ -1,5 +1,6 @@
 """The covara command."""
 
+import io
 import json
 import subprocess
 import sys
@@ -144,3 +145,13 @@ def test_a_graph_against_a_larger_one(command):
     line = "null graph-deviance --graph a,b c d --against d b,c a,b --n 9 --draws 1e4 --json"
     expected = 9 * nulls.Independence([1, 1], 8).isf(0.05)
     assert command(line)["critical_values"][0]["exact"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
+@pytest.mark.parametrize("line", ["null", *(f"null {law}" for law in _LAWS), "merge"])
+def test_the_help_prints_in_any_encoding(monkeypatch, line, encoding):
+    screen = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
+    monkeypatch.setattr(sys, "stdout", screen)
+    with pytest.raises(SystemExit, match="0"):
+        main([*line.split(), "--help"])
+    assert b"usage: covara" in screen.buffer.getvalue()

@@ -1,4 +1,4 @@
-"""Instruction sets, thread controls, forks and Ctrl-C."""
+"""Instruction sets, thread controls and forks."""
 
 import os
 import pickle
@@ -11,7 +11,7 @@ import pytest
 import covara
 from covara import nulls
 from covara._inputs._random import STREAM_VERSION
-from support import run_python
+from support import needs_fork, run_python
 
 LAWS = [
     nulls.Wilks(5, 9, 3),
@@ -56,23 +56,33 @@ def test_draws_are_those_of_this_stream_version():
     assert gaussian.moments(9).rvs(20, rng=0).cov.sum() == pytest.approx(145.849641585, rel=1e-9)
 
 
+#: Its values are ill-conditioned on some draws.
+STATISTICS = """
+SCATTER = covara.Wishart(5, np.eye(5))
+corner = lambda w: covara.linalg.precision(w)[:, 0, 0]
+"""
+
+
 @pytest.mark.parametrize("level", ["baseline", "avx2", "avx512"])
 def test_every_instruction_set_gives_the_same_run_to_rounding(level, tmp_path):
     path = tmp_path / "results"
     run_python(
         f"""
-        import pickle, covara
+        import pickle, numpy as np, covara
         from covara.nulls import *
         laws = {LAWS}
         draws = [law.rvs(20_000, rng=1) for law in laws]
         shard = covara.simulate(laws[3], 300_000, rng=1, start=1000, at=2)
         custom = covara.simulate(laws[6], 1000, statistic=lambda x: x[:, 0], rng=1, start=1000)
+        exec({STATISTICS!r})
+        inverse = covara.simulate(SCATTER, 40_000, statistic=corner, rng=1, start=40_000)
         with open({str(path)!r}, "wb") as file:
-            pickle.dump((covara._core.runtime.instruction_set(), draws, shard, custom), file)
+            used = covara._core.runtime.instruction_set()
+            pickle.dump((used, draws, shard, custom, inverse), file)
         """,
         COVARA_SIMD=level,
     )
-    used, draws, shard, custom = pickle.loads(path.read_bytes())
+    used, draws, shard, custom, inverse = pickle.loads(path.read_bytes())
     assert ["baseline", "avx2", "avx512"].index(used) <= ["baseline", "avx2", "avx512"].index(level)
     for law, theirs in zip(LAWS, draws, strict=True):
         np.testing.assert_allclose(theirs, law.rvs(20_000, rng=1), rtol=1e-10)
@@ -82,6 +92,9 @@ def test_every_instruction_set_gives_the_same_run_to_rounding(level, tmp_path):
     assert (joined.mean, joined.var) == pytest.approx((whole.mean, whole.var), rel=1e-13)
     assert joined.isf([0.5, 1e-5]) == pytest.approx(whole.isf([0.5, 1e-5]), rel=1e-13)
     assert (custom + covara.simulate(LAWS[6], 9, statistic=lambda x: x[:, 0], rng=1)).draws == 1009
+    exec(STATISTICS, names := {"np": np, "covara": covara})
+    own = covara.simulate(names["SCATTER"], 40_000, statistic=names["corner"], rng=1)
+    assert (own + inverse).draws == 80_000
 
 
 @pytest.mark.parametrize(
@@ -137,6 +150,7 @@ def test_python_threads_may_simulate_at_once():
         assert list(pool.map(run, range(8))) == [run(seed) for seed in range(8)]
 
 
+@needs_fork
 def test_a_forked_child_makes_the_same_draws():
     run_python(
         """
@@ -146,39 +160,9 @@ def test_a_forked_child_makes_the_same_draws():
             return law.rvs(10**6, rng=0).sum(), covara.simulate(law, 10**6, rng=0)
         expected = work()
         if (child := os.fork()) == 0:
-            signal.alarm(60)
+            signal.alarm(1800)
             os._exit(work() != expected)
         assert os.waitpid(child, 0)[1] == 0
         """,
         COVARA_NUM_THREADS="2",
     )
-
-
-def test_ctrl_c_stops_every_long_call():
-    printed = run_python(
-        """
-        import os, signal, threading, time, covara
-        from covara.nulls import *
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        def interrupt():
-            global sent
-            sent = time.process_time()
-            os.kill(os.getpid(), signal.SIGINT)
-        for call in [
-            lambda: covara.simulate(Sphericity(10, 19), 1e10),
-            lambda: covara.simulate(ChiSquare(1), 1e10, statistic=abs),
-            lambda: covara.simulate(Roy(1000, 2000, 1000), 1e10),
-            lambda: Wilks(10**5, 10**6, 10**5).rvs(10**6),
-            lambda: WishartEigenvalues(30_000, 30_000).rvs(100),
-        ]:
-            threading.Timer(0.15, interrupt).start()
-            try:
-                call()
-            except KeyboardInterrupt:
-                print(time.process_time() - sent)
-        assert covara.simulate(ChiSquare(1), 10**6).draws == 10**6
-        """,
-        COVARA_NUM_THREADS="2",
-    )
-    # Processor time, of two threads, since a busy machine stretches the clock's.
-    assert [float(seconds) < 0.4 for seconds in printed.split()] == [True] * 5

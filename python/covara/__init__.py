@@ -1,7 +1,6 @@
 """Fast, exact multivariate Gaussian statistics."""
 
 import importlib
-import threading
 from typing import Any
 
 import lazy_loader
@@ -12,13 +11,10 @@ __version__ = _core.runtime.version()
 
 # The public names are listed in __init__.pyi. Each subject loads when it is first used.
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-_loading = threading.RLock()
 
 
 def __getattr__(name: str) -> Any:
-    # Threads that import a package and one of its modules at once can deadlock.
-    with _loading:
-        # These need extras, so `from covara import *` must not reach them.
-        if name in ("estimators", "plot"):
-            return importlib.import_module(f".{name}", __name__)
-        return globals().setdefault(name, _load(name))
+    # These need extras, so `from covara import *` must not reach them.
+    if name in ("estimators", "plot"):
+        return importlib.import_module(f".{name}", __name__)
+    return _load(name)

@@ -1,11 +1,14 @@
-"""Loading what earlier releases pickled. No other module knows of their layouts."""
+"""Loading what earlier releases stored. No other module knows of their layouts."""
 
 import importlib
+import json
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 #: Modules that 0.1.0 and 0.2.0 named in pickles, and where their classes are now.
 _MOVED = {
@@ -36,3 +39,40 @@ class _MovedModules:
 
 
 sys.meta_path.append(_MovedModules())
+
+
+def upgrade_run_file(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The arrays of a saved run of format 1, as format 2 has them."""
+    _check_run_file(arrays)
+    seed = arrays["seed"].item()
+    run = {name: arrays[name].item() for name in ("seed", "subject", "stream_version")}
+    run |= {"fingerprint": None, "name": None, "key": "None", "cell": ""}
+    request = arrays["request"].tolist()
+    header = {"kind": "Simulation", "seed": seed, "request": request, "runs": [run]}
+    upgraded = {f"0/{name}": array for name, array in arrays.items()}
+    return upgraded | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+
+
+@np.errstate(all="ignore")
+def _check_run_file(arrays: dict[str, np.ndarray]) -> None:
+    """Format 1 has no checksum, but its bins, exact counts, sums and sample check each other."""
+    values, counts, sample = arrays["values"], arrays["counts"], arrays["sample"]
+    # Each bin lies between the values of its two neighbours.
+    below = np.concatenate([[0, 0], counts, [0]]).astype(np.int64).cumsum()
+    points, exact = arrays["points"], arrays["point_counts"].cumsum()
+    checks = [
+        below[values.searchsorted(points)] <= exact[:-1:2],
+        exact[1::2] <= below[np.minimum(values.searchsorted(points, "right") + 2, len(below) - 1)],
+        np.sort(sample).searchsorted(values) <= below[2:-1],
+        arrays["request"][0] < arrays["request"][1],
+    ]
+    if len(values) > 2 and np.isfinite(values).all():
+        digits = arrays["sums"][: len(arrays["sums"]) // 2].tolist()
+        mean = sum(digit << 32 * k for k, digit in enumerate(digits)) / (int(below[-1]) << 1074)
+        shares = counts / below[-1]
+        # The outermost bins hold one value each, so they need no neighbour beyond.
+        least, most = shares @ np.r_[values[0], values[:-1]], shares @ np.r_[values[1:], values[-1]]
+        slack = 1e-9 * (shares @ np.abs(values)) + (most - least)
+        checks.append(not (mean < least - slack or mean > most + slack))
+    if not all(np.all(check) for check in checks):
+        raise ValueError("its counts contradict each other")

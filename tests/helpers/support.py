@@ -7,9 +7,14 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 DATA = Path(__file__).parents[1] / "data"
 EPS = np.finfo(float).eps
+
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals or permissions")
+needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
 
 
 def run_python(code, **environment):
@@ -20,7 +25,8 @@ def run_python(code, **environment):
         env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)} | environment,
         capture_output=True,
         text=True,
-        timeout=120,
+        # This only ends a hang.
+        timeout=1800,
     )
     assert done.returncode == 0, done.stderr
     return done.stdout

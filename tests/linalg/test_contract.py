@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import covara
 from covara import NotPositiveDefiniteError, linalg
-from support import covariances, layouts, run_python
+from support import covariances, layouts, needs_posix, run_python
 
 
 def ones(cov):
@@ -209,6 +209,7 @@ def test_a_result_that_cannot_fit():
         linalg.precision(np.broadcast_to(np.eye(100), (10**12, 100, 100)))
 
 
+@needs_posix
 def test_memory_does_not_grow_with_the_stack():
     growth = run_python("""
         import resource, numpy as np

@@ -2,26 +2,27 @@
 
 import pytest
 
-from support import run_python
+from support import needs_fork, run_python
 
 
 def run(code, threads="2"):
     run_python(code, COVARA_NUM_THREADS=threads, OPENBLAS_NUM_THREADS="1")
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", [pytest.param("fork", marks=needs_fork), "spawn"])
 def test_children_give_the_parents_bits(method):
     run(
         f"""
         import multiprocessing, workloads
         expected = workloads.digests()
         with multiprocessing.get_context({method!r}).Pool(2) as pool:
-            assert pool.map_async(workloads.digests, [0, 7]).get(100) == [expected] * 2
+            assert pool.map(workloads.digests, [0, 7]) == [expected] * 2
         assert workloads.digests() == expected
         """
     )
 
 
+@needs_fork
 def test_a_fork_in_the_middle_of_another_threads_call_is_harmless():
     run(
         """
@@ -34,7 +35,7 @@ def test_a_fork_in_the_middle_of_another_threads_call_is_harmless():
         started.wait()
         workloads.KERNELS["large eigh"]()
         if (child := os.fork()) == 0:
-            signal.alarm(100)
+            signal.alarm(1800)
             os._exit(workloads.digests() != expected)
         os._exit(os.waitpid(child, 0)[1] != 0)
         """
@@ -49,7 +50,7 @@ def test_joblib_workers_share_the_cpus_and_give_the_same_bits():
         import joblib, covara, workloads
         def work(first):
             return covara.get_threads(), workloads.digests(first)
-        results = joblib.Parallel(2, timeout=100)(map(joblib.delayed(work), [0, 7]))
+        results = joblib.Parallel(2)(map(joblib.delayed(work), [0, 7]))
         assert results == [(max(joblib.cpu_count() // 2, 1), workloads.digests())] * 2
         """,
         threads="",
@@ -69,9 +70,8 @@ def test_eight_threads_share_one_pool_from_the_first_call():
             results = list(pool.map(work, range(0, 16, 2)))
         with covara.threads(1):
             assert results == [workloads.digests()] * 8
-        deadline = time.monotonic() + 30
+        # Threads that have been joined take a moment to leave the system's count.
         while psutil.Process().num_threads() > before + 3:
-            assert time.monotonic() < deadline
             time.sleep(0.01)
         """,
         threads="3",
@@ -81,9 +81,11 @@ def test_eight_threads_share_one_pool_from_the_first_call():
 def test_the_interpreter_may_end_while_a_daemon_thread_works():
     run(
         """
-        import threading, time, covara
+        import threading, time, psutil, covara
+        before = psutil.Process().num_threads()
         law = covara.nulls.Sphericity(5, 9)
         threading.Thread(target=covara.simulate, args=(law, 1e12), daemon=True).start()
-        time.sleep(0.2)
+        while psutil.Process().num_threads() <= before + 1:
+            time.sleep(0.01)
         """
     )

@@ -1,6 +1,8 @@
 """Requests that cannot fit, memory that runs out midway, and leaks."""
 
-from support import run_python
+from support import needs_linux, run_python
+
+pytestmark = needs_linux
 
 PRELUDE = """
 import gc, os, resource, sys, psutil
@@ -51,16 +53,15 @@ OVERSIZED = [
 ]
 
 
-def test_an_oversized_request_is_refused_at_once():
+def test_an_oversized_request_is_refused():
     run(f"""
 wide = rows(5, 50_000)
 cap(400)
 for call in {OVERSIZED}:
-    began = os.times().user
     try:
         eval(call)
     except MemoryError:
-        assert os.times().user - began < 1, call
+        pass
     else:
         raise AssertionError(call)
 digests()

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import covara
 from covara import Moments
-from support import layouts, run_python
+from support import layouts, needs_linux, run_python
 
 
 def textbook(x):
@@ -178,6 +178,7 @@ def test_refusals(build, message):
         build()
 
 
+@needs_linux
 def test_a_mapped_file_larger_than_the_memory_allowed(tmp_path):
     n, path = 2**23, tmp_path / "sparse"
     rows = np.memmap(path, "f8", "w+", shape=(n, 8))

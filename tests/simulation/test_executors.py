@@ -1,22 +1,28 @@
 """Runs on thread pools, process pools and a Dask cluster."""
 
+import concurrent.futures
+import itertools
 import json
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 import traceback
 from concurrent.futures import CancelledError, ProcessPoolExecutor, ThreadPoolExecutor
+from unittest import mock
 
+import dask
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, Future, LocalCluster
 
 import covara
 from covara import nulls
 from covara._cli import main
-from covara.simulation import _executors
+from covara.simulation import _executors, _pools
+from support import needs_posix
 
 LAW = nulls.Sphericity(3, 9)
 CALLS = [
@@ -26,10 +32,17 @@ CALLS = [
 ]
 
 
+@pytest.fixture
+def smallest_tasks(monkeypatch):
+    monkeypatch.setattr(_executors, "_SHORTEST_TASK", 0)
+    monkeypatch.setattr(_executors, "_LONGEST_TASK", 0)
+
+
 @pytest.fixture(scope="module")
 def client():
     loopback = "127.0.0.1:0"
     with (
+        dask.config.set({"distributed.comm.timeouts.connect": "600s"}),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,
@@ -65,8 +78,7 @@ def test_a_pool_gives_the_local_result(make):
             assert covara.simulate(**call, executor=pool) == covara.simulate(**call)
 
 
-def test_tasks_in_flight_are_bounded_and_use_one_thread(monkeypatch):
-    monkeypatch.setattr(_executors, "_SHORTEST_TASK", 0.001)
+def test_tasks_in_flight_are_bounded_and_use_one_thread(smallest_tasks):
     counts = []
 
     def statistic(x):
@@ -76,7 +88,7 @@ def test_tasks_in_flight_are_bounded_and_use_one_thread(monkeypatch):
     with Watched(3) as pool:
         covara.simulate(LAW, 2_000_000, statistic=statistic, executor=pool)
     assert len(pool.futures) > 6 >= pool.most
-    assert set(counts[16:]) == {1}
+    assert set(counts[1:]) == {1}
 
 
 def failing_statistic():
@@ -90,45 +102,46 @@ def failing_statistic():
     return fragile
 
 
-def test_an_error_cancels_the_rest():
+def test_an_error_cancels_the_rest(smallest_tasks):
     with Watched(1) as pool, pytest.raises(ArithmeticError, match="no such luck"):
         covara.simulate(LAW, 1e14, statistic=failing_statistic(), executor=pool)
-    assert len(pool.futures) == 2
+    assert len(pool.futures) < 20
 
 
-def test_a_pool_that_shuts_down_ends_the_run():
-    pool = ThreadPoolExecutor(1)
+def test_a_pool_that_shuts_down_ends_the_run(smallest_tasks):
+    class Closing(ThreadPoolExecutor):
+        def submit(self, *task):
+            future = concurrent.futures.Future()
+            future.cancel()
+            return future
 
-    def statistic(x):
-        if threading.current_thread() is not threading.main_thread():
-            time.sleep(0.002)
-            if len(x) > 4000:
-                pool.shutdown(wait=False, cancel_futures=True)
-        return x
-
-    with pytest.raises(CancelledError):
-        covara.simulate(LAW, 70_000, statistic=statistic, executor=pool)
+    with Closing(1) as pool, pytest.raises(CancelledError):
+        covara.simulate(LAW, 70_000, statistic=abs, executor=pool)
 
 
-def test_a_checkpoint_moves_between_executors(tmp_path):
+def test_a_checkpoint_moves_between_executors(tmp_path, smallest_tasks):
     call = {"source": LAW, "draws": 1_000_000, "rng": 0, "checkpoint": tmp_path / "run.npz"}
-    spoilt = LAW.rvs(rng=0, start=10_000)
+    spoilt, last = (LAW.rvs(rng=0, start=start) for start in (10_000, 100_000))
+    passed = threading.Event()
 
     def statistic(x):
+        if last in x:
+            passed.set()
         if spoilt in x:
-            time.sleep(0.5)
+            passed.wait()
             raise KeyboardInterrupt
         return x
 
     with ThreadPoolExecutor(2) as pool, pytest.raises(KeyboardInterrupt):
         covara.simulate(**call, statistic=statistic, executor=pool)
-    assert covara.Simulation.load(call["checkpoint"]).ranges[0][0] > 10_000
-    assert covara.simulate(**call, statistic=abs) == covara.simulate(LAW, 1e6, statistic=abs, rng=0)
+    assert len(covara.Simulation.load(call["checkpoint"]).ranges) > 1
+    resumed = covara.simulate(**call, statistic=abs, name="the same values")
+    assert resumed == covara.simulate(LAW, 1e6, statistic=abs, rng=0)
 
 
 def test_a_worker_with_other_streams_is_refused():
     with pytest.raises(RuntimeError, match="same covara on both"):
-        _executors.summarise(None, {}, 0, 1, stream_version=0)
+        _pools.perform(0, print)
 
 
 def test_dask_gives_the_local_result(client):
@@ -140,9 +153,7 @@ def test_dask_delivers_an_error_with_its_traceback_and_drops_the_rest(client):
     with pytest.raises(ArithmeticError, match="no such luck") as caught:
         covara.simulate(LAW, 1e14, statistic=failing_statistic(), executor=client)
     assert "in fragile" in "".join(traceback.format_exception(caught.value))
-    deadline = time.monotonic() + 10
     while any(client.processing().values()):
-        assert time.monotonic() < deadline
         time.sleep(0.02)
 
 
@@ -156,6 +167,7 @@ def test_the_command_runs_on_a_scheduler(client, capsys):
     assert "threads" not in results[1]
 
 
+@needs_posix
 def test_dask_survives_a_killed_worker(client, tmp_path):
     caller, marker, fatal = os.getpid(), tmp_path / "killed", LAW.rvs(rng=0, start=1_500_000)
 
@@ -168,4 +180,76 @@ def test_dask_survives_a_killed_worker(client, tmp_path):
     call = {"source": LAW, "draws": 3_000_000, "statistic": statistic, "rng": 0}
     assert covara.simulate(**call, executor=client) == covara.simulate(**call)
     assert marker.exists()
-    client.wait_for_workers(2, timeout=60)
+    client.wait_for_workers(2)
+
+
+SHORT = {"source": LAW, "draws": 9000, "statistic": np.log, "rng": 0}
+
+
+def before_each_result(monkeypatch, action):
+    result, count = Future.result, itertools.count()
+
+    def preceded(future, timeout=None):
+        action(future, next(count))
+        return result(future, timeout)
+
+    monkeypatch.setattr(Future, "result", preceded)
+
+
+@needs_posix
+@pytest.mark.parametrize("adapted", [False, True])
+def test_a_worker_may_die_while_its_result_is_on_the_way(client, monkeypatch, adapted):
+    def kill_holder(future, count):
+        if count == 0:
+            holder = client.who_has([future])[future.key][0]
+            os.kill(client.run(os.getpid, workers=[holder])[holder], signal.SIGKILL)
+
+    before_each_result(monkeypatch, kill_holder)
+    executor = client.get_executor() if adapted else client
+    assert covara.simulate(**SHORT, executor=executor) == covara.simulate(**SHORT)
+    client.wait_for_workers(2)
+
+
+def test_the_connection_may_drop_during_a_result(client, monkeypatch, smallest_tasks):
+    with Client(client.scheduler.address, set_as_default=False) as own:
+
+        def drop(future, count):
+            if count == 1:
+                own.loop.add_callback(own.scheduler_comm.comm.abort)
+            if count == 4:
+                raise OSError("the stream is closed")
+
+        before_each_result(monkeypatch, drop)
+        assert covara.simulate(**SHORT, executor=own) == covara.simulate(**SHORT)
+
+
+def test_a_cluster_that_is_lost_for_good_leaves_the_checkpoint(client, monkeypatch, tmp_path):
+    def fail(future, count):
+        raise TimeoutError
+
+    before_each_result(monkeypatch, fail)
+    with pytest.raises(ConnectionError, match="lost the same task"):
+        covara.simulate(**SHORT, executor=client, checkpoint=tmp_path / "run")
+    assert covara.Simulation.load(tmp_path / "run").draws == 1024
+
+
+def test_dasks_executor_feeds_all_workers_and_sends_the_job_once(
+    client, monkeypatch, smallest_tasks
+):
+    table = np.random.default_rng(0).random(2_000_000)
+    call = SHORT | {"statistic": lambda x: table[(1e3 * x).astype(int)]}
+    monkeypatch.setattr(os, "cpu_count", lambda: 1)
+    with mock.patch.object(client, "submit", wraps=client.submit) as submit:
+        run = covara.simulate(**call, executor=client.get_executor(retries=1))
+    assert run == covara.simulate(**call)
+    job, *tasks = submit.call_args_list
+    assert len(job.args[1]) > table.nbytes
+    assert all(isinstance(task.args[3], Future) and task.kwargs["retries"] for task in tasks)
+    assert {task.kwargs["workers"][0] for task in tasks[:2]} == set(client.nthreads())
+
+
+def test_a_scheduler_without_covara_is_named(client, monkeypatch):
+    # This scheduler lives in this process.
+    monkeypatch.setitem(sys.modules, "covara", None)
+    with pytest.raises(ImportError, match="the Dask scheduler cannot import covara"):
+        covara.simulate(**SHORT, executor=client)

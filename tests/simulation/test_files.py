@@ -1,17 +1,16 @@
 """Saved runs and checkpoints."""
 
 import io
-import signal
-import subprocess
-import sys
-import time
+import os
+import threading
 
 import numpy as np
 import pytest
 
 import covara
 from covara import Simulation, nulls
-from support import DATA, run_python
+from covara.simulation import _files
+from support import DATA, needs_posix, run_python
 
 LAW = nulls.Sphericity(3, 9)
 CALL = {"source": LAW, "draws": 5000, "rng": 0, "at": 1.5}
@@ -60,8 +59,8 @@ SPOILERS = {
     "text": (lambda good: b"my notes\n", "not a covara simulation"),
     "other arrays": (lambda good: archived(x=np.arange(3)), "not a covara simulation"),
     "pickled": (lambda good: rewritten(good, seed=np.array([{}])), "damaged"),
-    "inconsistent": (lambda good: rewritten(good, ranges=np.uint64([0, 7])), "do not match"),
-    "newer": (lambda good: rewritten(good, version=2), "version 2, from a newer covara"),
+    "inconsistent": (lambda good: rewritten(good, **{"0/ranges": np.uint64([0, 7])}), "checksum"),
+    "newer": (lambda good: rewritten(good, version=3), "version 3, from a newer covara"),
 }
 
 
@@ -95,7 +94,7 @@ def test_damage_anywhere_is_harmless_or_refused(path):
 
 def test_another_stream_version_loads_but_does_not_go_on(path):
     run = covara.simulate(**CALL, checkpoint=path)
-    path.write_bytes(rewritten(path.read_bytes(), stream_version=0))
+    Simulation(run._identity._replace(stream_version=0), run._summary).save(path)
     assert Simulation.load(path).isf(0.1) == run.isf(0.1)
     with pytest.raises(ValueError, match="stream version 0"):
         Simulation.load(path) + covara.simulate(**CALL, start=5000)
@@ -141,29 +140,95 @@ def test_a_stopped_run_resumes_with_its_own_seed(path, failure):
     assert run == covara.simulate(LAW, 400_000, statistic=np.log, rng=run.seed)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_a_signal_at_any_moment_loses_nothing(path, stop):
-    # The child writes all the time, so that signals also land in the middle of a write.
-    code = f"""if True:
-        import signal, covara
+@needs_posix
+@pytest.mark.parametrize("stop", ["SIGKILL", "SIGINT"])
+@pytest.mark.parametrize("step", ["numpy.savez", "os.fsync", "os.replace"])
+def test_a_signal_at_any_step_of_a_write_loses_nothing(path, stop, step):
+    code = f"""
+        import os, signal, numpy, covara
         from covara.simulation import _checkpoint, _jobs
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        _checkpoint._LEAST_INTERVAL, _checkpoint._WRITING_SHARE, _jobs._SLICE_SECONDS = 0, 1e9, 0
-        print(flush=True)
-        covara.simulate(covara.nulls.{LAW}, 5e7, rng=0, checkpoint={str(path)!r})
+        _checkpoint._LEAST_INTERVAL, _checkpoint._WRITING_SHARE, _jobs._SLICE_SECONDS = 0, 1e99, 0
+        def stopping(*arguments, original={step}, calls=[], **options):
+            calls.append(1)
+            if len(calls) == 4:
+                signal.raise_signal(signal.{stop})
+            original(*arguments, **options)
+        {step} = stopping
+        covara.simulate(covara.nulls.{LAW}, 5e6, rng=0, checkpoint={str(path)!r})
     """
-    for delay in [0.003, 0.011, 0.023, 0.037, 0.052]:
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen([sys.executable, "-c", code], **pipes) as child:
-            child.stdout.readline()
-            while child.poll() is None and not path.exists():
-                time.sleep(0.001)
-            time.sleep(delay)
-            child.send_signal(stop)
-        assert child.returncode in (-stop, 0)
-    assert covara.simulate(LAW, 5e7, rng=0, checkpoint=path) == covara.simulate(LAW, 5e7, rng=0)
+    with pytest.raises(AssertionError):
+        run_python(code)
+    assert 0 < Simulation.load(path).draws < 5e6
+    assert covara.simulate(LAW, 5e6, rng=0, checkpoint=path) == covara.simulate(LAW, 5e6, rng=0)
+    assert list(path.parent.iterdir()) == [path]
 
 
+def test_a_checkpoint_in_use_is_refused(path):
+    started, released = threading.Event(), threading.Event()
+
+    def statistic(x):
+        started.set()
+        released.wait()
+        return x
+
+    call = CALL | {"statistic": statistic, "checkpoint": path}
+    first = threading.Thread(target=covara.simulate, kwargs=call)
+    first.start()
+    started.wait()
+    try:
+        with pytest.raises(ValueError, match="in use by a call that is still running"):
+            covara.simulate(**CALL, checkpoint=path)
+        with pytest.raises(ValueError, match="in use"):
+            covara.simulate(**CALL).save(path)
+        with pytest.raises(AssertionError, match="in use"):
+            run_python(
+                f"import covara; covara.simulate(covara.nulls.{LAW}, 9, checkpoint={str(path)!r})"
+            )
+    finally:
+        released.set()
+        first.join()
+    assert Simulation.load(path).draws == 5000
+
+
+@pytest.mark.parametrize("failures", [1, 3, 100])
+def test_a_file_that_is_held_for_a_moment_is_tried_again(path, monkeypatch, failures):
+    errors, replace = [PermissionError("held")] * failures, os.replace
+
+    def held(*paths):
+        if errors:
+            raise errors.pop()
+        replace(*paths)
+
+    monkeypatch.setattr(os, "replace", held)
+    monkeypatch.setattr(_files.time, "sleep", lambda seconds: None)
+    if failures < 100:
+        assert covara.simulate(**CALL, checkpoint=path) == Simulation.load(path)
+    else:
+        with pytest.raises(PermissionError, match="held"):
+            covara.simulate(**CALL, checkpoint=path)
+
+
+def test_a_file_with_any_array_reversed_is_refused(path):
+    covara.simulate(**CALL, statistic=np.log).save(path)
+    good = path.read_bytes()
+    for name, array in np.load(io.BytesIO(good)).items():
+        if array.ndim and not np.array_equal(array, array[::-1]):
+            path.write_bytes(rewritten(good, **{name: array[::-1]}))
+            with pytest.raises(ValueError, match="damaged"):
+                Simulation.load(path)
+
+
+@pytest.mark.parametrize("name", ["point_counts", "values", "edges", "sums", "request", "ranges"])
+@pytest.mark.parametrize("file", ["simulation-v1.npz", "shard-0.2.0.npz"])
+def test_a_version_1_file_with_an_array_reversed_is_refused(path, file, name):
+    good = (DATA / file).read_bytes()
+    path.write_bytes(rewritten(good, **{name: np.load(io.BytesIO(good))[name][::-1]}))
+    with pytest.raises(ValueError, match="damaged"):
+        Simulation.load(path)
+
+
+@needs_posix
 def test_a_full_disk_leaves_the_previous_file(path):
     covara.simulate(LAW, 100, rng=0).save(path)
     content, checkpoint = path.read_bytes(), path.with_name("checkpoint")
@@ -200,6 +265,7 @@ def test_a_checkpoint_stays_where_it_began(path, monkeypatch):
     assert covara.simulate(**CALL, statistic=statistic, checkpoint="run") == Simulation.load(path)
 
 
+@needs_posix
 def test_a_replaced_file_keeps_its_permissions(path):
     run = covara.simulate(**CALL, checkpoint=path)
     path.chmod(0o600)
@@ -207,6 +273,7 @@ def test_a_replaced_file_keeps_its_permissions(path):
     assert path.stat().st_mode & 0o777 == 0o600
 
 
+@needs_posix
 def test_paths_as_users_give_them(path):
     run = covara.simulate(**CALL)
     path.touch()

@@ -11,6 +11,7 @@ from scipy import stats
 
 import covara
 from covara import nulls
+from covara.simulation import _jobs
 from support import run_python
 
 LAW = nulls.Sphericity(3, 9)
@@ -98,7 +99,9 @@ def test_other_runs_are_not_merged(change, message):
         covara.simulate(**call) + covara.simulate(**call | {"start": 1000} | change)
 
 
-def test_statistics_that_differ_on_rare_draws_are_told_apart(tmp_path):
+def test_statistics_that_differ_on_rare_draws_are_told_apart(tmp_path, monkeypatch):
+    monkeypatch.setattr(_jobs, "_KNOWN_SECONDS", np.inf)
+
     def run(threshold, **options):
         return covara.simulate(LAW, 2**20, statistic=lambda x: x > threshold, rng=0, **options)
 
@@ -164,10 +167,10 @@ def test_bad_arguments_are_named(change, error, message):
     ],
 )
 def test_the_bar_shows_when_someone_waits(monkeypatch, progress, terminal, slow, shown):
-    screen, clock, late = io.StringIO(), time.monotonic, []
+    screen, late = io.StringIO(), []
     screen.isatty = lambda: terminal
     monkeypatch.setattr(sys, "stderr", screen)
-    monkeypatch.setattr(time, "monotonic", lambda: clock() + 0.1 * slow * len(late))
+    monkeypatch.setattr(time, "monotonic", lambda: 0.1 * slow * len(late))
     covara.simulate(LAW, 100_000, statistic=lambda x: late.append(1) or x, progress=progress)
     assert ("100%" in screen.getvalue()) if shown else not screen.getvalue()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import inspect
+import io
 import json
 import re
 import sys
@@ -131,7 +132,8 @@ def _connect(address: str) -> Any:
 
 
 def _draws_in(checkpoint: Path | None) -> int:
-    return _files.read(checkpoint).summary.draws() if checkpoint and checkpoint.exists() else 0
+    record = _files.read_if_any(checkpoint) if checkpoint else None
+    return record.entries[0].summary.draws() if record else 0
 
 
 def _null(options: argparse.Namespace) -> tuple[Simulation, nulls.ScalarLaw, dict[str, Any]]:
@@ -187,6 +189,9 @@ def _lowered(arguments: Sequence[str]) -> list[str]:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
+    # The help has Greek letters, and file names can have any. A pipe on Windows has few.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = _parser().parse_args(_lowered(sys.argv[1:] if arguments is None else arguments))
     try:
         alphas = _flat(options.alpha) or [0.05, 0.01]

@@ -1,5 +1,7 @@
 """Graphs, and Gaussian models whose precision is zero off a graph."""
 
+# Threads can deadlock if one enters a package by a private module, so the packages come first.
+from .. import _samples, inference, linalg  # noqa: F401
 from .._graphs._graph import CliqueTree, Graph
 from ._ar1 import AR1
 from ._complete import CliqueError, Completion, complete

@@ -16,6 +16,8 @@ nan_policy : {"raise", "omit"}
     Whether rows with a missing value are refused, or dropped and counted.
 """
 
+# Threads can deadlock if one enters a package by a private module, so the packages come first.
+from .. import _samples, linalg, nulls, simulation  # noqa: F401
 from ._adjust import adjust_pvalues
 from ._approximations import Approximation
 from ._correlations import CorrelationResult, correlation_test, partial_correlation_test

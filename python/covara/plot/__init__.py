@@ -5,6 +5,8 @@ try:
 except ImportError as error:
     raise ImportError("covara.plot needs matplotlib: pip install 'covara[plot]'") from error
 
+# Threads can deadlock if one enters a package by a private module, so the packages come first.
+from .. import inference  # noqa: F401
 from ._components import biplot, scree
 from ._ellipse import ellipse
 from ._graphs import graph, lasso_path

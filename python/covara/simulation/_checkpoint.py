@@ -1,12 +1,15 @@
-"""Keeping a run's progress on disk."""
+"""Keeping the progress of runs on disk."""
 
 from __future__ import annotations
 
+import contextlib
 import time
+from collections.abc import Iterator
+from pathlib import Path
 
+from .._inputs._random import Rng, resolve_seed
 from . import _files
-from ._identity import Identity
-from ._native import Summary, Tally
+from ._runs import Run
 
 _LEAST_INTERVAL = 1.0
 #: On a slow disk, writing is kept to this share of the time.
@@ -14,48 +17,66 @@ _WRITING_SHARE = 0.02
 
 
 class Checkpoint:
-    """A file that one call of `simulate` resumes from and keeps up to date."""
+    """A file that one call resumes from and keeps up to date. Without a path it does nothing."""
 
-    def __init__(self, path: _files.PathLike) -> None:
-        # The working directory may change during the run.
-        self.path = _files.as_path(path, "checkpoint").absolute()
-        self.found = _files.read(self.path) if self.path.exists() else None
+    def __init__(self, path: Path | None, rng: Rng) -> None:
+        self.path = path
+        self.found = _files.read_if_any(path) if path else None
+        self.seed = self.found.seed if self.found and rng is None else resolve_seed(rng)
 
-    def begin(self, identity: Identity, empty: Summary, request: tuple[int, int]) -> Summary:
-        """The summary to go on from. Another call's file is refused."""
-        self.identity, self.request = identity, request
-        if self.found is None:
-            _files.check_replaceable(self.path)
-            self._write(empty)
-            return empty
-        try:
-            if difference := self.found.identity.informed_by(self.found.summary).difference(
-                identity
-            ):
-                raise ValueError(difference)
-            if self.found.request != request:
-                start, stop = self.found.request
-                raise ValueError(f"it has start={start} and draws={stop - start}")
-            summary = self.found.summary.merged(empty)
-        except ValueError as reason:
-            raise ValueError(
-                f"checkpoint {str(self.path)!r} belongs to a different call: {reason}; repeat that "
-                "call, or choose another path"
-            ) from None
-        self.written, self.due = summary.draws(), time.monotonic() + _LEAST_INTERVAL
-        return summary
+    def begin(self, kind: _files.Kind, runs: list[Run]) -> None:
+        """Give the `runs` the draws that the file holds. Another call's file is refused."""
+        self.kind, self.runs = kind, runs
+        if self.found:
+            try:
+                self._restore(self.found)
+            except ValueError as reason:
+                raise ValueError(
+                    f"checkpoint {str(self.path)!r} belongs to a different call: {reason}; repeat "
+                    "that call, or choose another path"
+                ) from None
+        self.written = self._done() if self.found else -1
+        self.found, self.due = None, time.monotonic() + _LEAST_INTERVAL
+        self.update(now=True)
 
-    def update(self, tally: Tally, *, now: bool = False) -> None:
-        if now or time.monotonic() >= self.due:
-            summary = tally.summary()
-            if summary.draws() > self.written:
-                self._write(summary)
-            else:
-                self.due = time.monotonic() + _LEAST_INTERVAL
+    def _restore(self, found: _files.Record) -> None:
+        if found.kind != self.kind:
+            raise ValueError(f"it holds a {found.kind}, not a {self.kind}")
+        if found.seed != self.seed:
+            raise ValueError(f"the seeds are {found.seed} and {self.seed}")
+        cells: dict[str, list[_files.Entry]] = {}
+        for entry in found.entries:
+            cells.setdefault(entry.identity.cell, []).append(entry)
+        if unshared := cells.keys() ^ {run.cell for run in self.runs}:
+            raise ValueError(f"only one of them has the cell {min(unshared)}")
+        if found.request != self.runs[0].request:
+            start, stop = found.request
+            raise ValueError(f"it has start={start} and draws={stop - start}")
+        for run in self.runs:
+            run.restore(cells[run.cell])
 
-    def _write(self, summary: Summary) -> None:
+    def _done(self) -> int:
+        return sum(run.done for run in self.runs)
+
+    def update(self, *, now: bool = False) -> None:
         began = time.monotonic()
-        _files.write(self.path, _files.Record(self.identity, summary, self.request))
-        ended = time.monotonic()
-        self.written = summary.draws()
-        self.due = ended + max(_LEAST_INTERVAL, (ended - began) / _WRITING_SHARE)
+        if self.path and (now or began >= self.due):
+            entries = [entry for run in self.runs for entry in run.entries()]
+            if self._done() > self.written:
+                record = _files.Record(self.kind, self.seed, self.runs[0].request, entries)
+                _files.write(self.path, record)
+                self.written = self._done()
+            ended = time.monotonic()
+            self.due = ended + max(_LEAST_INTERVAL, (ended - began) / _WRITING_SHARE)
+
+
+@contextlib.contextmanager
+def open_checkpoint(path: _files.PathLike | None, rng: Rng) -> Iterator[Checkpoint]:
+    """The checkpoint at `path`, which no other call can use meanwhile."""
+    if path is None:
+        yield Checkpoint(None, rng)
+    else:
+        # The working directory may change during the run.
+        absolute = _files.as_path(path, "checkpoint").absolute()
+        with _files.locked(absolute):
+            yield Checkpoint(absolute, rng)

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
 
 from .._inputs._arguments import FloatArray
 from .._inputs._random import STREAM_VERSION
+from ._fingerprint import Fingerprint, first_difference
 from ._native import Summary
 
 
 class Identity(NamedTuple):
-    """Everything that the shards of one run have in common."""
+    """Everything that the shards of one statistic's run have in common."""
 
     seed: int
     #: The source and statistic in words.
@@ -22,6 +24,14 @@ class Identity(NamedTuple):
     #: The size of each array in the sources' first draw, or NaN where that is not repeatable.
     first_draw: FloatArray
     stream_version: int = STREAM_VERSION
+    #: The code of the sources and the statistic, and the values that it refers to.
+    fingerprint: Fingerprint | None = None
+    #: The user's name for them, which stands in for the fingerprint.
+    name: str | None = None
+    #: Which of several statistics it is.
+    key: Hashable = None
+    #: Its cell of a study, in words.
+    cell: str = ""
 
     def informed_by(self, summary: Summary) -> Identity:
         """With as many of the first values as the run's `summary` holds, if those are more."""
@@ -31,6 +41,7 @@ class Identity(NamedTuple):
             return self._replace(pilot=max(self.pilot, values, key=len))
         return self
 
+    @np.errstate(invalid="ignore")
     def difference(self, other: Identity) -> str | None:
         """Why draws of the two cannot be put together, if they cannot."""
         for version in (self.stream_version, other.stream_version):
@@ -43,24 +54,36 @@ class Identity(NamedTuple):
             return f"one simulates {self.subject} and the other {other.subject}"
         if self.seed != other.seed:
             return f"the seeds are {self.seed} and {other.seed}"
+        if self.key != other.key:
+            return f"the statistics are {self.key!r} and {other.key!r}"
         own, theirs = self.first_draw, other.first_draw
-        if own.shape != theirs.shape or not _agree(
-            own[known := ~(np.isnan(own) | np.isnan(theirs))], theirs[known]
-        ):
+        if own.shape != theirs.shape or np.any(abs(own - theirs) > 1e-9 * abs(own)):
             return "the sources give different draws"
         shared = min(len(self.pilot), len(other.pilot))
-        own, theirs = self.pilot[:shared], other.pilot[:shared]
-        # Among many draws, some are so ill-conditioned that rounding shows.
-        if not (_agree(own[:1024], theirs[:1024]) and _agree(own, theirs, 1e-4)):
+        if not _equal_to_rounding(self.pilot[:shared], other.pilot[:shared]):
             return "the statistic's values on the first draws differ"
+        if self.name is not None and other.name is not None:
+            if self.name != other.name:
+                return f"the names are {self.name!r} and {other.name!r}"
+        elif changed := first_difference(self.fingerprint or {}, other.fingerprint or {}):
+            return f"{changed} (if that changes no value, vouch for it with name=)"
         return None
 
 
-def _agree(first: FloatArray, second: FloatArray, tolerance: float = 1e-10) -> bool:
-    """Equal to within what another instruction set could change."""
-    sizes = np.sort(np.abs(first[np.isfinite(first)]))
-    typical = sizes[sizes.size // 2] if sizes.size else 0.0
-    with np.errstate(all="ignore"):
-        return first.shape == second.shape and np.allclose(
-            first, second, rtol=tolerance, atol=tolerance * typical, equal_nan=True
-        )
+@np.errstate(all="ignore")
+def _equal_to_rounding(first: FloatArray, second: FloatArray) -> bool:
+    """Whether another instruction set could explain the differences.
+
+    It changes most values in their last digits, and more of them on ill-conditioned draws. At
+    worst, the share of draws with a relative error above t falls like 1 / √t.
+    """
+    differ = (first != second) & ~(np.isnan(first) & np.isnan(second))
+    if not differ.any():
+        return True
+    sizes = np.abs(first[np.isfinite(first)])
+    typical = np.median(sizes) if sizes.size else 0.0
+    errors = abs(first - second)[differ] / (abs(first[differ]) + typical)
+    return bool(np.all(errors < 0.1)) and all(
+        np.count_nonzero(errors > limit) <= 3 + len(first) * np.sqrt(1e-11 / limit)
+        for limit in (1e-10, 1e-8, 1e-6, 1e-4)
+    )

@@ -2,68 +2,101 @@
 
 from __future__ import annotations
 
-import inspect
 import time
-from collections.abc import Callable, Iterator
-from typing import Any, Protocol, TypeAlias
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from .._inputs._arguments import FloatArray, float_array
 from .._inputs._random import spawn_seeds
 from ..nulls import NullLaw, ScalarLaw
-from ._identity import Identity
 from ._native import Tally
+from ._sources import Source, arrays_in, batch_around, check_numbered, power_of_two, sizes
 
 _BATCH_BYTES = 4 << 20
 _MOST_IN_BATCH = 1 << 16
 #: The bounds on how many first draws fix a statistic's bins.
 _LEAST_PILOT, _MOST_PILOT = 64, 1024
-#: A statistic is known by up to so many values, as far as they take no more than this share of
+#: Shards are compared on up to so many values, as far as they take no more than this share of
 #: the run and this time.
 _MOST_KNOWN, _KNOWN_SHARE, _KNOWN_SECONDS = 1 << 18, 1 / 32, 0.25
 #: How long the core runs before the bar and the checkpoint get a turn.
 _SLICE_SECONDS = 0.1
 
-Statistic: TypeAlias = Callable[..., ArrayLike]
+Statistic: TypeAlias = Callable[..., Any]
+#: Each statistic's values on the same draws.
+Values: TypeAlias = list[FloatArray]
 
 
-class Source(Protocol):
-    """Anything whose draws are numbered."""
+class Pilot(NamedTuple):
+    """The values on a run's first draws."""
 
-    def rvs(self, size: Any, /, *, rng: Any, start: int) -> Any: ...
+    #: The name of each statistic; None if there is only one.
+    keys: list[Hashable]
+    values: Values
+    seconds_per_draw: float
 
 
-class LawJob:
+class Job:
+    """What to draw, and how to turn the draws into numbers."""
+
+    #: Whether the values are known to have a smooth density.
+    smooth: bool
+    #: How many first values fix the bins.
+    pilot_size: int
+    seed: int
+    subject: str
+    first_draw: FloatArray
+
+    def pilot(self, draws: int) -> Pilot:
+        """The first values; for a run of many `draws`, perhaps more than `pilot_size`."""
+        raise NotImplementedError
+
+    def batch(self, draw: int) -> tuple[int, int]:
+        """The start and stop of the draws that are made together with this one."""
+        raise NotImplementedError
+
+    def run(self, tallies: list[Tally], start: int, stop: int) -> Iterator[int]:
+        """Count the draws, and every so often yield how many more are done."""
+        raise NotImplementedError
+
+    def count(self, tallies: list[Tally], first: int, values: Values) -> None:
+        for tally, column in zip(tallies, values, strict=True):
+            tally.add(first, column)
+
+
+class LawJob(Job):
     """A scalar null law, drawn and counted without leaving the core."""
 
     smooth = True
     pilot_size = 4096
 
     def __init__(self, law: ScalarLaw, seed: int) -> None:
-        self.law, self.seed = law, seed
-        #: Ranges are cheapest when cut at multiples of this.
-        self.unit = law._sampler.block_draws()
+        self.law, self.seed, self.subject, self.first_draw = law, seed, repr(law), np.empty(0)
+        self.block = law._sampler.block_draws()
 
-    def identify(self, draws: int) -> Identity:
-        pilot = self.law.rvs(self.pilot_size, rng=self.seed)
-        return Identity(self.seed, repr(self.law), pilot, np.empty(0))
+    def pilot(self, draws: int) -> Pilot:
+        began = time.perf_counter()
+        values = self.law.rvs(self.pilot_size, rng=self.seed)
+        return Pilot([None], [values], (time.perf_counter() - began) / self.pilot_size)
 
-    def run(self, tally: Tally, start: int, stop: int) -> Iterator[int]:
-        """Count the draws, and every so often yield how many more are done."""
-        size = 256 * self.unit
+    def batch(self, draw: int) -> tuple[int, int]:
+        return batch_around(draw, self.block, self.block)
+
+    def run(self, tallies: list[Tally], start: int, stop: int) -> Iterator[int]:
+        size = 256 * self.block
         while start < stop:
-            end = min(stop, start - start % self.unit + size)
+            end = min(stop, start - start % self.block + size)
             began = time.perf_counter()
-            tally.add_draws(self.law._sampler, self.seed, start, end)
+            tallies[0].add_draws(self.law._sampler, self.seed, start, end)
             if time.perf_counter() - began < _SLICE_SECONDS:
                 size *= 4
             yield end - start
             start = end
 
 
-class StatisticJob:
+class StatisticJob(Job):
     """A Python function of batches of draws.
 
     A draw is always in the same batch, however the run is cut, because a function's rounding
@@ -72,8 +105,10 @@ class StatisticJob:
 
     smooth = False
 
-    def __init__(self, source: Any, statistic: Statistic | None, seed: int) -> None:
-        self.sources: tuple[Source, ...] = source if isinstance(source, tuple) else (source,)
+    def __init__(
+        self, source: Source | tuple[Source, ...], statistic: Statistic | None, seed: int
+    ) -> None:
+        self.sources = source if isinstance(source, tuple) else (source,)
         self.seeds = spawn_seeds(seed, len(source)) if isinstance(source, tuple) else [seed]
         self.statistic, self.seed = statistic, seed
         first = self._draw(0, 1)
@@ -84,48 +119,54 @@ class StatisticJob:
                 "a draw of this source is not one number, so pass statistic=, a function from a "
                 "batch of draws to one number for each"
             )
-        self.first_draw = np.concatenate([[], *map(_sizes, self.sources, first)])
-        fitting = _BATCH_BYTES // max(sum(array.nbytes for array in _arrays_in(first)), 1)
-        self.unit = 1 << min(max(fitting, 1), _MOST_IN_BATCH).bit_length() - 1
-        self.pilot_size = min(max(self.unit, _LEAST_PILOT), _MOST_PILOT)
-
-    def identify(self, draws: int) -> Identity:
-        """Statistics may differ only on rare draws, so a longer run looks at more of them."""
         names = ", ".join(
-            repr(source) if isinstance(source, NullLaw) else type(source).__name__
-            for source in self.sources
+            repr(one) if isinstance(one, NullLaw) else type(one).__name__ for one in self.sources
         )
-        wanted = max(min(int(draws * _KNOWN_SHARE), _MOST_KNOWN), self.pilot_size)
-        batches, deadline = [], time.monotonic() + _KNOWN_SECONDS
-        for first, values in self._batches(0, 1 << wanted.bit_length() - 1):
-            batches.append(values.copy())
-            if first + len(values) >= self.pilot_size and time.monotonic() > deadline:
+        self.subject = names if statistic is None else f"a statistic of {names}"
+        self.first_draw = np.concatenate([[], *map(sizes, self.sources, first)])
+        fitting = _BATCH_BYTES // max(sum(array.nbytes for array in arrays_in(first)), 1)
+        self.largest_batch = power_of_two(min(fitting, _MOST_IN_BATCH))
+        self.pilot_size = min(max(self.largest_batch, _LEAST_PILOT), _MOST_PILOT)
+
+    def pilot(self, draws: int) -> Pilot:
+        for source, seed in zip(self.sources, self.seeds, strict=True):
+            check_numbered(source, seed, self.largest_batch)
+        # Statistics may differ only on rare draws, so a longer run looks at more of them.
+        wanted = power_of_two(max(min(int(draws * _KNOWN_SHARE), _MOST_KNOWN), self.pilot_size))
+        batches, done, began = [], 0, time.perf_counter()
+        for values in self.values(0, wanted):
+            batches.append([column.copy() for column in values])
+            done += len(values[0])
+            if done >= self.pilot_size and time.perf_counter() - began > _KNOWN_SECONDS:
                 break
-        subject = names if self.statistic is None else f"a statistic of {names}"
-        return Identity(self.seed, subject, np.concatenate(batches), self.first_draw)
+        columns = [np.concatenate(pieces) for pieces in zip(*batches, strict=True)]
+        return Pilot([None], columns, (time.perf_counter() - began) / done)
 
-    def run(self, tally: Tally, start: int, stop: int) -> Iterator[int]:
-        """Count the draws, and every so often yield how many more are done."""
-        for first, values in self._batches(start, stop):
-            tally.add(first, values)
-            yield len(values)
+    def batch(self, draw: int) -> tuple[int, int]:
+        return batch_around(draw, self.pilot_size, self.largest_batch)
 
-    def _batches(self, start: int, stop: int) -> Iterator[tuple[int, FloatArray]]:
+    def run(self, tallies: list[Tally], start: int, stop: int) -> Iterator[int]:
+        for values in self.values(start, stop):
+            self.count(tallies, start, values)
+            start += len(values[0])
+            yield len(values[0])
+
+    def values(self, start: int, stop: int) -> Iterator[Values]:
+        """The values of the draws, batch by batch."""
         while start < stop:
-            # Batches grow with the draw number, so that a short run overshoots by little.
-            size = min(max(1 << start.bit_length() >> 4, self.pilot_size), self.unit)
-            first = start - start % size
-            yield start, self._evaluate(first, size)[start - first : stop - first]
-            start = first + size
+            first, end = self.batch(start)
+            yield [column[start - first : stop - first] for column in self._evaluate(first, end)]
+            start = end
 
-    def _draw(self, start: int, size: int) -> list[Any]:
+    def _draw(self, start: int, size: int) -> list[object]:
         pairs = zip(self.sources, self.seeds, strict=True)
         return [source.rvs(size, rng=seed, start=start) for source, seed in pairs]
 
-    def _evaluate(self, start: int, size: int) -> FloatArray:
+    def _evaluate(self, start: int, stop: int) -> Values:
+        size = stop - start
         draws = self._draw(start, size)
         try:
-            result = draws[0] if self.statistic is None else self.statistic(*draws)
+            result: Any = draws[0] if self.statistic is None else self.statistic(*draws)
         except Exception as error:
             error.add_note(f"The statistic was given a batch of draws that starts at draw {start}.")
             raise
@@ -135,57 +176,10 @@ class StatisticJob:
                 f"statistic must return one number per draw, but gave shape {values.shape} for a "
                 f"batch of {size}; the draws run along the first axis, so reduce the others"
             )
-        return np.require(values.reshape(size), requirements=["C", "A"])
+        return [np.require(values.reshape(size), requirements=["C", "A"])]
 
 
-Job: TypeAlias = LawJob | StatisticJob
-
-
-@np.errstate(all="ignore")
-def _sizes(source: Source, draw: Any) -> FloatArray:
-    """The size of each array in a draw, or NaN for a basis that rounding has chosen."""
-    sizes = np.array([np.abs(array).sum() for array in _arrays_in([draw])], dtype=float)
-    if getattr(source, "_ends_in_arbitrary_basis", False):
-        sizes[-1] = np.nan
-    return sizes
-
-
-def _arrays_in(value: Any) -> Iterator[NDArray[Any]]:
-    """The numeric arrays in a batch of draws, which may be a tuple or an object."""
-    if isinstance(value, np.ndarray):
-        if value.dtype.kind in "biufc":
-            yield value
-    elif isinstance(value, tuple | list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _arrays_in(item)
-    else:
-        for item in getattr(value, "__dict__", {}).values():
-            if not hasattr(item, "__dict__"):
-                yield from _arrays_in(item)
-
-
-def check_job(source: Any, statistic: Any) -> None:
-    """Refuse a source or statistic of the wrong kind."""
-    sources = source if isinstance(source, tuple) else (source,)
-    if not sources:
-        raise ValueError("source is an empty tuple")
-    for one in sources:
-        if isinstance(one, type):
-            raise TypeError(f"source must be an object: call {one.__name__} with its parameters")
-        try:
-            # Reading a signature takes as long as making a thousand draws.
-            if getattr(one.rvs, "__func__", None) is not NullLaw.rvs:
-                inspect.signature(one.rvs).bind(1, rng=0, start=0)
-        except (AttributeError, TypeError):
-            raise TypeError(
-                "source must be a covara object with rvs(size, rng=, start=), or a tuple of them, "
-                f"not {one!r:.60}"
-            ) from None
-    if statistic is not None and not callable(statistic):
-        raise TypeError(f"statistic must be a function, not {statistic!r:.60}")
-
-
-def make_job(source: Any, statistic: Statistic | None, seed: int) -> Job:
+def make_job(source: Source | tuple[Source, ...], statistic: Statistic | None, seed: int) -> Job:
     if statistic is None and isinstance(source, ScalarLaw) and type(source).rvs is NullLaw.rvs:
         return LawJob(source, seed)
     return StatisticJob(source, statistic, seed)

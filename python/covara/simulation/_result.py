@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from fractions import Fraction
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,13 +12,9 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._immutable import Immutable, cached_property
 from .._inputs._arguments import FloatArray, at_index, first_index, probability, real_array
+from . import _files
 from ._identity import Identity
 from ._native import Staircase, Summary
-
-if TYPE_CHECKING:
-    from fractions import Fraction
-
-    from ._files import PathLike
 
 
 class Interval(NamedTuple):
@@ -74,8 +71,6 @@ class Simulation(Immutable):
     @cached_property
     def _moments(self) -> tuple[Fraction, Fraction]:
         """The mean and the variance, unrounded, if all draws are finite."""
-        from fractions import Fraction
-
         centre, digits = self._summary.sums()
         mean, square = (
             Fraction(sum(digit << 32 * k for k, digit in enumerate(half)), self.draws << 1074)
@@ -150,27 +145,17 @@ class Simulation(Immutable):
         low, high = self._answer("isf_interval", q, "q", _tail(level))
         return Interval(low[()], high[()])
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: _files.PathLike) -> None:
         """Write the run to an ``.npz`` file of exactly this name, in one step.
 
         It replaces an earlier simulation there, and refuses to replace any other file.
         """
-        from . import _files
-
-        target = _files.as_path(path)
-        _files.check_replaceable(target)
-        request = (self.ranges[0][0], self.ranges[-1][1])
-        _files.write(target, _files.Record(self._identity, self._summary, request))
+        _files.save(path, "Simulation", [_files.Entry(self._identity, self._summary)])
 
     @classmethod
-    def load(cls, path: PathLike) -> Simulation:
+    def load(cls, path: _files.PathLike) -> Simulation:
         """Read a saved run, or the draws that a checkpoint holds so far."""
-        from . import _files
-
-        identity, summary, _ = _files.read(_files.as_path(path))
-        if not summary.draws():
-            raise ValueError(f"{str(path)!r} is a checkpoint with no draws yet; resume its run")
-        return cls(identity, summary)
+        return cls(*_files.load(path, "Simulation")[0])
 
     def __add__(self, other: Simulation) -> Simulation:
         if not isinstance(other, Simulation):
@@ -179,6 +164,10 @@ class Simulation(Immutable):
         if difference := own.difference(theirs):
             raise ValueError(f"only shards of the same run can be merged, but {difference}")
         identity = max(own, theirs, key=lambda known: len(known.pilot))
+        identity = identity._replace(
+            fingerprint=(theirs.fingerprint or {}) | (own.fingerprint or {}),
+            name=own.name or theirs.name,
+        )
         return Simulation(identity, self._summary.merged(other._summary))
 
     def __radd__(self, other: int) -> Simulation:

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
-from contextlib import closing
-from typing import TYPE_CHECKING, Any
+import itertools
+from concurrent.futures import Executor
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs._arguments import float_array, integer
-from .._inputs._random import Rng, resolve_seed
-from ._jobs import Job, Source, Statistic, check_job, make_job
-from ._native import Summary, Tally
+from .._inputs._random import Rng
+from ._checkpoint import open_checkpoint
+from ._executors import complete_on
+from ._files import PathLike
+from ._fingerprint import Observer
+from ._identity import Identity
+from ._jobs import Statistic, make_job
+from ._pools import make_pool
 from ._progress import Progress
 from ._result import Simulation
+from ._runs import Run
+from ._sources import Source, check_source
 
 if TYPE_CHECKING:
-    from ._files import PathLike
+    from distributed import Client
 
 
 def simulate(
@@ -28,8 +35,9 @@ def simulate(
     rng: Rng = None,
     at: ArrayLike = (),
     start: int = 0,
-    executor: Any = None,
+    executor: Executor | Client | None = None,
     checkpoint: PathLike | None = None,
+    name: str | None = None,
     progress: bool | None = None,
 ) -> Simulation:
     """Summarise the distribution of a statistic over many draws, in constant memory.
@@ -55,6 +63,9 @@ def simulate(
         Where to run. Each task uses one thread.
     checkpoint : path, optional
         A file that is kept up to date. The same call resumes from it; another is refused.
+    name : str, optional
+        Vouches that runs with this name have the same source and statistic, so that they resume
+        and merge after a change to the code. Their first values must still agree.
     progress : bool, optional
         Whether to show a bar. By default, on a terminal or in a notebook after one second.
 
@@ -70,64 +81,31 @@ def simulate(
     >>> print(f"95% of condition numbers are below {run.isf(0.05):.0f}")
     95% of condition numbers are below 5
     """
-    check_job(source, statistic)
+    check_source(source)
+    if statistic is not None and not callable(statistic):
+        raise TypeError(f"statistic must be a function, not {statistic!r:.60}")
+    if name is not None and not isinstance(name, str):
+        raise TypeError(f"name must be text, not {name!r:.60}")
     start = integer(start, "start", maximum=2**62)
     stop = start + integer(draws, "draws", minimum=1, maximum=2**53)
     points = float_array(at, "at").flatten()
-    if progress is not None and not isinstance(progress, bool | np.bool_):
-        raise TypeError(f"progress must be True, False or None, not {progress!r:.60}")
-    workers = keeper = None
-    if executor is not None:
-        from ._executors import Workers
-
-        workers = Workers(executor)
-    if checkpoint is not None:
-        from ._checkpoint import Checkpoint
-
-        keeper = Checkpoint(checkpoint)
-    found = keeper.found if keeper else None
-    seed = found.identity.seed if found and rng is None else resolve_seed(rng)
-
-    job = make_job(source, statistic, seed)
-    # A new run from draw 0 needs no look ahead: its summary will keep its first values.
-    identity = job.identify(stop - start if start or found else 0)
-    empty = Summary(identity.pilot[: job.pilot_size], job.smooth, points)
-    begun = keeper.begin(identity, empty, (start, stop)) if keeper else empty
-    tally = Tally(begun)
-    missing = _gaps(begun.ranges(), start, stop)
-    steps = (
-        workers.run(job, tally, empty, missing)
-        if workers
-        else _run_here(job, tally, identity.pilot, missing)
-    )
-    try:
-        with closing(Progress(progress, stop - start, begun.draws())) as bar, closing(steps):
-            for done in steps:
-                bar.advance(done)
-                if keeper:
-                    keeper.update(tally)
-    finally:
-        if keeper:
-            keeper.update(tally, now=True)
-    return Simulation(identity, tally.summary())
-
-
-def _gaps(ranges: list[tuple[int, int]], start: int, stop: int) -> list[tuple[int, int]]:
-    """What the ascending `ranges` leave of the numbers from `start` up to `stop`."""
-    gaps = []
-    for low, high in [*ranges, (stop, stop)]:
-        if start < low:
-            gaps.append((start, low))
-        start = high
-    return gaps
-
-
-def _run_here(
-    job: Job, tally: Tally, pilot: Any, ranges: list[tuple[int, int]]
-) -> Generator[int, None, None]:
-    for start, stop in ranges:
-        known = pilot[start:stop]
-        if len(known):
-            tally.add(start, known)
-            yield len(known)
-        yield from job.run(tally, start + len(known), stop)
+    with ExitStack() as stack:
+        bar = stack.enter_context(closing(Progress(progress, stop - start)))
+        pool = None if executor is None else stack.enter_context(closing(make_pool(executor)))
+        file = stack.enter_context(open_checkpoint(checkpoint, rng))
+        sources = source if isinstance(source, tuple) else (source,)
+        observer = Observer(statistic=statistic, source=[one.rvs for one in sources])
+        job = make_job(source, statistic, file.seed)
+        # A new run from draw 0 needs no look ahead: its summary will keep its first values.
+        pilot = job.pilot(stop - start if start or file.found else 0)
+        identity = Identity(job.seed, job.subject, pilot.values[0], job.first_draw)
+        identity = identity._replace(fingerprint=observer.fingerprint(), name=name)
+        run = Run(job, [identity], [points], (start, stop))
+        file.begin("Simulation", [run])
+        stack.callback(file.update, now=True)
+        costs = [pilot.seconds_per_draw]
+        steps = run.complete_here() if pool is None else complete_on(pool, [run], costs)
+        for done in itertools.chain([run.done], steps):
+            bar.advance(done)
+            file.update()
+    return Simulation(*run.entries()[0])

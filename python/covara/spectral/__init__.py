@@ -4,6 +4,8 @@ Eigenvalues descend. Vectors are columns, each with its largest entry positive (
 near ties) unless it is aligned to a reference.
 """
 
+# Threads can deadlock if one enters a package by a private module, so the packages come first.
+from .. import _samples, inference, linalg  # noqa: F401
 from ._asymptotics import Asymptotics, asymptotics
 from ._cca import CCA, Variates, cca
 from ._components import Components
