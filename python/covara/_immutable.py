@@ -13,8 +13,7 @@ _Value = TypeVar("_Value")
 def read_only(value: _Value) -> _Value:
     """`value`, locked against writing if it is an array. The array must not be a user's own."""
     if isinstance(value, np.ndarray):
-        # This is `write`, whose keyword would double the time.
-        value.setflags(False)  # type: ignore[call-arg]
+        value.setflags(write=False)
     return value
 
 
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 else:
 
     class cached_property(functools.cached_property):
-        """Without Python 3.11's lock, which is slow and makes different objects wait in turn."""
+        """Without Python 3.11's lock, which makes threads wait for each other's objects."""
 
         def __get__(self, instance, owner=None):
             if instance is None:
@@ -35,11 +34,10 @@ else:
 class Immutable:
     """Sets its attributes once, through `_set`. `cached_property` still works."""
 
-    def _set(self, **attributes: Any) -> None:
+    def _set(self, **attributes: object) -> None:
         for value in attributes.values():
-            if isinstance(value, np.ndarray):
-                value.setflags(False)  # type: ignore[call-arg]
-        self.__dict__.update(attributes)
+            read_only(value)
+        vars(self).update(attributes)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for kind in type(self).__mro__:

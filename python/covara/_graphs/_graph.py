@@ -1,7 +1,7 @@
 """Undirected graphs on variables."""
 
 import itertools
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,22 +10,23 @@ from numpy.typing import NDArray
 from .. import _core
 from .._immutable import Immutable, cached_property, read_only
 from .._inputs._arguments import RealArray, finite_array, integer, real_array
+from .._inputs._extras import import_extra
 from .._inputs._frames import as_frame
-from .._inputs._names import order_by_name
+from .._inputs._names import Names, order_by_name
 from .._inputs._points import read_matrix
 from ._nodes import (
-    Names,
     Node,
+    NodeNames,
     Nodes,
     abridged,
-    collections,
     count_and_names,
     edge_ends,
     is_node,
     listed,
+    node_lists,
+    node_position,
+    node_positions,
     numbered,
-    position,
-    positions,
 )
 from ._sparse import (
     MAX_ENTRIES,
@@ -84,7 +85,7 @@ class Graph(Immutable):
     2
     """
 
-    names: Names
+    names: NodeNames
     _pattern: _core.graph.Pattern
 
     def __init__(self, nodes: int | Iterable[str], edges: Iterable[Iterable[Node]] = ()) -> None:
@@ -150,7 +151,7 @@ class Graph(Immutable):
         >>> Graph.from_cliques([["x", "y"], ["y", "z"]]).neighbors("y")
         ('x', 'z')
         """
-        groups = collections(cliques, "cliques", "each clique")
+        groups = node_lists(cliques, "cliques", "each clique")
         members: list[Any] = list(itertools.chain.from_iterable(groups))
         if nodes is None:
             mentioned = list(dict.fromkeys(members))
@@ -158,11 +159,11 @@ class Graph(Immutable):
                 nodes = mentioned
             else:
                 nodes = 1 + max(
-                    positions(mentioned, MAX_ENTRIES, {}, "cliques").tolist(), default=-1
+                    node_positions(mentioned, MAX_ENTRIES, {}, "cliques").tolist(), default=-1
                 )
         count, names = count_and_names(nodes)
         starts = indices([0, *itertools.accumulate(map(len, groups))])
-        chosen = positions(members, count, numbered(names), "cliques")
+        chosen = node_positions(members, count, numbered(names), "cliques")
         return cls._of(_core.graph.Pattern.from_cliques(count, starts, chosen), names)
 
     @classmethod
@@ -184,7 +185,7 @@ class Graph(Immutable):
         Nodes that are the integers 0 to p - 1, in any order, are positions. Any others become
         names, as `str` writes them, in the graph's order.
         """
-        if not isinstance(graph, _networkx().Graph):
+        if not isinstance(graph, import_extra("networkx").Graph):
             raise TypeError(f"graph must be a networkx graph, not {type(graph).__name__}")
         if graph.is_directed():
             raise ValueError("graph is directed; pass graph.to_undirected() or its moral graph")
@@ -204,7 +205,7 @@ class Graph(Immutable):
 
     def to_networkx(self) -> Any:
         """The same nodes and edges as a ``networkx.Graph``."""
-        graph = _networkx().Graph()
+        graph = import_extra("networkx").Graph()
         graph.add_nodes_from(self.nodes)
         graph.add_edges_from(self.edges)
         return graph
@@ -297,7 +298,7 @@ class Graph(Immutable):
         independent given `given` in every Gaussian model on the graph.
         """
         sets = {
-            name: positions(
+            name: node_positions(
                 [nodes] if is_node(nodes) else listed(nodes, name), self.p, self._by_name, name
             )
             for name, nodes in {"a": a, "b": b, "given": given}.items()
@@ -311,13 +312,13 @@ class Graph(Immutable):
                     )
         return self._pattern.separates(*sets.values())
 
-    def _named(self, names: tuple[Hashable, ...] | None) -> "Graph":
+    def _named(self, names: Names) -> "Graph":
         """This graph, with the names of its variables if it has none and they are strings."""
         if self.names is not None or names is None or not all(isinstance(n, str) for n in names):
             return self
         return Graph._of(self._pattern, map(str, names))
 
-    def _names_among(self, labels: tuple[Hashable, ...] | None) -> tuple[Hashable, ...] | None:
+    def _names_among(self, labels: Names) -> Names:
         """The names as a frame has them: here they are strings, also for its integers or dates."""
         if self.names is None or labels is None:
             return self.names
@@ -356,8 +357,8 @@ class Graph(Immutable):
     def _by_name(self) -> dict[str, int]:
         return numbered(self.names)
 
-    def _position(self, node: Any, argument: str) -> int:
-        return position(node, self.p, self._by_name, argument)
+    def _position(self, node: object, argument: str) -> int:
+        return node_position(node, self.p, self._by_name, argument)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Graph):
@@ -377,7 +378,7 @@ class Graph(Immutable):
         return f"Graph({self.p if self.names is None else list(self.names)}, {list(self.edges)})"
 
 
-def _labelled(frame: Any, names: Iterable[str] | None) -> tuple[RealArray, list[str] | None]:
+def _labelled(frame: object, names: Iterable[str] | None) -> tuple[RealArray, list[str] | None]:
     """A frame's matrix, with its rows and columns in the order of the names that it returns."""
     matrix, own = read_matrix(frame, None, "adjacency")
     if isinstance(names, set | frozenset):
@@ -392,15 +393,8 @@ def _labelled(frame: Any, names: Iterable[str] | None) -> tuple[RealArray, list[
     return read_matrix(frame, labels, "adjacency")[0], list(map(str, wanted))
 
 
-def _networkx() -> Any:
-    try:
-        import networkx
-    except ImportError as error:
-        raise ImportError("this needs networkx: pip install 'covara[networkx]'") from error
-    return networkx
-
-
-def checked_graph(graph: Any, name: str = "graph") -> Graph:
+def checked_graph(graph: object, name: str = "graph") -> Graph:
+    """`graph`, if it is a `Graph`."""
     if not isinstance(graph, Graph):
         raise TypeError(
             f"{name} must be a covara.graphical.Graph, not {type(graph).__name__}; build one with "

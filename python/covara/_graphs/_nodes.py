@@ -16,7 +16,7 @@ from ._sparse import MAX_ENTRIES, Indices, indices
 
 Node: TypeAlias = int | str
 Nodes: TypeAlias = Node | Iterable[Node]
-Names: TypeAlias = tuple[str, ...] | None
+NodeNames: TypeAlias = tuple[str, ...] | None
 
 
 def abridged(nodes: Sequence[Node]) -> str:
@@ -31,21 +31,19 @@ def listed(values: Any, name: str) -> list[Any]:
     return list(values)
 
 
-def collections(values: Any, name: str, each: str) -> list[Any]:
+def node_lists(values: Any, name: str, each: str) -> list[Any]:
     """A list of tuples or lists of nodes."""
     groups = listed(values, name)
     plain = set(map(type, groups)) <= {tuple, list}
     return groups if plain else [listed(group, each) for group in groups]
 
 
-def is_node(value: Any) -> bool:
-    return isinstance(value, int | str) or (
-        not isinstance(value, tuple | list) and np.isscalar(value)
-    )
+def is_node(value: object) -> bool:
+    return bool(np.isscalar(value))
 
 
-def count_and_names(nodes: Any, name: str = "nodes") -> tuple[int, Names]:
-    if isinstance(nodes, int | numbers.Number) or getattr(nodes, "ndim", None) == 0:
+def count_and_names(nodes: Any, name: str = "nodes") -> tuple[int, NodeNames]:
+    if isinstance(nodes, numbers.Number) or getattr(nodes, "ndim", None) == 0:
         return integer(nodes, name, maximum=MAX_ENTRIES), None
     if isinstance(nodes, set | frozenset):
         raise TypeError(f"{name} must be in an order, which a set has not; pass sorted({name})")
@@ -63,11 +61,11 @@ def count_and_names(nodes: Any, name: str = "nodes") -> tuple[int, Names]:
     return len(names), tuple(map(str, names))
 
 
-def numbered(names: Names) -> dict[str, int]:
+def numbered(names: NodeNames) -> dict[str, int]:
     return {} if names is None else dict(zip(names, itertools.count()))
 
 
-def position(node: Any, p: int, by_name: dict[str, int], argument: str) -> int:
+def node_position(node: object, p: int, by_name: dict[str, int], argument: str) -> int:
     if not isinstance(node, str):
         return integer(node, f"a node of {argument}", maximum=p - 1)
     if node not in by_name:
@@ -76,10 +74,10 @@ def position(node: Any, p: int, by_name: dict[str, int], argument: str) -> int:
     return by_name[node]
 
 
-def positions(nodes: list[Any], p: int, by_name: dict[str, int], argument: str) -> Indices:
+def node_positions(nodes: list[Any], p: int, by_name: dict[str, int], argument: str) -> Indices:
     found = _core.graph.positions(nodes, p, by_name)
     return (
-        indices([position(node, p, by_name, argument) for node in nodes])
+        indices([node_position(node, p, by_name, argument) for node in nodes])
         if found is None
         else found
     )
@@ -88,11 +86,11 @@ def positions(nodes: list[Any], p: int, by_name: dict[str, int], argument: str) 
 def edge_ends(edges: Any, p: int, by_name: dict[str, int]) -> Indices:
     """The positions of the two ends of each edge, one edge after another."""
     if not hasattr(edges, "__array__"):
-        pairs = collections(edges, "edges", "each edge")
+        pairs = node_lists(edges, "edges", "each edge")
         if set(map(len, pairs)) - {2}:
             pair = next(pair for pair in pairs if len(pair) != 2)
             raise ValueError(f"each edge must be a pair of nodes, not {pair!r:.60}")
-        return positions(list(itertools.chain.from_iterable(pairs)), p, by_name, "edges")
+        return node_positions(list(itertools.chain.from_iterable(pairs)), p, by_name, "edges")
     array = np.asarray(edges)
     if array.size and array.shape[1:] != (2,):
         raise ValueError(
@@ -100,6 +98,6 @@ def edge_ends(edges: Any, p: int, by_name: dict[str, int]) -> Indices:
             "for a matrix, use Graph.from_adjacency"
         )
     if array.size < 64 or array.dtype.kind not in "iu":
-        return positions(array.ravel().tolist(), p, by_name, "edges")
-    positions([array.min(), array.max()], p, by_name, "edges")
+        return node_positions(array.ravel().tolist(), p, by_name, "edges")
+    node_positions([array.min(), array.max()], p, by_name, "edges")
     return indices(array).ravel()

@@ -6,6 +6,7 @@ import sys
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from .._inputs._arguments import RealArray, real_array
@@ -24,7 +25,7 @@ class Rows(NamedTuple):
 
 
 def is_sparse(value: object) -> bool:
-    # Whoever holds a sparse matrix has imported SciPy, which is too slow to import otherwise.
+    # Whoever holds a sparse matrix has imported scipy.sparse, which is slow to load.
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and bool(sparse.issparse(value))
 
@@ -79,9 +80,9 @@ def marked_rows(mask: NDArray[np.bool_]) -> tuple[Indices, Indices]:
 
 
 def sparse_array(starts: Indices, columns: Indices, values: NDArray[Any]) -> Any:
-    from scipy.sparse import csr_array
-
     shape = (len(starts) - 1,) * 2
-    matrix = csr_array((values, columns.view(np.int32), starts.view(np.int32)), shape=shape)
+    matrix = scipy.sparse.csr_array(
+        (values, columns.view(np.int32), starts.view(np.int32)), shape=shape
+    )
     matrix.has_canonical_format = True
     return matrix

@@ -25,15 +25,13 @@ _READ_IN_PLACE = frozenset("dfe?bhilqBHILQ")
 _NOT_REAL = (str, bytes, complex, np.complexfloating, np.datetime64, np.timedelta64)
 
 
-def real_array(value: ArrayLike, name: str) -> RealArray:
+def real_array(value: object, name: str) -> RealArray:
     """`value` as an array that the core can read, without a copy where possible.
 
     Complex numbers, text and masked entries are refused. Finiteness is not checked.
     """
     if type(value) is np.ndarray and value.dtype.char in _READ_IN_PLACE:
         return value
-    if isinstance(value, float) or (type(value) is int and abs(value) < 2**63):
-        return np.asarray(value)
     if _has_masked_entries(value):
         raise ValueError(f"{name} has masked entries; fill them or drop them first")
     try:
@@ -58,7 +56,7 @@ def real_array(value: ArrayLike, name: str) -> RealArray:
     )
 
 
-def _has_masked_entries(value: Any) -> bool:
+def _has_masked_entries(value: object) -> bool:
     # np.asarray drops the masks of masked arrays, also of those inside a list.
     if isinstance(value, list | tuple):
         return any(_has_masked_entries(item) for item in value if not isinstance(item, float | int))
@@ -70,12 +68,12 @@ def epsilon_of(values: RealArray) -> float:
     return _COARSER.get(values.dtype.char, EPS)
 
 
-def float_array(value: ArrayLike, name: str) -> FloatArray:
+def float_array(value: object, name: str) -> FloatArray:
     """`value` as a native float64 array. It may share memory with `value`."""
     return np.asarray(real_array(value, name), dtype=np.float64)
 
 
-def finite_array(value: ArrayLike, name: str) -> FloatArray:
+def finite_array(value: object, name: str) -> FloatArray:
     """As `float_array`, and refuses NaN and infinity by position."""
     array = float_array(value, name)
     if not _core.data.is_finite(array):
@@ -99,24 +97,23 @@ def at_index(index: tuple[int, ...]) -> str:
     return f" at index {index[0] if len(index) == 1 else index}" if index else ""
 
 
-def integer(value: Any, name: str, *, minimum: int = 0, maximum: int = 2**63 - 1) -> int:
+def integer(value: object, name: str, *, minimum: int = 0, maximum: int = 2**63 - 1) -> int:
     """`value` as an int within bounds. Whole floats, such as ``1e6``, are accepted."""
-    if type(value) is not int:
-        if isinstance(value, np.ndarray) and value.ndim == 0:
-            value = value.item()
-        if isinstance(value, bool) or not isinstance(value, numbers.Real):
-            raise TypeError(f"{name} must be an integer, not {value!r:.60}")
-        if not isinstance(value, numbers.Integral) and not float(value).is_integer():
-            raise ValueError(f"{name} must be a whole number, not {value}")
-        value = int(value)  # type: ignore[call-overload,unused-ignore]
-    if value < minimum:
-        raise ValueError(f"{name} must be at least {minimum}, not {value}")
-    if value > maximum:
-        raise ValueError(f"{name} must be at most {maximum}, not {value}")
-    return value  # type: ignore[no-any-return,unused-ignore]
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, (int, numbers.Real)):
+        raise TypeError(f"{name} must be an integer, not {value!r:.60}")
+    if not isinstance(value, (int, numbers.Integral)) and not float(value).is_integer():
+        raise ValueError(f"{name} must be a whole number, not {value}")
+    whole = int(value)  # type: ignore[arg-type]
+    if whole < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {whole}")
+    if whole > maximum:
+        raise ValueError(f"{name} must be at most {maximum}, not {whole}")
+    return whole
 
 
-def real_number(value: Any, name: str) -> float:
+def real_number(value: object, name: str) -> float:
     """`value` as one finite float."""
     if type(value) is float and math.isfinite(value):
         return value
@@ -126,7 +123,7 @@ def real_number(value: Any, name: str) -> float:
     return float(array)
 
 
-def probability(value: Any, name: str) -> float:
+def probability(value: object, name: str) -> float:
     """`value` as a number strictly between 0 and 1."""
     number = real_number(value, name)
     if not 0 < number < 1:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._immutable import Immutable
+from ._extras import import_extra
 
 Names: TypeAlias = tuple[Hashable, ...] | None
 
@@ -37,7 +38,7 @@ def checked_names(
 
 def names_at(names: Names, chosen: Iterable[int]) -> Names:
     """The names of the variables at these positions."""
-    return None if names is None else tuple([names[i] for i in chosen])
+    return None if names is None else tuple(names[i] for i in chosen)
 
 
 def column_label(names: Names, position: int) -> str:
@@ -72,10 +73,7 @@ def to_frame(
     values: Any, index: Sequence[Hashable] | None, columns: Sequence[Hashable] | None = None
 ) -> Any:
     """A pandas frame of a matrix, or of a mapping from column names to vectors."""
-    try:
-        import pandas
-    except ImportError as error:
-        raise ImportError("to_frame needs pandas: pip install 'covara[pandas]'") from error
+    pandas = import_extra("pandas")
     axes = (
         max(map(np.ndim, values.values())) + 1 if isinstance(values, Mapping) else np.ndim(values)
     )

@@ -1,9 +1,8 @@
-"""What a sample's moments and a law's parameters share: a centre, a matrix and names."""
+"""What a sample's moments and a law's parameters share: a center, a matrix and names."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import Any
 
 import numpy as np
 
@@ -17,26 +16,27 @@ default_rtol, symmetric_copy = _core.data.default_rtol, _core.data.symmetric_cop
 
 
 def read_parameters(
-    center: Any, center_name: str, spread: Any, spread_name: str, names: Iterable[Hashable] | None
+    center: object,
+    center_name: str,
+    spread: object,
+    spread_name: str,
+    names: Iterable[Hashable] | None,
 ) -> tuple[FloatArray | None, RealArray | None, Names]:
-    """A copy of a centre, a matrix of spread, and their names. Each comes with its argument's."""
-    labels = (names is not None and checked_names(names)) or _center_names(
-        center, center_name, spread
-    )
-    if spread is None:
-        p = None if labels is None else len(labels)
-    else:
-        spread, labels = read_matrix(spread, labels, spread_name)
-        p = spread.shape[-1]
+    """A copy of a center, a matrix of spread, and their names. Each comes with its argument's."""
+    labels = checked_names(names) or _center_names(center, center_name, spread)
+    point, matrix, p = None, None, None if labels is None else len(labels)
+    if spread is not None:
+        matrix, labels = read_matrix(spread, labels, spread_name)
+        p = matrix.shape[-1]
     if center is not None:
-        center = read_points(center, p, labels, center_name, scalar=True).astype(np.float64)
-        if not (p or center.shape[-1]):
+        point = read_points(center, p, labels, center_name, scalar=True).astype(np.float64)
+        if not point.shape[-1]:
             raise ValueError(f"{center_name} must have at least one variable")
-    return center, spread, labels
+    return point, matrix, labels
 
 
 def _center_names(center: object, argument: str, spread: object) -> Names:
-    """The names of a centre. A matrix with names decides whether its integer labels count."""
+    """The names of a center. A matrix with names decides whether its integer labels count."""
     matrix = as_frame(spread, argument)
     among = matrix.names if matrix else None
     series = None if matrix else as_frame(center, argument)

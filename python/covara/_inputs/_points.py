@@ -70,7 +70,7 @@ def mapping_values(x: Mapping[Any, Any], keys: Iterable[Hashable], argument: str
 
 
 def read_points(
-    x: Any,
+    x: object,
     p: int | None,
     names: Names = None,
     argument: str = "x",
@@ -85,10 +85,7 @@ def read_points(
     or a mapping is one point, by name. With `scalar`, one number stands for all `p` coordinates,
     as it always does if p = 1. NaN and infinity are refused if `finite` is set.
     """
-    if type(x) is np.ndarray:
-        values, own = real_array(x, argument), None
-    else:
-        values, own = _points_by_name(x, p, names, argument, extra)
+    values, own = _points_by_name(x, p, names, argument, extra)
     shape = values.shape
     if not shape and (scalar or p in (None, 1)):
         values = values.repeat(p or 1)
@@ -107,6 +104,8 @@ def _points_by_name(
     x: Any, p: int | None, names: Names, argument: str, extra: bool
 ) -> tuple[RealArray, Names]:
     """The numbers in `x`, in the order of `names`, and the names that it carries."""
+    if isinstance(x, (np.ndarray, float, int)):
+        return real_array(x, argument), None
     if frame := as_frame(x, argument):
         # A series is one point, unless it is the column of the only variable.
         if frame.is_series and names != (frame.series_name,):
@@ -121,7 +120,7 @@ def _points_by_name(
     order_by_name(own, names, argument, extra=extra and not isinstance(x, Mapping))
     if holds_frames(x, argument):
 
-        def read(item: Any, wanted: Names, label: str) -> tuple[RealArray, Names]:
+        def read(item: object, wanted: Names, label: str) -> tuple[RealArray, Names]:
             return read_points(item, p, wanted, label, extra=extra, finite=False), wanted
 
         return stacked_by_name(x, names or own, argument, read)[0], own
@@ -159,7 +158,7 @@ def read_matrix(matrix: Any, names: Names = None, argument: str = "cov") -> tupl
     return values, names
 
 
-def matrix_values(matrix: Any, argument: str) -> RealArray:
+def matrix_values(matrix: object, argument: str) -> RealArray:
     """As `read_matrix`, for a kernel that needs no names and checks an array's shape itself."""
     if type(matrix) is not np.ndarray and (
         as_frame(matrix, argument) is not None or holds_frames(matrix, argument)

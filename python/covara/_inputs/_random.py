@@ -28,11 +28,12 @@ def resolve_seed(rng: Rng) -> int:
     """The 128-bit integer that `rng` stands for. Passing it as `rng` gives the same draws."""
     if rng is None:
         return int.from_bytes(os.urandom(16))
+    # An int is ruled out first, since naming np.random imports it.
     if type(rng) is not int and isinstance(rng, np.random.Generator):
         # Each raw word holds at least 32 random bits, whatever the bit generator.
         a, b, c, d = rng.bit_generator.random_raw(4).tolist()
         return a ^ b << 32 ^ (c ^ (d & 0xFFFFFFFF) << 32) << 64  # type: ignore[no-any-return]
-    if isinstance(rng, (int, numbers.Integral)) and not isinstance(rng, bool):
+    if isinstance(rng, int | numbers.Integral) and not isinstance(rng, bool):
         seed = int(rng)
         if seed < 0:
             raise ValueError(f"rng must not be negative, but is {seed}")
@@ -65,25 +66,22 @@ class Request(NamedTuple):
     start: int
 
 
-def request(size: Size, rng: Rng, start: int, each: tuple[int, ...], out: Any = None) -> Request:
+def request(size: Size, rng: Rng, start: int, each: tuple[int, ...], out: object = None) -> Request:
     """Check the arguments of an ``rvs`` whose single draw has shape `each`.
 
     Without a `size`, an `out` with leading axes says how many draws to make.
     """
-    shape = each
-    if size is not None or out is not None:
-        plain = type(size) is int and 0 <= size <= _ANY_SIZE
-        shape = ((size,) if plain else _sizes(size, out, len(each))) + each  # type: ignore[assignment]
-        if (math.prod(shape) or math.prod(filter(None, shape))) > _MOST_NUMBERS:
-            raise MemoryError(f"draws of shape {shape} cannot fit in memory; use covara.simulate")
+    shape = _sizes(size, out, len(each)) + each
+    if math.prod(filter(None, shape)) > _MOST_NUMBERS:
+        raise MemoryError(f"draws of shape {shape} cannot fit in memory; use covara.simulate")
     first = integer(start, "start")
-    return tuple.__new__(Request, (shape, resolve_seed(rng), first))
+    return Request(shape, resolve_seed(rng), first)
 
 
-def _sizes(size: Any, out: Any, axes: int) -> tuple[int, ...]:
+def _sizes(size: Any, out: object, axes: int) -> tuple[int, ...]:
     if size is None:
         given = getattr(out, "shape", ())
         return tuple(given[: max(len(given) - axes, 0)])
     if isinstance(size, (tuple, list, range)) or getattr(size, "ndim", 0) == 1:
-        return tuple([integer(n, "size", maximum=_ANY_SIZE) for n in size])
+        return tuple(integer(n, "size", maximum=_ANY_SIZE) for n in size)
     return (integer(size, "size", maximum=_ANY_SIZE),)

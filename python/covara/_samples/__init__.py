@@ -4,6 +4,7 @@
 `read(x)`                  One sample as `Data`: its rows, moments, names and count
 `read_groups(samples, by)` Several samples of the same variables, given or split by `by`
 `read_side_by_side(x, y)`  Two sets of variables measured on the same rows
+`with_columns(x, columns)` Some columns of data, chosen before they are converted
 =========================  ==========================================================
 """
 

@@ -37,21 +37,6 @@ class Data:
         Whether the observations themselves are known.
     """
 
-    # Attributes in slots are quicker to read, which shows in a small test.
-    __slots__ = (
-        "_finite",
-        "_moments",
-        "_source",
-        "_sums",
-        "argument",
-        "batch_shape",
-        "has_rows",
-        "key",
-        "n",
-        "names",
-        "omitted",
-        "p",
-    )
     n: int
     p: int
     omitted: int
@@ -187,7 +172,10 @@ class Data:
 
 
 def read(
-    x: Any, argument: str = "x", nan_policy: NanPolicy = "raise", columns: Variables | None = None
+    x: object,
+    argument: str = "x",
+    nan_policy: NanPolicy = "raise",
+    columns: Variables | None = None,
 ) -> Data:
     """An array, a stack, a frame, a series or a `Moments` as one sample."""
     omit = omits(nan_policy)
@@ -217,7 +205,7 @@ def keeping(
 
 
 def read_side_by_side(
-    x: Any, y: Any, nan_policy: NanPolicy = "raise", columns: Variables | None = None
+    x: object, y: object, nan_policy: NanPolicy = "raise", columns: Variables | None = None
 ) -> tuple[Data, Data]:
     """Two samples of the same individuals. A row that is incomplete in either leaves both."""
     first, second, omitted = rows_side_by_side(x, y, nan_policy, columns)
@@ -225,7 +213,7 @@ def read_side_by_side(
 
 
 def rows_side_by_side(
-    x: Any, y: Any, nan_policy: NanPolicy, columns: Variables | None = None
+    x: object, y: object, nan_policy: NanPolicy, columns: Variables | None = None
 ) -> tuple[Rows, Rows, int]:
     """The rows of `read_side_by_side`, and how many were omitted."""
     omit = omits(nan_policy)
@@ -245,7 +233,7 @@ def rows_side_by_side(
     return first, second, max(left.n, right.n) - first.values.shape[-2]
 
 
-def _two_tables(x: Any, y: Any, columns: Any) -> tuple[Table, Table]:
+def _two_tables(x: object, y: object, columns: Variables | None) -> tuple[Table, Table]:
     """The two sides' `columns`: a list for each side, or names that either side may have."""
     left, right = _table(x, "x"), _table(y, "y")
     if columns is None:
@@ -270,7 +258,7 @@ def _two_tables(x: Any, y: Any, columns: Any) -> tuple[Table, Table]:
     return with_columns(left, of_left, "x"), with_columns(right, of_right, "y")
 
 
-def _table(x: Any, argument: str) -> Table:
+def _table(x: object, argument: str) -> Table:
     if not isinstance(x, Data | Moments):
         return Table(x, argument)
     return Table(read(x, argument)._rows(), argument)

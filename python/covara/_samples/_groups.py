@@ -20,8 +20,8 @@ from ._table import Table, column_positions, with_columns
 
 
 def read_groups(
-    samples: Sequence[Any],
-    by: Any = None,
+    samples: Sequence[object],
+    by: object = None,
     nan_policy: NanPolicy = "raise",
     columns: Variables | None = None,
     arguments: Sequence[str] | None = None,
@@ -52,7 +52,7 @@ def read_groups(
 
 
 def variables_and_labels(
-    x: Any, by: Any, columns: Variables | None, argument: str
+    x: object, by: Any, columns: Variables | None, argument: str
 ) -> tuple[Any, list[Labels]]:
     """The variables of `x`, as `with_columns` gives them, and each column of labels in `by`."""
     if by is None:
@@ -153,13 +153,13 @@ def _chooses_columns(by: Any, table: Table) -> bool:
     if isinstance(by, str | Integral):
         return True
     if not isinstance(by, list | tuple):
-        return not hasattr(by, "__len__") and bool(by in names)
+        return not hasattr(by, "__len__") and by in names
     kinds = (str, Integral, *set(map(type, names)))
     if len(by) > table.p or not all(isinstance(item, kinds) for item in by):
         return False
     if all(isinstance(item, str) for item in by):
         return bool(names) and (len(by) != table.n or set(by) <= set(names))
-    return len(by) != table.n
+    return bool(len(by) != table.n)
 
 
 def _given_labels(by: Any, table: Table) -> list[Labels]:

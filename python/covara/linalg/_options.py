@@ -17,7 +17,7 @@ Out: TypeAlias = FloatArray | None
 
 def settings(on_error: OnError, rtol: float | None = None) -> tuple[bool, float | None]:
     """Whether bad matrices give NaN, and the tolerance."""
-    nan = on_error != "raise" and choice(on_error, "on_error", ("raise", "nan")) == "nan"
+    nan = choice(on_error, "on_error", ("raise", "nan")) == "nan"
     return nan, rtol if rtol is None or type(rtol) is float else real_number(rtol, "rtol")
 
 
