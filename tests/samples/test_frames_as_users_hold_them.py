@@ -250,3 +250,14 @@ def test_integers_that_float64_cannot_tell_apart_are_refused():
             Moments.from_data(given)
     spread_out = Moments.from_data(2**60 + 10**9 * np.array(DIGITS))
     assert_allclose(spread_out.cov, 1e18 * np.var(DIGITS, ddof=1))
+
+
+def test_dicts_are_held_to_the_same_rules():
+    records = pd.DataFrame(COLUMNS).assign(row=range(24)).to_dict("records")
+    with pytest.raises(ValueError, match="'row' of x only numbers the rows"):
+        covara.mean_test(records)
+    assert_allclose(Moments.from_data(records, columns=["a", "b", "c"]).mean, X.mean(axis=0))
+    with pytest.raises(TypeError, match="make a frame of it"):
+        covara.mean_test(COLUMNS)
+    law = Gaussian(cov=np.eye(3), names=[1, 2, 3])
+    assert law.condition({1: 0.0}).names == law.condition(pd.Series({1: 0.0})).names == (2, 3)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +15,6 @@ from .._inputs._names import Names, column_label, names_at, order_by_name
 from .._inputs._points import point_names, read_points
 from .._inputs._variables import Variables, positions
 from ._rows import Rows
-
-if TYPE_CHECKING:
-    from .._inputs._frame_class import Frame
 
 # What pandas, R and databases call a column of row numbers.
 _INDEX_HEADINGS = frozenset(
@@ -39,6 +37,8 @@ class Table:
         self._chosen: list[int] | None = None
         #: Whether the user chose them, and so vouches that they are variables.
         self._vouched = False
+        #: The first row, if the rows came as mappings.
+        self._record = x[0] if isinstance(x, list) and x and isinstance(x[0], Mapping) else None
         if self.frame is None:
             self._array = x if isinstance(x, Rows) else _array_rows(x, argument)
             self.names = self._array.names
@@ -70,12 +70,13 @@ class Table:
             rows = self._array
             if self._chosen is not None:
                 rows = rows._replace(values=rows.values[..., self._chosen], names=self.names)
-                # Only here is it known which of the user's columns a bad value is in.
-                rows._replace(names=self.names or tuple(self._chosen)).require_finite(
-                    allow_nan=omit
-                )
+                if self.names is None and rows.values.ndim == 2:
+                    # Only here is it known which of the user's columns a bad value is in.
+                    rows._replace(names=tuple(self._chosen)).require_finite(allow_nan=omit)
             if rows.values.dtype.kind in "iu" and rows.values.itemsize == 8:
                 self._refuse_long_integers(rows.values)
+            if self._record is not None:
+                self._refuse_row_numbers(rows.values)
             return rows, self.n
         values, epsilon = self.frame.numbers(self._chosen)
         filled, last = self.n, values[-1].tolist()
@@ -85,41 +86,43 @@ class Table:
         if not max(map(abs, last)) <= _LARGEST_EXACT:
             self._refuse_long_integers(values[:filled])
         # The last row and the headings clear nearly every frame.
-        suspect = (
-            filled in last or filled - 1 in last or _INDEX_HEADINGS.intersection(self.frame.names)
-        )
-        if suspect and not self._vouched and self._width > 1 and filled >= _FEWEST_NUMBERED_ROWS:
-            self._refuse_row_numbers(self.frame, values[:filled])
+        if filled in last or filled - 1 in last or _INDEX_HEADINGS.intersection(self.frame.names):
+            self._refuse_row_numbers(values[:filled])
         return Rows(values, self.names, self.argument, epsilon), filled
+
+    def _holds_integers(self, j: int) -> bool:
+        """Whether the user's column, before any conversion, is one of integers."""
+        if self.frame is not None:
+            return self.frame.holds_integers((self.names or self.frame.names)[j])
+        if self._record is not None and self.names is not None:
+            return isinstance(self._record[self.names[j]], Integral)
+        return self._array.values.dtype.kind in "iu"
 
     def _refuse_long_integers(self, values: RealArray) -> None:
         """Refuses integers whose differences float64 would round by a millionth or more."""
         sizes = np.abs(values[..., -1, :], dtype=np.float64)
         for *index, j in np.argwhere(sizes > _LARGEST_EXACT).tolist():
             column = values[tuple(index)][:, j].astype(np.float64)
-            integers = self.frame is None or self.frame.holds_integers(
-                (self.names or self.frame.names)[j]
-            )
-            if (
-                integers
-                and self.n > 1
-                and np.nanmax(column) - np.nanmin(column) < 1e-10 * sizes[*index, j]
-            ):
+            close = np.nanmax(column) - np.nanmin(column) < 1e-10 * sizes[*index, j]
+            if close and self.n > 1 and self._holds_integers(j):
                 raise ValueError(
                     f"{column_label(self.names, j)} of {self.argument} holds integers beyond 2**53 "
                     "that differ too little for float64; subtract an offset from it first"
                 )
 
-    def _refuse_row_numbers(self, frame: Frame, values: RealArray) -> None:
+    def _refuse_row_numbers(self, values: RealArray) -> None:
         n = len(values)
-        for name, column, end in zip(self.names or (), values.T, values[-1].tolist(), strict=True):
+        if self._vouched or self._width == 1 or n < _FEWEST_NUMBERED_ROWS or values.ndim > 2:
+            return
+        for j, name in enumerate(self.names or ()):
+            column, end = values[:, j], values.item(-1, j)
             if name in _INDEX_HEADINGS:
                 # Sorting or filtering a frame leaves its row numbers distinct, and no more.
                 numbers = len(np.unique(column)) == n and np.array_equal(column, column.round())
             else:
                 numbers = end in (n - 1, n) and np.array_equal(column, np.arange(n) + end + 1 - n)
             # Empty rows turn a column of integers into floats.
-            if numbers and (n < self.n or frame.holds_integers(name)):
+            if numbers and (n < self.n or self._holds_integers(j)):
                 raise ValueError(
                     f"column {name!r} of {self.argument} only numbers the rows; drop it, or choose "
                     "the variables with columns=, where you may name it if it is one"
@@ -189,6 +192,8 @@ def _is_covariance(squares: RealArray, epsilon: float) -> bool:
 
 def _array_rows(x: Any, argument: str) -> Rows:
     """Anything but a frame as numbers. One axis is one variable."""
+    if isinstance(x, Mapping):
+        raise TypeError(f"{argument} is a mapping; make a frame of it, as by pandas.DataFrame")
     names = None
     if holds_frames(x, argument) or (isinstance(x, list) and x and isinstance(x[0], Table)):
         shared = point_names(x, argument) if _is_row(x[0], argument) else None

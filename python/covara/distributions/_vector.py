@@ -248,7 +248,8 @@ class VectorLaw(Named):
             Batch axes give a stack of laws. Values off the support are refused.
         """
         if values is None and isinstance(given, Mapping):
-            given, values = list(given), mapping_values(given, given, "given")
+            values = mapping_values(given, given, "given")
+            given = positions(list(given), self.p, "given", self.names, names_first=True)
         elif values is None:
             labels, values = point_names(given, "given", self.names), given
             if labels is None:
