@@ -30,6 +30,8 @@ from .._inputs._parameters import (
 )
 from .._inputs._points import read_points
 from .._inputs._variables import Variables, positions
+from ..linalg._rounding import is_definite
+from ._rounding import clear_constants, dependence_within_rounding, epsilon_of_offsets
 from ._rows import NanPolicy, Rows, omits
 from ._table import with_columns
 
@@ -225,15 +227,22 @@ class Moments(Named):
 
         It is the value to pass to `covara.linalg`.
         """
-        of_rows, of_cov = self._epsilons
-        rtol = default_rtol(self.p, of_cov)
-        if of_rows == EPS:
-            return rtol
-        # Rounded rows add only the square of their error to a variance.
-        variances = self._spread.diagonal(0, -2, -1)
-        offsets = self.mean[variances > 0] ** 2 / variances[variances > 0]
-        added = self.p * of_rows**2 * (1 + float(offsets.max(initial=0)))
-        return max(rtol, min(default_rtol(self.p, of_rows), added))
+        return max(default_rtol(self.p, self._epsilons[1]), self._rounding_of_rows)
+
+    @cached_property
+    def _rounding_of_rows(self) -> float:
+        """The share of variance that the rows' own rounding explains, if that decides the rank."""
+        if self._remainder is None or self._cov is None:
+            return 0.0
+        return dependence_within_rounding(self.mean, self._cov, self._epsilons[0])
+
+    @property
+    def _law_rtol(self) -> float:
+        """As `rtol`, but a coarse dtype excuses only a covariance that is not definite."""
+        if self._epsilons[1] == EPS:
+            return self.rtol
+        fine = max(default_rtol(self.p, EPS), self._rounding_of_rows)
+        return fine if is_definite(self._spread, fine).all() else self.rtol
 
     def require_varying(self, argument: str = "the sample") -> None:
         """Refuses a constant column by name."""
@@ -309,6 +318,8 @@ class Moments(Named):
         covs = self._cov is not None or other._cov is not None
         mean, remainder, cov = _core.data.pool(self._sums(covs), other._sums(covs))
         (a, b), (c, d) = self._epsilons, other._epsilons
+        if covs and self._remainder is not None and other._remainder is not None:
+            clear_constants(mean, cov, max(a, c))
         return object.__new__(type(self))._fill(
             integer(self.n + other.n, "n"),
             mean,
@@ -352,10 +363,14 @@ def moments_of(rows: Rows, omitted: int = 0, sums: Any = None) -> Moments:
     `sums` is what the kernel returns for them, if that is already known.
     """
     (mean, remainder, cov), regular = sums or _core.data.moments(rows.values)
+    epsilon = rows.epsilon
     if not regular:
         require_ordinary(rows, np.diagonal(cov, axis1=-2, axis2=-1))
+    if not regular or epsilon > EPS:
+        epsilon = epsilon_of_offsets(rows, mean, cov.diagonal(0, -2, -1))
+        clear_constants(mean, cov, epsilon)
     n, blank = rows.values.shape[-2], object.__new__(Moments)
-    return blank._fill(n, mean, cov, rows.names, remainder, omitted, (rows.epsilon, EPS))
+    return blank._fill(n, mean, cov, rows.names, remainder, omitted, (epsilon, EPS))
 
 
 def require_ordinary(rows: Rows, variances: FloatArray) -> None:

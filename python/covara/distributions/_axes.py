@@ -8,6 +8,7 @@ from .. import _core
 from .._errors import refusing_overflow
 from .._inputs._arguments import FloatArray, some
 from .._inputs._parameters import symmetric_copy
+from ..linalg._rounding import is_graded
 from ._geometry import Geometry
 
 
@@ -16,20 +17,16 @@ def principal_axes(geometry: Geometry) -> tuple[FloatArray, FloatArray]:
     if geometry.singular:
         values, vectors = _within_support(geometry.columns)
         kept = np.arange(values.shape[-1]) < geometry.rank[..., None]
-        values, largest = values * kept, values.max(-1, initial=0)
-        least = values.min(-1, where=kept, initial=np.inf)
+        values *= kept
     else:
         values, vectors = _core.eigen.simple_spectrum(geometry.matrix, 0, (False, None))
-        least, largest = values[..., -1][()], values[..., 0][()]
-    if some(lost := least < 1e-6 * largest):
-        # Errors are relative to the largest value. Where units are the cause, that can be avoided.
-        variances, k = geometry.deviations**2, values.shape[-1]
-        lost &= variances.min(-1, where=variances > 0, initial=np.inf) < 1e-3 * variances.max(-1)
-        if some(lost):
-            columns = geometry.columns[lost]
-            found = _core.laws.principal_axes(symmetric_copy(columns @ columns.mT), geometry.rtol)
-            values[lost], vectors[lost] = found[0][..., :k], found[1][..., :k]
-        np.abs(values, out=values)
+    if not some(values[..., -1:] <= 1e-6 * values[..., :1]):
+        return values, vectors
+    if some(graded := is_graded(values, geometry.deviations**2, geometry.rank)):
+        columns, k = geometry.columns[graded], values.shape[-1]
+        found = _core.laws.principal_axes(symmetric_copy(columns @ columns.mT), geometry.rtol)
+        values[graded], vectors[graded] = found[0][..., :k], found[1][..., :k]
+    np.abs(values, out=values)
     return values, vectors
 
 

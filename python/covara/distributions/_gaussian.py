@@ -18,6 +18,7 @@ from .._inputs._points import read_points
 from .._inputs._variables import Variables
 from .._samples import Moments, NanPolicy, read
 from ._axes import principal_axes
+from ._factorize import of_matrix
 from ._gaussian_results import (
     Concentration,
     Ellipsoid,
@@ -25,7 +26,7 @@ from ._gaussian_results import (
     KarhunenLoeve,
     SampleMoments,
 )
-from ._geometry import Geometry, refuse_values
+from ._geometry import Geometry
 from ._vector import LOG_TWO_PI, VectorLaw
 
 
@@ -101,7 +102,7 @@ class Gaussian(VectorLaw):
             with np.errstate(over="ignore"):
                 cov = moments.cov_mle + outer(moments.mean_minus(center))
             require_in_range("the result", cov)
-        law = object.__new__(cls)._place(Geometry(center, cov, moments.names, moments.rtol))
+        law = object.__new__(cls)._place(Geometry(center, cov, moments.names, moments._law_rtol))
         own = law.__dict__
         own["n"], own["omitted"] = moments.n, moments.omitted
         return law
@@ -161,7 +162,8 @@ class Gaussian(VectorLaw):
             return super().loglik(x, columns=columns, nan_policy=nan_policy)
         moments = read(x, "x", nan_policy, columns).aligned(self.names, self.p).moments
         batch_shape(law=self.batch_shape, x=moments.batch_shape)
-        root = _core.linalg.factor_and_rank(moments.cov_mle, "cov", True, (False, moments.rtol))[0]
+        rtol = moments.rtol if self._geometry.singular else moments._law_rtol
+        root = of_matrix(moments.cov_mle, rtol).factor
         return moments.n * (self._logpdf(moments.mean) - self._geometry.spread_of(root) / 2)
 
     @refusing_overflow
@@ -171,12 +173,9 @@ class Gaussian(VectorLaw):
         if self.batch_shape:
             batch_shape(law=self.batch_shape, u=points.shape[:-1])
         geometry = self._geometry
-        center, factor = geometry.center, geometry.transposed_factor
-        squares, finite = _core.laws.whiten(geometry.origin, factor, True, points, True)
-        if not finite:
-            refuse_values(points, self.names, "u")
+        center, squares = geometry.center, geometry.variances_along(points)
         linear = points.dot(center) if center.ndim == 1 else np.vecdot(points, center)
-        return linear + squares[()] / 2.0  # type: ignore[no-any-return]
+        return linear + squares / 2.0  # type: ignore[no-any-return]
 
     def _matching(self, other: Gaussian) -> Geometry:
         """The other law's geometry, with its variables in this law's order."""
@@ -270,8 +269,9 @@ class Gaussian(VectorLaw):
         if not set(first).isdisjoint(second):
             raise ValueError("a and b share a variable; the sets must not overlap")
         joint, known = self._joint(first + second, known)
-        line = joint.slopes_and_residual(known)
-        flags = _core.laws.uncorrelated(joint.matrix, line, known, len(first), joint.rtol)
+        slopes, residual = joint.residual(known)
+        line, rtol = (slopes, residual.matrix), max(joint.rtol, joint.input_rtol)
+        flags = _core.laws.uncorrelated(joint.matrix, line, known, len(first), rtol)
         return self._stacked(flags > 0) if self.batch_shape else bool(flags)
 
     @cached_property

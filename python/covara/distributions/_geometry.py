@@ -10,12 +10,14 @@ import numpy as np
 from .. import _core
 from .._errors import refuse_overflow, refusing_overflow
 from .._immutable import cached_property
-from .._inputs._arguments import EPS, FloatArray, RealArray, real_number, some
+from .._inputs._arguments import EPS, FloatArray, RealArray, epsilon_of, real_number, some
 from .._inputs._frames import as_frame, own_index_names
 from .._inputs._names import Names, checked_names, names_at, order_by_name
 from .._inputs._parameters import batch_shape, default_rtol, read_parameters, symmetric_copy
 from .._inputs._points import read_points
-from ._support import Support, padded, require_inside
+from ..linalg._rounding import tolerances
+from . import _factorize
+from ._support import Support, padded, require_inside, times
 
 _ARRAY = np.ndarray
 
@@ -30,9 +32,9 @@ class _Subspace:
 class Geometry:
     """A stack of centres and of semidefinite matrices, each with its own batch axes.
 
-    The matrices are factorised once, when first needed. Singular ones pass their factor on, since
-    a matrix computed from them holds noise that only they can tell from signal. Nothing changes
-    once it is known, and whoever shows an array to users locks it.
+    The matrices are factorised once, when first needed. Marginals, maps, sums and conditionals
+    come from the matrices where those are the more exact, and else from the factors, which keep a
+    rank and hold far smaller variances. Whoever shows an array to users locks it.
     """
 
     #: Exactly symmetric.
@@ -41,6 +43,12 @@ class Geometry:
     slack: FloatArray | None = None
     #: A matrix R with R Rᵀ = `matrix`, where that says more about the rank.
     root: FloatArray | None = None
+    #: The error in each row of `root`.
+    noise: FloatArray | None = None
+    #: For a Schur complement, the earlier deviations and the slopes on standardised variables.
+    subtraction: tuple[FloatArray, FloatArray] | None = None
+    #: The tolerance of the input's dtype, at which entries count as equal.
+    input_rtol = 0.0
     #: The inverse of `factor`, where it is known first.
     inverse_factor: FloatArray | None = None
 
@@ -76,43 +84,109 @@ class Geometry:
         singular: bool = True,
     ) -> Geometry:
         """From a user's parameters, and the names of those two `arguments`."""
-        found, labels, name = None, None, arguments[1]
+        name = arguments[1]
         rtol = None if rtol is None else real_number(rtol, "rtol")
         if names is None and type(matrix) is _ARRAY and (center is None or type(center) is _ARRAY):
-            found = _core.laws.factorize(center, matrix, name, singular, rtol)
-        if found is None:
+            self = Geometry._of_input(center, matrix, name, singular, rtol)
+        else:
+            self = None
+        if self is None:
             # There are names, something to convert, or a fault to describe.
             center, matrix, labels = read_parameters(center, arguments[0], matrix, name, names)
             if matrix is None and center is None and labels is None:
                 raise TypeError(f"give {arguments[0]} or {name}, to fix the number of variables")
             if matrix is None:
                 matrix = np.eye(len(labels or ()) if center is None else center.shape[-1])
-            found = _core.laws.factorize(None, matrix, name, singular, rtol)
-            assert found is not None
-        if name == "precision":
-            self: Geometry = object.__new__(_Inverse)
-            self.precision, self.inverse_factor, rank, self.singular, _ = found
-            self.rtol = default_rtol(matrix.shape[-1], EPS) if rtol is None else rtol
-        else:
-            self = object.__new__(Geometry)
-            self.matrix, self.factor, rank, self.singular, self.rtol = found
-        self.rank, self.names, self.p = rank[()], labels, matrix.shape[-1]
-        self.batch_shape = self.matrix_batch = rank.shape
+            self = Geometry._of_input(None, matrix, name, singular, rtol)
+            assert self is not None
+            self.names = labels
         self.center = np.zeros(self.p) if center is None else center.astype(float)
         if self.center.ndim > 1:
-            self.batch_shape = batch_shape(**{arguments[0]: center.shape[:-1], name: rank.shape})
+            shapes = {arguments[0]: center.shape[:-1], name: self.matrix_batch}
+            self.batch_shape = batch_shape(**shapes)
         return self
 
-    @property
-    def _clean_matrix(self) -> FloatArray:
-        return self.matrix if self.root is None else self.root @ self.root.mT
+    @staticmethod
+    def _of_input(
+        center: RealArray | None, matrix: RealArray, name: str, singular: bool, rtol: float | None
+    ) -> Geometry | None:
+        """All but the center, which is only checked. None if the arrays need to be read first."""
+        self = object.__new__(_Inverse if name == "precision" else Geometry)
+        try:
+            found = _core.laws.factorize(center, matrix, name, singular, rtol)
+        except ValueError:
+            if not singular:
+                raise
+            self.matrix, factored = _factorize.excused(matrix, name, rtol)
+            self._keep(factored)
+            epsilon = epsilon_of(matrix) if some(self.rank < matrix.shape[-1]) else EPS
+            self.rtol = default_rtol(matrix.shape[-1], epsilon) if rtol is None else rtol
+        else:
+            if found is None:
+                return None
+            if name == "precision":
+                self.precision, self.inverse_factor, rank, self.singular, self.rtol = found
+            else:
+                self.matrix, self.factor, rank, self.singular, self.rtol = found
+            self.rank = rank[()]
+        self.names, self.p = None, matrix.shape[-1]
+        self.batch_shape = self.matrix_batch = matrix.shape[:-2]
+        if matrix.itemsize < 8:
+            self.input_rtol = default_rtol(self.p, epsilon_of(matrix))
+        return self
 
     def _factorize(self) -> tuple[FloatArray, FloatArray]:
-        # What follows from a regular matrix stays regular, even at the edge of the tolerance.
-        rtol = 0.0 if self.__dict__.get("singular") is False else self.rtol
-        factor, rank = _core.linalg.factor_and_rank(self._clean_matrix, "cov", True, (False, rtol))
-        self.factor, self.rank = found = factor, rank[()]
-        return found
+        root, noise = self.root, self.noise
+        if self.subtraction is not None:
+            return self._keep(_factorize.without_noise(self.matrix, *self.subtraction))
+        if root is None or noise is None:
+            # What follows from a regular matrix stays regular, even at the edge of the tolerance.
+            rtol = 0.0 if vars(self).get("singular") is False else self.rtol
+            return self._keep(_factorize.of_matrix(self.matrix, rtol))
+        if root.shape[-1] >= self.p and (found := _factorize.if_well_conditioned(self.matrix, noise)):
+            self.root = None
+            return self._keep(found)
+        return self._keep(_factorize.Factored(*_core.laws.factor_of_root(root, noise)))
+
+    def _keep(self, found: _factorize.Factored) -> tuple[FloatArray, FloatArray]:
+        if found.slack is not None:
+            self.root = found.factor
+            self.slack = found.slack if self.slack is None else self.slack + found.slack
+            self.singular = some(found.rank < found.factor.shape[-1])
+        self.factor, self.rank = found.factor, found.rank[()]
+        return self.factor, self.rank
+
+    @cached_property
+    def _prefers_matrix(self) -> bool:
+        """Whether `matrix` is more exact than `factor`, as a source of other laws."""
+        if not self.singular or self.root is not None:
+            return self.root is None
+        # Eigenvalues that fade gradually into rounding, as a smooth kernel's do, are cut off in
+        # the factor. A few of the variables can still resolve them.
+        fading = some(self.rtol * self._support.condition**2 > 1e-6)
+        return fading and self.rtol <= default_rtol(self.p, EPS)
+
+    @cached_property
+    def _row_errors(self) -> FloatArray:
+        """The error in each row of `factor`. A factor of full rank counts as exact."""
+        least = tolerances(self.p).of_root / 8 * self.deviations
+        if not self.singular:
+            return least
+        noise = self.noise
+        if noise is None:
+            noise = self.rtol * self._support.condition[..., None] * self.deviations
+        noise = np.minimum(noise, self.rtol**0.5 * self.deviations)
+        return np.maximum(least, noise * (self.rank < self.p)[..., None])
+
+    def _derived(self, center: FloatArray, matrix: FloatArray, names: Names) -> Geometry:
+        """Another geometry, whose tolerance follows its size unless this one's was raised."""
+        derived = Geometry(center, matrix, names, self._rtol_for(matrix.shape[-1]))
+        derived.input_rtol = self.input_rtol
+        return derived
+
+    def _rtol_for(self, p: int) -> float:
+        default = default_rtol(self.p, EPS)
+        return default_rtol(p, EPS) if self.rtol == default else self.rtol
 
     @cached_property
     def factor(self) -> FloatArray:
@@ -120,9 +194,17 @@ class Geometry:
         return self._factorize()[0]
 
     @cached_property
-    def transposed_factor(self) -> FloatArray:
+    def _transposed_factor(self) -> FloatArray:
         """A lower triangular M with Mᵀ M = `matrix`."""
-        return _core.laws.transposed_factor(self._clean_matrix, self.rtol)[0]
+        return _core.laws.transposed_factor(self.matrix, 0.0)[0]
+
+    def variances_along(self, u: RealArray) -> FloatArray:
+        """uᵀ Σ u. Points that are not finite are refused."""
+        if self.singular or not self._prefers_matrix:
+            images = times(self.columns.mT, read_points(u, self.p, self.names, "u"))
+            return np.vecdot(images, images)  # type: ignore[no-any-return]
+        squares, finite = _core.laws.whiten(self.origin, self._transposed_factor, True, u, True)
+        return squares[()] if finite else refuse_values(u, self.names, "u")
 
     @cached_property
     def rank(self) -> FloatArray:
@@ -142,7 +224,12 @@ class Geometry:
     @cached_property
     def precision(self) -> FloatArray:
         """The inverse. A singular matrix is refused."""
-        return _core.linalg.precision(self.matrix, (False, self.rtol), None)
+        if self.singular or self._prefers_matrix:
+            rtol = self.rtol if self.singular else 0.0
+            return _core.linalg.precision(self.matrix, (False, rtol), None)
+        factors = self.factor[..., None, :, :]
+        inverse = _core.laws.whiten(self.origin, factors, False, np.eye(self.p), False)[0]
+        return symmetric_copy(inverse @ inverse.mT)
 
     @cached_property
     def deviations(self) -> FloatArray:
@@ -234,14 +321,13 @@ class Geometry:
     def marginal(self, chosen: list[int]) -> Geometry:
         """Of the variables at these positions."""
         matrix = _core.data.submatrices(self.matrix, chosen)
-        part = Geometry(
-            self.center.take(chosen, -1), matrix, names_at(self.names, chosen), self.rtol
-        )
-        if not self.singular:
+        part = self._derived(self.center.take(chosen, -1), matrix, names_at(self.names, chosen))
+        if not self._prefers_matrix:
+            part.root, part.noise = self.columns.take(chosen, -2), self._row_errors.take(chosen, -1)
+        elif not self.singular:
             part.singular = False
-        else:
-            part.root = self.columns.take(chosen, -2)
-            part.slack = None if self.slack is None else self.slack.take(chosen, -1)
+        if self.singular and self.slack is not None:
+            part.slack = self.slack.take(chosen, -1)
         return part
 
     def in_order_of(self, other: Geometry) -> Geometry:
@@ -253,14 +339,19 @@ class Geometry:
 
     def transform(self, b: RealArray, shift: RealArray | None, names: Names) -> Geometry:
         """Of B X + shift."""
-        k, tolerance = b.shape[-2], (self.singular, self.rtol)
-        matrix, noise = _core.laws.image_of_scale(b, self.columns, self.deviations, tolerance)
-        own = self.origin if self.slack is None else self.slack
-        shift = np.zeros(k) if shift is None else shift
+        matrix, root, noise = _core.laws.image_of_scale(b, self.columns, self._row_errors)
+        own = self.slack if self.singular and self.slack is not None else self.origin
+        shift = np.zeros(b.shape[-2]) if shift is None else shift
         center, slack = _core.laws.image_of_center(b, (self.center, own, shift, noise))
-        rtol = self.rtol * (k / self.p) if k > self.p else self.rtol
-        image = Geometry(center, matrix, names, rtol if rtol < 0.5 else 0.5)
+        image = self._derived(center, matrix, names)
         image.slack = slack
+        if self.singular and self._prefers_matrix:
+            # Unless the terms cancel, the product with the matrix is as exact as the matrix.
+            weights = b.astype(float)
+            if not some(image.deviations**2 < 1e-2 * times(weights**2, self.deviations**2)):
+                image.matrix = symmetric_copy(weights @ self.matrix @ weights.mT)
+                return image
+        image.root, image.noise = root, noise
         return image
 
     @refusing_overflow
@@ -268,27 +359,30 @@ class Geometry:
         """Of the sum of independent vectors."""
         center, matrix = self.center + other.center, self.matrix + other.matrix
         total = Geometry(center, matrix, self.names or other.names, max(self.rtol, other.rtol))
-        if not (self.singular or other.singular):
-            if self.rtol == other.rtol:
-                total.singular = False
+        total.input_rtol = max(self.input_rtol, other.input_rtol)
+        terms = (self, other)
+        if all(term._prefers_matrix and not term.singular for term in terms):
+            total.singular = False
+            return total
+        rounding = 4 * EPS * np.abs(self.center) + 4 * EPS * np.abs(other.center)
+        total.slack = sum((term.slack for term in terms if term.slack is not None), rounding)
+        if any(term._prefers_matrix and term.singular for term in terms):
             return total
         parts = (self.columns, other.columns)
         shapes = [total.matrix_batch + part.shape[-2:] for part in parts]
         total.root = np.concatenate(list(map(np.broadcast_to, parts, shapes)), axis=-1)
-        rounding = 4 * EPS * np.abs(self.center) + 4 * EPS * np.abs(other.center)
-        total.slack = sum((g.slack for g in (self, other) if g.slack is not None), rounding)
+        # One term of full rank gives the sum full rank, whatever the errors of the other.
+        deficient = np.maximum(self.rank, other.rank) < self.p
+        total.noise = np.hypot(self._row_errors, other._row_errors) * deficient[..., None]
         return total
 
     def scaled(self, factors: FloatArray) -> Geometry:
         """With each matrix multiplied by a positive number."""
         scaled = object.__new__(_Scaled)
         scaled.matrix_batch = batch_shape(law=self.matrix_batch, factors=factors.shape)
-        scaled.names, scaled.p, scaled.rtol, scaled.slack = (
-            self.names,
-            self.p,
-            self.rtol,
-            self.slack,
-        )
+        scaled.names, scaled.p, scaled.rtol = self.names, self.p, self.rtol
+        scaled.singular, scaled._prefers_matrix = self.singular, self._prefers_matrix
+        scaled.slack = self.slack
         scaled.base, scaled.factors = self, factors
         scaled._place(self.center)
         return scaled
@@ -299,32 +393,46 @@ class Geometry:
 
     def regress(self, given: list[int], values: RealArray) -> tuple[FloatArray, Geometry]:
         """The others' coefficients on the variables given, and their geometry at these values."""
-        coefficients, residual = _core.linalg.regression(self.matrix, given, (False, self.rtol))
+        coefficients, residual = self.residual(given)
         center, finite = _core.laws.conditional_center(self.center, coefficients, values, given)
         if not finite:
             refuse_values(values, names_at(self.names, given), "values")
-        if not self.singular:
-            return coefficients, self._regular(center, residual, given)
-        return coefficients, self._unexplained(coefficients, given).moved(center)
-
-    def slopes_and_residual(self, given: list[int]) -> tuple[FloatArray, FloatArray]:
-        """The coefficients and the matrix of `regress`, which need no values."""
-        coefficients, residual = _core.linalg.regression(self.matrix, given, (False, self.rtol))
-        if self.singular:
-            residual = self._unexplained(coefficients, given).matrix
+        residual._place(center)
         return coefficients, residual
 
-    def _unexplained(self, coefficients: FloatArray, given: list[int]) -> Geometry:
-        """Of a regression's residuals, by way of the factor, as a singular law needs."""
-        rest = self.others(given)
-        b = np.zeros((*coefficients.shape[:-1], self.p))
-        b[..., given], b[..., rest] = -coefficients, np.eye(len(rest))
-        return self.transform(b, None, names_at(self.names, rest))
+    def residual(self, given: list[int]) -> tuple[FloatArray, Geometry]:
+        """As `regress`, but around zero, which needs no values."""
+        if self._prefers_matrix and not self.singular:
+            coefficients, matrix = _core.linalg.regression(self.matrix, given, (False, 0.0))
+            return coefficients, self._regular(self.origin[len(given) :], matrix, given)
+        rest, k = self.others(given), len(given)
+        center, names = self.origin[k:], names_at(self.names, rest)
+        if self._prefers_matrix:
+            options = (False, self._rtol_for(k + 1))
+            coefficients, matrix = _core.linalg.regression(self.matrix, given, options)
+            residual = self._derived(center, matrix, names)
+            slopes = coefficients * self.deviations[..., None, given]
+            residual.subtraction = self.deviations[..., rest], slopes
+        else:
+            order = given + rest
+            rows, errors = self.columns.take(order, -2), self._row_errors.take(order, -1)
+            rows, errors, rank = _core.laws.eliminate_root(rows, errors, k)
+            width = int(rank.max(initial=0))
+            root = rows[..., k:, :] * (np.arange(rows.shape[-1]) >= rank[..., None, None])
+            support = Support(rows[..., :k, :width], self.deviations[..., given], self.rtol, None)
+            coefficients = (rows[..., k:, :width] - root[..., :width]) @ support.whitener
+            residual = self._derived(center, symmetric_copy(root @ root.mT), names)
+            residual.root, residual.noise = root, errors[..., k:]
+        # The center is off by the errors of its terms, and by any variance that was set to zero.
+        errors = 4 * self._row_errors + 4 * self.p * EPS * np.abs(self.center)
+        errors = errors if self.slack is None or not self.singular else errors + self.slack
+        residual.slack = errors[..., rest] + times(np.abs(coefficients), errors[..., given])
+        return coefficients, residual
 
     def _regular(self, center: FloatArray, residual: FloatArray, given: list[int]) -> Geometry:
         """From a Schur complement of this geometry, which is not singular."""
         names = self.names and names_at(self.names, self.others(given))
-        regular = Geometry(center, residual, names, self.rtol)
+        regular = self._derived(center, residual, names)
         regular.singular = False
         return regular
 
@@ -332,7 +440,7 @@ class Geometry:
         """Of the other variables. Values off the support are refused."""
         if self.singular:
             require_inside(self.marginal(given).contains(values), "values")
-        elif len(given) == 1 and self.p <= 4 and self._has_own_matrix_for(values):
+        elif len(given) == 1 and self.p <= 4 and self._prefers_matrix and self._has_own_matrix_for(values):
             found, finite = _core.laws.condition_on_one(self.center, self.matrix, values, given[0])
             if finite:
                 return self._regular(found[0], found[1], given)
@@ -347,7 +455,7 @@ class _Inverse(Geometry):
 
     @cached_property
     def matrix(self) -> FloatArray:  # type: ignore[override]
-        return _core.linalg.precision(self.precision, (False, self.rtol), None)
+        return _core.linalg.precision(self.precision, (False, 0.0), None)
 
 
 class _Scaled(Geometry):

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._errors import refusing_overflow
 from .._immutable import cached_property
 from .._inputs._arguments import EPS, FloatArray, RealArray, at_index, epsilon_of, first_index, some
+from .._inputs._names import Names
+from .._inputs._points import read_points
 
 
 class Support:
@@ -60,6 +63,17 @@ class Support:
             return basis, triangle
         stacked = padded(triangle)[..., None, :, :]
         return basis, _core.laws.whiten(np.zeros(rank), stacked, False, np.eye(rank), False)[0]
+
+    @cached_property
+    def whitener(self) -> FloatArray:
+        """Its product with a gap on the support gives the coordinates along the columns."""
+        basis, solver = self._basis
+        return solver @ basis * self.inverse[..., None, :]  # type: ignore[no-any-return]
+
+    @cached_property
+    def condition(self) -> FloatArray:
+        """About one over the root of the correlations' least positive eigenvalue."""
+        return np.sqrt(np.square(self._basis[1]).sum((-2, -1)))  # type: ignore[no-any-return]
 
     @refusing_overflow
     def _project(
@@ -118,6 +132,26 @@ def times(matrices: FloatArray, vectors: RealArray) -> FloatArray:
     if matrices.ndim == 2:
         return vectors @ matrices.T
     return np.vecdot(matrices, vectors[..., None, :])  # type: ignore[no-any-return]
+
+
+class _HasVariables(Protocol):
+    @property
+    def p(self) -> int: ...
+    @property
+    def names(self) -> Names: ...
+
+
+def allowing_infinity(
+    function: Callable[[ArrayLike], FloatArray], x: ArrayLike, law: _HasVariables, limit: float
+) -> FloatArray:
+    """A `function` of finite points, with its `limit` at those that have an infinite coordinate."""
+    try:
+        return function(x)
+    except ValueError:
+        points = read_points(x, law.p, law.names, finite=False)
+        if not some(infinite := np.isinf(points)):
+            raise
+    return np.where(infinite.any(-1), limit, function(np.where(infinite, 0, points)))[()]
 
 
 def require_inside(inside: Any, argument: str) -> None:

@@ -20,7 +20,7 @@ from .._inputs._random import Request, Rng, Size, request
 from .._inputs._variables import Variables, positions
 from .._samples import NanPolicy, read
 from ._geometry import Geometry, read_map
-from ._support import require_inside
+from ._support import allowing_infinity, require_inside
 
 LOG_TWO_PI = math.log(2 * math.pi)
 
@@ -163,9 +163,10 @@ class VectorLaw(Named):
     def logpdf(self, x: ArrayLike) -> FloatArray:
         """The log density at points of shape ``(..., p)``.
 
-        A singular law has its density on its support, and -inf elsewhere.
+        A singular law has its density on its support, and -inf elsewhere. It is -inf at an
+        infinite point too, and NaN is refused.
         """
-        return self._logpdf(self._points(x))
+        return allowing_infinity(lambda x: self._logpdf(self._points(x)), x, self, -np.inf)
 
     def pdf(self, x: ArrayLike) -> FloatArray:
         """The density at points of shape ``(..., p)``."""
@@ -184,7 +185,7 @@ class VectorLaw(Named):
 
     def squared_mahalanobis(self, x: ArrayLike) -> FloatArray:
         """(x - centre)ᵀ Σ⁺ (x - centre), with Σ the scale. It is infinite off the support."""
-        return self._geometry.distances(self._points(x))
+        return allowing_infinity(lambda x: self._geometry.distances(self._points(x)), x, self, np.inf)
 
     def whiten(self, x: ArrayLike) -> FloatArray:
         """Coordinates in which the scale is the identity, of shape ``(..., rank)``.

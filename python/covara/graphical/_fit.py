@@ -19,6 +19,7 @@ from .._inputs._random import Rng
 from .._inputs._variables import Variables
 from .._samples import Data, Moments, NanPolicy, read
 from .._samples._moments import require_ordinary
+from .._samples._rounding import epsilon_of_offsets, rounding_shares, zero_constant_variances
 from ._complete import CliqueError, completed
 from ._deviance import DevianceResult, deviance_test
 from ._model import GraphModel
@@ -40,11 +41,14 @@ class Sample:
         if data.has_rows and not data.batch_shape and _by_entries(data.n, graph):
             self.columns, self.mean, variances = _core.graph.centre_variables(data.unchecked_rows)
             require_ordinary(data._rows(), variances)
-            self.epsilon = max(EPS, data.epsilon**2)
+            zero_constant_variances(data._rows(), self.mean, variances)
+            self.columns[variances == 0] = 0
+            epsilon = epsilon_of_offsets(data._rows(), self.mean, variances)
+            self.epsilon = max(EPS, float(rounding_shares(self.mean, variances, epsilon).max()))
         else:
             self.moments = moments = data.moments
             self.mean = moments.mean if moments.has_mean else np.zeros(moments.cov.shape[:-1])
-            self.epsilon = EPS if data.epsilon == EPS else moments.rtol / (4 * data.p)
+            self.epsilon = max(moments._epsilons[1], moments._rounding_of_rows / 4)
 
     @property
     def to_mle(self) -> float:

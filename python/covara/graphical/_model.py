@@ -18,6 +18,7 @@ from .._inputs._names import Names, to_frame
 from .._inputs._points import read_points
 from .._inputs._random import Rng, Size, request
 from ..distributions._gaussian import Gaussian
+from ..distributions._support import allowing_infinity
 
 
 class GraphModel(Immutable):
@@ -121,6 +122,9 @@ class GraphModel(Immutable):
 
     def squared_mahalanobis(self, x: ArrayLike) -> FloatArray:
         """(x - mean)ᵀ precision (x - mean) for points of shape ``(..., p)``."""
+        return allowing_infinity(self._distances, x, self, np.inf)
+
+    def _distances(self, x: ArrayLike) -> FloatArray:
         points = read_points(x, self.p, self.names, finite=False)
         return _core.graph.squared_distances(self._support, self._factor, self.mean, points)[()]
 

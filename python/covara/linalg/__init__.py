@@ -8,7 +8,7 @@ on_error : {"raise", "nan"}
     Whether a bad matrix raises an error that names its index, or only gets NaN for its results.
 rtol : float, optional
     A matrix is singular when some variable keeps at most this share of its variance given the
-    others. The default is 16·p·eps for float64 input, and 4·p·eps for float32.
+    others. The default is about 32·√p·eps for float64 input, and 4·√p·eps for float32.
 out : ndarray, optional
     A float64 array of the result's shape, which is filled and returned. It may be the input.
 """

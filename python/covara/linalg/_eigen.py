@@ -1,13 +1,18 @@
 """Eigendecompositions, and functions of the eigenvalues."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._inputs._arguments import FloatArray, integer, real_number
+from .._inputs._arguments import FloatArray, RealArray, choice, integer, real_number
 from .._inputs._points import matrix_values
 from ._options import OnError, Out, settings
+
+Triangle: TypeAlias = Literal["L", "U"] | None
+_Result = TypeVar("_Result")
 
 
 class Eigendecomposition(NamedTuple):
@@ -17,11 +22,34 @@ class Eigendecomposition(NamedTuple):
     eigenvectors: FloatArray
 
 
-def eigh(a: ArrayLike, *, on_error: OnError = "raise") -> Eigendecomposition:
+def _of_symmetric(kernel: Callable[[RealArray], _Result], a: ArrayLike, triangle: Triangle) -> _Result:
+    """A kernel's result for the matrices, or for one of their triangles and its mirror image."""
+    matrices = matrix_values(a, "a")
+    if triangle is not None:
+        upper = choice(triangle, "UPLO", ("L", "U")) == "U"
+        if matrices.ndim >= 2 and matrices.shape[-2] == matrices.shape[-1]:
+            lower = matrices.mT if upper else matrices
+            matrices = np.where(np.tri(lower.shape[-1], dtype=bool), lower, lower.mT)
+    try:
+        return kernel(matrices)
+    except ValueError as error:
+        if "not symmetric" in str(error):
+            error.args = (f'{error}, or pass UPLO="L" or "U" to read one triangle',)
+        raise
+
+
+def eigh(a: ArrayLike, UPLO: Triangle = None, *, on_error: OnError = "raise") -> Eigendecomposition:
     """The eigenvalues, ascending, and the eigenvectors of each symmetric matrix.
 
     The values are accurate relative to the largest in magnitude. Each vector is a column whose
     largest entry is positive: the first, among near ties.
+
+    Parameters
+    ----------
+    a : array_like, shape (..., p, p)
+    UPLO : {"L", "U"}, optional
+        Read only the lower or the upper triangle, as NumPy does. By default both are read, and
+        an asymmetric matrix is refused.
 
     Examples
     --------
@@ -32,18 +60,20 @@ def eigh(a: ArrayLike, *, on_error: OnError = "raise") -> Eigendecomposition:
     array([[ 0.707,  0.707],
            [-0.707,  0.707]])
     """
-    return Eigendecomposition(*_core.eigen.eigh(matrix_values(a, "a"), settings(on_error)))
+    options = settings(on_error)
+    return Eigendecomposition(*_of_symmetric(lambda a: _core.eigen.eigh(a, options), a, UPLO))
 
 
-def eigvalsh(a: ArrayLike, *, on_error: OnError = "raise", out: Out = None) -> FloatArray:
-    """The eigenvalues of each symmetric matrix, ascending.
+def eigvalsh(a: ArrayLike, UPLO: Triangle = None, *, on_error: OnError = "raise", out: Out = None) -> FloatArray:
+    """The eigenvalues of each symmetric matrix, ascending. `UPLO` is as for `eigh`.
 
     Examples
     --------
     >>> eigvalsh([[0, 2], [2, 0]])
     array([-2.,  2.])
     """
-    return _core.eigen.eigvalsh(matrix_values(a, "a"), settings(on_error), out)
+    options = settings(on_error)
+    return _of_symmetric(lambda a: _core.eigen.eigvalsh(a, options, out), a, UPLO)
 
 
 def power(

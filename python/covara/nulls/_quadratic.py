@@ -3,7 +3,8 @@
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._inputs._arguments import float_array
+from .._inputs._arguments import epsilon_of, real_array
+from ..linalg._rounding import tolerances
 from ._law import ScalarLaw, count
 
 
@@ -60,7 +61,8 @@ class QuadraticForm(ScalarLaw):
     Parameters
     ----------
     weights : (k,) array_like
-        The weights, none of them negative.
+        The weights, none of them negative. One that is negative only by the rounding of the
+        largest, as a computed eigenvalue can be, counts as 0.
 
     Examples
     --------
@@ -73,7 +75,10 @@ class QuadraticForm(ScalarLaw):
     _make_exact = _core.exact.quadratic_form
 
     def __init__(self, weights: ArrayLike) -> None:
-        array = float_array(weights, "weights")
+        given = real_array(weights, "weights")
+        array = given.astype(float)
         if array.ndim != 1:
             raise ValueError(f"weights must be one-dimensional, but has shape {array.shape}")
+        noise = tolerances(len(array), epsilon_of(given)).rounding * array.max(initial=0)
+        array[(array < 0) & (array >= -noise)] = 0
         self._define(_core.nulls.quadratic_form, weights=tuple(array.tolist()))

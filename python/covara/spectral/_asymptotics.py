@@ -8,6 +8,7 @@ from .._immutable import Immutable, cached_property, read_only
 from .._inputs._arguments import FloatArray, RealArray, integer, real_number, some
 from .._inputs._points import matrix_values
 from ..linalg._options import OnError, settings
+from ..linalg._rounding import graded_spectrum, is_graded
 from ._perturbation import leading_count
 
 
@@ -109,4 +110,8 @@ def semidefinite_spectrum(
     if some(rank[()] != values.shape[-1]):
         values *= np.arange(values.shape[-1]) < rank[..., None]
         values[np.isnan(rank)] = vectors[np.isnan(rank)] = np.nan
+    if some(values[..., -1:] <= 1e-6 * values[..., :1]):
+        graded = is_graded(values, matrices.diagonal(0, -2, -1).astype(float), rank)
+        if some(graded):
+            values[graded], vectors[graded] = graded_spectrum(matrices[graded], options[1])
     return values, vectors

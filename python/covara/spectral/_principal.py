@@ -10,6 +10,7 @@ from .. import _core, linalg
 from .._inputs._arguments import FloatArray, at_index, first_index, some
 from .._samples import Data
 from .._samples._moments import require_ordinary
+from .._samples._rounding import zero_constant_variances
 
 # With so few variables, the covariance is the quickest route whatever the number of rows.
 _FEW_ALONE, _FEW_IN_STACKS = 24, 32
@@ -64,6 +65,8 @@ def principal_axes(data: Data, k: int, standardize: bool) -> Axes:
 def _from_rows(data: Data, k: int, standardize: bool, wide: bool) -> Axes:
     centring = Centring(*_core.components.column_moments(data.unchecked_rows))
     require_ordinary(data._rows(), centring.variances)
+    assert centring.mean is not None
+    zero_constant_variances(data._rows(), centring.mean, centring.variances)
     total = _total(data, centring.variances, standardize)
     rows = data.unchecked_rows, *centring, standardize, data.epsilon
     shares, vectors = _core.components.axes_of_rows(rows, k, wide)

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._immutable import Immutable
-from .._inputs._arguments import FloatArray
-from .._inputs._points import matrix_values
+from .._immutable import Immutable, cached_property
+from .._inputs._arguments import FloatArray, some
 from .._inputs._random import Rng, Size, request
 from ..distributions._wishart import Wishart
 from ..linalg._options import settings
+from ..linalg._rounding import graded_spectrum, is_graded
 from ._asymptotics import semidefinite_spectrum
 
 
@@ -57,9 +57,8 @@ class SampleSpectrum(Immutable):
     _null: FloatArray | None
 
     def __init__(self, cov: ArrayLike, df: ArrayLike) -> None:
-        matrices = matrix_values(cov, "cov")
-        values, vectors = semidefinite_spectrum(matrices, 0, settings("raise"))
-        law = Wishart(df, matrices)
+        law = Wishart(df, cov)
+        values, vectors = semidefinite_spectrum(law.scale, 0, settings("raise", law._geometry.rtol))
         dfs, rank = np.asarray(law.df)[..., None], np.asarray(law._geometry.rank)[..., None]
         null = np.arange(law.p) >= np.minimum(rank, dfs)
         self._set(
@@ -91,9 +90,19 @@ class SampleSpectrum(Immutable):
         law = self._law
         wanted = request(size, rng, start, (*law.batch_shape, law.p, law.p), outs[1])
         values, vectors = _core.eigen.sample(law._df, self._factor, self.vectors.mT, wanted, outs)
+        if self._is_graded:
+            draws = _core.wishart.sample(law._df, self._factor, False, False, wanted, None)
+            values[...], vectors[...] = graded_spectrum(draws, None)
+            vectors *= np.copysign(1, np.vecdot(vectors, self.vectors, axis=-2))[..., None, :]
         if self._null is not None:
             np.copyto(values, 0.0, where=self._null)
         return Spectrum(values, vectors)
+
+    @cached_property
+    def _is_graded(self) -> bool:
+        """Whether the units would drown the small eigenvalues of a draw in the largest's rounding."""
+        geometry = self._law._geometry
+        return some(is_graded(self.values, geometry.deviations**2, geometry.rank, 1e-9))
 
     @property
     def _ends_in_arbitrary_basis(self) -> bool:

@@ -22,7 +22,23 @@ pub mod data {
 
     #[pyfunction]
     fn default_rtol(p: usize, epsilon: f64) -> f64 {
-        Tolerance::of_size(p, epsilon.max(f64::EPSILON)).rtol
+        Tolerance::of_size(p, epsilon).rtol
+    }
+
+    /// The rounding, the asymmetry, and the limits for a difference, a root and data.
+    #[pyfunction]
+    fn tolerances(p: usize, epsilon: f64) -> [f64; 5] {
+        let own = Tolerance::of_size(p, epsilon);
+        let (root, data) = (Tolerance::of_root(p), Tolerance::of_data(epsilon));
+        [own.rounding, own.asymmetry, own.of_difference(), root, data]
+    }
+
+    /// The largest ratio of a mean's size to its standard deviation, where that is not zero.
+    #[pyfunction]
+    fn largest_offset(mean: &Input, cov: &Input) -> PyResult<f64> {
+        let (mut means, mut covs) = (vectors(mean, "mean")?, square(cov, "cov")?);
+        broadcast(&mut [&mut means, &mut covs]).or_raise()?;
+        run_sized(mean.py(), mean.len(), |_| Ok(covara::moments::largest_offset(&means, &covs)))
     }
 
     #[pyfunction]

@@ -41,6 +41,9 @@ pub mod laws {
                 return Ok(None);
             }
         }
+        // Only a matrix that is definite as given is sure to need no excuse from a coarse type.
+        let singular = singular && (rtol.is_some() || stack.epsilon() == f64::EPSILON);
+        let rtol = rtol.unwrap_or(dense::Tolerance::of_size(p, f64::EPSILON).rtol);
         let kernel =
             if name == "precision" { dense::transposed_factor } else { dense::factor_and_rank };
         let [copy, factor, rank] = fill(
@@ -48,13 +51,12 @@ pub mod laws {
             [&[p; 2], &[p; 2], &[]],
             None,
             |context, [copy, factor, rank]| {
-                kernel(context, &stack, singular, options((false, rtol)), [factor, rank])?;
+                kernel(context, &stack, singular, options((false, Some(rtol))), [factor, rank])?;
                 regular = rank.iter().all(|&rank| rank == p as f64);
                 covara::stack::symmetric_copy(context, &stack, copy)
             },
         )?;
-        let tolerance = dense::Tolerance::new(&stack, rtol).or_raise()?;
-        Ok(Some((copy, factor, rank, !regular, tolerance.rtol)))
+        Ok(Some((copy, factor, rank, !regular, rtol)))
     }
 
     #[pyfunction]
@@ -94,14 +96,36 @@ pub mod laws {
     fn image_of_scale<'py>(
         b: &Input<'py>,
         factor: &Input<'py>,
-        deviations: &Input<'py>,
-        tolerance: (bool, f64),
-    ) -> PyResult<[Any<'py>; 2]> {
-        let (mut maps, mut factors) = (matrices(b, "b")?, matrices(factor, "scale")?);
-        let mut deviations = vectors(deviations, "scale")?;
-        broadcast(&mut [&mut maps, &mut factors, &mut deviations]).or_raise()?;
-        fill((&factors, &[b]), [&[maps.rows; 2], &[maps.rows]], None, |context, values| {
-            kernels::image_of_scale(context, [&maps, &factors, &deviations], tolerance, values)
+        errors: &Input<'py>,
+    ) -> PyResult<[Any<'py>; 3]> {
+        let mut stacks = [matrices(b, "b")?, matrices(factor, "scale")?, vectors(errors, "scale")?];
+        broadcast(&mut stacks.each_mut()).or_raise()?;
+        let (k, r) = (stacks[0].rows, stacks[1].columns);
+        fill((&stacks[1], &[b]), [&[k, k], &[k, r], &[k]], None, |context, values| {
+            kernels::image_of_scale(context, stacks.each_ref(), values)
+        })
+    }
+
+    #[pyfunction]
+    fn eliminate_root<'py>(
+        root: &Input<'py>,
+        noise: &Input<'py>,
+        leading: usize,
+    ) -> PyResult<[Any<'py>; 3]> {
+        let mut stacks = [matrices(root, "scale")?, vectors(noise, "scale")?];
+        broadcast(&mut stacks.each_mut()).or_raise()?;
+        let (p, r) = (stacks[0].rows, stacks[0].columns);
+        fill((&stacks[0], &[root]), [&[p, r], &[p], &[]], None, |context, values| {
+            kernels::eliminate_root(context, stacks.each_ref(), leading, values)
+        })
+    }
+
+    #[pyfunction]
+    fn factor_of_root<'py>(root: &Input<'py>, noise: &Input<'py>) -> PyResult<[Any<'py>; 2]> {
+        let mut stacks = [matrices(root, "scale")?, vectors(noise, "scale")?];
+        broadcast(&mut stacks.each_mut()).or_raise()?;
+        fill((&stacks[0], &[root]), [&[stacks[0].rows; 2], &[]], None, |context, values| {
+            kernels::factor_of_root(context, stacks.each_ref(), values)
         })
     }
 

@@ -6,7 +6,7 @@ use crate::factor::{Engine, Partition, Window};
 use crate::operation::*;
 use crate::simd::number::Flags;
 use crate::simd::number::Number;
-use crate::stack::{Options, Outputs, Stack};
+use crate::stack::{Options, Outputs, Stack, Tolerance};
 use crate::{Context, Fault, Result};
 
 /// The covariance of the other variables, in their order, given those at `given`.
@@ -21,12 +21,12 @@ pub fn schur_complement(
 ) -> Result<()> {
     let operation = Schur(Partition::chosen_first(cov.rows, given)?);
     let sizes = [(cov.rows - given.len()).pow(2)];
-    run(context, cov, options, &operation, Outputs { arrays: [out], sizes })
+    run(context, cov, sized_for(given, cov, options), &operation, Outputs { arrays: [out], sizes })
 }
 
 /// The coefficients of the other variables on those at `given`, and [`schur_complement`].
 ///
-/// With a singular given block they are the shortest coefficients on unit diagonal.
+/// With a singular given block they are the shortest coefficients on the correlation scale.
 pub fn regression(
     context: Context,
     cov: &Stack,
@@ -38,7 +38,13 @@ pub fn regression(
     let rest = cov.rows - given.len();
     let outputs =
         Outputs { arrays: [residual, coefficients], sizes: [rest * rest, rest * given.len()] };
-    run(context, cov, options, &operation, outputs)
+    run(context, cov, sized_for(given, cov, options), &operation, outputs)
+}
+
+/// A residual variance involves one variable and those given, however many others there are.
+fn sized_for(given: &[usize], cov: &Stack, options: Options) -> Options {
+    let default = Tolerance::of_size(given.len() + 1, cov.epsilon()).rtol;
+    Options { rtol: options.rtol.or(Some(default)), ..options }
 }
 
 /// Its results are the complement and, if there are two, the coefficients.

@@ -1,4 +1,4 @@
-//! The careful path: a rank-revealing Cholesky factorisation of one matrix on unit diagonal.
+//! The careful path: a rank-revealing Cholesky factorisation of one matrix on the correlation scale.
 
 use super::engine::Partition;
 use super::symmetry::{read_symmetric, require_symmetric};
@@ -275,7 +275,7 @@ impl<'a> Semidefinite<'a> {
             if !(variance >= -slack && variance.is_finite()) {
                 return Ok(Some(i));
             }
-            let noise = rtol.max(rtol.min(rounding) * sum / (2 * p) as f64);
+            let noise = self.tolerance.of_residual(p, sum);
             zeroed[i] = f64::from(i < leading || variance <= noise);
             self.unexplained[i] = (variance.max(0.0) + slack).sqrt();
         }
@@ -340,7 +340,7 @@ pub(crate) fn rotate_to_echelon(
     p: usize,
     rank: usize,
 ) -> Result<()> {
-    let noise = 16.0 * p as f64 * f64::EPSILON;
+    let noise = Tolerance::of_root(p) / 2.0;
     let (mut normal, mut images) = (filled(rank, 0.0)?, filled(p, 0.0)?);
     let mut done = 0;
     for i in 0..p {

@@ -24,40 +24,35 @@ fn sum_of_pairs(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
     a_rest.iter().zip(b_rest).fold(whole, |sum, (&a, &b)| sum + term(a, b))
 }
 
-/// (B L)(B L)ᵀ for the leading columns L of lower triangular factors, and for each row of B how far
-/// rounding may have moved the support.
-///
-/// If the law may be singular, a variance of at most `rtol` of what its terms reach becomes zero.
+/// For the leading columns L of lower triangular factors, with these `errors` in their rows:
+/// (B L)(B L)ᵀ, the root B L, and the errors in its rows. A row within its error becomes zero.
 pub fn image_of_scale(
     context: Context,
-    [b, factor, deviations]: [&Stack; 3],
-    (singular, rtol): (bool, f64),
-    outs: [&mut [f64]; 2],
+    [b, factor, errors]: [&Stack; 3],
+    outs: [&mut [f64]; 3],
 ) -> Result<()> {
     let (k, p, r) = (b.rows, b.columns, factor.columns);
-    require!(factor.rows == p && deviations.rows == p, "b must have {} columns", factor.rows);
+    require!(factor.rows == p && errors.rows == p, "b must have {} columns", factor.rows);
     let shape = |triangular: bool| if triangular { TriangularLower } else { Rectangular };
     map(
         context,
-        Items { inputs: [b, factor, deviations], cost: 100 + k * (p + k) * r / 64, scratch: k * r },
-        Outputs { arrays: outs, sizes: [k * k, k] },
+        Items { inputs: [b, factor, errors], cost: 100 + k * (p + k) * r / 64, scratch: 0 },
+        Outputs { arrays: outs, sizes: [k * k, k * r, k] },
         #[inline(always)]
-        |context, root, [b, factor, deviations], [matrix, noise]| {
+        |context, _, [b, factor, errors], [matrix, root, noise]| {
             let factor = MatRef::from_row_major_slice(factor, p, r);
             let right = (factor, shape(r == p && p >= SMALLEST_TRIANGLE));
             let left = (MatRef::from_row_major_slice(b, k, p), Rectangular);
             let target = (MatMut::from_row_major_slice_mut(root, k, r), Rectangular);
             blas::product(context, target, Accum::Replace, 1.0, left, right)?;
             for i in 0..k {
-                let reach = sum_of_pairs(&b[i * p..][..p], deviations, |b, d| (b * d).powi(2));
+                let error = sum_of_pairs(&b[i * p..][..p], errors, |b, e| (b * e).powi(2));
                 let row = &mut root[i * r..][..r];
-                require!(reach.is_finite(), "{OVERFLOW}");
-                let lost = singular && row.iter().map(|x| x * x).sum::<f64>() <= rtol * reach;
-                if lost {
+                require!(error.is_finite(), "{OVERFLOW}");
+                if sum_of_pairs(row, row, |x, _| x * x) < error {
                     row.fill(0.0);
                 }
-                noise[i] =
-                    4.0 * reach.sqrt() * if lost { rtol.sqrt() } else { p as f64 * f64::EPSILON };
+                noise[i] = error.sqrt();
             }
             let root = MatRef::from_row_major_slice(root, k, r);
             let target = MatMut::from_column_major_slice_mut(matrix, k, k);
@@ -91,7 +86,7 @@ pub fn image_of_center(context: Context, inputs: [&Stack; 5], outs: [&mut [f64];
                 let weights = &b[i * p..][..p];
                 let sum = sum_of_pairs(weights, center, |weight, center| weight * center);
                 let error = sum_of_pairs(weights, errors, |weight, own| weight.abs() * own);
-                (image[i], slacks[i]) = (sum + shift[i], error + noise[i]);
+                (image[i], slacks[i]) = (sum + shift[i], error + 4.0 * noise[i]);
                 require!(image[i].is_finite(), "{OVERFLOW}");
             }
             Ok(())

@@ -6,10 +6,12 @@ pub mod densities;
 mod elliptical;
 mod image;
 mod points;
+mod root;
 pub mod student;
 
 pub use axes::principal_axes;
 pub use conditional::{condition_on_one, conditional_center, uncorrelated};
 pub use elliptical::{Elliptical, Radial};
 pub use image::{fourth_moments, image_of_center, image_of_scale};
+pub use root::{eliminate_root, factor_of_root};
 pub use points::{log_diagonal, whiten};

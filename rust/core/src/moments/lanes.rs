@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{LEAST_VARIANCE, Part, Source, exact_sum, pool_means, pooling_weights};
+use super::{least_regular, Part, Source, exact_sum, pool_means, pooling_weights};
 use crate::blas::tiles::{as_tiles_mut, slot, tile_side, triangle, with_side};
 use crate::simd::number::Number;
 use crate::simd::*;
@@ -155,7 +155,7 @@ impl<S: Simd> Sums<S> {
     /// Writes the scatters over `divisor`, and tells if they are regular.
     #[simd]
     pub fn store_covariance(&mut self, simd: S, divisor: f64, cov: &mut [f64]) -> bool {
-        let (p, zero) = (self.mean.len(), splat(simd, 0.0));
+        let p = self.mean.len();
         for entry in self.scatter.iter_mut() {
             *entry /= divisor;
         }
@@ -163,7 +163,7 @@ impl<S: Simd> Sums<S> {
         let mut flags = 0;
         for j in 0..p {
             let variance = self.scatter[self.slots[j * (p + 1)] as usize];
-            flags |= variance.not_above(zero + LEAST_VARIANCE) | variance.not_finite();
+            flags |= variance.not_above(least_regular(self.mean[j])) | variance.not_finite();
         }
         flags == 0
     }

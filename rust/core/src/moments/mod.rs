@@ -19,7 +19,7 @@ pub use pool::{pool, scatter_about};
 use crate::error::require;
 use crate::simd::number::Number;
 use crate::simd::*;
-use crate::stack::{Groups, Outputs, Stack};
+use crate::stack::{Groups, Outputs, Stack, Tolerance};
 use crate::{Context, Result};
 
 /// The most variables for which samples share the lanes.
@@ -34,8 +34,9 @@ const LEAST_VARIANCE: f64 = 1e-290;
 /// For each matrix of rows: the mean, what rounding took from the mean, and the unbiased
 /// covariance, which is zero for a single row.
 ///
-/// Returns whether every variance is finite and well above zero. If not, the data have a constant
-/// column, an entry that is not finite, or a scale beyond the range of `f64`.
+/// Returns whether every variance is finite, and well above zero and the rounding of its mean. If
+/// not, the data have a constant column, a large offset, an entry that is not finite, or a scale
+/// beyond the range of `f64`.
 pub fn moments(context: Context, data: &Stack, outs: [&mut [f64]; 3]) -> Result<bool> {
     let (n, p, count) = (data.rows, data.columns, data.len());
     require!(n > 0 && p > 0, "{} must have at least one row and one column", data.name());
@@ -68,9 +69,30 @@ pub(super) fn sums_in_lanes(n: usize, p: usize, count: usize) -> bool {
     p <= WIDEST_IN_LANES && n <= LONGEST_SHARING_LANES && count >= LANES / 2
 }
 
-/// Whether every variance is finite and well above zero.
-pub(super) fn is_regular(cov: &[f64], p: usize) -> bool {
-    cov.iter().step_by(p + 1).all(|variance| (LEAST_VARIANCE..f64::INFINITY).contains(variance))
+/// The least variance that needs no second look, for data of about this `size`.
+#[inline(always)]
+fn least_regular<N: Number>(size: N) -> N {
+    size * Tolerance::LARGE_OFFSET * size + LEAST_VARIANCE
+}
+
+/// Whether every variance is finite, and regular for data of these `sizes`.
+fn is_regular(cov: &[f64], sizes: &[f64]) -> bool {
+    let mut pairs = cov.iter().step_by(sizes.len() + 1).zip(sizes);
+    pairs.all(|(variance, &size)| (least_regular(size)..f64::INFINITY).contains(variance))
+}
+
+/// The largest ratio of a mean's size to its standard deviation, where that is not zero.
+pub fn largest_offset(means: &Stack, covs: &Stack) -> f64 {
+    let mut largest = 0f64;
+    for item in 0..covs.len() {
+        for j in 0..covs.rows.min(means.rows) {
+            let (size, variance) = (means.entry(item, j, 0).abs(), covs.entry(item, j, j));
+            if variance > 0.0 && size * size > largest * largest * variance {
+                largest = size / variance.sqrt();
+            }
+        }
+    }
+    largest
 }
 
 /// The rounded sum, and what the rounding lost.
@@ -164,7 +186,7 @@ pub(super) fn one_sample(
         row[i..].iter_mut().for_each(|entry| *entry /= divisor);
     });
     mirror_upper(cov, p, p);
-    Ok(is_regular(cov, p))
+    Ok(is_regular(cov, mean))
 }
 
 #[derive(Clone, Copy)]

@@ -9,7 +9,7 @@ use crate::{Context, Result};
 /// For groups of rows with one batch shape: each later group's mean less the first's, and the
 /// scatter within the groups over its degrees of freedom.
 ///
-/// Returns whether every variance is finite and well above zero.
+/// Returns whether every variance is finite and well above zero and the rounding of the means.
 pub fn pooled_moments(context: Context, groups: &[Stack], outs: [&mut [f64]; 2]) -> Result<bool> {
     require!(groups.len() >= 2, "pooling needs at least two groups");
     let (p, count) = (groups[0].columns, groups[0].len());
@@ -30,27 +30,30 @@ pub fn pooled_moments(context: Context, groups: &[Stack], outs: [&mut [f64]; 2])
             },
         ));
     }
-    let init = || filled((4 + p) * p, 0.0);
+    let init = || filled((5 + p) * p, 0.0);
     Groups::new(count, 1, cost).map(
         context,
         outputs,
         init,
         |room, context, item, [gaps, pooled]| {
             let (first, room) = room.split_at_mut(2 * p);
-            let (own, cov) = room.split_at_mut(2 * p);
+            let (own, room) = room.split_at_mut(2 * p);
+let (sizes, cov) = room.split_at_mut(p);
+sizes.fill(0.0);
             pooled.fill(0.0);
             for (index, group) in groups.iter().enumerate() {
                 let (mean, remainder) =
                     if index == 0 { &mut *first } else { &mut *own }.split_at_mut(p);
                 one_sample(context, group, item, &mut [mean, remainder, cov])?;
-                let share = (group.rows - 1) as f64 / df;
+sizes.iter_mut().zip(&*mean).for_each(|(size, mean)| *size = size.max(mean.abs()));
+ let share = (group.rows - 1) as f64 / df;
                 pooled.iter_mut().zip(&*cov).for_each(|(sum, entry)| *sum += share * entry);
                 for j in (0..p).filter(|_| index > 0) {
                     gaps[(index - 1) * p + j] = (own[j] - first[j]) + (own[p + j] - first[p + j]);
                 }
                 context.check()?;
             }
-            Ok(is_regular(pooled, p))
+            Ok(is_regular(pooled, sizes))
         },
     )
 }
@@ -79,5 +82,12 @@ fn across_lanes<S: Simd>(
         }
     }
     scatter_all(simd, later, gaps);
+    // The variances are judged against the size of the largest mean.
+    for j in 0..p {
+        sums.mean[j] = base[j].abs();
+        for gaps in later.chunks_exact(p) {
+            sums.mean[j] = sums.mean[j].max((base[j] + gaps[j]).abs());
+        }
+    }
     sums.store_covariance(simd, df, cov)
 }

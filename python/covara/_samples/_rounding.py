@@ -1,0 +1,63 @@
+"""Data carry rounding in proportion to their size. Variation below that is not real."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._inputs._arguments import EPS, FloatArray, epsilon_of, some
+from .._inputs._parameters import default_rtol
+from ..linalg._rounding import is_definite, tolerances
+from ._rows import Rows
+
+
+def is_constant(mean: FloatArray, variances: FloatArray, epsilon: float) -> NDArray[np.bool_]:
+    """Which columns vary by no more than their rounding."""
+    return np.sqrt(variances) <= tolerances(1, epsilon).of_data * np.abs(mean)
+
+
+def rounding_shares(mean: FloatArray, variances: FloatArray, epsilon: float) -> FloatArray:
+    """A bound on the share of each column's variance that comes from its rounding."""
+    offsets = mean / np.sqrt(np.where(variances > 0, variances, np.inf))
+    return (tolerances(1, epsilon).of_data / 2) ** 2 * (1 + offsets**2)  # type: ignore[no-any-return]
+
+
+def clear_constants(mean: FloatArray, cov: FloatArray, epsilon: float) -> None:
+    """Sets the variances and covariances of the columns that are constant to zero."""
+    if _core.data.largest_offset(mean, cov) * tolerances(1, epsilon).of_data >= 1:
+        constant = is_constant(mean, cov.diagonal(0, -2, -1), epsilon)
+        cov[constant] = cov.mT[constant] = 0
+
+
+def zero_constant_variances(rows: Rows, mean: FloatArray, variances: FloatArray) -> None:
+    """As `clear_constants`, where the covariances are not computed."""
+    if some(is_constant(mean, variances, rows.epsilon)):
+        variances[is_constant(mean, variances, epsilon_of_offsets(rows, mean, variances))] = 0
+
+
+def epsilon_of_offsets(rows: Rows, mean: FloatArray, variances: FloatArray) -> float:
+    """One relative error that gives the noisiest column its noise, if their dtypes differed.
+
+    A float32 column in a frame must not make a float64 column of timestamps look constant.
+    """
+    if rows.epsilon == epsilon_of(rows.values):
+        return rows.epsilon
+    sample = rows.values[..., :: max(1, rows.values.shape[-2] // 256), :]
+    with np.errstate(over="ignore"):
+        coarse = (sample == sample.astype(np.float16 if rows.epsilon > 1e-4 else np.float32)).all(-2)
+    sizes = np.sqrt(rounding_shares(mean, variances, EPS)) / EPS
+    return max(EPS, rows.epsilon * float(sizes.max(where=coarse, initial=1) / sizes.max()))
+
+
+def dependence_within_rounding(mean: FloatArray, cov: FloatArray, epsilon: float) -> float:
+    """The tolerance at which to judge `cov`, if the rows are collinear up to their rounding.
+
+    Otherwise it is 0, so that an offset in one column does not coarsen the others.
+    """
+    p, offset = cov.shape[-1], _core.data.largest_offset(mean, cov)
+    if p * epsilon**2 * (1 + offset * offset) <= default_rtol(p, EPS):
+        return 0.0
+    variances = cov.diagonal(0, -2, -1)
+    shares = rounding_shares(mean, variances, epsilon)
+    change = np.where(variances > 0, -shares * variances, 1.0)
+    collinear = ~is_definite(cov + change[..., None] * np.eye(p), 0.0)
+    return min(0.5, float(shares.sum(-1).max(where=collinear, initial=0)))
