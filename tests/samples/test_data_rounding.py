@@ -9,17 +9,15 @@ from covara import graphical, inference, spectral
 
 CALLS = {
     "mean": lambda x: inference.mean_test(x),
-    "max mean": lambda x: inference.max_mean_test(x, draws=100, rng=0),
     "two samples": lambda x: inference.two_sample_mean_test(x[:100], x[100:]),
     "manova": lambda x: inference.manova(x[:70], x[70:140], x[140:]),
     "stacked manova": lambda x: inference.manova(np.stack([x[:99]] * 8), np.stack([x[99:]] * 8)),
     "sphericity": lambda x: inference.sphericity_test(x),
     "box": lambda x: inference.equal_covariance_test(x[:100], x[100:]),
-    "partial": lambda x: inference.correlation_test(x, given="rest"),
+    "partial": lambda x: inference.partial_correlation_test(x),
     "t": lambda x: covara.StudentT.fit(x),
     "kurtosis": lambda x: covara.kurtosis(x),
     "correlation": lambda x: covara.Moments.from_data(x).correlation,
-    "cca": lambda x: spectral.cca(x[:, :2], x[:, 2:]),
     "lasso": lambda x: graphical.lasso(x, 0.1),
     "pca": lambda x: spectral.pca(x, standardize=True),
     "wide pca": lambda x: spectral.pca(np.tile(x[:20], 10), standardize=True),

@@ -139,6 +139,8 @@ class Moments(Named):
             state["_epsilons"] = tuple(
                 2.0**-23 if single == part else EPS for part in ("rows", "cov")
             )
+        if state["n"] < 2**64:
+            state.pop("rtol", None)
         super().__setstate__(state)
 
     @classmethod

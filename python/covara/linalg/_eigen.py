@@ -26,7 +26,7 @@ def _of_symmetric(kernel: Callable[[RealArray], _Result], a: ArrayLike, triangle
     """A kernel's result for the matrices, or for one of their triangles and its mirror image."""
     matrices = matrix_values(a, "a")
     if triangle is not None:
-        upper = choice(triangle, "UPLO", ("L", "U")) == "U"
+        upper = choice(triangle, "UPLO", ("l", "u")) == "u"
         if matrices.ndim >= 2 and matrices.shape[-2] == matrices.shape[-1]:
             lower = matrices.mT if upper else matrices
             matrices = np.where(np.tri(lower.shape[-1], dtype=bool), lower, lower.mT)
