@@ -132,7 +132,7 @@ def test_infinite_points_have_no_density():
     ):
         assert law.logpdf(points).tolist() == [-np.inf, -np.inf, law.logpdf([1, 1])]
         assert law.squared_mahalanobis(points[0]) == np.inf
-        with pytest.raises(ValueError, match="(?i)nan"):
+        with pytest.raises(ValueError, match=r"(?i)nan"):
             law.logpdf([np.inf, np.nan])
 
 

@@ -43,7 +43,9 @@ def epsilon_of_offsets(rows: Rows, mean: FloatArray, variances: FloatArray) -> f
         return rows.epsilon
     sample = rows.values[..., :: max(1, rows.values.shape[-2] // 256), :]
     with np.errstate(over="ignore"):
-        coarse = (sample == sample.astype(np.float16 if rows.epsilon > 1e-4 else np.float32)).all(-2)
+        coarse = (sample == sample.astype(np.float16 if rows.epsilon > 1e-4 else np.float32)).all(
+            -2
+        )
     sizes = np.sqrt(rounding_shares(mean, variances, EPS)) / EPS
     return max(EPS, rows.epsilon * float(sizes.max(where=coarse, initial=1) / sizes.max()))
 

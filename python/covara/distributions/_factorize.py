@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core
+from .._errors import NotPositiveDefiniteError
 from .._inputs._arguments import EPS, FloatArray, RealArray, epsilon_of, some
 from .._inputs._parameters import default_rtol, symmetric_copy
 from ..linalg._rounding import clipped_root, is_rounded_difference
@@ -41,11 +42,15 @@ def excused(matrices: RealArray, name: str, rtol: float | None) -> tuple[FloatAr
         return symmetric, Factored(factor, rank)
 
     refused = np.zeros(rank.shape, bool)
-    refused[left] = ~is_rounded_difference(matrices[left])
+    refused[left] = ~is_rounded_difference(matrices[left], rtol)
     if some(refused):
         # The kernel names the first of them, and its fault.
         only_refused = np.where(refused[..., None, None], matrices, np.eye(p, dtype=matrices.dtype))
-        _core.linalg.factor_and_rank(only_refused, name, True, (False, rtol))
+        try:
+            _core.linalg.factor_and_rank(only_refused, name, True, (False, rtol))
+        except NotPositiveDefiniteError as error:
+            remedy = "if that is noise from a subtraction, condition the joint law, or raise rtol"
+            raise NotPositiveDefiniteError(f"{error}; {remedy}", error.index) from None
     slack = np.zeros(matrices.shape[:-1])
     factor[left], rank[left], slack[left] = without_noise(symmetric[left])
     symmetric[left] = symmetric_copy(factor[left] @ factor[left].mT)
@@ -68,7 +73,7 @@ def of_matrix(matrices: FloatArray, rtol: float) -> Factored:
 
 
 def if_well_conditioned(matrices: FloatArray, noise: FloatArray) -> Factored | None:
-    """Cholesky factors, unless the roots that the matrices came from, with this `noise`, say more."""
+    """Cholesky factors, unless the matrices' roots, which have this `noise`, say more."""
     if some(noise * noise > 1e-3 * _WELL_CONDITIONED * matrices.diagonal(0, -2, -1)):
         return None
     factor, rank = _core.linalg.factor_and_rank(matrices, "cov", False, (True, _WELL_CONDITIONED))

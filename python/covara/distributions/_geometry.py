@@ -143,7 +143,9 @@ class Geometry:
             # What follows from a regular matrix stays regular, even at the edge of the tolerance.
             rtol = 0.0 if vars(self).get("singular") is False else self.rtol
             return self._keep(_factorize.of_matrix(self.matrix, rtol))
-        if root.shape[-1] >= self.p and (found := _factorize.if_well_conditioned(self.matrix, noise)):
+        if root.shape[-1] >= self.p and (
+            found := _factorize.if_well_conditioned(self.matrix, noise)
+        ):
             self.root = None
             return self._keep(found)
         return self._keep(_factorize.Factored(*_core.laws.factor_of_root(root, noise)))
@@ -440,7 +442,12 @@ class Geometry:
         """Of the other variables. Values off the support are refused."""
         if self.singular:
             require_inside(self.marginal(given).contains(values), "values")
-        elif len(given) == 1 and self.p <= 4 and self._prefers_matrix and self._has_own_matrix_for(values):
+        elif (
+            len(given) == 1
+            and self.p <= 4
+            and self._prefers_matrix
+            and self._has_own_matrix_for(values)
+        ):
             found, finite = _core.laws.condition_on_one(self.center, self.matrix, values, given[0])
             if finite:
                 return self._regular(found[0], found[1], given)

@@ -185,7 +185,9 @@ class VectorLaw(Named):
 
     def squared_mahalanobis(self, x: ArrayLike) -> FloatArray:
         """(x - centre)ᵀ Σ⁺ (x - centre), with Σ the scale. It is infinite off the support."""
-        return allowing_infinity(lambda x: self._geometry.distances(self._points(x)), x, self, np.inf)
+        return allowing_infinity(
+            lambda x: self._geometry.distances(self._points(x)), x, self, np.inf
+        )
 
     def whiten(self, x: ArrayLike) -> FloatArray:
         """Coordinates in which the scale is the identity, of shape ``(..., rank)``.

@@ -10,7 +10,15 @@ from numpy.typing import ArrayLike
 from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError, refusing_overflow
 from .._immutable import cached_property, read_only
-from .._inputs._arguments import EPS, FloatArray, RealArray, at_index, finite_array, first_index, some
+from .._inputs._arguments import (
+    EPS,
+    FloatArray,
+    RealArray,
+    at_index,
+    finite_array,
+    first_index,
+    some,
+)
 from .._inputs._names import Named, order_by_name
 from .._inputs._parameters import batch_shape, default_rtol, describe, outer
 from .._inputs._points import read_matrix
@@ -152,7 +160,9 @@ class _MatrixLaw(Named):
             ) from None
         if some(df > _LARGE_DF):
             outside = trace == np.inf
-            factors = linalg.cholesky(np.where(outside[..., None, None], np.eye(p), matrices), rtol=0.0)
+            factors = linalg.cholesky(
+                np.where(outside[..., None, None], np.eye(p), matrices), rtol=0.0
+            )
             return np.where(outside, -np.inf, self._logpdf_of_factors(factors))[()]
         values, trace = logdet[()] * (((-df if self._INVERSE else df) - p - 1) / 2), trace[()]
         trace *= -0.5
@@ -319,7 +329,9 @@ class Wishart(_MatrixLaw):
         own, theirs = self._geometry, other._geometry.in_order_of(self._geometry)
         unequal = own.matrix != theirs.matrix
         if some(unequal):
-            noise = max(own.rtol, theirs.rtol, own.input_rtol, theirs.input_rtol) * outer(own.deviations)
+            noise = max(own.rtol, theirs.rtol, own.input_rtol, theirs.input_rtol) * outer(
+                own.deviations
+            )
             unequal = np.abs(own.matrix - theirs.matrix) > noise
         if some(unequal):
             raise ValueError(

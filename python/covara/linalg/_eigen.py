@@ -22,7 +22,9 @@ class Eigendecomposition(NamedTuple):
     eigenvectors: FloatArray
 
 
-def _of_symmetric(kernel: Callable[[RealArray], _Result], a: ArrayLike, triangle: Triangle) -> _Result:
+def _of_symmetric(
+    kernel: Callable[[RealArray], _Result], a: ArrayLike, triangle: Triangle
+) -> _Result:
     """A kernel's result for the matrices, or for one of their triangles and its mirror image."""
     matrices = matrix_values(a, "a")
     if triangle is not None:
@@ -64,7 +66,9 @@ def eigh(a: ArrayLike, UPLO: Triangle = None, *, on_error: OnError = "raise") ->
     return Eigendecomposition(*_of_symmetric(lambda a: _core.eigen.eigh(a, options), a, UPLO))
 
 
-def eigvalsh(a: ArrayLike, UPLO: Triangle = None, *, on_error: OnError = "raise", out: Out = None) -> FloatArray:
+def eigvalsh(
+    a: ArrayLike, UPLO: Triangle = None, *, on_error: OnError = "raise", out: Out = None
+) -> FloatArray:
     """The eigenvalues of each symmetric matrix, ascending. `UPLO` is as for `eigh`.
 
     Examples

@@ -33,7 +33,7 @@ def is_definite(matrices: RealArray, rtol: float) -> NDArray[np.bool_]:
     return ~np.isnan(_core.linalg.logdet(matrices, (True, rtol), None))
 
 
-def is_rounded_difference(matrices: RealArray) -> NDArray[np.bool_]:
+def is_rounded_difference(matrices: RealArray, rtol: float | None) -> NDArray[np.bool_]:
     """Which matrices miss symmetry and semidefiniteness only by their largest value's rounding."""
     p, epsilon = matrices.shape[-1], epsilon_of(matrices)
     limits, finite = tolerances(p, epsilon), np.isfinite(matrices).all((-2, -1))
@@ -50,7 +50,8 @@ def is_rounded_difference(matrices: RealArray) -> NDArray[np.bool_]:
     lopsided = (asymmetry > _CONTRADICTION * scales).any((-2, -1))
     mistaken = valid & (lopsided | ~is_definite(padded, 0.0))
 
-    noise = values[..., -1] * np.where(mistaken, default_rtol(p, epsilon), limits.of_difference)
+    share = np.where(mistaken, default_rtol(p, epsilon), limits.of_difference)
+    noise = values[..., -1] * np.maximum(share, rtol or 0.0)
     allowed = np.maximum(limits.asymmetry * scales, noise[..., None, None])
     return finite & (values[..., 0] >= -noise) & (asymmetry <= allowed).all((-2, -1))
 
@@ -84,7 +85,9 @@ def clipped_root(
     return root[..., kept.reshape(-1, kept.shape[-1]).any(0)], lost
 
 
-def is_graded(values: FloatArray, variances: FloatArray, rank: FloatArray, share: float = 1e-6) -> NDArray[np.bool_]:
+def is_graded(
+    values: FloatArray, variances: FloatArray, rank: FloatArray, share: float = 1e-6
+) -> NDArray[np.bool_]:
     """Where units put some of the `rank` positive `values` below this `share` of the first."""
     least = values.min(-1, where=np.arange(values.shape[-1]) < rank[..., None], initial=np.inf)
     graded = least < share * values.max(-1, initial=0)

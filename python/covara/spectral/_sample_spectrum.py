@@ -100,7 +100,7 @@ class SampleSpectrum(Immutable):
 
     @cached_property
     def _is_graded(self) -> bool:
-        """Whether the units would drown the small eigenvalues of a draw in the largest's rounding."""
+        """Whether the units would drown a draw's small eigenvalues in rounding."""
         geometry = self._law._geometry
         return some(is_graded(self.values, geometry.deviations**2, geometry.rank, 1e-9))
 

@@ -32,9 +32,8 @@ pub fn eliminate_root(
             let (scales, room) = room.split_at_mut(p);
             rows.copy_from_slice(root);
             errors.copy_from_slice(noise);
-            rank[0] =
-                with_simd!(simd => reduce(simd, context, [rows, errors, scales], leading, room))?
-                    as f64;
+            rank[0] = with_simd!(simd => reduce(simd, context, [rows, errors, scales], leading, room))?
+                as f64;
             for i in 0..p {
                 rows[i * r..][..r].iter_mut().for_each(|entry| *entry *= scales[i]);
                 errors[i] *= scales[i];

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{least_regular, Part, Source, exact_sum, pool_means, pooling_weights};
+use super::{Part, Source, exact_sum, least_regular, pool_means, pooling_weights};
 use crate::blas::tiles::{as_tiles_mut, slot, tile_side, triangle, with_side};
 use crate::simd::number::Number;
 use crate::simd::*;
