@@ -64,6 +64,8 @@ def test_a_diffuse_prior_keeps_the_noise(prior):
     assert joint.rank == 2
     assert_allclose(joint.condition([1], [5.0]).var, 1e-3, rtol=1e-5)
     assert_allclose(joint.transform([1, -1]).var, 1e-3, rtol=1e-5)
+    assert_allclose(joint.karhunen_loeve.values[1], 5e-4, rtol=1e-4)
+    assert not joint.independent(0, 1)
     assert_allclose(joint.precision[1, 1], 1e3, rtol=1e-4)
 
 

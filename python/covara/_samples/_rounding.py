@@ -5,9 +5,11 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._inputs._arguments import EPS, FloatArray, epsilon_of, some
-from .._inputs._parameters import default_rtol
 from ..linalg._rounding import is_definite, tolerances
 from ._rows import Rows
+
+#: A tolerance so small that it is not worth a factorisation to avoid it.
+_HARMLESS = 1e-11
 
 
 def is_constant(mean: FloatArray, variances: FloatArray, epsilon: float) -> NDArray[np.bool_]:
@@ -18,7 +20,7 @@ def is_constant(mean: FloatArray, variances: FloatArray, epsilon: float) -> NDAr
 def rounding_shares(mean: FloatArray, variances: FloatArray, epsilon: float) -> FloatArray:
     """A bound on the share of each column's variance that comes from its rounding."""
     offsets = mean / np.sqrt(np.where(variances > 0, variances, np.inf))
-    return (tolerances(1, epsilon).of_data / 2) ** 2 * (1 + offsets**2)  # type: ignore[no-any-return]
+    return (tolerances(1, epsilon).of_data / 2) ** 2 * (1 + offsets**2)
 
 
 def clear_constants(mean: FloatArray, cov: FloatArray, epsilon: float) -> None:
@@ -53,11 +55,11 @@ def epsilon_of_offsets(rows: Rows, mean: FloatArray, variances: FloatArray) -> f
 def dependence_within_rounding(mean: FloatArray, cov: FloatArray, epsilon: float) -> float:
     """The tolerance at which to judge `cov`, if the rows are collinear up to their rounding.
 
-    Otherwise it is 0, so that an offset in one column does not coarsen the others.
+    Otherwise it is next to 0, so that an offset in one column does not coarsen the others.
     """
     p, offset = cov.shape[-1], _core.data.largest_offset(mean, cov)
-    if p * epsilon**2 * (1 + offset * offset) <= default_rtol(p, EPS):
-        return 0.0
+    if (bound := p * epsilon**2 * (1 + offset * offset)) <= _HARMLESS:
+        return bound
     variances = cov.diagonal(0, -2, -1)
     shares = rounding_shares(mean, variances, epsilon)
     change = np.where(variances > 0, -shares * variances, 1.0)

@@ -16,7 +16,7 @@ from .._inputs._names import Names, checked_names, names_at, order_by_name
 from .._inputs._parameters import batch_shape, default_rtol, read_parameters, symmetric_copy
 from .._inputs._points import read_points
 from ..linalg._rounding import tolerances
-from . import _factorize
+from ._factorize import Factored, excused, if_well_conditioned, of_matrix, without_noise
 from ._support import Support, padded, require_inside, times
 
 _ARRAY = np.ndarray
@@ -117,7 +117,7 @@ class Geometry:
         except ValueError:
             if not singular:
                 raise
-            self.matrix, factored = _factorize.excused(matrix, name, rtol)
+            self.matrix, factored = excused(matrix, name, rtol)
             self._keep(factored)
             epsilon = epsilon_of(matrix) if some(self.rank < matrix.shape[-1]) else EPS
             self.rtol = default_rtol(matrix.shape[-1], epsilon) if rtol is None else rtol
@@ -138,19 +138,19 @@ class Geometry:
     def _factorize(self) -> tuple[FloatArray, FloatArray]:
         root, noise = self.root, self.noise
         if self.subtraction is not None:
-            return self._keep(_factorize.without_noise(self.matrix, *self.subtraction))
+            return self._keep(without_noise(self.matrix, *self.subtraction))
         if root is None or noise is None:
             # What follows from a regular matrix stays regular, even at the edge of the tolerance.
             rtol = 0.0 if vars(self).get("singular") is False else self.rtol
-            return self._keep(_factorize.of_matrix(self.matrix, rtol))
+            return self._keep(of_matrix(self.matrix, rtol))
         if root.shape[-1] >= self.p and (
-            found := _factorize.if_well_conditioned(self.matrix, noise)
+            found := if_well_conditioned(self.matrix, noise)
         ):
             self.root = None
             return self._keep(found)
-        return self._keep(_factorize.Factored(*_core.laws.factor_of_root(root, noise)))
+        return self._keep(Factored(*_core.laws.factor_of_root(root, noise)))
 
-    def _keep(self, found: _factorize.Factored) -> tuple[FloatArray, FloatArray]:
+    def _keep(self, found: Factored) -> tuple[FloatArray, FloatArray]:
         if found.slack is not None:
             self.root = found.factor
             self.slack = found.slack if self.slack is None else self.slack + found.slack
@@ -407,6 +407,8 @@ class Geometry:
         if self._prefers_matrix and not self.singular:
             coefficients, matrix = _core.linalg.regression(self.matrix, given, (False, 0.0))
             return coefficients, self._regular(self.origin[len(given) :], matrix, given)
+        if not given:
+            return np.zeros((*self.matrix_batch, self.p, 0)), self.moved(self.origin)
         rest, k = self.others(given), len(given)
         center, names = self.origin[k:], names_at(self.names, rest)
         if self._prefers_matrix:

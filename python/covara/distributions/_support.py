@@ -68,7 +68,7 @@ class Support:
     def whitener(self) -> FloatArray:
         """Its product with a gap on the support gives the coordinates along the columns."""
         basis, solver = self._basis
-        return solver @ basis * self.inverse[..., None, :]  # type: ignore[no-any-return]
+        return solver @ basis * self.inverse[..., None, :]
 
     @cached_property
     def condition(self) -> FloatArray:

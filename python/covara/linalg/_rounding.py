@@ -1,5 +1,6 @@
 """Matrices at the edge of rounding. The limits come from the core's `Tolerance`."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ class Tolerances(NamedTuple):
     of_data: float
 
 
+@lru_cache
 def tolerances(p: int, epsilon: float = EPS) -> Tolerances:
     """For `p` variables whose entries have a relative error of `epsilon`."""
     return Tolerances(*_core.data.tolerances(p, epsilon))
@@ -36,7 +38,8 @@ def is_definite(matrices: RealArray, rtol: float) -> NDArray[np.bool_]:
 def is_rounded_difference(matrices: RealArray, rtol: float | None) -> NDArray[np.bool_]:
     """Which matrices miss symmetry and semidefiniteness only by their largest value's rounding."""
     p, epsilon = matrices.shape[-1], epsilon_of(matrices)
-    limits, finite = tolerances(p, epsilon), np.isfinite(matrices).all((-2, -1))
+    limits = tolerances(p, epsilon)
+    finite = np.asarray(np.isfinite(matrices).all((-2, -1)))
     given = np.where(finite[..., None, None], matrices, 0).astype(float)
     symmetric = symmetric_copy(given)
     values = _core.eigen.eigvalsh(symmetric, (True, None), None)
@@ -53,7 +56,7 @@ def is_rounded_difference(matrices: RealArray, rtol: float | None) -> NDArray[np
     share = np.where(mistaken, default_rtol(p, epsilon), limits.of_difference)
     noise = values[..., -1] * np.maximum(share, rtol or 0.0)
     allowed = np.maximum(limits.asymmetry * scales, noise[..., None, None])
-    return finite & (values[..., 0] >= -noise) & (asymmetry <= allowed).all((-2, -1))
+    return np.asarray(finite & (values[..., 0] >= -noise) & (asymmetry <= allowed).all((-2, -1)))
 
 
 def clipped_root(

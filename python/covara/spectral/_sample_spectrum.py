@@ -93,7 +93,7 @@ class SampleSpectrum(Immutable):
         if self._is_graded:
             draws = _core.wishart.sample(law._df, self._factor, False, False, wanted, None)
             values[...], vectors[...] = graded_spectrum(draws, None)
-            vectors *= np.copysign(1, np.vecdot(vectors, self.vectors, axis=-2))[..., None, :]
+            vectors *= np.copysign(1, np.vecdot(vectors.mT, self.vectors.mT))[..., None, :]
         if self._null is not None:
             np.copyto(values, 0.0, where=self._null)
         return Spectrum(values, vectors)
