@@ -1,4 +1,4 @@
-from . import graphical, linalg, nulls, spectral
+from . import graphical, linalg, nulls, resample, spectral
 from ._config import get_threads, set_threads, show_config, threads
 from ._errors import ConvergenceError, NoCompletionError, NotPositiveDefiniteError
 from ._samples import Moments
@@ -54,6 +54,7 @@ __all__ = [
     "mean_test",
     "nulls",
     "partial_correlation_test",
+    "resample",
     "set_threads",
     "show_config",
     "simulate",

@@ -128,6 +128,12 @@ CALLS = [
         "", ".marginal(first)", ".scatter_about(vector)", ".mean_minus(vector)",
         ".require_varying()",
     ]),
+    *_each(
+        ["resample.bootstrap(x)", "resample.bootstrap(x, labels)", "resample.sign_flips(x)",
+         "resample.permutations(x, labels)"],
+        [_RVS, f".moments(){_RVS}"],
+    ),
+    "resample.sign_flips(points).enumerated().rvs(size)",
     "kurtosis(x)", "cov_of_cov(cov, share)", "delta_method(np.tanh, vector, cov)",
 
     "mean_test(x, vector)", "mean_test(x, cov=cov)", "mean_test(Moments(df, vector, cov))",

@@ -20,6 +20,8 @@ mod linalg;
 
 mod nulls;
 
+mod resampling;
+
 mod simulation;
 
 mod wishart;
@@ -54,6 +56,9 @@ mod _core {
 
     #[pymodule_export]
     use crate::nulls::nulls;
+
+    #[pymodule_export]
+    use crate::resampling::resampling;
 
     #[pymodule_export]
     use crate::runtime::runtime;

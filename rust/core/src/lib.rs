@@ -35,6 +35,8 @@ pub mod spectrum;
 
 pub mod moments;
 
+pub mod resampling;
+
 pub mod graph;
 
 // The five kernels

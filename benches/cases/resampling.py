@@ -1,0 +1,79 @@
+"""Whole resampling jobs, from the rows to an answer, against NumPy gathering each resample."""
+
+import numpy as np
+from scipy import stats
+
+import covara
+from harness import Contest, benchmark, close
+
+DRAWS = 20_000
+#: NumPy is fastest with batches that stay in cache.
+BATCH = 100
+
+
+def rows(p):
+    rng = np.random.default_rng(p)
+    return rng.standard_normal((150, p)) + 0.5 * rng.standard_normal((150, 1))
+
+
+def scatters(samples):
+    sums = np.ones(samples.shape[-2]) @ samples
+    return samples.mT @ samples - sums[..., None] * (sums[..., None, :] / samples.shape[-2])
+
+
+def numpy_box_m(*groups):
+    def logdet(matrices):
+        return 2 * np.log(np.linalg.cholesky(matrices).diagonal(0, -2, -1)).sum(-1)
+
+    each, dfs = [scatters(group) for group in groups], [group.shape[-2] - 1 for group in groups]
+    within = sum(df * logdet(scatter / df) for scatter, df in zip(each, dfs, strict=True))
+    return sum(dfs) * logdet(sum(each) / sum(dfs)) - within
+
+
+@benchmark("permutation null of Box's M", [5, 9, 13], {13: 8})
+def box_m(p):
+    x, labels, rng = rows(p), np.arange(150) // 50, np.random.default_rng(0)
+
+    def statistic(groups):
+        return covara.equal_covariance_test(*groups).statistic
+
+    def ours():
+        source = covara.resample.permutations(x, labels).moments()
+        return covara.simulate(source, DRAWS, statistic=statistic, rng=0).isf(0.05)
+
+    def batch():
+        orders = rng.permuted(np.broadcast_to(np.arange(150), (BATCH, 150)), axis=1)
+        return numpy_box_m(*np.split(x.take(orders, axis=0), 3, axis=1))
+
+    def numpy():
+        return np.quantile([batch() for _ in range(DRAWS // BATCH)], 0.95)
+
+    def scipy():
+        return stats.permutation_test(
+            np.split(np.arange(150), 3),
+            lambda *orders, axis: numpy_box_m(*[x.take(order, axis=0) for order in orders]),
+            n_resamples=DRAWS,
+            batch=BATCH,
+            vectorized=True,
+        ).null_distribution
+
+    peers = {"NumPy": numpy, "SciPy": lambda: np.quantile(scipy(), 0.95)}
+    return Contest(ours, peers, lambda ours, theirs: close(ours, theirs, 0.05), DRAWS)
+
+
+@benchmark("bootstrap of a correlation matrix", [5, 9, 13], {13: 8})
+def correlations(p):
+    """The mean of the resamples' correlation matrices, which gives the estimate's bias."""
+    x, rng = rows(p), np.random.default_rng(0)
+
+    def ours():
+        source, starts = covara.resample.bootstrap(x).moments(), range(0, DRAWS, 500)
+        return sum(source.rvs(500, rng=0, start=i).correlation.sum(0) for i in starts) / DRAWS
+
+    def batch():
+        matrices = scatters(x.take(rng.integers(150, size=(BATCH, 150)), axis=0))
+        scales = matrices.diagonal(0, -2, -1) ** -0.5
+        return (matrices * scales[:, None] * scales[..., None]).sum(0)
+
+    peers = {"NumPy": lambda: sum(batch() for _ in range(DRAWS // BATCH)) / DRAWS}
+    return Contest(ours, peers, lambda ours, theirs: close(ours, theirs, 0.01), DRAWS)

@@ -1,0 +1,64 @@
+//! Resamples of a data set.
+
+use pyo3::prelude::*;
+
+#[pymodule]
+pub mod resampling {
+    use covara::Seed;
+    use covara::resampling::{self, Scheme};
+    use pyo3::exceptions::PyValueError;
+    use pyo3::prelude::*;
+
+    use crate::arrays::{Input, Output, listed, matrices};
+    use crate::linalg::{Any, Out};
+    use crate::runtime::run;
+
+    /// The shape of the result, the seed, and the number of the first draw.
+    type Request = (Vec<usize>, u128, u64);
+
+    #[pyclass(frozen)]
+    struct Resampler(resampling::Resampler);
+
+    #[pymethods]
+    impl Resampler {
+        #[new]
+        fn new(
+            rows: &Input,
+            scheme: &str,
+            #[pyo3(from_py_with = listed)] sizes: Vec<usize>,
+            enumerated: bool,
+        ) -> PyResult<Self> {
+            let scheme = match scheme {
+                "bootstrap" => Scheme::Bootstrap,
+                "permutations" => Scheme::Permutation,
+                "sign_flips" => Scheme::SignFlips,
+                "block_permutations" => Scheme::Blocks,
+                _ => return Err(PyValueError::new_err(format!("there is no scheme {scheme:?}"))),
+            };
+            let data = matrices(rows, "x")?;
+            run(rows.py(), |_| resampling::Resampler::new(&data, scheme, &sizes, enumerated))
+                .map(Self)
+        }
+
+        fn rows<'py>(
+            &self,
+            py: Python<'py>,
+            request: Request,
+            out: Out<'_, 'py>,
+        ) -> PyResult<Any<'py>> {
+            let (shape, seed, start) = request;
+            let mut output = Output::or_given(py, &shape, out, &[])?;
+            let values = output.values();
+            run(py, |context| self.0.rows(context, Seed(seed), start, values))?;
+            output.finish()
+        }
+
+        fn moments<'py>(&self, py: Python<'py>, request: Request) -> PyResult<Any<'py>> {
+            let (shape, seed, start) = request;
+            let mut output = Output::new(py, &shape)?;
+            let values = output.values();
+            run(py, |context| self.0.moments(context, Seed(seed), start, values))?;
+            output.finish()
+        }
+    }
+}
