@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,6 +36,7 @@ from ._rows import NanPolicy, Rows, omits
 from ._table import with_columns
 
 _LEAST_VARIANCE = 1e-290
+_Map: TypeAlias = Callable[[FloatArray], FloatArray]
 
 
 class Moments(Named):
@@ -126,11 +127,17 @@ class Moments(Named):
         epsilons: tuple[float, float] = (EPS, EPS),
     ) -> Moments:
         shape = cov.shape[:-1] if mean is None else mean.shape  # type: ignore[union-attr]
-        # Not by `_set`, which takes as long as the moments of a small sample.
-        own = self.__dict__
-        own["n"], own["p"], own["batch_shape"] = n, shape[-1], shape[:-1]
-        own["names"], own["omitted"], own["_epsilons"] = names, omitted, epsilons
-        own["_mean"], own["_remainder"], own["_cov"] = read_only(mean), remainder, read_only(cov)
+        self._set(
+            n=n,
+            p=shape[-1],
+            batch_shape=shape[:-1],
+            names=names,
+            omitted=omitted,
+            _mean=mean,
+            _remainder=remainder,
+            _cov=cov,
+            _epsilons=epsilons,
+        )
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -144,7 +151,9 @@ class Moments(Named):
         super().__setstate__(state)
 
     @classmethod
-    def _of(cls, n: int, mean: Any, cov: Any, names: Names, **details: Any) -> Moments:
+    def _of(
+        cls, n: int, mean: FloatArray | None, cov: FloatArray | None, names: Names, **details: Any
+    ) -> Moments:
         """From arrays that are known to be right, and that nobody else will change."""
         return object.__new__(cls)._fill(n, mean, cov, names, **details)
 
@@ -294,7 +303,7 @@ class Moments(Named):
         )
 
     def _mapped(
-        self, vector: Any = np.asarray, matrix: Any = np.asarray, **changes: Any
+        self, vector: _Map = np.asarray, matrix: _Map = np.asarray, **changes: Any
     ) -> Moments:
         mean, remainder = (None if v is None else vector(v) for v in (self._mean, self._remainder))
         details: dict[str, Any] = {
@@ -359,7 +368,9 @@ def gap_between(
     return gap if low is None else gap - low
 
 
-def moments_of(rows: Rows, omitted: int = 0, sums: Any = None) -> Moments:
+def moments_of(
+    rows: Rows, omitted: int = 0, sums: tuple[list[FloatArray], bool] | None = None
+) -> Moments:
     """The moments of rows, which are refused unless they are finite.
 
     `sums` is what the kernel returns for them, if that is already known.
@@ -371,8 +382,9 @@ def moments_of(rows: Rows, omitted: int = 0, sums: Any = None) -> Moments:
     if not regular or epsilon > EPS:
         epsilon = epsilon_of_offsets(rows, mean, cov.diagonal(0, -2, -1))
         clear_constants(mean, cov, epsilon)
-    n, blank = rows.values.shape[-2], object.__new__(Moments)
-    return blank._fill(n, mean, cov, rows.names, remainder, omitted, (epsilon, EPS))
+    return object.__new__(Moments)._fill(
+        rows.values.shape[-2], mean, cov, rows.names, remainder, omitted, (epsilon, EPS)
+    )
 
 
 def require_ordinary(rows: Rows, variances: FloatArray) -> None:

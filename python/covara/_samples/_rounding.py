@@ -59,7 +59,7 @@ def dependence_within_rounding(mean: FloatArray, cov: FloatArray, epsilon: float
     """
     p, offset = cov.shape[-1], _core.data.largest_offset(mean, cov)
     if (bound := p * epsilon**2 * (1 + offset * offset)) <= _HARMLESS:
-        return bound
+        return float(bound)
     variances = cov.diagonal(0, -2, -1)
     shares = rounding_shares(mean, variances, epsilon)
     change = np.where(variances > 0, -shares * variances, 1.0)

@@ -26,7 +26,7 @@ def principal_axes(geometry: Geometry) -> tuple[FloatArray, FloatArray]:
         columns, k = geometry.columns[graded], values.shape[-1]
         found = _core.laws.principal_axes(symmetric_copy(columns @ columns.mT), geometry.rtol)
         values[graded], vectors[graded] = found[0][..., :k], found[1][..., :k]
-    if not geometry._prefers_matrix and some(tiny := ~graded & (geometry.rank > 1)):
+    if not geometry.prefers_matrix and some(tiny := ~graded & (geometry.rank > 1)):
         # The factor resolves variances that its square has lost.
         axes, roots, _ = np.linalg.svd(geometry.columns[tiny], full_matrices=False)
         kept = np.arange(roots.shape[-1]) < geometry.rank[tiny][..., None]

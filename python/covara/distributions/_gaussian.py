@@ -6,7 +6,8 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+import scipy
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._errors import refusing_overflow
@@ -44,7 +45,13 @@ class Gaussian(VectorLaw):
     names : sequence, optional
         By default those of a series or a frame given as a parameter.
     rtol : float, optional
-        When the covariance counts as singular; see `covara.linalg`.
+        When the covariance counts as singular; see `covara.linalg`. By default a matrix that is
+        positive definite as given has full rank, in any dtype.
+
+    See Also
+    --------
+    StudentT : The same shape with heavier tails.
+    Wishart : The law of the scatter of Gaussian rows.
 
     Examples
     --------
@@ -88,6 +95,11 @@ class Gaussian(VectorLaw):
 
         If `mean` is given, it is taken as known. See `note` for data that span a subspace.
 
+        Returns
+        -------
+        Gaussian
+            With `n` and `omitted`, the rows that were used and dropped.
+
         Examples
         --------
         >>> Gaussian.fit([[1, 2], [3, 6], [2, 4]])
@@ -103,8 +115,7 @@ class Gaussian(VectorLaw):
                 cov = moments.cov_mle + outer(moments.mean_minus(center))
             require_in_range("the result", cov)
         law = object.__new__(cls)._place(Geometry(center, cov, moments.names, moments._law_rtol))
-        own = law.__dict__
-        own["n"], own["omitted"] = moments.n, moments.omitted
+        law._set(n=moments.n, omitted=moments.omitted)
         return law
 
     @property
@@ -232,6 +243,11 @@ class Gaussian(VectorLaw):
     def regression(self, target: Variables, given: Variables | None = None) -> GaussianRegression:
         """The regression of the `target` variables on those `given`, by default all the others.
 
+        Returns
+        -------
+        GaussianRegression
+            With `intercept`, `coefficients`, `residual_cov` and `predict`.
+
         Examples
         --------
         >>> line = Gaussian([1, 1], [[4, 2], [2, 3]]).regression(1, 0)
@@ -255,7 +271,9 @@ class Gaussian(VectorLaw):
         )
         return result
 
-    def independent(self, a: Variables, b: Variables, given: Variables = ()) -> Any:
+    def independent(
+        self, a: Variables, b: Variables, given: Variables = ()
+    ) -> bool | NDArray[np.bool_]:
         """Whether the variables `a` and `b` are independent given others, up to rounding.
 
         Examples
@@ -284,15 +302,18 @@ class Gaussian(VectorLaw):
     def ellipsoid(self, level: float = 0.95) -> Ellipsoid:
         """The smallest region that has probability `level`.
 
+        Returns
+        -------
+        Ellipsoid
+            The named tuple ``(center, axes, half_axes, squared_radius)``.
+
         Examples
         --------
         >>> Gaussian(cov=[[1, 0], [0, 4]]).ellipsoid(0.95).half_axes.round(3)
         array([4.895, 2.448])
         """
-        import scipy.special
-
         geometry, level = self._geometry, probability(level, "level")
-        rank: Any = geometry.rank if geometry.singular else self.p
+        rank = geometry.dimension
         quantile = scipy.special.gammaincinv((rank + (rank == 0)) / 2, level) * (2.0 * (rank > 0))
         values, vectors = self.karhunen_loeve
         half_axes = read_only(np.sqrt(values) * (quantile**0.5)[..., None])
@@ -304,8 +325,6 @@ class Gaussian(VectorLaw):
 
         The bound is 2 exp(-r min(eps², eps) / 8).
         """
-        from scipy.special import gammainc, gammaincc
-
         width, half = finite_array(eps, "eps")[()], self._geometry.dimension / 2
         batch = batch_shape(law=self.batch_shape, eps=width.shape)
         if some(width <= 0):
@@ -313,7 +332,8 @@ class Gaussian(VectorLaw):
         if some(half == 0):
             raise ValueError("a constant has rank 0, so its distance over its rank is undefined")
         inner = np.minimum(width, 1)
-        exact = gammaincc(half, half * (1 + width)) + gammainc(half, half * (1 - inner))
+        above = scipy.special.gammaincc(half, half * (1 + width))
+        exact = above + scipy.special.gammainc(half, half * (1 - inner))
         bound = 2 * np.exp(-half * width * inner / 4)
         if exact.shape != batch:
             exact, bound = np.full(batch, exact), np.full(batch, bound)

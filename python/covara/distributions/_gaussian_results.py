@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, linalg
-from .._immutable import Immutable, cached_property
+from .._immutable import Immutable
 from .._inputs._arguments import FloatArray
 from .._inputs._names import Names, to_frame
 from .._inputs._parameters import batch_shape
@@ -57,30 +57,24 @@ class GaussianRegression(linalg.Regression, Immutable):
     intercept: FloatArray
     names: Names
     given_names: Names
-    #: The centre of all the variables, the coefficients, and the positions of those given.
+    #: The center of all the variables, the coefficients, and the positions of those given.
     _line: tuple[FloatArray, FloatArray, list[int]]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # covara 0.1.0 pickled the centres of the targets and of those given.
+        # covara 0.1.0 pickled the centers of the targets and of those given.
         if means := state.pop("_means", None):
             center = np.concatenate(means, axis=-1)
             given = list(range(means[0].shape[-1], center.shape[-1]))
             state["_line"] = center, self.coefficients, given
         super().__setstate__(state)
 
-    @cached_property
-    def _center_given_first(self) -> FloatArray:
-        """In this order the kernel needs no list of positions, which is slow to pass."""
-        center, _, given = self._line
-        return np.concatenate([center.take(given, -1), np.delete(center, given, -1)], -1)
-
     def predict(self, x: ArrayLike) -> FloatArray:
         """The targets' mean at points `x` of the given variables, of shape ``(..., given)``."""
-        center, (_, slopes, given) = self._center_given_first, self._line
+        center, slopes, given = self._line
         points = read_points(x, len(given), self.given_names, finite=False)
         if self.intercept.ndim > 1:
             batch_shape(law=self.intercept.shape[:-1], x=points.shape[:-1])
-        means, finite = _core.laws.conditional_center(center, slopes, points, None)
+        means, finite = _core.laws.conditional_center(center, slopes, points, given)
         return means if finite else refuse_values(points, self.given_names, "x")
 
     def to_frame(self) -> Any:

@@ -1,4 +1,4 @@
-"""What every elliptical law has: a centre, a scale matrix, and its factor."""
+"""What every elliptical law has: a center, a scale matrix, and its factor."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _core
 from .._errors import refuse_overflow, refusing_overflow
@@ -15,11 +16,9 @@ from .._inputs._frames import as_frame, own_index_names
 from .._inputs._names import Names, checked_names, names_at, order_by_name
 from .._inputs._parameters import batch_shape, default_rtol, read_parameters, symmetric_copy
 from .._inputs._points import read_points
-from ..linalg._rounding import tolerances
-from ._factorize import Factored, excused, if_well_conditioned, of_matrix, without_noise
-from ._support import Support, padded, require_inside, times
-
-_ARRAY = np.ndarray
+from ._factorize import excused
+from ._scale import Scale
+from ._support import Inside, Support, require_inside, times
 
 
 class _Subspace:
@@ -29,28 +28,8 @@ class _Subspace:
         return super().__new__(cls)
 
 
-class Geometry:
-    """A stack of centres and of semidefinite matrices, each with its own batch axes.
-
-    The matrices are factorised once, when first needed. Marginals, maps, sums and conditionals
-    come from the matrices where those are the more exact, and else from the factors, which keep a
-    rank and hold far smaller variances. Whoever shows an array to users locks it.
-    """
-
-    #: Exactly symmetric.
-    matrix: FloatArray
-    #: How far each coordinate of the support may be off, through rounding in what it came from.
-    slack: FloatArray | None = None
-    #: A matrix R with R Rᵀ = `matrix`, where that says more about the rank.
-    root: FloatArray | None = None
-    #: The error in each row of `root`.
-    noise: FloatArray | None = None
-    #: For a Schur complement, the earlier deviations and the slopes on standardised variables.
-    subtraction: tuple[FloatArray, FloatArray] | None = None
-    #: The tolerance of the input's dtype, at which entries count as equal.
-    input_rtol = 0.0
-    #: The inverse of `factor`, where it is known first.
-    inverse_factor: FloatArray | None = None
+class Geometry(Scale):
+    """A stack of centers and of semidefinite matrices, each with its own batch axes."""
 
     def __init__(self, center: FloatArray, matrix: FloatArray, names: Names, rtol: float) -> None:
         self.matrix, self.names, self.rtol, shape = matrix, names, rtol, matrix.shape
@@ -76,20 +55,22 @@ class Geometry:
 
     @staticmethod
     def read(
-        center: Any,
-        matrix: Any,
+        center: ArrayLike | None,
+        matrix: ArrayLike | None,
         arguments: tuple[str, str],
         names: Iterable[Hashable] | None = None,
         rtol: float | None = None,
         singular: bool = True,
     ) -> Geometry:
         """From a user's parameters, and the names of those two `arguments`."""
-        name = arguments[1]
+        name, self, labels = arguments[1], None, None
         rtol = None if rtol is None else real_number(rtol, "rtol")
-        if names is None and type(matrix) is _ARRAY and (center is None or type(center) is _ARRAY):
+        if (
+            names is None
+            and type(matrix) is np.ndarray
+            and (center is None or type(center) is np.ndarray)
+        ):
             self = Geometry._of_input(center, matrix, name, singular, rtol)
-        else:
-            self = None
         if self is None:
             # There are names, something to convert, or a fault to describe.
             center, matrix, labels = read_parameters(center, arguments[0], matrix, name, names)
@@ -99,10 +80,10 @@ class Geometry:
                 matrix = np.eye(len(labels or ()) if center is None else center.shape[-1])
             self = Geometry._of_input(None, matrix, name, singular, rtol)
             assert self is not None
-            self.names = labels
-        self.center = np.zeros(self.p) if center is None else center.astype(float)
+        self.names = labels
+        self.center = np.zeros(self.p) if center is None else np.array(center, float)
         if self.center.ndim > 1:
-            shapes = {arguments[0]: center.shape[:-1], name: self.matrix_batch}
+            shapes = {arguments[0]: self.center.shape[:-1], name: self.matrix_batch}
             self.batch_shape = batch_shape(**shapes)
         return self
 
@@ -129,56 +110,11 @@ class Geometry:
             else:
                 self.matrix, self.factor, rank, self.singular, self.rtol = found
             self.rank = rank[()]
-        self.names, self.p = None, matrix.shape[-1]
+        self.p = matrix.shape[-1]
         self.batch_shape = self.matrix_batch = matrix.shape[:-2]
         if matrix.itemsize < 8:
             self.input_rtol = default_rtol(self.p, epsilon_of(matrix))
         return self
-
-    def _factorize(self) -> tuple[FloatArray, FloatArray]:
-        root, noise = self.root, self.noise
-        if self.subtraction is not None:
-            return self._keep(without_noise(self.matrix, *self.subtraction))
-        if root is None or noise is None:
-            # What follows from a regular matrix stays regular, even at the edge of the tolerance.
-            rtol = 0.0 if vars(self).get("singular") is False else self.rtol
-            return self._keep(of_matrix(self.matrix, rtol))
-        if root.shape[-1] >= self.p and (
-            found := if_well_conditioned(self.matrix, noise)
-        ):
-            self.root = None
-            return self._keep(found)
-        return self._keep(Factored(*_core.laws.factor_of_root(root, noise)))
-
-    def _keep(self, found: Factored) -> tuple[FloatArray, FloatArray]:
-        if found.slack is not None:
-            self.root = found.factor
-            self.slack = found.slack if self.slack is None else self.slack + found.slack
-            self.singular = some(found.rank < found.factor.shape[-1])
-        self.factor, self.rank = found.factor, found.rank[()]
-        return self.factor, self.rank
-
-    @cached_property
-    def _prefers_matrix(self) -> bool:
-        """Whether `matrix` is more exact than `factor`, as a source of other laws."""
-        if not self.singular or self.root is not None:
-            return self.root is None
-        # Eigenvalues that fade gradually into rounding, as a smooth kernel's do, are cut off in
-        # the factor. A few of the variables can still resolve them.
-        fading = some(self.rtol * self._support.condition**2 > 1e-6)
-        return fading and self.rtol <= default_rtol(self.p, EPS)
-
-    @cached_property
-    def _row_errors(self) -> FloatArray:
-        """The error in each row of `factor`. A factor of full rank counts as exact."""
-        least = tolerances(self.p).of_root / 8 * self.deviations
-        if not self.singular:
-            return least
-        noise = self.noise
-        if noise is None:
-            noise = self.rtol * self._support.condition[..., None] * self.deviations
-        noise = np.minimum(noise, self.rtol**0.5 * self.deviations)
-        return np.maximum(least, noise * (self.rank < self.p)[..., None])
 
     def _derived(self, center: FloatArray, matrix: FloatArray, names: Names) -> Geometry:
         """Another geometry, whose tolerance follows its size unless this one's was raised."""
@@ -191,76 +127,19 @@ class Geometry:
         return default_rtol(p, EPS) if self.rtol == default else self.rtol
 
     @cached_property
-    def factor(self) -> FloatArray:
-        """Lower triangular, with its first `rank` columns nonzero."""
-        return self._factorize()[0]
-
-    @cached_property
     def _transposed_factor(self) -> FloatArray:
         """A lower triangular M with Mᵀ M = `matrix`."""
         return _core.laws.transposed_factor(self.matrix, 0.0)[0]
 
     def variances_along(self, u: RealArray) -> FloatArray:
         """uᵀ Σ u. Points that are not finite are refused."""
-        if self.singular or not self._prefers_matrix:
+        if self.singular or not self.prefers_matrix:
             images = times(self.columns.mT, read_points(u, self.p, self.names, "u"))
             return np.vecdot(images, images)  # type: ignore[no-any-return]
         squares, finite = _core.laws.whiten(self.origin, self._transposed_factor, True, u, True)
         return squares[()] if finite else refuse_values(u, self.names, "u")
 
-    @cached_property
-    def rank(self) -> FloatArray:
-        """For one matrix it is a NumPy scalar, whose arithmetic is quick. So is `logdet`."""
-        return self._factorize()[1]
-
-    @cached_property
-    def singular(self) -> bool:
-        """Whether any matrix of the stack is."""
-        return some(self.rank < self.p)
-
-    @property
-    def dimension(self) -> Any:
-        """The rank, as one number unless some matrix is singular."""
-        return self.rank if self.singular else np.float64(self.p)
-
-    @cached_property
-    def precision(self) -> FloatArray:
-        """The inverse. A singular matrix is refused."""
-        if self.singular or self._prefers_matrix:
-            rtol = self.rtol if self.singular else 0.0
-            return _core.linalg.precision(self.matrix, (False, rtol), None)
-        factors = self.factor[..., None, :, :]
-        inverse = _core.laws.whiten(self.origin, factors, False, np.eye(self.p), False)[0]
-        return symmetric_copy(inverse @ inverse.mT)
-
-    @cached_property
-    def deviations(self) -> FloatArray:
-        """The square roots of the diagonal."""
-        return np.sqrt(self.matrix.diagonal(0, -2, -1))
-
-    @cached_property
-    def logdet(self) -> FloatArray:
-        """The sum of the logarithms of the positive eigenvalues."""
-        if self.inverse_factor is not None:
-            return -_core.laws.log_diagonal(self.inverse_factor)[()]
-        triangle = self.factor
-        if self.singular:
-            # With the longest rows first, QR keeps the digits of variables in small units.
-            order = np.argsort(-self.deviations, axis=-1)[..., None]
-            columns = np.take_along_axis(self.columns, order, -2)
-            triangle = padded(_core.laws.orthonormalize(columns, 0)[1])
-        return _core.laws.log_diagonal(triangle)[()]
-
-    @property
-    def columns(self) -> FloatArray:
-        """The factor without the columns that are zero throughout the stack."""
-        return self.factor[..., : int(self.rank.max(initial=0))] if self.singular else self.factor
-
-    @cached_property
-    def _support(self) -> Support:
-        return Support(self.columns, self.deviations, self.rtol, self.slack)
-
-    def locate(self, points: RealArray, squared: bool) -> tuple[FloatArray, Any]:
+    def locate(self, points: RealArray, squared: bool) -> tuple[FloatArray, Inside]:
         """The whitened points or their squared lengths, and which points lie on the support."""
         if self.singular:
             return self._support.locate(self.center, points, squared)
@@ -274,7 +153,7 @@ class Geometry:
                 result[np.isnan(result)] = np.inf
         return result, True
 
-    def contains(self, points: RealArray) -> Any:
+    def contains(self, points: RealArray) -> Inside:
         """Which of these finite points lie on the support. It is just True for a regular law."""
         return not self.singular or self._support.contains(self.center, points)
 
@@ -291,27 +170,17 @@ class Geometry:
         if root.ndim < axes + 2:
             root = root[(None,) * (axes + 2 - root.ndim)]
         columns = root.T if root.ndim == 2 else root.transpose(-1, *range(root.ndim - 1))
-        return self.centered.distances(columns).T.dot(self._ones).T  # type: ignore[no-any-return]
-
-    @cached_property
-    def _ones(self) -> FloatArray:
-        """For a short sum, a product with these is quicker than a reduction."""
-        return np.ones(self.p)
+        return np.add.reduce(self.centered.distances(columns))  # type: ignore[no-any-return]
 
     @cached_property
     def centered(self) -> Geometry:
         """The same matrices around zero."""
         return self.moved(self.origin)
 
-    @cached_property
-    def origin(self) -> FloatArray:
-        """A vector of zeros."""
-        return np.zeros(self.p)
-
     def moved(self, center: FloatArray) -> Geometry:
-        """The same matrices, and all that is known about them, around another centre."""
+        """The same matrices, and all that is known about them, around another center."""
         moved = object.__new__(type(self))
-        moved.__dict__.update(self.__dict__)
+        vars(moved).update(vars(self))
         moved._place(center)
         return moved
 
@@ -324,7 +193,7 @@ class Geometry:
         """Of the variables at these positions."""
         matrix = _core.data.submatrices(self.matrix, chosen)
         part = self._derived(self.center.take(chosen, -1), matrix, names_at(self.names, chosen))
-        if not self._prefers_matrix:
+        if not self.prefers_matrix:
             part.root, part.noise = self.columns.take(chosen, -2), self._row_errors.take(chosen, -1)
         elif not self.singular:
             part.singular = False
@@ -347,7 +216,7 @@ class Geometry:
         center, slack = _core.laws.image_of_center(b, (self.center, own, shift, noise))
         image = self._derived(center, matrix, names)
         image.slack = slack
-        if self.singular and self._prefers_matrix:
+        if self.singular and self.prefers_matrix:
             # Unless the terms cancel, the product with the matrix is as exact as the matrix.
             weights = b.astype(float)
             if not some(image.deviations**2 < 1e-2 * times(weights**2, self.deviations**2)):
@@ -363,12 +232,12 @@ class Geometry:
         total = Geometry(center, matrix, self.names or other.names, max(self.rtol, other.rtol))
         total.input_rtol = max(self.input_rtol, other.input_rtol)
         terms = (self, other)
-        if all(term._prefers_matrix and not term.singular for term in terms):
+        if all(term.prefers_matrix and not term.singular for term in terms):
             total.singular = False
             return total
         rounding = 4 * EPS * np.abs(self.center) + 4 * EPS * np.abs(other.center)
         total.slack = sum((term.slack for term in terms if term.slack is not None), rounding)
-        if any(term._prefers_matrix and term.singular for term in terms):
+        if any(term.prefers_matrix and term.singular for term in terms):
             return total
         parts = (self.columns, other.columns)
         shapes = [total.matrix_batch + part.shape[-2:] for part in parts]
@@ -383,7 +252,7 @@ class Geometry:
         scaled = object.__new__(_Scaled)
         scaled.matrix_batch = batch_shape(law=self.matrix_batch, factors=factors.shape)
         scaled.names, scaled.p, scaled.rtol = self.names, self.p, self.rtol
-        scaled.singular, scaled._prefers_matrix = self.singular, self._prefers_matrix
+        scaled.singular, scaled.prefers_matrix = self.singular, self.prefers_matrix
         scaled.slack = self.slack
         scaled.base, scaled.factors = self, factors
         scaled._place(self.center)
@@ -404,14 +273,14 @@ class Geometry:
 
     def residual(self, given: list[int]) -> tuple[FloatArray, Geometry]:
         """As `regress`, but around zero, which needs no values."""
-        if self._prefers_matrix and not self.singular:
+        if self.prefers_matrix and not self.singular:
             coefficients, matrix = _core.linalg.regression(self.matrix, given, (False, 0.0))
             return coefficients, self._regular(self.origin[len(given) :], matrix, given)
         if not given:
             return np.zeros((*self.matrix_batch, self.p, 0)), self.moved(self.origin)
         rest, k = self.others(given), len(given)
         center, names = self.origin[k:], names_at(self.names, rest)
-        if self._prefers_matrix:
+        if self.prefers_matrix:
             options = (False, self._rtol_for(k + 1))
             coefficients, matrix = _core.linalg.regression(self.matrix, given, options)
             residual = self._derived(center, matrix, names)
@@ -447,7 +316,7 @@ class Geometry:
         elif (
             len(given) == 1
             and self.p <= 4
-            and self._prefers_matrix
+            and self.prefers_matrix
             and self._has_own_matrix_for(values)
         ):
             found, finite = _core.laws.condition_on_one(self.center, self.matrix, values, given[0])
@@ -508,7 +377,9 @@ def refuse_values(values: RealArray, names: Names, argument: str) -> NoReturn:
     refuse_overflow()
 
 
-def read_map(b: Any, source: Geometry, names: Iterable[Hashable] | None) -> tuple[RealArray, Names]:
+def read_map(
+    b: ArrayLike, source: Geometry, names: Iterable[Hashable] | None
+) -> tuple[RealArray, Names]:
     """A matrix with a column for each variable, and its rows' `names`, by default its index."""
     matrix = read_points(b, source.p, source.names, "b")
     matrix = matrix if matrix.ndim > 1 else matrix[None]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +14,9 @@ from .._immutable import cached_property
 from .._inputs._arguments import EPS, FloatArray, RealArray, at_index, epsilon_of, first_index, some
 from .._inputs._names import Names
 from .._inputs._points import read_points
+
+#: Which points lie on the support. For a regular law it is just True.
+Inside: TypeAlias = NDArray[np.bool_] | Literal[True]
 
 
 class Support:
@@ -27,7 +30,7 @@ class Support:
         self.along = columns * self.inverse[..., None]
         self.is_one = columns.ndim == 2 and (slack is None or slack.ndim == 1)
 
-    def _sifts(self, center: FloatArray, points: RealArray, small: int) -> bool:
+    def _screening_pays(self, center: FloatArray, points: RealArray, small: int) -> bool:
         """Whether it pays to set up `_surely_inside`, as it does for up to `small` variables."""
         p = len(self.along)
         return self.is_one and center.ndim == 1 and (p <= small or points.size > 2 * p * p)
@@ -36,7 +39,7 @@ class Support:
         self, center: FloatArray, points: RealArray, squared: bool
     ) -> tuple[FloatArray, NDArray[np.bool_]]:
         """The whitened points or their squared lengths, and which points lie on the support."""
-        if not (squared and self._sifts(center, points, 32)):
+        if not (squared and self._screening_pays(center, points, 32)):
             return self._project(center, points, squared)
         distances, finite = _core.laws.whiten(center, self._on_support, True, points, True)
         if not finite:
@@ -45,7 +48,7 @@ class Support:
 
     def contains(self, center: FloatArray, points: RealArray) -> NDArray[np.bool_]:
         """Which points lie on the support."""
-        if self._sifts(center, points, 256):
+        if self._screening_pays(center, points, 256):
             inside = self._surely_inside(center, points)
             if not some(doubtful := ~inside):
                 return inside
@@ -154,7 +157,7 @@ def allowing_infinity(
     return np.where(infinite.any(-1), limit, function(np.where(infinite, 0, points)))[()]
 
 
-def require_inside(inside: Any, argument: str) -> None:
+def require_inside(inside: Inside, argument: str) -> None:
     """Refuses the first point that is off the support."""
     if inside is not True and some(~inside):
         raise ValueError(

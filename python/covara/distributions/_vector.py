@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._errors import refusing_overflow
-from .._immutable import Immutable, cached_property
+from .._immutable import Immutable, cached_property, read_only
 from .._inputs._arguments import FloatArray, RealArray, integer
 from .._inputs._names import Named, names_at, order_by_name
 from .._inputs._parameters import batch_shape, describe
@@ -48,34 +48,32 @@ class VectorLaw(Named):
     # And pandas leaves `series + law`, if this is above a frame's 4000.
     __pandas_priority__ = 5000
 
-    def _place(self, geometry: Geometry, **parameters: Any) -> Self:
-        own, batch = self.__dict__, geometry.batch_shape
-        for name in parameters:
-            own[name] = value = parameters[name]
+    def _place(self, geometry: Geometry, **parameters: object) -> Self:
+        batch = geometry.batch_shape
+        for name, value in parameters.items():
             if isinstance(value, np.ndarray):
                 batch = batch_shape(**{name.strip("_"): value.shape, "loc and scale": batch})
-        own["_geometry"], own["batch_shape"] = geometry, batch
-        own["p"], own["names"] = geometry.p, geometry.names
+        self._set(
+            _geometry=geometry, batch_shape=batch, p=geometry.p, names=geometry.names, **parameters
+        )
         return self
 
-    def _parameters(self) -> dict[str, Any]:
+    def _parameters(self) -> Mapping[str, object]:
         """The attributes that, with the geometry, make the law."""
         return {}
 
-    def _like(self, geometry: Geometry, **changes: Any) -> Self:
-        parameters = self._parameters() | changes if changes else self._parameters()
-        return object.__new__(type(self))._place(geometry, **parameters)
+    def _like(self, geometry: Geometry, **changes: object) -> Self:
+        return object.__new__(type(self))._place(geometry, **{**self._parameters(), **changes})
 
-    def _stacked(self, values: Any, *item: int) -> NDArray[Any]:
+    def _stacked(self, values: ArrayLike, *item: int) -> NDArray[Any]:
         """`values` with the law's batch axes, read-only; a scalar where there are no axes."""
         shape, array = self.batch_shape + item, np.asarray(values)
         if array.shape != shape:
             return np.broadcast_to(array, shape)
-        array.setflags(False)  # type: ignore[call-arg]
-        return array[()]
+        return read_only(array)[()]
 
     @cached_property
-    def rank(self) -> Any:
+    def rank(self) -> int | NDArray[np.intp]:
         """The dimension of the support."""
         rank = self._stacked(self._geometry.rank.astype(np.intp))
         return rank if self.batch_shape else int(rank)
@@ -129,7 +127,7 @@ class VectorLaw(Named):
     def _radial(
         self, wanted: Request, each: tuple[int, ...]
     ) -> tuple[FloatArray | None, FloatArray | None]:
-        """What stretches a Gaussian draw: a number for each law, and one for each vector."""
+        """The mixing variable's parameter for each law, and its drawn root for each vector."""
         return None, None
 
     def samples(self, n: int) -> Samples:
@@ -141,7 +139,7 @@ class VectorLaw(Named):
         own, theirs = self.batch_shape, points.shape[:-1]
         return batch_shape(**{"the law": own, argument: theirs}) if own else theirs
 
-    def _points(self, x: Any) -> RealArray:
+    def _points(self, x: ArrayLike) -> RealArray:
         """A user's points, which the geometry will check for finiteness."""
         points = read_points(x, self.p, self.names, finite=self._geometry.singular)
         if not self.batch_shape:
@@ -184,7 +182,7 @@ class VectorLaw(Named):
         return np.add.reduce(self._logpdf(points))  # type: ignore[no-any-return]
 
     def squared_mahalanobis(self, x: ArrayLike) -> FloatArray:
-        """(x - centre)ᵀ Σ⁺ (x - centre), with Σ the scale. It is infinite off the support."""
+        """(x - center)ᵀ Σ⁺ (x - center), with Σ the scale. It is infinite off the support."""
         return allowing_infinity(
             lambda x: self._geometry.distances(self._points(x)), x, self, np.inf
         )
@@ -192,19 +190,19 @@ class VectorLaw(Named):
     def whiten(self, x: ArrayLike) -> FloatArray:
         """Coordinates in which the scale is the identity, of shape ``(..., rank)``.
 
-        They are L⁻¹ (x - centre), with L the Cholesky factor. A point off the support is refused.
+        They are L⁻¹ (x - center), with L the Cholesky factor. A point off the support is refused.
         In a stack whose ranks differ, the lower ones are padded with zeros.
         """
         whitened, inside = self._geometry.locate(self._points(x), False)
         require_inside(inside, "x")
         return whitened
 
-    def contains(self, x: ArrayLike) -> Any:
+    def contains(self, x: ArrayLike) -> NDArray[np.bool_]:
         """Whether points lie on the support, up to rounding. For a regular law all do."""
         points = read_points(x, self.p, self.names)
         batch = self._batch_with(points, "x")
         inside = self._geometry.contains(points)
-        return inside if getattr(inside, "shape", None) == batch else np.full(batch, inside)[()]
+        return np.full(batch, inside)[()]
 
     def _positions(self, selection: Variables, argument: str, *, empty: bool = False) -> list[int]:
         chosen = positions(selection, self.p, argument, self.names)
@@ -249,6 +247,16 @@ class VectorLaw(Named):
         given : positions or names; or a dict, a pandas series or a frame that has the values too
         values : array_like, shape (..., len(given))
             Batch axes give a stack of laws. Values off the support are refused.
+
+        Returns
+        -------
+        law
+            Of the same family. A `ScaleMixture` over an inverse gamma law gives a `StudentT`.
+
+        See Also
+        --------
+        marginal : The law of some variables, whatever the others are.
+        covara.linalg.schur_complement : The conditional covariance alone.
         """
         if values is None and isinstance(given, Mapping):
             values = mapping_values(given, given, "given")
@@ -297,7 +305,7 @@ class ScaledLaw(VectorLaw):
 
     @cached_property
     def loc(self) -> FloatArray:
-        """The centre, of shape ``(..., p)``."""
+        """The center, of shape ``(..., p)``."""
         return self._stacked(self._geometry.center, self.p)
 
     @cached_property
@@ -307,7 +315,7 @@ class ScaledLaw(VectorLaw):
 
     @cached_property
     def mean(self) -> FloatArray:
-        """The centre, if the tails are light enough for a mean."""
+        """The center, if the tails are light enough for a mean."""
         self._require_mean()
         return self.loc
 

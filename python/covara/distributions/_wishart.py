@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -54,7 +54,7 @@ class _MatrixLaw(Named):
     def _define(self, df: FloatArray, geometry: Geometry) -> Self:
         shown = read_only(df)[()]
         batch = self._checked_batch_shape(shown, geometry.rank)
-        self.__dict__.update(
+        self._set(
             df=shown,
             p=geometry.p,
             names=geometry.names,
@@ -281,6 +281,11 @@ class Wishart(_MatrixLaw):
     rtol : float, optional
         When `scale` counts as singular; see `covara.linalg`.
 
+    See Also
+    --------
+    InverseWishart : The law of the inverse.
+    Gaussian.moments : Sample means and covariances, drawn together.
+
     Examples
     --------
     >>> Wishart(5, [[2, 1], [1, 3]]).rvs(1000, rng=0).shape
@@ -321,7 +326,7 @@ class Wishart(_MatrixLaw):
         geometry = self._geometry.transform(matrix, None, names)
         return object.__new__(Wishart)._define(self._df, geometry)
 
-    def __add__(self, other: Any) -> Wishart:
+    def __add__(self, other: Wishart) -> Wishart:
         """The law of the sum of independent matrices. The scales must be equal."""
         if not isinstance(other, Wishart):
             return NotImplemented

@@ -1,8 +1,8 @@
 """Linear algebra for symmetric matrices of shape ``(..., p, p)``.
 
 Batch axes come first and broadcast. Any real dtype and memory layout is read in place, and
-results are float64. Symmetry, definiteness and rank are judged on unit diagonal, so the
-variables' units do not matter. The functions share these keywords.
+results are float64. Symmetry, definiteness and rank are judged on the correlation scale, so
+the variables' units do not matter. The functions share these keywords.
 
 on_error : {"raise", "nan"}
     Whether a bad matrix raises an error that names its index, or only gets NaN for its results.

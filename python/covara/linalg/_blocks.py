@@ -36,6 +36,10 @@ def precision(
     NotPositiveDefiniteError
         If a matrix is singular or indefinite. `pinv` takes singular ones.
 
+    See Also
+    --------
+    solve : cov⁻¹ x, without the inverse.
+
     Examples
     --------
     >>> precision([[2, 1], [1, 1]])
@@ -63,6 +67,15 @@ def schur_complement(
     cov : array_like, shape (..., p, p)
     given : positions in any order, a slice, a mask, or names if `cov` is a frame
 
+    Returns
+    -------
+    ndarray, shape (..., rest, rest)
+
+    See Also
+    --------
+    regression : The coefficients too.
+    covara.Gaussian.condition : The whole conditional law.
+
     Examples
     --------
     >>> schur_complement([[2, 1, 1], [1, 1, 1], [1, 1, 1]], given=[1, 2])
@@ -78,7 +91,7 @@ def regression(
 ) -> Regression:
     """The coefficients Σ_ab Σ_bb⁺ of the other variables on those given, and what is left.
 
-    With a singular given block the pseudoinverse is taken on unit diagonal, so that the
+    With a singular given block the pseudoinverse is taken on the correlation scale, so that the
     coefficients follow the variables' units.
 
     Returns

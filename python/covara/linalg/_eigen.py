@@ -53,6 +53,15 @@ def eigh(a: ArrayLike, UPLO: Triangle = None, *, on_error: OnError = "raise") ->
         Read only the lower or the upper triangle, as NumPy does. By default both are read, and
         an asymmetric matrix is refused.
 
+    Returns
+    -------
+    eigenvalues : ndarray, shape (..., p)
+    eigenvectors : ndarray, shape (..., p, p)
+
+    See Also
+    --------
+    eigvalsh : The values alone, which is quicker.
+
     Examples
     --------
     >>> values, vectors = eigh([[2, 1], [1, 2]])

@@ -1,12 +1,10 @@
 """Triangular factors, what they reveal, and rank-one updates."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._inputs._arguments import FloatArray, real_array
+from .._inputs._arguments import FloatArray, RealArray, real_array
 from .._inputs._points import matrix_values
 from ._options import OnError, Out, per_matrix, per_matrix_as, settings, with_sides
 
@@ -45,8 +43,8 @@ def rank(
     *,
     on_error: OnError = "raise",
     rtol: float | None = None,
-    out: NDArray[Any] | None = None,
-) -> Any:
+    out: NDArray[np.generic] | None = None,
+) -> RealArray:
     """The number of linearly independent variables, for semidefinite matrices.
 
     The result is an integer, or a float with ``on_error="nan"``.
@@ -67,8 +65,8 @@ def is_psd(
     *,
     on_error: OnError = "raise",
     rtol: float | None = None,
-    out: NDArray[Any] | None = None,
-) -> Any:
+    out: NDArray[np.generic] | None = None,
+) -> RealArray:
     """Whether each symmetric matrix is positive semidefinite, up to rounding.
 
     A matrix that is not finite or not symmetric is an error. The result is a boolean, or with

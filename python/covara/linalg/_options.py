@@ -1,6 +1,6 @@
 """The keywords that the functions share, and the forms of their results."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -18,7 +18,7 @@ Out: TypeAlias = FloatArray | None
 def settings(on_error: OnError, rtol: float | None = None) -> tuple[bool, float | None]:
     """Whether bad matrices give NaN, and the tolerance."""
     nan = choice(on_error, "on_error", ("raise", "nan")) == "nan"
-    return nan, rtol if rtol is None or type(rtol) is float else real_number(rtol, "rtol")
+    return nan, None if rtol is None else real_number(rtol, "rtol")
 
 
 def with_block(cov: ArrayLike, selection: Variables, argument: str) -> tuple[RealArray, list[int]]:
@@ -51,7 +51,9 @@ def per_matrix(values: FloatArray, out: Out) -> FloatArray:
     return values[()] if out is None else values
 
 
-def per_matrix_as(dtype: DTypeLike, values: FloatArray, nan: bool, out: NDArray[Any] | None) -> Any:
+def per_matrix_as(
+    dtype: DTypeLike, values: FloatArray, nan: bool, out: NDArray[np.generic] | None
+) -> RealArray:
     """As `per_matrix`, converted to `dtype` unless it must be able to hold NaN."""
     converted = values if nan else values.astype(dtype)
     if out is None:

@@ -1,4 +1,4 @@
-"""Matrices with unit diagonal."""
+"""Correlations and partial correlations."""
 
 from numpy.typing import ArrayLike
 
