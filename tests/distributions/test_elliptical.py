@@ -142,7 +142,7 @@ def test_fit_on_awkward_data():
         (lambda: StudentT([1, np.nan], LOC), "nan at index 1"),
         (lambda: StudentT([1, 2, 3], [LOC, LOC]), "do not broadcast"),
         (lambda: StudentT(3, LOC, -SCALE), "scale is not positive semidefinite"),
-        (lambda: StudentT.fit(np.eye(3)), "at least 5 rows"),
+        (lambda: StudentT.fit(np.tri(3)), "at least 5 rows"),
         (lambda: ScaleMixture(LOC, SCALE, stats.norm()), "negative values"),
         (lambda: ScaleMixture(LOC, SCALE, stats.gamma), "needs its parameters"),
         (lambda: ScaleMixture(LOC, SCALE, stats.gamma(-1)), "outside their domain"),

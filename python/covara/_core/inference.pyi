@@ -10,7 +10,12 @@ def sphericity(cov: FloatArray, rtol: float) -> FloatArray: ...
 def independence(cov: FloatArray, rtol: float) -> FloatArray: ...
 def divergence(cov: FloatArray, stated: RealArray, df: float, rtol: float) -> FloatArray: ...
 def hypothesis(
-    cov: FloatArray, gaps: FloatArray, center: Sequence[float], scales: Sequence[float], rtol: float
+    cov: FloatArray,
+    gaps: FloatArray,
+    center: Sequence[float],
+    scales: Sequence[float],
+    unsquared: bool,
+    rtol: float,
 ) -> FloatArray: ...
 def pooled_moments(
     first: RealArray, others: Sequence[RealArray]

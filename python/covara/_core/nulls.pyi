@@ -2,7 +2,10 @@ from collections.abc import Sequence
 
 from covara._inputs._arguments import FloatArray
 
+from .exact import Law
+
 class Sampler:
+    def exact(self) -> Law: ...
     def block_draws(self) -> int: ...
     def draw(
         self, shape: Sequence[int], seed: int, start: int, out: FloatArray | None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NoReturn
 
 import numpy as np
@@ -43,7 +44,7 @@ def several_groups(
             "the test needs at least two groups, but "
             + (found or f"got {len(groups)}; pass each as its own argument, or split one with by=")
         )
-    if any([group.batch_shape for group in groups]):
+    if any(group.batch_shape for group in groups):
         batch_shape(**{group.argument: group.batch_shape for group in groups})
     return groups
 
@@ -60,8 +61,8 @@ class Spread:
     #: Its variables as combinations of the named ones, if they are not the same.
     basis: FloatArray | None = None
 
-    def apply(self, function: Callable[..., FloatArray], *others: Any) -> FloatArray:
-        """A function that needs the matrices to be positive definite, and takes `rtol`."""
+    def apply(self, function: Callable[..., FloatArray], *others: object) -> FloatArray:
+        """``function(cov, *others, rtol=rtol)``, with a singular matrix explained by column."""
         try:
             return function(self.cov, *others, rtol=self.rtol)
         except NotPositiveDefiniteError as error:
@@ -110,32 +111,28 @@ def spread_of(data: Data, labels: Names = None) -> Spread:
 
 def combined(groups: Sequence[Data], weights: Sequence[float]) -> Spread:
     """A weighted sum of the groups' covariances."""
-    total, rtol = None, 0.0
-    for group, weight in zip(groups, weights, strict=True):
-        if weight:
-            cov, own = group.cov_and_rtol()
-            total = cov * weight if total is None else total + cov * weight
-            rtol = own if own > rtol else rtol
-    assert total is not None
+    terms = [
+        (*g.cov_and_rtol(), weight) for g, weight in zip(groups, weights, strict=True) if weight
+    ]
+    total = reduce(np.add, (cov * weight for cov, _, weight in terms))
+    rtol = max(rtol for _, rtol, _ in terms)
     return Spread(total, rtol, groups[0].names, "every group")
 
 
 def pooled(groups: Sequence[Data]) -> tuple[Spread, int, FloatArray]:
     """The covariance within the groups, its df, and each later group's mean less the first's."""
-    first, rows = groups[0], sum([group.n for group in groups])
+    first, rows = groups[0], sum(group.n for group in groups)
     p, df = first.p, rows - len(groups)
     if df < p:
         raise ValueError(
             f"the groups have too few rows: {rows} in all, but this test needs at least "
             f"{p + len(groups)} for {counted(p, 'variable')} and {len(groups)} groups"
         )
-    if all(
-        [g.has_rows and g.epsilon == EPS and g.batch_shape == first.batch_shape for g in groups]
-    ):
+    if all(g.has_rows and g.epsilon == EPS and g.batch_shape == first.batch_shape for g in groups):
         later = [group.unchecked_rows for group in groups[1:]]
         (gaps, cov), regular = _core.inference.pooled_moments(first.unchecked_rows, later)
         if regular:
             return Spread(cov, default_rtol(p, EPS), first.names, "every group"), df, gaps
-    # Each group's own moments broadcast, know their precision, and say what is irregular.
+    # The slower way handles Moments, unequal batch shapes and coarse dtypes, and names any fault.
     each = np.broadcast_arrays(*(group.moments.mean_minus(first.moments) for group in groups[1:]))
     return combined(groups, [(group.n - 1) / df for group in groups]), df, np.stack(each, axis=-2)

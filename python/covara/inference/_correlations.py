@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core, linalg, nulls
 from .._errors import NotPositiveDefiniteError
@@ -22,12 +24,13 @@ from ..simulation._result import Interval
 from ._adjust import adjust_pvalues
 from ._calibration import DRAWS, Calibration, Plan, Simulated, law_of, plan
 from ._checks import require_rows, spread_of
-from ._fitted import ScaledF
+from ._fitted import Numbers, ScaledF
 from ._result import TestResult, abridged
 
+if TYPE_CHECKING:
+    import pandas
+
 _MOST_PRINTED = 15
-#: No variables.
-_NONE = ()
 _pairs, _matrices = _core.inference.pairs_of, _core.inference.matrices_of
 
 
@@ -43,7 +46,7 @@ class _Pairs(Calibration):
             replace(wanted, rng=resolve_seed(wanted.rng)) if method == "simulation" else None
         )
 
-    def _member(self, index: tuple[int, ...]) -> tuple[Any, None]:
+    def _member(self, index: tuple[int, ...]) -> tuple[nulls.HotellingT2, None]:
         return nulls.HotellingT2(1, self.df[index[:-1]]), None
 
     @cached_property
@@ -54,9 +57,9 @@ class _Pairs(Calibration):
         members = self._member if np.ndim(self.df) else None
         return Simulated(self.law, squares, "for Gaussian data", self.plan, members)
 
-    def _toward(self) -> Any:
+    def _toward(self) -> NDArray[np.bool_]:
         """Whether each pair's t has the sign of the alternative."""
-        return (_pairs(self.statistic) > 0) == (self.alternative == "greater")
+        return np.asarray((_pairs(self.statistic) > 0) == (self.alternative == "greater"))
 
     def pvalue(self) -> FloatArray:
         pvalues = self._squares.pvalue()
@@ -99,7 +102,7 @@ class CorrelationResult(TestResult):
     alternative: str
     _labels: Sequence[Hashable]
 
-    def _off_diagonal(self) -> tuple[FloatArray, Any]:
+    def _off_diagonal(self) -> tuple[FloatArray, Numbers]:
         """Each pair's correlation, and the df in a shape that goes with them."""
         t, df = _pairs(self.statistic), self.df if type(self.df) is int else self.df[..., None]
         with np.errstate(invalid="ignore"):
@@ -118,8 +121,6 @@ class CorrelationResult(TestResult):
 
     def intervals(self, level: float = 0.95) -> Interval:
         """Each correlation's own approximate interval, by Fisher's z. One-sided if the test is."""
-        from statistics import NormalDist
-
         r, df = self._off_diagonal()
         if np.count_nonzero(df < 2):
             raise ValueError("Fisher's interval needs one more row than the test")
@@ -133,7 +134,7 @@ class CorrelationResult(TestResult):
             high = np.where(np.isnan(r), r, 1.0)
         return Interval(_matrices(low, self.p), _matrices(high, self.p))
 
-    def to_frame(self, field: str = "pvalue") -> Any:
+    def to_frame(self, field: str = "pvalue") -> pandas.DataFrame:
         """One of the matrices as a pandas frame."""
         field = choice(field, "field", ("pvalue", "log_pvalue", "correlation", "statistic"))
         return to_frame(getattr(self, field), self._labels, self._labels)
@@ -183,6 +184,16 @@ def correlation_test(
     method, draws, rng, columns, nan_policy
         See `covara.inference`.
 
+    Returns
+    -------
+    CorrelationResult
+        Matrices of correlations, t statistics and unadjusted p-values.
+
+    See Also
+    --------
+    partial_correlation_test : The same, given other variables.
+    independence_test : One test of all the correlations together.
+
     Examples
     --------
     >>> result = correlation_test([[1, 2], [2, 1], [3, 5], [4, 6], [5, 5]])
@@ -191,7 +202,7 @@ def correlation_test(
     """
     return partial_correlation_test(
         x,
-        _NONE,
+        [],
         alternative=alternative,
         method=method,
         draws=draws,
@@ -225,6 +236,15 @@ def partial_correlation_test(
     method, draws, rng, columns, nan_policy
         See `covara.inference`.
 
+    Returns
+    -------
+    CorrelationResult
+        Matrices over the variables that are not `given`.
+
+    See Also
+    --------
+    covara.linalg.partial_correlation : The partial correlations of a covariance matrix.
+
     Examples
     --------
     >>> from covara import Moments
@@ -235,7 +255,7 @@ def partial_correlation_test(
     """
     wanted, data = plan(method, draws, rng), read(x, "x", nan_policy, columns)
     alternative = choice(alternative, "alternative", ("two-sided", "less", "greater"))
-    fixed = [] if given is None or given is _NONE else positions(given, data.p, "given", data.names)
+    fixed = [] if given is None else positions(given, data.p, "given", data.names)
     kept = sorted(set(range(data.p)).difference(fixed)) if fixed else list(range(data.p))
     if len(kept) < 2:
         raise ValueError(
@@ -300,7 +320,7 @@ def _adjusted_for(data: Data, fixed: list[int], kept: list[int]) -> tuple[FloatA
     return residual, df, np.maximum(rtol * whole / left, 32 * EPS)[..., None]
 
 
-def _mark_perfect(t: FloatArray, df: Any, noise: Any) -> None:
+def _mark_perfect(t: FloatArray, df: Numbers, noise: Numbers) -> None:
     """Make t infinite where 1 - r² is within the rounding `noise` of either variable."""
     odds = t**2 / np.reshape(df, (*np.shape(df), 1, 1))
     perfect = (1 + odds) * np.maximum(noise, 1e-50) >= 1

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._immutable import Immutable, read_only
+from .._immutable import Immutable
 from .._inputs._arguments import FloatArray, RealArray
 from .._inputs._random import Rng, Size, request
 from ..nulls import ChiSquare, QuadraticForm
 from ..nulls._law import DistributionFunctions
+
+#: One number for all data sets, or one for each.
+Numbers: TypeAlias = float | FloatArray
 
 
 class _FittedLaw(Immutable, DistributionFunctions):
@@ -52,13 +55,12 @@ def _shown(values: ArrayLike) -> str:
 class ScaledF(_FittedLaw):
     """`scale` times Snedecor's F with `df1` and `df2` degrees of freedom."""
 
-    df1: Any
-    df2: Any
-    scale: Any
+    df1: float
+    df2: Numbers
+    scale: Numbers
 
-    def __init__(self, df1: Any, df2: Any, scale: Any = 1.0) -> None:
-        fields = self.__dict__
-        fields["df1"], fields["df2"], fields["scale"] = df1, read_only(df2), read_only(scale)
+    def __init__(self, df1: float, df2: Numbers, scale: Numbers = 1.0) -> None:
+        self._set(df1=df1, df2=df2, scale=scale)
 
     @property
     def _parameters(self) -> list[ArrayLike]:
@@ -70,18 +72,18 @@ class ScaledF(_FittedLaw):
                 f"the {moment} does not exist: F has one only if its second degrees of freedom "
                 f"exceed {needed}"
             )
-        return np.subtract(self.df2, needed, dtype=np.float64)  # type: ignore[no-any-return]
+        return np.subtract(self.df2, needed, dtype=np.float64)
 
     @property
     def mean(self) -> FloatArray:
         """The mean. It is a ValueError if there is none."""
-        return self.scale * self.df2 / self._spare("mean", 2)  # type: ignore[no-any-return]
+        return self.scale * self.df2 / self._spare("mean", 2)
 
     @property
     def var(self) -> FloatArray:
         """The variance. It is a ValueError if there is none."""
         spread = 2 * (self.df1 + self.df2 - 2) / (self.df1 * self._spare("variance", 4))
-        return spread * self.mean**2  # type: ignore[no-any-return]
+        return spread * self.mean**2
 
     def __repr__(self) -> str:
         return f"{_shown(self.scale)} F({_shown(self.df1)}, {_shown(self.df2)})"
@@ -94,7 +96,7 @@ class ChiSquareMixture(_FittedLaw):
     terms: tuple[tuple[FloatArray, int], ...]
 
     def __init__(self, *terms: tuple[FloatArray, int]) -> None:
-        self.__dict__["terms"] = tuple([term for term in terms if term[1]])
+        self._set(terms=tuple((weight, df) for weight, df in terms if df))
 
     @property
     def _parameters(self) -> list[ArrayLike]:

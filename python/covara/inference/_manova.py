@@ -3,41 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Sequence
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core, linalg, nulls
+from .. import nulls
 from .._immutable import cached_property, read_only
 from .._inputs._arguments import FloatArray, choice, probability
 from .._inputs._random import Rng
 from .._inputs._variables import Variables
-from .._samples import Data, NanPolicy
+from .._samples import NanPolicy
 from ._calibration import DRAWS, Plan, gaussian, law_of, plan
-from ._checks import Spread, pooled, several_groups
-from ._parts import in_parts
+from ._checks import pooled, several_groups
+from ._hypothesis import STATISTICS, Hypothesis
 from ._regions import MeanTestResult
 
-_STATISTICS = {
-    "wilks": (nulls.Wilks, "-log lambda"),
-    "pillai": (nulls.Pillai, "Pillai's trace"),
-    "hotelling-lawley": (nulls.HotellingLawley, "Hotelling-Lawley trace"),
-    "roy": (nulls.Roy, "Roy's largest root"),
-}
-#: What each root adds to a statistic.
-_TERMS: dict[str, Callable[[FloatArray], FloatArray]] = {
-    "wilks": np.log1p,
-    "pillai": lambda roots: roots / (1 + roots),
-    "hotelling-lawley": lambda roots: roots,
-}
-# Beyond this, the rounding of the largest root would show in the others.
-_WIDEST_ROOT = 1e5
-# With more groups than this beside the first, matrix products are quicker than the kernel.
-_FEW = 8
 # The most pairs of groups, and the most pairs times variables, that a result will list.
 _MOST_PAIRS, _MOST_DIFFERENCES = 10**7, 10**8
 
@@ -93,7 +76,7 @@ class ManovaResult(MeanTestResult):
         weights = 1 / sizes[first] + 1 / sizes[second]
         return self._cov[..., None, :, :], law.df_error * critical * weights
 
-    def _row_labels(self) -> Any:
+    def _row_labels(self) -> Sequence[Hashable]:
         return [(*pair, name) for pair in self.pairs for name in self.names or range(self.p)]
 
 
@@ -121,6 +104,16 @@ def manova(
     method, draws, rng, columns, nan_policy
         See `covara.inference`.
 
+    Returns
+    -------
+    ManovaResult
+        The statistic and p-value, and simultaneous intervals for each pair of groups.
+
+    See Also
+    --------
+    two_sample_mean_test : Two groups, whose covariances may differ.
+    equal_covariance_test : Checks the assumption of equal covariances.
+
     Examples
     --------
     >>> x = [[1, 2], [2, 1], [3, 5], [5, 2], [7, 3], [6, 1], [2, 7], [4, 6], [3, 9]]
@@ -129,72 +122,22 @@ def manova(
     0.0417 0.0018
     """
     wanted = plan(method, draws, rng)
-    statistic = choice(statistic, "statistic", _STATISTICS)
-    law, symbol = _STATISTICS[statistic]
+    statistic = choice(statistic, "statistic", STATISTICS)
     samples = several_groups(groups, by, nan_policy, columns)
     within, df, gaps = pooled(samples)
-    hypothesis = _Hypothesis(within, gaps, *_weights(samples, df), gaps.shape[:-2])
-    roots = in_parts(_Hypothesis.roots, 4 * len(samples) * samples[0].p, hypothesis)
-    if statistic == "roy":
-        value = roots[..., 0][()]
-    else:
-        # A product sums a short axis several times faster than a reduction.
-        value = _TERMS[statistic](roots) @ np.array([1.0] * roots.shape[-1])
+    first, *sizes = (sample.n for sample in samples)
+    # The scatter of the k means about the grand mean equals that of the k - 1 gaps about this one.
+    total = first + sum(sizes)
+    center = [n / (total + math.sqrt(first * total)) for n in sizes]
+    hypothesis = Hypothesis.of_effects(within, df, gaps, sizes, center)
     return ManovaResult(
         "One-way MANOVA",
         f"the {len(samples)} groups have the same mean, given that they have the same covariance",
-        symbol,
+        STATISTICS[statistic].symbol,
         samples,
-        gaussian(law_of(law, samples[0].p, df, len(samples) - 1), value, wanted),
-        roots=roots,
+        hypothesis.test(statistic, wanted),
+        roots=hypothesis.roots,
         _gaps=gaps,
         _cov=within.cov,
-        _ratio="Wilks' lambda" if statistic == "wilks" else None,
+        _ratio=STATISTICS[statistic].ratio,
     )
-
-
-def _weights(samples: Sequence[Data], df: int) -> tuple[list[float], list[float]]:
-    """The `center` and `scales` of a `_Hypothesis`."""
-    # H = Gᵀ (N - n nᵀ / total) G for the later groups' sizes n, and these give the middle's root.
-    first, *sizes = [sample.n for sample in samples]
-    total = first + sum(sizes)
-    divisor = total + math.sqrt(first * total)
-    return [n / divisor for n in sizes], [math.sqrt(n / df) for n in sizes]
-
-
-class _Hypothesis(NamedTuple):
-    """H / df is Dᵀ D, for the rows D = (`gaps` - `center` @ `gaps`) × `scales`."""
-
-    within: Spread
-    gaps: FloatArray
-    center: list[float]
-    scales: list[float]
-    batch_shape: tuple[int, ...]
-
-    def part(self, index: slice) -> _Hypothesis:
-        within, gaps = replace(self.within, cov=self.within.cov[index]), self.gaps[index]
-        return self._replace(within=within, gaps=gaps, batch_shape=gaps.shape[:-2])
-
-    def roots(self) -> FloatArray:
-        """The nonzero eigenvalues of E⁻¹H, descending."""
-        q, p = self.gaps.shape[-2:]
-        if q <= _FEW:
-            gram = self.within.apply(
-                _core.inference.hypothesis, self.gaps, self.center, self.scales
-            )
-        else:
-            whitened = self._whitened()
-            gram = whitened @ whitened.mT if q <= p else whitened.mT @ whitened
-        if min(p, q) == 1:
-            return gram[..., 0]
-        roots = np.maximum(linalg.eigvalsh(gram)[..., ::-1], 0.0)
-        wide = roots[..., 0] > _WIDEST_ROOT
-        if np.count_nonzero(wide):
-            roots[wide] = np.linalg.svdvals(self._whitened()[wide]) ** 2
-        return roots
-
-    def _whitened(self) -> FloatArray:
-        rows = (self.gaps - (self.center @ self.gaps)[..., None, :]) * np.array(self.scales)[
-            :, None
-        ]
-        return rows @ linalg.cholesky(self.within.apply(linalg.precision), rtol=0.0)  # type: ignore[no-any-return]

@@ -32,7 +32,7 @@ _WORK = 10**10
 
 
 class ResampledMaximum(Immutable):
-    """The law of the largest |t| in resamples of centred rows. It has `rvs` only."""
+    """The law of the largest |t| in resamples of centered rows. It has `rvs` only."""
 
     exact = False
     _centered: FloatArray
@@ -86,7 +86,7 @@ class _Resampled(Simulated):
     """
 
     def __init__(self, law: ResampledMaximum, t: FloatArray, wanted: Plan) -> None:
-        basis = "by resampling the centred rows, which is approximate"
+        basis = "by resampling the centered rows, which is approximate"
         members = partial(_member, law, t.shape[:-1])
         super().__init__(law, np.abs(t).max(axis=-1), basis, wanted, members)
         self.t = t
@@ -207,7 +207,7 @@ def max_mean_test(
     """Test that the mean is `mean`, by the largest |t| over the variables.
 
     It forms no p × p matrix, so there may be far more variables than rows. The p-value comes from
-    resampling the centred rows, with each resample studentised anew. It does not assume Gaussian
+    resampling the centered rows, with each resample studentised anew. It does not assume Gaussian
     data, and is conservative when rows are few. Sparse columns, such as rare counts, are resampled
     apart from the others, so that they cost those little power.
 
@@ -221,6 +221,15 @@ def max_mean_test(
         10,000 draws.
     method, rng, columns, nan_policy
         See `covara.inference`. The "approximation" is Bonferroni's bound on Student's t.
+
+    Returns
+    -------
+    MeanTestResult
+        With each variable's ``t``, and intervals that hold for all variables at once.
+
+    See Also
+    --------
+    mean_test : Exact, with more rows than variables.
 
     Examples
     --------

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -52,6 +52,16 @@ def mean_test(
         The covariance of one row, if it is known. The statistic is then χ².
     method, draws, rng, columns, nan_policy
         See `covara.inference`.
+
+    Returns
+    -------
+    MeanTestResult
+        The statistic and p-value, with the estimate, its region and simultaneous intervals.
+
+    See Also
+    --------
+    two_sample_mean_test : Two samples, or paired rows.
+    max_mean_test : More variables than rows.
 
     Examples
     --------
@@ -114,6 +124,15 @@ def two_sample_mean_test(
     method, draws, rng, columns, nan_policy
         See `covara.inference`.
 
+    Returns
+    -------
+    MeanTestResult
+        The statistic and p-value, with the difference, its region and simultaneous intervals.
+
+    See Also
+    --------
+    manova : More than two groups.
+
     Examples
     --------
     >>> x, y = [[1, 2], [2, 1], [3, 5], [4, 3]], [[5, 2], [7, 3], [6, 1], [9, 4], [7, 2]]
@@ -144,10 +163,8 @@ def two_sample_mean_test(
     hypothesis, weight = "the two groups have the same mean", 1 / first.n + 1 / second.n
     if cov is None and equal_cov:
         spread, df, gaps = pooled(groups)
-        gap, hypothesis = (
-            -gaps[..., 0, :],
-            hypothesis + ", given that they have the same covariance",
-        )
+        gap = -gaps[..., 0, :]
+        hypothesis += ", given that they have the same covariance"
         return _hotelling(
             "two-sample", hypothesis, groups, (gap, gap), (spread, df), weight, wanted
         )
@@ -189,11 +206,19 @@ def _matched(first: Rows, second: Rows) -> tuple[Names, Rows]:
 
 
 def _one_sample(
-    design: str, hypothesis: str, data: Data, point: RealArray | None, cov: Any, wanted: Plan
+    design: str,
+    hypothesis: str,
+    data: Data,
+    point: RealArray | None,
+    cov: ArrayLike | None,
+    wanted: Plan,
 ) -> MeanTestResult:
-    spread, estimate = spread_of(data) if cov is None else None, data.mean()
+    # The covariance comes first, since the same pass gives the mean.
+    spread = spread_of(data) if cov is None else None
+    estimate = data.mean()
     means = estimate, estimate if point is None else data.moments.mean_minus(point)
     if spread is None:
+        assert cov is not None
         return _known(design, hypothesis, [data], means, cov, 1 / data.n, wanted)
     return _hotelling(design, hypothesis, [data], means, (spread, data.n - 1), 1 / data.n, wanted)
 
@@ -203,7 +228,7 @@ def _known(
     hypothesis: str,
     samples: Sequence[Data],
     means: tuple[FloatArray, FloatArray],
-    cov: Any,
+    cov: ArrayLike,
     weight: float,
     wanted: Plan,
 ) -> MeanTestResult:
@@ -225,7 +250,7 @@ def _known(
     )
 
 
-def known_covariance(cov: Any, data: Data) -> RealArray:
+def known_covariance(cov: ArrayLike, data: Data) -> RealArray:
     """A covariance that the caller states for the variables of `data`, in their order."""
     matrix = read_matrix(cov, data.names)[0]
     if matrix.shape[-1] != data.p:
@@ -299,7 +324,9 @@ def _krishnamoorthy_yu(total: Spread, samples: list[tuple[int, FloatArray]]) -> 
     return ScaledF(cov.shape[-1], df[()], scale[()])
 
 
-def _bootstrap(samples: list[tuple[int, FloatArray]], index: tuple[int, ...]) -> tuple[Any, Any]:
+def _bootstrap(
+    samples: list[tuple[int, FloatArray]], index: tuple[int, ...]
+) -> tuple[tuple[Wishart | Gaussian, ...], Callable[..., FloatArray]]:
     covs = np.broadcast_arrays(*(cov / n for n, cov in samples))
     parts = [(n - 1, cov[index]) for (n, _), cov in zip(samples, covs, strict=True)]
     # The statistic is invariant to linear maps, and whitening keeps the draws well conditioned.

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
 from .. import _core
 from .._inputs._arguments import FloatArray
+from .._samples import Data
 
 # The numbers in one part's matrices, for each thread.
 _PART = 1 << 17
@@ -18,14 +18,13 @@ _PART = 1 << 17
 _LEAST = 16
 
 
-def in_parts(function: Callable[..., FloatArray], each: int, *stacks: Any) -> FloatArray:
+def in_parts(function: Callable[..., FloatArray], each: int, *stacks: Data) -> FloatArray:
     """``function(*stacks)``, joined from its values on slices of the first batch axis.
 
-    What it makes on the way, `each` numbers for a data set, then stays in the cache. The `stacks`
-    are samples, or have their `batch_shape` and `part`.
+    What it makes on the way, `each` numbers for a data set, then stays in the cache.
     """
     batch = stacks[0].batch_shape
-    if batch and batch[0] > _LEAST and all([stack.batch_shape == batch for stack in stacks]):
+    if batch and batch[0] > _LEAST and all(stack.batch_shape == batch for stack in stacks):
         numbers = max(math.prod(batch[1:]) * each, 1)
         step = max(_PART * _core.runtime.get_threads() // numbers, _LEAST)
         if step < batch[0]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +19,9 @@ from ..distributions._gaussian import Gaussian
 from ..simulation._result import Interval
 from ._result import TestResult
 
+if TYPE_CHECKING:
+    import pandas
+
 
 class ConfidenceRegion(Immutable):
     """An ellipsoid: the points d from its `center` with dᵀ `shape`⁻¹ d at most `squared_radius`."""
@@ -30,9 +34,7 @@ class ConfidenceRegion(Immutable):
     def __init__(
         self, center: FloatArray, shape: FloatArray, squared_radius: FloatArray, names: Names
     ) -> None:
-        fields = self.__dict__
-        fields["center"], fields["shape"] = read_only(center), read_only(shape)
-        fields["squared_radius"], fields["names"] = read_only(squared_radius[()]), names
+        self._set(center=center, shape=shape, squared_radius=squared_radius[()], names=names)
 
     def contains(self, x: ArrayLike) -> NDArray[np.bool_]:
         """Whether each point, of shape ``(..., p)``, is inside."""
@@ -44,13 +46,13 @@ class ConfidenceRegion(Immutable):
         return distances[()] <= self.squared_radius
 
     @cached_property
-    def _spectrum(self) -> Any:
+    def _spectrum(self) -> tuple[FloatArray, FloatArray]:
         return Gaussian(cov=self.shape).karhunen_loeve
 
     @property
     def axes(self) -> FloatArray:
         """The directions of the axes, in columns, longest first."""
-        return self._spectrum[1]  # type: ignore[no-any-return]
+        return self._spectrum[1]
 
     @cached_property
     def half_axes(self) -> FloatArray:
@@ -64,7 +66,7 @@ class ConfidenceRegion(Immutable):
 
 @refusing_overflow
 def _combined(weights: RealArray, center: FloatArray, shape: FloatArray) -> list[FloatArray]:
-    """The centres and variances of the combinations in the rows of `weights`."""
+    """The centers and variances of the combinations in the rows of `weights`."""
     return [center @ weights.T, np.vecdot(weights @ shape, weights)]
 
 
@@ -91,16 +93,18 @@ class MeanTestResult(TestResult):
     #: The estimate's covariance is this matrix times this number.
     _cov: FloatArray
     _weight: float
-    #: The level that was last asked for and its bound, which may take a simulation.
-    _last: tuple[float, Any] = (0.0, None)
+
+    @cached_property
+    def _critical_values(self) -> dict[float, FloatArray]:
+        """Those found so far, by level. Each may take a simulation."""
+        return {}
 
     def _shape_and_bound(self, level: float) -> tuple[FloatArray, FloatArray]:
         """The region holds the points whose squared distance in this shape is within the bound."""
-        level, (known, bound) = probability(level, "level"), self._last
-        if level != known:
-            bound = np.asarray(self._weight * self._calibration.critical_value(1 - level))
-            self.__dict__["_last"] = level, read_only(bound)
-        return self._cov, bound
+        level = probability(level, "level")
+        if level not in self._critical_values:
+            self._critical_values[level] = self._calibration.critical_value(1 - level)
+        return self._cov, np.asarray(self._weight * self._critical_values[level])
 
     def confidence_region(self, level: float = 0.95) -> Any:
         """The ellipsoid that covers the true value with probability `level`."""
@@ -109,7 +113,7 @@ class MeanTestResult(TestResult):
     def intervals(self, level: float = 0.95, combinations: ArrayLike | None = None) -> Interval:
         """Intervals for the variables, which all hold at once with probability `level` or more.
 
-        They are the shadows of the `confidence_region`, so the guarantee extends to any linear
+        They are projections of the `confidence_region`, so the guarantee extends to any linear
         `combinations` of the variables, of shape ``(m, p)``, even ones chosen after the fact.
         """
         (shape, bound), center = self._shape_and_bound(level), self.estimate
@@ -121,9 +125,9 @@ class MeanTestResult(TestResult):
                 raise ValueError(f"combinations must have shape (m, p), not {weights.shape}")
             center, variances = _combined(weights, center, shape)
         ends, in_range = _core.inference.intervals(center, variances, bound)
-        return tuple.__new__(Interval, ends) if in_range else refuse_overflow()
+        return Interval(*ends) if in_range else refuse_overflow()
 
-    def to_frame(self, level: float = 0.95) -> Any:
+    def to_frame(self, level: float = 0.95) -> pandas.DataFrame:
         """A pandas frame of each variable's estimate and interval; for a stack, of the p-values."""
         if self._stack:
             return super().to_frame()
@@ -131,5 +135,5 @@ class MeanTestResult(TestResult):
         columns = {"estimate": self.estimate.ravel(), "low": low.ravel(), "high": high.ravel()}
         return to_frame(columns, self._row_labels())
 
-    def _row_labels(self) -> Any:
+    def _row_labels(self) -> Sequence[Hashable] | None:
         return self.names

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +16,8 @@ from ._approximations import Approximation
 from ._calibration import Calibration, Textbook
 from ._checks import counted
 
-_KEY_AND_COUNTS = attrgetter("key", "n", "omitted")
+if TYPE_CHECKING:
+    import pandas
 
 
 class TestResult(Immutable):
@@ -71,17 +71,20 @@ class TestResult(Immutable):
         symbol: str,
         samples: Sequence[Data],
         calibration: Calibration,
-        **details: Any,
+        **details: object,
     ) -> None:
-        first, fields = samples[0], self.__dict__
-        fields["statistic"], fields["method"] = read_only(calibration.statistic), calibration.method
-        fields["hypothesis"], fields["p"], fields["names"] = hypothesis, first.p, first.names
-        fields["_samples"] = [*map(_KEY_AND_COUNTS, samples)]
-        fields["_calibration"], fields["_title"], fields["_symbol"] = calibration, title, symbol
-        fields |= details
-        for value in details.values():
-            if type(value) is np.ndarray:
-                read_only(value)
+        self._set(
+            statistic=calibration.statistic,
+            method=calibration.method,
+            hypothesis=hypothesis,
+            p=samples[0].p,
+            names=samples[0].names,
+            _samples=[(sample.key, sample.n, sample.omitted) for sample in samples],
+            _calibration=calibration,
+            _title=title,
+            _symbol=symbol,
+        )
+        self._set(**details)
 
     @property
     def n(self) -> int:
@@ -128,7 +131,7 @@ class TestResult(Immutable):
         """The χ² or F that a textbook approximation rests on, else None."""
         return self._calibration.approximation if isinstance(self._calibration, Textbook) else None
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> pandas.DataFrame:
         """A pandas frame of the statistic and p-value, with one row per data set."""
         fields = {
             name: getattr(self, name)

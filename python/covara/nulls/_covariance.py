@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from .. import _core
-from ._law import ScalarLaw, count, counts
+from ._law import OneWishartLaw, ScalarLaw, count, counts
 
 
-class Sphericity(ScalarLaw):
+class Sphericity(OneWishartLaw, ScalarLaw):
     """-log of Mauchly's W, det S / (tr S / p)^p, when the covariance is a multiple of I.
 
     Parameters
@@ -15,23 +15,12 @@ class Sphericity(ScalarLaw):
         The number of variables.
     df : int
         The degrees of freedom, at least `p`: n - 1 for one sample of n rows.
-
-    Examples
-    --------
-    >>> from covara import nulls
-    >>> nulls.Sphericity(p=3, df=19).rvs(5, rng=0).shape
-    (5,)
     """
 
-    p: int
-    df: int
-    _make_exact = _core.exact.sphericity
-
-    def __init__(self, p: int, df: int) -> None:
-        self._define(_core.nulls.sphericity, p=count(p, "p"), df=count(df, "df"))
+    _make_sampler = _core.nulls.sphericity
 
 
-class KnownCovariance(ScalarLaw):
+class KnownCovariance(OneWishartLaw, ScalarLaw):
     """df (tr S - log det S - p), with S a standard Wishart matrix over df.
 
     Parameters
@@ -40,20 +29,9 @@ class KnownCovariance(ScalarLaw):
         The number of variables.
     df : int
         The degrees of freedom, at least `p`: n - 1 for one sample of n rows.
-
-    Examples
-    --------
-    >>> from covara import nulls
-    >>> nulls.KnownCovariance(p=3, df=19).rvs(5, rng=0).shape
-    (5,)
     """
 
-    p: int
-    df: int
-    _make_exact = _core.exact.known_covariance
-
-    def __init__(self, p: int, df: int) -> None:
-        self._define(_core.nulls.known_covariance, p=count(p, "p"), df=count(df, "df"))
+    _make_sampler = _core.nulls.known_covariance
 
 
 class BoxM(ScalarLaw):
@@ -67,17 +45,10 @@ class BoxM(ScalarLaw):
         The number of variables.
     dfs : sequence of int
         Each group's degrees of freedom n_i, at least `p`: its number of rows less one.
-
-    Examples
-    --------
-    >>> from covara import nulls
-    >>> nulls.BoxM(p=4, dfs=[49, 49, 49]).rvs(5, rng=0).shape
-    (5,)
     """
 
     p: int
     dfs: tuple[int, ...]
-    _make_exact = _core.exact.box_m
 
     def __init__(self, p: int, dfs: Iterable[int]) -> None:
         self._define(_core.nulls.box_m, p=count(p, "p"), dfs=counts(dfs, "dfs"))
@@ -92,17 +63,10 @@ class Independence(ScalarLaw):
         The number of variables in each block.
     df : int
         The degrees of freedom, at least their sum: n - 1 for one sample of n rows.
-
-    Examples
-    --------
-    >>> from covara import nulls
-    >>> nulls.Independence(sizes=[2, 3], df=19).rvs(5, rng=0).shape
-    (5,)
     """
 
     sizes: tuple[int, ...]
     df: int
-    _make_exact = _core.exact.independence
 
     def __init__(self, sizes: Iterable[int], df: int) -> None:
         self._define(_core.nulls.independence, sizes=counts(sizes, "sizes"), df=count(df, "df"))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from .. import _core
 from .._graphs._graph import Graph, checked_graph
-from .._immutable import cached_property
 from ._law import ScalarLaw, count
 
 
@@ -32,7 +31,6 @@ class GraphDeviance(ScalarLaw):
     graph: Graph
     n: int
     against: Graph | None = None
-    _degrees: tuple[list[int], list[int]]
 
     def __init__(self, graph: Graph, n: int, against: Graph | None = None) -> None:
         degrees = checked_graph(graph)._earlier_degrees("GraphDeviance").tolist()
@@ -41,14 +39,9 @@ class GraphDeviance(ScalarLaw):
             extra["against"] = graph._within(checked_graph(against, "against"))
             # The law depends only on how often each degree occurs, and sorting pairs them off.
             degrees, larger = sorted(degrees), sorted(against._earlier_degrees("against").tolist())
-        self._set(_degrees=(degrees, larger))
         self._define(
             lambda n, **_: _core.nulls.graph_deviance(degrees, larger, n),
             graph=graph,
             n=count(n, "n"),
             **extra,
         )
-
-    @cached_property
-    def _exact(self) -> _core.exact.Law:
-        return _core.exact.graph_deviance(*self._degrees, self.n)

@@ -22,7 +22,7 @@ class NullLaw(Immutable):
 
     def _define(self, sampler: Callable[..., _core.nulls.Sampler], **parameters: Any) -> None:
         """Keep the `parameters`, given in the constructor's order. `sampler` checks them."""
-        self.__dict__.update(parameters, _sampler=sampler(**parameters), _parameters=parameters)
+        self._set(**parameters, _sampler=sampler(**parameters), _parameters=parameters)
 
     @property
     def _draw_shape(self) -> tuple[int, ...]:
@@ -68,6 +68,17 @@ class NullLaw(Immutable):
 
     def __reduce__(self) -> tuple[type[NullLaw], tuple[Any, ...]]:
         return type(self), tuple(self._parameters.values())
+
+
+class OneWishartLaw(NullLaw):
+    """The law of a function of one standard Wishart matrix, with `p` rows and `df` degrees."""
+
+    p: int
+    df: int
+    _make_sampler: ClassVar[Callable[..., _core.nulls.Sampler]]
+
+    def __init__(self, p: int, df: int) -> None:
+        self._define(type(self)._make_sampler, p=count(p, "p"), df=count(df, "df"))
 
 
 class DistributionFunctions:
@@ -116,11 +127,9 @@ class ScalarLaw(NullLaw, DistributionFunctions):
     0.186857 [4.8194 6.1736]
     """
 
-    _make_exact: ClassVar[Callable[..., _core.exact.Law]]
-
     @cached_property
     def _exact(self) -> _core.exact.Law:
-        return type(self)._make_exact(*self._parameters.values())
+        return self._sampler.exact()
 
     @cached_property
     def exact(self) -> bool:
@@ -145,15 +154,15 @@ class ScalarLaw(NullLaw, DistributionFunctions):
         return np.float64(self._exact.variance())
 
 
-def _brief(value: Any) -> str:
+def _brief(value: object) -> str:
     if isinstance(value, tuple) and len(value) > 20:
         return f"({', '.join(map(repr, value[:3]))}, ... {len(value) - 4} more, {value[-1]!r})"
     return repr(value)
 
 
-def count(value: Any, name: str) -> int:
+def count(value: object, name: str) -> int:
     """`value` as a positive int."""
-    return value if type(value) is int and 0 < value < 2**63 else integer(value, name, minimum=1)
+    return integer(value, name, minimum=1)
 
 
 def counts(values: Iterable[int], name: str) -> tuple[int, ...]:
@@ -161,6 +170,7 @@ def counts(values: Iterable[int], name: str) -> tuple[int, ...]:
     if isinstance(values, (str, bytes, dict, set)) or not hasattr(values, "__iter__"):
         raise TypeError(f"{name} must be a sequence of integers, not {values!r:.60}")
     given = tuple(values)
+    # Checking a hundred thousand blocks one by one would take longer than the test.
     if set(map(type, given)) == {int} and min(given) >= 1 and max(given) < 2**63:
         return given
     return tuple(count(value, f"{name}[{index}]") for index, value in enumerate(given))

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._inputs._arguments import epsilon_of, real_array
 from ..linalg._rounding import tolerances
-from ._law import ScalarLaw, count
+from ._law import OneWishartLaw, ScalarLaw, count
 
 
 class ChiSquare(ScalarLaw):
@@ -15,22 +15,15 @@ class ChiSquare(ScalarLaw):
     ----------
     df : int
         How many they are.
-
-    Examples
-    --------
-    >>> from covara import nulls
-    >>> nulls.ChiSquare(df=3).rvs(5, rng=0).shape
-    (5,)
     """
 
     df: int
-    _make_exact = _core.exact.chi_square
 
     def __init__(self, df: int) -> None:
         self._define(_core.nulls.chi_square, df=count(df, "df"))
 
 
-class HotellingT2(ScalarLaw):
+class HotellingT2(OneWishartLaw, ScalarLaw):
     """Hotelling's T², which is df p / (df - p + 1) times F(p, df - p + 1).
 
     Parameters
@@ -39,20 +32,9 @@ class HotellingT2(ScalarLaw):
         The number of variables.
     df : int
         The degrees of freedom, at least `p`: n - 1 for one sample of n rows.
-
-    Examples
-    --------
-    >>> from covara import nulls
-    >>> nulls.HotellingT2(p=3, df=19).rvs(5, rng=0).shape
-    (5,)
     """
 
-    p: int
-    df: int
-    _make_exact = _core.exact.hotelling_t2
-
-    def __init__(self, p: int, df: int) -> None:
-        self._define(_core.nulls.hotelling_t2, p=count(p, "p"), df=count(df, "df"))
+    _make_sampler = _core.nulls.hotelling_t2
 
 
 class QuadraticForm(ScalarLaw):
@@ -72,7 +54,6 @@ class QuadraticForm(ScalarLaw):
     """
 
     weights: tuple[float, ...]
-    _make_exact = _core.exact.quadratic_form
 
     def __init__(self, weights: ArrayLike) -> None:
         given = real_array(weights, "weights")

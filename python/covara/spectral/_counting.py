@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core, linalg
+from .. import _core, linalg, nulls
 from .._inputs._arguments import (
     FloatArray,
     at_index,
@@ -151,7 +151,7 @@ def _pvalues(values: FloatArray, n: int, p: int) -> FloatArray:
     pvalues = np.empty((*values.shape[:-1], m - 1))
     for k in range(m - 1):
         # A whole `nulls.Sphericity`, with its sampler, would cost as much again.
-        pvalues[..., k] = _core.exact.sphericity(m - k, df - k).evaluate("sf", statistics[..., k])
+        pvalues[..., k] = nulls.Sphericity(m - k, df - k).sf(statistics[..., k])
     return pvalues
 
 

@@ -74,12 +74,15 @@ pub mod inference {
         gaps: &Input<'py>,
         center: Vec<f64>,
         scales: Vec<f64>,
+        unsquared: bool,
         rtol: f64,
     ) -> PyResult<Any<'py>> {
         let (mut within, mut rows) = (square(cov, "x")?, matrices(gaps, "x")?);
         broadcast(&mut [&mut within, &mut rows]).or_raise()?;
-        fill_one((&within, &[cov, gaps]), &[within.rows.min(rows.rows); 2], None, |context, out| {
-            Hypothesis { within: &within, gaps: &rows, center: &center, scales: &scales }
+        let (p, q) = (within.rows, rows.rows);
+        let shape = if unsquared { [p, q] } else { [p.min(q); 2] };
+        fill_one((&within, &[cov, gaps]), &shape, None, |context, out| {
+            Hypothesis { within: &within, gaps: &rows, center: &center, scales: &scales, unsquared }
                 .run(context, rtol, out)
         })
     }

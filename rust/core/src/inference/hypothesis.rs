@@ -9,7 +9,7 @@ use crate::stack::{Options, Outputs, Stack};
 use crate::{Context, Fault, Result};
 
 /// W Wᵀ or Wᵀ W, whichever is smaller, where W holds the rows of `gaps`, less their mean with
-/// the weights `center`, times `scales`, and whitened by `within`. It is meant for a few rows.
+/// the weights `center`, times `scales`, and whitened by `within`.
 pub struct Hypothesis<'a> {
     /// Positive definite matrices.
     pub within: &'a Stack<'a>,
@@ -19,6 +19,8 @@ pub struct Hypothesis<'a> {
     pub center: &'a [f64],
     /// Likewise.
     pub scales: &'a [f64],
+    /// Gives Wᵀ itself, whose small singular values survive a huge one.
+    pub unsquared: bool,
 }
 
 impl Hypothesis<'_> {
@@ -28,7 +30,8 @@ impl Hypothesis<'_> {
         let lengths = [self.gaps.columns, self.gaps.len(), self.center.len(), self.scales.len()];
         require!(lengths == [p, count, q, q] && p * q > 0, "the shapes do not fit together");
         let options = Options { rtol: Some(rtol), ..Options::default() };
-        let outputs = Outputs { arrays: [out], sizes: [p.min(q).pow(2)] };
+        let size = if self.unsquared { p * q } else { p.min(q).pow(2) };
+        let outputs = Outputs { arrays: [out], sizes: [size] };
         run(context, self.within, options, &(self, Partition::whole(p)), outputs)
     }
 }
@@ -54,7 +57,7 @@ impl Operation<1> for (&Hypothesis<'_>, Partition) {
         [out]: &mut [&mut [f64]; 1],
     ) -> Result<Flags> {
         let Work { context, tolerance, item, scratch: (operands, room), .. } = work;
-        let Hypothesis { within, gaps, center, scales } = *self.0;
+        let Hypothesis { within, gaps, center, scales, unsquared } = *self.0;
         let (p, q, side) = (within.rows, gaps.rows, within.rows.min(gaps.rows));
         let ([gaps], (whitened, gram)) = (operands.read([gaps], item), room.split_at_mut(p * q));
         for j in 0..p {
@@ -72,7 +75,7 @@ impl Operation<1> for (&Hypothesis<'_>, Partition) {
         for i in 0..side {
             flags |= gram[i * side + i].not_finite();
         }
-        Number::write(gram, out);
+        Number::write(if unsquared { whitened } else { gram }, out);
         Ok(flags)
     }
 
