@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -81,6 +82,28 @@ def to_frame(
         raise ValueError("a frame holds one result, not a stack; use the arrays")
     labels = [None if axis is None else list(axis) for axis in (index, columns)]
     return pandas.DataFrame(values, index=labels[0], columns=labels[1], copy=True)
+
+
+class Tabular:
+    """Shows a result in a notebook as its summary and its `to_frame()`, with all text escaped."""
+
+    def to_frame(self) -> Any:
+        raise NotImplementedError
+
+    def _notebook_frame(self) -> Any:
+        """The table to show, or None. Override it where `to_frame()` can be slow or huge."""
+        return self.to_frame()
+
+    def _repr_html_(self) -> str | None:
+        try:
+            frame = self._notebook_frame()
+        except (ImportError, ValueError):
+            # Without pandas, or for a stack, the notebook shows the plain summary.
+            return None
+        table = "" if frame is None else frame.to_html(max_rows=60, max_cols=20, escape=True)
+        # The classes keep MathJax from reading dollar signs in names as formulas.
+        summary = f"<pre>{html.escape(repr(self))}</pre>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{summary}{table}</div>'
 
 
 class Named(Immutable):

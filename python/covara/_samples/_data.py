@@ -14,6 +14,7 @@ from .._inputs._frames import require_same_rows
 from .._inputs._names import Names, column_label, names_at, order_by_name
 from .._inputs._parameters import default_rtol
 from .._inputs._variables import Variables
+from ..linalg._options import OnError
 from ._moments import Moments, gap_between, moments_of
 from ._rows import NanPolicy, Rows, omits
 from ._table import Table, column_positions, with_columns
@@ -35,6 +36,8 @@ class Data:
     batch_shape : tuple of int
     has_rows : bool
         Whether the observations themselves are known.
+    on_error : {"raise", "nan"}
+        What a test does about a data set on which its statistic is undefined.
     """
 
     n: int
@@ -47,6 +50,7 @@ class Data:
     ) -> None:
         self._source, self.argument, self.key = source, argument, key
         self.names: Names = source.names
+        self.on_error: OnError = "raise"
         #: The mean, its remainder and the covariance, if `cov_and_rtol` found them regular.
         self._sums: Any = None
         self._moments: Moments | None = None
@@ -135,6 +139,12 @@ class Data:
         """How a message refers to a variable: ``column 'age' of x``."""
         return f"{column_label(self.names, position)} of {self.argument}"
 
+    def with_source(self, source: Rows | Moments) -> Data:
+        """Other values in the role of this sample."""
+        data = Data(source, self.argument, self.omitted, self.key)
+        data.on_error = self.on_error
+        return data
+
     def select(self, chosen: Sequence[int]) -> Data:
         """The variables at these positions."""
         source = self._source
@@ -143,7 +153,7 @@ class Data:
         else:
             values = source.values[..., list(chosen)]
             source = source._replace(values=values, names=names_at(self.names, chosen))
-        return Data(source, self.argument, self.omitted, self.key)
+        return self.with_source(source)
 
     def part(self, index: Any) -> Data:
         """Some samples of a stack."""
@@ -153,7 +163,7 @@ class Data:
             if isinstance(source, Moments)
             else source._replace(values=source.values[index])
         )
-        return Data(source, self.argument, self.omitted, self.key)
+        return self.with_source(source)
 
     def aligned(self, names: Names, p: int) -> Data:
         """The same sample with its `p` variables in the order of `names`, which it takes on."""
@@ -168,7 +178,7 @@ class Data:
             if isinstance(source, Rows)
             else source._mapped(names=names)
         )
-        return Data(source, self.argument, self.omitted, self.key)
+        return self.with_source(source)
 
 
 def read(

@@ -14,6 +14,9 @@ columns : names or positions, optional
     The variables to use. By default, all.
 nan_policy : {"raise", "omit"}
     Whether rows with a missing value are refused, or dropped and counted.
+on_error : {"raise", "nan"}
+    Whether a data set that is singular, has a constant column or is not finite is refused, or gets
+    NaN for its statistic and p-value. The others in its stack are tested as usual.
 """
 
 # Threads can deadlock if one enters a package by a private module, so the packages come first.

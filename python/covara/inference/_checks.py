@@ -1,21 +1,27 @@
-"""Refusing data on which a statistic is undefined, by group and column."""
+"""Data on which a statistic is undefined: refusing it by group and column, or giving NaN.
+
+For ``on_error="nan"`` a test passes its samples through `tolerate`. The `Spread` of such samples
+then gives NaN for each singular data set of a stack, and the calibrations pass NaN on.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError
-from .._inputs._arguments import EPS, FloatArray, at_index
+from .._inputs._arguments import EPS, FloatArray, at_index, choice
 from .._inputs._names import Names, column_label
 from .._inputs._parameters import batch_shape, default_rtol
 from .._inputs._variables import Variables
 from .._samples import Data, NanPolicy, read_groups
+from ..linalg._options import OnError
 
 
 def require_rows(data: Data, needed: int, variables: int | None = None) -> None:
@@ -49,6 +55,43 @@ def several_groups(
     return groups
 
 
+def tolerate(samples: Sequence[Data], on_error: OnError) -> list[Data]:
+    """The samples, marked with `on_error`.
+
+    For "nan", a data set that is not finite in any sample becomes zeros in all, and so singular.
+    """
+    if choice(on_error, "on_error", ("raise", "nan")) == "raise":
+        return list(samples)
+    failed, marked = not_finite(samples), []
+    for sample in samples:
+        source = sample._source
+        if failed.any() and sample.has_rows:
+            values = np.where(failed[..., None, None], 0, sample.unchecked_rows)
+            source = sample._rows()._replace(values=values)
+        elif failed.any():
+            source = sample.moments._mapped(
+                lambda mean: np.where(failed[..., None], 0, mean),
+                lambda cov: np.where(failed[..., None, None], 0, cov),
+            )
+        marked.append(sample.with_source(source))
+        marked[-1].on_error = "nan"
+    return marked
+
+
+def not_finite(samples: Sequence[Data]) -> NDArray[np.bool_]:
+    """Which data sets have a NaN or an infinity in any of the samples."""
+    failed = np.zeros((), bool)
+    for sample in samples:
+        if sample.has_rows and not _core.data.is_finite(sample.unchecked_rows):
+            failed = failed | ~np.isfinite(sample.unchecked_rows).all(axis=(-2, -1))
+    return np.asarray(failed)
+
+
+def blank(values: FloatArray, failed: NDArray[np.bool_], axes: int = 0) -> FloatArray:
+    """`values` with NaN for the `failed` data sets. Each data set has that many `axes`."""
+    return np.where(np.reshape(failed, np.shape(failed) + (1,) * axes), np.nan, values)[()]
+
+
 @dataclass(slots=True)
 class Spread:
     """A covariance from data, and what it takes to say why it is singular."""
@@ -60,19 +103,35 @@ class Spread:
     source: str
     #: Its variables as combinations of the named ones, if they are not the same.
     basis: FloatArray | None = None
+    on_error: OnError = "raise"
 
     def apply(self, function: Callable[..., FloatArray], *others: object) -> FloatArray:
-        """``function(cov, *others, rtol=rtol)``, with a singular matrix explained by column."""
+        """``function(cov, *others, rtol=rtol)``, whose result has the batch axes of `cov`.
+
+        A singular matrix is refused by column, or gives NaN.
+        """
         try:
             return function(self.cov, *others, rtol=self.rtol)
         except NotPositiveDefiniteError as error:
             index = error.index
-        self.refuse(index)
+        if self.on_error == "raise":
+            self.refuse(index)
+        regular, failed = self.regular()
+        values = regular.apply(function, *others)
+        return blank(values, failed, np.ndim(values) - failed.ndim)
+
+    def regular(self) -> tuple[Spread, NDArray[np.bool_]]:
+        """The same with the identity in place of each singular matrix, and where those are."""
+        failed = np.asarray(np.isnan(linalg.logdet(self.cov, on_error="nan", rtol=self.rtol)))
+        cov = self.cov.copy()
+        cov[failed] = np.eye(cov.shape[-1])
+        return replace(self, cov=cov, on_error="raise"), failed
 
     def squared_distance(self, gap: FloatArray) -> FloatArray:
         """gapᵀ cov⁻¹ gap, for an array that needs no checks."""
+        options = self.on_error == "nan", self.rtol
         try:
-            return _core.linalg.squared_mahalanobis(self.cov, gap, (False, self.rtol), None)[()]
+            return _core.linalg.squared_mahalanobis(self.cov, gap, options, None)[()]
         except NotPositiveDefiniteError as error:
             index = error.index
         self.refuse(index)
@@ -106,7 +165,7 @@ def spread_of(data: Data, labels: Names = None) -> Spread:
     if data.n <= data.p:
         require_rows(data, data.p + 1)
     cov, rtol = data.cov_and_rtol()
-    return Spread(cov, rtol, labels or data.names, data.argument)
+    return Spread(cov, rtol, labels or data.names, data.argument, on_error=data.on_error)
 
 
 def combined(groups: Sequence[Data], weights: Sequence[float]) -> Spread:
@@ -116,7 +175,7 @@ def combined(groups: Sequence[Data], weights: Sequence[float]) -> Spread:
     ]
     total = reduce(np.add, (cov * weight for cov, _, weight in terms))
     rtol = max(rtol for _, rtol, _ in terms)
-    return Spread(total, rtol, groups[0].names, "every group")
+    return Spread(total, rtol, groups[0].names, "every group", on_error=groups[0].on_error)
 
 
 def pooled(groups: Sequence[Data]) -> tuple[Spread, int, FloatArray]:
@@ -132,7 +191,8 @@ def pooled(groups: Sequence[Data]) -> tuple[Spread, int, FloatArray]:
         later = [group.unchecked_rows for group in groups[1:]]
         (gaps, cov), regular = _core.inference.pooled_moments(first.unchecked_rows, later)
         if regular:
-            return Spread(cov, default_rtol(p, EPS), first.names, "every group"), df, gaps
+            rtol = default_rtol(p, EPS)
+            return Spread(cov, rtol, first.names, "every group", on_error=first.on_error), df, gaps
     # The slower way handles Moments, unequal batch shapes and coarse dtypes, and names any fault.
     each = np.broadcast_arrays(*(group.moments.mean_minus(first.moments) for group in groups[1:]))
     return combined(groups, [(group.n - 1) / df for group in groups]), df, np.stack(each, axis=-2)

@@ -20,10 +20,11 @@ from .._inputs._random import Rng, resolve_seed
 from .._inputs._variables import Variables, positions
 from .._pvalue_text import pvalue_text
 from .._samples import Data, NanPolicy, read
+from ..linalg._options import OnError
 from ..simulation._result import Interval
 from ._adjust import adjust_pvalues
 from ._calibration import DRAWS, Calibration, Plan, Simulated, law_of, plan
-from ._checks import require_rows, spread_of
+from ._checks import require_rows, spread_of, tolerate
 from ._fitted import Numbers, ScaledF
 from ._result import TestResult, abridged
 
@@ -139,6 +140,9 @@ class CorrelationResult(TestResult):
         field = choice(field, "field", ("pvalue", "log_pvalue", "correlation", "statistic"))
         return to_frame(getattr(self, field), self._labels, self._labels)
 
+    def _notebook_frame(self) -> pandas.DataFrame | None:
+        return None if self._stack else self.to_frame()
+
     @property
     def _stack(self) -> tuple[int, ...]:
         return self.statistic.shape[:-2]
@@ -172,6 +176,7 @@ def correlation_test(
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
+    on_error: OnError = "raise",
 ) -> CorrelationResult:
     """Test that each pair of variables is uncorrelated, by t = r √((n - 2) / (1 - r²)).
 
@@ -181,7 +186,7 @@ def correlation_test(
         At least three rows. There may be more variables than rows.
     alternative : {"two-sided", "less", "greater"}
         The sign of the correlation under the alternative.
-    method, draws, rng, columns, nan_policy
+    method, draws, rng, columns, nan_policy, on_error
         See `covara.inference`.
 
     Returns
@@ -209,6 +214,7 @@ def correlation_test(
         rng=rng,
         columns=columns,
         nan_policy=nan_policy,
+        on_error=on_error,
     )
 
 
@@ -222,6 +228,7 @@ def partial_correlation_test(
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
+    on_error: OnError = "raise",
 ) -> CorrelationResult:
     """Test that each pair of variables is uncorrelated given others.
 
@@ -233,7 +240,7 @@ def partial_correlation_test(
         default each pair is adjusted for all the rest, which needs more rows than variables.
     alternative : {"two-sided", "less", "greater"}
         The sign of the correlation under the alternative.
-    method, draws, rng, columns, nan_policy
+    method, draws, rng, columns, nan_policy, on_error
         See `covara.inference`.
 
     Returns
@@ -255,6 +262,7 @@ def partial_correlation_test(
     """
     wanted, data = plan(method, draws, rng), read(x, "x", nan_policy, columns)
     alternative = choice(alternative, "alternative", ("two-sided", "less", "greater"))
+    (data,) = tolerate([data], on_error)
     fixed = [] if given is None else positions(given, data.p, "given", data.names)
     kept = sorted(set(range(data.p)).difference(fixed)) if fixed else list(range(data.p))
     if len(kept) < 2:
@@ -280,8 +288,10 @@ def partial_correlation_test(
         cov, [df] if type(df) is int else df.ravel().tolist()
     )
     if least <= (noise.max(initial=0) if fixed else noise):
-        if not fixed:
+        if not fixed and data.on_error == "raise":
             data.moments.require_varying(data.argument)
+        elif not fixed:
+            cov[(data.moments.cov.diagonal(0, -2, -1) == 0).any(axis=-1)] = np.nan
         _mark_perfect(cov, df, noise)
     calibration, names = _Pairs(cov, df, alternative, wanted), names_at(data.names, kept)
     return CorrelationResult(
@@ -310,14 +320,17 @@ def _adjusted_for(data: Data, fixed: list[int], kept: list[int]) -> tuple[FloatA
         np.diagonal(residual, axis1=-2, axis2=-1),
         np.diagonal(cov, axis1=-2, axis2=-1)[..., kept],
     )
-    if not left.all():
+    if data.on_error == "nan":
+        # `left` is a view of the diagonal, so it becomes NaN too.
+        residual[(left == 0).any(axis=-1)] = np.nan
+    elif not left.all():
         *index, column = place = first_index(left == 0)
         fault = "is constant" + " given the others: it is collinear with them" * bool(whole[place])
         raise NotPositiveDefiniteError(
             f"{data.label(kept[column])}{at_index(tuple(index))} {fault}; drop it", tuple(index)
         )
     df = data.n - 2 - (most if np.all(ranks == most) else ranks)
-    return residual, df, np.maximum(rtol * whole / left, 32 * EPS)[..., None]
+    return residual, df, np.fmax(rtol * whole / left, 32 * EPS)[..., None]
 
 
 def _mark_perfect(t: FloatArray, df: Numbers, noise: Numbers) -> None:

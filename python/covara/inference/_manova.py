@@ -16,8 +16,9 @@ from .._inputs._arguments import FloatArray, choice, probability
 from .._inputs._random import Rng
 from .._inputs._variables import Variables
 from .._samples import NanPolicy
+from ..linalg._options import OnError
 from ._calibration import DRAWS, Plan, gaussian, law_of, plan
-from ._checks import pooled, several_groups
+from ._checks import blank, pooled, several_groups, tolerate
 from ._hypothesis import STATISTICS, Hypothesis
 from ._regions import MeanTestResult
 
@@ -65,7 +66,8 @@ class ManovaResult(MeanTestResult):
         """The first mean of each pair less the second, of shape ``(..., pairs, p)``."""
         means = np.insert(self._gaps, 0, 0.0, axis=-2)
         first, second = self._pair_positions()
-        return read_only(means[..., first, :] - means[..., second, :])
+        differences = means[..., first, :] - means[..., second, :]
+        return read_only(blank(differences, np.isnan(self.statistic), 2))
 
     def _shape_and_bound(self, level: float) -> tuple[FloatArray, FloatArray]:
         first, second = self._pair_positions()
@@ -89,6 +91,7 @@ def manova(
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
+    on_error: OnError = "raise",
 ) -> ManovaResult:
     """Test that groups with the same covariance have the same mean.
 
@@ -101,7 +104,7 @@ def manova(
     statistic : {"wilks", "pillai", "hotelling-lawley", "roy"}
         For Wilks', ``.statistic`` is -log lambda and ``.ratio`` is lambda. Pillai's and the
         Hotelling-Lawley trace are simulated, unless there are two groups or one variable.
-    method, draws, rng, columns, nan_policy
+    method, draws, rng, columns, nan_policy, on_error
         See `covara.inference`.
 
     Returns
@@ -123,7 +126,7 @@ def manova(
     """
     wanted = plan(method, draws, rng)
     statistic = choice(statistic, "statistic", STATISTICS)
-    samples = several_groups(groups, by, nan_policy, columns)
+    samples = tolerate(several_groups(groups, by, nan_policy, columns), on_error)
     within, df, gaps = pooled(samples)
     first, *sizes = (sample.n for sample in samples)
     # The scatter of the k means about the grand mean equals that of the k - 1 gaps about this one.

@@ -19,10 +19,11 @@ from .._inputs._points import read_points
 from .._inputs._random import Rng, Size, request
 from .._inputs._variables import Variables
 from .._samples import Data, NanPolicy, read
+from ..linalg._options import OnError
 from ..simulation import simulate
 from ..simulation._result import Interval
 from ._calibration import DRAWS, Calibration, Plan, Simulated, law_of, plan, refuse_exact
-from ._checks import require_rows
+from ._checks import blank, require_rows, tolerate
 from ._means import hypothesized_mean
 from ._regions import MeanTestResult
 from ._sparse_columns import Columns, split_columns
@@ -190,6 +191,8 @@ class MaxMeanResult(MeanTestResult):
 
     def _findings(self) -> list[str]:
         value, pvalue = super()._findings()
+        if np.isnan(self.statistic):
+            return [value, pvalue]
         largest = int(np.abs(self.t).argmax())
         return [f"{value}, in column {self.names[largest] if self.names else largest!r}", pvalue]
 
@@ -203,6 +206,7 @@ def max_mean_test(
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
+    on_error: OnError = "raise",
 ) -> MaxMeanResult:
     """Test that the mean is `mean`, by the largest |t| over the variables.
 
@@ -219,7 +223,7 @@ def max_mean_test(
     draws : int, optional
         By default a million. Each costs n p, so once that passes 10,000 there are fewer, down to
         10,000 draws.
-    method, rng, columns, nan_policy
+    method, rng, columns, nan_policy, on_error
         See `covara.inference`. The "approximation" is Bonferroni's bound on Student's t.
 
     Returns
@@ -245,11 +249,15 @@ def max_mean_test(
     refuse_exact(wanted, "the largest |t|")
     require_rows(data, 3)
     point, hypothesis = hypothesized_mean(mean, data)
+    (data,) = tolerate([data], on_error)
     (centered, errors), regular = _core.inference.center_columns(data.unchecked_rows)
-    if not regular:
+    failed = np.asarray(not regular and ~_is_ordinary(errors).all(axis=-1))
+    if failed.any() and data.on_error == "raise":
         _refuse(data, errors)
     origin, offset = data.unchecked_rows[..., 0, :].astype(np.float64), centered[..., 0, :]
     estimate = origin - offset
+    if failed.any():
+        estimate, errors = blank(estimate, failed, 1), blank(errors, failed, 1)
     t = (estimate if point is None else origin - point - offset) / errors
     law = ResampledMaximum(centered, errors)
     calibration: Calibration
@@ -269,10 +277,14 @@ def max_mean_test(
     )
 
 
+def _is_ordinary(errors: FloatArray) -> NDArray[np.bool_]:
+    return (errors >= 1e-145) & (errors < np.inf)
+
+
 def _refuse(data: Data, errors: FloatArray) -> NoReturn:
     """Name a column that is not finite, or whose standard error is not an ordinary number."""
     rows = data.rows
-    *index, column = first_index(~((errors >= 1e-145) & (errors < np.inf)))
+    *index, column = first_index(~_is_ordinary(errors))
     values = rows[tuple(index)][:, column]
     fault = (
         "is constant, with zero variance; drop it"

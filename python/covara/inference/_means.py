@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, linalg, nulls
-from .._inputs._arguments import FloatArray, RealArray
+from .._inputs._arguments import FloatArray, RealArray, choice
 from .._inputs._frames import as_frame
 from .._inputs._names import Names
 from .._inputs._parameters import batch_shape, symmetric_copy
@@ -22,8 +22,9 @@ from .._samples._data import rows_side_by_side
 from .._samples._rows import Rows
 from ..distributions._gaussian import Gaussian
 from ..distributions._wishart import Wishart
+from ..linalg._options import OnError
 from ._calibration import DRAWS, Calibration, Plan, Simulated, gaussian, law_of, plan, refuse_exact
-from ._checks import Spread, combined, pooled, require_rows, spread_of
+from ._checks import Spread, blank, combined, not_finite, pooled, require_rows, spread_of, tolerate
 from ._fitted import ScaledF
 from ._regions import MeanTestResult
 from ._result import abridged
@@ -39,6 +40,7 @@ def mean_test(
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
+    on_error: OnError = "raise",
 ) -> MeanTestResult:
     """Test that the mean is `mean`, by Hotelling's T² = n dᵀ S⁻¹ d.
 
@@ -50,7 +52,7 @@ def mean_test(
         A pandas series or a mapping is matched by name.
     cov : array_like, shape (..., p, p), optional
         The covariance of one row, if it is known. The statistic is then χ².
-    method, draws, rng, columns, nan_policy
+    method, draws, rng, columns, nan_policy, on_error
         See `covara.inference`.
 
     Returns
@@ -71,7 +73,7 @@ def mean_test(
     """
     wanted, data = plan(method, draws, rng), read(x, "x", nan_policy, columns)
     point, hypothesis = hypothesized_mean(mean, data)
-    return _one_sample("one-sample", hypothesis, data, point, cov, wanted)
+    return _one_sample("one-sample", hypothesis, data, point, cov, wanted, on_error)
 
 
 def hypothesized_mean(mean: ArrayLike, data: Data) -> tuple[RealArray | None, str]:
@@ -102,6 +104,7 @@ def two_sample_mean_test(
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
+    on_error: OnError = "raise",
 ) -> MeanTestResult:
     """Test that two samples have the same mean. Estimates are of the first less the second.
 
@@ -121,7 +124,7 @@ def two_sample_mean_test(
     paired : bool
         Whether row i of `x` and of `y` belong together. Frames are matched by name, or by position
         if they share no name.
-    method, draws, rng, columns, nan_policy
+    method, draws, rng, columns, nan_policy, on_error
         See `covara.inference`.
 
     Returns
@@ -145,9 +148,9 @@ def two_sample_mean_test(
     if paired:
         if by is not None:
             raise TypeError("by does not say which rows are paired; pass x and y, row for row")
-        data = _differences(x, y, nan_policy, columns, varying=cov is None)
+        data = _differences(x, y, nan_policy, columns, on_error, varying=cov is None)
         hypothesis = "the mean of the paired differences is 0"
-        return _one_sample("paired", hypothesis, data, None, cov, wanted)
+        return _one_sample("paired", hypothesis, data, None, cov, wanted, on_error)
 
     groups = read_groups([x] if y is None else [x, y], by, nan_policy, columns, ("x", "y"))
     if len(groups) != 2:
@@ -160,6 +163,8 @@ def two_sample_mean_test(
         first.key, second.key = "x", "y"
     if first.batch_shape != second.batch_shape:
         batch_shape(x=first.batch_shape, y=second.batch_shape)
+    given = groups
+    first, second = groups = tolerate(given, on_error)
     hypothesis, weight = "the two groups have the same mean", 1 / first.n + 1 / second.n
     if cov is None and equal_cov:
         spread, df, gaps = pooled(groups)
@@ -171,11 +176,18 @@ def two_sample_mean_test(
     if cov is None:
         return _behrens_fisher(hypothesis, groups, wanted)
     gap = first.mean_minus(second)
+    if first.on_error == "nan":
+        gap = blank(gap, not_finite(given), 1)
     return _known("two-sample", hypothesis, groups, (gap, gap), cov, weight, wanted)
 
 
 def _differences(
-    x: Any, y: Any, nan_policy: NanPolicy, columns: Variables | None, varying: bool
+    x: Any,
+    y: Any,
+    nan_policy: NanPolicy,
+    columns: Variables | None,
+    on_error: OnError,
+    varying: bool,
 ) -> Data:
     first, second, omitted = rows_side_by_side(x, y, nan_policy, columns)
     names = first.names or second.names
@@ -183,10 +195,17 @@ def _differences(
         names, second = _matched(first, second)
     epsilon = max(first.epsilon, second.epsilon)
     values, finite, constant = _core.inference.differences(first.values, second.values, epsilon)
+    data = Data(Rows(values, names, "x - y", epsilon), "x - y", omitted)
+    if choice(on_error, "on_error", ("raise", "nan")) == "nan":
+        if varying and (constant or not finite):
+            # The kernel stops at the first difference that varies by no more than rounding.
+            sizes = np.maximum(np.abs(first.values), np.abs(second.values)).max(axis=-2)
+            with np.errstate(invalid="ignore"):
+                values[(np.ptp(values, axis=-2) <= 4 * epsilon * sizes).any(axis=-1)] = 0
+        return data
     if not finite:
         first.require_finite()
         second.require_finite()
-    data = Data(Rows(values, names, "x - y", epsilon), "x - y", omitted)
     if constant and varying and data.n > 1:
         index = tuple(map(int, np.unravel_index(constant[0], data.batch_shape)))
         Spread(data.moments.cov, 0.0, names, "x - y").refuse(index, constant[1])
@@ -208,19 +227,28 @@ def _matched(first: Rows, second: Rows) -> tuple[Names, Rows]:
 def _one_sample(
     design: str,
     hypothesis: str,
-    data: Data,
+    given: Data,
     point: RealArray | None,
     cov: ArrayLike | None,
     wanted: Plan,
+    on_error: OnError,
 ) -> MeanTestResult:
-    # The covariance comes first, since the same pass gives the mean.
-    spread = spread_of(data) if cov is None else None
+    (data,) = tolerate([given], on_error)
+    if cov is None:
+        within = spread_of(data), data.n - 1
+        return _hotelling(
+            design, hypothesis, [data], _means(data, point), within, 1 / data.n, wanted
+        )
+    estimate, gap = _means(data, point)
+    if data.on_error == "nan":
+        gap = blank(gap, not_finite([given]), 1)
+    return _known(design, hypothesis, [data], (estimate, gap), cov, 1 / data.n, wanted)
+
+
+def _means(data: Data, point: RealArray | None) -> tuple[FloatArray, FloatArray]:
+    """The mean, and its distance from `point`."""
     estimate = data.mean()
-    means = estimate, estimate if point is None else data.moments.mean_minus(point)
-    if spread is None:
-        assert cov is not None
-        return _known(design, hypothesis, [data], means, cov, 1 / data.n, wanted)
-    return _hotelling(design, hypothesis, [data], means, (spread, data.n - 1), 1 / data.n, wanted)
+    return estimate, estimate if point is None else data.moments.mean_minus(point)
 
 
 def _known(
@@ -235,7 +263,7 @@ def _known(
     """`means` are the estimate and its distance from the null. It has covariance weight × cov."""
     (estimate, gap), matrix = means, known_covariance(cov, samples[0])
     batch_shape(x=gap.shape[:-1], cov=matrix.shape[:-2])
-    statistic = linalg.squared_mahalanobis(matrix, gap) / weight
+    statistic = linalg.squared_mahalanobis(matrix, gap, on_error=samples[0].on_error) / weight
     calibration = gaussian(law_of(nulls.ChiSquare, samples[0].p), statistic, wanted)
     title = f"{design.capitalize()} test of the mean, with known covariance"
     return MeanTestResult(
@@ -244,10 +272,16 @@ def _known(
         "chi2",
         samples,
         calibration,
-        estimate=estimate,
+        estimate=_where_tested(estimate, statistic, samples[0]),
         _cov=symmetric_copy(matrix),
         _weight=weight,
     )
+
+
+def _where_tested(estimate: FloatArray, statistic: FloatArray, sample: Data) -> FloatArray:
+    """The estimate, with NaN for the data sets that have no statistic."""
+    failed = sample.on_error == "nan" and np.isnan(statistic)
+    return blank(estimate, np.asarray(failed), 1) if np.any(failed) else estimate
 
 
 def known_covariance(cov: ArrayLike, data: Data) -> RealArray:
@@ -280,7 +314,7 @@ def _hotelling(
         "T2",
         samples,
         calibration,
-        estimate=estimate,
+        estimate=_where_tested(estimate, statistic, samples[0]),
         _cov=spread.cov,
         _weight=weight,
     )
@@ -295,7 +329,12 @@ def _behrens_fisher(hypothesis: str, groups: Sequence[Data], wanted: Plan) -> Me
     spread, gap = combined(groups, (1 / first.n, 1 / second.n)), first.mean_minus(second)
     statistic = spread.squared_distance(gap)
     samples = [(first.n, first.cov_and_rtol()[0]), (second.n, second.cov_and_rtol()[0])]
-    law = partial(_krishnamoorthy_yu, spread, samples)
+    total = spread
+    if first.on_error == "nan" and np.isnan(statistic).any():
+        # Any law will do for a data set that has no statistic.
+        total, failed = spread.regular()
+        samples = [(n, np.where(failed[..., None, None], total.cov, cov)) for n, cov in samples]
+    law = partial(_krishnamoorthy_yu, total, samples)
     calibration: Calibration
     if wanted.method == "simulation":
         basis = "by a parametric bootstrap for Gaussian data"
@@ -309,7 +348,7 @@ def _behrens_fisher(hypothesis: str, groups: Sequence[Data], wanted: Plan) -> Me
         "T2",
         groups,
         calibration,
-        estimate=gap,
+        estimate=_where_tested(gap, statistic, first),
         _cov=spread.cov,
         _weight=1.0,
     )

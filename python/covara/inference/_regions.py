@@ -42,7 +42,9 @@ class ConfidenceRegion(Immutable):
         if points.ndim > 1:
             batch_shape(x=points.shape[:-1], region=self.center.shape[:-1])
         gaps = points - self.center
-        distances = _core.linalg.squared_mahalanobis(self.shape, gaps, (False, None), None)
+        # A data set that was not tested has a center of NaN, and contains nothing.
+        options = bool(np.isnan(self.center).any()), None
+        distances = _core.linalg.squared_mahalanobis(self.shape, gaps, options, None)
         return distances[()] <= self.squared_radius
 
     @cached_property
@@ -125,7 +127,8 @@ class MeanTestResult(TestResult):
                 raise ValueError(f"combinations must have shape (m, p), not {weights.shape}")
             center, variances = _combined(weights, center, shape)
         ends, in_range = _core.inference.intervals(center, variances, bound)
-        return Interval(*ends) if in_range else refuse_overflow()
+        # The NaN of a data set that was not tested is no overflow.
+        return Interval(*ends) if in_range or not np.isinf(ends).any() else refuse_overflow()
 
     def to_frame(self, level: float = 0.95) -> pandas.DataFrame:
         """A pandas frame of each variable's estimate and interval; for a stack, of the p-values."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._immutable import Immutable, cached_property, read_only
 from .._inputs._arguments import FloatArray
-from .._inputs._names import Names, to_frame
+from .._inputs._names import Names, Tabular, to_frame
 from .._pvalue_text import pvalue_text
 from .._samples import Data
 from ._approximations import Approximation
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import pandas
 
 
-class TestResult(Immutable):
+class TestResult(Immutable, Tabular):
     """The outcome of a test. Printing it gives a summary in words.
 
     For a stack of data sets, each number is an array over the stack.
@@ -140,6 +140,10 @@ class TestResult(Immutable):
         shape = np.shape(self.statistic)
         columns = {name: np.ravel(values) for name, values in fields.items() if values is not None}
         return to_frame(columns, list(np.ndindex(shape)) if len(shape) > 1 else None)
+
+    def _notebook_frame(self) -> pandas.DataFrame | None:
+        # Showing a stack must not start a simulation for each of its data sets.
+        return None if self._stack and self.method == "simulation" else TestResult.to_frame(self)
 
     @property
     def _stack(self) -> tuple[int, ...]:
