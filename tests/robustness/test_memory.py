@@ -140,3 +140,29 @@ for call in {REPEATED}:
     growth = repeat(code, 2000) - before
     assert (growth <= [0, 500, 1 << 20]).all(), (call, growth)
 """)
+
+
+def test_the_first_large_product_of_a_thread_may_lack_room():
+    run_python(
+        """
+import os, resource, numpy as np, psutil
+from covara import linalg, set_threads
+square = np.eye(400) + 0.5
+linalg.precision(square[:3, :3])
+for call, threads in [(linalg.precision, 1), (linalg.eigh, 1), (linalg.precision, 2)]:
+    for megabytes in [20, 40, 70, 100, 140, 20_000]:
+        if (child := os.fork()) == 0:
+            set_threads(threads)
+            limit = psutil.Process().memory_info().vms + (megabytes << 20)
+            resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+            try:
+                call(square)
+            except MemoryError:
+                os._exit(77)
+            os._exit(0)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        assert status in (0, 77), (call, threads, megabytes, status)
+    assert status == 0
+""",
+        OPENBLAS_NUM_THREADS="1",
+    )

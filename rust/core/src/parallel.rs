@@ -227,7 +227,10 @@ fn pool(size: usize) -> Result<Arc<Pool>> {
         .num_threads(size)
         .thread_name(|index| format!("covara-{index}"))
         .build()
-        .map_err(|cause| Error::Invalid(format!("cannot start {size} threads: {cause}")))?;
+        .map_err(|cause| match crate::simd::require_room(size, 4 << 20) {
+            Err(no_room_for_stacks) => no_room_for_stacks,
+            Ok(()) => Error::Invalid(format!("cannot start {size} threads: {cause}")),
+        })?;
     let pool = Arc::new(Pool { process, threads, idle: AtomicUsize::new(size - 1) });
     CURRENT.store(Some(pool.clone()));
     Ok(pool)

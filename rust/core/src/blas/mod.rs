@@ -4,6 +4,7 @@
 pub mod algebra;
 pub mod few_vectors;
 mod matrix;
+mod packing;
 mod products;
 mod qr;
 mod strips;

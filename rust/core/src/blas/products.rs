@@ -4,7 +4,7 @@ use faer::Par;
 use faer::linalg::matmul::{matmul, triangular};
 
 use super::Structure::{self, Rectangular, TriangularLower, TriangularUpper};
-use super::{Accum, MatMut, MatRef, ReborrowMut};
+use super::{Accum, MatMut, MatRef, ReborrowMut, packing};
 use crate::{Context, Result};
 
 /// The side of the tiles of a product.
@@ -172,7 +172,12 @@ fn by_strips(
     kernel: impl Fn(Strip) + Sync,
 ) -> Result<()> {
     let (rows, columns, depth) = (target.nrows(), target.ncols(), left.0.ncols());
+    let reserve = || match [shape, left.1, right.1] == [Rectangular; 3] {
+        true => packing::reserve_for([rows, columns, depth]),
+        false => packing::reserve(),
+    };
     if rows <= height && columns.max(depth) <= TILE {
+        reserve()?;
         kernel(Strip { target, top: 0, shape, accumulate, left, right });
         return Ok(());
     }
@@ -187,6 +192,7 @@ fn by_strips(
     }
     let context = worth_sharing(context, [rows, columns, depth]);
     context.for_each(strips.into_iter(), |(i, j, top, mut target, shape)| {
+        reserve()?;
         let mut accumulate = accumulate;
         for k in 0..depth.div_ceil(TILE).max(1) {
             if let Some((a, b)) = structure_at(left.1, i, k).zip(structure_at(right.1, k, j)) {

@@ -35,8 +35,7 @@ pub fn solve_lower(
         let runs = column_runs(most, width).into_iter().chain([last]);
         return context.for_each(runs, |run| solve_lower(context.serial(), factor, run));
     } else if n <= LEAF {
-        solve_leaf(factor, values);
-        return Ok(());
+        return solve_leaf(factor, values);
     }
     let (first, _, below, second) = factor.split_at(middle(n), middle(n));
     let (mut top, mut bottom) = values.split_at_row_mut(middle(n));
@@ -46,11 +45,16 @@ pub fn solve_lower(
     solve_lower(context, second, bottom)
 }
 
-fn solve_leaf(factor: MatRef<'_, f64>, mut values: MatMut<'_, f64>) {
+fn solve_leaf(factor: MatRef<'_, f64>, mut values: MatMut<'_, f64>) -> Result<()> {
     match values.rb_mut().transpose_mut().try_as_col_major_mut() {
         Some(x) if x.nrows() >= LANES => with_simd!(simd => strips::divide(simd, x, factor)),
-        _ => solve_lower_triangular_in_place(factor, values, Par::Seq),
+        _ => {
+            let half = factor.nrows().div_ceil(2);
+            packing::reserve_for([half, factor.nrows(), values.ncols()])?;
+            solve_lower_triangular_in_place(factor, values, Par::Seq);
+        }
     }
+    Ok(())
 }
 
 /// Multiplies `values` by the inverse of the transpose of the lower triangular `factor`.
