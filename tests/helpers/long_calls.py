@@ -45,4 +45,10 @@ LONG_CALLS = {
     "PCA": lambda: partial(spectral.pca, rows(3100, 3000)),
     "CCA": lambda: partial(spectral.cca, *np.hsplit(rows(3100, 3000), 2)),
     "sparse PCA": lambda: partial(spectral.sparse_pca, rows(1600, 1500), 50, 0.01),
+    # Last, since its ordering runs on in the background.
+    "triangulate": lambda: (
+        graphical.Graph(
+            150_000, np.random.default_rng(0).integers(150_000, size=(450_000, 2))
+        ).triangulate
+    ),
 }
