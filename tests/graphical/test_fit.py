@@ -349,3 +349,22 @@ def test_ar1_fit_solves_the_likelihood_equations_of_a_long_series(p):
         assert noise.sum() + (1 + rho) * first.sum() == pytest.approx(0, abs=1e-8)
     with pytest.raises(ValueError, match="beyond the range"):
         AR1.fit(x * 1e160)
+
+
+@pytest.mark.parametrize(("p", "density", "mixings"), [(20, 0.9, 2), (30, 0.8, 2), (58, 0.96, 1)])
+def test_dense_covariance_graphs_with_two_rows_to_spare(p, density, mixings):
+    rng = np.random.default_rng(0)
+    edges = np.triu(rng.random((p, p)) < density, 1)
+    x = rng.normal(size=(p + 2, p))
+    for _ in range(mixings):
+        x = x @ rng.normal(size=(p, p))
+    cov = fit_covariance_graph(x, Graph.from_adjacency(edges | edges.T)).cov
+    missing = np.triu(~edges, 1)
+    assert not cov[missing].any()
+    # The whitened score must be a combination of the constraints' gradients.
+    factor = np.linalg.cholesky(cov)
+    white = np.linalg.solve(factor, (x - x.mean(axis=0)).T)
+    score = (white @ white.T / (p + 2) - np.eye(p)).ravel()
+    normals = np.einsum("ka,kb->abk", *(factor[ends] for ends in missing.nonzero()))
+    basis = np.linalg.qr((normals + normals.swapaxes(0, 1)).reshape(p * p, -1)).Q
+    assert np.linalg.norm(score - basis @ (basis.T @ score)) < 1e-5

@@ -2,6 +2,7 @@
 //! conditional fitting (Chaudhuri, Drton and Richardson 2007).
 
 mod newton;
+mod tangent;
 
 use crate::blas::algebra::{self, factorize, solve};
 use crate::blas::{Matrix, add_multiple, dot};
@@ -12,9 +13,14 @@ use crate::stack::{Groups, Outputs, Stack};
 use crate::{Context, Error, Result};
 
 const MOST_SWEEPS: usize = 50_000;
-/// The sweep before which Newton's method is tried, and tried again at each doubling.
+/// The sweep before which Newton's method is first tried. It is tried again at each doubling.
 const FIRST_NEWTON: usize = 256;
-/// The distance to the limit, on unit diagonal, at which to stop.
+/// The same for a graph of over `MANY_EDGES`, whose sweeps cost far more than Newton steps.
+const EARLY_NEWTON: usize = 32;
+const MANY_EDGES: usize = 1500;
+/// Above this variance inflation, small changes do not show that the sweeps have converged.
+const MOST_TRUSTED_INFLATION: f64 = 1e4;
+/// The distance to the limit, on the correlation scale, at which to stop.
 const TOLERANCE: f64 = 1e-12;
 
 /// Fits each of the positive definite `samples`. `residuals` gets the change in its last sweep.
@@ -37,26 +43,24 @@ pub fn fit_covariance_graph(
     })
 }
 
-/// Sets `precision` to the inverse of `covariance`, and returns the log determinant of the latter
-/// if it is positive definite.
+/// Sets `precision` to the inverse of `covariance`, and tells whether that is positive definite.
 fn invert(
     context: Context,
     covariance: &Matrix,
     work: &mut Matrix,
     precision: &mut Matrix,
-) -> Result<Option<f64>> {
+) -> Result<bool> {
     let p = covariance.view().nrows();
     work.reshape(p, p)?;
     work.view_mut().copy_from(covariance.view());
-    if !factorize(context, work)? {
-        return Ok(None);
+    let definite = factorize(context, work)?;
+    if definite {
+        algebra::invert(context, work, precision)?;
     }
-    let logdet = algebra::logdet(work);
-    algebra::invert(context, work, precision)?;
-    Ok(Some(logdet))
+    Ok(definite)
 }
 
-/// All its matrices are on the scale of the sample's unit diagonal.
+/// All its matrices are on the sample's correlation scale.
 struct Fitting<'a> {
     graph: &'a Graph,
     sample: Matrix,
@@ -101,8 +105,14 @@ impl<'a> Fitting<'a> {
             (self.covariance.column_mut(j)[j], self.precision.column_mut(j)[j]) = (1.0, 1.0);
         }
         let (mut previous, mut residual) = (f64::INFINITY, None);
+        let first_newton =
+            if self.graph.edge_count() > MANY_EDGES { EARLY_NEWTON } else { FIRST_NEWTON };
+        let mut doubtful = false;
         for sweep in 1..=MOST_SWEEPS {
-            if sweep >= FIRST_NEWTON && sweep.is_power_of_two() {
+            if sweep % 8 == 0 {
+                context.check()?;
+            }
+            if sweep >= first_newton && sweep.is_power_of_two() {
                 residual =
                     newton::descend(context, self.graph, &self.sample, &mut self.covariance)?;
                 if residual.is_some() {
@@ -111,8 +121,9 @@ impl<'a> Fitting<'a> {
             }
             // Updates of the precision gather rounding errors.
             if sweep % 16 == 0
-                && invert(context, &self.covariance, &mut self.work, &mut self.precision)?.is_none()
+                && !invert(context, &self.covariance, &mut self.work, &mut self.precision)?
             {
+                doubtful = true;
                 break;
             }
             let mut change = 0.0f64;
@@ -124,11 +135,22 @@ impl<'a> Fitting<'a> {
             let at_noise = rate >= 1.0 && change < 1e-14 * p as f64 * inflation.min(1e6);
             if change <= TOLERANCE * (1.0 - rate) || at_noise {
                 residual = Some(change);
+                doubtful = inflation > MOST_TRUSTED_INFLATION;
                 break;
             } else if change.is_nan() {
+                doubtful = true;
                 break;
             }
             previous = change;
+        }
+        if doubtful {
+            // Newton's method keeps its accuracy where the sweeps' normal equations lose theirs.
+            if !invert(context, &self.covariance, &mut self.work, &mut self.precision)? {
+                self.covariance.raw().0.fill(0.0);
+                (0..p).for_each(|j| self.covariance.column_mut(j)[j] = 1.0);
+            }
+            residual = newton::descend(context, self.graph, &self.sample, &mut self.covariance)?
+                .or(residual);
         }
         for (j, row) in matrix.chunks_exact_mut(p).enumerate() {
             (0..p).for_each(|i| row[i] = self.covariance.column(j)[i] * (scales[i] * scales[j]));
