@@ -4,10 +4,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from scipy import stats
 
 import covara
-from covara import Moments
+from covara import ConvergenceError, Moments
 from covara.graphical import AR1, Graph, fit, lasso, lasso_path
 from support import DATA, run_python
 
@@ -273,3 +274,42 @@ def test_the_partial_scale_with_few_rows_goes_as_far_as_there_are_solutions():
     assert np.isfinite(path.cv()[path.penalties == path.best("cv").penalty]).all()
     with pytest.raises(covara.ConvergenceError, match="no minimum"):
         lasso_path(x, [0.9, 0.1], scale="partial")
+
+
+def test_columns_of_very_different_sizes():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(size=(31, 120)) * 10 ** rng.uniform(0, 2, 120)
+    assert_allclose(lasso(x, 0.1, scale="none").objective, 211.288706, atol=1e-6)
+
+
+def test_an_indefinite_matrix_goes_in_with_n():
+    r = [[1, 0.9, 0.2], [0.9, 1, 0.7], [0.2, 0.7, 1]]
+    with pytest.raises(ValueError, match=r"lasso\(cov, penalty, n=n\)"):
+        Moments(100, cov=r)
+    assert_allclose(lasso(r, 0.2, n=100).precision[0, :2], [1.960784, -1.372549], atol=1e-5)
+    with pytest.raises(ValueError, match="indefinite"):
+        lasso(r, 0.2, n=100, scale="partial")
+    with pytest.raises(ValueError, match=r"not symmetric at entry \(0, 1\)"):
+        lasso(np.triu(r), 0.2, n=100)
+
+
+def test_an_indefinite_matrix_has_a_solution_down_to_the_exact_boundary():
+    # Correlations of -0.8 + penalty are positive definite above -1/2.
+    r = 1.8 * np.eye(3) - 0.8
+    assert_allclose(lasso(r, 0.301, n=50).cov[0, 1], -0.499, atol=1e-6)
+    with pytest.raises(ConvergenceError, match=r"no solution .* raise the penalty"):
+        lasso(r, 0.299, n=50)
+    penalties = 0.8 * np.geomspace(1, 0.01, 30)
+    assert len(lasso_path(r, n=50)) == np.sum(penalties > 0.3)
+
+
+@pytest.mark.parametrize("penalty", [0.3, 0.17])
+def test_pairwise_correlations_meet_the_conditions_for_a_minimum(penalty):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(40, 30)) + rng.normal(size=(40, 1))
+    r = pd.DataFrame(np.where(rng.random(x.shape) < 0.4, np.nan, x)).corr().to_numpy()
+    assert np.linalg.eigvalsh(r)[0] < -0.5
+    theta = lasso(r, penalty, n=40).precision
+    slack, edges = np.linalg.inv(theta) - r, (theta != 0) & ~np.eye(30, dtype=bool)
+    assert abs(slack).max() < penalty + 1e-5 and abs(np.diag(slack)).max() < 1e-5
+    assert_allclose(slack[edges], penalty * np.sign(theta[edges]), atol=1e-5)

@@ -63,7 +63,7 @@ def lasso(
     correlation: FloatArray,
     weights: FloatArray | None,
     penalties: list[float],
-    settings: tuple[int, bool, float],
+    settings: tuple[int | None, bool, float],
     may_end: bool,
 ) -> list[Solution]: ...
 def centre_variables(x: RealArray) -> list[FloatArray]: ...

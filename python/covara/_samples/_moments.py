@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, linalg
-from .._errors import refusing_overflow
+from .._errors import NotPositiveDefiniteError, refusing_overflow
 from .._immutable import cached_property, read_only
 from .._inputs._arguments import (
     EPS,
@@ -104,7 +104,14 @@ class Moments(Named):
         if matrices is not None:
             if n <= ddof:
                 raise ValueError(f"cov needs n above ddof = {ddof}, but n is {n}")
-            _core.linalg.rank(matrices, (False, None), None)
+            try:
+                _core.linalg.rank(matrices, (False, None), None)
+            except NotPositiveDefiniteError as error:
+                error.args = (
+                    f"{error}. If it holds pairwise estimates, the graphical lasso takes it "
+                    "directly: graphical.lasso(cov, penalty, n=n)",
+                )
+                raise
             if n == 1 and matrices.any():
                 raise ValueError("cov must be zero for n = 1: one row has no scatter")
             spread, epsilon = symmetric_copy(matrices), epsilon_of(matrices)

@@ -149,7 +149,7 @@ class Table:
                 f"{self.argument} is symmetric with a positive diagonal, like a covariance or "
                 f"correlation matrix, but rows of data are expected; pass Moments(n, cov="
                 f"{self.argument}) with its sample size n, or Moments.from_data({self.argument}) "
-                "if it really is rows"
+                "if it really is rows. The lasso also takes such a matrix directly, with n="
             )
 
 

@@ -16,11 +16,14 @@ from .._immutable import cached_property, read_only
 from .._inputs._arguments import (
     FloatArray,
     choice,
+    finite_array,
     first_index,
     float_array,
+    integer,
     real_array,
     real_number,
 )
+from .._inputs._names import column_label
 from .._inputs._points import read_matrix
 from .._inputs._variables import Variables
 from .._samples import Data, Moments, NanPolicy, read
@@ -97,6 +100,7 @@ def lasso(
     x: Any,
     penalty: ArrayLike,
     *,
+    n: int | None = None,
     scale: str = "correlation",
     tol: float = TOLERANCE,
     columns: Variables | None = None,
@@ -110,6 +114,9 @@ def lasso(
         An ``(n, p)`` array, a frame or a `Moments`. There may be more variables than rows.
     penalty : float or array_like of shape (p, p)
         τ. In a matrix, zero leaves an entry free and infinity forbids it; the diagonal is ignored.
+    n : int, optional
+        With it, `x` is S itself: a covariance or correlation matrix from `n` rows. It may be
+        indefinite, as pairwise, polychoric and rank-based estimates can be.
     scale : {"correlation", "none", "partial"}
         Where τ applies: to the precision of the standardised variables; to that of the data as
         they are, with S of divisor n; or to the partial correlations. The last problem is not
@@ -134,10 +141,30 @@ def lasso(
     >>> print(model.partial_correlation[0].round(4))
     [1.     0.3714 0.    ]
     """
-    problem = Problem.of(read(x, "x", nan_policy, columns), scale, tol)
+    problem = Problem.of(read_sample(x, n, nan_policy, columns), scale, tol, semidefinite=n is None)
     if real_array(penalty, "penalty").ndim == 0:
         return problem.fits([checked_penalty(penalty)])[0]
     return problem.fits([1.0], _checked_matrix(penalty, problem.moments))[0]
+
+
+def read_sample(x: Any, n: int | None, nan_policy: NanPolicy, columns: Variables | None) -> Data:
+    """Data as `read` gives it; or with `n`, a symmetric matrix as the S of `n` rows."""
+    if n is not None:
+        if isinstance(x, Moments):
+            raise TypeError("n goes with a matrix; Moments know their own number of rows")
+        values, names = read_matrix(x, None, "x")
+        matrix = finite_array(values, "x")
+        if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+            raise ValueError(f"with n, x must be one square matrix, but has shape {matrix.shape}")
+        if (empty := np.diagonal(matrix) <= 0).any():
+            label = column_label(names, int(empty.argmax()))
+            raise ValueError(f"the variance of {label} of x must be positive; drop the variable")
+        deviations = np.sqrt(np.diagonal(matrix))
+        if (uneven := abs(matrix - matrix.T) > 1e-6 * np.outer(deviations, deviations)).any():
+            raise ValueError(f"x is not symmetric at entry {first_index(uneven)}")
+        n = integer(n, "n", minimum=2)
+        x = Moments._of(n, None, (matrix / 2 + matrix.T / 2) * (n / (n - 1)), names)
+    return read(x, "x", nan_policy, columns)
 
 
 def checked_penalty(penalty: Any, name: str = "penalty") -> float:
@@ -177,16 +204,28 @@ class Problem(NamedTuple):
     deviations: FloatArray
     scale: str
     tol: float
+    #: False for a matrix that was given directly, and may be indefinite.
+    semidefinite: bool = True
 
     @classmethod
-    def of(cls, data: Data, scale: str, tol: float) -> Problem:
+    def of(cls, data: Data, scale: str, tol: float, *, semidefinite: bool = True) -> Problem:
         scale = choice(scale, "scale", _SCALES)
         if not 0 < (tol := real_number(tol, "tol")) <= 0.1:
             raise ValueError(f"tol must be above 0 and at most 0.1, not {tol}")
         moments = one_sample(data, "the lasso").moments
         moments.require_varying(data.argument)
         deviations = np.sqrt(np.diagonal(moments.cov) * (1 - 1 / moments.n))
-        return cls(moments, moments.correlation, deviations, scale, tol)
+        if semidefinite:
+            return cls(moments, moments.correlation, deviations, scale, tol)
+        unbiased = np.sqrt(np.diagonal(moments.cov))
+        correlation = moments.cov / np.outer(unbiased, unbiased)
+        np.fill_diagonal(correlation, 1)
+        if scale == "partial" and linalg.eigvalsh(correlation)[0] < -moments.rtol:
+            raise ValueError(
+                "x is indefinite, so a penalty on partial correlations leaves the objective "
+                "without a minimum; use scale='correlation'"
+            )
+        return cls(moments, correlation, deviations, scale, tol, semidefinite=scale == "partial")
 
     def weights(self, matrix: FloatArray | None = None) -> FloatArray | None:
         """What a penalty is multiplied by to act on unit diagonal, unless that is 1."""
@@ -200,8 +239,8 @@ class Problem(NamedTuple):
     ) -> list[LassoFit]:
         """The solutions for these multiples of `matrix`, in their order.
 
-        On the partial scale, the penalties below some level may have none. That is an error unless
-        the path `may_end`, in which case they are left out.
+        On the partial scale, or for an indefinite matrix, small penalties may have none. That is
+        an error, except that with `may_end` they are left out.
         """
         weights, p = self.weights(matrix), self.moments.p
         descending = sorted({penalty for penalty in penalties if penalty > 0}, reverse=True)
@@ -209,10 +248,9 @@ class Problem(NamedTuple):
             self._fit_free(Graph.from_adjacency(matrix == 0))
         flat = None if weights is None else weights.ravel()
         partial = self.scale == "partial"
-        settings = self.moments.n - 1, partial, self.tol
-        found = _core.graph.lasso(
-            self.correlation.ravel(), flat, descending, settings, may_end and partial
-        )
+        settings = self.moments.n - 1 if self.semidefinite else None, partial, self.tol
+        may_end = may_end and (partial or not self.semidefinite)
+        found = _core.graph.lasso(self.correlation.ravel(), flat, descending, settings, may_end)
         solutions = dict(zip(descending, found, strict=False))
         if 0 in penalties:
             solutions[0] = self._unpenalised()
@@ -227,7 +265,8 @@ class Problem(NamedTuple):
         try:
             return fit(self.moments, graph)
         except NoCompletionError as error:
-            error.args = (f"the lasso needs a positive penalty here: where it is zero, {error}",)
+            reason = error if self.semidefinite else "x has no positive definite completion"
+            error.args = (f"the lasso needs a positive penalty here: where it is zero, {reason}",)
             raise
 
     def _unpenalised(self) -> _core.graph.Solution:

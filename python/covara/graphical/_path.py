@@ -16,7 +16,7 @@ from .._inputs._names import Names
 from .._inputs._random import Rng, resolve_seed
 from .._inputs._variables import Variables
 from .._samples import Moments, NanPolicy, read
-from ._lasso import TOLERANCE, LassoFit, Problem, checked_penalty
+from ._lasso import TOLERANCE, LassoFit, Problem, checked_penalty, read_sample
 
 _STEPS = 30
 
@@ -60,7 +60,9 @@ class LassoPath(Immutable):
         partial scale, the value is infinite where some fold has no solution.
         """
         if self._rows is None:
-            raise TypeError("cross-validation needs the rows, but x was a Moments; use the EBIC")
+            raise TypeError(
+                "cross-validation needs the rows, but x did not hold them; use the EBIC"
+            )
         n = len(self._rows)
         folds = integer(folds, "folds", minimum=2, maximum=max(n, 2))
         if n - math.ceil(n / folds) < 2:
@@ -136,6 +138,7 @@ def lasso_path(
     x: Any,
     penalties: ArrayLike | None = None,
     *,
+    n: int | None = None,
     scale: str = "correlation",
     tol: float = TOLERANCE,
     columns: Variables | None = None,
@@ -149,8 +152,8 @@ def lasso_path(
     penalties : array_like of shape (k,), optional
         By default 30, descending evenly in the logarithm from the least that gives no edges to a
         hundredth of that, or to a tenth if there are no more rows than variables. On the partial
-        scale they end early if there is no solution further down.
-    scale, tol, columns, nan_policy
+        scale, or for an indefinite matrix, they end early if there is no solution further down.
+    n, scale, tol, columns, nan_policy
         As for `lasso`.
 
     Examples
@@ -160,8 +163,8 @@ def lasso_path(
     >>> lasso_path(sample).best("ebic").graph.edges
     ((0, 1),)
     """
-    data = read(x, "x", nan_policy, columns)
-    problem = Problem.of(data, scale, tol)
+    data = read_sample(x, n, nan_policy, columns)
+    problem = Problem.of(data, scale, tol, semidefinite=n is None)
     if penalties is None:
         weights = problem.weights()
         sizes = np.abs(np.triu(problem.correlation, 1)) / (1 if weights is None else weights)

@@ -231,7 +231,7 @@ pub fn lasso<'py>(
     correlation: Values<'py>,
     weights: Option<Values<'py>>,
     penalties: Vec<f64>,
-    settings: (usize, bool, f64),
+    settings: (Option<usize>, bool, f64),
     may_end: bool,
 ) -> PyResult<Vec<Solution<'py>>> {
     let (py, correlation) = (correlation.py(), correlation.as_slice()?);

@@ -3,25 +3,28 @@
 use super::Problem;
 use super::certificate::Estimate;
 use super::column::{Column, Single};
+use crate::blas::algebra::largest;
 use crate::blas::{Matrix, dot};
 use crate::simd::*;
 use crate::{Context, Error, Result};
 
 const MOST_SWEEPS: usize = 5000;
-/// The sweep after which Newton's method is tried, and tried again at each doubling.
+/// The sweep after which Newton's method is first considered, and again at each doubling.
 const FIRST_POLISH: usize = 60;
 /// The sweep from which a penalty on partial correlations gets accurate regressions.
 const FIRST_ACCURATE: usize = 30;
-/// After so many sweeps in a row of [`Block::is_collapsing`], there is no way back.
+/// This many sweeps in a row of [`Block::is_collapsing`] are taken to show divergence.
 const LONGEST_COLLAPSE: usize = 3;
 
 pub(super) struct Block<'a> {
     pub problem: &'a Problem<'a>,
-    penalty: f64,
+    pub penalty: f64,
     pub members: Vec<usize>,
     pub correlation: Matrix,
     /// W, the dual iterate. It stays positive definite.
     pub covariance: Matrix,
+    /// What is added to the diagonal of S. It is zero once W is feasible.
+    pub shift: f64,
     /// Column j holds the regression of variable j on the others.
     pub coefficients: Matrix,
     /// The variance that each regression leaves, which is 1 / Θ_jj.
@@ -93,6 +96,7 @@ impl<'a> Block<'a> {
             members,
             correlation,
             covariance,
+            shift: 0.0,
             coefficients,
             shares,
             estimate,
@@ -124,9 +128,12 @@ impl<'a> Block<'a> {
     #[simd]
     pub fn solve<S: Simd>(&mut self, simd: S, context: Context) -> Result<()> {
         let n = self.members.len();
+        if self.problem.rank.is_none() {
+            self.make_definite(simd, context)?;
+        }
         let (mut single, mut column) = (Single::of(&self.covariance, n)?, Column::new(n)?);
         let tolerance = self.problem.tolerance;
-        // A sweep's change, times `gain`, foretells the distance that a certificate would show.
+        // A sweep's change, times `gain`, predicts the distance that a certificate would show.
         let (mut previous, mut gain, mut next_polish) = (f64::INFINITY, 4.0, FIRST_POLISH);
         let mut collapse = 0;
         while self.sweeps < MOST_SWEEPS {
@@ -150,16 +157,21 @@ impl<'a> Block<'a> {
                 }
                 gain = (self.distance / forecast).min(10.0 * tolerance / forecast);
             }
-            if self.sweeps == next_polish {
-                next_polish *= 2;
-                if self.polish(simd, context)? {
-                    return Ok(());
-                }
-            }
             // More sweeps are no use once the rounding error of Θ W is above the tolerance.
             let patience = if self.problem.partial { FIRST_ACCURATE - 1 } else { 2 * FIRST_POLISH };
             let trace: f64 = self.shares.iter().map(|share| share.recip()).sum();
-            if self.sweeps >= patience && f64::EPSILON * trace > tolerance {
+            let exhausted = self.sweeps >= patience && f64::EPSILON * trace > tolerance;
+            if self.sweeps == next_polish {
+                next_polish *= 2;
+                // Waiting until the sweeps have cost as much as a polish at most doubles the time.
+                let last_chance = exhausted || next_polish > MOST_SWEEPS;
+                if (last_chance || self.polish_cost() <= self.sweeps as f64)
+                    && self.polish(simd, context)?
+                {
+                    return Ok(());
+                }
+            }
+            if exhausted {
                 break;
             }
             previous = change;
@@ -178,20 +190,34 @@ impl<'a> Block<'a> {
         )))
     }
 
+    /// A rough cost of [`Block::polish`], in sweeps. Its conjugate gradients slow down as the
+    /// variance inflations grow, until a direct solve for all the nonzero entries is cheaper.
+    fn polish_cost(&self) -> f64 {
+        let n = self.members.len();
+        let entries = (n + (0..n).map(|j| self.regressors(j)).sum::<usize>() / 2) as f64;
+        let inflation = largest(self.shares.iter().map(|share| share.recip()));
+        let direct = entries.powi(3) / (n * (n * n + 1000)) as f64;
+        direct.min(0.3 * inflation)
+    }
+
+    /// The number of nonzero coefficients in the regression of variable `j`.
+    fn regressors(&self, j: usize) -> usize {
+        self.coefficients.column(j).iter().filter(|&&beta| beta != 0.0).count()
+    }
+
     /// Whether Θ is running off along the null space of S, which a penalty on partial correlations
     /// cannot prevent: more variables than S has rank can each be fitted exactly by their
     /// regressors, and have doubled their Θ_jj since the `inflations` of a sweep ago.
     fn is_collapsing(&self, inflations: &[f64]) -> bool {
-        let Problem { partial, rank, .. } = *self.problem;
-        let regressors =
-            |j| self.coefficients.column(j).iter().filter(|&&beta| beta != 0.0).count();
-        let collapses = |&j: &usize| self.shares[j] * inflations[j] < 0.5 && regressors(j) > rank;
-        partial && (0..inflations.len()).filter(collapses).count() > rank
+        let Problem { partial: true, rank: Some(rank), .. } = *self.problem else { return false };
+        let collapses =
+            |&j: &usize| self.shares[j] * inflations[j] < 0.5 && self.regressors(j) > rank;
+        (0..inflations.len()).filter(collapses).count() > rank
     }
 
     /// Updates every column once, and returns the size of the change on the scale of Θ.
     #[simd]
-    fn sweep<S: Simd>(
+    pub fn sweep<S: Simd>(
         &mut self,
         simd: S,
         context: Context,
@@ -210,7 +236,8 @@ impl<'a> Block<'a> {
             column.solve(simd, context, &self.covariance, single, self.shares[j])?;
             let (coefficients, fitted) = (&column.coefficients[..n], &mut column.fitted[..n]);
             let explained = dot(simd, coefficients, fitted);
-            let (mut share, mut variance) = (1.0 - explained, 1.0);
+            let mut variance = 1.0 + self.shift;
+            let mut share = variance - explained;
             if self.problem.partial {
                 // Θ_jj also enters the penalty: σ² + σ Σ τ_k σ_k |β_k| = 1 - explained, σ² = 1 / Θ_jj.
                 let active =

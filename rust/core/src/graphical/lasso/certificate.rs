@@ -1,4 +1,4 @@
-//! The proof that an estimate is close to the optimum, and a last resort for reaching it.
+//! The proof that an estimate is close to the optimum, and Newton's method for slow problems.
 //!
 //! W is made dual feasible, with W - S = τ sign(Θ) wherever Θ is not zero. The duality gap is then
 //! tr(Θ W) - p - log det(Θ W), which depends only on the eigenvalues of Θ W - I. The root δ of the

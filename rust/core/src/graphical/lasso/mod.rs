@@ -7,6 +7,7 @@
 mod block;
 mod certificate;
 mod column;
+mod indefinite;
 
 use std::sync::{Mutex, PoisonError};
 
@@ -22,15 +23,15 @@ use block::Block;
 pub struct Problem<'a> {
     /// The number of variables.
     pub p: usize,
-    /// S, symmetric with unit diagonal.
+    /// S, symmetric with ones on the diagonal.
     pub correlation: &'a [f64],
-    /// A bound on the rank of S.
-    pub rank: usize,
+    /// A bound on the rank of S if it is positive semidefinite, and `None` if it may not be.
+    pub rank: Option<usize>,
     /// The symmetric matrix that a penalty multiplies to give τ. It is all ones if absent.
     pub weights: Option<&'a [f64]>,
     /// Whether to penalise partial correlations in place of the entries of Θ.
     pub partial: bool,
-    /// The most that an entry of Θ may be from the optimum, over the root of its two diagonals.
+    /// The largest error allowed in Θ_ij, as a fraction of √(Θ_ii Θ_jj).
     pub tolerance: f64,
 }
 
@@ -82,7 +83,7 @@ pub struct Solution {
 
 /// Solves at each of the descending `penalties`, each time starting from the last solution.
 ///
-/// If the path `may_end`, it does so at a penalty after the first that has no solution.
+/// With `may_end`, a penalty without a solution ends the path, unless it is the first.
 pub fn solve_path(
     context: Context,
     problem: Problem,
