@@ -78,3 +78,12 @@ def test_refusals():
     ]:
         with pytest.raises(ValueError, match=message):
             sparse_pca(*arguments)
+
+
+@pytest.mark.parametrize("penalty", [0.5, 4])
+def test_components_of_wide_data_are_stationary(penalty):
+    x = np.random.default_rng(0).normal(size=(20, 5000))
+    u, centered = sparse_pca(x, 1, penalty).vectors[:, 0], x - x.mean(axis=0)
+    slope = 2 * centered.T @ (centered @ u) / 19
+    shrunk = slope - slope.clip(-penalty, penalty)
+    assert_allclose(u, shrunk / np.linalg.norm(shrunk), atol=1e-10)
