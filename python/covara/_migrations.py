@@ -20,8 +20,15 @@ _MOVED = {
     "covara.graphical._sparse": "covara._graphs._sparse",
 }
 
+
+def _add_ranks(state: dict[str, Any]) -> None:
+    """Until 0.2.0, both sides of a `spectral.CCA` had full rank."""
+    state.setdefault("x_rank", state["p"])
+    state.setdefault("y_rank", state["q"])
+
+
 #: For a class's name, what brings a pickled object's attributes up to date, in place.
-UPGRADES: dict[str, Callable[[dict[str, Any]], None]] = {}
+UPGRADES: dict[str, Callable[[dict[str, Any]], None]] = {"CCA": _add_ranks}
 
 
 class _MovedModules:

@@ -178,10 +178,35 @@ def test_refusals():
         (lambda: cca(x, y[1:]), ValueError, "same rows"),
         (lambda: cca(x[:7], y[:7]), ValueError, "at least 8 rows"),
         (lambda: cca(frame.assign(d=1.0), y), ValueError, "'d' of x is constant"),
-        (lambda: cca(y, frame.assign(d=frame.a - frame.c)), ValueError, "'d' of y is collinear"),
+        (lambda: cca([x, x[:, [0, 1, 1]]], y), ValueError, "of x at index 1 is collinear"),
         (lambda: cca(x, np.c_[y, x[:, 0]]).test(), ValueError, "correlation 1 is 1"),
         (lambda: cca(x, y).test(3), ValueError, "at most 2"),
         (lambda: cca(x, y).test(1, method="exact"), ValueError, "only the test with k = 0"),
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+def test_a_side_of_indicators_counts_by_its_rank():
+    x, levels = np.random.default_rng(0).normal(size=(30, 3)), np.eye(3)[np.arange(30) % 3]
+    reduced = cca(x, levels[:, :2])
+    joint = Moments.from_data(np.c_[x, levels])
+    for result in (
+        cca(x, levels),
+        cca(x, levels * [1e-6, 1, 1e6]),
+        cca(levels, x),
+        cca(joint, blocks=(range(3), range(3, 6))),
+    ):
+        assert_allclose(result.correlations, [0.271567, 0.134986], atol=1e-6)
+        assert sorted([result.x_rank, result.y_rank]) == [2, 3]
+        for k in 0, 1:
+            assert_allclose(result.test(k).pvalue, reduced.test(k).pvalue)
+    assert_allclose(cca(x, levels).scores(x, levels), reduced.scores(x, levels[:, :2]), atol=1e-12)
+    assert_allclose(cca([x, x], [levels, levels]).correlations[1], reduced.correlations)
+
+
+def test_redundant_columns_need_no_rows_of_their_own():
+    rng = np.random.default_rng(1)
+    x, y = rng.normal(size=(2, 12, 2))
+    wide = cca(x @ rng.normal(size=(2, 20)), y @ rng.normal(size=(2, 5)))
+    assert_allclose(wide.correlations, cca(x, y).correlations)

@@ -1,6 +1,7 @@
 """Canonical correlation analysis."""
 
 import math
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ class Variates(NamedTuple):
 
 
 class CCA(Immutable):
-    """Canonical correlations, as `cca` returns them. There are k = min(p, q) pairs.
+    """Canonical correlations, as `cca` returns them. There are k = min(x_rank, y_rank) pairs.
 
     Attributes
     ----------
@@ -50,6 +51,8 @@ class CCA(Immutable):
     n : int or None
         The number of rows. A Gaussian law has none.
     p, q, k, omitted : int
+    x_rank, y_rank : int
+        The dimension that each side spans: p and q, unless its variables are collinear.
     batch_shape : tuple of int
     """
 
@@ -63,21 +66,31 @@ class CCA(Immutable):
     p: int
     q: int
     k: int
+    x_rank: int
+    y_rank: int
     omitted: int
     batch_shape: tuple[int, ...]
     _moments: Moments
 
     def __init__(self, x: Data, y: Data, joint: Moments, labels: tuple[str, str]) -> None:
-        own, (correlations, left, right) = self.__dict__, _pairs(x, y, joint, labels)
-        own["n"], own["p"], own["q"], own["k"] = sample_size(x), x.p, y.p, min(x.p, y.p)
-        own["x_names"], own["y_names"], own["names"] = x.names, y.names, joint.names
-        own["omitted"], own["batch_shape"], own["_moments"] = (
-            joint.omitted,
-            joint.batch_shape,
-            joint,
+        (correlations, x_weights, y_weights), (x_rank, y_rank) = _pairs(x, y, joint, labels)
+        self._set(
+            correlations=correlations,
+            x_weights=x_weights,
+            y_weights=y_weights,
+            x_names=x.names,
+            y_names=y.names,
+            names=joint.names,
+            n=sample_size(x),
+            p=x.p,
+            q=y.p,
+            k=min(x_rank, y_rank),
+            x_rank=x_rank,
+            y_rank=y_rank,
+            omitted=joint.omitted,
+            batch_shape=joint.batch_shape,
+            _moments=joint,
         )
-        own["correlations"] = read_only(correlations)
-        own["x_weights"], own["y_weights"] = read_only(left), read_only(right)
 
     @cached_property
     def standard_errors(self) -> FloatArray:
@@ -132,7 +145,7 @@ class CCA(Immutable):
                 f"canonical correlation {k + 1}{at_index(first_index(perfect))} is 1, so the test "
                 "is undefined: the two sides share a variable, or a combination of variables"
             )
-        law = nulls.Wilks(self.p - k, n - 1 - self.q, self.q - k)
+        law = nulls.Wilks(self.x_rank - k, n - 1 - self.y_rank, self.y_rank - k)
         calibration = gaussian(law, -np.add.reduce(np.log1p(-squares), -1), wanted)
         hypothesis = "all canonical correlations are zero"
         if k:
@@ -168,21 +181,38 @@ class CCA(Immutable):
         return f"CCA({', '.join(fields)})"
 
 
-def _pairs(x: Data, y: Data, joint: Moments, labels: tuple[str, str]) -> list[FloatArray]:
-    """The correlations, and each side's weights."""
+def _pairs(
+    x: Data, y: Data, joint: Moments, labels: tuple[str, str]
+) -> tuple[list[FloatArray], tuple[int, int]]:
+    """The correlations and each side's weights; and the sides' ranks."""
+    if joint.n < 3:
+        raise ValueError(f"cca needs at least {joint.p + 1} rows, but has {joint.n}")
     p, cov = x.p, joint.cov
-    if not x.has_rows:
-        return _from_blocks(cov, p, _whiteners(x, y, joint, labels))
-    try:
-        return _from_blocks(cov, p, _side_whiteners(cov, p, max(joint.rtol, 1 / _MOST_INFLATION)))
-    except NotPositiveDefiniteError:
-        pass
-    first, second = _whiteners(x, y, joint, labels)
-    cov = Moments.from_data(_beside(_times(x.centered(), first), _times(y.centered(), second))).cov
-    correlations, left, right = _from_blocks(cov, p, _side_whiteners(cov, p, None))
+    if joint.n > joint.p:
+        rtol = max(joint.rtol, 1 / _MOST_INFLATION) if x.has_rows else joint.rtol
+        with suppress(NotPositiveDefiniteError):
+            return _from_blocks(cov, p, _side_whiteners(cov, p, rtol)), (p, y.p)
+    # Reduce each side to uncorrelated combinations, as many as its rank, and solve for those.
+    first = _basis(Spread(cov[..., :p, :p], joint.rtol, x.names, labels[0]))
+    second = _basis(Spread(cov[..., p:, p:], joint.rtol, y.names, labels[1]))
+    x_rank, y_rank = first.shape[-1], second.shape[-1]
+    if joint.n <= x_rank + y_rank:
+        raise ValueError(
+            f"cca needs at least {joint.p + 1} rows for {p} + {y.p} variables, but has "
+            f"{counted(joint.n, 'row')}, which would force a correlation of 1; drop variables, or "
+            "reduce them with pca"
+        )
+    if x.has_rows:
+        reduced = _beside(_times(x.centered(), first), _times(y.centered(), second))
+        cov = Moments.from_data(reduced).cov
+        cross, whiteners = cov[..., :x_rank, x_rank:], _side_whiteners(cov, x_rank, None)
+    else:
+        cross = _times(_times(first.mT, cov[..., :p, p:]), second)
+        whiteners = [np.eye(x_rank), np.eye(y_rank)]
+    correlations, left, right = _core.eigen.canonical_pairs(cross, *whiteners)
     left, right = _times(first, left), _times(second, right)
     signs = _core.components.leading_signs(left.mT)[..., None, :]
-    return [correlations, left * signs, right * signs]
+    return [correlations, left * signs, right * signs], (x_rank, y_rank)
 
 
 def _from_blocks(cov: FloatArray, p: int, whiteners: list[FloatArray]) -> list[FloatArray]:
@@ -198,13 +228,20 @@ def _side_whiteners(cov: FloatArray, p: int, rtol: float | None) -> list[FloatAr
     return [_whitener(cov[..., :p, :p], rtol), _whitener(cov[..., p:, p:], rtol)]
 
 
-def _whiteners(x: Data, y: Data, joint: Moments, labels: tuple[str, str]) -> list[FloatArray]:
-    """Those of both sides. Collinear columns are refused by name."""
-    sides = zip((slice(x.p), slice(x.p, None)), (x, y), labels, strict=True)
-    return [
-        Spread(joint.cov[..., part, part], joint.rtol, side.names, label).apply(_whitener)
-        for part, side, label in sides
-    ]
+def _basis(side: Spread) -> FloatArray:
+    """W with Wᵀ cov W = I, and as many columns as the side's rank. A constant is refused."""
+    with suppress(NotPositiveDefiniteError):
+        return _whitener(side.cov, side.rtol)
+    deviations = np.sqrt(side.cov.diagonal(0, -2, -1))[..., None]
+    if (constant := deviations[..., 0] == 0).any():
+        side.refuse(first_index(constant)[:-1])
+    ranks = np.asarray(linalg.rank(side.cov, rtol=side.rtol))
+    rank = int(ranks.max())
+    if (lower := ranks < rank).any():
+        # The samples of a stack must have the same number of pairs.
+        side.refuse(first_index(lower))
+    values, vectors = linalg.eigh(side.cov / deviations / deviations.mT)
+    return vectors[..., -rank:] / np.sqrt(values[..., None, -rank:]) / deviations
 
 
 def _times(left: FloatArray, right: FloatArray) -> FloatArray:
@@ -256,7 +293,9 @@ def cca(
 ) -> CCA:
     """The pairs of linear combinations of two sets of variables that correlate most.
 
-    The correlations do not change under any invertible affine map of either side.
+    The correlations do not change under any invertible affine map of either side. A side may
+    have collinear variables, such as the indicators of all the levels of a factor. Its weights are
+    then the shortest, on the correlation scale, that give the variates.
 
     Parameters
     ----------
@@ -294,10 +333,4 @@ def cca(
     else:
         first, second, joint = _split(with_columns(x, columns, "x"), blocks, nan_policy)
         labels = "blocks[0]", "blocks[1]"
-    if joint.n <= joint.p:
-        raise ValueError(
-            f"cca needs at least {joint.p + 1} rows for {first.p} + {second.p} variables, but has "
-            f"{counted(joint.n, 'row')}, which would force a correlation of 1; drop variables, or "
-            "reduce them with pca"
-        )
     return CCA(first, second, joint, labels)
