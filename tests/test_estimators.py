@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn import covariance, decomposition
+from sklearn.datasets import load_digits
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -153,3 +154,20 @@ def test_cca_pairs_rows_and_keeps_the_targets_shape():
         CCA().fit(x, y[::-1])
     with pytest.raises(ValueError, match="inconsistent numbers"):
         CCA().fit(x, y).score(x, y[:1])
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_pca_scores_singular_data_on_its_support(standardize):
+    x = np.random.default_rng(0).normal(size=(50, 3)) @ [[1, 0, 0, 2], [0, 3, 0, 1], [0, 0, 1, 0]]
+    law = stats.multivariate_normal(x.mean(axis=0), np.cov(x.T), allow_singular=True)
+    for k in None, 3:
+        model = PCA(k, standardize=standardize).fit(x)
+        assert_allclose(model.score_samples(x), law.logpdf(x))
+        assert np.isfinite(model.score(x.astype(np.float32)))
+        assert model.score(x + np.array([0, 0, 0, 1e-4])) == -np.inf
+
+
+def test_pca_scores_digits_and_wide_data():
+    digits = load_digits().data
+    for x in digits, digits.astype(np.float32), digits[:20], digits + 1e9:
+        assert np.isfinite(PCA().fit(x).score_samples(x)).all()

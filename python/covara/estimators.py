@@ -22,7 +22,7 @@ except ImportError as error:
 from . import graphical, spectral
 from ._errors import refuse_overflow
 from ._graphs._graph import checked_graph
-from ._inputs._arguments import FloatArray, RealArray, choice, integer
+from ._inputs._arguments import EPS, FloatArray, RealArray, choice, integer
 from ._inputs._frames import as_frame, require_same_rows
 from ._inputs._names import Names, order_by_name
 from ._inputs._random import Rng
@@ -92,6 +92,9 @@ class PCA(_Transformer):
     (500, 2)
     """
 
+    #: The relative rounding error of the training rows.
+    _epsilon: float = EPS
+
     def __init__(
         self,
         n_components: int | float | str | None = None,
@@ -125,6 +128,7 @@ class PCA(_Transformer):
             result = spectral.pca(data, count, standardize=self.standardize)
             k = result.k
         self.n_components_ = k
+        self._epsilon = data.epsilon
         self.components_ = result.vectors.T[:k].copy()
         self.explained_variance_ = result.values[:k].copy()
         self.explained_variance_ratio_ = result.explained[:k].copy()
@@ -154,20 +158,33 @@ class PCA(_Transformer):
 
     @np.errstate(over="ignore")
     def score_samples(self, X: Any) -> FloatArray:
-        """Each row's log density under the spiked model. It is -inf if that model is singular."""
-        deviations, left = self._points(X) - self.mean_, self.n_features_in_ - self.n_components_
-        if self.scale_ is not None:
-            deviations /= self.scale_
-        if not self.explained_variance_.all() or (left and not self.noise_variance_):
-            return np.full(len(deviations), -np.inf)
-        scores = deviations @ self.components_.T
-        deviance: FloatArray = scores**2 @ (1 / self.explained_variance_)
-        deviance += np.log(2 * np.pi * self.explained_variance_).sum()
+        """Each row's log density under the spiked model.
+
+        If the training rows lie in a subspace, this is the density within it, as for a singular
+        `covara.Gaussian`, and is -inf for a row outside it.
+        """
+        points, varying = self._points(X), self.explained_variance_ > 0
+        scale = np.ones(self.n_features_in_) if self.scale_ is None else self.scale_
+        components, variances = self.components_[varying], self.explained_variance_[varying]
+        deviations, left = (points - self.mean_) / scale, len(scale) - len(components)
+        scores = deviations @ components.T
+        deviance: FloatArray = scores**2 @ (1 / variances) + np.log(2 * np.pi * variances).sum()
+        log_volume = np.log(scale).sum()
         if left:
-            deviations -= scores @ self.components_
-            deviance += np.einsum("ij,ij->i", deviations, deviations) / self.noise_variance_
-            deviance += left * np.log(2 * np.pi * self.noise_variance_)
-        return -deviance / 2 - (0 if self.scale_ is None else np.log(self.scale_).sum())
+            deviations -= scores @ components
+            outside = np.einsum("ij,ij->i", deviations, deviations)
+            if self.noise_variance_:
+                deviance += outside / self.noise_variance_
+                deviance += left * np.log(2 * np.pi * self.noise_variance_)
+            else:
+                # A row may miss the subspace by its own rounding, and by that of the components.
+                epsilon = max(self._epsilon, float(np.finfo(points.dtype).eps))
+                rounding = 8 * epsilon * np.linalg.norm(points / scale, axis=1)
+                rounding += max(8 * epsilon, 1e-8) * np.sqrt(np.sum(scores**2, 1) + variances[0])
+                deviance[outside > rounding**2] = np.inf
+                triangle = np.linalg.qr((components * scale).T, mode="r")
+                log_volume = np.log(np.abs(np.diagonal(triangle))).sum()
+        return -deviance / 2 - float(log_volume)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean of `score_samples`, by which a search can choose `n_components`."""
@@ -180,7 +197,7 @@ class CCA(_Transformer):
     Parameters
     ----------
     n_components : int, optional
-        By default all: as many as the smaller side has variables.
+        By default all: the smaller of the two sides' ranks.
 
     Attributes
     ----------
