@@ -83,7 +83,7 @@ def intervals(p: int) -> Contest:
         low, high = (half / end(half, 0.025) / bias for end in (gammainccinv, gammaincinv))
         return values * np.minimum(low, 1), values * np.maximum(high, 1)
 
-    return Contest(result.intervals, {"NumPy": numpy}, close)
+    return Contest(lambda: result.intervals(assume="gaussian"), {"NumPy": numpy}, close)
 
 
 def spiked_logdets(values: Any) -> tuple[Any, Any]:

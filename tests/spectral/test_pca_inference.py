@@ -40,7 +40,8 @@ def test_intervals_cover_at_their_level(tails, assume, n, standardize):
     result = pca(x, standardize=standardize)
     assert_allclose(coverage(result.intervals(0.95, assume), truth), 0.95, atol=0.025)
     if tails != "gaussian":
-        assert coverage(result.intervals(0.95), truth).min() < 0.92
+        assert coverage(result.intervals(0.95, "gaussian"), truth).min() < 0.92
+        assert coverage(result.intervals(0.95), truth).min() > 0.92
 
 
 def test_an_interval_covers_a_spike_among_more_variables_than_rows():
@@ -202,3 +203,18 @@ def test_constant_columns_do_not_change_the_choice(method, n, p):
     assert_allclose(found.scores, expected.scores, rtol=1e-7)
     with pytest.raises(ValueError, match="column 0 is constant at index 1"):
         pca(np.stack([padded + np.eye(n, p + 8), padded])).choose_k(method)
+
+
+def test_default_intervals_widen_for_heavy_tails_only():
+    rng, scales = np.random.default_rng(0), np.array([6, 3, 1.5, 0.7])
+    low, high = pca(rng.laplace(size=(400, 400, 4)) * scales / 2**0.5).intervals()
+    assert np.mean((low < scales**2) & (scales**2 < high)) > 0.92
+    gaussian = pca(rng.normal(size=(400, 400, 4)) * scales)
+    assert np.mean(gaussian.intervals().high == gaussian.intervals(assume="gaussian").high) > 0.95
+
+
+@pytest.mark.parametrize("n", [29, 31, 32])
+def test_aic_does_not_fit_the_smallest_eigenvalues_of_square_data(n):
+    x = np.random.default_rng(0).normal(size=(200, n, 30)) * np.r_[8, 5, np.ones(28)]
+    chosen = pca(x).choose_k("aic").k
+    assert np.median(chosen) == 2 and chosen.max() < 15

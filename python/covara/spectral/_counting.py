@@ -162,7 +162,15 @@ def _criterion(values: FloatArray, n: int, p: int, method: str) -> FloatArray:
     # There are m + 1 + m k - k (k - 1) / 2 parameters.
     common = rows * m * (LOG_TWO_PI + 1 + math.log((n - 1) / rows)) + price * (m + 1)
     penalty: FloatArray = k * (price * (m + 0.5) - price / 2 * k) + common
-    return rows * spiked_logdet(values, m)[0] + penalty
+    scores = rows * spiked_logdet(values, m)[0] + penalty
+    if rows < 1.25 * m + 3:
+        # The last noise eigenvalues of nearly square data are close to zero, and fitting them makes
+        # the criterion fall again. Models past its peak in between are not candidates.
+        rising = np.diff(scores, prepend=np.inf) > 0
+        after_minimum = np.logical_or.accumulate(rising, -1)
+        peak = np.where(after_minimum, scores, -np.inf).argmax(-1, keepdims=True)
+        scores[after_minimum & (k > peak) & np.isfinite(scores)] = np.inf
+    return scores
 
 
 def _shuffled_bars(result: "PCA", alpha: float, draws: int | None, seed: int) -> FloatArray:

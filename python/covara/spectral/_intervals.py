@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from .._inputs._arguments import FloatArray
@@ -12,6 +13,7 @@ from ..distributions._asymptotics import kurtosis
 from ._principal import Axes
 
 _LEAST_ROWS = 8
+_MOST_POOLED = 10
 _ONE = np.ones((1, 1))
 
 
@@ -67,6 +69,25 @@ def _quantile_ratios(
     )
     mean = half / bias
     return mean / upper[places], mean / lower[places]
+
+
+def heavy_tailed(axes: Axes, rows: FloatArray, k: int) -> NDArray[np.bool_]:
+    """For the first `k` components, whether the kurtosis is too high for Gaussian data.
+
+    Each component's own kurtosis is tested, and so is the mean over the leading components, which
+    has more power. The null mean and variance of each are exact.
+    """
+    n = rows.shape[-2]
+    if n < _LEAST_ROWS:
+        return np.zeros((*rows.shape[:-2], k), bool)
+    values = axes.values[..., : max(k, _MOST_POOLED)]
+    squares = (rows @ axes.vectors[..., : values.shape[-1]]) ** 2 / _positive(values)[..., None, :]
+    excess = np.sum(squares**2, axis=-2) * n / (n - 1) ** 2 - 3 * (n - 1) / (n + 1)
+    spread = (24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5))) ** 0.5
+    z = np.where(values > 0, excess / spread, 0)
+    leading = z[..., :_MOST_POOLED]
+    pooled = leading.sum(axis=-1, keepdims=True) / leading.shape[-1] ** 0.5
+    return np.asarray((z[..., :k] > 3) | (pooled > 2.5))
 
 
 def _positive(values: FloatArray) -> FloatArray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._immutable import cached_property, read_only
 from .._inputs._arguments import FloatArray, choice, integer, probability, some
@@ -17,7 +18,7 @@ from ..simulation._result import Interval
 from ._components import Components, wanted_count
 from ._counting import Choice, choose, condition_indices
 from ._input import read_or_population, require_sample
-from ._intervals import value_intervals
+from ._intervals import heavy_tailed, value_intervals
 from ._principal import Axes, principal_axes
 
 # Rows with up to this many numbers are copied for later. Larger ones would cost more than the fit.
@@ -99,7 +100,7 @@ class PCA(Components):
             raise ValueError(f"{purpose} needs the rows themselves, but pca() was given Moments")
         return self._rows
 
-    def intervals(self, level: float = 0.95, assume: str = "gaussian") -> Interval:
+    def intervals(self, level: float = 0.95, assume: str = "auto") -> Interval:
         """A confidence interval for each of the population's first k eigenvalues.
 
         Each holds by itself, for many rows and an eigenvalue that stands apart from its
@@ -108,9 +109,10 @@ class PCA(Components):
         Parameters
         ----------
         level : float
-        assume : {"gaussian", "elliptical", "none"}
+        assume : {"auto", "gaussian", "elliptical", "none"}
             "elliptical" estimates the kurtosis κ, and "none" the fourth moments of the scores.
-            Both need the rows.
+            Both need the rows. "auto" is "gaussian", widened to hold the interval of "none" for
+            components whose scores have significantly heavy tails.
 
         Examples
         --------
@@ -119,14 +121,29 @@ class PCA(Components):
         >>> low.round(2), high.round(2)
         (array([3.67, 0.92]), array([4.37, 1.1 ]))
         """
-        assume = choice(assume, "assume", ("gaussian", "elliptical", "none"))
+        assume = choice(assume, "assume", ("auto", "gaussian", "elliptical", "none"))
         level, n = probability(level, "level"), require_sample(self.n, "an interval")
+        if assume == "auto":
+            low, high = self.intervals(level, "gaussian")
+            if not self._heavy_tailed.any():
+                return Interval(low, high)
+            robust = self.intervals(level, "none")
+            return Interval(
+                np.where(self._heavy_tailed, np.minimum(low, robust.low), low),
+                np.where(self._heavy_tailed, np.maximum(high, robust.high), high),
+            )
         rows = None if assume == "gaussian" else self._require_rows(f"assume={assume!r}")
         low, high = value_intervals(
             self._whole, (n, self.k), self.scale is not None, level, assume, rows
         )
-        factor = self._factor
-        return Interval(low, high) if factor == 1 else Interval(low * factor, high * factor)
+        return Interval(low * self._factor, high * self._factor)
+
+    @cached_property
+    def _heavy_tailed(self) -> NDArray[np.bool_]:
+        """The components whose scores are evidence against Gaussian data."""
+        if self._rows is None:
+            return np.zeros(self.values.shape, bool)
+        return heavy_tailed(self._whole, self._rows, self.k)
 
     def _noise_variance(self, k: int) -> FloatArray:
         """The mean of the eigenvalues after the first `k`, or zero if there are none."""
