@@ -1,3 +1,6 @@
+import io
+from xml.etree import ElementTree
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -139,3 +142,46 @@ def test_ellipses_by_group_ignore_the_other_columns():
         ax = drawn(plot.ellipse, untidy, pair, by=by)
         assert legend(ax) == ["setosa", "versicolor", "virginica"]
         assert_allclose(ax.lines[0].get_xydata(), expected.lines[0].get_xydata())
+
+
+@pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="needs SciPy's random variables")
+def test_scipy_random_variables_draw_as_frozen_distributions_do():
+    x = np.random.default_rng(0).normal(size=50)
+    for new, frozen in [
+        (stats.Normal(), stats.norm()),
+        (2 * stats.Normal() + 1, stats.norm(1, 2)),
+        (stats.Mixture([stats.Normal(), stats.Normal()]), stats.norm()),
+        (stats.make_distribution(stats.gamma)(a=2), stats.gamma(2)),
+        (stats.Binomial(n=10, p=0.3), stats.binom(10, 0.3)),
+    ]:
+        a, b = (drawn(plot.null, law, 2.0) for law in (new, frozen))
+        assert_allclose(a.lines[0].get_xydata(), b.lines[0].get_xydata(), atol=1e-8)
+        assert legend(a) == legend(b)
+        a, b = (drawn(plot.qq, x, law).collections[-1].get_offsets() for law in (new, frozen))
+        assert_allclose(a, b, atol=1e-8)
+    with pytest.raises(ValueError, match="not a stack"):
+        plot.null(stats.Normal(mu=[1, 2]))
+
+
+def test_the_pvalue_of_a_count_includes_the_count():
+    assert legend(drawn(plot.null, stats.binom(4, 0.5), 3))[1] == "observed 3, p = 0.31"
+
+
+@pytest.mark.parametrize("parse_math", [True, False])
+def test_names_survive_in_a_well_formed_svg(parse_math):
+    names = ["a\x00\x1b", "$x$ <b>&", "\ud800\uffff", r"\$ -->"]
+    shown = [r"a\x00\x1b", "$x$ <b>&", r"\ud800\uffff", r"\$ -->"]
+    x, labels = FLOWERS.to_numpy(), np.repeat(["\x07", "$y$"], 75)
+    moments = covara.Moments(150, x.mean(axis=0), np.cov(x.T), names=names)
+    for function, source, options, expected in [
+        (plot.ellipse, moments, {"label": names[2]}, shown[:3]),
+        (plot.ellipse, x, {"by": labels}, [r"\x07", "$y$"]),
+        (plot.biplot, spectral.pca(moments), {}, shown),
+        (plot.graph, graphical.select(moments), {}, shown),
+        (plot.lasso_path, graphical.lasso_path(moments), {}, shown),
+        (plot.null, type(stats.norm)(name=names[0] + names[1])(), {}, shown[:2]),
+    ]:
+        with pyplot.rc_context({"svg.fonttype": "none", "text.parse_math": parse_math}):
+            drawn(function, source, **options).figure.savefig(file := io.BytesIO(), format="svg")
+        text = "".join(ElementTree.fromstring(file.getvalue()).itertext())
+        assert all(name in text for name in expected)

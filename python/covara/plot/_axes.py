@@ -6,6 +6,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
@@ -18,6 +19,9 @@ MAIN, ACCENT, FAINT = "C0", "C3", "0.45"
 #: A figure with more points than this holds them as an image, so that a PDF stays small.
 MOST_VECTOR_POINTS = 5000
 _LONGEST_LABEL = 28
+# Invisible, but part of the spelling in Persian and Indic scripts.
+_JOINERS = "\u200c\u200d"
+_TEX_ESCAPES = {ord(c): rf"\texttt{{\symbol{{{ord(c)}}}}}" for c in "#$%&\\^_{}~<>|"}
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.0, 4.0)) -> Axes:
@@ -32,12 +36,24 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.0, 4.0)) -> Axes
     return ax
 
 
+def plain_text(text: str) -> str:
+    """`text` in the form that makes Matplotlib show it as it is, and never as markup.
+
+    Characters that cannot be printed, and would corrupt an SVG file, become escapes such as \\x07.
+    """
+    text = "".join(c if c.isprintable() or c in _JOINERS else ascii(c)[1:-1] for c in text)
+    if rcParams["text.usetex"]:
+        return text.translate(_TEX_ESCAPES)
+    return text.replace("$", r"\$") if rcParams["text.parse_math"] else text
+
+
 def literal(name: Hashable) -> str:
-    """A user's name as a label: never read as a formula, and never left out of a legend."""
+    """A user's name as a short label on one line."""
     text = " ".join(str(name).split())
     if len(text) > _LONGEST_LABEL:
         text = f"{text[: _LONGEST_LABEL - 10]}…{text[-9:]}"
-    return " " * text.startswith("_") + text.replace("$", r"\$")
+    # A legend leaves out labels that are empty or start with an underscore.
+    return " " * (text[:1] in ("", "_")) + plain_text(text)
 
 
 def variable_label(names: Names, position: int) -> str:

@@ -37,7 +37,7 @@ def scree(
     choice: Choice | None = None,
     *,
     level: float | None = 0.95,
-    assume: str = "gaussian",
+    assume: str = "auto",
     most: int = 30,
     log: bool = False,
     ax: Axes | None = None,
@@ -88,7 +88,8 @@ def scree(
     else:
         ax.set_ylim(bottom=0)
     total = float(result.total_variance)
-    shares = ax.secondary_yaxis("right", (lambda value: value / total, lambda share: share * total))  # type: ignore[operator,unused-ignore]
+    conversions: tuple[Any, Any] = (lambda value: value / total, lambda share: share * total)
+    shares = ax.secondary_yaxis("right", functions=conversions)
     shares.set_ylabel("share of the total")
     shares.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -19,16 +19,37 @@ from ..inference._calibration import Simulated
 from ..inference._checks import require_rows, spread_of
 from ..linalg import squared_mahalanobis
 from ..simulation import Simulation, simulate
-from ._axes import ACCENT, FAINT, MAIN, axes_or_new, legend, require_single, scatter
+from ._axes import ACCENT, FAINT, MAIN, axes_or_new, legend, plain_text, require_single, scatter
 
 _DRAWS = 100_000
 # A Q-Q plot of more points shows this many from the middle, and all those of the extreme tails.
 _MOST_QUANTILES = 2000
 
 
+class _RandomVariable:
+    """A SciPy random variable, such as ``stats.Normal()``, with a frozen distribution's methods."""
+
+    def __init__(self, variable: Any) -> None:
+        self.name = str(variable)
+        self.ppf = variable.icdf
+        self.isf = variable.iccdf
+        self.sf = variable.ccdf
+        self.logsf = variable.logccdf
+        if hasattr(variable, "pmf") and np.all(variable.pmf(variable.median()) > 0):
+            self.pmf = variable.pmf
+
+
 def _with_quantiles(law: Any, rng: Rng, draws: int = _DRAWS) -> Any:
     """`law` if it has distribution functions, and otherwise a simulation of it."""
+    if isinstance(law, type):
+        raise TypeError(f"law is a class; give it its parameters, as in {law.__name__}(...)")
+    if hasattr(law, "icdf"):
+        law = _RandomVariable(law)
     if hasattr(law, "ppf") and getattr(law, "exact", True):
+        median = law.ppf(0.5)
+        require_single(np.shape(median), "law")
+        if np.isnan(median):
+            raise ValueError(f"law has no quantiles; check the parameters of {_title(law)}")
         return law
     if not hasattr(law, "rvs"):
         raise TypeError(
@@ -48,7 +69,7 @@ def _title(law: Any) -> str:
 
 
 def _shortened(text: str) -> str:
-    return textwrap.shorten(text, 52, placeholder=" …").replace("$", r"\$")
+    return plain_text(textwrap.shorten(text, 52, placeholder=" …"))
 
 
 def null(
@@ -63,7 +84,7 @@ def null(
 
     Parameters
     ----------
-    law : null law, Simulation or TestResult
+    law : null law, Simulation, TestResult or SciPy distribution
         A law without exact distribution functions is simulated. A test brings its own statistic.
     observed : float, optional
         It is marked with its p-value.
@@ -84,14 +105,14 @@ def null(
     draws = _DRAWS
     if isinstance(law, TestResult):
         require_single(np.shape(law.statistic), "test")
-        symbol, title = law._symbol, law._title
+        symbol, title = plain_text(law._symbol), plain_text(law._title)
         if observed is None:
             observed, log_pvalue = float(law.statistic), float(law.log_pvalue)
         if isinstance(law._calibration, Simulated):
             draws = min(draws, law._calibration.draws)
         law = law.null
     law = _with_quantiles(law, rng, draws)
-    simulated = isinstance(law, Simulation)
+    simulated, discrete = isinstance(law, Simulation), hasattr(getattr(law, "dist", law), "pmf")
     tail = max(5e-4, 2 / law.draws) if simulated else 5e-4
     low, first, third, high = (float(law.ppf(q)) for q in (tail, 0.25, 0.75, 1 - tail))
     if not low < high:
@@ -106,23 +127,31 @@ def null(
     if observed is not None:
         observed = real_number(observed, "observed")
         shown = float(np.clip(observed, 1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low))
-        if log_pvalue is None:
-            log_pvalue = float(np.log(law.pvalue(observed)) if simulated else law.logsf(observed))
+        if log_pvalue is None and simulated:
+            log_pvalue = float(np.log(law.pvalue(observed)))
+        elif log_pvalue is None:
+            # The p-value of a count includes the chance of the count itself.
+            log_pvalue = float(law.logsf(np.ceil(observed) - 1 if discrete else observed))
         margin = 0.03 * (high - low)
         low, high = min(low, shown - margin), max(high, shown + margin)
 
     bins = int(np.clip(2 * law.draws ** (1 / 3), 10, 150)) if simulated else 400
     edges = np.linspace(low, high, bins + 1)
-    density = -np.diff(law.sf(edges)) / np.diff(edges)
+    if discrete:
+        edges = np.unique(np.round(edges)) + 0.5
+        edges = np.r_[edges[0] - 1, edges]
+        low, high = edges[0], edges[-1]
+    density = -np.diff(law.sf(np.floor(edges) if discrete else edges)) / np.diff(edges)
     x, y = (edges[1:] + edges[:-1]) / 2, density
-    if simulated:
+    if simulated or discrete:
         x, y = np.repeat(edges, 2)[1:-1], np.repeat(density, 2)
 
     ax = axes_or_new(ax)
     ax.plot(x, y, color=MAIN)
     ax.fill_between(x, y, color=MAIN, alpha=0.12, linewidth=0)
     if level:
-        beyond = np.r_[critical, x[x > critical]], np.r_[np.interp(critical, x, y), y[x > critical]]
+        start = critical + 0.5 * discrete
+        beyond = np.r_[start, x[x >= start]], np.r_[np.interp(start, x, y), y[x >= start]]
         label = f"rejection at {100 * level:g}%: above {critical:.4g}"
         ax.fill_between(*beyond, color=ACCENT, alpha=0.6, linewidth=0, label=label)
     if shown is not None and log_pvalue is not None:
