@@ -81,3 +81,9 @@ def test_too_many_pairs_of_groups_are_refused():
     for name in "intervals", "confidence_region", "to_frame", "pairs", "estimate":
         with pytest.raises(ValueError, match="5,000 groups make 12,497,500 pairs"):
             getattr(result, name)()
+
+
+def test_the_largest_t_takes_no_rounding_for_variation():
+    x = np.c_[X, [0.1 + 0.2] * 29 + [0.3]]
+    with pytest.raises(ValueError, match="column 5 of x is constant"):
+        covara.max_mean_test(x)

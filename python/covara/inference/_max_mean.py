@@ -19,6 +19,7 @@ from .._inputs._points import read_points
 from .._inputs._random import Rng, Size, request
 from .._inputs._variables import Variables
 from .._samples import Data, NanPolicy, read
+from .._samples._rounding import zero_constant_variances
 from ..linalg._options import OnError
 from ..simulation import simulate
 from ..simulation._result import Interval
@@ -250,13 +251,14 @@ def max_mean_test(
     require_rows(data, 3)
     point, hypothesis = hypothesized_mean(mean, data)
     (data,) = tolerate([data], on_error)
-    (centered, errors), regular = _core.inference.center_columns(data.unchecked_rows)
-    failed = np.asarray(not regular and ~_is_ordinary(errors).all(axis=-1))
-    if failed.any() and data.on_error == "raise":
-        _refuse(data, errors)
+    (centered, errors), _ = _core.inference.center_columns(data.unchecked_rows)
     origin, offset = data.unchecked_rows[..., 0, :].astype(np.float64), centered[..., 0, :]
     estimate = origin - offset
-    if failed.any():
+    ordinary = _is_ordinary(data, estimate, errors)
+    if not ordinary.all():
+        if data.on_error == "raise":
+            _refuse(data, errors, ordinary)
+        failed = np.asarray(~ordinary.all(axis=-1))
         estimate, errors = blank(estimate, failed, 1), blank(errors, failed, 1)
     t = (estimate if point is None else origin - point - offset) / errors
     law = ResampledMaximum(centered, errors)
@@ -277,18 +279,20 @@ def max_mean_test(
     )
 
 
-def _is_ordinary(errors: FloatArray) -> NDArray[np.bool_]:
-    return (errors >= 1e-145) & (errors < np.inf)
+@np.errstate(over="ignore")
+def _is_ordinary(data: Data, mean: FloatArray, errors: FloatArray) -> NDArray[np.bool_]:
+    """Which columns are finite, and vary by more than their rounding."""
+    variances = errors**2 * data.n
+    zero_constant_variances(data._rows(), mean, variances)
+    return (variances >= 1e-290 * data.n) & (errors < np.inf)
 
 
-def _refuse(data: Data, errors: FloatArray) -> NoReturn:
-    """Name a column that is not finite, or whose standard error is not an ordinary number."""
+def _refuse(data: Data, errors: FloatArray, ordinary: NDArray[np.bool_]) -> NoReturn:
+    """Name the first column that is not `ordinary`, and say why."""
     rows = data.rows
-    *index, column = first_index(~_is_ordinary(errors))
+    *index, column = place = first_index(~ordinary)
     values = rows[tuple(index)][:, column]
-    fault = (
-        "is constant, with zero variance; drop it"
-        if (values == values[0]).all()
-        else "has a variance beyond the range of float64; rescale it"
-    )
+    fault = "has a variance beyond the range of float64; rescale it"
+    if (values == values[0]).all() or 1e-145 <= errors[place] < np.inf:
+        fault = "is constant, with zero variance; drop it"
     raise ValueError(f"{data.label(column)}{at_index(tuple(index))} {fault}")
