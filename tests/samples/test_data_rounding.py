@@ -71,3 +71,11 @@ def test_an_offset_does_not_coarsen_other_columns():
     frame = pd.DataFrame({"time": 1.7e9 + 10 * a, "level": b.astype(np.float32)})
     assert covara.Gaussian.fit(frame).rank == 2
     assert inference.mean_test(frame).pvalue == 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_contrast_of_many_correlated_columns_is_seen_to_be_constant(seed):
+    rng, signs = np.random.default_rng(seed), np.resize([1, -1], 400)
+    x = 10 * rng.normal(size=(1200, 1)) + rng.normal(size=(1200, 400))
+    x -= np.outer(x @ signs / 400, signs)
+    assert covara.Gaussian.fit(x).rank == 399

@@ -12,6 +12,14 @@ from ._rows import Rows
 _HARMLESS = 1e-11
 
 
+def least_rtol(p: int) -> float:
+    """The tolerance for a covariance summed from float64 rows.
+
+    A contrast of many highly correlated columns collects the error of every entry.
+    """
+    return tolerances(p).rounding
+
+
 def is_constant(mean: FloatArray, variances: FloatArray, epsilon: float) -> NDArray[np.bool_]:
     """Which columns vary by no more than their rounding."""
     return np.sqrt(variances) <= tolerances(1, epsilon).of_data * np.abs(mean)
@@ -55,13 +63,13 @@ def epsilon_of_offsets(rows: Rows, mean: FloatArray, variances: FloatArray) -> f
 def dependence_within_rounding(mean: FloatArray, cov: FloatArray, epsilon: float) -> float:
     """The tolerance at which to judge `cov`, if the rows are collinear up to their rounding.
 
-    Otherwise it is next to 0, so that an offset in one column does not coarsen the others.
+    Otherwise it is about `least_rtol`, so that an offset in one column does not coarsen the others.
     """
     p, offset = cov.shape[-1], _core.data.largest_offset(mean, cov)
     if (bound := p * epsilon**2 * (1 + offset * offset)) <= _HARMLESS:
-        return float(bound)
+        return max(float(bound), least_rtol(p))
     variances = cov.diagonal(0, -2, -1)
     shares = rounding_shares(mean, variances, epsilon)
     change = np.where(variances > 0, -shares * variances, 1.0)
     collinear = ~is_definite(cov + change[..., None] * np.eye(p), 0.0)
-    return min(0.5, float(shares.sum(-1).max(where=collinear, initial=0)))
+    return min(0.5, float(shares.sum(-1).max(where=collinear, initial=least_rtol(p))))
