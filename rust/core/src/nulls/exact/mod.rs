@@ -30,6 +30,7 @@ pub use binet::{binet, digamma_less_ln};
 pub use binomial::{least_counts, probability_bounds};
 pub use distribution::{Distribution, Function};
 pub use family::Family;
+pub(super) use ratio::Ratio;
 
 use crate::Result;
 use crate::error::require;
