@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core, linalg, nulls
+from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError
 from .._immutable import Immutable, cached_property, read_only
 from .._inputs._arguments import EPS, FloatArray, at_index, first_index, integer, some
@@ -18,8 +18,9 @@ from .._inputs._variables import Variables, positions
 from .._samples import Data, Moments, NanPolicy, read_side_by_side, with_columns
 from ..distributions._gaussian import Gaussian
 from ..inference import TestResult
-from ..inference._calibration import DRAWS, gaussian, plan
+from ..inference._calibration import DRAWS, plan
 from ..inference._checks import Spread, counted
+from ..inference._hypothesis import Hypothesis
 from ._components import listed
 from ._input import read_or_population, require_sample, sample_size
 from ._principal import Centring
@@ -138,15 +139,15 @@ class CCA(Immutable):
         """
         n, wanted = require_sample(self.n, "a test"), plan(method, draws, rng)
         k = integer(k, "k", maximum=self.k - 1)
-        squares = np.square(self.correlations[..., k:])
-        perfect = (1 - squares.T[0] <= 4 * self._moments.rtol).T
+        perfect = 1 - self.correlations[..., k] ** 2 <= 4 * self._moments.rtol
         if some(perfect):
             raise ValueError(
                 f"canonical correlation {k + 1}{at_index(first_index(perfect))} is 1, so the test "
                 "is undefined: the two sides share a variable, or a combination of variables"
             )
-        law = nulls.Wilks(self.x_rank - k, n - 1 - self.y_rank, self.y_rank - k)
-        calibration = gaussian(law, -np.add.reduce(np.log1p(-squares), -1), wanted)
+        p, q = self.x_rank - k, self.y_rank - k
+        remaining = Hypothesis.of_correlations(self.correlations[..., k:], p, q, n - 1 - k)
+        calibration = remaining.test("wilks", wanted)
         hypothesis = "all canonical correlations are zero"
         if k:
             if wanted.method == "exact":
