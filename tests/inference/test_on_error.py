@@ -58,6 +58,14 @@ def test_a_known_covariance_needs_only_finite_rows():
     assert not np.isnan(covara.mean_test(spoiled("constant"), **options).pvalue).any()
 
 
+def test_sides_that_share_a_variable():
+    x, y = normal(3, 20, 2), normal(3, 20, 2, seed=1)
+    y[1, :, 0] = x[1, :, 1]
+    pvalues = covara.spectral.cca(x, y).test(on_error="nan").pvalue
+    assert np.isnan(pvalues[1])
+    assert_allclose(pvalues[::2], covara.spectral.cca(x[::2], y[::2]).test().pvalue)
+
+
 def test_a_wrong_call_is_still_refused():
     with pytest.raises(ValueError, match="too few rows"):
         covara.mean_test(normal(5, 2, P), on_error="nan")

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError
 from .._immutable import Immutable, cached_property, read_only
-from .._inputs._arguments import EPS, FloatArray, at_index, first_index, integer, some
+from .._inputs._arguments import EPS, FloatArray, at_index, choice, first_index, integer, some
 from .._inputs._names import Names, column_label, to_frame
 from .._inputs._parameters import batch_shape
 from .._inputs._random import Rng
@@ -19,8 +19,9 @@ from .._samples import Data, Moments, NanPolicy, read_side_by_side, with_columns
 from ..distributions._gaussian import Gaussian
 from ..inference import TestResult
 from ..inference._calibration import DRAWS, plan
-from ..inference._checks import Spread, counted
+from ..inference._checks import Spread, blank, counted
 from ..inference._hypothesis import Hypothesis
+from ..linalg._options import OnError
 from ._components import listed
 from ._input import read_or_population, require_sample, sample_size
 from ._principal import Centring
@@ -122,7 +123,13 @@ class CCA(Immutable):
         ]
 
     def test(
-        self, k: int = 0, *, method: str = "auto", draws: int = DRAWS, rng: Rng = None
+        self,
+        k: int = 0,
+        *,
+        method: str = "auto",
+        draws: int = DRAWS,
+        rng: Rng = None,
+        on_error: OnError = "raise",
     ) -> TestResult:
         """Test that only the first `k` canonical correlations differ from zero.
 
@@ -140,13 +147,14 @@ class CCA(Immutable):
         n, wanted = require_sample(self.n, "a test"), plan(method, draws, rng)
         k = integer(k, "k", maximum=self.k - 1)
         perfect = 1 - self.correlations[..., k] ** 2 <= 4 * self._moments.rtol
-        if some(perfect):
+        if choice(on_error, "on_error", ("raise", "nan")) == "raise" and some(perfect):
             raise ValueError(
                 f"canonical correlation {k + 1}{at_index(first_index(perfect))} is 1, so the test "
                 "is undefined: the two sides share a variable, or a combination of variables"
             )
         p, q = self.x_rank - k, self.y_rank - k
-        remaining = Hypothesis.of_correlations(self.correlations[..., k:], p, q, n - 1 - k)
+        correlations = blank(self.correlations[..., k:], np.asarray(perfect), 1)
+        remaining = Hypothesis.of_correlations(correlations, p, q, n - 1 - k)
         calibration = remaining.test("wilks", wanted)
         hypothesis = "all canonical correlations are zero"
         if k:
