@@ -1,9 +1,13 @@
-"""Print how often the approximate tests reject a true null hypothesis at 5%, for docs/tests.md."""
+"""Print how often tests reject at 5%: the tables of docs/tests.md and docs/covariance-tests.md."""
 
+import argparse
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.stats import norm
+from sklearn import datasets
 
 import covara
 from covara.inference._approximations import approximate
@@ -40,7 +44,7 @@ def textbook_size(law):
 
 
 def covariance(test, count, p, n):
-    return textbook_size(test(*RNG.standard_normal((count, n, p))).null)
+    return textbook_size(test(*RNG.standard_normal((count, n, p)), assume="gaussian").null)
 
 
 def manova(statistic, p, n):
@@ -54,14 +58,6 @@ def behrens_fisher(variance, times, p, n):
     return rejected(covara.two_sample_mean_test(x, y).pvalue)
 
 
-def heavy_tails(test, count, p, n):
-    """Student's t(8) under each assumption, and then Gaussian data taken as elliptical."""
-    gaussian = RNG.standard_normal((count, 4000, n, p))
-    student = gaussian * np.sqrt(6 / RNG.chisquare(8, (count, 4000, n, 1)))
-    runs = [(student, "gaussian"), (student, "elliptical"), (gaussian, "elliptical")]
-    return ", ".join(rejected(test(*x, assume=assume).pvalue) for x, assume in runs)
-
-
 def largest_t(draw, p, n):
     """By resampling, and then by Bonferroni's bound."""
     stacks = [draw((250, n, p)) for _ in range(4)]
@@ -70,15 +66,13 @@ def largest_t(draw, p, n):
     return f"{rejected(resampled)}, {rejected(bounded)}"
 
 
-if __name__ == "__main__":
+def approximate_tests():
     for name, test in COVARIANCE_TESTS.items():
         print_row(name, partial(covariance, *test))
     for name in ["wilks", "pillai", "hotelling-lawley", "roy"]:
         print_row(name, partial(manova, name))
     print_row("Behrens-Fisher, equal", partial(behrens_fisher, 1, 1))
     print_row("Behrens-Fisher, unequal", partial(behrens_fisher, 9, 3))
-    for name, test in COVARIANCE_TESTS.items():
-        print_row(name, partial(heavy_tails, *test), [(4, 20), (4, 100), (4, 500), (10, 100)])
     wide = [(10, 20), (1000, 20), (100, 50), (1000, 100)]
     print_row("largest t, Gaussian", partial(largest_t, RNG.standard_normal), wide)
     print_row(
@@ -86,3 +80,109 @@ if __name__ == "__main__":
         partial(largest_t, lambda size: RNG.exponential(size=size) - 1),
         wide,
     )
+
+
+def likert(cuts, shape):
+    shares, points = np.diff(norm.cdf([-np.inf, *cuts, np.inf])), np.arange(len(cuts) + 1)
+    deviation = np.sqrt(shares @ points**2 - (shares @ points) ** 2)
+    return np.searchsorted(cuts, RNG.standard_normal(shape)) / deviation
+
+
+#: Rows whose covariance is the identity. Only those of t(8) have dependent columns.
+LAWS = {
+    "Gaussian": RNG.standard_normal,
+    "t(8)": lambda shape: (
+        RNG.standard_normal(shape) * np.sqrt(6 / RNG.chisquare(8, (*shape[:-1], 1)))
+    ),
+    "Exponential": lambda shape: RNG.exponential(size=shape),
+    "Lognormal": lambda shape: RNG.lognormal(size=shape) / np.sqrt(np.e * (np.e - 1)),
+    "Flat Likert": partial(likert, norm.ppf([0.2, 0.4, 0.6, 0.8])),
+    "Skewed Likert": partial(likert, norm.ppf([0.05, 0.15, 0.3, 0.6])),
+}
+ONE_SAMPLE = [(2, [40]), (4, [20]), (4, [80]), (10, [50]), (10, [200])]
+GROUPS = [(2, [12] * 8), (4, [20] * 3), (5, [15, 90]), (10, [14] * 3), (10, [100] * 2)]
+SETS = 1000
+
+
+def rates(test, groups, assumptions=("auto", "gaussian")):
+    """Under each assumption, among the data sets that are not singular."""
+    ranks = [covara.linalg.rank(covara.Moments.from_data(rows).cov) for rows in groups]
+    regular = np.min(ranks, axis=0) == groups[0].shape[-1]
+    groups = [rows[regular] for rows in groups]
+    first, *others = [rejected(test(*groups, assume=a, draws=199).pvalue) for a in assumptions]
+    return first + "".join(f" ({other})" for other in others)
+
+
+def print_table(title, header, rows):
+    print(f"\n| {title} | {' | '.join(header)} |\n|{'---|' * (len(header) + 1)}")
+    for name, cells in rows:
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def simulated_data():
+    for name, (test, count) in COVARIANCE_TESTS.items():
+        shapes = GROUPS if count > 1 else ONE_SAMPLE
+        header = [f"p = {p}, n = {' + '.join(map(str, sizes))}" for p, sizes in shapes]
+        rows = [
+            (law, [rates(test, [draw((SETS, n, p)) for n in sizes]) for p, sizes in shapes])
+            for law, draw in LAWS.items()
+        ]
+        print_table(name, header, rows)
+
+
+def real_data():
+    """Samples with replacement from real rows, which are first whitened so that each null holds."""
+    arrests = Path(__file__).parents[1] / "tests/data/USArrests.csv"
+    populations = {
+        "Iris": datasets.load_iris().data,
+        "US arrests": np.loadtxt(arrests, delimiter=",", skiprows=1, usecols=range(-4, 0)),
+        "Wine": datasets.load_wine().data[:, :6],
+        "Breast cancer": datasets.load_breast_cancer().data[:, :6],
+    }
+    rows = []
+    for name, x in populations.items():
+        p, moments = x.shape[1], covara.Moments.from_data(x)
+        white = (x - moments.mean) / x.std(axis=0) @ covara.linalg.power(moments.correlation, -0.5)
+        cells = [
+            rates(test, RNG.choice(white, (count, SETS, 20 * p)))
+            for test, count in COVARIANCE_TESTS.values()
+        ]
+        rows.append((f"{name}, p = {p}", cells))
+    print_table("Real rows", list(COVARIANCE_TESTS), rows)
+
+
+def power():
+    """For 80 rows of 4 variables: one spread is 1.5, or for independence one correlation is 0.4."""
+    wider, linked = np.diag([1.5, 1, 1, 1]), np.eye(4)
+    linked[:2, 1] = 0.4, np.sqrt(1 - 0.4**2)
+
+    def cell(draw, name, test, count):
+        groups = draw((count, SETS, 80, 4))
+        groups[0] = groups[0] @ (linked if name == "independence" else wider)
+        return rates(test, groups, ["auto"])
+
+    rows = [
+        (law, [cell(draw, name, *test) for name, test in COVARIANCE_TESTS.items()])
+        for law, draw in LAWS.items()
+    ]
+    print_table("Power", list(COVARIANCE_TESTS), rows)
+
+
+def elliptical():
+    shapes = [(4, 20), (4, 100), (4, 500), (10, 100)]
+
+    def cell(test, count, p, n):
+        return rates(test, LAWS["t(8)"]((count, 4 * SETS, n, p)), ["elliptical"])
+
+    rows = [(name, [cell(*t, *shape) for shape in shapes]) for name, t in COVARIANCE_TESTS.items()]
+    print_table("Elliptical", [f"p = {p}, n = {n}" for p, n in shapes], rows)
+
+
+if __name__ == "__main__":
+    tables = {
+        f.__name__: f for f in (approximate_tests, simulated_data, real_data, power, elliptical)
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", help=f"some of {', '.join(tables)}")
+    for name in parser.parse_args().tables or tables:
+        tables[name]()

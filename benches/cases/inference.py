@@ -1,5 +1,7 @@
 """Whole tests with exact p-values against the peers' approximate ones, and statistics on stacks."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pingouin
@@ -68,14 +70,14 @@ def _(*samples):
 @one_data_set("covariance")
 def _(x, *_):
     cov = np.eye(x.shape[1])
-    return lambda: covara.covariance_test(x, cov), {
+    return lambda: covara.covariance_test(x, cov, assume="gaussian"), {
         "statsmodels": lambda: sm.test_cov(np.cov(x.T), len(x), cov).pvalue
     }
 
 
 @one_data_set("sphericity")
 def _(x, *_):
-    return lambda: covara.sphericity_test(x), {
+    return lambda: covara.sphericity_test(x, assume="gaussian"), {
         "statsmodels": lambda: sm.test_cov_spherical(np.cov(x.T), len(x)).pvalue
     }
 
@@ -83,7 +85,7 @@ def _(x, *_):
 @one_data_set("repeated measures")
 def _(x, *_):
     frame = pd.DataFrame(x)
-    return lambda: covara.sphericity_test(frame, contrasts="repeated"), {
+    return lambda: covara.sphericity_test(frame, contrasts="repeated", assume="gaussian"), {
         "pingouin": lambda: pingouin.sphericity(frame).pval
     }
 
@@ -91,7 +93,7 @@ def _(x, *_):
 @one_data_set("box m")
 def _(*samples):
     counts = [len(x) for x in samples]
-    return lambda: covara.equal_covariance_test(*samples), {
+    return lambda: covara.equal_covariance_test(*samples, assume="gaussian"), {
         "statsmodels": lambda: sm.test_cov_oneway([np.cov(x.T) for x in samples], counts).pvalue
     }
 
@@ -100,7 +102,7 @@ def _(*samples):
 def _(*samples):
     frame = long_frame(*samples)
     columns = list(frame.columns[:-1])
-    return lambda: covara.equal_covariance_test(frame, by="group"), {
+    return lambda: covara.equal_covariance_test(frame, by="group", assume="gaussian"), {
         "pingouin": lambda: pingouin.box_m(frame, columns, "group")["pval"].iloc[0]
     }
 
@@ -109,7 +111,7 @@ def _(*samples):
 def _(x, *_):
     half = x.shape[1] // 2
     blocks, sizes = [range(half), range(half, x.shape[1])], [half, x.shape[1] - half]
-    return lambda: covara.independence_test(x, blocks), {
+    return lambda: covara.independence_test(x, blocks, assume="gaussian"), {
         "statsmodels": lambda: sm.test_cov_blockdiagonal(np.cov(x.T), len(x), sizes).pvalue
     }
 
@@ -181,8 +183,12 @@ def on_stacks(name, test, baseline, groups=1):
 
 on_stacks("mean", covara.mean_test, hotelling)
 on_stacks("manova", covara.manova, wilks, groups=3)
-on_stacks("covariance", lambda x: covara.covariance_test(x, np.eye(x.shape[-1])), known_covariance)
-on_stacks("sphericity", covara.sphericity_test, mauchly)
-on_stacks("box m", covara.equal_covariance_test, box, groups=3)
-on_stacks("independence", covara.independence_test, bartlett)
+on_stacks(
+    "covariance",
+    lambda x: covara.covariance_test(x, np.eye(x.shape[-1]), assume="gaussian"),
+    known_covariance,
+)
+on_stacks("sphericity", partial(covara.sphericity_test, assume="gaussian"), mauchly)
+on_stacks("box m", partial(covara.equal_covariance_test, assume="gaussian"), box, groups=3)
+on_stacks("independence", partial(covara.independence_test, assume="gaussian"), bartlett)
 on_stacks("correlation", covara.correlation_test, student)

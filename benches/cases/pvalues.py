@@ -3,6 +3,8 @@
 The peers use the textbook's χ² or F, so only the statistics are compared where ours are exact.
 """
 
+import functools
+
 import numpy as np
 import pandas as pd
 from scipy import special, stats
@@ -110,14 +112,26 @@ TESTS = {
     "Wilks": (covara.manova, with_chi2(wilks, float, lambda p: 2 * p), 3),
     "Roy": (lambda *samples: covara.manova(*samples, statistic="roy"), roy, 3),
     "covariance": (
-        lambda x: covara.covariance_test(x, np.eye(x.shape[-1])),
+        lambda x: covara.covariance_test(x, np.eye(x.shape[-1]), assume="gaussian"),
         with_chi2(known_covariance),
         1,
     ),
-    "sphericity": (covara.sphericity_test, with_chi2(mauchly, float), 1),
+    "sphericity": (
+        functools.partial(covara.sphericity_test, assume="gaussian"),
+        with_chi2(mauchly, float),
+        1,
+    ),
     "elliptical": (lambda x: covara.sphericity_test(x, assume="elliptical"), elliptical, 1),
-    "box m": (covara.equal_covariance_test, with_chi2(box), 3),
-    "independence": (covara.independence_test, with_chi2(bartlett, float), 1),
+    "box m": (
+        functools.partial(covara.equal_covariance_test, assume="gaussian"),
+        with_chi2(box),
+        3,
+    ),
+    "independence": (
+        functools.partial(covara.independence_test, assume="gaussian"),
+        with_chi2(bartlett, float),
+        1,
+    ),
     "correlation": (
         covara.correlation_test,
         lambda x: with_student(student(x), x.shape[-2] - 2),

@@ -1,5 +1,7 @@
 """Every exact test, as a function of one array whose rows hold all its samples."""
 
+from functools import partial
+
 import numpy as np
 
 import covara
@@ -9,6 +11,10 @@ P = 3
 
 def split(x, count):
     return np.array_split(x, count, axis=-2)
+
+
+def gaussian(test):
+    return partial(test, assume="gaussian")
 
 
 def manova(name):
@@ -28,12 +34,15 @@ EXACT = {
     ),
     "wilks": (manova("wilks"), P + 4),
     "roy": (manova("roy"), P + 4),
-    "covariance": (lambda x, **more: covara.covariance_test(x, np.eye(P), **more), P + 1),
-    "sphericity": (covara.sphericity_test, P + 1),
-    "repeated": (lambda x, **more: covara.sphericity_test(x, contrasts="repeated", **more), P),
-    "box": (lambda x, **more: covara.equal_covariance_test(*split(x, 3), **more), 3 * P + 3),
-    "independence": (covara.independence_test, P + 1),
-    "blocks": (lambda x, **more: covara.independence_test(x, [[2, 0], [1]], **more), P + 1),
+    "covariance": (gaussian(lambda x, **more: covara.covariance_test(x, np.eye(P), **more)), P + 1),
+    "sphericity": (gaussian(covara.sphericity_test), P + 1),
+    "repeated": (gaussian(partial(covara.sphericity_test, contrasts="repeated")), P),
+    "box": (
+        gaussian(lambda x, **more: covara.equal_covariance_test(*split(x, 3), **more)),
+        3 * P + 3,
+    ),
+    "independence": (gaussian(covara.independence_test), P + 1),
+    "blocks": (gaussian(partial(covara.independence_test, blocks=[[2, 0], [1]])), P + 1),
     "correlation": (covara.correlation_test, 3),
     "partial": (covara.partial_correlation_test, P + 1),
     "given": (lambda x, **more: covara.partial_correlation_test(x, given=[1], **more), 4),

@@ -36,6 +36,10 @@ LONG_CALLS = {
     "long null draws": lambda: partial(nulls.Wilks(10**5, 10**6, 10**5).rvs, 10**6),
     "spectra": lambda: partial(nulls.WishartEigenvalues(30_000, 30_000).rvs, 100),
     "max_mean_test": lambda: pvalue(covara.max_mean_test, rows(200, 5000), draws=10**7),
+    "resampled test": lambda: pvalue(covara.sphericity_test, rows(2000, 30) ** 3, draws=10**7),
+    "resampled moments": lambda: partial(
+        covara.resample.bootstrap(rows(10**5, 4)).moments().rvs, 10**6
+    ),
     "completion": lambda: partial(graphical.complete, on_graph(grid(200))),
     "graph fit": lambda: partial(graphical.fit, repeated(rows(120, 100), 3000), grid(10)),
     "covariance graph": lambda: partial(

@@ -65,7 +65,7 @@ OBJECTS = {
     ),
     "test": (lambda: covara.mean_test(ROWS), lambda test: (test.pvalue, *test.intervals(0.9))),
     "covariance test": (
-        lambda: covara.sphericity_test(ROWS),
+        lambda: covara.sphericity_test(ROWS, assume="gaussian"),
         lambda test: (test.pvalue, test.kurtosis),
     ),
     "pca": (lambda: spectral.pca(ROWS), of_components),

@@ -97,8 +97,10 @@ def test_moments_serve_as_data():
     a, b = (Moments(len(z), z.mean(0), np.cov(z.T)) for z in (x, y))
     for name in ["mean", "covariance", "repeated", "blocks", "correlation", "given", "partial"]:
         assert_allclose(ALL[name](a).pvalue, ALL[name](x).pvalue, rtol=1e-10)
-    for test in [covara.two_sample_mean_test, covara.manova, covara.equal_covariance_test]:
+    for test in [covara.two_sample_mean_test, covara.manova]:
         assert_allclose(test(a, b).pvalue, test(x, y).pvalue, rtol=1e-10)
+    box = covara.equal_covariance_test
+    assert_allclose(box(a, b).pvalue, box(x, y, assume="gaussian").pvalue, rtol=1e-10)
     for call in [
         lambda: covara.max_mean_test(a),
         lambda: covara.two_sample_mean_test(a, a, paired=True),
@@ -273,13 +275,3 @@ def test_a_tiny_pvalue_is_never_printed_as_zero():
     assert f"e{int(np.floor(result.log_pvalue / np.log(10)))}" in str(result)
     assert "e-" in str(covara.correlation_test(x + 30 * x[:, :1])).splitlines()[5]
     assert "may be far smaller" in str(covara.mean_test(x, 5, method="simulation", **QUICK))
-
-
-@pytest.mark.parametrize("n", [50, 30_000])
-def test_the_summary_never_reports_the_kurtosis_of_changed_rows(n):
-    x = normal(n, P)
-    kurtosis, result = covara.kurtosis(x), covara.sphericity_test(x)
-    assert f"kappa = {kurtosis:.3g}" in str(covara.sphericity_test(x))
-    x **= 3
-    assert result.kurtosis == (pytest.approx(kurtosis) if n == 50 else None)
-    assert "exact for Gaussian data" in str(result)

@@ -20,20 +20,20 @@ from .._inputs._random import Rng
 from .._inputs._variables import Variables
 from .._samples import Data, NanPolicy, read, with_columns
 from ._blocks import read_blocks
-from ._calibration import DRAWS, law_of, plan
+from ._calibration import law_of
 from ._checks import several_groups, spread_of
 from ._means import known_covariance
 from ._parts import in_parts
-from ._tails import CovarianceResult, conclude
+from ._tails import Assume, CovarianceResult, Options, Words, conclude
 
 
 def covariance_test(
     x: Any,
     cov: ArrayLike,
     *,
-    assume: str = "gaussian",
+    assume: Assume = "auto",
     method: str = "auto",
-    draws: int = DRAWS,
+    draws: int | None = None,
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
@@ -46,11 +46,18 @@ def covariance_test(
         More rows than variables.
     cov : array_like, shape (..., p, p)
         Positive definite. A frame is matched by name.
-    assume : {"gaussian", "elliptical"}
-        Heavy tails make the Gaussian test reject too often, at any n. "elliptical" allows for the
-        sample's kurtosis, in a large-sample approximation.
+    assume : {"auto", "gaussian", "elliptical"}
+        Heavy tails make the Gaussian test reject too often, at any n. "auto" keeps its exact
+        p-value unless the rows' kurtosis or skewness speaks against it, and then resamples them.
+        `Moments`, and the methods "exact" and "approximation", make "auto" mean "gaussian".
+        "elliptical" allows for the sample's kurtosis, in a large-sample approximation.
     method, draws, rng, columns, nan_policy
-        See `covara.inference`.
+        See `covara.inference`. Resampling makes at most 4,999 draws, unless `draws` is given.
+
+    Returns
+    -------
+    TestResult
+        With ``.kurtosis``, and ``.assumed_gaussian`` for whether the Gaussian law was used.
 
     Examples
     --------
@@ -58,16 +65,17 @@ def covariance_test(
     >>> print(covariance_test(Moments(20, cov=[[2, 1], [1, 1]]), np.eye(2)).pvalue.round(5))
     0.00039
     """
-    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy, columns)
+    options = Options(assume, method, draws, rng)
+    data = read(x, "x", nan_policy, columns)
     stated = known_covariance(cov, data)
     if stated.ndim > 2:
         batch_shape(x=data.batch_shape, cov=stated.shape[:-2])
     function = partial(_divergence, stated)
     statistic = function(data) if stated.ndim > 2 else in_parts(function, data.p**2, data)
     title = "Likelihood ratio test of a covariance matrix"
-    words = title, "the covariance matrix is the one given", "statistic", None
+    words = Words(title, "the covariance matrix is the one given", "statistic")
     return conclude(
-        words, [data], law_of(nulls.KnownCovariance, data.p, data.n - 1), statistic, assume, wanted
+        words, [data], law_of(nulls.KnownCovariance, data.p, data.n - 1), statistic, options
     )
 
 
@@ -86,9 +94,9 @@ def _divergence(stated: RealArray, data: Data) -> FloatArray:
 def equal_covariance_test(
     *groups: Any,
     by: Any = None,
-    assume: str = "gaussian",
+    assume: Assume = "auto",
     method: str = "auto",
-    draws: int = DRAWS,
+    draws: int | None = None,
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
@@ -101,10 +109,16 @@ def equal_covariance_test(
         Two or more samples, or one with `by`. Each group needs more rows than variables.
     by : column names or positions, or an array of labels, optional
         Several columns give a group for each combination that occurs.
-    assume : {"gaussian", "elliptical"}
-        As in `covariance_test`. The groups are taken to have the same kurtosis.
+    assume : {"auto", "gaussian", "elliptical"}
+        As in `covariance_test`. "auto" permutes the centered rows among the groups, which are
+        taken to have distributions of the same shape.
     method, draws, rng, columns, nan_policy
-        See `covara.inference`.
+        See `covara.inference`. Resampling makes at most 4,999 draws, unless `draws` is given.
+
+    Returns
+    -------
+    TestResult
+        With ``.kurtosis``, and ``.assumed_gaussian`` for whether the Gaussian law was used.
 
     Examples
     --------
@@ -113,11 +127,12 @@ def equal_covariance_test(
     >>> print(equal_covariance_test(first, second).pvalue.round(4))
     0.0813
     """
-    wanted, samples = plan(method, draws, rng), several_groups(groups, by, nan_policy, columns)
+    options = Options(assume, method, draws, rng)
+    samples = several_groups(groups, by, nan_policy, columns)
     statistic = in_parts(_box_m, len(samples) * samples[0].p ** 2, *samples)
     law = law_of(nulls.BoxM, samples[0].p, tuple([sample.n - 1 for sample in samples]))
-    words = "Box's M test", f"the {len(samples)} groups have the same covariance matrix", "M", None
-    return conclude(words, samples, law, statistic, assume, wanted)
+    words = Words("Box's M test", f"the {len(samples)} groups have the same covariance matrix", "M")
+    return conclude(words, samples, law, statistic, options)
 
 
 def _box_m(*samples: Data) -> FloatArray:
@@ -145,9 +160,9 @@ def independence_test(
     x: Any,
     blocks: Iterable[Variables] | None = None,
     *,
-    assume: str = "gaussian",
+    assume: Assume = "auto",
     method: str = "auto",
-    draws: int = DRAWS,
+    draws: int | None = None,
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
@@ -161,10 +176,16 @@ def independence_test(
     blocks : sequence of blocks, optional
         Each block lists names or positions. Variables in no block are left out. By default each
         variable is a block, which is Bartlett's test that the correlation matrix is the identity.
-    assume : {"gaussian", "elliptical"}
-        As in `covariance_test`. For elliptical data the hypothesis is of zero correlations.
+    assume : {"auto", "gaussian", "elliptical"}
+        As in `covariance_test`. "auto" permutes the blocks against each other. The test looks for
+        correlation, and not for other kinds of dependence.
     method, draws, rng, columns, nan_policy
-        See `covara.inference`.
+        See `covara.inference`. Resampling makes at most 4,999 draws, unless `draws` is given.
+
+    Returns
+    -------
+    TestResult
+        With ``.kurtosis``, and ``.assumed_gaussian`` for whether the Gaussian law was used.
 
     Examples
     --------
@@ -173,7 +194,7 @@ def independence_test(
     >>> print(independence_test(sample, [["a", "b"], ["c"]]).pvalue.round(4))
     0.0206
     """
-    wanted = plan(method, draws, rng)
+    options = Options(assume, method, draws, rng)
     relation = "uncorrelated" if str(assume).lower() == "elliptical" else "independent"
     if blocks is None:
         data = read(x, "x", nan_policy, columns)
@@ -185,9 +206,9 @@ def independence_test(
         data, labels, sizes, listed = read_blocks(with_columns(x, columns, "x"), blocks, nan_policy)
         hypothesis = f"the blocks {listed} are {relation}"
         statistic = in_parts(partial(_between_blocks, sizes, labels), data.p**2, data)
-    words = "Likelihood ratio test of independence", hypothesis, "-log lambda", "Wilks' lambda"
+    words = Words("Likelihood ratio test of independence", hypothesis, "-log lambda", "Wilks' lambda")
     law = law_of(nulls.Independence, sizes, data.n - 1)
-    return conclude(words, [data], law, statistic, assume, wanted)
+    return conclude(words, [data], law, statistic, options)
 
 
 def _bartlett(data: Data) -> FloatArray:

@@ -14,11 +14,12 @@ from .._inputs._arguments import FloatArray, choice, epsilon_of, first_index
 from .._inputs._points import read_points
 from .._inputs._random import Rng
 from .._inputs._variables import Variables
-from .._samples import Data, Moments, NanPolicy, read
-from ._calibration import DRAWS, law_of, plan
+from .._samples import Data, NanPolicy, read
+from ._calibration import law_of
 from ._checks import Spread, require_rows, spread_of
 from ._parts import in_parts
-from ._tails import CovarianceResult, conclude
+from ._screen import sample_of
+from ._tails import Assume, CovarianceResult, Options, Words, conclude
 
 # Contrasts that keep less than this share of the variance are taken of the rows themselves.
 _LEAST_SHARE = 1e-4
@@ -28,9 +29,9 @@ def sphericity_test(
     x: Any,
     *,
     contrasts: str | ArrayLike | None = None,
-    assume: str = "gaussian",
+    assume: Assume = "auto",
     method: str = "auto",
-    draws: int = DRAWS,
+    draws: int | None = None,
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
@@ -47,10 +48,15 @@ def sphericity_test(
     contrasts : "repeated" or array_like of shape (k, p), optional
         Test these combinations of the variables, once they are made orthonormal. "repeated" spans
         all their differences, as repeated-measures ANOVA needs.
-    assume : {"gaussian", "elliptical"}
+    assume : {"auto", "gaussian", "elliptical"}
         As in `covariance_test`.
     method, draws, rng, columns, nan_policy
-        See `covara.inference`.
+        See `covara.inference`. Resampling makes at most 4,999 draws, unless `draws` is given.
+
+    Returns
+    -------
+    TestResult
+        With ``.kurtosis``, and ``.assumed_gaussian`` for whether the Gaussian law was used.
 
     Examples
     --------
@@ -59,7 +65,8 @@ def sphericity_test(
     >>> print(result.ratio.round(4), result.pvalue.round(4))
     0.071 0.005
     """
-    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy, columns)
+    options = Options(assume, method, draws, rng)
+    data = read(x, "x", nan_policy, columns)
     basis = None if contrasts is None else _orthonormal(contrasts, data)
     subject = "" if basis is None else " of the orthonormal contrasts"
     hypothesis = f"the covariance matrix{subject} is a multiple of the identity"
@@ -67,8 +74,8 @@ def sphericity_test(
         hypothesis = "all differences between the variables have the same variance"
     statistic = in_parts(partial(_mauchly, basis), data.p**2, data)
     law = law_of(nulls.Sphericity, data.p if basis is None else len(basis), data.n - 1)
-    words = "Mauchly's test of sphericity", hypothesis, "-log W", "W"
-    return conclude(words, [data], law, statistic, assume, wanted, basis)
+    words = Words("Mauchly's test of sphericity", hypothesis, "-log W", "W")
+    return conclude(words, [data], law, statistic, options, basis)
 
 
 def _mauchly(basis: FloatArray | None, data: Data) -> FloatArray:
@@ -110,7 +117,7 @@ def _contrast_spread(data: Data, basis: FloatArray) -> Spread:
     reach = np.diagonal(moments.cov, axis1=-2, axis2=-1) @ np.square(basis.T)
     cov, noise = basis @ moments.cov @ basis.T, moments.rtol * reach
     if data.has_rows and (np.diagonal(cov, axis1=-2, axis2=-1) < _LEAST_SHARE * reach).any():
-        cov = Moments.from_data(data.centered() @ basis.T).cov
+        cov = sample_of(data.centered() @ basis.T).moments.cov
         noise = (2 * data.epsilon) ** 2 * (
             data.p * reach + np.square(moments.mean) @ np.square(basis.T)
         )

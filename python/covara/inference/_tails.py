@@ -3,68 +3,106 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core, nulls
-from .._immutable import cached_property
-from .._inputs._arguments import FloatArray, RealArray, choice
-from .._samples import Data, read
+from .._immutable import cached_property, read_only
+from .._inputs._arguments import FloatArray, choice
+from .._inputs._random import Rng
+from .._samples import Data
 from ..distributions._asymptotics import squared_distances
 from ._approximations import constraints
-from ._calibration import Calibration, Plan, Simulated, gaussian, refuse_exact
+from ._calibration import DRAWS, Calibration, Simulated, gaussian, plan, refuse_exact
 from ._fitted import ChiSquareMixture
 from ._result import TestResult
+from ._screen import Findings, Verdict, can_screen, sample_of, screen
+from ._screened import Either, Resampled
 
-# Rows with up to this many numbers are copied for later. Larger ones would cost more than the test.
+Assume: TypeAlias = Literal["auto", "gaussian", "elliptical"]
+
+# Rows with up to this many numbers are copied, so that their kurtosis can wait until it is read.
 _MOST_COPIED = 1 << 16
 # An estimate of κ can fall below what any law has, which would make a weight negative.
 _LEAST_WEIGHT = 0.01
+_REASONS = {
+    Verdict.GAUSSIAN: "kurtosis and skewness are consistent with Gaussian data",
+    Verdict.LIGHT: "the tails are too light for the Gaussian p-value",
+    Verdict.SKEWED: "the rows are too skewed for the Gaussian p-value",
+    Verdict.HEAVY: "the tails are too heavy for the Gaussian p-value",
+}
+
+
+class Words(NamedTuple):
+    """How a summary names a test."""
+
+    title: str
+    hypothesis: str
+    symbol: str
+    #: The name of exp(-statistic), if that means something.
+    ratio: str | None = None
+
+
+class Options:
+    """The checked keywords that say how a test of covariances gets its p-value."""
+
+    def __init__(self, assume: Assume, method: str, draws: int | None, rng: Rng) -> None:
+        self.plan = plan(method, DRAWS if draws is None else draws, rng)
+        self.draws = None if draws is None else self.plan.draws
+        self.assume = choice(assume, "assume", ("auto", "gaussian", "elliptical"))
+        if self.assume == "auto" and self.plan.method in ("exact", "approximation"):
+            self.assume = "gaussian"
+
+
+def _tested(samples: Sequence[Data], basis: FloatArray | None) -> Sequence[Data]:
+    """The samples, or their contrasts if there is a `basis` of those."""
+    return samples if basis is None else [sample_of(s.centered() @ basis.T) for s in samples]
+
+
+def _estimates(samples: Sequence[Data]) -> list[FloatArray]:
+    """Mardia's estimate of κ, and the larger of that and a jackknifed one.
+
+    The first runs low under heavy tails, and the jackknife is noisy under light ones.
+    """
+    return _core.inference.kurtosis([squared_distances(sample) for sample in samples])
 
 
 class Tails:
-    """The kurtosis κ of some samples, which is computed only if it is wanted."""
+    """The kurtosis κ of the tested rows, and what ``assume="auto"`` made of them."""
 
-    def __init__(self, samples: Sequence[Data], basis: FloatArray | None = None) -> None:
-        self.basis = basis
-        self.rows: list[tuple[RealArray, FloatArray | None]] = []
-        # The summary of a stack does not show κ, and so need not hold on to the data.
-        for sample in samples:
-            if sample.batch_shape or not sample.has_rows:
-                self.rows = []
-                break
-            rows = sample.unchecked_rows
-            copied = rows.size <= _MOST_COPIED
-            self.rows.append((rows.copy(), None) if copied else (rows, sample.moments.mean))
+    verdict: NDArray[np.intp] | None = None
 
-    def estimates(self, samples: Sequence[Data]) -> list[FloatArray]:
-        """Mardia's estimate, and the larger of that and a jackknifed one.
-
-        The first runs low under heavy tails, and the jackknife is noisy under light ones.
-        """
-        if self.basis is not None:
-            samples = [read(sample.centered() @ self.basis.T) for sample in samples]
-        return _core.inference.kurtosis(list(map(squared_distances, samples)))
+    def __init__(self, samples: Sequence[Data] = (), basis: FloatArray | None = None) -> None:
+        self.basis, self.samples = basis, samples
+        # The summary of a stack does not show κ.
+        if not samples or any(sample.batch_shape or not sample.has_rows for sample in samples):
+            self.samples = ()
+        elif sum(sample.n * sample.p for sample in samples) <= _MOST_COPIED:
+            self.samples = [sample_of(s.unchecked_rows.copy(), s.epsilon) for s in samples]
+        else:
+            self.kurtosis, self.samples = self.kurtosis, ()
 
     @cached_property
     def kurtosis(self) -> FloatArray | None:
-        """κ, if the rows are enough, and are still what they were."""
-        samples = [(read(rows), mean) for rows, mean in self.rows]
-        with suppress(ValueError):
-            same = (mean is None or np.array_equal(s.moments.mean, mean) for s, mean in samples)
-            if samples and all(same):
-                return self.estimates([sample for sample, _ in samples])[0][()]
-        return None
+        """κ, if the rows are enough to tell."""
+        samples = _tested(self.samples, self.basis)
+        if not samples or any(sample.n < sample.p + 2 for sample in samples):
+            return None
+        return _estimates(samples)[0][()]
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"kurtosis": self.kurtosis}
+    def __getstate__(self) -> dict[str, object]:
+        return {"kurtosis": self.kurtosis, "verdict": self.verdict}
 
 
 class CovarianceResult(TestResult):
-    """A `TestResult` that also reports how far the data's tails are from Gaussian."""
+    """A `TestResult` that also reports how far the data's tails are from Gaussian.
+
+    For a stack with ``assume="auto"``, `null` is the law for Gaussian data, which holds only where
+    `assumed_gaussian` is true.
+    """
 
     _tails: Tails
 
@@ -72,56 +110,96 @@ class CovarianceResult(TestResult):
     def kurtosis(self) -> FloatArray | None:
         """The sample's κ, which is 0 for Gaussian data. None if the rows cannot tell.
 
-        For a stack it is there only with ``assume="elliptical"``.
+        It is also None for a stack that is simply assumed to be Gaussian.
         """
-        return self._tails.kurtosis
+        return read_only(self._tails.kurtosis)
+
+    @property
+    def assumed_gaussian(self) -> NDArray[np.bool_]:
+        """Whether each p-value is the one for Gaussian data."""
+        if self._tails.verdict is None:
+            return np.full(self._stack, not isinstance(self._calibration, _Elliptical))[()]
+        return np.broadcast_to(self._tails.verdict == Verdict.GAUSSIAN, self._stack)[()]
 
     def _remarks(self) -> list[str]:
-        if self.kurtosis is None:
-            return []
-        remark = f"Sample kurtosis: kappa = {self.kurtosis:.3g}"
-        if not isinstance(self._calibration.law, ChiSquareMixture):
-            remark += ' (0 for Gaussian data; assume="elliptical" allows for it)'
-        return [remark]
+        remarks = []
+        if self._tails.verdict is not None:
+            remarks.append(f"Chosen because {_REASONS[Verdict(int(self._tails.verdict))]}")
+        if self.kurtosis is not None:
+            remarks.append(f"Sample kurtosis: kappa = {self.kurtosis:.3g} (0 for Gaussian data)")
+        return remarks
 
 
 class _Elliptical(Calibration):
     @property
-    def null(self) -> Any:
-        return self.law if self.statistic.ndim else self.law.member(())
+    def null(self) -> ChiSquareMixture | nulls.QuadraticForm:
+        law: ChiSquareMixture = self.law
+        return law if self.statistic.ndim else law.member(())
 
 
 class _SimulatedElliptical(_Elliptical, Simulated):
     pass
 
 
-def _member(law: ChiSquareMixture, index: tuple[int, ...]) -> tuple[Any, None]:
+def _member(law: ChiSquareMixture, index: tuple[int, ...]) -> tuple[nulls.QuadraticForm, None]:
     return law.member(index), None
 
 
 def conclude(
-    words: tuple[str, str, str, str | None],
+    words: Words,
     samples: Sequence[Data],
     law: nulls.ScalarLaw,
     statistic: FloatArray,
-    assume: str,
-    wanted: Plan,
+    options: Options,
     basis: FloatArray | None = None,
 ) -> CovarianceResult:
-    """The result for a likelihood ratio whose law for Gaussian data is `law`.
-
-    `words` are the title, the hypothesis, and the names of the statistic and of any ratio.
-    """
-    statistic = statistic[()]
-    if choice(assume, "assume", ("gaussian", "elliptical")) != "gaussian" and constraints(law):
-        tails = Tails((), basis)
-        calibration = _elliptical(samples, law, statistic, tails, wanted)
+    """The result for a likelihood ratio whose law for Gaussian data is `law`."""
+    statistic, tails = statistic[()], Tails()
+    p = samples[0].p if basis is None else len(basis)
+    if options.assume == "elliptical" and constraints(law):
+        refuse_exact(options.plan, 'assume="elliptical"')
+        if not all(sample.has_rows for sample in samples):
+            raise TypeError(
+                'assume="elliptical" estimates the kurtosis, so it needs rows, not Moments'
+            )
+        usual, kappa = _estimates(_tested(samples, basis))
+        tails.kurtosis, calibration = usual[()], _elliptical(law, statistic, kappa, options)
+    elif options.assume == "auto" and can_screen(samples, p) and constraints(law):
+        tested = _tested(samples, basis)
+        findings = screen(tested)
+        tails.kurtosis, tails.verdict = findings.kurtosis, findings.verdict
+        calibration = _as_the_rows_suggest(law, statistic, tested, findings, options)
     else:
-        tails, calibration = Tails(samples, basis), gaussian(law, statistic, wanted)
+        tails, calibration = Tails(samples, basis), gaussian(law, statistic, options.plan)
     title, hypothesis, symbol, ratio = words
     return CovarianceResult(
         title, hypothesis, symbol, samples, calibration, _tails=tails, _ratio=ratio
     )
+
+
+def _as_the_rows_suggest(
+    law: nulls.ScalarLaw,
+    statistic: FloatArray,
+    samples: Sequence[Data],
+    findings: Findings,
+    options: Options,
+) -> Calibration:
+    """The Gaussian calibration for the data sets that pass the screen, and another for the rest."""
+    calibration = gaussian(law, statistic, options.plan)
+    failed = np.asarray(findings.verdict != Verdict.GAUSSIAN)
+    if not failed.any():
+        return calibration
+    if isinstance(law, nulls.KnownCovariance | nulls.Sphericity) and options.plan.method == "auto":
+        # The bootstrap rejects too seldom under light tails, and few rows make it singular.
+        few = samples[0].n <= 2 * samples[0].p + 2
+        approximated = failed if few else np.asarray(findings.verdict == Verdict.LIGHT)
+        if approximated.any():
+            other = _elliptical(law, statistic, findings.jackknifed, options)
+            calibration = Either(calibration, other, approximated) if statistic.ndim else other
+            failed = np.asarray(failed & ~approximated)
+    if not failed.any():
+        return calibration
+    return Resampled(law, calibration, samples, findings, failed, options.plan, options.draws)
 
 
 def _mixture(law: nulls.ScalarLaw, kappa: FloatArray) -> ChiSquareMixture:
@@ -139,22 +217,12 @@ def _mixture(law: nulls.ScalarLaw, kappa: FloatArray) -> ChiSquareMixture:
 
 
 def _elliptical(
-    samples: Sequence[Data], law: nulls.ScalarLaw, statistic: FloatArray, tails: Tails, wanted: Plan
+    law: nulls.ScalarLaw, statistic: FloatArray, kappa: FloatArray, options: Options
 ) -> Calibration:
-    refuse_exact(wanted, 'assume="elliptical"')
-    for sample in samples:
-        if not sample.has_rows:
-            raise TypeError(
-                'assume="elliptical" estimates the kurtosis, so it needs rows, not Moments'
-            )
-    usual, kappa = tails.estimates(samples)
-    tails.kurtosis = usual[()]
-    if kappa.shape != statistic.shape:
-        kappa = np.broadcast_to(kappa, statistic.shape)
-    mixture = _mixture(law, kappa[()])
+    mixture = _mixture(law, np.broadcast_to(kappa, statistic.shape)[()])
     basis = "large-sample approximation for elliptical data"
-    if wanted.method == "simulation":
+    if options.plan.method == "simulation":
         return _SimulatedElliptical(
-            mixture, statistic, f"of the {basis}", wanted, partial(_member, mixture)
+            mixture, statistic, f"of the {basis}", options.plan, partial(_member, mixture)
         )
     return _Elliptical("approximation", mixture, statistic, basis)

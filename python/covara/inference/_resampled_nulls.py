@@ -1,0 +1,190 @@
+"""The null laws of the covariance tests for one data set, by resampling its own rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import ClassVar
+
+import numpy as np
+
+from .. import _core, linalg
+from .._inputs._arguments import FloatArray
+from .._inputs._random import Request, Rng, Size, request
+from ._screen import residuals
+
+# The most numbers in the moments of one batch of draws.
+_BATCH_NUMBERS = 1 << 17
+_PILOT_DRAWS, _PILOT_SEED = 128, 2**127
+# One row that alone moves a column would raise the jackknife without limit, and leave no power.
+_MOST_RAISED = 4.0
+
+
+class ResampledNull:
+    """A source of a statistic's values in resamples for which the null hypothesis holds."""
+
+    #: What the draws are, for the summary.
+    words: ClassVar[str]
+
+    def __init__(self, rows: FloatArray, scheme: str, sizes: Sequence[int]) -> None:
+        self.n = len(rows)
+        self._arguments = rows, scheme, sizes
+        self._groups = len(sizes) if scheme == "permutations" else 1
+        self._kernel = _core.resampling.Resampler(*self._arguments, False)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_kernel"}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self._kernel = _core.resampling.Resampler(*self._arguments, False)
+
+    def _statistic(self, means: FloatArray, covs: FloatArray) -> FloatArray:
+        """From moments whose leading axes are the draws and the groups."""
+        raise NotImplementedError
+
+    def draw(self, count: int, seed: int, start: int) -> FloatArray:
+        """The statistic of each draw, or NaN where a covariance is singular."""
+        p = self._arguments[0].shape[1]
+        each = (self._groups, p + 2, p)
+        step, values = 8 * max(_BATCH_NUMBERS // (8 * math.prod(each)), 1), np.empty(count)
+        for first in range(0, count, step):
+            shape = (min(step, count - first), *each)
+            packed = self._kernel.moments(Request(shape, seed, start + first))
+            with np.errstate(divide="ignore", invalid="ignore"):
+                values[first : first + step] = self._statistic(packed[:, :, 0], packed[:, :, 2:])
+        return values
+
+    def _pilot(self) -> FloatArray:
+        """Some values of the statistic, from a stream of their own."""
+        values = self.draw(_PILOT_DRAWS, _PILOT_SEED, 0)
+        return values[np.isfinite(values)]
+
+    def rvs(self, size: Size = None, *, rng: Rng = None, start: int = 0) -> FloatArray:
+        """Draw the statistic. A singular resample is replaced by one that is not."""
+        shape, seed, start = request(size, rng, start, ())
+        values = self.draw(math.prod(shape), seed, start)
+        singular = np.flatnonzero(np.isnan(values))
+        if singular.size and (spare := self._pilot()).size:
+            values[singular] = spare[(start % spare.size + singular) % spare.size]
+        return values.reshape(shape)[()]
+
+    def __repr__(self) -> str:
+        return self.words
+
+
+def _whitened(centered: FloatArray) -> FloatArray:
+    """The rows after a linear map that makes their unbiased covariance the identity."""
+    return np.asarray(np.linalg.qr(centered)[0] * math.sqrt(len(centered) - 1))
+
+
+def _squared_lengths(rows: FloatArray) -> FloatArray:
+    return np.asarray(np.vecdot(rows, rows))
+
+
+def _logdet(covs: FloatArray) -> FloatArray:
+    return np.asarray(linalg.logdet(covs, on_error="nan", rtol=1e-11))
+
+
+class PermutedGroups(ResampledNull):
+    """Box's M, when the centered rows are dealt out afresh to the groups."""
+
+    words = "permutations of the centered rows"
+
+    def __init__(self, groups: Sequence[FloatArray], resistant: bool) -> None:
+        sizes, rows = [len(group) for group in groups], _whitened(residuals(groups))
+        self._dfs = np.array(sizes) - 1.0
+        super().__init__(_recentered(rows, sizes) if resistant else rows, "permutations", sizes)
+
+    def _statistic(self, means: FloatArray, covs: FloatArray) -> FloatArray:
+        total, (count, groups, p, _) = self._dfs.sum(), covs.shape
+        pooled = (self._dfs / total @ covs.reshape(count, groups, -1)).reshape(count, p, p)
+        return np.asarray(total * _logdet(pooled) - _logdet(covs) @ self._dfs)
+
+
+def _recentered(rows: FloatArray, sizes: list[int]) -> FloatArray:
+    """Whitened residuals about centers that far rows do not pull: two steps of fitting a t law.
+
+    A far row drags its group's mean, and so shifts all the group's other residuals. Dealt out to
+    other groups, those shifts would hide how small a variance can be by chance.
+    """
+    starts, standard = [0, *accumulate(sizes[:-1])], rows
+    for _ in range(2):
+        weights = 1 / (3 + _squared_lengths(standard))[:, None]
+        centers = np.add.reduceat(weights * rows, starts) / np.add.reduceat(weights, starts)
+        rows = rows - np.repeat(centers, sizes, axis=0)
+        factor = np.linalg.qr(rows * np.sqrt(weights / weights.sum()), mode="r")
+        standard = rows @ np.linalg.inv(factor)
+    return rows
+
+
+class WhitenedBootstrap(ResampledNull):
+    """The statistic of a stated covariance, or Mauchly's, in resamples of the whitened rows.
+
+    This is Beran and Srivastava's (1985) bootstrap, with two guards for a sample that has missed
+    its population's far tail. Each draw is studentized by its own fourth moment, and the upper half
+    of the draws is stretched as far as the jackknife raises that moment. The exponents were
+    chosen by simulation, to hold the size for lognormal data without losing it for t(8).
+    """
+
+    words = "studentized bootstrap resamples of the whitened rows"
+
+    def __init__(self, centered: FloatArray, jackknifed: float, spherical: bool) -> None:
+        n, p = centered.shape
+        rows = _whitened(centered) * math.sqrt(n / (n - 1))
+        lengths = _squared_lengths(rows)
+        # The lengths ride along as a last column, whose moments are the rows' fourth moments.
+        super().__init__(np.column_stack([rows, lengths]), "bootstrap", [n])
+        self._spherical = spherical
+        self._fourth = float(np.mean(lengths**2)) / p**2
+        mardia = self._fourth * p * (n + 1) / ((n - 1) * (p + 2))
+        # A test of the overall size, which sphericity is not, feels the tails most.
+        self._exponent: float = 1.0 if spherical else 1 + 2 / p
+        stretch = 1.5 if spherical else 2.0
+        self._center, self._spread = 0.0, 1.0
+        pilot = self._pilot()
+        self._center = float(np.median(pilot)) if pilot.size else 0.0
+        self._spread = min((1 + jackknifed) / mardia, _MOST_RAISED) ** stretch
+
+    def _statistic(self, means: FloatArray, covs: FloatArray) -> FloatArray:
+        n, cov = self.n, covs[:, 0, :-1, :-1]
+        p, trace = cov.shape[-1], np.einsum("nii->n", cov)
+        values = p * np.log(trace / p) if self._spherical else trace - p
+        values = (values - _logdet(cov)) * (1 if self._spherical else n - 1)
+        fourth = 1 + covs[:, 0, -1, -1] * ((n - 1) / n) / means[:, 0, -1] ** 2
+        values *= (self._fourth / fourth) ** self._exponent
+        return np.asarray(values + (self._spread - 1) * np.maximum(values - self._center, 0))
+
+
+class PermutedBlocks(ResampledNull):
+    """The statistic of independence, when each block's rows are put in an order of their own.
+
+    Each draw is studentized by the mean product of two blocks' squared lengths. The test is then
+    exact for independent blocks, and holds in large samples for uncorrelated elliptical ones.
+    """
+
+    words = "studentized permutations of the blocks against each other"
+
+    def __init__(self, centered: FloatArray, sizes: Sequence[int]) -> None:
+        blocks = [_whitened(block) for block in np.split(centered, np.cumsum(sizes[:-1]), axis=1)]
+        lengths = [_squared_lengths(block) for block in blocks]
+        # Each block's lengths ride along as its last column.
+        rows = np.column_stack(
+            [part for pair in zip(blocks, lengths, strict=True) for part in pair]
+        )
+        super().__init__(rows, "block_permutations", [size + 1 for size in sizes])
+        is_length = np.zeros(rows.shape[1], bool)
+        is_length[np.cumsum(np.add(sizes, 1)) - 1] = True
+        self._variables = np.flatnonzero(~is_length).tolist()
+        self._pairs = np.triu(np.outer(is_length, is_length), 1).ravel().astype(float)
+        self._product = float(self._mean_product(rows.mean(axis=0), np.cov(rows.T)[None])[0])
+
+    def _mean_product(self, mean: FloatArray, covs: FloatArray) -> FloatArray:
+        of_means = np.outer(mean, mean).ravel() @ self._pairs
+        of_covs = covs.reshape(len(covs), -1) @ self._pairs
+        return np.asarray(of_means + of_covs * ((self.n - 1) / self.n))
+
+    def _statistic(self, means: FloatArray, covs: FloatArray) -> FloatArray:
+        values = -_logdet(_core.data.submatrices(covs[:, 0], self._variables))
+        return np.asarray(values * self._product / self._mean_product(means[0, 0], covs[:, 0]))

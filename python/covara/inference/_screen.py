@@ -1,0 +1,129 @@
+"""Whether rows speak against Gaussian tails, by their kurtosis and their skewness.
+
+Both are unchanged by affine maps, so for Gaussian data they are independent of the sample
+covariance (Basu's theorem): a data set that passes still has an exact p-value.
+"""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core, nulls
+from .._inputs._arguments import EPS, FloatArray, RealArray
+from .._samples import Data
+from .._samples._rows import Rows
+from ..distributions._asymptotics import squared_distances
+from ._checks import spread_of
+from ._parts import in_parts
+
+# The shares of Gaussian data sets that each check turns away.
+_HEAVY_LEVEL, _LIGHT_LEVEL, _SKEWED_LEVEL = 0.06, 0.02, 0.07
+
+
+class Verdict(enum.IntEnum):
+    """What the rows look like."""
+
+    GAUSSIAN = 0
+    LIGHT = 1
+    SKEWED = 2
+    HEAVY = 3
+
+
+class Findings(NamedTuple):
+    """What the screen finds in each data set."""
+
+    verdict: NDArray[np.intp]
+    #: Mardia's κ within the groups, unless one has too few rows.
+    kurtosis: FloatArray | None
+    #: The larger of Mardia's κ and a jackknifed one, for the rows that the verdict is on.
+    jackknifed: FloatArray
+
+
+def can_screen(samples: Sequence[Data], p: int) -> bool:
+    """Whether the rows of `p` variables are known, and more than their covariance accounts for."""
+    return all(sample.has_rows for sample in samples) and sum(s.n - 1 for s in samples) > p + 1
+
+
+def screen(samples: Sequence[Data]) -> Findings:
+    """Judge samples whose covariances are positive definite."""
+    p, sizes = samples[0].p, tuple(sample.n for sample in samples)
+    within = None
+    if min(sizes) > p + 1:
+        within = in_parts(_measures, sum(sizes) * p, *samples)
+    measures = within
+    # In its own covariance, a small group's rows look alike whatever their law.
+    small = sum(n * n for n in sizes) < (3 * p + 15) * sum(sizes)
+    if measures is None or (len(sizes) > 1 and (small or min(sizes) < p + 4)):
+        measures, sizes = in_parts(_pooled_measures, sum(sizes) * p, *samples), (sum(sizes),)
+    low, high, skewed = _limits(p, sizes)
+    kappa, skewness = measures[..., 0], measures[..., 2]
+    verdict = np.where(kappa < low, Verdict.LIGHT, Verdict.GAUSSIAN)
+    verdict[skewness > skewed] = Verdict.SKEWED
+    verdict[kappa > high] = Verdict.HEAVY
+    return Findings(verdict, None if within is None else within[..., 0][()], measures[..., 1])
+
+
+def sample_of(rows: RealArray, epsilon: float = EPS) -> Data:
+    """Rows that were computed here, and so need none of the checks on a user's data."""
+    return Data(Rows(rows, None, "x", epsilon), "x")
+
+
+def residuals(groups: Sequence[FloatArray]) -> FloatArray:
+    """The centered groups one below the other, each rescaled to its population's covariance."""
+    batch = np.broadcast_shapes(*(rows.shape[:-2] for rows in groups))
+    scaled = [rows * math.sqrt(rows.shape[-2] / (rows.shape[-2] - 1)) for rows in groups]
+    return np.concatenate([np.broadcast_to(rows, batch + rows.shape[-2:]) for rows in scaled], -2)
+
+
+def _pooled_measures(*samples: Data) -> FloatArray:
+    return _measures(sample_of(residuals([sample.centered() for sample in samples])))
+
+
+def _measures(*samples: Data) -> FloatArray:
+    """Along a last axis: Mardia's κ, the jackknifed κ, and a χ² statistic of skewness."""
+    distances = [squared_distances(sample) for sample in samples]
+    skewness = sum(_skewness(s, own) for s, (own, _) in zip(samples, distances, strict=True))
+    return np.stack([*_core.inference.kurtosis(distances), skewness], axis=-1)
+
+
+def _skewness(sample: Data, distances: FloatArray) -> FloatArray:
+    """Móri, Rohatgi and Székely's skewness, scaled to have the mean p for Gaussian data."""
+    n, p = sample.n, sample.p
+    weights = (distances - p * (n - 1) / n)[..., None, :]
+    lean = ((weights @ sample.rows)[..., 0, :] - weights.sum(axis=-1) * sample.mean()) / n
+    scale = (n / (n - 1)) ** 3 * (n + 1) * (n + 3) / (2 * (p + 2) * (n - p - 1))
+    return scale * spread_of(sample).squared_distance(lean)
+
+
+@lru_cache(maxsize=8)
+def _limits(p: int, sizes: tuple[int, ...]) -> tuple[float, float, float]:
+    """The least and the greatest κ that pass, and the greatest skewness."""
+    variance = third = 0.0
+    for n in sizes:
+        weight = (n - 1) / (sum(sizes) - len(sizes))
+        # Mardia's (1974) exact variance.
+        own = 8 * (n - 3) * (n - p - 1) * (n - p + 1) / (n - 1) ** 2 / (n + 3) / (n + 5)
+        own *= weight**2 / (p * (p + 2))
+        # The large-sample skewness, with the small-sample factor that is exact for one variable.
+        shrinkage = max(n * n - 5 * n + 2, 0) / ((n + 7) * (n + 9))
+        shrinkage *= math.sqrt((n + 3) * (n + 5) / ((n - 2) * (n - 3)))
+        variance += own
+        third += own**1.5 * shrinkage * (p + 8) * math.sqrt(8 / (p * (p + 2) * n))
+    # The coefficient of variation of the lognormal law that has this skewness.
+    variation = max(2 * math.sinh(math.asinh(third / variance**1.5 / 2) / 3), 1e-6)
+    sigma = math.sqrt(math.log1p(variation**2))
+
+    def quantile(level: float) -> float:
+        z = NormalDist().inv_cdf(level)
+        return math.sqrt(variance) * math.expm1(sigma * z - sigma**2 / 2) / variation
+
+    skewed = float(nulls.ChiSquare(p * len(sizes)).isf(_SKEWED_LEVEL))
+    return quantile(_LIGHT_LEVEL), quantile(1 - _HEAVY_LEVEL), skewed

@@ -1,0 +1,137 @@
+"""P-values for data sets of which some did not pass for Gaussian."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import nulls
+from .._immutable import cached_property
+from .._inputs._arguments import FloatArray
+from .._samples import Data
+from ._calibration import Calibration, Plan, Simulated
+from ._resampled_nulls import PermutedBlocks, PermutedGroups, ResampledNull, WhitenedBootstrap
+from ._screen import Findings, Verdict
+
+# By default, resampling ends when this many draws have reached the statistic (Besag and Clifford,
+# 1991), or at a limit that falls as the data grow.
+_ENOUGH_BEYOND = 200
+_LEAST_DRAWS, _MOST_DRAWS, _MOST_WORK = 399, 4999, 3 * 10**9
+# A draw that shuffles every block costs several times as much.
+_MOST_BLOCK_DRAWS = 1999
+# Tied rows give draws that equal the statistic but for rounding.
+_TIE = 1e-9
+
+
+class Resampled(Simulated):
+    """Resamples the `chosen` data sets, and leaves the others to the calibration `rest`."""
+
+    def __init__(
+        self,
+        law: nulls.ScalarLaw,
+        rest: Calibration,
+        samples: Sequence[Data],
+        findings: Findings,
+        chosen: NDArray[np.bool_],
+        wanted: Plan,
+        draws: int | None,
+    ) -> None:
+        super().__init__(law, rest.statistic, "", wanted)
+        self.rest, self.stops_early = rest, draws is None
+        work = sum(sample.n for sample in samples) * (samples[0].p + 4) ** 2
+        most = _MOST_BLOCK_DRAWS if isinstance(law, nulls.Independence) else _MOST_DRAWS
+        self.draws = draws or min(max(_MOST_WORK // work, _LEAST_DRAWS), most)
+        self.verdicts, self.jackknifed = findings.verdict[chosen], findings.jackknifed[chosen]
+        # These are copies, so later changes to the user's arrays do not reach the p-value.
+        self.groups = [
+            np.broadcast_to(sample.centered(), (*chosen.shape, sample.n, sample.p))[chosen]
+            for sample in samples
+        ]
+        places = np.where(chosen, np.cumsum(chosen).reshape(chosen.shape) - 1, -1)
+        #: For each statistic, its data set's place among the chosen, or -1.
+        self.places = np.broadcast_to(places, np.shape(rest.statistic))
+
+    def _null_of(self, place: int) -> ResampledNull:
+        groups = [rows[place] for rows in self.groups]
+        if isinstance(self.law, nulls.BoxM):
+            return PermutedGroups(groups, resistant=self.verdicts[place] != Verdict.LIGHT)
+        if isinstance(self.law, nulls.Independence):
+            return PermutedBlocks(groups[0], self.law.sizes)
+        spherical = isinstance(self.law, nulls.Sphericity)
+        return WhitenedBootstrap(groups[0], self.jackknifed[place], spherical)
+
+    @property
+    def null(self) -> nulls.ScalarLaw | ResampledNull:
+        law: nulls.ScalarLaw = self.law
+        return law if self.places.ndim else self._null_of(0)
+
+    def _count(self, null: ResampledNull, statistic: float) -> tuple[int, int]:
+        """How many draws reach the statistic, and how many have one.
+
+        Singular resamples are left out, as the test itself refuses singular data.
+        """
+        start = beyond = counted = 0
+        while start < self.draws and not (self.stops_early and beyond >= _ENOUGH_BEYOND):
+            size = min(max(start, 512), 1 << 16, self.draws - start)
+            values = null.draw(size, self.seed, start)
+            beyond += int(np.count_nonzero(values >= statistic * (1 - _TIE)))
+            counted += size - int(np.count_nonzero(np.isnan(values)))
+            start += size
+        return beyond, counted
+
+    @cached_property
+    def _counts(self) -> tuple[FloatArray, FloatArray]:
+        beyond, counted = np.zeros(self.places.shape), np.zeros(self.places.shape)
+        for index in map(tuple, np.argwhere(self.places >= 0)):
+            null = self._null_of(self.places[index])
+            beyond[index], counted[index] = self._count(null, float(self.statistic[index]))
+        return beyond, counted
+
+    @cached_property
+    def _pvalue(self) -> FloatArray:
+        beyond, counted = self._counts
+        return self._or_rest((beyond + 1) / (counted + 1), "pvalue")
+
+    def _or_rest(self, own: FloatArray, name: str) -> FloatArray:
+        """`own` where a data set is resampled, and elsewhere what the other calibration gives."""
+        other = None if (self.places >= 0).all() else getattr(self.rest, name)()
+        return np.where(self.places >= 0, own, 0.0 if other is None else other)[()]
+
+    def log_pvalue(self) -> FloatArray:
+        beyond, counted = self._counts
+        return self._or_rest(np.log((beyond + 1) / (counted + 1)), "log_pvalue")
+
+    def standard_error(self) -> FloatArray:
+        variance = self._pvalue * (1 - self._pvalue) / np.maximum(self._counts[1], 1)
+        return self._or_rest(np.sqrt(variance), "standard_error")
+
+    def is_at_floor(self) -> bool:
+        return bool(self._counts[0] == 0)
+
+    def words(self) -> str:
+        if self.places.ndim:
+            share = f"{np.count_nonzero(self.places >= 0):,} of {math.prod(self.places.shape):,}"
+            return f"resampled for {share} data sets; otherwise {self.rest.words()}"
+        return f"simulated from {int(self._counts[1]):,} {self.null!r}"
+
+
+class Either(Calibration):
+    """For a stack: the calibration `second` where `mask` is true, and elsewhere `first`."""
+
+    def __init__(self, first: Calibration, second: Calibration, mask: NDArray[np.bool_]) -> None:
+        super().__init__(second.method, first.law, first.statistic, second.basis)
+        self.first, self.second = first, second
+        self.mask = np.broadcast_to(mask, np.shape(first.statistic))
+
+    def pvalue(self) -> FloatArray:
+        return np.where(self.mask, self.second.pvalue(), self.first.pvalue())
+
+    def log_pvalue(self) -> FloatArray:
+        return np.where(self.mask, self.second.log_pvalue(), self.first.log_pvalue())
+
+    def words(self) -> str:
+        share = f"{np.count_nonzero(self.mask):,} of {self.mask.size:,}"
+        return f"{self.basis} for {share} data sets; otherwise {self.first.words()}"
