@@ -403,10 +403,11 @@ def require_ordinary(rows: Rows, variances: FloatArray) -> None:
         rows.require_finite()
     else:
         small = variances < _LEAST_VARIANCE
-        suspects = np.flatnonzero(small.reshape(-1, small.shape[-1]).any(axis=0))
+        # Only the suspect columns are read again, each from its own data set.
+        *sets, columns = suspects = np.nonzero(small)
+        first = rows.values[*sets, 0, columns]
         for _, chunk in rows.chunks():
-            moves = (chunk[..., suspects] != rows.values[..., :1, suspects]).any(axis=-2)
-            wrong[..., suspects] |= moves & small[..., suspects]
+            wrong[suspects] |= (chunk.mT[suspects] != first[:, None]).any(axis=-1)
     if wrong.any():
         *index, column = first_index(wrong)
         raise ValueError(
