@@ -4,31 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache, partial
-from typing import Any
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, linalg, nulls
-from .._errors import NotPositiveDefiniteError
-from .._immutable import read_only
 from .._inputs._arguments import FloatArray, RealArray
 from .._inputs._names import Names
 from .._inputs._parameters import batch_shape
 from .._inputs._random import Rng
 from .._inputs._variables import Variables
-from .._samples import Data, NanPolicy, read, with_columns
+from .._samples import Data, Moments, NanPolicy, read, with_columns
 from ._blocks import read_blocks
 from ._calibration import law_of
-from ._checks import several_groups, spread_of
+from ._checks import combined, several_groups, spread_of
 from ._means import known_covariance
 from ._parts import in_parts
 from ._tails import Assume, CovarianceResult, Options, Words, conclude
 
 
 def covariance_test(
-    x: Any,
+    x: ArrayLike | Moments,
     cov: ArrayLike,
     *,
     assume: Assume = "auto",
@@ -92,8 +89,8 @@ def _divergence(stated: RealArray, data: Data) -> FloatArray:
 
 
 def equal_covariance_test(
-    *groups: Any,
-    by: Any = None,
+    *groups: ArrayLike | Moments,
+    by: ArrayLike | Variables | None = None,
     assume: Assume = "auto",
     method: str = "auto",
     draws: int | None = None,
@@ -136,28 +133,18 @@ def equal_covariance_test(
 
 
 def _box_m(*samples: Data) -> FloatArray:
-    spreads, count = [spread_of(sample) for sample in samples], len(samples)
-    shapes = {spread.cov.shape for spread in spreads}
-    # The groups' matrices and the pooled one are factorised together.
-    covs = np.empty(
-        (count + 1, *(shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)))
+    total = sum(sample.n - 1 for sample in samples)
+    own = [spread_of(sample).apply(linalg.logdet) for sample in samples]
+    common = combined(samples, [(sample.n - 1) / total for sample in samples]).apply(linalg.logdet)
+    terms = (
+        (sample.n - 1) * (common - logdet) for sample, logdet in zip(samples, own, strict=True)
     )
-    for group, spread in enumerate(spreads):
-        covs[group] = spread.cov
-    dfs = [sample.n - 1.0 for sample in samples]
-    total, rows = sum(dfs), covs.reshape(count + 1, -1)
-    np.dot([df / total for df in dfs], rows[:count], out=rows[count])
-    try:
-        logdets = linalg.logdet(covs, rtol=max([spread.rtol for spread in spreads]))
-    except NotPositiveDefiniteError as error:
-        group, index = error.index[0], error.index[1:]
-        replace(spreads[min(group, count - 1)], cov=covs[group]).refuse(index)
     # A statistic that is 0 can come out just below it.
-    return np.maximum((logdets[count] - logdets[:count]).T.dot(dfs).T, 0.0)  # type: ignore[no-any-return]
+    return np.maximum(sum(terms), 0.0)
 
 
 def independence_test(
-    x: Any,
+    x: ArrayLike | Moments,
     blocks: Iterable[Variables] | None = None,
     *,
     assume: Assume = "auto",
@@ -206,7 +193,9 @@ def independence_test(
         data, labels, sizes, listed = read_blocks(with_columns(x, columns, "x"), blocks, nan_policy)
         hypothesis = f"the blocks {listed} are {relation}"
         statistic = in_parts(partial(_between_blocks, sizes, labels), data.p**2, data)
-    words = Words("Likelihood ratio test of independence", hypothesis, "-log lambda", "Wilks' lambda")
+    words = Words(
+        "Likelihood ratio test of independence", hypothesis, "-log lambda", "Wilks' lambda"
+    )
     law = law_of(nulls.Independence, sizes, data.n - 1)
     return conclude(words, [data], law, statistic, options)
 
@@ -215,25 +204,9 @@ def _bartlett(data: Data) -> FloatArray:
     return spread_of(data).apply(_core.inference.independence)
 
 
-def _masks(sizes: tuple[int, ...]) -> FloatArray:
-    """Ones at all entries, and at those within a block."""
-    block = np.repeat(np.arange(len(sizes)), sizes)
-    masks = np.ones((2, len(block), len(block)))
-    np.equal(block[:, None], block, out=masks[1])
-    return read_only(masks)
-
-
-# For a few variables, making the masks would take a tenth of the test's time.
-_few_masks = lru_cache(maxsize=8)(_masks)
-
-
 def _between_blocks(sizes: tuple[int, ...], labels: Names, data: Data) -> FloatArray:
-    spread, masks = spread_of(data, labels), (_few_masks if data.p <= 64 else _masks)(sizes)
-    # The difference of two statistics of correlations, in which no units are left to cancel.
-    try:
-        both = _core.inference.independence(spread.cov[..., None, :, :] * masks, spread.rtol)
-    except NotPositiveDefiniteError as error:
-        index = error.index[:-1]
-    else:
-        return np.maximum(both[..., 0] - both[..., 1], 0.0)
-    spread.refuse(index)
+    """The difference of two statistics of correlations, in which no units are left to cancel."""
+    spread, block = spread_of(data, labels), np.repeat(np.arange(len(sizes)), sizes)
+    within = replace(spread, cov=spread.cov * (block[:, None] == block))
+    bartlett = _core.inference.independence
+    return np.maximum(spread.apply(bartlett) - within.apply(bartlett), 0.0)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import lru_cache, partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +13,7 @@ from .._inputs._arguments import FloatArray, choice, epsilon_of, first_index
 from .._inputs._points import read_points
 from .._inputs._random import Rng
 from .._inputs._variables import Variables
-from .._samples import Data, NanPolicy, read
+from .._samples import Data, Moments, NanPolicy, read
 from ._calibration import law_of
 from ._checks import Spread, require_rows, spread_of
 from ._parts import in_parts
@@ -26,7 +25,7 @@ _LEAST_SHARE = 1e-4
 
 
 def sphericity_test(
-    x: Any,
+    x: ArrayLike | Moments,
     *,
     contrasts: str | ArrayLike | None = None,
     assume: Assume = "auto",
