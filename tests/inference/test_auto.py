@@ -53,6 +53,17 @@ def test_real_effects_are_found(test):
 
 
 @every_test
+@pytest.mark.parametrize("column", [0, 3])
+def test_a_sparse_column_does_not_hide_an_effect(test, column):
+    x = normal(100, 4)
+    x[:25, 1] *= 4
+    x[:, 2] += x[:, 1]
+    x[:, 3 - column] += 2 * x[:, 1]
+    x[:, column] = np.isin(np.arange(100), [1, 70])
+    assert test(x, draws=300).pvalue < 0.05
+
+
+@every_test
 def test_most_gaussian_samples_keep_the_exact_pvalue(test):
     x = normal(1000, 60, 4)
     result = test(x, draws=9)

@@ -19,6 +19,8 @@ _BATCH_NUMBERS = 1 << 17
 _PILOT_DRAWS, _PILOT_SEED = 128, 2**127
 # One row that alone moves a column would raise the jackknife without limit, and leave no power.
 _MOST_RAISED = 4.0
+# A column is sparse if more than this share of it is one value.
+_SPARSE = 0.75
 
 
 class ResampledNull:
@@ -84,7 +86,9 @@ def _squared_lengths(rows: FloatArray) -> FloatArray:
 
 
 def _logdet(covs: FloatArray) -> FloatArray:
-    return np.asarray(linalg.logdet(covs, on_error="nan", rtol=1e-11))
+    """For resamples of whitened rows, in which a tiny variance can only be rounding."""
+    logdets = linalg.logdet(covs, on_error="nan", rtol=1e-11)
+    return np.where((covs.diagonal(0, -2, -1) < 1e-26).any(axis=-1), np.nan, logdets)
 
 
 class PermutedGroups(ResampledNull):
@@ -93,9 +97,15 @@ class PermutedGroups(ResampledNull):
     words = "permutations of the centered rows"
 
     def __init__(self, groups: Sequence[FloatArray], resistant: bool) -> None:
-        sizes, rows = [len(group) for group in groups], _whitened(residuals(groups))
+        sizes, rows = [len(group) for group in groups], residuals(groups)
+        if resistant:
+            rows = _recentered(rows, sizes)
+        # A sparse column keeps its ties. Otherwise a group that is dealt only those would be
+        # nearly singular instead of singular, and its huge statistic would hide every effect.
+        from_medians = np.concatenate([group - np.median(group, axis=0) for group in groups])
+        rows = np.where(np.mean(from_medians == 0, axis=0) > _SPARSE, from_medians, rows)
         self._dfs = np.array(sizes) - 1.0
-        super().__init__(_recentered(rows, sizes) if resistant else rows, "permutations", sizes)
+        super().__init__(_whitened(rows), "permutations", sizes)
 
     def _statistic(self, means: FloatArray, covs: FloatArray) -> FloatArray:
         total, (count, groups, p, _) = self._dfs.sum(), covs.shape
@@ -104,18 +114,18 @@ class PermutedGroups(ResampledNull):
 
 
 def _recentered(rows: FloatArray, sizes: list[int]) -> FloatArray:
-    """Whitened residuals about centers that far rows do not pull: two steps of fitting a t law.
+    """Residuals about centers that far rows do not pull: two steps of fitting a t law.
 
     A far row drags its group's mean, and so shifts all the group's other residuals. Dealt out to
     other groups, those shifts would hide how small a variance can be by chance.
     """
-    starts, standard = [0, *accumulate(sizes[:-1])], rows
+    starts, standard = [0, *accumulate(sizes[:-1])], _whitened(rows)
     for _ in range(2):
         weights = 1 / (3 + _squared_lengths(standard))[:, None]
         centers = np.add.reduceat(weights * rows, starts) / np.add.reduceat(weights, starts)
         rows = rows - np.repeat(centers, sizes, axis=0)
-        factor = np.linalg.qr(rows * np.sqrt(weights / weights.sum()), mode="r")
-        standard = rows @ np.linalg.inv(factor)
+        roots = np.sqrt(weights / weights.sum())
+        standard = np.linalg.qr(rows * roots)[0] / roots
     return rows
 
 
