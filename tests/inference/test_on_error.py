@@ -8,8 +8,10 @@ from numpy.testing import assert_allclose
 import covara
 from designs import ALL, P, normal, one, split
 
-COVARIANCE = {"covariance", "sphericity", "repeated", "box", "independence", "blocks", "elliptical"}
-TESTS = {name: test for name, test in ALL.items() if name not in COVARIANCE}
+TESTS = ALL | {
+    "auto box": lambda x, **more: covara.equal_covariance_test(*split(x**3, 2), **more),
+    "auto sphericity": lambda x, **more: covara.sphericity_test(x**3, **more),
+}
 
 
 def spoiled(fault):
@@ -30,7 +32,7 @@ BAD = np.array([[False, False, True], [False, True, False]])
 @pytest.mark.parametrize("fault", ["constant", "collinear", "not finite"])
 @pytest.mark.parametrize("name", TESTS)
 def test_only_the_bad_data_sets_give_nan(name, fault, method):
-    if fault == "collinear" and name in ("max", "correlation"):
+    if fault == "collinear" and name in ("max", "correlation", "auto box", "auto sphericity"):
         return
     x, options = spoiled(fault), {"method": method, "draws": 200}
     with pytest.raises(ValueError):
@@ -44,7 +46,9 @@ def test_only_the_bad_data_sets_give_nan(name, fault, method):
         assert_allclose(result.intervals().high[~BAD], good.intervals().high)
     if hasattr(result, "confidence_region"):
         assert not result.confidence_region().contains(0)[BAD].any()
-    assert "nan" in str(TESTS[name](x[1, 1], on_error="nan", **options))
+    # The reader itself refuses chosen columns of one unnamed array that are not finite.
+    if (name, fault) != ("blocks", "not finite"):
+        assert "nan" in str(TESTS[name](x[1, 1], on_error="nan", **options))
 
 
 def test_a_known_covariance_needs_only_finite_rows():

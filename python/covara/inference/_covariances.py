@@ -16,9 +16,10 @@ from .._inputs._parameters import batch_shape
 from .._inputs._random import Rng
 from .._inputs._variables import Variables
 from .._samples import Data, Moments, NanPolicy, read, with_columns
+from ..linalg._options import OnError
 from ._blocks import read_blocks
 from ._calibration import law_of
-from ._checks import combined, several_groups, spread_of
+from ._checks import blank, combined, several_groups, spread_of, tolerate
 from ._means import known_covariance
 from ._parts import in_parts
 from ._tails import Assume, CovarianceResult, Options, Words, conclude
@@ -34,6 +35,7 @@ def covariance_test(
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
+    on_error: OnError = "raise",
 ) -> CovarianceResult:
     """Test that the covariance is `cov`, by (n - 1) (tr A - log det A - p), with A = cov⁻¹ S.
 
@@ -48,7 +50,7 @@ def covariance_test(
         p-value unless the rows' kurtosis or skewness speaks against it, and then resamples them.
         `Moments`, and the methods "exact" and "approximation", make "auto" mean "gaussian".
         "elliptical" allows for the sample's kurtosis, in a large-sample approximation.
-    method, draws, rng, columns, nan_policy
+    method, draws, rng, columns, nan_policy, on_error
         See `covara.inference`. Resampling makes at most 4,999 draws, unless `draws` is given.
 
     Returns
@@ -63,7 +65,7 @@ def covariance_test(
     0.00039
     """
     options = Options(assume, method, draws, rng)
-    data = read(x, "x", nan_policy, columns)
+    [data] = tolerate([read(x, "x", nan_policy, columns)], on_error)
     stated = known_covariance(cov, data)
     if stated.ndim > 2:
         batch_shape(x=data.batch_shape, cov=stated.shape[:-2])
@@ -77,9 +79,12 @@ def covariance_test(
 
 
 def _divergence(stated: RealArray, data: Data) -> FloatArray:
-    spread = spread_of(data)
+    spread, failed = spread_of(data), None
+    if data.on_error == "nan":
+        spread, failed = spread.regular()
     try:
-        return _core.inference.divergence(spread.cov, stated, data.n - 1, spread.rtol)
+        values = _core.inference.divergence(spread.cov, stated, data.n - 1, spread.rtol)
+        return values if failed is None else blank(values, failed)
     except ValueError as error:
         overflow = error
     # The kernel does not say which matrix is at fault.
@@ -97,6 +102,7 @@ def equal_covariance_test(
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
+    on_error: OnError = "raise",
 ) -> CovarianceResult:
     """Test that groups have the same covariance, by Box's M, uncorrected.
 
@@ -109,7 +115,7 @@ def equal_covariance_test(
     assume : {"auto", "gaussian", "elliptical"}
         As in `covariance_test`. "auto" permutes the centered rows among the groups, which are
         taken to have distributions of the same shape.
-    method, draws, rng, columns, nan_policy
+    method, draws, rng, columns, nan_policy, on_error
         See `covara.inference`. Resampling makes at most 4,999 draws, unless `draws` is given.
 
     Returns
@@ -125,7 +131,7 @@ def equal_covariance_test(
     0.0813
     """
     options = Options(assume, method, draws, rng)
-    samples = several_groups(groups, by, nan_policy, columns)
+    samples = tolerate(several_groups(groups, by, nan_policy, columns), on_error)
     statistic = in_parts(_box_m, len(samples) * samples[0].p ** 2, *samples)
     law = law_of(nulls.BoxM, samples[0].p, tuple([sample.n - 1 for sample in samples]))
     words = Words("Box's M test", f"the {len(samples)} groups have the same covariance matrix", "M")
@@ -153,6 +159,7 @@ def independence_test(
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
+    on_error: OnError = "raise",
 ) -> CovarianceResult:
     """Test that blocks of variables are independent, by -log(det S / ∏ det S_kk).
 
@@ -166,7 +173,7 @@ def independence_test(
     assume : {"auto", "gaussian", "elliptical"}
         As in `covariance_test`. "auto" permutes the blocks against each other. The test looks for
         correlation, and not for other kinds of dependence.
-    method, draws, rng, columns, nan_policy
+    method, draws, rng, columns, nan_policy, on_error
         See `covara.inference`. Resampling makes at most 4,999 draws, unless `draws` is given.
 
     Returns
@@ -184,13 +191,14 @@ def independence_test(
     options = Options(assume, method, draws, rng)
     relation = "uncorrelated" if str(assume).lower() == "elliptical" else "independent"
     if blocks is None:
-        data = read(x, "x", nan_policy, columns)
+        [data] = tolerate([read(x, "x", nan_policy, columns)], on_error)
         if data.p < 2:
             raise ValueError("x must have at least two variables to test their independence")
         sizes, hypothesis = (1,) * data.p, f"the variables are all {relation}"
         statistic = in_parts(_bartlett, data.p**2, data)
     else:
         data, labels, sizes, listed = read_blocks(with_columns(x, columns, "x"), blocks, nan_policy)
+        [data] = tolerate([data], on_error)
         hypothesis = f"the blocks {listed} are {relation}"
         statistic = in_parts(partial(_between_blocks, sizes, labels), data.p**2, data)
     words = Words(

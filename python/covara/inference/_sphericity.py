@@ -14,8 +14,9 @@ from .._inputs._points import read_points
 from .._inputs._random import Rng
 from .._inputs._variables import Variables
 from .._samples import Data, Moments, NanPolicy, read
+from ..linalg._options import OnError
 from ._calibration import law_of
-from ._checks import Spread, require_rows, spread_of
+from ._checks import Spread, require_rows, spread_of, tolerate
 from ._parts import in_parts
 from ._screen import sample_of
 from ._tails import Assume, CovarianceResult, Options, Words, conclude
@@ -34,6 +35,7 @@ def sphericity_test(
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
+    on_error: OnError = "raise",
 ) -> CovarianceResult:
     """Test that the covariance is a multiple of the identity, by Mauchly's W.
 
@@ -49,7 +51,7 @@ def sphericity_test(
         all their differences, as repeated-measures ANOVA needs.
     assume : {"auto", "gaussian", "elliptical"}
         As in `covariance_test`.
-    method, draws, rng, columns, nan_policy
+    method, draws, rng, columns, nan_policy, on_error
         See `covara.inference`. Resampling makes at most 4,999 draws, unless `draws` is given.
 
     Returns
@@ -65,7 +67,7 @@ def sphericity_test(
     0.071 0.005
     """
     options = Options(assume, method, draws, rng)
-    data = read(x, "x", nan_policy, columns)
+    [data] = tolerate([read(x, "x", nan_policy, columns)], on_error)
     basis = None if contrasts is None else _orthonormal(contrasts, data)
     subject = "" if basis is None else " of the orthonormal contrasts"
     hypothesis = f"the covariance matrix{subject} is a multiple of the identity"
@@ -121,10 +123,12 @@ def _contrast_spread(data: Data, basis: FloatArray) -> Spread:
             data.p * reach + np.square(moments.mean) @ np.square(basis.T)
         )
     variances = np.diagonal(cov, axis1=-2, axis2=-1)
-    spread = Spread(cov, moments.rtol, data.names, data.argument, basis)
+    spread = Spread(cov, moments.rtol, data.names, data.argument, basis, data.on_error)
     lost = variances <= 2 * noise
-    if lost.any():
+    if lost.any() and data.on_error == "raise":
         *index, contrast = first_index(lost)
         spread.refuse(tuple(index), contrast)
-    spread.rtol = float((noise / variances).max(initial=moments.rtol))
+    kept = ~lost.any(axis=-1)
+    spread.cov = cov if kept.all() else cov * kept[..., None, None]
+    spread.rtol = float((noise[kept] / variances[kept]).max(initial=moments.rtol))
     return spread

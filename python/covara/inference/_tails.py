@@ -17,6 +17,7 @@ from .._samples import Data
 from ..distributions._asymptotics import squared_distances
 from ._approximations import constraints
 from ._calibration import DRAWS, Calibration, Simulated, gaussian, plan, refuse_exact
+from ._checks import blank
 from ._fitted import ChiSquareMixture
 from ._result import TestResult
 from ._screen import Findings, Verdict, can_screen, sample_of, screen
@@ -60,6 +61,21 @@ class Options:
 def _tested(samples: Sequence[Data], basis: FloatArray | None) -> Sequence[Data]:
     """The samples, or their contrasts if there is a `basis` of those."""
     return samples if basis is None else [sample_of(s.centered() @ basis.T) for s in samples]
+
+
+def _with_stand_ins(
+    samples: Sequence[Data], statistic: FloatArray
+) -> tuple[Sequence[Data], NDArray[np.bool_]]:
+    """The samples with harmless rows where the statistic is NaN, and which data sets those are."""
+    failed = np.zeros(np.broadcast_shapes(*(sample.batch_shape for sample in samples)), bool)
+    if not np.isnan(statistic).any():
+        return samples, failed
+    # One data set can have several statistics, for a stack of stated covariances.
+    numbers = np.broadcast_to(np.arange(failed.size).reshape(failed.shape), statistic.shape)
+    failed.flat[numbers[np.isnan(statistic)]] = True
+    rng, where = np.random.default_rng(0), failed[..., None, None]
+    filled = (np.where(where, rng.standard_normal((s.n, s.p)), s.rows) for s in samples)
+    return [sample_of(rows) for rows in filled], failed
 
 
 def _estimates(samples: Sequence[Data]) -> list[FloatArray]:
@@ -122,7 +138,9 @@ class CovarianceResult(TestResult):
         return np.broadcast_to(self._tails.verdict == Verdict.GAUSSIAN, self._stack)[()]
 
     def _remarks(self) -> list[str]:
-        remarks = []
+        remarks: list[str] = []
+        if np.isnan(self.statistic):
+            return remarks
         if self._tails.verdict is not None:
             remarks.append(f"Chosen because {_REASONS[Verdict(int(self._tails.verdict))]}")
         if self.kurtosis is not None:
@@ -162,15 +180,20 @@ def conclude(
             raise TypeError(
                 'assume="elliptical" estimates the kurtosis, so it needs rows, not Moments'
             )
-        usual, kappa = _estimates(_tested(samples, basis))
-        tails.kurtosis, calibration = usual[()], _elliptical(law, statistic, kappa, options)
+        tested, failed = _with_stand_ins(_tested(samples, basis), statistic)
+        usual, kappa = _estimates(tested)
+        tails.kurtosis = blank(usual, failed)
+        calibration = _elliptical(law, statistic, kappa, options)
     elif options.assume == "auto" and can_screen(samples, p) and constraints(law):
-        tested = _tested(samples, basis)
+        tested, failed = _with_stand_ins(_tested(samples, basis), statistic)
         findings = screen(tested)
-        tails.kurtosis, tails.verdict = findings.kurtosis, findings.verdict
+        findings.verdict[failed] = Verdict.GAUSSIAN
+        tails.kurtosis = None if findings.kurtosis is None else blank(findings.kurtosis, failed)
+        tails.verdict = findings.verdict
         calibration = _as_the_rows_suggest(law, statistic, tested, findings, options)
     else:
-        tails, calibration = Tails(samples, basis), gaussian(law, statistic, options.plan)
+        tails = Tails(() if np.isnan(statistic).any() else samples, basis)
+        calibration = gaussian(law, statistic, options.plan)
     title, hypothesis, symbol, ratio = words
     return CovarianceResult(
         title, hypothesis, symbol, samples, calibration, _tails=tails, _ratio=ratio
