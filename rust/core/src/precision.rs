@@ -1,4 +1,7 @@
 //! The inverse, whole and in blocks.
+//!
+//! Start at [`linalg::precision`](crate::linalg::precision) for one nalgebra matrix, or at
+//! [`precision`] and [`block_precision`] for a stack.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 

@@ -48,4 +48,47 @@ proptest! {
         prop_assert_eq!(linalg::rank(&linalg::low_rank(&cov, 1)?)?, 1);
         prop_assert!(!linalg::is_psd(&-cov)?);
     }
+
+    #[test]
+    fn a_cycle_is_completed_with_zeros_in_the_precision((cov, _) in problems()) {
+        let p = cov.nrows();
+        let known = |i: usize, j: usize| i.abs_diff(j) <= 1 || i.abs_diff(j) == p - 1;
+        let partial = cov.map_with_location(|i, j, x| if known(i, j) { x } else { f64::NAN });
+        let found = linalg::complete(&partial)?;
+        for (i, j) in (0..p * p).map(|k| (k / p, k % p)) {
+            let gap = found.covariance[(i, j)] - cov[(i, j)];
+            let fits = if known(i, j) { gap.abs() < 1e-9 } else { found.precision[(i, j)] == 0.0 };
+            prop_assert!(fits);
+        }
+        prop_assert!((&found.covariance * &found.precision).is_identity(1e-8));
+        prop_assert!((found.logdet - found.covariance.determinant().ln()).abs() < 1e-8);
+    }
+
+    #[test]
+    fn a_rank_one_change_stays_within_its_bounds((cov, v) in problems()) {
+        let perturbed = &cov + 0.01 * &v * v.transpose();
+        let moved = linalg::perturbation(&cov, &perturbed)?;
+        let (values, vectors) = (DMatrix::from_diagonal(&moved.values[1]), &moved.vectors[1]);
+        prop_assert!((vectors * values * vectors.transpose() - perturbed).amax() < 1e-10);
+        prop_assert!((moved.norm - 0.01 * v.norm_squared()).abs() < 1e-12);
+        prop_assert!(moved.vector_errors <= moved.vector_bounds);
+    }
+}
+
+#[test]
+fn wishart_draws_have_their_means() -> covara::Result<()> {
+    let (scale, seed) = (DMatrix::from_row_slice(2, 2, &[2.0, 1.0, 1.0, 1.0]), covara::Seed(0));
+    let mean = |draws: Vec<DMatrix<f64>>| draws.iter().sum::<DMatrix<f64>>() / draws.len() as f64;
+    let plain = mean(linalg::sample_wishart(9.0, &scale, 20_000, seed)?);
+    let inverse = mean(linalg::sample_inverse_wishart(9.0, &scale, 20_000, seed)?);
+    assert!((plain / 9.0 - &scale).amax() < 0.04 && (inverse * 6.0 - &scale).amax() < 0.06);
+    assert!(linalg::sample_wishart(0.5, &scale, 1, seed).is_err());
+    assert!(linalg::sample_inverse_wishart(1.0, &scale, 1, seed).is_err());
+    Ok(())
+}
+
+#[test]
+fn an_impossible_block_is_named() {
+    let error = linalg::complete(&nalgebra::Matrix2::new(1.0, 2.0, 2.0, 1.0)).unwrap_err();
+    assert!(error.to_string().contains("[0, 1]"), "{error}");
 }

@@ -1,4 +1,7 @@
 //! How eigenvalues and eigenvectors move when the matrix does.
+//!
+//! Start at [`linalg::perturbation`](crate::linalg::perturbation) for two nalgebra matrices. On
+//! stacks, [`perturbation`] measures a change and [`expansion()`] predicts it.
 
 mod expansion;
 mod formulas;

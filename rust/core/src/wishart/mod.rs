@@ -3,6 +3,9 @@
 //! A Wishart matrix is (L A)(L A)ᵀ, where L is a factor of the scale and A is lower triangular,
 //! with A_jj² ~ χ²(df - j) and standard normals below. An inverse Wishart matrix has B⁻¹ in place
 //! of A, where B is the same with its diagonal reversed.
+//!
+//! Start at [`linalg::sample_wishart`](crate::linalg::sample_wishart) for one nalgebra matrix, or
+//! at [`Wishart::sample`] for a stack of laws.
 
 mod large;
 mod small;
