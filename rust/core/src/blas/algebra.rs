@@ -75,6 +75,8 @@ pub(crate) fn invert(context: Context, factor: &mut Matrix, inverse: &mut Matrix
 }
 
 /// Replaces b by the x with A x = b, given the Cholesky `factor` of A. Returns bᵀ x.
+///
+/// For one short vector this is faster than [`blas::solve_lower`], which is made for many.
 #[simd]
 pub(crate) fn solve<S: Simd>(simd: S, factor: &Matrix, vector: &mut [f64]) -> f64 {
     for j in 0..vector.len() {

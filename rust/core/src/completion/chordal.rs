@@ -9,12 +9,12 @@ use crate::blas::tiles::{
     backward, eliminate, invert_unit, slot, tile_side, triangle, whole_tiles, with_side,
 };
 use crate::blas::{self, Matrix, algebra};
-use crate::dense::{self};
 use crate::factor::crossover::factorizes_in_lanes;
+use crate::factor::{self, Blocked, Engine, Partition};
 use crate::graph::Elimination;
 use crate::simd::*;
-use crate::stack::{Array, Options};
-use crate::{Context, Error, Result};
+use crate::stack::{Array, Tolerance};
+use crate::{Context, Result};
 
 /// Factorises eight fronts, one in each lane.
 pub(super) struct Kernel<S: Simd> {
@@ -348,10 +348,12 @@ pub(super) fn faulty_clique(
         let mut array = Array::row_major("partial", values, &[members.len(), stride]);
         array.shape[1] = members.len();
         let stack = array.matrices()?;
-        let options = Options { rtol: Some(rtol), ..Options::default() };
-        match dense::logdet(context, &stack, options, &mut [0.0]) {
-            Err(Error::Matrix { .. }) => return Ok(Some(number)),
-            outcome => outcome?,
+        let (whole, tolerance) =
+            (Partition::whole(stack.rows), Tolerance::new(&stack, Some(rtol))?);
+        let mut engine = Blocked::new(&whole, &[], tolerance)?;
+        engine.load(context, &stack, 0)?;
+        if factor::factorize(&mut engine, context, stack.rows, tolerance)? != 0 {
+            return Ok(Some(number));
         }
     }
     Ok(None)

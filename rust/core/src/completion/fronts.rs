@@ -1,8 +1,8 @@
 //! A clique's block of a matrix that is stored by slots, as a packed lower triangle: its front.
 
 use crate::blas::tiles::triangle;
-use crate::graph::{Clique, Elimination, NONE, cached, check_every};
-use crate::simd::{filled, reserve};
+use crate::graph::{Clique, Elimination, Masks, cached, check_every, is_run};
+use crate::simd::filled;
 use crate::{Context, Result};
 
 /// Finds the slots of each separator's packed triangle. They lie in the rows of earlier cliques.
@@ -12,43 +12,6 @@ pub(super) struct Separators<'a> {
     /// Where each clique's slots start in `table`. Empty if they are found anew each time.
     starts: Vec<usize>,
     table: Vec<u32>,
-}
-
-/// For each separator's rows that are short and have gaps, one bit for each entry that is wanted.
-#[derive(Debug)]
-pub(crate) struct Masks {
-    starts: Vec<u32>,
-    bits: Vec<u64>,
-}
-
-/// Whether a row ends with exactly the `wanted` columns, which it holds and of which it ends with
-/// the last.
-#[inline(always)]
-fn is_run(row: &[u32], wanted: &[u32]) -> bool {
-    row[row.len() - wanted.len()] == wanted[0]
-}
-
-impl Masks {
-    fn of(context: Context, layout: &Elimination) -> Result<Self> {
-        let (mut starts, mut bits) = (filled(layout.clique_count(), 0)?, Vec::new());
-        let mut last_wanted_by = filled(layout.order.len(), NONE)?;
-        for number in 0..layout.clique_count() {
-            check_every(context, number)?;
-            starts[number] = bits.len() as u32;
-            let separator = layout.clique(number).separator();
-            for (i, &member) in separator.iter().enumerate() {
-                last_wanted_by[member as usize] = number as u32;
-                let row = layout.lower().row(member as usize);
-                if row.len() <= 64 && !is_run(row, &separator[..=i]) {
-                    let wanted =
-                        |&column: &u32| u64::from(last_wanted_by[column as usize] == number as u32);
-                    reserve(&mut bits, 1)?;
-                    bits.push(row.iter().rev().fold(0, |mask, column| 2 * mask + wanted(column)));
-                }
-            }
-        }
-        Ok(Self { starts, bits })
-    }
 }
 
 impl<'a> Separators<'a> {

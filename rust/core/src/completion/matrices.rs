@@ -2,8 +2,8 @@
 //!
 //! [`Completions`]: super::Completions
 
+use super::cholesky::cholesky;
 use super::fronts::Separators;
-use super::newton::sparse::cholesky;
 use crate::blas::tiles::triangle;
 use crate::blas::{self, Accum, Matrix, Structure};
 use crate::error::require;

@@ -1,5 +1,11 @@
-//! Maximum-entropy completion of a covariance that is known only on a graph.
+//! Maximum-entropy completion of a covariance that is known only on a graph (Dempster 1972).
+//!
+//! Start at [`linalg::complete`](crate::linalg::complete) for one nalgebra matrix, or at
+//! [`complete()`] for a stack. A chordal graph has a closed form, in `chordal`. Other graphs take
+//! `sweeps` of regressions, and then `newton` if those are slow. The result is a sparse factor,
+//! from which [`covariance()`] and [`precision`] form the matrices.
 
+mod cholesky;
 mod chordal;
 mod complete;
 mod covariance;
@@ -11,6 +17,6 @@ mod sweeps;
 
 pub use complete::{Completions, Obstacle, complete, complete_sparse};
 pub use covariance::covariance;
-pub(crate) use fronts::Masks;
+
 pub(crate) use matrices::Vectors;
 pub use matrices::{factorize_precision, precision, whole_precision};

@@ -132,6 +132,8 @@ impl<S: Simd> Sweeps<S> {
     }
 
     /// Regresses `node` on its neighbours, and returns the share of its variance that is left.
+    ///
+    /// Factorising while the block is gathered is faster than handing it to the kernels on tiles.
     #[inline(always)]
     fn regress(&mut self, simd: S, graph: &Graph, node: usize) -> Lanes<S> {
         let Self { correlations, triangle: lower, coefficients, neighbours, .. } = self;

@@ -4,8 +4,9 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use super::masks::Masks;
 use super::pattern::{Graph, NONE, Rows, accumulate, cached, check_every, copied};
-use crate::completion::Masks;
+
 use crate::simd::{collected, filled, prefetch};
 use crate::{Context, Result};
 

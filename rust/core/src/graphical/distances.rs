@@ -51,69 +51,47 @@ fn in_groups<N: Number>(
     } else {
         3 * p + slots
     };
+    let vectors = || [factors, means, points].map(Vectors::of);
     groups.run(
         context,
         Outputs { arrays: [out], sizes: [1] },
-        || {
-            Ok((
-                filled(room, zero)?,
-                Vec::new(),
-                [Vectors::of(factors), Vectors::of(means), Vectors::of(points)],
-            ))
-        },
+        || Ok((filled(room, zero)?, Vec::new(), vectors())),
         |(room, staging, [factor, mean, point]), _, first, [out]| {
             zero.compiled(
                 #[inline(always)]
                 || {
-                    let (centred, rest) = room.split_at_mut(p);
+                    let (centered, rest) = room.split_at_mut(p);
                     let nodes = layout.order.iter().map(|&node| node as usize);
-                    let distance = if N::WIDTH == 1 {
+                    let places = centered.iter_mut().zip(nodes);
+                    if N::WIDTH == 1 {
                         let (point, mean) = (point.get(first)?, mean.get(first)?);
-                        centred
-                            .iter_mut()
-                            .zip(nodes)
-                            .for_each(|(to, node)| *to = zero.constant(point[node] - mean[node]));
-                        norm(
-                            zero,
-                            layout,
-                            factor.get(first)?,
-                            centred,
-                            #[inline(always)]
-                            |entry| zero.constant(entry),
-                        )
+                        places.for_each(|(to, node)| *to = zero.constant(point[node] - mean[node]));
                     } else if shared {
                         let mean = mean.get(first)?;
                         zero.read(points, first, rest, staging);
-                        for (to, node) in centred.iter_mut().zip(nodes) {
+                        for (to, node) in places {
                             *to = rest[node] - mean[node];
                         }
-                        norm(
+                    } else {
+                        zero.read(points, first, &mut rest[..p], staging);
+                        zero.read(means, first, &mut rest[p..2 * p], staging);
+                        zero.read(factors, first, &mut rest[2 * p..], staging);
+                        for (to, node) in places {
+                            *to = rest[node] - rest[p + node];
+                        }
+                    }
+                    let distance = match shared {
+                        true => norm(
                             zero,
                             layout,
                             factor.get(first)?,
-                            centred,
+                            centered,
                             #[inline(always)]
                             |entry| zero.constant(entry),
-                        )
-                    } else {
-                        let (point, rest) = rest.split_at_mut(p);
-                        let (mean, factor) = rest.split_at_mut(p);
-                        for (stack, entries) in
-                            [(points, &mut *point), (means, mean), (factors, factor)]
-                        {
-                            zero.read(stack, first, entries, staging);
+                        ),
+                        false => {
+                            norm(zero, layout, &rest[2 * p..], centered, std::convert::identity)
                         }
-                        for (to, node) in centred.iter_mut().zip(nodes) {
-                            *to = point[node] - mean[node];
-                        }
-                        norm(
-                            zero,
-                            layout,
-                            factor,
-                            centred,
-                            #[inline(always)]
-                            |entry| entry,
-                        )
                     };
                     out.copy_from_slice(&distance.values()[..out.len()]);
                     Ok(distance.not_finite())

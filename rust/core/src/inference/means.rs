@@ -1,7 +1,7 @@
 //! The small steps of tests of means.
 
 use crate::error::require;
-use crate::stack::{Items, Outputs, Stack, map};
+use crate::stack::{Groups, Items, Outputs, Stack, map};
 use crate::{Context, Result};
 
 /// Krishnamoorthy and Yu's law of T² for two samples of sizes n and m: the second degrees of
@@ -14,9 +14,11 @@ pub fn matched_f(
 ) -> Result<()> {
     let order = solved.rows;
     let p = order as f64;
-    let items = Items { inputs: [solved], cost: order * order, scratch: 0 };
     let outputs = Outputs { arrays: outs, sizes: [1, 1] };
-    map(context, items, outputs, |_, _, [entries], [bottom, scale]| {
+    // Under `map`'s vector instructions, the walk down each column would become slow gathers.
+    let (groups, init) = (Groups::new(solved.len(), 1, order * order), || Ok(Vec::new()));
+    groups.map(context, outputs, init, |staging, _, item, [bottom, scale]| {
+        let entries = solved.packed(item..item + 1, staging);
         let (mut trace, mut square) = (0.0, 0.0);
         for i in 0..order {
             let (row, own) = (&entries[i * order..][..i], entries[i * order + i]);

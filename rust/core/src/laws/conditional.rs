@@ -14,6 +14,7 @@ use crate::{Context, Result};
 /// The most coefficients of a regression that are worth transposing into lanes.
 const LARGEST_IN_LANES: usize = 400;
 
+#[inline(never)]
 fn finite(values: &[f64]) -> bool {
     with_simd!(_ => all_finite(values))
 }
@@ -92,7 +93,7 @@ Ok(finite(out))
                 }
                 scatter_all(simd, results, out);
             }
-            Ok(all_finite(out))
+            Ok(finite(out))
         }),
     ))
 }

@@ -3,10 +3,23 @@
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use super::*;
-use crate::stack::Stack;
 
 /// One bit for each matrix of a group, set where something is wrong with it.
 pub type Flags = u16;
+
+/// Matrices that a [`Number`] can be read from, each row after row.
+pub trait Source {
+    /// Copies matrix number `item` to `out`.
+    fn one(&self, item: usize, out: &mut [f64]);
+    /// Reads eight matrices from number `first` on into the lanes of every `STEP`th of `out`.
+    fn eight<S: Simd, const STEP: usize>(
+        &self,
+        simd: S,
+        first: usize,
+        out: &mut [Lanes<S>],
+        staging: &mut Vec<f64>,
+    );
+}
 
 /// `f64`, or [`Lanes`]. Code that is generic over it must be `#[inline(always)]`.
 pub trait Number:
@@ -50,7 +63,7 @@ pub trait Number:
     /// The least of the values.
     fn least(self) -> f64;
     /// Reads the group that starts at matrix number `first`, row after row.
-    fn read(self, stack: &Stack, first: usize, entries: &mut [Self], staging: &mut Vec<f64>);
+    fn read(self, stack: &impl Source, first: usize, entries: &mut [Self], staging: &mut Vec<f64>);
     /// Writes each matrix's `entries` to `out`, as many matrices as fit.
     fn write(entries: &[Self], out: &mut [f64]);
 
@@ -136,8 +149,8 @@ impl Number for f64 {
         std::slice::from_ref(self)
     }
 
-    fn read(self, stack: &Stack, first: usize, entries: &mut [Self], _: &mut Vec<f64>) {
-        stack.read(first, entries);
+    fn read(self, stack: &impl Source, first: usize, entries: &mut [Self], _: &mut Vec<f64>) {
+        stack.one(first, entries);
     }
 
     fn write(entries: &[Self], out: &mut [f64]) {
@@ -209,8 +222,8 @@ impl<S: Simd> Number for Lanes<S> {
     }
 
     #[inline(always)]
-    fn read(self, stack: &Stack, first: usize, entries: &mut [Self], staging: &mut Vec<f64>) {
-        stack.read_lanes(self.simd, first, entries, staging);
+    fn read(self, stack: &impl Source, first: usize, entries: &mut [Self], staging: &mut Vec<f64>) {
+        stack.eight::<S, 1>(self.simd, first, entries, staging);
     }
 
     #[inline(always)]

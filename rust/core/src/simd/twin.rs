@@ -4,9 +4,8 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use super::number::{Flags, Number, Vector};
+use super::number::{Flags, Number, Source, Vector};
 use super::*;
-use crate::stack::Stack;
 
 macro_rules! operators {
     ($($trait:ident $method:ident),*) => {$(
@@ -83,10 +82,10 @@ impl<S: Simd> Number for Twin<S> {
     }
 
     #[inline(always)]
-    fn read(self, stack: &Stack, first: usize, entries: &mut [Self], staging: &mut Vec<f64>) {
+    fn read(self, stack: &impl Source, first: usize, entries: &mut [Self], staging: &mut Vec<f64>) {
         for half in 0..2 {
             let vectors = &mut Twin::halves_mut(entries)[half..];
-            stack.read_every::<S, 2>(self.0[0].simd, first + half * LANES, vectors, staging);
+            stack.eight::<S, 2>(self.0[0].simd, first + half * LANES, vectors, staging);
         }
     }
 

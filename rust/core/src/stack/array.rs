@@ -341,15 +341,8 @@ impl<'a> Stack<'a> {
 
     /// Copies matrix number `item` to `out`, row after row.
     pub fn read(&self, item: usize, out: &mut [f64]) {
-        if out.is_empty() {
-        } else if self.columns == 1 {
-            self.convert(self.start_of(item), self.row_stride, out);
-        } else if self.is_packed(self.column_stride) {
-            self.convert(self.start_of(item), self.column_stride, out);
-        } else {
-            for (row, out) in out.chunks_exact_mut(self.columns).enumerate() {
-                self.read_row(item, row, 0, out);
-            }
+        if !out.is_empty() {
+            self.read_rows(item, 0, out);
         }
     }
 

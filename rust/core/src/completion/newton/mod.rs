@@ -7,7 +7,7 @@ mod cliques;
 mod dense;
 mod gradients;
 mod precise;
-pub(super) mod sparse;
+mod sparse;
 
 use faer::fx128 as Quad;
 

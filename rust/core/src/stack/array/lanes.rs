@@ -3,6 +3,23 @@
 use super::Stack;
 use crate::simd::*;
 
+impl number::Source for Stack<'_> {
+    fn one(&self, item: usize, out: &mut [f64]) {
+        self.read(item, out);
+    }
+
+    #[inline(always)]
+    fn eight<S: Simd, const STEP: usize>(
+        &self,
+        simd: S,
+        first: usize,
+        out: &mut [Lanes<S>],
+        staging: &mut Vec<f64>,
+    ) {
+        self.read_every::<S, STEP>(simd, first, out, staging);
+    }
+}
+
 impl Stack<'_> {
     /// Reads the matrices from number `first` on into the lanes of `entries`, row after row.
     ///
