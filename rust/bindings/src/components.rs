@@ -1,14 +1,11 @@
 //! Principal components and their scores.
 
 use covara::Seed;
-use covara::array::broadcast;
 use covara::components::{self as kernels, Evidence, Projection, Samples};
-use covara::eigen::leading_sign;
+
 use pyo3::prelude::*;
 
-use crate::arrays::{Input, matrices, square, vectors};
-use crate::errors::OrRaise;
-use crate::linalg::{Any, fill, fill_one};
+use crate::calls::*;
 
 /// The rows; their means, remainders and variances; whether to standardize; and their rounding.
 type Rows<'py> = (Input<'py>, Input<'py>, Input<'py>, Input<'py>, bool, f64);
@@ -62,13 +59,8 @@ pub mod components {
     #[pyfunction]
     fn leading_signs<'py>(axes: &Input<'py>) -> PyResult<Any<'py>> {
         let stack = vectors(axes, "vectors")?;
-        fill_one((&stack, &[axes]), &[], None, |_, signs| {
-            let mut vector = vec![0.0; stack.rows];
-            for (item, sign) in signs.iter_mut().enumerate() {
-                stack.read(item, &mut vector);
-                *sign = leading_sign(&vector);
-            }
-            Ok(())
+        fill_one((&stack, &[axes]), &[], None, |context, signs| {
+            kernels::leading_signs(context, &stack, signs)
         })
     }
 
@@ -86,11 +78,10 @@ pub mod components {
         }
         let all = stacks.iter_mut().flatten().chain([&mut points, &mut weights]);
         broadcast(&mut all.collect::<Vec<_>>()).or_raise()?;
-        let ([mean, remainder, shift], shape, mut finite) =
-            (stacks, [points.rows, weights.columns], true);
+        let ([mean, remainder, shift], shape) = (stacks, [points.rows, weights.columns]);
         let projection = Projection { mean, remainder, weights, shift };
-        let mapped = fill_one((&points, &[x]), &shape, None, |context, out| {
-            projection.apply(context, &points, out).map(|found| finite = found)
+        let ([mapped], finite) = fill_and((&points, &[x]), [&shape], None, |context, [out]| {
+            projection.apply(context, &points, out)
         })?;
         Ok((mapped, finite))
     }
@@ -105,8 +96,7 @@ pub mod components {
 
     #[pyfunction]
     fn sparse_components<'py>(factors: &Input<'py>, penalties: &Input<'py>) -> PyResult<Any<'py>> {
-        let mut stacks = [matrices(factors, "factor")?, vectors(penalties, "penalties")?];
-        broadcast(&mut stacks.each_mut()).or_raise()?;
+        let stacks = together([matrices(factors, "factor")?, vectors(penalties, "penalties")?])?;
         let shape = [stacks[1].rows, stacks[0].columns];
         fill_one((&stacks[0], &[factors]), &shape, None, |context, out| {
             kernels::sparse_components(context, stacks.each_ref(), out)

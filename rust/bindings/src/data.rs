@@ -4,15 +4,12 @@ use pyo3::prelude::*;
 
 #[pymodule]
 pub mod data {
-    use covara::array::{Stack, broadcast};
     use covara::dense::{self, Tolerance};
     use numpy::PyUntypedArrayMethods;
     use pyo3::prelude::*;
 
-    use crate::arrays::{Input, matrices, square, vectors, view};
-    use crate::errors::OrRaise;
-    use crate::linalg::{Any, fill, fill_one};
-    use crate::runtime::run_sized;
+    use crate::arrays::view;
+    use crate::calls::*;
 
     #[pyfunction]
     fn is_finite(x: &Input) -> PyResult<bool> {
@@ -36,8 +33,7 @@ pub mod data {
     /// The largest ratio of a mean's size to its standard deviation, where that is not zero.
     #[pyfunction]
     fn largest_offset(mean: &Input, cov: &Input) -> PyResult<f64> {
-        let (mut means, mut covs) = (vectors(mean, "mean")?, square(cov, "cov")?);
-        broadcast(&mut [&mut means, &mut covs]).or_raise()?;
+        let [means, covs] = together([vectors(mean, "mean")?, square(cov, "cov")?])?;
         run_sized(mean.py(), mean.len(), |_| Ok(covara::moments::largest_offset(&means, &covs)))
     }
 
@@ -60,11 +56,10 @@ pub mod data {
     #[pyfunction]
     fn moments<'py>(x: &Input<'py>) -> PyResult<([Any<'py>; 3], bool)> {
         let stack = matrices(x, "x")?;
-        let (p, mut regular) = (stack.columns, true);
-        let results = fill((&stack, &[x]), [&[p], &[p], &[p, p]], None, |context, values| {
-            dense::moments(context, &stack, values).map(|found| regular = found)
-        })?;
-        Ok((results, regular))
+        let p = stack.columns;
+        fill_and((&stack, &[x]), [&[p], &[p], &[p, p]], None, |context, values| {
+            dense::moments(context, &stack, values)
+        })
     }
 
     /// A count, a mean, its remainder and a covariance.

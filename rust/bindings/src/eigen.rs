@@ -1,19 +1,14 @@
 //! Eigendecompositions, and what `covara.spectral` builds on them.
 
 use covara::Seed;
-use covara::array::{Stack, broadcast};
 use covara::dense::eigen as kernels;
 use covara::wishart::{Wishart, sample_spectra};
 use pyo3::prelude::*;
 
-use crate::arrays::{Input, Output, matrices, scalars, square, view};
-use crate::errors::OrRaise;
-use crate::linalg::{Any, Out, Settings, apply, fill, fill_one, options};
-use crate::runtime::run;
+use crate::calls::*;
 
 fn pair<'a>(cov: &'a Input, other: &'a Input, name: &'static str) -> PyResult<[Stack<'a>; 2]> {
-    let (mut first, mut second) = (square(cov, "cov")?, square(other, name)?);
-    broadcast(&mut [&mut first, &mut second]).or_raise()?;
+    let [first, second] = together([square(cov, "cov")?, square(other, name)?])?;
     Ok([first, second])
 }
 
@@ -112,8 +107,7 @@ pub mod eigen {
     fn subspace_error<'py>(inputs: [Input<'py>; 4]) -> PyResult<[Any<'py>; 2]> {
         let [a, b, c, d] = &inputs;
         let norms = |array| scalars(array, "norm");
-        let mut stacks = [matrices(a, "vectors")?, norms(b)?, norms(c)?, norms(d)?];
-        broadcast(&mut stacks.each_mut()).or_raise()?;
+        let stacks = together([matrices(a, "vectors")?, norms(b)?, norms(c)?, norms(d)?])?;
         fill((&stacks[0], &[a]), [&[]; 2], None, |context, outs| {
             kernels::subspace_error(context, stacks.each_ref(), outs)
         })
@@ -121,10 +115,11 @@ pub mod eigen {
 
     #[pyfunction]
     fn value_cov<'py>(values: &Input<'py>, kurtosis: f64) -> PyResult<(Any<'py>, bool)> {
-        let (stack, mut overflows) = (view(values, "values")?.vectors().or_raise()?, false);
-        let cov = fill_one((&stack, &[values]), &[stack.rows; 2], None, |context, out| {
-            kernels::value_cov(context, &stack, kurtosis, out).map(|found| overflows = found)
-        })?;
+        let stack = crate::arrays::vectors(values, "values")?;
+        let ([cov], overflows) =
+            fill_and((&stack, &[values]), [&[stack.rows; 2]], None, |context, [out]| {
+                kernels::value_cov(context, &stack, kurtosis, out)
+            })?;
         Ok((cov, overflows))
     }
 
@@ -135,9 +130,8 @@ pub mod eigen {
         k: usize,
         df: f64,
     ) -> PyResult<Any<'py>> {
-        let mut stacks =
-            [view(values, "values")?.vectors().or_raise()?, matrices(weights, "weights")?];
-        broadcast(&mut stacks.each_mut()).or_raise()?;
+        let stacks =
+            together([crate::arrays::vectors(values, "values")?, matrices(weights, "weights")?])?;
         fill_one((&stacks[0], &[values]), &[k], None, |context, out| {
             kernels::repulsion(context, stacks.each_ref(), (k, df), out)
         })
@@ -150,9 +144,8 @@ pub mod eigen {
         pair: [usize; 2],
         factor: f64,
     ) -> PyResult<Any<'py>> {
-        let mut stacks =
-            [view(values, "values")?.vectors().or_raise()?, square(vectors, "vectors")?];
-        broadcast(&mut stacks.each_mut()).or_raise()?;
+        let stacks =
+            together([crate::arrays::vectors(values, "values")?, square(vectors, "vectors")?])?;
         fill_one((&stacks[1], &[vectors]), &[stacks[1].rows; 2], None, |context, out| {
             kernels::vector_cov(context, stacks.each_ref(), pair, factor, out)
         })
@@ -164,8 +157,7 @@ pub mod eigen {
         left: &Input<'py>,
         right: &Input<'py>,
     ) -> PyResult<[Any<'py>; 3]> {
-        let mut stacks = [matrices(cross, "cov")?, square(left, "x")?, square(right, "y")?];
-        broadcast(&mut stacks.each_mut()).or_raise()?;
+        let stacks = together([matrices(cross, "cov")?, square(left, "x")?, square(right, "y")?])?;
         let (p, q) = (stacks[0].rows, stacks[0].columns);
         let k = p.min(q);
         fill((&stacks[0], &[cross]), [&[k], &[p, k], &[q, k]], None, |context, outs| {

@@ -1,15 +1,12 @@
 //! The kernels of the vector laws and of the Wishart densities.
 
-use covara::array::broadcast;
 use covara::laws::{self as kernels, Elliptical, Radial, densities, student};
 use covara::{Seed, dense};
 use numpy::{PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use crate::arrays::{Input, Output, matrices, scalars, square, vectors, view};
-use crate::errors::OrRaise;
-use crate::linalg::{Any, Out, Settings, fill, fill_one, options};
-use crate::runtime::run_sized;
+use crate::arrays::view;
+use crate::calls::*;
 
 type Factorized<'py> = (Any<'py>, Any<'py>, Any<'py>, bool, f64);
 
@@ -20,7 +17,7 @@ pub mod laws {
     /// A symmetric copy of a user's matrices, their factors and their ranks; whether any is
     /// singular; and the tolerance. A precision has a transposed factor.
     ///
-    /// It is None unless the arrays are real, fit together, and the centre is finite.
+    /// It is None unless the arrays are real, fit together, and the center is finite.
     #[pyfunction]
     fn factorize<'py>(
         center: Option<&Input<'py>>,
@@ -98,8 +95,8 @@ pub mod laws {
         factor: &Input<'py>,
         errors: &Input<'py>,
     ) -> PyResult<[Any<'py>; 3]> {
-        let mut stacks = [matrices(b, "b")?, matrices(factor, "scale")?, vectors(errors, "scale")?];
-        broadcast(&mut stacks.each_mut()).or_raise()?;
+        let stacks =
+            together([matrices(b, "b")?, matrices(factor, "scale")?, vectors(errors, "scale")?])?;
         let (k, r) = (stacks[0].rows, stacks[1].columns);
         fill((&stacks[1], &[b]), [&[k, k], &[k, r], &[k]], None, |context, values| {
             kernels::image_of_scale(context, stacks.each_ref(), values)
@@ -112,8 +109,7 @@ pub mod laws {
         noise: &Input<'py>,
         leading: usize,
     ) -> PyResult<[Any<'py>; 3]> {
-        let mut stacks = [matrices(root, "scale")?, vectors(noise, "scale")?];
-        broadcast(&mut stacks.each_mut()).or_raise()?;
+        let stacks = together([matrices(root, "scale")?, vectors(noise, "scale")?])?;
         let (p, r) = (stacks[0].rows, stacks[0].columns);
         fill((&stacks[0], &[root]), [&[p, r], &[p], &[]], None, |context, values| {
             kernels::eliminate_root(context, stacks.each_ref(), leading, values)
@@ -122,19 +118,17 @@ pub mod laws {
 
     #[pyfunction]
     fn factor_of_root<'py>(root: &Input<'py>, noise: &Input<'py>) -> PyResult<[Any<'py>; 2]> {
-        let mut stacks = [matrices(root, "scale")?, vectors(noise, "scale")?];
-        broadcast(&mut stacks.each_mut()).or_raise()?;
+        let stacks = together([matrices(root, "scale")?, vectors(noise, "scale")?])?;
         fill((&stacks[0], &[root]), [&[stacks[0].rows; 2], &[]], None, |context, values| {
             kernels::factor_of_root(context, stacks.each_ref(), values)
         })
     }
 
-    /// `others` are the centre, its slack, the shift and the noise.
+    /// `others` are the center, its slack, the shift and the noise.
     #[pyfunction]
     fn image_of_center<'py>(b: &Input<'py>, others: [Input<'py>; 4]) -> PyResult<[Any<'py>; 2]> {
         let [center, slack, shift, noise] = others.each_ref().map(|array| vectors(array, "loc"));
-        let mut stacks = [matrices(b, "b")?, center?, slack?, shift?, noise?];
-        broadcast(&mut stacks.each_mut()).or_raise()?;
+        let stacks = together([matrices(b, "b")?, center?, slack?, shift?, noise?])?;
         fill((&stacks[0], &[b]), [&[stacks[0].rows]; 2], None, |context, values| {
             kernels::image_of_center(context, stacks.each_ref(), values)
         })
@@ -146,8 +140,8 @@ pub mod laws {
         paired: &Input<'py>,
         plain: &Input<'py>,
     ) -> PyResult<Any<'py>> {
-        let mut stacks = [square(matrix, "cov")?, scalars(paired, "df")?, scalars(plain, "df")?];
-        broadcast(&mut stacks.each_mut()).or_raise()?;
+        let stacks =
+            together([square(matrix, "cov")?, scalars(paired, "df")?, scalars(plain, "df")?])?;
         fill_one((&stacks[0], &[matrix]), &[stacks[0].rows.pow(2); 2], None, |context, values| {
             kernels::fourth_moments(context, stacks.each_ref(), values)
         })
@@ -192,14 +186,12 @@ pub mod laws {
         x: &Input<'py>,
         squared: bool,
     ) -> PyResult<(Any<'py>, bool)> {
-        let (mut centers, mut points) = (vectors(center, "loc")?, vectors(x, "x")?);
-        let (mut factors, mut finite) = (square(factor, "scale")?, true);
-        broadcast(&mut [&mut centers, &mut factors, &mut points]).or_raise()?;
+        let [centers, factors, points] =
+            together([vectors(center, "loc")?, square(factor, "scale")?, vectors(x, "x")?])?;
         let item = &[factors.rows][..usize::from(!squared)];
-        let result = fill_one((&factors, &[x]), item, None, |context, values| {
+        let ([result], finite) = fill_and((&factors, &[x]), [item], None, |context, [values]| {
             let stacks = [&centers, &factors, &points];
-            kernels::whiten(context, stacks, (inverted, squared), values)
-                .map(|found| finite = found)
+            kernels::whiten(context, stacks, kernels::Whitening { inverted, squared }, values)
         })?;
         Ok((result, finite))
     }
@@ -212,14 +204,17 @@ pub mod laws {
         values: &Input<'py>,
         given: Option<Vec<usize>>,
     ) -> PyResult<(Any<'py>, bool)> {
-        let (mut centers, mut points) = (vectors(center, "loc")?, vectors(values, "values")?);
-        let mut slopes = matrices(coefficients, "coefficients")?;
-        broadcast(&mut [&mut centers, &mut slopes, &mut points]).or_raise()?;
+        let [centers, slopes, points] = together([
+            vectors(center, "loc")?,
+            matrices(coefficients, "coefficients")?,
+            vectors(values, "values")?,
+        ])?;
         let given = given.unwrap_or_else(|| (0..slopes.columns).collect());
-        let (stacks, mut finite) = ([&centers, &slopes, &points], true);
-        let result = fill_one((&slopes, &[values]), &[slopes.rows], None, |context, out| {
-            kernels::conditional_center(context, stacks, &given, out).map(|found| finite = found)
-        })?;
+        let stacks = [&centers, &slopes, &points];
+        let ([result], finite) =
+            fill_and((&slopes, &[values]), [&[slopes.rows]], None, |context, [out]| {
+                kernels::conditional_center(context, stacks, &given, out)
+            })?;
         Ok((result, finite))
     }
 
@@ -233,8 +228,7 @@ pub mod laws {
     ) -> PyResult<Any<'py>> {
         let (coefficients, residual) = &regression;
         let slopes = matrices(coefficients, "coefficients")?;
-        let mut stacks = [square(cov, "cov")?, slopes, square(residual, "cov")?];
-        broadcast(&mut stacks.each_mut()).or_raise()?;
+        let stacks = together([square(cov, "cov")?, slopes, square(residual, "cov")?])?;
         fill_one((&stacks[1], &[cov]), &[], None, |context, values| {
             kernels::uncorrelated(context, stacks.each_ref(), &given, (split, rtol), values)
         })
@@ -247,15 +241,13 @@ pub mod laws {
         values: &Input<'py>,
         given: usize,
     ) -> PyResult<([Any<'py>; 2], bool)> {
-        let (mut centers, mut points) = (vectors(center, "loc")?, vectors(values, "values")?);
-        let mut matrices = square(cov, "cov")?;
-        broadcast(&mut [&mut centers, &mut matrices, &mut points]).or_raise()?;
+        let [centers, matrices, points] =
+            together([vectors(center, "loc")?, square(cov, "cov")?, vectors(values, "values")?])?;
         let rest = matrices.rows.saturating_sub(1);
-        let (stacks, mut finite) = ([&centers, &matrices, &points], true);
-        let results = fill((&matrices, &[cov]), [&[rest], &[rest; 2]], None, |context, outs| {
-            kernels::condition_on_one(context, stacks, given, outs).map(|found| finite = found)
-        })?;
-        Ok((results, finite))
+        let stacks = [&centers, &matrices, &points];
+        fill_and((&matrices, &[cov]), [&[rest], &[rest; 2]], None, |context, outs| {
+            kernels::condition_on_one(context, stacks, given, outs)
+        })
     }
 
     #[pyfunction]
@@ -266,8 +258,7 @@ pub mod laws {
         singular: bool,
         settings: Settings,
     ) -> PyResult<[Any<'py>; 2]> {
-        let (mut matrices, mut weights) = (square(x, "x")?, square(weights, "scale")?);
-        broadcast(&mut [&mut matrices, &mut weights]).or_raise()?;
+        let [matrices, weights] = together([square(x, "x")?, square(weights, "scale")?])?;
         let job = covara::wishart::LogdetAndTrace {
             matrices: &matrices,
             weights: &weights,
@@ -298,8 +289,7 @@ pub mod laws {
 
     #[pyfunction]
     fn student_constants<'py>(df: &Input<'py>, rank: &Input<'py>) -> PyResult<[Any<'py>; 2]> {
-        let mut stacks = [scalars(df, "df")?, scalars(rank, "rank")?];
-        broadcast(&mut stacks.each_mut()).or_raise()?;
+        let stacks = together([scalars(df, "df")?, scalars(rank, "rank")?])?;
         fill((&stacks[0], &[df]), [&[], &[]], None, |context, values| {
             densities::student_constants(context, stacks.each_ref(), values)
         })

@@ -1,72 +1,11 @@
 //! `covara.linalg`'s kernels.
 
-use covara::Context;
-use covara::array::{Shape, Stack, broadcast};
-use covara::dense::{self, Block, OnError, Options, Partition};
+use covara::dense::{self, Block, Options, Partition};
 use pyo3::prelude::*;
 
-use crate::arrays::{Input, Output, matrices, scalars, square, vectors};
-use crate::errors::OrRaise;
-use crate::runtime::run_sized;
-
-pub type Any<'py> = Bound<'py, PyAny>;
-pub type Out<'a, 'py> = Option<&'a Any<'py>>;
-/// Whether bad matrices give NaN, and `rtol`.
-pub type Settings = (bool, Option<f64>);
-
-pub fn options((nan, rtol): Settings) -> Options {
-    Options { on_error: if nan { OnError::Nan } else { OnError::Raise }, rtol }
-}
-
-/// Runs `kernel` into new arrays, or into `out`, that have an item of each shape per matrix.
-pub fn fill<'py, const N: usize>(
-    (stack, inputs): (&Stack, &[&Input<'py>]),
-    items: [&[usize]; N],
-    out: Out<'_, 'py>,
-    kernel: impl FnOnce(Context, [&mut [f64]; N]) -> covara::Result<()> + Send,
-) -> PyResult<[Any<'py>; N]> {
-    let py = inputs[0].py();
-    let mut outputs = all(items.map(|item| {
-        let shape: Shape = stack.batch().iter().chain(item).copied().collect();
-        Output::or_given(py, &shape, out, inputs)
-    }))?;
-    let values = outputs.each_mut().map(Output::values);
-    let numbers = stack.len().saturating_mul(stack.rows * stack.columns).max(values[0].len());
-    run_sized(py, numbers, |context| kernel(context, values))?;
-    all(outputs.map(Output::finish))
-}
-
-fn all<T, const N: usize>(results: [PyResult<T>; N]) -> PyResult<[T; N]> {
-    let mut failure = None;
-    let values = results.map(|result| result.map_err(|error| failure = Some(error)).ok());
-    failure.map_or_else(|| Ok(values.map(|value| value.expect("none failed"))), Err)
-}
-
-/// [`fill`] for a kernel with one result.
-pub fn fill_one<'py>(
-    source: (&Stack, &[&Input<'py>]),
-    item: &[usize],
-    out: Out<'_, 'py>,
-    kernel: impl FnOnce(Context, &mut [f64]) -> covara::Result<()> + Send,
-) -> PyResult<Any<'py>> {
-    let [result] = fill(source, [item], out, |context, [values]| kernel(context, values))?;
-    Ok(result)
-}
-
-type Verb = fn(Context, &Stack, Options, &mut [f64]) -> covara::Result<()>;
-
-/// A verb whose result for each matrix has `axes` axes of length p.
-pub fn apply<'py>(
-    (verb, axes): (Verb, usize),
-    (array, name): (&Input<'py>, &'static str),
-    settings: Settings,
-    out: Out<'_, 'py>,
-) -> PyResult<Any<'py>> {
-    let stack = square(array, name)?;
-    fill_one((&stack, &[array]), &[stack.rows; 2][..axes], out, |context, values| {
-        verb(context, &stack, options(settings), values)
-    })
-}
+use crate::calls::*;
+// LEGACY
+pub use crate::calls::{Any, Out, Settings, apply, fill, fill_one, options};
 
 /// The sizes of the chosen block and of the rest.
 fn block_sizes(stack: &Stack, chosen: &[usize]) -> PyResult<(usize, usize)> {
@@ -76,13 +15,12 @@ fn block_sizes(stack: &Stack, chosen: &[usize]) -> PyResult<(usize, usize)> {
 
 fn solve_for<'a, 'py>(
     [cov, sides]: [&'a Input<'py>; 2],
-    mut right: Stack<'a>,
+    right: Stack<'a>,
     distance: bool,
     settings: Settings,
     out: Out<'_, 'py>,
 ) -> PyResult<Any<'py>> {
-    let mut stack = square(cov, "cov")?;
-    broadcast(&mut [&mut stack, &mut right]).or_raise()?;
+    let [stack, right] = together([square(cov, "cov")?, right])?;
     let kernel = if distance { dense::squared_mahalanobis } else { dense::solve };
     let item = &[right.rows, right.columns][..if distance { 0 } else { right.item_axes() }];
     fill_one((&stack, &[cov, sides]), item, out, |context, values| {
@@ -97,36 +35,33 @@ fn update<'py>(
     settings: Settings,
     out: Out<'_, 'py>,
 ) -> PyResult<Any<'py>> {
-    let mut stack = square(inputs[0], name)?;
-    let mut vector = vectors(inputs[1], "v")?;
-    let mut weight = scalars(inputs[2], "weight")?;
-    broadcast(&mut [&mut stack, &mut vector, &mut weight]).or_raise()?;
+    let [stack, vector, weight] = together([
+        square(inputs[0], name)?,
+        vectors(inputs[1], "v")?,
+        scalars(inputs[2], "weight")?,
+    ])?;
     fill_one((&stack, &inputs), &[stack.rows; 2], out, |context, values| {
         kernel(context, [&stack, &vector, &weight], options(settings), values)
     })
 }
 
+/// Binds verbs of one argument, whose result for each matrix has so many axes of length p.
+macro_rules! verbs {
+    ($($name:ident($argument:ident): $axes:literal),*) => {$(
+        #[pyfunction]
+        fn $name<'py>($argument: &Input<'py>, settings: Settings, out: Out<'_, 'py>) -> PyResult<Any<'py>> {
+            apply((dense::$name, $axes), ($argument, stringify!($argument)), settings, out)
+        }
+    )*};
+}
+verbs!(precision(cov): 2, cholesky(cov): 2, correlation(cov): 2, partial_correlation(cov): 2);
+verbs!(logdet(cov): 0, rank(cov): 0, is_psd(a): 0);
+
 #[pymodule]
 pub mod linalg {
     use super::*;
-
-    #[pyfunction]
-    fn precision<'py>(
-        cov: &Input<'py>,
-        settings: Settings,
-        out: Out<'_, 'py>,
-    ) -> PyResult<Any<'py>> {
-        apply((dense::precision, 2), (cov, "cov"), settings, out)
-    }
-
-    #[pyfunction]
-    fn cholesky<'py>(
-        cov: &Input<'py>,
-        settings: Settings,
-        out: Out<'_, 'py>,
-    ) -> PyResult<Any<'py>> {
-        apply((dense::cholesky, 2), (cov, "cov"), settings, out)
-    }
+    #[pymodule_export]
+    use super::{cholesky, correlation, is_psd, logdet, partial_correlation, precision, rank};
 
     #[pyfunction]
     fn factor_and_rank<'py>(
@@ -140,39 +75,6 @@ pub mod linalg {
         fill((&stack, &[cov]), [&[stack.rows; 2], &[]], None, |context, values| {
             dense::factor_and_rank(context, &stack, singular, options(settings), values)
         })
-    }
-
-    #[pyfunction]
-    fn logdet<'py>(cov: &Input<'py>, settings: Settings, out: Out<'_, 'py>) -> PyResult<Any<'py>> {
-        apply((dense::logdet, 0), (cov, "cov"), settings, out)
-    }
-
-    #[pyfunction]
-    fn correlation<'py>(
-        cov: &Input<'py>,
-        settings: Settings,
-        out: Out<'_, 'py>,
-    ) -> PyResult<Any<'py>> {
-        apply((dense::correlation, 2), (cov, "cov"), settings, out)
-    }
-
-    #[pyfunction]
-    fn partial_correlation<'py>(
-        cov: &Input<'py>,
-        settings: Settings,
-        out: Out<'_, 'py>,
-    ) -> PyResult<Any<'py>> {
-        apply((dense::partial_correlation, 2), (cov, "cov"), settings, out)
-    }
-
-    #[pyfunction]
-    fn rank<'py>(cov: &Input<'py>, settings: Settings, out: Out<'_, 'py>) -> PyResult<Any<'py>> {
-        apply((dense::rank, 0), (cov, "cov"), settings, out)
-    }
-
-    #[pyfunction]
-    fn is_psd<'py>(a: &Input<'py>, settings: Settings, out: Out<'_, 'py>) -> PyResult<Any<'py>> {
-        apply((dense::is_psd, 0), (a, "a"), settings, out)
     }
 
     #[pyfunction]

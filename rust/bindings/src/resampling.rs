@@ -9,9 +9,8 @@ pub mod resampling {
     use pyo3::exceptions::PyValueError;
     use pyo3::prelude::*;
 
-    use crate::arrays::{Input, Output, listed, matrices};
-    use crate::linalg::{Any, Out};
-    use crate::runtime::run;
+    use crate::arrays::listed;
+    use crate::calls::*;
 
     /// The shape of the result, the seed, and the number of the first draw.
     type Request = (Vec<usize>, u128, u64);

@@ -9,11 +9,8 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::{Input, scalars};
-use crate::errors::OrRaise;
-use crate::linalg::{Any, fill};
+use crate::calls::*;
 use crate::nulls::Sampler;
-use crate::runtime::run;
 
 type Column<'py> = Bound<'py, PyArray1<f64>>;
 
@@ -46,7 +43,7 @@ impl Summary {
         let py = parts.py();
         let parts = Parts {
             edges: column(parts, "edges")?,
-            centre: parts.as_any().get_item("centre")?.extract()?,
+            center: parts.as_any().get_item("center")?.extract()?,
             smooth: parts.as_any().get_item("smooth")?.is_truthy()?,
             levels: column(parts, "levels")?,
             values: column(parts, "values")?,
@@ -63,7 +60,7 @@ impl Summary {
     fn to_parts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (parts, named) = (py.detach(|| self.0.to_parts()), PyDict::new(py));
         named.set_item("edges", parts.edges.into_pyarray(py))?;
-        named.set_item("centre", parts.centre)?;
+        named.set_item("center", parts.center)?;
         named.set_item("smooth", parts.smooth)?;
         named.set_item("levels", parts.levels.into_pyarray(py))?;
         named.set_item("values", parts.values.into_pyarray(py))?;
@@ -170,12 +167,11 @@ impl Staircase {
             "isf_interval" => Query::IsfInterval(tail),
             _ => return Err(PyValueError::new_err(format!("a run has no method {method:?}"))),
         };
-        let (inputs, mut all) = (scalars(x, "x")?, true);
+        let inputs = scalars(x, "x")?;
         let second: &[usize] = if query.is_interval() { &[] } else { &[0] };
-        let results = fill((&inputs, &[x]), [&[], second], None, |context, outs| {
-            query.answer(context, &self.0, &inputs, outs).map(|found| all = found)
-        })?;
-        Ok((results, all))
+        fill_and((&inputs, &[x]), [&[], second], None, |context, outs| {
+            query.answer(context, &self.0, &inputs, outs)
+        })
     }
 }
 

@@ -5,14 +5,10 @@ use pyo3::prelude::*;
 #[pymodule]
 pub mod wishart {
     use covara::Seed;
-    use covara::array::broadcast;
     use covara::wishart::Wishart;
     use pyo3::prelude::*;
 
-    use crate::arrays::{Input, Output, scalars, square};
-    use crate::errors::OrRaise;
-    use crate::linalg::{Any, Out};
-    use crate::runtime::run_sized;
+    use crate::calls::*;
 
     #[pyfunction]
     fn sample<'py>(

@@ -1,4 +1,7 @@
 //! Conditional covariances and regression coefficients.
+//!
+//! Start at [`linalg::schur_complement`](crate::linalg::schur_complement) for one nalgebra matrix,
+//! or at [`schur_complement`] and [`regression`] for a stack.
 
 use smallvec::{SmallVec, smallvec};
 

@@ -23,7 +23,7 @@ pub enum Obstacle {
     Clique(Vec<u32>),
     /// A positive definite K with tr(K · partial) at most of rounding size.
     Certificate {
-        /// K, by entry of the graph, with trace 1 on the scale of a unit diagonal.
+        /// K, by entry of the graph, with trace 1 on the correlation scale.
         entries: Vec<f64>,
         /// Whether the trace is negative beyond rounding, so that no singular completion exists.
         strict: bool,
@@ -38,7 +38,7 @@ pub struct Completions<'a> {
     pub known: &'a mut [f64],
     /// The log determinant of the covariance.
     pub logdet: &'a mut [f64],
-    /// The error that the iteration left, on unit diagonal.
+    /// The error that the iteration left, on the correlation scale.
     pub residual: &'a mut [f64],
 }
 
@@ -70,8 +70,8 @@ pub fn complete_sparse(
 
 /// Completes a stack of dense matrices, whose entries off `graph` are ignored.
 ///
-/// Each is multiplied by `weight` as it is read. Returns the number of the first matrix without a completion and the reason, unless `on_error`
-/// asks for NaN.
+/// Each is multiplied by `weight` as it is read. Returns the number of the first matrix without a
+/// completion and the reason, unless `on_error` asks for NaN.
 pub fn complete(
     context: Context,
     graph: &Graph,
@@ -161,7 +161,7 @@ impl<'a> Problem<'a> {
         Ok(Self { placement: Placement { graph, layout, asymmetry }, separators, chordal, rtol })
     }
 
-    /// A matrix that was `swept` in a group has been found too hard for that iteration.
+    /// `swept` means that the sweeps have already failed on this matrix, so they are skipped.
     fn complete_one(
         &self,
         context: Context,

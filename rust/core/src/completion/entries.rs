@@ -32,7 +32,7 @@ pub(super) fn pick(stack: &Stack, item: usize, rows: Rows, weight: f64) -> Resul
 pub(super) struct Placement<'a> {
     pub graph: &'a Graph,
     pub layout: &'a Elimination,
-    /// How far an entry may be from its mirror image, on unit diagonal.
+    /// How far an entry may be from its mirror image, on the correlation scale.
     pub asymmetry: f64,
 }
 

@@ -6,7 +6,7 @@ use crate::eigen::leading_sign;
 use crate::random::Stream;
 use crate::simd::*;
 use crate::spectrum::simple_spectrum;
-use crate::stack::{Array, Options};
+use crate::stack::{Array, Items, Options, Outputs, Stack, map};
 use crate::{Context, Error, Result, Seed};
 
 /// Eigenvalues, and the vectors of the first few.
@@ -63,8 +63,8 @@ pub(super) fn fill_arbitrarily(entries: &mut [f64], width: f64) {
     });
 }
 
-/// Makes `vectors` of `length` entries orthonormal from number `first` on, and gives all the usual
-/// signs. None may be much longer than 1.
+/// Makes `vectors` of `length` entries orthonormal from number `first` on, and makes each one's
+/// largest entry positive. None may be much longer than 1.
 pub(super) fn straighten(
     context: Context,
     (vectors, length): (&mut [f64], usize),
@@ -121,4 +121,13 @@ fn remove(context: Context, known: MatRef<f64>, block: MatMut<f64>) -> Result<()
     let context = if block.ncols() < 4 * LANES { context.serial() } else { context };
     let overlaps = product(context, known.transpose(), block.rb())?;
     multiply(context, (block, Accum::Add), -1.0, known, overlaps.view())
+}
+
+/// For each of the `vectors`, the sign that makes its largest entry positive.
+pub fn leading_signs(context: Context, vectors: &Stack, out: &mut [f64]) -> Result<()> {
+    let items = Items { inputs: [vectors], cost: vectors.rows, scratch: 0 };
+    map(context, items, Outputs { arrays: [out], sizes: [1] }, |_, _, [vector], [sign]| {
+        sign[0] = leading_sign(vector);
+        Ok(())
+    })
 }

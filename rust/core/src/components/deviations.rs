@@ -1,4 +1,4 @@
-//! Products with centred, weighted data, which is read panel by panel and never copied whole.
+//! Products with centered, weighted data, which is read panel by panel and never copied whole.
 
 use std::ops::Range;
 
@@ -49,7 +49,7 @@ pub(super) struct Deviations<'a> {
     line_is_variable: bool,
     line_is_row: bool,
     /// Each variable's mean, remainder and weight.
-    pub centring: [Vec<f64>; 3],
+    pub centering: [Vec<f64>; 3],
     /// The rows of Z.
     pub short: usize,
     /// The columns of Z.
@@ -58,12 +58,12 @@ pub(super) struct Deviations<'a> {
 
 impl<'a> Deviations<'a> {
     /// For matrix number `item` of `data`.
-    pub fn new((data, item): (&Stack<'a>, usize), centring: [Vec<f64>; 3], wide: bool) -> Self {
+    pub fn new((data, item): (&Stack<'a>, usize), centering: [Vec<f64>; 3], wide: bool) -> Self {
         let (n, p, line_is_variable) = (data.rows, data.columns, data.is_column_major());
         let (short, long) = if wide { (n, p) } else { (p, n) };
         let lines = if line_is_variable { data.clone().transposed() } else { data.clone() };
         let line_is_row = line_is_variable != wide;
-        Self { lines, item, line_is_variable, line_is_row, centring, short, long }
+        Self { lines, item, line_is_variable, line_is_row, centering, short, long }
     }
 
     /// Loads some `columns` of Z, with one line in each column of `buffer`, and views them.
@@ -72,7 +72,7 @@ impl<'a> Deviations<'a> {
         let (lines, part) = if self.line_is_row { (all, some) } else { (some, all) };
         buffer.reshape(part.len(), lines.len())?;
         let (packed, [means, remainders, weights]) =
-            (self.lines.as_slice(self.item), &self.centring);
+            (self.lines.as_slice(self.item), &self.centering);
         let mut staging = filled(part.len(), 0.0)?;
         with_simd!(_ => for (index, number) in lines.clone().enumerate() {
             let source = line((&self.lines, packed), (self.item, number, part.start), &mut staging);
@@ -181,7 +181,8 @@ impl<'a> Deviations<'a> {
         Ok(())
     }
 
-    /// Fills `out` with the columns of Zᵀ `basis`, each of length 1 and with the usual sign.
+    /// Fills `out` with the columns of Zᵀ `basis`, each of length 1 and with its largest entry
+    /// positive.
     pub fn directions(&self, context: Context, basis: MatRef<f64>, out: &mut [f64]) -> Result<()> {
         let across = MatMut::from_row_major_slice_mut(out, basis.ncols(), self.long);
         let runs = blas::column_runs(across, DEPTH).into_iter().enumerate();

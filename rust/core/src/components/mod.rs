@@ -10,6 +10,7 @@ mod refine;
 mod shuffle;
 mod sparse;
 
+pub use basis::leading_signs;
 pub use canonical::canonical_pairs;
 pub(crate) use deviations::line;
 pub use principal::{Evidence, Samples, axes_of_matrices, axes_of_rows};

@@ -21,7 +21,7 @@ const WIDE_RESOLUTION: f64 = 1e-5;
 pub struct Samples<'a> {
     /// A matrix of at least two rows for each.
     pub rows: Stack<'a>,
-    /// The variables' means, what rounding took from those, and their unbiased variances.
+    /// The variables' means, their rounding errors, and their unbiased variances.
     pub moments: [Stack<'a>; 3],
     /// Whether the correlation matrix is meant.
     pub standardize: bool,
@@ -29,7 +29,7 @@ pub struct Samples<'a> {
     pub epsilon: f64,
 }
 
-/// What can tell tiny components from rounding.
+/// The information used to tell tiny components from rounding noise.
 pub enum Evidence<'a> {
     /// The rows themselves.
     Rows(&'a Samples<'a>),
@@ -140,19 +140,19 @@ struct Sample<'a> {
 impl<'a> Samples<'a> {
     fn get(&self, item: usize, wide: bool) -> Result<Sample<'a>> {
         let (n, p) = (self.rows.rows, self.rows.columns);
-        let mut centring = [filled(p, 0.0)?, filled(p, 0.0)?, filled(p, 0.0)?];
-        for (stack, part) in self.moments.iter().zip(&mut centring) {
+        let mut centering = [filled(p, 0.0)?, filled(p, 0.0)?, filled(p, 0.0)?];
+        for (stack, part) in self.moments.iter().zip(&mut centering) {
             require!(stack.rows == p && item < stack.len(), "the moments do not fit the rows");
             stack.read(item, part);
         }
-        let (mut shares, total) = (filled(p, 0.0)?, centring[2].iter().sum::<f64>());
-        for (entry, share) in centring[2].iter_mut().zip(&mut shares) {
+        let (mut shares, total) = (filled(p, 0.0)?, centering[2].iter().sum::<f64>());
+        for (entry, share) in centering[2].iter_mut().zip(&mut shares) {
             let (variance, rows) = (*entry, ((n - 1) as f64).sqrt());
             let unit = if self.standardize { variance * p as f64 } else { total };
             (*entry, *share) = (f64::from(variance > 0.0) / (unit.sqrt() * rows), variance / unit);
         }
         Ok(Sample {
-            deviations: Deviations::new((&self.rows, item), centring, wide),
+            deviations: Deviations::new((&self.rows, item), centering, wide),
             wide,
             resolution: if wide { WIDE_RESOLUTION } else { RESOLUTION },
             epsilon: self.epsilon,
@@ -168,7 +168,7 @@ impl Sample<'_> {
 
     /// The variance that each variable gets from its own rounding.
     fn input_noise(&self) -> impl Iterator<Item = f64> {
-        let ([means, _, weights], df) = (&self.deviations.centring, (self.n() - 1) as f64);
+        let ([means, _, weights], df) = (&self.deviations.centering, (self.n() - 1) as f64);
         means.iter().zip(weights).zip(&self.shares).map(move |((mean, weight), share)| {
             (self.epsilon * mean * weight).powi(2) * df + self.epsilon.powi(2) * share
         })

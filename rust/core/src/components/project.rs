@@ -7,14 +7,14 @@ use crate::simd::*;
 use crate::stack::{Groups, Items, Outputs, Stack, all_finite, map};
 use crate::{Context, Result};
 
-/// Short rows are centred several at a time, in runs of more numbers than this.
+/// Short rows are centered several at a time, in runs of more numbers than this.
 const LEAST_RUN: usize = 64;
 
 /// ((x - mean) - remainder) · weights + shift, where a term that is missing is zero.
 pub struct Projection<'a> {
     /// Vectors of p entries.
     pub mean: Option<Stack<'a>>,
-    /// What rounding took from the mean.
+    /// The mean's rounding error.
     pub remainder: Option<Stack<'a>>,
     /// Matrices of p rows and k columns.
     pub weights: Stack<'a>,
@@ -41,7 +41,7 @@ impl Projection<'_> {
         if m * p * k <= 400 || m <= 2 && p * k <= 1 << 13 {
             return self.one_by_one(context, points, out);
         }
-        // Few columns leave the time to memory, and many repay a longer run of rows.
+        // With few columns the work is bound by memory; with many, longer runs of rows are faster.
         let width = if k <= 16 { (1 << 13) / (p + 1) } else { ((1 << 20) / (p + 1)).min(240) };
         let (count, cost) = (points.len() * m, 2 + p * (k + 24) / 64);
         let groups = Groups::new(count, width.max(LANES), cost);
@@ -118,7 +118,7 @@ impl Projection<'_> {
             }
         }
         let ([mean, remainder, shift], deviations) = (&*terms, &mut deviations[..rows * p]);
-        let centred = if points.is_column_major() && rows > LANES {
+        let centered = if points.is_column_major() && rows > LANES {
             let columns = points.clone().transposed();
             with_simd!(_ => for (j, column) in deviations.chunks_exact_mut(rows).enumerate() {
                 columns.read_row(item, j, first, column);
@@ -143,7 +143,7 @@ impl Projection<'_> {
             }
         };
         let target = MatMut::from_column_major_slice_mut(out, k, rows);
-        multiply(context, (target, Accum::Replace), 1.0, weights, centred)?;
+        multiply(context, (target, Accum::Replace), 1.0, weights, centered)?;
         if self.shift.is_some() {
             with_simd!(_ => for run in out.chunks_mut(shift.len()) {
                 run.iter_mut().zip(shift).for_each(|(entry, shift)| *entry += shift);

@@ -9,7 +9,7 @@ use crate::spectrum::eigvalsh;
 use crate::stack::{Array, Options, Stack};
 use crate::{Context, Result, Seed};
 
-/// For each draw, shuffles every column of the centred `rows` by itself, and gives the min(n, p)
+/// For each draw, shuffles every column of the centered `rows` by itself, and gives the min(n, p)
 /// largest eigenvalues of their scatter, ascending.
 pub fn shuffled_spectra(context: Context, rows: &Stack, seed: Seed, out: &mut [f64]) -> Result<()> {
     let (n, p, columns) = (rows.rows, rows.columns, rows.clone().transposed());

@@ -12,7 +12,7 @@ use crate::simd::*;
 use crate::stack::{Groups, Options, Outputs, Stack, Tolerance};
 use crate::{Context, Result};
 
-/// The matrix rescaled to unit diagonal. Variances must be positive, and correlations within ±1.
+/// The correlation matrix. Variances must be positive, and correlations within ±1.
 pub fn correlation(context: Context, cov: &Stack, options: Options, out: &mut [f64]) -> Result<()> {
     let (p, tolerance) = (cov.rows, Tolerance::new(cov, options.rtol)?);
     let outputs = Outputs { arrays: [out], sizes: [p * p] };

@@ -1,6 +1,7 @@
 //! Functions of semidefinite matrices that act on their positive eigenvalues.
 //!
-//! Which eigenvalues are positive is decided by the rank on unit diagonal, not by their size.
+//! Which eigenvalues are positive is decided by the rank on the correlation scale, not by their
+//! size.
 
 use crate::eigen::decomposition::*;
 use crate::eigen::graded;

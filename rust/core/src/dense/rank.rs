@@ -1,4 +1,4 @@
-//! Rank and definiteness, judged on unit diagonal.
+//! Rank and definiteness, judged on the correlation scale.
 
 use crate::factor::{Engine, Partition, factorize};
 use crate::operation::*;

@@ -19,7 +19,7 @@ pub(crate) trait Solver: Number {
         filled(len, zero)
     }
 
-    /// Reads a group, and tells whether it is seen at once to be finite and exactly symmetric.
+    /// Reads a group, and tells whether a quick check shows it to be finite and exactly symmetric.
     #[inline(always)]
     fn read_symmetric(
         work: &mut Decomposition<Self>,

@@ -36,7 +36,7 @@ impl Solver for f64 {
         Ok(work.values.iter().any(|value| !value.is_finite()).into())
     }
 
-    /// The system clears a large one page by page, inside loops that can be interrupted.
+    /// A large buffer is cleared lazily by the system, so the cost falls in interruptible loops.
     fn room(_: Self, len: usize) -> Result<Vec<Self>> {
         zeros(len)
     }
@@ -57,7 +57,7 @@ impl Solver for f64 {
         Ok(is_symmetric(&work.entries, work.p, work.p))
     }
 
-    /// It is NaN unless all are finite.
+    /// NaN unless all the entries are finite.
     fn largest(entries: &[Self]) -> Self {
         let (whole, rest) = entries.as_chunks();
         with_simd!(simd => {

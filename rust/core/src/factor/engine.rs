@@ -1,4 +1,4 @@
-//! The vocabulary that verbs are written in.
+//! The [`Engine`] trait: the steps from which the verbs on stacks are built.
 
 use smallvec::SmallVec;
 
@@ -126,8 +126,9 @@ pub trait Engine {
     }
     /// Puts the regression coefficients below the eliminated block.
     fn regress(&mut self, context: Context) -> Result<()>;
-    /// Stores the first window, the whole matrix, on unit diagonal, with the other entries times a
-    /// sign and clipped to [-1, 1]. Flags a diagonal that is not positive and an entry beyond a limit.
+    /// Stores the first window, the whole matrix, on the correlation scale, with the other entries
+    /// times a sign and clipped to [-1, 1]. Flags a diagonal that is not positive and an entry
+    /// beyond a limit.
     fn standardize(
         &mut self,
         context: Context,

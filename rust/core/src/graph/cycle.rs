@@ -1,4 +1,4 @@
-//! The witness that a graph is not chordal.
+//! A chordless cycle, which proves that a graph is not chordal.
 
 use super::elimination::Analysis;
 use super::pattern::{Graph, NONE};
@@ -10,7 +10,8 @@ impl Graph {
     pub fn chordless_cycle(&self, context: Context) -> Result<Option<Vec<u32>>> {
         let Analysis::Broken(order) = self.analysis(context)? else { return Ok(None) };
         // The nodes before the apex form a chordal graph, so a chordless cycle passes through it:
-        // two of its neighbours are not joined, yet are linked through nodes that it does not touch.
+        // two of its neighbours are not joined, yet are linked through nodes that it does not
+        // touch.
         let (rows, apex) = (self.rows(), order[order.len() - 1]);
         let mut positions = filled(self.nodes(), NONE)?;
         order.iter().zip(0..).for_each(|(&node, position)| positions[node as usize] = position);

@@ -39,7 +39,7 @@ pub fn ar1_covariance(
     })
 }
 
-/// Fits each matrix of `series`, whose rows are independent. For a sample known by its moments,
+/// Fits each matrix of `series`, whose rows are independent. If only a sample's moments are given,
 /// the one row is its mean and `covs` has its covariance with divisor n.
 ///
 /// The outputs are ρ, the innovation variance and the mean, which is estimated unless it is given.
@@ -61,8 +61,8 @@ pub fn fit_ar1(
     let init = || filled(p.min(CHUNK + 1), 0.0);
     groups.map(context, outputs, init, |line, context, item, [rho, variance, level]| {
         let mut about =
-            |centre| with_simd!(simd => Sums::of_rows(simd, context, (series, item), centre, line));
-        let centre = match mean {
+            |center| with_simd!(simd => Sums::of_rows(simd, context, (series, item), center, line));
+        let center = match mean {
             Some(mean) => mean,
             None => {
                 let origin = series.entry(item, 0, 0);
@@ -70,7 +70,7 @@ pub fn fit_ar1(
                 origin + (rough.ends + rough.inside) / p as f64
             }
         };
-        let mut sums = about(centre)?;
+        let mut sums = about(center)?;
         if let Some(covs) = covs {
             sums.add_spread(covs, item);
         }
@@ -81,7 +81,7 @@ pub fn fit_ar1(
             shift = if mean.is_some() { 0.0 } else { sums.best_mean(rho[0]) };
             let spread = (variance[0] / (1.0 - rho[0] * rho[0])).sqrt();
             if !spread.is_normal() || (shift - previous).abs() <= 1e-11 * spread {
-                level[0] = centre + shift;
+                level[0] = center + shift;
                 return Ok(());
             }
         }
@@ -89,7 +89,7 @@ pub fn fit_ar1(
     })
 }
 
-/// The sums on which the likelihood depends, per series and about some centre.
+/// The sums on which the likelihood depends, per series and about some center.
 struct Sums {
     p: usize,
     /// Of the first and last values, and of all the others.
@@ -109,7 +109,7 @@ impl Sums {
         simd: S,
         context: Context,
         (series, item): (&Stack, usize),
-        centre: f64,
+        center: f64,
         line: &mut [f64],
     ) -> Result<Self> {
         let (n, p, whole) = (series.rows, series.columns, series.as_slice(item));
@@ -135,7 +135,7 @@ impl Sums {
                 let mut part = [splat(simd, 0.0); 4];
                 for (a, b) in earlier.iter().zip(later) {
                     let (a, b) =
-                        (Lanes::from_slice(simd, a) - centre, Lanes::from_slice(simd, b) - centre);
+                        (Lanes::from_slice(simd, a) - center, Lanes::from_slice(simd, b) - center);
                     let (down, up) = (b - a, b + a);
                     part = [
                         part[0] + b,
@@ -148,13 +148,13 @@ impl Sums {
                     totals[k] += part[k];
                 }
                 for at in earlier.len() * LANES..len - 1 {
-                    let (a, b) = (values[at] - centre, values[at + 1] - centre);
+                    let (a, b) = (values[at] - center, values[at + 1] - center);
                     let inside = if at < counted { b } else { 0.0 };
                     let terms = [inside, inside * inside, (b - a).powi(2), (b + a).powi(2)];
                     (0..4).for_each(|k| rest[k] += terms[k]);
                 }
                 for (is_end, value) in [(start == 0, values[0]), (last, values[len - 1])] {
-                    let end = if is_end { value - centre } else { 0.0 };
+                    let end = if is_end { value - center } else { 0.0 };
                     (ends, outer) = (ends + end, outer + end * end);
                 }
             }
@@ -186,12 +186,12 @@ impl Sums {
         }
     }
 
-    /// The generalised least squares mean, less the centre.
+    /// The generalised least squares mean, less the center.
     fn best_mean(&self, rho: f64) -> f64 {
         (self.ends + (1.0 - rho) * self.inside) / (2.0 + (1.0 - rho) * (self.p - 2) as f64)
     }
 
-    /// ρ and the variance, for the mean that is `shift` above the centre.
+    /// ρ and the variance, for the mean that is `shift` above the center.
     fn best_given_mean(&self, shift: f64) -> (f64, f64) {
         let Self { ends, inside, differences, .. } = *self;
         let p = self.p as f64;

@@ -33,7 +33,7 @@ pub fn centre_variables(
                 if !by_rows {
                     transposed.read_row(0, task * width + j, 0, variable);
                 }
-                (*mean, variances[j]) = centre(simd, variable);
+                (*mean, variances[j]) = center(simd, variable);
                 if n > 1 << 16 {
                     context.check()?;
                 }
@@ -87,7 +87,7 @@ fn turn<S: Simd>(
 
 /// Subtracts the mean, and returns it and the variance. An offset costs no digits.
 #[simd]
-fn centre<S: Simd>(simd: S, values: &mut [f64]) -> (f64, f64) {
+fn center<S: Simd>(simd: S, values: &mut [f64]) -> (f64, f64) {
     let (origin, (whole, rest)) = (values[0], values.as_chunks::<LANES>());
     let mut sums = splat(simd, 0.0);
     for run in whole {

@@ -43,7 +43,8 @@ struct Comparison<'a> {
 impl Operation<1> for Comparison<'_> {
     const METHOD: Method = Method::ManualCholesky;
 
-    /// The stated covariance's pivots' roots and inverse, and its flags if all samples share it.
+    /// The stated covariance's Cholesky diagonal and inverse, and its flags if all samples share
+    /// it.
     type Scratch<N: Solver> = (Vec<N>, Option<Flags>);
 
     fn scratch<N: Solver>(&self, zero: N) -> Result<Self::Scratch<N>> {

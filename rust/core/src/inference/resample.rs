@@ -1,4 +1,4 @@
-//! The largest |t| over the variables, in resamples of centred rows.
+//! The largest |t| over the variables, in resamples of centered rows.
 
 use crate::blas::Structure::Rectangular;
 use crate::blas::{Accum, Matrix, product};

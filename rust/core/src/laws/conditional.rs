@@ -1,6 +1,7 @@
 //! Laws given the values of some variables. Stacks come broadcast together.
 //!
-//! A function that finds centres returns whether they are finite, as they are not if a value is not.
+//! A function that finds centers returns whether they are finite, as they are not if a value is
+//! not.
 
 use crate::blas::Structure::Rectangular;
 use crate::blas::triangles::Gathered;
@@ -19,7 +20,7 @@ fn finite(values: &[f64]) -> bool {
     with_simd!(_ => all_finite(values))
 }
 
-/// The centre of the other variables when those at `given` take these `values`:
+/// The center of the other variables when those at `given` take these `values`:
 /// centre_a + coefficients · (values - centre_b).
 pub fn conditional_center(
     context: Context,
@@ -137,7 +138,7 @@ pub fn uncorrelated(
     )
 }
 
-/// The centre and the covariance of the other variables when variable `given` takes these
+/// The center and the covariance of the other variables when variable `given` takes these
 /// `values`, for matrices of 2 to 4 rows that are known to be symmetric and positive definite.
 ///
 /// There is so little arithmetic that moving the matrices into lanes would be most of the time.

@@ -1,4 +1,5 @@
-//! The constants of densities, written so that nothing cancels when the degrees of freedom are many.
+//! The constants of densities, written so that nothing cancels when the degrees of freedom are
+//! many.
 
 use std::f64::consts::{PI, TAU};
 
@@ -37,7 +38,7 @@ pub(super) fn student_peak(df: f64, rank: f64) -> f64 {
 }
 
 /// For t laws with identity scale, from their degrees of freedom and ranks: the log density at the
-/// centre, and the entropy.
+/// center, and the entropy.
 pub fn student_constants(
     context: Context,
     inputs: [&Stack; 2],

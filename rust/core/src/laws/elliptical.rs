@@ -1,4 +1,4 @@
-//! Gaussian vectors, and the elliptical ones that differ from them in length: centre + m L z.
+//! Gaussian vectors, and the elliptical ones that are scale mixtures of them: center + m L z.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -10,7 +10,7 @@ use crate::simd::*;
 use crate::stack::Stack;
 use crate::{Context, Error, Result, Seed};
 
-/// What the multiplier m of each vector is.
+/// The law of the mixing variable m.
 #[derive(Clone, Copy)]
 pub enum Radial<'a> {
     /// 1.
@@ -19,19 +19,19 @@ pub enum Radial<'a> {
     Student(&'a Stack<'a>),
     /// These numbers, one for each vector that is drawn.
     Scaled(&'a [f64]),
-    /// These radii over the length of the normals that count: the first so many, by law.
+    /// These radii over ‖z‖, where z has as many entries as the law's rank, which is given second.
     Sphere(&'a [f64], &'a Stack<'a>),
 }
 
 /// A stack of elliptical laws. All its stacks have been broadcast together.
 pub struct Elliptical<'a> {
-    /// The centres.
+    /// The centers.
     pub center: &'a Stack<'a>,
     /// The factors L, as [`factor_and_rank`](crate::dense::factor_and_rank) gives them.
     pub factor: &'a Stack<'a>,
     /// Whether `factor` holds L⁻¹ in place of L.
     pub inverted: bool,
-    /// The law of the multiplier.
+    /// The law of the mixing variable.
     pub radial: Radial<'a>,
 }
 
@@ -54,7 +54,7 @@ impl Elliptical<'_> {
     /// Fills `out` with the draws from number `start` on. A draw is one vector from each law.
     pub fn sample(&self, context: Context, seed: Seed, start: u64, out: &mut [f64]) -> Result<()> {
         let p = self.factor.rows;
-        require!(self.center.rows == p, "the centre must have {p} variables");
+        require!(self.center.rows == p, "the center must have {p} variables");
         if let Radial::Scaled(given) | Radial::Sphere(given, _) = self.radial {
             require!(given.len() * p == out.len(), "each vector needs one radius");
         }

@@ -66,7 +66,7 @@ pub fn image_of_scale(
     )
 }
 
-/// B centre + shift, and how far each of its coordinates may be off: by the centre's own `slack`,
+/// B center + shift, and how far each of its coordinates may be off: by the center's own `slack`,
 /// by rounding, and by the `noise` of [`image_of_scale`].
 pub fn image_of_center(context: Context, inputs: [&Stack; 5], outs: [&mut [f64]; 2]) -> Result<()> {
     let [b, center, slack, shift, noise] = inputs;

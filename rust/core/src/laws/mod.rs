@@ -13,5 +13,5 @@ pub use axes::principal_axes;
 pub use conditional::{condition_on_one, conditional_center, uncorrelated};
 pub use elliptical::{Elliptical, Radial};
 pub use image::{fourth_moments, image_of_center, image_of_scale};
-pub use points::{log_diagonal, whiten};
+pub use points::{Whitening, log_diagonal, whiten};
 pub use root::{eliminate_root, factor_of_root};

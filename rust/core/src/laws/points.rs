@@ -8,20 +8,32 @@ use crate::simd::*;
 use crate::stack::{Groups, Items, Outputs, Stack, map};
 use crate::{Context, Result};
 
-/// L⁻¹ (x - centre) for each of the `points`, or with `squared` its squared length.
-///
-/// If `factor` is `inverted`, it holds L⁻¹. Returns whether every result is finite.
+/// The form of [`whiten`]'s input and result.
+#[derive(Debug, Clone, Copy)]
+pub struct Whitening {
+    /// Whether the factor holds L⁻¹ in place of L.
+    pub inverted: bool,
+    /// Whether to give only the squared length.
+    pub squared: bool,
+}
+
+/// L⁻¹ (x - center) for each of the `points`. Returns whether every result is finite.
 pub fn whiten(
     context: Context,
     [center, factor, points]: [&Stack; 3],
-    (inverted, squared): (bool, bool),
+    Whitening { inverted, squared }: Whitening,
     out: &mut [f64],
 ) -> Result<bool> {
     let (p, count) = (factor.rows, points.len());
     require!(p > 0 && center.rows == p && points.rows == p, "x must have {p} variables");
     let outputs = Outputs { arrays: [out], sizes: [if squared { 1 } else { p }] };
     if count <= 2 && p > LARGEST_GATHERED {
-        return one_by_one(context, [center, factor, points], (inverted, squared), outputs);
+        return one_by_one(
+            context,
+            [center, factor, points],
+            Whitening { inverted, squared },
+            outputs,
+        );
     }
     let groups = Groups::new(count, RUN, 1 + p * (p + 40) / 100);
 
@@ -43,7 +55,7 @@ pub fn whiten(
 fn one_by_one(
     context: Context,
     inputs: [&Stack; 3],
-    (inverted, squared): (bool, bool),
+    Whitening { inverted, squared }: Whitening,
     outputs: Outputs<1>,
 ) -> Result<bool> {
     let p = inputs[0].rows;
@@ -114,7 +126,8 @@ pub fn log_diagonal(context: Context, factors: &Stack, out: &mut [f64]) -> Resul
         Outputs { arrays: [out], sizes: [1] },
         #[inline(always)]
         |_, _, [factor], [out]| {
-            // The roots of variances are within 1e±162, so a product within 1e±100 takes one more.
+            // Each entry is within 1e±162, so a product within 1e±100 can take another without
+            // overflow.
             let (mut sum, mut product) = (0.0, 1f64);
             for entry in factor.iter().step_by(p + 1) {
                 if !(1e-100..1e100).contains(&product) {

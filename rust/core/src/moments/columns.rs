@@ -7,7 +7,7 @@ use crate::simd::*;
 use crate::stack::{Groups, Outputs, Stack};
 use crate::{Context, Result};
 
-/// For each matrix of rows: each column's mean, what rounding took from it, and unbiased variance.
+/// For each matrix of rows: each column's mean, its rounding error, and unbiased variance.
 pub fn column_moments(context: Context, data: &Stack, arrays: [&mut [f64]; 3]) -> Result<()> {
     require!(data.rows > 1 && data.columns > 0, "{} must have two rows and a column", data.name());
     let cost = data.rows * data.columns + 100;

@@ -1,7 +1,7 @@
 //! Sample means and covariances, in one pass over the data.
 //!
 //! Rows are measured from the first, so an offset costs no digits and a constant is exactly zero.
-//! They come in blocks that fit the cache. Each block is centred on its own mean, and one more row
+//! They come in blocks that fit the cache. Each block is centered on its own mean, and one more row
 //! carries the distance from that mean to the earlier rows' (Chan, Golub and LeVeque).
 
 mod columns;
@@ -31,7 +31,7 @@ const LONGEST_SHARING_LANES: usize = 2048;
 /// Below this, products of deviations have lost digits to underflow.
 const LEAST_VARIANCE: f64 = 1e-290;
 
-/// For each matrix of rows: the mean, what rounding took from the mean, and the unbiased
+/// For each matrix of rows: the mean, its rounding error, and the unbiased
 /// covariance, which is zero for a single row.
 ///
 /// Returns whether every variance is finite, and well above zero and the rounding of its mean. If

@@ -54,7 +54,7 @@ pub fn value_cov(context: Context, values: &Stack, kurtosis: f64, out: &mut [f64
                     .zip(values)
                     .for_each(|(entry, other)| *entry = own * other * kurtosis);
                 row[i] = own * own * (2.0 + 3.0 * kurtosis);
-                in_range &= !row[i].is_infinite() && !(own * own).is_infinite();
+                in_range &= !(row[i].is_infinite() | (own * own).is_infinite());
             }
             Ok(in_range)
         },

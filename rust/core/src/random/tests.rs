@@ -121,12 +121,12 @@ fn each_lane_and_vector_follows_its_own_law() {
 
 /// The standard score of the correlation of `first` and `second`.
 fn correlation_score(first: &[f64], second: &[f64]) -> f64 {
-    let centred = |values: &[f64]| {
+    let centered = |values: &[f64]| {
         let mean = values.iter().sum::<f64>() / values.len() as f64;
         values.iter().map(|value| value - mean).collect::<Vec<_>>()
     };
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-    let (a, b) = (centred(first), centred(second));
+    let (a, b) = (centered(first), centered(second));
     dot(&a, &b) * (a.len() as f64 / (dot(&a, &a) * dot(&b, &b))).sqrt()
 }
 

@@ -37,7 +37,7 @@ impl Lookahead {
         for [next, end, length] in &mut self.runs[..self.count] {
             let stop = (*next + *length).min(*end);
             while *next < stop {
-                // An offset from nothing is an address.
+                // With an empty slice as the base, the index is the address itself.
                 prefetch::<u8>(&[], *next);
                 *next += 64;
             }

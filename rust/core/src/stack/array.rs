@@ -260,7 +260,8 @@ impl<'a> Stack<'a> {
         self.columns > 1 && self.row_stride.abs() < self.column_stride.abs()
     }
 
-    /// Whether the batch axis is innermost, as in Fortran order, so that lanes are already together.
+    /// Whether the batch axis is innermost, as in Fortran order, so that lanes are already
+    /// together.
     #[inline(always)]
     pub fn is_interleaved(&self) -> bool {
         self.is_native() && self.item_stride == Some(8)
@@ -277,7 +278,7 @@ impl<'a> Stack<'a> {
         Error::Matrix { argument: self.name(), index, fault }
     }
 
-    /// Works out what follows from the axes.
+    /// Recomputes `count`, `item_stride` and `in_place` from the axes.
     fn survey(&mut self) {
         self.count = self.batch.iter().fold(1, |count, &size| count.saturating_mul(size));
         self.item_stride = self.even_stride();

@@ -32,7 +32,7 @@ impl LogdetAndTrace<'_> {
 }
 
 impl Operation<2> for (&LogdetAndTrace<'_>, Partition) {
-    /// The weights, and whether they are there for good.
+    /// The weights, and whether they are constant and already read.
     type Scratch<N: Solver> = (Operands<N, 1>, bool);
 
     fn scratch<N: Solver>(&self, zero: N) -> Result<Self::Scratch<N>> {

@@ -1,4 +1,4 @@
-//! The plainest reason for having no completion: a known block that is not positive definite.
+//! The simplest reason for having no completion: a known block that is not positive definite.
 
 use crate::graph::{Elimination, Graph};
 use crate::{Context, Result};

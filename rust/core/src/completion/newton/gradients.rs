@@ -17,7 +17,7 @@ pub(super) trait Curvature {
     fn bend(&mut self, _: Context, _step: &[Quad]) -> Result<Option<Vec<f64>>> {
         Ok(None)
     }
-    /// Θ `change` Θ, which undoes [`Curvature::sandwich`] on a full graph. False if not on offer.
+    /// Θ `change` Θ, which undoes [`Curvature::sandwich`] on a full graph. False if unsupported.
     fn unsandwich(&mut self, _: Context, _change: &[f64], _out: &mut [f64]) -> Result<bool> {
         Ok(false)
     }
@@ -34,7 +34,7 @@ pub(super) struct ConjugateGradients<'a> {
 }
 
 impl<'a> ConjugateGradients<'a> {
-    /// With `patience`, it gives way at a step that takes more iterations than that.
+    /// With `patience`, it stops at a step that takes more iterations than that.
     pub fn new(
         problem: &'a Problem,
         curvature: &'a mut dyn Curvature,

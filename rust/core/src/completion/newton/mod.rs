@@ -1,7 +1,7 @@
 //! Completion on any graph: Newton's method for tr(S Θ) - log det Θ over the Θ on the graph.
 //!
 //! Every iterate is positive definite. Where no completion exists the iterates grow without
-//! bound, and become the proof of that. All the work is on unit diagonal.
+//! bound, and become the proof of that. All the work is on the correlation scale.
 
 mod cliques;
 mod dense;
@@ -65,7 +65,7 @@ trait Method {
     fn factorize(&mut self, context: Context, theta: &[Quad]) -> Result<Option<f64>>;
     /// Inverts Θ, and returns the largest error in a known entry.
     fn residual(&mut self, context: Context, shift: f64) -> Result<f64>;
-    /// Finds the Newton step and returns the square of its decrement, unless that is beyond it.
+    /// Finds the Newton step and returns the square of its decrement, if it can be found.
     fn direction(&mut self, context: Context, shift: f64, step: &mut [Quad])
     -> Result<Option<f64>>;
     /// The second-order term of the arc on which Θ's factor, not Θ, moves straight along `step`.
@@ -231,7 +231,7 @@ fn iterate(
 ) -> Result<Outcome> {
     let (p, mut step, mut trial) = (problem.nodes as f64, theta.clone(), theta.clone());
     let Some(mut logdet) = method.factorize(context, theta)? else { return Ok(Outcome::Stalled) };
-    let (mut previous, mut idle, mut centred) = (f64::INFINITY, 0, false);
+    let (mut previous, mut idle, mut centered) = (f64::INFINITY, 0, false);
     for _ in 0..MOST_STEPS {
         let diagonal = || theta[..problem.nodes].iter().map(|entry| entry.0);
         let (trace, inflation) = (diagonal().sum::<f64>(), largest(diagonal()));
@@ -243,7 +243,7 @@ fn iterate(
         }
         let residual = method.residual(context, *shift)?;
         let at_noise = residual > 0.5 * previous && residual < 1e-14 * inflation.max(1e3);
-        idle = if at_noise && !(centred && *shift > 0.0) { idle + 1 } else { 0 };
+        idle = if at_noise && !(centered && *shift > 0.0) { idle + 1 } else { 0 };
         let good = *shift == 0.0 && is_good(residual, inflation);
         if good && (residual <= GOAL.min(1e-10 / inflation) || idle > 0) {
             return Ok(Outcome::Solved);
@@ -255,7 +255,7 @@ fn iterate(
         previous = residual;
         let mut length = 1.0;
         // A small decrement alone can hide a variance that has grown far too large.
-        if centred && *shift > 0.0 && residual < 0.5 {
+        if centered && *shift > 0.0 && residual < 0.5 {
             // Near the boundary Θ grows as 1 / shift, and so faster than its tangent.
             (*shift, length) =
                 if *shift * inflation < 0.2 { (0.0, 1.0) } else { (*shift / 4.0, 4.0) };
@@ -287,7 +287,7 @@ fn iterate(
                 return Ok(Outcome::Stalled);
             }
         }
-        centred = length >= 1.0 && decrease < 0.3 + 0.03 * p;
+        centered = length >= 1.0 && decrease < 0.3 + 0.03 * p;
         std::mem::swap(theta, &mut trial);
         // The best multiple of Θ has tr(S Θ) = p, and moving there speeds the approach.
         let growth = (p / problem.alignment(theta, *shift).max(0.25 * p)).max(0.25);

@@ -5,7 +5,7 @@
 //! freedom are free, each step also moves them towards the maximum of the likelihood itself.
 //!
 //! Each row gets a leading 1. The Cholesky factor of the rows' weighted products then holds their
-//! mean in its first column, and solving with it both centres and whitens them.
+//! mean in its first column, and solving with it both centers and whitens them.
 //!
 //! The likelihood can have several maxima, so the first that is found is held against those that
 //! other starts lead to.
@@ -36,7 +36,7 @@ const FIRST_DF: f64 = 4.0;
 /// Maxima whose log-likelihoods for each row are this near are the same one.
 const SAME_LOGLIK: f64 = 1e-9;
 
-/// Fits each matrix of finite rows, none of whose columns is constant, and gives the centre, the
+/// Fits each matrix of finite rows, none of whose columns is constant, and gives the center, the
 /// lower factor of the scale, and the degrees of freedom. Those are estimated unless `df` is given.
 ///
 /// The degrees of freedom are NaN where the likelihood has no maximum that the steps reach.

@@ -4,7 +4,7 @@
 //! multivariate gamma function is at most two ordinary ones over a polynomial, and their arguments
 //! can be raised until Stirling's series holds wherever K is needed. That leaves
 //!
-//! K(s) = -Σ order ln(1 - s / pole) + Σ power (R(y(s)) - R(y(0))),  y(s) = rate (centre - s),
+//! K(s) = -Σ order ln(1 - s / pole) + Σ power (R(y(s)) - R(y(0))),  y(s) = rate (center - s),
 //!
 //! with R(y) = (y + shift - ½) ln(1 + shift / y) + μ(y + shift). The factors y^y are gone: in every
 //! law here they cancel.
@@ -17,7 +17,8 @@ use crate::simd::*;
 /// The terms of the series that stands for distant poles.
 const SERIES: usize = 28;
 
-/// The factor Γ_size(rate (centre - s) + offset)^power, where Γ_p(z) = Γ(z) Γ(z - ½) ... has p terms.
+/// The factor Γ_size(rate (center - s) + offset)^power, where Γ_p(z) = Γ(z) Γ(z - ½) ... has p
+/// terms.
 #[derive(Debug, Clone, Copy)]
 pub struct MultiGamma {
     pub size: usize,
@@ -36,8 +37,8 @@ struct Remainder {
 
 impl Remainder {
     /// y and y + shift at s.
-    fn arguments(&self, centre: f64, s: f64) -> (f64, f64) {
-        (self.rate * (centre - s), (self.rate * centre + self.shift) - self.rate * s)
+    fn arguments(&self, center: f64, s: f64) -> (f64, f64) {
+        (self.rate * (center - s), (self.rate * center + self.shift) - self.rate * s)
     }
 
     /// ln(1 + shift / y).
@@ -54,16 +55,16 @@ pub struct Cumulants {
     orders: Vec<f64>,
     /// How many poles there are without the padding.
     count: usize,
-    centre: f64,
+    center: f64,
     remainders: Vec<Remainder>,
 }
 
 impl Cumulants {
     /// K for a product of gamma factors, or `None` if they cancel and T is 0.
-    pub fn of_gammas(centre: f64, factors: &[MultiGamma]) -> Option<Self> {
+    pub fn of_gammas(center: f64, factors: &[MultiGamma]) -> Option<Self> {
         let reach =
             |factor: &MultiGamma| ((factor.size as f64 - 1.0) / 2.0 - factor.offset) / factor.rate;
-        // K is wanted up to the first pole, which lies this far before the centre.
+        // K is wanted up to the first pole, which lies this far before the center.
         let reach = factors.iter().map(reach).fold(0.0, f64::max);
         let (mut poles, mut remainders) = (Vec::new(), Vec::new());
         let mut centre_order = 0.0;
@@ -77,7 +78,7 @@ impl Cumulants {
                 let lowest = first + 2.0 * (count - 1.0);
                 poles.extend((0..(lowest + raised) as usize).map(|step| {
                     let below = (step / 2 + 1) as f64;
-                    let pole = (rate * centre + (top - lowest + step as f64)) / rate;
+                    let pole = (rate * center + (top - lowest + step as f64)) / rate;
                     (pole, power * below.min(count))
                 }));
                 let (shift, power) = (top + raised, power * count);
@@ -85,7 +86,7 @@ impl Cumulants {
                 remainders.push(Remainder { rate, shift, power });
             }
         }
-        poles.push((centre, centre_order));
+        poles.push((center, centre_order));
         remainders.sort_by(|a, b| a.rate.total_cmp(&b.rate).then(a.shift.total_cmp(&b.shift)));
         remainders.dedup_by(|next, kept| {
             let same = (next.rate, next.shift) == (kept.rate, kept.shift);
@@ -93,7 +94,7 @@ impl Cumulants {
             same
         });
         remainders.retain(|remainder| remainder.power != 0.0);
-        Some(Self { centre, remainders, ..Self::of_poles(poles)? })
+        Some(Self { center, remainders, ..Self::of_poles(poles)? })
     }
 
     /// K for a sum of gamma variables, given as (rate, shape), or `None` if there are none.
@@ -102,7 +103,7 @@ impl Cumulants {
         let (count, &(last, _)) = (terms.len(), terms.last()?);
         terms.resize(count.next_multiple_of(LANES), (last, 0.0));
         let (poles, orders) = terms.into_iter().unzip();
-        Some(Self { poles, orders, count, centre: last, remainders: Vec::new() })
+        Some(Self { poles, orders, count, center: last, remainders: Vec::new() })
     }
 
     /// The least s at which K is infinite, and the order of that pole.
@@ -112,7 +113,7 @@ impl Cumulants {
 
     /// Well beyond this |s|, K(s) is a constant minus `total_order` ln |s|.
     pub fn last_pole(&self) -> f64 {
-        self.poles[self.count - 1].max(self.centre)
+        self.poles[self.count - 1].max(self.center)
     }
 
     /// Half the degrees of freedom of the χ² law that T resembles near 0.
@@ -136,7 +137,7 @@ impl Cumulants {
         }
         let (mut first, mut second) = (first.reduce_sum(), second.reduce_sum());
         for remainder in &self.remainders {
-            let (y, z) = remainder.arguments(self.centre, s);
+            let (y, z) = remainder.arguments(self.center, s);
             let (slope, curvature) = binet_derivatives(z);
             let (ratio, step) = (remainder.shift / y, remainder.rate * unit);
             let slope = remainder.ln_shifted((y, z)) - ratio + ratio / (2.0 * z) + slope;
@@ -162,8 +163,8 @@ impl Cumulants {
         }
         let mut sum = -sum.reduce_sum();
         for remainder in &self.remainders {
-            let (y0, z0) = remainder.arguments(self.centre, 0.0);
-            let (y, z) = remainder.arguments(self.centre, s);
+            let (y0, z0) = remainder.arguments(self.center, 0.0);
+            let (y, z) = remainder.arguments(self.center, s);
             let step = -remainder.rate * s;
             let change = ln_ratio(z / z0 * (y0 / y), -remainder.shift / z0 * (step / y));
             let logs = (z0 - 0.5) * change + step * remainder.ln_shifted((y, z));
@@ -187,7 +188,7 @@ impl Cumulants {
         view.remainders.clear();
         (view.constant, view.slope) = (0.0, 0.0);
         for remainder in &self.remainders {
-            let (y, z) = remainder.arguments(self.centre, s);
+            let (y, z) = remainder.arguments(self.center, s);
             view.constant -= remainder.power * binet(z);
             view.slope -= remainder.power * remainder.rate * remainder.ln_shifted((y, z));
             view.remainders.push((*remainder, y, z));

@@ -17,13 +17,13 @@ const ENDLESS: f64 = 1e150;
 /// Beyond these values of F, a tail is a power of F to rounding, or for χ² an exponential.
 const RANGE: (f64, f64) = (1e-100, 1e100);
 
-/// The law of `scale` × `centre` × F(2a, 2b), or of that over 1 plus itself.
+/// The law of `scale` × `center` × F(2a, 2b), or of that over 1 plus itself.
 #[derive(Debug, Clone, Copy)]
 pub struct Ratio {
     a: f64,
     b: f64,
     scale: f64,
-    centre: f64,
+    center: f64,
     is_share: bool,
     /// The log of the density of ln F at 0.
     ln_peak: f64,
@@ -34,7 +34,7 @@ impl Ratio {
     pub fn odds(top: f64, bottom: f64, scale: f64) -> Self {
         let (a, b) = (top / 2.0, bottom / 2.0);
         let ln_peak = (a * (b / (a + b)) / TAU).ln() / 2.0 + (binet(a + b) - binet(a) - binet(b));
-        Self { a, b, scale, centre: top / bottom, is_share: false, ln_peak }
+        Self { a, b, scale, center: top / bottom, is_share: false, ln_peak }
     }
 
     /// χ²(top) / (χ²(top) + χ²(bottom)).
@@ -44,7 +44,7 @@ impl Ratio {
 
     /// scale χ²(df).
     pub fn chi_square(df: f64, scale: f64) -> Self {
-        Self { centre: df, ..Self::odds(df, 2.0 * ENDLESS, scale) }
+        Self { center: df, ..Self::odds(df, 2.0 * ENDLESS, scale) }
     }
 
     /// The power of 1/x at which the upper tail falls, doubled.
@@ -54,10 +54,10 @@ impl Ratio {
 
     /// The mean and the variance, where they exist.
     pub fn moments(&self) -> (f64, f64) {
-        let Self { a, b, scale, centre, .. } = *self;
+        let Self { a, b, scale, center, .. } = *self;
         let (mean, spread) = match self.is_share {
             true => (a / (a + b), b / (a + b + 1.0)),
-            false => (scale * centre * (b / (b - 1.0)), (a + b - 1.0) / (b - 2.0)),
+            false => (scale * center * (b / (b - 1.0)), (a + b - 1.0) / (b - 2.0)),
         };
         (mean, mean * (mean / a) * spread)
     }
@@ -81,7 +81,7 @@ impl Ratio {
 
     /// The log of a tail at x, given `ln`, its value at the nearer end of the range.
     fn beyond_range(&self, x: f64, ln: f64) -> f64 {
-        let ln_f = x.max(0.0).ln() - self.scale.ln() - self.centre.ln();
+        let ln_f = x.max(0.0).ln() - self.scale.ln() - self.center.ln();
         if ln_f < 0.0 {
             ln + self.a * (ln_f - RANGE.0.ln())
         } else if self.b < ENDLESS {
@@ -95,14 +95,14 @@ impl Ratio {
 #[simd]
 fn evaluate<S: Simd>(simd: S, laws: &[Ratio], task: Task, values: &mut [f64]) -> Result<()> {
     let law = |lane: usize| &laws[lane.min(laws.len() - 1)];
-    let [a, b, ln_peak, scale, centre] = [
+    let [a, b, ln_peak, scale, center] = [
         std::array::from_fn(|lane| law(lane).a),
         std::array::from_fn(|lane| law(lane).b),
         std::array::from_fn(|lane| law(lane).ln_peak),
         std::array::from_fn(|lane| law(lane).scale),
-        std::array::from_fn(|lane| law(lane).centre),
+        std::array::from_fn(|lane| law(lane).center),
     ];
-    let (scale, centre) = (Lanes::load_array(simd, scale), Lanes::load_array(simd, centre));
+    let (scale, center) = (Lanes::load_array(simd, scale), Lanes::load_array(simd, center));
     let f = Snedecor {
         a: Lanes::load_array(simd, a),
         b: Lanes::load_array(simd, b),
@@ -113,11 +113,11 @@ fn evaluate<S: Simd>(simd: S, laws: &[Ratio], task: Task, values: &mut [f64]) ->
         let inputs = padded(simd, run);
         let results = if task.0 == Function::Quantile {
             run.iter().try_for_each(|&q| require_probability(q))?;
-            let x = f.quantile(inputs, task.1, centre)? * scale;
+            let x = f.quantile(inputs, task.1, center)? * scale;
             if is_share { x.simd_gt(1e100).select(one, x / (x + 1.0)) } else { x }
         } else {
             let x = if is_share { inputs / (one - inputs).max(0.0) } else { inputs };
-            let ratio = x / scale / centre;
+            let ratio = x / scale / center;
             let near = within_range(ratio);
             let mut tails = f.tails(near).0;
             for lane in set_bits(ratio.simd_ne(near).to_bitmask()) {
@@ -169,9 +169,9 @@ impl<S: Simd> Snedecor<S> {
         (Tails { ln: ln_density - math::ln(fraction), upper }, fraction, lambda)
     }
 
-    /// `centre` times the F with probability `q` on that side of it.
+    /// `center` times the F with probability `q` on that side of it.
     #[inline(always)]
-    fn quantile(&self, q: Lanes<S>, side: Side, centre: Lanes<S>) -> Result<Lanes<S>> {
+    fn quantile(&self, q: Lanes<S>, side: Side, center: Lanes<S>) -> Result<Lanes<S>> {
         let (zero, flipped) = (splat(q.simd, 0.0), q.simd_gt(0.5));
         let upper = if side == Side::Upper { !flipped } else { flipped };
         let (least, sign) = (flipped.select(-q + 1.0, q), upper.select(zero - 1.0, zero + 1.0));
@@ -195,7 +195,7 @@ impl<S: Simd> Snedecor<S> {
             let bend = ((lambda - slope) * newton).max(-0.9);
             let step = bend.abs().simd_lt(1e-9).select(newton, newton * ln_1p(bend) / bend);
             let (growth, near) = (exp(step), f);
-            found = open.select(f * centre * growth, found);
+            found = open.select(f * center * growth, found);
             f = within_range(f * growth);
             open &= miss.abs().simd_gt(1e-5) & f.simd_ne(near);
             if !open.any_true() {

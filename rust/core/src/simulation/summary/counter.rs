@@ -61,7 +61,7 @@ impl Counter {
             by_mark: Vec::new(),
             tables: vec![(0..0, 0); cells],
             loose: vec![Vec::new(); cells],
-            sums: PowerSums::new(like.grid.centre),
+            sums: PowerSums::new(like.grid.center),
             scratch: Box::new(Scratch {
                 keys: [0; CHUNK],
                 marks: [0; CHUNK],

@@ -29,7 +29,7 @@ pub struct Grid {
     /// Where each cell but the first begins. There is at least one.
     pub edges: Vec<u64>,
     /// A number near the median, to take squares about.
-    pub centre: f64,
+    pub center: f64,
     /// Whether the law is known to have a smooth density.
     pub smooth: bool,
 }
@@ -67,7 +67,7 @@ impl Grid {
                 Err(_) => knot & !low_bits(width(gap.unwrap_or(0)).saturating_sub(3).min(48)),
             }
         };
-        let centre = value(rounded(keys[count / 2]));
+        let center = value(rounded(keys[count / 2]));
         let mut edges: Vec<u64> = knots.iter().map(|&knot| rounded(knot)).collect();
         let inside = knots[0]..=knots[knots.len() - 1];
         if !smooth {
@@ -80,7 +80,7 @@ impl Grid {
         edges.extend(atoms.iter().flat_map(|&atom| [atom, atom + 1]));
         edges.sort_unstable();
         edges.dedup();
-        Self { edges, centre, smooth }
+        Self { edges, center, smooth }
     }
 
     /// The cells, in ascending order.

@@ -1,7 +1,7 @@
 //! A summary of any number of draws in bounded memory.
 //!
-//! It holds counts in bins, counts at chosen points, unrounded sums, and its earliest draws. It is a
-//! function of the set of draws, so threads and shards merge to the same bits in any order.
+//! It holds counts in bins, counts at chosen points, unrounded sums, and its earliest draws. It is
+//! a function of the set of draws, so threads and shards merge to the same bits in any order.
 
 mod bins;
 mod cell;
@@ -108,7 +108,7 @@ impl Summary {
 
     /// The number that squares are taken about, and the digits of the two sums, as in [`Parts`].
     pub fn sums(&self) -> (f64, Vec<i64>) {
-        (self.grid.centre, self.sums.iter().flat_map(|sum| sum.0).collect())
+        (self.grid.center, self.sums.iter().flat_map(|sum| sum.0).collect())
     }
 
     fn occupied(&self) -> usize {

@@ -13,7 +13,7 @@ pub struct Parts {
     /// Where each cell but the first begins.
     pub edges: Vec<f64>,
     /// The number that squares are taken about.
-    pub centre: f64,
+    pub center: f64,
     /// Whether the law is known to have a smooth density.
     pub smooth: bool,
     /// The level of each cell's bins; 0 for the outer cells, whose levels follow from their bins.
@@ -45,14 +45,14 @@ fn total(counts: &[u64]) -> Option<u64> {
 impl Summary {
     /// The summary, taken apart.
     pub fn to_parts(&self) -> Parts {
-        let (bins, (centre, sums)) = (self.occupied(), self.sums());
+        let (bins, (center, sums)) = (self.occupied(), self.sums());
         let mut columns = (Vec::with_capacity(bins), Vec::with_capacity(bins));
         for cell in &self.cells {
             columns.extend(cell.bins().into_iter().map(|(key, count)| (value(key), count)));
         }
         Parts {
             edges: self.grid.edges.iter().map(|&edge| value(edge)).collect(),
-            centre,
+            center,
             smooth: self.grid.smooth,
             levels: self.cells.iter().map(|cell| cell.level as u8).collect(),
             values: columns.0,
@@ -67,13 +67,13 @@ impl Summary {
 
     /// The summary that `parts` came from, if they fit together.
     pub fn from_parts(parts: Parts) -> Result<Self> {
-        let Parts { edges, centre, smooth, levels, values, counts, .. } = parts;
+        let Parts { edges, center, smooth, levels, values, counts, .. } = parts;
         require!(
-            !edges.is_empty() && ascending(&edges) && centre.is_finite(),
+            !edges.is_empty() && ascending(&edges) && center.is_finite(),
             "the edges of the cells are not valid"
         );
         let edges = edges.into_iter().map(key).collect();
-        let mut summary = Self::on_grid(Grid { edges, centre, smooth }, &parts.points)?;
+        let mut summary = Self::on_grid(Grid { edges, center, smooth }, &parts.points)?;
         for range in parts.ranges.chunks(2) {
             summary.ranges.insert(range[0], range[range.len() - 1])?;
         }

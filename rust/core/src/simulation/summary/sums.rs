@@ -86,16 +86,16 @@ impl Slicer {
     }
 }
 
-/// Sums finite numbers, and their squared distances from a centre, each rounded.
+/// Sums finite numbers, and their squared distances from a center, each rounded.
 pub struct PowerSums {
-    centre: f64,
+    center: f64,
     /// Fitted to the chunk before. They decide the speed, and never the result.
     slicers: [Slicer; 2],
 }
 
 impl PowerSums {
-    pub fn new(centre: f64) -> Self {
-        Self { centre, slicers: [Slicer::new(0.0); 2] }
+    pub fn new(center: f64) -> Self {
+        Self { center, slicers: [Slicer::new(0.0); 2] }
     }
 
     /// Adds at most [`CHUNK`] `values`, and calls `meanwhile` once with the index of each. Work
@@ -145,7 +145,7 @@ impl PowerSums {
 
     #[inline(always)]
     fn powers<S: Simd>(&self, values: Lanes<S>) -> [Lanes<S>; 2] {
-        [values, (values - self.centre) * (values - self.centre)]
+        [values, (values - self.center) * (values - self.center)]
     }
 
     /// Adds the bits that lie below the slices.
@@ -172,12 +172,12 @@ impl PowerSums {
             return;
         }
         sums[0].add(value, 0);
-        let square = (value - self.centre) * (value - self.centre);
+        let square = (value - self.center) * (value - self.center);
         if square.is_finite() {
             sums[1].add(square, 0);
         } else {
             let shrink = 2f64.powi(-600);
-            sums[1].add((value * shrink - self.centre * shrink).powi(2), 1200);
+            sums[1].add((value * shrink - self.center * shrink).powi(2), 1200);
         }
     }
 }

@@ -82,13 +82,13 @@ pub fn ln_lower_tail(context: Context, basis: &Basis, x: f64) -> Result<f64> {
     for k in 0..size {
         let weighted = now.component_mul(&now).component_mul(&measure);
         let square = weighted.sum();
-        let (norm, centre) = (square.sqrt(), weighted.dot(&gaps) / square);
+        let (norm, center) = (square.sqrt(), weighted.dot(&gaps) / square);
         ln_factor += (norm / if k > 0 { basis.beta[k - 1] } else { 1.0 }).ln();
         ln_factors += ln_factor;
         now /= norm;
         integrands.set_column(k, &now.component_mul(&lengths));
         before.zip_zip_apply(&now, &gaps, |next, now, gap| {
-            *next = (centre - gap) * now - norm * *next
+            *next = (center - gap) * now - norm * *next
         });
         std::mem::swap(&mut now, &mut before);
     }

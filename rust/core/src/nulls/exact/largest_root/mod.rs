@@ -81,9 +81,9 @@ impl LargestRoot {
         (((gamma + phi) / 2.0).tan().powi(2), cube.cbrt())
     }
 
-    /// E (X - centre)^power, for a power of 1 or 2 at which it exists, about the typical value.
+    /// E (X - center)^power, for a power of 1 or 2 at which it exists, about the typical value.
     pub fn moment(&self, context: Context, power: i32) -> Result<f64> {
-        let (centre, spread) = self.bulk();
+        let (center, spread) = self.bulk();
         let mut sum = 0.0;
         for direction in [1.0, -1.0] {
             // Panels in ln x, each twice as wide as the last, until the tail is spent.
@@ -92,15 +92,15 @@ impl LargestRoot {
                 let mut last = 0.0;
                 for (node, weight) in RULE.nodes.iter().zip(RULE.weights) {
                     context.check()?;
-                    let excess = centre * (direction * (start + width * node)).exp_m1();
-                    let x = centre + excess;
+                    let excess = center * (direction * (start + width * node)).exp_m1();
+                    let x = center + excess;
                     let side = if direction > 0.0 { Side::Upper } else { Side::Lower };
                     let tail =
                         if x > 0.0 { self.tail(context, x, Side::Upper)?.on(side) } else { 0.0 };
                     last = direction * f64::from(power) * excess.powi(power - 1) * tail * x;
                     sum += weight * width * last;
                 }
-                if last.abs() * spread < 1e-14 * (centre * spread).powi(power) {
+                if last.abs() * spread < 1e-14 * (center * spread).powi(power) {
                     break;
                 }
                 (start, width) = (start + width, 2.0 * width);
