@@ -7,6 +7,7 @@ use crate::blas::Structure::{Rectangular, TriangularLower};
 use crate::blas::few_vectors::add_product;
 use crate::blas::{self, Accum, MatMut, MatRef, Matrix};
 use crate::eigen::leading_sign;
+use crate::moments::line;
 use crate::simd::*;
 use crate::stack::Stack;
 use crate::{Context, Result};
@@ -21,20 +22,6 @@ const MOST_PARTS: usize = 4;
 /// Room for `len` zeros that start on a cache line, so that no vector of them straddles two.
 fn aligned(len: usize) -> Result<Matrix> {
     Matrix::zeros(LANES, len.div_ceil(LANES))
-}
-
-/// As much of a row as fits `staging`, from a column on; in place, if the data is `packed`.
-#[inline(always)]
-pub(crate) fn line<'a>(
-    (data, packed): (&Stack, Option<&'a [f64]>),
-    (item, row, column): (usize, usize, usize),
-    staging: &'a mut [f64],
-) -> &'a [f64] {
-    if let Some(packed) = packed {
-        return &packed[row * data.columns + column..][..staging.len()];
-    }
-    data.read_row(item, row, column, staging);
-    staging
 }
 
 /// The matrix Z of `(x - mean - remainder) · weight`, turned so that it has few rows.

@@ -12,7 +12,7 @@ mod sparse;
 
 pub use basis::leading_signs;
 pub use canonical::canonical_pairs;
-pub(crate) use deviations::line;
+
 pub use principal::{Evidence, Samples, axes_of_matrices, axes_of_rows};
 pub use project::Projection;
 pub use shuffle::shuffled_spectra;

@@ -11,4 +11,6 @@ pub use ar1::{ar1_covariance, fit_ar1};
 pub use covariance_graph::fit_covariance_graph;
 pub use distances::squared_distances;
 pub use draws::draw;
-pub use sample::{centre_variables, mean_products};
+pub use sample::mean_products;
+
+pub use crate::moments::center_variables as centre_variables;

@@ -9,7 +9,7 @@ mod likelihood;
 mod means;
 mod resample;
 
-pub use columns::{center_columns, constant_difference, differences};
+pub use columns::{constant_difference, differences};
 pub use correlation::{correlation_statistics, matrices_of, pairs_of};
 pub use divergence::Divergence;
 pub use hypothesis::Hypothesis;
@@ -17,3 +17,5 @@ pub use kurtosis::kurtosis;
 pub use likelihood::{independence, sphericity};
 pub use means::{intervals, matched_f};
 pub use resample::MaxResampler;
+
+pub use crate::moments::center_columns;

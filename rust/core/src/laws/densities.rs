@@ -3,7 +3,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use crate::nulls::exact::{binet, digamma_less_ln};
+use crate::simd::binet::{binet, digamma_less_ln};
 use crate::stack::{Items, Outputs, Stack, map};
 use crate::{Context, Result};
 

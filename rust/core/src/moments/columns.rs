@@ -1,7 +1,7 @@
-//! The means and variances of many columns, without their covariances.
+//! The means, variances and deviations of many columns, without their covariances.
 
 use super::exact_sum;
-use crate::components::line;
+
 use crate::error::require;
 use crate::simd::*;
 use crate::stack::{Groups, Outputs, Stack};
@@ -64,6 +64,63 @@ fn one_sample(
         }
         context.check()
     })
+}
+
+/// As much of a row as fits `staging`, from a column on; in place, if the data is `packed`.
+#[inline(always)]
+pub(crate) fn line<'a>(
+    (data, packed): (&Stack, Option<&'a [f64]>),
+    (item, row, column): (usize, usize, usize),
+    staging: &'a mut [f64],
+) -> &'a [f64] {
+    if let Some(packed) = packed {
+        return &packed[row * data.columns + column..][..staging.len()];
+    }
+    data.read_row(item, row, column, staging);
+    staging
+}
+
+/// For data sets of two rows or more: the rows less their mean, and each mean's standard error.
+/// A constant gives zeros.
+///
+/// Returns whether every variance is finite and well above zero.
+pub fn center_columns(context: Context, rows: &Stack, outs: [&mut [f64]; 2]) -> Result<bool> {
+    let (n, p) = (rows.rows, rows.columns);
+    require!(n >= 2 && p >= 1, "the data must have two rows and a column");
+    // So many rows are handled between two looks for an interrupt.
+    let step = (1usize << 14).div_ceil(p);
+    let outputs = Outputs { arrays: outs, sizes: [n * p, p] };
+    let init = || filled(p, 0.0);
+    let groups = Groups::new(rows.len(), 1, 2 * n * p);
+    groups.map(context, outputs, init, |shift, context, item, [centered, sums]| {
+        // The first row comes off first, so that an offset costs the mean no digits.
+        rows.read_row(item, 0, 0, shift);
+        sums.fill(0.0);
+        for (index, run) in centered.chunks_mut(step * p).enumerate() {
+            context.check()?;
+            rows.read_rows(item, index * step, run);
+            with_simd!(_ => subtract(run, shift, sums, |deviation| deviation));
+        }
+        shift.iter_mut().zip(&**sums).for_each(|(mean, sum)| *mean = sum / n as f64);
+        sums.fill(0.0);
+        for run in centered.chunks_mut(step * p) {
+            context.check()?;
+            with_simd!(_ => subtract(run, shift, sums, |deviation| deviation * deviation));
+        }
+        sums.iter_mut().for_each(|sum| *sum = (*sum / (n - 1) as f64 / n as f64).sqrt());
+        Ok(sums.iter().all(|error| (1e-145..f64::INFINITY).contains(error)))
+    })
+}
+
+/// Takes `shift` from each row, and adds a `term` of what is left to `sums`.
+#[inline(always)]
+fn subtract(rows: &mut [f64], shift: &[f64], sums: &mut [f64], term: impl Fn(f64) -> f64) {
+    for row in rows.chunks_exact_mut(shift.len()) {
+        for ((entry, shift), sum) in row.iter_mut().zip(shift).zip(&mut *sums) {
+            *entry -= shift;
+            *sum += term(*entry);
+        }
+    }
 }
 
 /// The mean of the first `n` entries, measured from the first, and their scatter about it.

@@ -9,9 +9,12 @@ mod lanes;
 mod panels;
 mod pool;
 mod pooled;
+mod variables;
 
-pub use columns::column_moments;
+pub(crate) use columns::line;
+pub use columns::{center_columns, column_moments};
 pub use pooled::pooled_moments;
+pub use variables::center_variables;
 
 pub(super) use lanes::Sums;
 pub use pool::{pool, scatter_about};

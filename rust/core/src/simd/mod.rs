@@ -4,6 +4,7 @@
 //! way to a vector operation is either `#[simd]` or `#[inline(always)]`, closures included:
 //! anything else is compiled for the baseline and runs many times slower.
 
+pub mod binet;
 mod buffer;
 mod level;
 mod lookahead;

@@ -19,7 +19,7 @@ use starts::Start;
 use super::densities::student_peak;
 use crate::blas::Structure::{Rectangular, TriangularLower};
 use crate::blas::{self, Accum, Matrix};
-use crate::nulls::exact::digamma_less_ln;
+use crate::simd::binet::digamma_less_ln;
 use crate::simd::*;
 use crate::stack::{Groups, Outputs, Stack};
 use crate::{Context, Result};
