@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use covara::array::{Array, Element, Stack, copy_axes};
 use covara::error::shape_text;
-use covara::simd::reserve;
+use covara::memory::reserve;
 use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, PY_ARRAY_API};
 use numpy::prelude::*;
 use numpy::{PyArrayDyn, PyReadwriteArrayDyn, PyUntypedArray};
@@ -126,7 +126,7 @@ impl<'py> Output<'py> {
             Bound::from_owned_ptr_or_err(py, pointer)?.cast_into_unchecked()
         };
         let mut output = Self { array, _borrow: None, copy_to: None };
-        covara::simd::populate(output.values());
+        covara::memory::populate(output.values());
         Ok(output)
     }
 

@@ -41,7 +41,7 @@ pub mod data {
     fn symmetric_copy<'py>(matrices: &Input<'py>) -> PyResult<Any<'py>> {
         let stack = square(matrices, "cov")?;
         fill_one((&stack, &[matrices]), &[stack.rows; 2], None, |context, values| {
-            covara::stack::symmetric_copy(context, &stack, values)
+            covara::dense::symmetric_copy(context, &stack, values)
         })
     }
 
@@ -49,7 +49,7 @@ pub mod data {
     fn submatrices<'py>(matrices: &Input<'py>, chosen: Vec<usize>) -> PyResult<Any<'py>> {
         let stack = square(matrices, "cov")?;
         fill_one((&stack, &[matrices]), &[chosen.len(); 2], None, |context, values| {
-            covara::stack::submatrices(context, &stack, &chosen, values)
+            covara::dense::submatrices(context, &stack, &chosen, values)
         })
     }
 

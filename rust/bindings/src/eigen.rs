@@ -40,7 +40,7 @@ pub mod eigen {
         let stack = square(cov, "cov")?;
         let shape = [stack.rows, vectors.unwrap_or(usize::MAX).min(stack.rows)];
         fill((&stack, &[cov]), [&shape[..1], &shape], None, |context, values| {
-            covara::spectrum::simple_spectrum(context, &stack, k, options(settings), values)
+            covara::dense::eigen::simple_spectrum(context, &stack, k, options(settings), values)
         })
     }
 

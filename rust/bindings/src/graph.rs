@@ -38,12 +38,12 @@ impl Stored<'_> {
 
 /// Long results go as arrays: PyO3 and rust-numpy panic when a conversion runs out of memory.
 fn indices(py: Python<'_>, numbers: impl Iterator<Item = u32>) -> PyResult<NewIndices<'_>> {
-    Ok(covara::simd::collected(numbers).or_raise()?.into_pyarray(py))
+    Ok(covara::memory::collected(numbers).or_raise()?.into_pyarray(py))
 }
 
 fn copied<'py>(py: Python<'py>, numbers: &[u32]) -> PyResult<NewIndices<'py>> {
     let mut copy = Vec::new();
-    covara::simd::reserve(&mut copy, numbers.len()).or_raise()?;
+    covara::memory::reserve(&mut copy, numbers.len()).or_raise()?;
     copy.extend_from_slice(numbers);
     Ok(copy.into_pyarray(py))
 }
@@ -59,7 +59,7 @@ fn positions<'py>(
     count: u32,
     by_name: &Bound<'py, PyDict>,
 ) -> PyResult<Option<NewIndices<'py>>> {
-    let mut positions = covara::simd::filled(nodes.len(), 0).or_raise()?;
+    let mut positions = covara::memory::filled(nodes.len(), 0).or_raise()?;
     for (position, node) in positions.iter_mut().zip(nodes) {
         let number = match node.is_instance_of::<PyString>() {
             true => by_name.get_item(node)?,

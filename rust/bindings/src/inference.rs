@@ -1,7 +1,6 @@
 //! The kernels of the hypothesis tests.
 
 use covara::Seed;
-use covara::array::broadcast;
 use covara::inference as kernels;
 use covara::inference::{Divergence, Hypothesis, MaxResampler};
 use numpy::PyReadwriteArrayDyn;
@@ -9,10 +8,7 @@ use numpy::prelude::*;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{Input, Output, matrices, scalars, square, vectors};
-use crate::errors::OrRaise;
-use crate::linalg::{Any, apply, fill, fill_one};
-use crate::runtime::{run, run_sized};
+use crate::calls::*;
 
 #[pyclass(frozen, module = "covara._core.inference")]
 pub struct Resampler(MaxResampler);
@@ -61,8 +57,7 @@ pub mod inference {
         df: f64,
         rtol: f64,
     ) -> PyResult<Any<'py>> {
-        let (mut sample, mut null) = (square(cov, "x")?, square(stated, "cov")?);
-        broadcast(&mut [&mut sample, &mut null]).or_raise()?;
+        let [sample, null] = together([square(cov, "x")?, square(stated, "cov")?])?;
         fill_one((&sample, &[cov, stated]), &[], None, |context, values| {
             Divergence { sample: &sample, stated: &null, df }.run(context, rtol, values)
         })
@@ -77,8 +72,7 @@ pub mod inference {
         unsquared: bool,
         rtol: f64,
     ) -> PyResult<Any<'py>> {
-        let (mut within, mut rows) = (square(cov, "x")?, matrices(gaps, "x")?);
-        broadcast(&mut [&mut within, &mut rows]).or_raise()?;
+        let [within, rows] = together([square(cov, "x")?, matrices(gaps, "x")?])?;
         let (p, q) = (within.rows, rows.rows);
         let shape = if unsquared { [p, q] } else { [p.min(q); 2] };
         fill_one((&within, &[cov, gaps]), &shape, None, |context, out| {
@@ -92,28 +86,24 @@ pub mod inference {
         first: &Input<'py>,
         #[pyo3(from_py_with = crate::arrays::listed)] others: Vec<Input<'py>>,
     ) -> PyResult<([Any<'py>; 2], bool)> {
-        covara::simd::require_room(others.len(), 1024).or_raise()?;
+        covara::memory::require_room(others.len(), 1024).or_raise()?;
         let arrays = [first].into_iter().chain(&others);
         let groups = arrays.map(|rows| matrices(rows, "x"));
         let groups = groups.collect::<PyResult<Vec<_>>>()?;
         let longest = groups.iter().fold(&groups[0], |a, b| if b.rows > a.rows { b } else { a });
-        let (p, mut regular) = (longest.columns, true);
-        let results =
-            fill((longest, &[first]), [&[others.len(), p], &[p, p]], None, |context, values| {
-                covara::moments::pooled_moments(context, &groups, values)
-                    .map(|found| regular = found)
-            })?;
-        Ok((results, regular))
+        let p = longest.columns;
+        fill_and((longest, &[first]), [&[others.len(), p], &[p, p]], None, |context, values| {
+            covara::moments::pooled_moments(context, &groups, values)
+        })
     }
 
     #[pyfunction]
     fn center_columns<'py>(x: &Input<'py>) -> PyResult<([Any<'py>; 2], bool)> {
-        let (rows, mut regular) = (matrices(x, "x")?, true);
+        let rows = matrices(x, "x")?;
         let items: [&[usize]; 2] = [&[rows.rows, rows.columns], &[rows.columns]];
-        let results = fill((&rows, &[x]), items, None, |context, values| {
-            kernels::center_columns(context, &rows, values).map(|found| regular = found)
-        })?;
-        Ok((results, regular))
+        fill_and((&rows, &[x]), items, None, |context, values| {
+            covara::moments::center_columns(context, &rows, values)
+        })
     }
 
     /// x - y, whether it is finite, and if so the first data set and column where it is constant.
@@ -123,9 +113,7 @@ pub mod inference {
         y: &Input<'py>,
         epsilon: f64,
     ) -> PyResult<(Any<'py>, bool, Option<[usize; 2]>)> {
-        let mut first = matrices(x, "x")?;
-        let mut second = matrices(y, "y")?;
-        broadcast(&mut [&mut first, &mut second]).or_raise()?;
+        let [first, second] = together([matrices(x, "x")?, matrices(y, "y")?])?;
         let (mut finite, mut constant) = (true, None);
         let item = &[first.rows, first.columns];
         let result = fill_one((&first, &[x]), item, None, |context, values| {
@@ -152,21 +140,21 @@ pub mod inference {
         variances: &Input<'py>,
         bound: &Input<'py>,
     ) -> PyResult<([Any<'py>; 2], bool)> {
-        let (mut centers, mut squares) = (vectors(center, "x")?, vectors(variances, "cov")?);
-        let (mut bounds, mut in_range) = (scalars(bound, "level")?, true);
-        broadcast(&mut [&mut centers, &mut squares, &mut bounds]).or_raise()?;
-        let ends = fill((&centers, &[center]), [&[centers.rows]; 2], None, |context, values| {
+        let [centers, squares, bounds] = together([
+            vectors(center, "x")?,
+            vectors(variances, "cov")?,
+            scalars(bound, "level")?,
+        ])?;
+        fill_and((&centers, &[center]), [&[centers.rows]; 2], None, |context, values| {
             kernels::intervals(context, [&centers, &squares, &bounds], values)
-                .map(|found| in_range = found)
-        })?;
-        Ok((ends, in_range))
+        })
     }
 
     #[pyfunction]
     fn kurtosis<'py>(
         #[pyo3(from_py_with = crate::arrays::listed)] samples: Vec<(Input<'py>, Input<'py>)>,
     ) -> PyResult<[Any<'py>; 2]> {
-        covara::simd::require_room(samples.len(), 2048).or_raise()?;
+        covara::memory::require_room(samples.len(), 2048).or_raise()?;
         let mut stacks = Vec::with_capacity(samples.len());
         for (distances, rank) in &samples {
             stacks.push([vectors(distances, "x")?, scalars(rank, "x")?]);

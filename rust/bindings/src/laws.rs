@@ -50,7 +50,7 @@ pub mod laws {
             |context, [copy, factor, rank]| {
                 kernel(context, &stack, singular, options((false, Some(rtol))), [factor, rank])?;
                 regular = rank.iter().all(|&rank| rank == p as f64);
-                covara::stack::symmetric_copy(context, &stack, copy)
+                covara::dense::symmetric_copy(context, &stack, copy)
             },
         )?;
         Ok(Some((copy, factor, rank, !regular, rtol)))
@@ -77,7 +77,7 @@ pub mod laws {
         let stack = matrices(columns, "columns")?;
         let items: [&[usize]; 2] = [&[width, stack.rows], &[stack.columns; 2]];
         fill((&stack, &[columns]), items, None, |context, values| {
-            covara::blas::orthonormalize(context, &stack, width, values)
+            covara::dense::orthonormalize(context, &stack, width, values)
         })
     }
 

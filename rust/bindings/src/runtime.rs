@@ -75,7 +75,7 @@ pub mod runtime {
 
     #[pyfunction]
     fn instruction_set() -> PyResult<&'static str> {
-        Ok(covara::simd::instruction_set().or_raise()?.name())
+        Ok(covara::instruction_set().or_raise()?.name())
     }
 
     #[pyfunction]

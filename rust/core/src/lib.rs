@@ -17,21 +17,21 @@ pub mod error;
 
 pub mod parallel;
 
-pub mod simd;
+mod simd;
 
-pub mod random;
+mod random;
 
-pub mod stack;
+mod stack;
 
-pub mod blas;
+mod blas;
 
-pub mod factor;
+mod factor;
 
-pub mod eigen;
+mod eigen;
 
 mod operation;
 
-pub mod spectrum;
+mod spectrum;
 
 pub mod moments;
 
@@ -71,4 +71,10 @@ pub use error::{Error, Fault, Result};
 pub use nalgebra;
 pub use parallel::Context;
 pub use random::Seed;
+pub use simd::{InstructionSet, instruction_set};
 pub use stack::array;
+
+/// Allocation that fails with [`Error::OutOfMemory`], where the standard library would abort.
+pub mod memory {
+    pub use crate::simd::{collected, filled, populate, require_room, reserve};
+}

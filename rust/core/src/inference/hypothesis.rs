@@ -17,7 +17,7 @@ pub struct Hypothesis<'a> {
     pub gaps: &'a Stack<'a>,
     /// One number for each row.
     pub center: &'a [f64],
-    /// Likewise.
+    /// One factor for each row.
     pub scales: &'a [f64],
     /// Gives Wᵀ itself, whose small singular values survive a huge one.
     pub unsquared: bool,

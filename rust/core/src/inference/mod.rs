@@ -17,5 +17,3 @@ pub use kurtosis::kurtosis;
 pub use likelihood::{independence, sphericity};
 pub use means::{intervals, matched_f};
 pub use resample::MaxResampler;
-
-pub use crate::moments::center_columns;
