@@ -18,6 +18,8 @@ CALLS = {
     "t": lambda x: covara.StudentT.fit(x),
     "kurtosis": lambda x: covara.kurtosis(x),
     "correlation": lambda x: covara.Moments.from_data(x).correlation,
+    "max mean": lambda x: inference.max_mean_test(x, draws=100, rng=0),
+    "cca": lambda x: spectral.cca(x[:, :2], x[:, 2:]),
     "lasso": lambda x: graphical.lasso(x, 0.1),
     "pca": lambda x: spectral.pca(x, standardize=True),
     "wide pca": lambda x: spectral.pca(np.tile(x[:20], 10), standardize=True),

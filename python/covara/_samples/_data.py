@@ -12,10 +12,10 @@ from .. import _core
 from .._inputs._arguments import EPS, FloatArray, RealArray
 from .._inputs._frames import require_same_rows
 from .._inputs._names import Names, column_label, names_at, order_by_name
-from .._inputs._parameters import default_rtol
 from .._inputs._variables import Variables
 from ..linalg._options import OnError
 from ._moments import Moments, gap_between, moments_of
+from ._rounding import least_rtol
 from ._rows import NanPolicy, Rows, omits
 from ._table import Table, column_positions, with_columns
 
@@ -109,7 +109,7 @@ class Data:
                 self._moments = moments_of(source, self.omitted, (sums, False))
         if self._sums is None:
             return self.moments.cov, self.moments.rtol
-        return self._sums[2], default_rtol(self.p, EPS)
+        return self._sums[2], least_rtol(self.p)
 
     def mean(self) -> FloatArray:
         """That of `moments`, without building them if `cov_and_rtol` has done without."""

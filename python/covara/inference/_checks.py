@@ -18,9 +18,10 @@ from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError
 from .._inputs._arguments import EPS, FloatArray, at_index, choice
 from .._inputs._names import Names, column_label
-from .._inputs._parameters import batch_shape, default_rtol
+from .._inputs._parameters import batch_shape
 from .._inputs._variables import Variables
 from .._samples import Data, NanPolicy, read_groups
+from .._samples._rounding import least_rtol
 from ..linalg._options import OnError
 
 
@@ -191,7 +192,7 @@ def pooled(groups: Sequence[Data]) -> tuple[Spread, int, FloatArray]:
         later = [group.unchecked_rows for group in groups[1:]]
         (gaps, cov), regular = _core.inference.pooled_moments(first.unchecked_rows, later)
         if regular:
-            rtol = default_rtol(p, EPS)
+            rtol = least_rtol(p)
             return Spread(cov, rtol, first.names, "every group", on_error=first.on_error), df, gaps
     # The slower way handles Moments, unequal batch shapes and coarse dtypes, and names any fault.
     each = np.broadcast_arrays(*(group.moments.mean_minus(first.moments) for group in groups[1:]))

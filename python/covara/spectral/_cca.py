@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError
 from .._immutable import Immutable, cached_property, read_only
-from .._inputs._arguments import EPS, FloatArray, at_index, choice, first_index, integer, some
+from .._inputs._arguments import FloatArray, at_index, choice, first_index, integer, some
 from .._inputs._names import Names, column_label, to_frame
 from .._inputs._parameters import batch_shape
 from .._inputs._random import Rng
 from .._inputs._variables import Variables, positions
 from .._samples import Data, Moments, NanPolicy, read_side_by_side, with_columns
+from .._samples._moments import moments_of
 from ..distributions._gaussian import Gaussian
 from ..inference import TestResult
 from ..inference._calibration import DRAWS, plan
@@ -267,15 +268,14 @@ def _beside(x: Any, y: Any) -> FloatArray:
 
 def _joint_moments(x: Data, y: Data) -> Moments:
     first, second = x._rows(), y._rows()
-    (mean, remainder, cov), regular = _core.data.moments(_beside(first.values, second.values))
+    values = _beside(first.values, second.values)
+    _, regular = sums = _core.data.moments(values)
     if not regular:
         # Each side names its own fault.
         x.moments, y.moments  # noqa: B018
     names = None if x.names is None or y.names is None else x.names + y.names
-    epsilons = max(first.epsilon, second.epsilon), EPS
-    return Moments._of(
-        x.n, mean, cov, names, remainder=remainder, omitted=x.omitted, epsilons=epsilons
-    )
+    rows = first._replace(values=values, names=names, epsilon=max(first.epsilon, second.epsilon))
+    return moments_of(rows, x.omitted, sums)
 
 
 def _split(whole: Any, blocks: Any, nan_policy: NanPolicy) -> tuple[Data, Data, Moments]:
