@@ -27,8 +27,58 @@ def _add_ranks(state: dict[str, Any]) -> None:
     state.setdefault("y_rank", state["q"])
 
 
+def _upgrade_moments(state: dict[str, Any]) -> None:
+    """0.1.0 noted which part came in single precision."""
+    if (single := state.pop("_single", None)) is not None:
+        state["_epsilons"] = tuple(
+            2.0 ** (-23 if single == own else -52) for own in ("rows", "cov")
+        )
+    # A sample's tolerance is a cache. A population, with its endless n, was given one.
+    if state["n"] < 2**64:
+        state.pop("rtol", None)
+
+
+def _upgrade_geometry(state: dict[str, Any]) -> None:
+    """0.1.0 kept the matrix as it was given, and until 0.2.0 a root had no noise."""
+    if "raw" in state:
+        old, raw = state.copy(), np.asarray(state["raw"], float)
+        state.clear()
+        state |= {name: old[name] for name in ("center", "names", "rtol", "batch_shape")}
+        state |= {
+            "matrix": raw / 2 + raw.mT / 2,
+            "p": raw.shape[-1],
+            "matrix_batch": raw.shape[:-2],
+        }
+        state |= {"root": old["_root"], "slack": old["slack"] if np.ndim(old["slack"]) else None}
+        if "_factored" in old:
+            state |= {"factor": old["_factored"][0], "rank": old["_factored"][1][()]}
+    if state.get("root") is not None and "noise" not in state and "factor" not in state:
+        state["noise"] = np.sqrt(state["rtol"] * np.square(state["root"]).sum(axis=-1))
+
+
+def _upgrade_regression(state: dict[str, Any]) -> None:
+    """0.1.0 kept the centers of targets and predictors apart; 0.2.0 the slopes too."""
+    if means := state.pop("_means", None):
+        center = np.concatenate(means, axis=-1)
+        state["_center_and_given"] = center, list(range(means[0].shape[-1], center.shape[-1]))
+    if line := state.pop("_line", None):
+        state["_center_and_given"] = line[::2]
+
+
+class _Subspace:
+    """Stands in for a cache inside 0.1.0's singular laws."""
+
+    def __new__(cls, *_: object) -> "_Subspace":
+        return super().__new__(cls)
+
+
 #: For a class's name, what brings a pickled object's attributes up to date, in place.
-UPGRADES: dict[str, Callable[[dict[str, Any]], None]] = {"CCA": _add_ranks}
+UPGRADES: dict[str, Callable[[dict[str, Any]], None]] = {
+    "CCA": _add_ranks,
+    "GaussianRegression": _upgrade_regression,
+    "Geometry": _upgrade_geometry,
+    "Moments": _upgrade_moments,
+}
 
 
 class _MovedModules:

@@ -147,16 +147,6 @@ class Moments(Named):
         )
         return self
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # covara 0.1.0 pickled which part came in single precision.
-        if (single := state.pop("_single", None)) is not None:
-            state["_epsilons"] = tuple(
-                2.0**-23 if single == part else EPS for part in ("rows", "cov")
-            )
-        if state["n"] < 2**64:
-            state.pop("rtol", None)
-        super().__setstate__(state)
-
     @classmethod
     def _of(
         cls, n: int, mean: FloatArray | None, cov: FloatArray | None, names: Names, **details: Any

@@ -267,7 +267,7 @@ class Gaussian(VectorLaw):
             intercept=at_zero.center,
             names=at_zero.names,
             given_names=names_at(joint.names, known),
-            _line=(joint.center, slopes, known),
+            _center_and_given=(joint.center, known),
         )
         return result
 

@@ -57,24 +57,16 @@ class GaussianRegression(linalg.Regression, Immutable):
     intercept: FloatArray
     names: Names
     given_names: Names
-    #: The center of all the variables, the coefficients, and the positions of those given.
-    _line: tuple[FloatArray, FloatArray, list[int]]
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # covara 0.1.0 pickled the centers of the targets and of those given.
-        if means := state.pop("_means", None):
-            center = np.concatenate(means, axis=-1)
-            given = list(range(means[0].shape[-1], center.shape[-1]))
-            state["_line"] = center, self.coefficients, given
-        super().__setstate__(state)
+    #: The center of all the variables, and the positions of those given.
+    _center_and_given: tuple[FloatArray, list[int]]
 
     def predict(self, x: ArrayLike) -> FloatArray:
         """The targets' mean at points `x` of the given variables, of shape ``(..., given)``."""
-        center, slopes, given = self._line
+        center, given = self._center_and_given
         points = read_points(x, len(given), self.given_names, finite=False)
         if self.intercept.ndim > 1:
             batch_shape(law=self.intercept.shape[:-1], x=points.shape[:-1])
-        means, finite = _core.laws.conditional_center(center, slopes, points, given)
+        means, finite = _core.laws.conditional_center(center, self.coefficients, points, given)
         return means if finite else refuse_values(points, self.given_names, "x")
 
     def to_frame(self) -> Any:

@@ -16,16 +16,10 @@ from .._inputs._frames import as_frame, own_index_names
 from .._inputs._names import Names, checked_names, names_at, order_by_name
 from .._inputs._parameters import batch_shape, default_rtol, read_parameters, symmetric_copy
 from .._inputs._points import read_points
+from .._migrations import UPGRADES, _Subspace  # noqa: F401 (stored laws name it here)
 from ._factorize import excused
 from ._scale import Scale
 from ._support import Inside, Support, require_inside, times
-
-
-class _Subspace:
-    """Stands in for a cache inside singular laws that covara 0.1.0 pickled."""
-
-    def __new__(cls, *_: object) -> _Subspace:
-        return super().__new__(cls)
 
 
 class Geometry(Scale):
@@ -37,16 +31,8 @@ class Geometry(Scale):
         self._place(center)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "raw" not in state:
-            return vars(self).update(state)
-        # Pickled by covara 0.1.0.
-        Geometry.__init__(
-            self, state["center"], symmetric_copy(state["raw"]), state["names"], state["rtol"]
-        )
-        self.root, self.batch_shape = state["_root"], state["batch_shape"]
-        self.slack = state["slack"] if np.ndim(state["slack"]) else None
-        if "_factored" in state:
-            self.factor, self.rank = state["_factored"][0], state["_factored"][1][()]
+        UPGRADES["Geometry"](state)
+        vars(self).update(state)
 
     def _place(self, center: FloatArray) -> None:
         self.center, self.batch_shape = center, self.matrix_batch
