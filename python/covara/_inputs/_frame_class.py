@@ -21,11 +21,12 @@ _CATEGORICAL = (narwhals.Categorical, narwhals.Enum)
 
 def wrap(value: Any, argument: str) -> Frame | None:
     """`value` as a `Frame`, or None if it is no frame or series."""
-    pandas, polars, arrow = get_pandas(), get_polars(), get_pyarrow()
+    pandas = get_pandas()
     if pandas and isinstance(value, pandas.DataFrame):
         return _PandasFrame(value, argument)
     if pandas and isinstance(value, pandas.Series):
         return _PandasFrame(value.to_frame(), argument).as_series(value.name)
+    polars, arrow = get_polars(), get_pyarrow()
     if polars and isinstance(value, polars.DataFrame):
         return _PolarsFrame(value, argument)
     if arrow and isinstance(value, arrow.RecordBatch):

@@ -33,7 +33,7 @@ from .._inputs._variables import Variables, positions
 from ..linalg._rounding import is_definite
 from ._rounding import clear_constants, dependence_within_rounding, epsilon_of_offsets
 from ._rows import NanPolicy, Rows, omits
-from ._table import with_columns
+from ._table import Table, with_columns
 
 _LEAST_VARIANCE = 1e-290
 _Map: TypeAlias = Callable[[FloatArray], FloatArray]
@@ -168,6 +168,8 @@ class Moments(Named):
         table, omit = with_columns(x, columns, "x"), omits(nan_policy)
         if isinstance(table, Moments):
             return table
+        if not isinstance(table, Table):
+            raise TypeError(f"x must be rows of data or their Moments, not {x!r:.60}")
         rows, filled = table.rows(omit)
         if not (omit and omits(nan_policy, rows)):
             return moments_of(rows.head(filled), table.n - filled)
