@@ -18,7 +18,11 @@ _MOVED = {
     "covara._data._samples": "covara._samples._data",
     "covara.graphical._graph": "covara._graphs._graph",
     "covara.graphical._sparse": "covara._graphs._sparse",
+    "covara.graphical._deviance": "covara.graphical._fit",
+    "covara.spectral._principal": "covara.spectral._axes",
 }
+#: Classes of those modules that have a new name too.
+_RENAMED = {"Centring": "Centering"}
 
 
 def _add_ranks(state: dict[str, Any]) -> None:
@@ -72,12 +76,18 @@ class _Subspace:
         return super().__new__(cls)
 
 
+def _respell_centering(state: dict[str, Any]) -> None:
+    if "_centring" in state:
+        state["_centering"] = state.pop("_centring")
+
+
 #: For a class's name, what brings a pickled object's attributes up to date, in place.
 UPGRADES: dict[str, Callable[[dict[str, Any]], None]] = {
     "CCA": _add_ranks,
     "GaussianRegression": _upgrade_regression,
     "Geometry": _upgrade_geometry,
     "Moments": _upgrade_moments,
+    "Components": _respell_centering,
 }
 
 
@@ -92,7 +102,11 @@ class _MovedModules:
 
     def exec_module(self, module: ModuleType) -> None:
         successor = importlib.import_module(_MOVED[module.__name__])
-        vars(module)["__getattr__"] = lambda name: getattr(successor, name)
+
+        def look_up(name: str) -> object:
+            return getattr(successor, _RENAMED.get(name, name))
+
+        vars(module)["__getattr__"] = look_up
 
 
 sys.meta_path.append(_MovedModules())

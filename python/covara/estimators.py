@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 try:
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+    from sklearn.utils import Tags
     from sklearn.utils.validation import (
         check_array,
         check_consistent_length,
@@ -38,7 +40,7 @@ _DTYPES = [np.float64, np.float32]
 class _Estimator(BaseEstimator):  # type: ignore[misc]
     _columns: Names
 
-    def _training(self, X: Any) -> Data:
+    def _training(self, X: ArrayLike) -> Data:
         """The training rows, with their names so that covara's messages can use them."""
         values = validate_data(self, X, dtype=_DTYPES, ensure_min_samples=2)
         rows, frame = read(values, "X")._rows(), as_frame(X, "X")
@@ -49,7 +51,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         names = getattr(self, "feature_names_in_", None)
         return Data(rows._replace(names=None if names is None else tuple(names)), "X")
 
-    def _points(self, X: Any) -> RealArray:
+    def _points(self, X: ArrayLike) -> RealArray:
         check_is_fitted(self)
         # scikit-learn compares the columns' labels only if they are strings.
         return _in_order(validate_data(self, X, dtype=_DTYPES, reset=False), X, self._columns)
@@ -100,17 +102,17 @@ class PCA(_Transformer):
         n_components: int | float | str | None = None,
         *,
         standardize: bool = False,
-        random_state: Any = None,
+        random_state: Rng | np.random.RandomState = None,
     ) -> None:
         self.n_components = n_components
         self.standardize = standardize
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Find the components of the rows `X`. `y` is ignored."""
         return self._fit(self._training(X))
 
-    def fit_transform(self, X: Any, y: Any = None) -> FloatArray:
+    def fit_transform(self, X: ArrayLike, y: object = None) -> FloatArray:
         """Find the components of the rows `X`, and give their scores. `y` is ignored."""
         data = self._training(X)
         return self._fit(data)._scores(data.unchecked_rows)
@@ -122,7 +124,8 @@ class PCA(_Transformer):
         if isinstance(wanted, str) or (isinstance(wanted, float | np.floating) and 0 < wanted < 1):
             result = spectral.pca(data, standardize=self.standardize)
             method, share = (wanted, None) if isinstance(wanted, str) else ("variance", wanted)
-            k = max(result.choose_k(method, threshold=share, rng=_rng(self.random_state)).k, 1)
+            chosen = result.choose_k(method, threshold=share, rng=_rng(self.random_state))
+            k = max(int(chosen.k), 1)
         else:
             count = None if wanted is None else integer(wanted, "n_components", minimum=1)
             result = spectral.pca(data, count, standardize=self.standardize)
@@ -141,11 +144,11 @@ class PCA(_Transformer):
         weights = self.components_ if self.scale_ is None else self.components_ / self.scale_
         return mapped(points, weights.T, (self.mean_, None, None))[0]
 
-    def transform(self, X: Any) -> FloatArray:
+    def transform(self, X: ArrayLike) -> FloatArray:
         """The scores of the rows `X`."""
         return self._scores(self._points(X))
 
-    def inverse_transform(self, X: Any) -> FloatArray:
+    def inverse_transform(self, X: ArrayLike) -> FloatArray:
         """The rows in the components' span that have the scores `X`."""
         check_is_fitted(self)
         scores = check_array(X, dtype=_DTYPES)
@@ -157,7 +160,7 @@ class PCA(_Transformer):
         return mapped(scores, weights, (None, None, self.mean_))[0]
 
     @np.errstate(over="ignore")
-    def score_samples(self, X: Any) -> FloatArray:
+    def score_samples(self, X: ArrayLike) -> FloatArray:
         """Each row's log density under the spiked model.
 
         If the training rows lie in a subspace, this is the density within it, as for a singular
@@ -186,7 +189,7 @@ class PCA(_Transformer):
                 log_volume = np.log(np.abs(np.diagonal(triangle))).sum()
         return -deviance / 2 - float(log_volume)
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: ArrayLike, y: object = None) -> float:
         """The mean of `score_samples`, by which a search can choose `n_components`."""
         return float(self.score_samples(X).mean())
 
@@ -217,12 +220,12 @@ class CCA(_Transformer):
     def __init__(self, n_components: int | None = None) -> None:
         self.n_components = n_components
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Find the pairs of variates of `X` and `y`."""
         self.result_ = result = spectral.cca(self._training(X), _targets(y, X))
         self._flat_targets = np.asarray(y).ndim == 1
@@ -233,17 +236,20 @@ class CCA(_Transformer):
         self.y_weights_ = result.y_weights[:, :k].copy()
         return self
 
-    def transform(self, X: Any, y: Any = None) -> FloatArray:
+    def transform(self, X: ArrayLike, y: object = None) -> FloatArray:
         """The variates of `X`. `y` is ignored, so that this can be any step of a pipeline."""
         points = self._points(X)
-        return self.result_.scores(points).x[:, : self.n_components_]  # type: ignore[no-any-return]
+        return self._kept(self.result_.scores(points).x)
 
-    def transform_y(self, y: Any) -> FloatArray:
+    def _kept(self, variates: FloatArray | None) -> FloatArray:
+        return np.asarray(variates)[:, : self.n_components_]
+
+    def transform_y(self, y: ArrayLike) -> FloatArray:
         """The variates of `y`."""
         check_is_fitted(self)
-        return self.result_.scores(y=_targets(y)).y[:, : self.n_components_]  # type: ignore[no-any-return]
+        return self._kept(self.result_.scores(y=_targets(y)).y)
 
-    def predict(self, X: Any) -> FloatArray:
+    def predict(self, X: ArrayLike) -> FloatArray:
         """The regression of `y` on the kept variates of `X`. With all, it is least squares."""
         points, moments, p = self._points(X), self.result_._moments, self.result_.p
         slopes = self.x_weights_ @ (self.x_weights_.T @ moments.cov[:p, p:])
@@ -252,13 +258,11 @@ class CCA(_Transformer):
             refuse_overflow()
         return fitted[:, 0] if self._flat_targets else fitted
 
-    def score(self, X: Any, y: Any) -> float:
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
         """The mean correlation of the pairs of variates on these rows."""
         points = self._points(X)
-        first, second = (
-            side[:, : self.n_components_] - side[:, : self.n_components_].mean(axis=0)
-            for side in self.result_.scores(points, _targets(y, X))
-        )
+        sides = map(self._kept, self.result_.scores(points, _targets(y, X)))
+        first, second = (side - side.mean(axis=0) for side in sides)
         lengths = np.linalg.norm(first, axis=0) * np.linalg.norm(second, axis=0)
         return float(np.mean(np.sum(first * second, axis=0) / np.where(lengths > 0, lengths, 1)))
 
@@ -269,17 +273,17 @@ class _GraphEstimator(_Estimator):
         self.covariance_, self.precision_ = model.cov.copy(), model.precision.copy()
         return self
 
-    def mahalanobis(self, X: Any) -> FloatArray:
+    def mahalanobis(self, X: ArrayLike) -> FloatArray:
         """Each row's squared Mahalanobis distance."""
         points = self._points(X)
         return self.model_.squared_mahalanobis(points)
 
-    def score_samples(self, X: Any) -> FloatArray:
+    def score_samples(self, X: ArrayLike) -> FloatArray:
         """Each row's log density."""
         points = self._points(X)
         return self.model_.logpdf(points)
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: ArrayLike, y: object = None) -> float:
         """The mean log density of the rows. `y` is ignored."""
         return float(self.score_samples(X).mean())
 
@@ -308,11 +312,11 @@ class GraphicalLasso(_GraphEstimator):
     (1,)
     """
 
-    def __init__(self, penalty: Any = 0.1, *, scale: str = "correlation") -> None:
+    def __init__(self, penalty: ArrayLike | str = 0.1, *, scale: str = "correlation") -> None:
         self.penalty = penalty
         self.scale = scale
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Fit the rows `X`. `y` is ignored."""
         data = self._training(X)
         if isinstance(self.penalty, str):
@@ -359,7 +363,7 @@ class CovarianceSelection(_GraphEstimator):
         self.alpha = alpha
         self.correction = correction
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Fit the rows `X`. `y` is ignored."""
         data = self._training(X)
         if self.graph is None:
@@ -372,7 +376,7 @@ class CovarianceSelection(_GraphEstimator):
         return self._keep(graphical.fit(data, graph))
 
 
-def _in_order(values: RealArray, given: Any, names: Names) -> RealArray:
+def _in_order(values: RealArray, given: ArrayLike, names: Names) -> RealArray:
     """The `values` of a frame that has just these `names`, in their order."""
     frame = as_frame(given, "X")
     if frame is None or names is None or set(frame.names) != set(names):
@@ -381,8 +385,8 @@ def _in_order(values: RealArray, given: Any, names: Names) -> RealArray:
     return values if order is None else values[:, order]
 
 
-def _targets(y: Any, X: Any = None) -> Any:
-    """The partners of the rows `X`. A frame stays one, so that its columns are matched by name."""
+def _targets(y: ArrayLike, X: ArrayLike | None = None) -> ArrayLike:
+    """The targets for the rows `X`. A frame stays one, so that its columns are matched by name."""
     if y is None:
         raise ValueError("CCA requires y to be passed, but the target y is None")
     values = check_array(y, dtype=_DTYPES, ensure_2d=False, input_name="y")
@@ -392,6 +396,7 @@ def _targets(y: Any, X: Any = None) -> Any:
     return y if hasattr(y, "columns") else values.reshape(len(values), -1)
 
 
-def _rng(random_state: Any) -> Rng:
-    legacy = isinstance(random_state, np.random.RandomState)
-    return int(random_state.randint(2**31)) if legacy else random_state
+def _rng(random_state: Rng | np.random.RandomState) -> Rng:
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    return random_state

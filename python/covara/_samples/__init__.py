@@ -8,14 +8,24 @@
 =========================  ==========================================================
 """
 
+from typing import TypeAlias
+
+from numpy.typing import ArrayLike
+
+# Threads can deadlock if one enters a package by a private module, so the package comes first.
+from .. import linalg  # noqa: F401
 from ._data import Data, read, read_side_by_side
 from ._groups import read_groups
 from ._moments import Moments
 from ._rows import NanPolicy
 from ._table import with_columns
 
+#: Rows as an array or a frame, their moments, or a sample that is already read.
+DataLike: TypeAlias = ArrayLike | Moments | Data
+
 __all__ = [
     "Data",
+    "DataLike",
     "Moments",
     "NanPolicy",
     "read",

@@ -5,8 +5,7 @@ from .. import _samples, inference, linalg  # noqa: F401
 from .._graphs._graph import CliqueTree, Graph
 from ._ar1 import AR1
 from ._complete import CliqueError, Completion, complete
-from ._deviance import DevianceResult
-from ._fit import CovarianceGraphFit, GraphFit, fit, fit_covariance_graph
+from ._fit import CovarianceGraphFit, DevianceResult, GraphFit, fit, fit_covariance_graph
 from ._lasso import LassoFit, lasso
 from ._model import GraphModel
 from ._path import LassoPath, lasso_path

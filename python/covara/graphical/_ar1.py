@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,7 +23,7 @@ from .._inputs._arguments import (
 from .._inputs._names import Names
 from .._inputs._parameters import batch_shape
 from .._inputs._variables import Variables
-from .._samples import Data, NanPolicy, read
+from .._samples import Data, DataLike, NanPolicy, read
 from ._model import GraphModel
 
 
@@ -66,11 +65,10 @@ class AR1(GraphModel):
         self, rho: ArrayLike, variance: ArrayLike, p: int, *, mean: ArrayLike = 0.0
     ) -> None:
         p = integer(p, "p", minimum=1, maximum=MAX_ENTRIES)
-        rho, variance = _numbers(rho, "rho"), _numbers(variance, "variance")
-        mean = _numbers(mean, "mean")
-        if rho.ndim or variance.ndim or mean.ndim:
-            batch = batch_shape(rho=rho.shape, variance=variance.shape, mean=mean.shape)
-            rho, variance, mean = (np.broadcast_to(a, batch).copy() for a in (rho, variance, mean))
+        given = {"rho": rho, "variance": variance, "mean": mean}
+        arrays = {name: float_array(value, name) for name, value in given.items()}
+        batch = batch_shape(**{name: array.shape for name, array in arrays.items()})
+        rho, variance, mean = (np.full(batch, array)[()] for array in arrays.values())
         self._define(rho, variance, mean, p, None)
 
     def _define(
@@ -80,11 +78,9 @@ class AR1(GraphModel):
         fine = (
             (abs(rho) < 1) & (variance >= 1e-307) & (variance < math.inf) & (abs(level) < math.inf)
         )
-        if not (fine.all() if fine.ndim else fine):
+        if not fine.all():
             _refuse(rho, variance, level)
-        # As by `np.broadcast_to`, which would take as long as all the rest.
-        level = np.asarray(level)
-        mean = np.ndarray((*level.shape, p), float, level, 0, (*level.strides, 0))
+        mean = np.broadcast_to(level[..., None], (*level.shape, p))
         self._set(rho=rho, variance=variance, names=names, mean=mean)
 
     @property
@@ -115,12 +111,12 @@ class AR1(GraphModel):
 
     @property
     def _share(self) -> FloatArray:
-        """The share of a value's variance that is new."""
+        """1 - ρ², the noise's share of the series' variance."""
         return (1 - self.rho) * (1 + self.rho)
 
     @cached_property
     def _sampler(self) -> tuple[None, FloatArray]:
-        """No graph, and the factor's first two rows. They are the series' own equations."""
+        """The factor's first two rows, which the sampler repeats without needing a graph."""
         scale, rows = self.variance**-0.5, np.empty((*self.rho.shape, 3))
         rows[..., 0], rows[..., 1], rows[..., 2] = (
             scale * self._share**0.5,
@@ -131,7 +127,7 @@ class AR1(GraphModel):
 
     @cached_property
     def _factor(self) -> FloatArray:  # type: ignore[override]
-        # A band is searched in its own order, so the second row repeats.
+        # A chain is eliminated in its own order, so every row after the first is the same.
         rows = self._sampler[1]
         return read_only(np.concatenate([rows[..., :1], np.tile(rows[..., 1:], self.p - 1)], -1))
 
@@ -141,7 +137,7 @@ class AR1(GraphModel):
     @classmethod
     def fit(
         cls,
-        x: Any,
+        x: DataLike,
         mean: float | None = 0.0,
         *,
         columns: Variables | None = None,
@@ -187,17 +183,11 @@ class AR1(GraphModel):
         model._set(n=n, omitted=data.omitted)
         return model
 
-    def _summary(self) -> dict[str, Any]:
+    def _summary(self) -> dict[str, object]:
         if self.batch_shape:
             return {"p": self.p, "batch_shape": self.batch_shape}
         mean = {"mean": self.mean[0]} if self.mean[0] else {}
         return {"rho": self.rho, "variance": self.variance, "p": self.p} | mean
-
-
-def _numbers(value: ArrayLike, name: str) -> Any:
-    """A float64 array, or a NumPy scalar in place of one without axes."""
-    plain = type(value) is float or (type(value) is int and abs(value) < 2**63)
-    return np.float64(value) if plain else float_array(value, name)[()]  # type: ignore[arg-type]
 
 
 def _refuse(rho: FloatArray, variance: FloatArray, mean: FloatArray) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import scipy
 
 from .. import _core
 from .._errors import NoCompletionError, NotPositiveDefiniteError
@@ -30,7 +31,7 @@ class CliqueError(NoCompletionError, NotPositiveDefiniteError):
     def __init__(
         self,
         message: str,
-        certificate: Any = None,
+        certificate: object = None,
         index: tuple[int, ...] = (),
         variables: tuple[int | str, ...] = (),
     ) -> None:
@@ -48,7 +49,7 @@ def complete(
     """The covariance of largest determinant that has the known entries of `partial`.
 
     Its inverse is zero at every unknown entry. A chordal pattern has a closed form. Any other is
-    iterated until the known entries hold to 1e-10 on unit diagonal.
+    iterated until the known entries hold to 1e-10 on the correlation scale.
 
     Parameters
     ----------
@@ -59,7 +60,7 @@ def complete(
         The known entries are the diagonal and its edges, and all others are ignored. A graph is
         analysed only once, so pass it again for further matrices.
     on_error : {"raise", "nan"}
-        With ``"nan"``, a bad matrix of a stack gives NaN results and spares the others.
+        With ``"nan"``, a bad matrix of a stack gives NaN results, and the others are completed.
 
     Returns
     -------
@@ -69,6 +70,14 @@ def complete(
     ------
     NoCompletionError
         If no positive definite completion exists. Its `certificate` proves that.
+
+    See Also
+    --------
+    fit : The same completion, of a sample covariance.
+
+    References
+    ----------
+    Dempster (1972), Biometrics 28.
 
     Examples
     --------
@@ -98,10 +107,8 @@ def complete(
         shape, epsilon = entries.shape, epsilon_of(entries)
     if shape[-1] != graph.p:
         raise ValueError(f"graph has {graph.p} nodes, but partial has shape {shape}")
-    model, fields = (
-        Completion.__new__(Completion),
-        completed(entries, graph._named(names), epsilon, nan),
-    )
+    fields = completed(entries, graph._named(names), epsilon, nan)
+    model = Completion.__new__(Completion)
     model._set(**fields, names=names, mean=np.zeros(shape[:-1]))
     return model
 
@@ -139,8 +146,6 @@ def _explain(
     failure: _core.graph.Failure,
 ) -> NoCompletionError:
     """The error for a matrix without a completion. Its certificate is sparse if `partial` is."""
-    from scipy.sparse import coo_array
-
     (epsilon, weight), (item, clique, entries, strict) = reading, failure
     if isinstance(partial, Rows):
         index: tuple[int, ...] = ()
@@ -157,7 +162,7 @@ def _explain(
         vector, least = _least_direction(np.where(block == 0, block.T, block))
         strict = least < -16 * len(clique) * epsilon
         rows, columns = np.repeat(clique, len(clique)), np.tile(clique, len(clique))
-        certificate = coo_array(
+        certificate = scipy.sparse.coo_array(
             (np.outer(vector, vector).ravel(), (rows, columns)), (graph.p,) * 2
         ).tocsr()
     else:
@@ -185,7 +190,7 @@ def _explain(
 
 
 def _least_direction(block: FloatArray) -> tuple[FloatArray, float]:
-    """The least eigenvalue on unit diagonal, and its vector in the block's own units."""
+    """The least eigenvalue on the correlation scale, and its vector in the block's own units."""
     scales = np.sqrt(np.abs(np.diag(block)))
     scales[scales == 0] = 1
     values, vectors = np.linalg.eigh(block / scales / scales[:, None])

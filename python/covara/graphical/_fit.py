@@ -1,105 +1,29 @@
-"""Maximum likelihood fits of a given graph."""
+"""Maximum likelihood fits of a given graph, and their likelihood ratio tests."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .. import _core, linalg
-from .._errors import NoCompletionError, NotPositiveDefiniteError
+from .. import _core, nulls
+from .._errors import NoCompletionError
 from .._graphs._graph import Graph, checked_graph
-from .._graphs._nodes import abridged
-from .._graphs._sparse import Rows
-from .._immutable import cached_property, read_only
-from .._inputs._arguments import EPS, FloatArray, at_index
-from .._inputs._names import column_label
-from .._inputs._random import Rng
+from .._immutable import Immutable, cached_property, read_only
+from .._inputs._arguments import EPS, FloatArray
+from .._inputs._random import Rng, Size
 from .._inputs._variables import Variables
-from .._samples import Data, Moments, NanPolicy, read
-from .._samples._moments import require_ordinary
-from .._samples._rounding import epsilon_of_offsets, rounding_shares, zero_constant_variances
-from ._complete import CliqueError, completed
-from ._deviance import DevianceResult, deviance_test
+from .._samples import Data, DataLike, Moments, NanPolicy, read
+from ..distributions._wishart import Wishart
+from ..inference._calibration import DRAWS, Calibration, Simulated, gaussian, plan, refuse_exact
+from ..inference._checks import counted
+from ..inference._result import TestResult
+from ._complete import completed
 from ._model import GraphModel
-
-
-def _by_entries(n: int, graph: Graph) -> bool:
-    """Whether to compute only the graph's own covariances. That takes a copy of the `n` rows."""
-    p = graph.p
-    return p >= 96 and 50 * graph.edge_count < p**2 and n * p <= max(2**22, 64 * p**2)
-
-
-class Sample:
-    """What a fit keeps of its data: moments, or for many variables the centred columns."""
-
-    def __init__(self, data: Data, graph: Graph) -> None:
-        self.n, self.names, self.omitted = data.n, data.names, data.omitted
-        self.columns: FloatArray | None = None
-        self.mean: FloatArray
-        if data.has_rows and not data.batch_shape and _by_entries(data.n, graph):
-            self.columns, self.mean, variances = _core.graph.centre_variables(data.unchecked_rows)
-            require_ordinary(data._rows(), variances)
-            zero_constant_variances(data._rows(), self.mean, variances)
-            self.columns[variances == 0] = 0
-            epsilon = epsilon_of_offsets(data._rows(), self.mean, variances)
-            self.epsilon = max(EPS, float(rounding_shares(self.mean, variances, epsilon).max()))
-        else:
-            self.moments = moments = data.moments
-            self.mean = moments.mean if moments.has_mean else np.zeros(moments.cov.shape[:-1])
-            self.epsilon = max(moments._epsilons[1], moments._rounding_of_rows / 4)
-
-    @property
-    def to_mle(self) -> float:
-        """What turns the unbiased covariance into that with divisor n."""
-        return (self.n - 1) / self.n
-
-    @cached_property
-    def moments(self) -> Moments:
-        assert self.columns is not None
-        cov = Moments.from_data(self.columns.T).cov
-        return Moments._of(self.n, self.mean, cov, self.names, omitted=self.omitted)
-
-    @cached_property
-    def logdet(self) -> FloatArray:
-        """That of the sample covariance, which must be nonsingular."""
-        p = self.mean.shape[-1]
-        if self.n <= p:
-            raise ValueError(
-                f"this needs the sample covariance to be nonsingular, and so more rows than the "
-                f"{p} variables, but x has {self.n}"
-            )
-        try:
-            unbiased = linalg.logdet(self.moments.cov, rtol=self.moments.rtol)
-        except NotPositiveDefiniteError:
-            # Fitting the full graph names the variables.
-            return self.completed(Graph.banded(p, p)._named(self.names))["logdet"]  # type: ignore[no-any-return]
-        logdet: FloatArray = unbiased + p * math.log(self.to_mle)
-        return logdet
-
-    def completed(self, graph: Graph) -> dict[str, Any]:
-        """The completion of the sample covariance's entries on `graph`."""
-        try:
-            if self.columns is None:
-                return completed(self.moments._spread, graph, self.epsilon, weight=self.to_mle)
-            products = _core.graph.mean_products(graph._pattern, self.columns)
-            return completed(Rows(*graph._pattern.rows(), products), graph, self.epsilon)
-        except NoCompletionError as error:
-            place, reason = at_index(error.index), self._reason(error, graph)
-            error.args = (f"the maximum likelihood fit does not exist{place}: {reason}",)
-            raise
-
-    def _reason(self, error: NoCompletionError, graph: Graph) -> str:
-        if not isinstance(error, CliqueError):
-            return f"the {self.n} rows of x are too few, or too nearly collinear, for this graph"
-        size, clique = len(error.variables), abridged(error.variables)
-        if self.n <= size:
-            return f"the clique {clique} needs at least {size + 1} rows, but x has {self.n}"
-        if size == 1:
-            label = column_label(self.names, graph._position(error.variables[0], "graph"))
-            return f"{label} of x is constant, with zero variance; drop it"
-        return f"the variables of the clique {clique} are collinear in x; drop one, or an edge"
+from ._sample import Sample
 
 
 class GraphFit(GraphModel):
@@ -120,7 +44,11 @@ class GraphFit(GraphModel):
 
     @classmethod
     def _to(
-        cls, x: Any, graph: Graph, nan_policy: NanPolicy = "raise", columns: Variables | None = None
+        cls,
+        x: DataLike,
+        graph: Graph,
+        nan_policy: NanPolicy = "raise",
+        columns: Variables | None = None,
     ) -> Self:
         """The fit, with its variables in the graph's order."""
         data = read(x, "x", nan_policy, columns)
@@ -178,7 +106,7 @@ class GraphFit(GraphModel):
         >>> print(fit(sample, Graph.banded(3, 1)).test().pvalue.round(4))
         0.5217
         """
-        return deviance_test(self, against, method, draws, rng)
+        return _deviance_test(self, against, method, draws, rng)
 
     def _deviance(self, larger: Graph | None) -> FloatArray:
         if larger is None:
@@ -189,7 +117,7 @@ class GraphFit(GraphModel):
         deviance: FloatArray = self.n * np.maximum(self.logdet - logdet, 0.0) * (added > 0)
         return deviance
 
-    def _summary(self) -> dict[str, Any]:
+    def _summary(self) -> dict[str, object]:
         loglik = {} if self.batch_shape else {"loglik": self.loglik}
         return super()._summary() | {"n": self.n} | loglik
 
@@ -228,7 +156,7 @@ def one_sample(data: Data, purpose: str) -> Data:
 
 
 def fit(
-    x: Any, graph: Graph, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
+    x: DataLike, graph: Graph, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
 ) -> GraphFit:
     """The Gaussian of greatest likelihood among those whose precision is zero off `graph`.
 
@@ -253,6 +181,14 @@ def fit(
     NoCompletionError
         If the likelihood has no maximum, as happens with too few rows.
 
+    See Also
+    --------
+    select, lasso : Find the graph from the data.
+
+    References
+    ----------
+    Dempster (1972), Biometrics 28.
+
     Examples
     --------
     >>> from covara import Moments
@@ -265,7 +201,7 @@ def fit(
 
 
 def fit_covariance_graph(
-    x: Any, graph: Graph, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
+    x: DataLike, graph: Graph, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
 ) -> CovarianceGraphFit:
     """The Gaussian of greatest likelihood among those whose covariance is zero off `graph`.
 
@@ -277,6 +213,18 @@ def fit_covariance_graph(
     x, graph, columns, nan_policy
         As for `fit`.
 
+    Returns
+    -------
+    CovarianceGraphFit
+
+    See Also
+    --------
+    fit : Zeros in the precision.
+
+    References
+    ----------
+    Chaudhuri, Drton and Richardson (2007), Biometrika 94.
+
     Examples
     --------
     >>> from covara import Moments
@@ -285,3 +233,90 @@ def fit_covariance_graph(
     [1.     0.4615 0.    ]
     """
     return CovarianceGraphFit._to(x, graph, nan_policy, columns)
+
+
+class DevianceResult(TestResult):
+    """A `TestResult` with ``df``, the number of edges that the larger graph adds."""
+
+    df: int
+
+
+class BootstrapDeviance(Immutable):
+    """The law of the deviance for data from a fitted model. It can only be sampled."""
+
+    exact = False
+    _model: GraphFit
+    _larger: Graph | None
+
+    def __init__(self, model: GraphFit, larger: Graph | None) -> None:
+        self._set(_model=model, _larger=larger)
+
+    def rvs(self, size: Size = None, *, rng: Rng = None, start: int = 0) -> FloatArray:
+        """Deviances of new samples, of shape ``size + batch_shape``."""
+        source, statistic = self.resampling(())
+        return statistic(source.rvs(size, rng=rng, start=start))
+
+    def resampling(
+        self, index: tuple[int, ...]
+    ) -> tuple[Wishart, Callable[[FloatArray], FloatArray]]:
+        model = self._model
+        statistic = partial(_refitted, type(model), model.graph, self._larger, model.n)
+        return Wishart(model.n - 1, model.cov[index]), statistic
+
+    def __repr__(self) -> str:
+        return f"BootstrapDeviance({self._model!r})"
+
+
+def _refitted(
+    kind: type[GraphFit], graph: Graph, larger: Graph | None, n: int, scatters: FloatArray
+) -> FloatArray:
+    try:
+        return kind._to(Moments._of(n, None, scatters, None), graph)._deviance(larger)
+    except NoCompletionError as error:
+        raise ValueError(
+            f"the bootstrap needs more rows: some samples of {n} rows from the fitted model have "
+            "no maximum likelihood fit, and so no deviance"
+        ) from error
+
+
+def _deviance_test(
+    model: GraphFit, against: Graph | GraphModel | None, method: str, draws: int | None, rng: Rng
+) -> DevianceResult:
+    graph, n, p = model.graph, model.n, model.p
+    against = against.graph if isinstance(against, GraphModel) else against
+    larger = None if against is None else graph._within(checked_graph(against, "against"))
+    df = model.df if larger is None else larger.edge_count - graph.edge_count
+    statistic = model._deviance(larger)
+    chordal = graph.is_chordal and (larger is None or larger.is_chordal)
+    free_of_cov = chordal and model._ZEROS_IN == "precision"
+    if draws is None:
+        draws = DRAWS if free_of_cov else _bootstrap_draws(p, model._ZEROS_IN)
+    wanted = plan(method, draws, rng)
+    if df == 0:
+        nothing = nulls.GraphDeviance(Graph(1), n)
+        calibration = Calibration("exact", nothing, statistic, "exact, as no edge is tested")
+    elif wanted.method == "approximation":
+        calibration = gaussian(nulls.ChiSquare(df), statistic, wanted)
+    elif free_of_cov:
+        calibration = gaussian(nulls.GraphDeviance(graph, n, against=larger), statistic, wanted)
+    else:
+        refuse_exact(wanted, "a covariance graph" if chordal else "a graph that is not chordal")
+        law = BootstrapDeviance(model, larger)
+        basis = "by a parametric bootstrap from the fitted model, which is approximate"
+        calibration = Simulated(law, statistic, basis, wanted, law.resampling)
+    where = "that the graph lacks" if larger is None else "that the larger graph adds"
+    sample = Data(Moments._of(n, model.mean, None, model.names, omitted=model.omitted), "x")
+    return DevianceResult(
+        "Deviance test of a graph",
+        f"the {model._ZEROS_IN} is zero at the {counted(df, 'edge')} {where}",
+        "deviance",
+        [sample],
+        calibration,
+        df=df,
+    )
+
+
+def _bootstrap_draws(p: int, zeros_in: str) -> int:
+    """Each draw is an iterative fit, so larger models get fewer."""
+    size = p if zeros_in == "precision" else 2 * p + 8
+    return 100_000 if size <= 12 else 10_000 if size <= 40 else 1000

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, linalg
 from .._errors import NoCompletionError
@@ -26,7 +26,7 @@ from .._inputs._arguments import (
 from .._inputs._names import column_label
 from .._inputs._points import read_matrix
 from .._inputs._variables import Variables
-from .._samples import Data, Moments, NanPolicy, read
+from .._samples import Data, DataLike, Moments, NanPolicy, read
 from ._fit import GraphFit, fit, one_sample
 from ._model import GraphModel
 
@@ -91,13 +91,13 @@ class LassoFit(GraphModel):
     def _dense_precision(self) -> FloatArray:
         return _core.graph.whole_precision(self._support, self._entries, False)
 
-    def _summary(self) -> dict[str, Any]:
+    def _summary(self) -> dict[str, object]:
         penalty = {"penalty": self.penalty} if np.ndim(self.penalty) == 0 else {}
         return super()._summary() | penalty | {"n": self.n, "duality_gap": self.duality_gap}
 
 
 def lasso(
-    x: Any,
+    x: DataLike,
     penalty: ArrayLike,
     *,
     n: int | None = None,
@@ -131,6 +131,14 @@ def lasso(
     -------
     LassoFit
 
+    See Also
+    --------
+    lasso_path : Fits a range of penalties, and chooses among them.
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2008), Biostatistics 9.
+
     Examples
     --------
     >>> from covara import Moments
@@ -147,7 +155,9 @@ def lasso(
     return problem.fits([1.0], _checked_matrix(penalty, problem.moments))[0]
 
 
-def read_sample(x: Any, n: int | None, nan_policy: NanPolicy, columns: Variables | None) -> Data:
+def read_sample(
+    x: DataLike, n: int | None, nan_policy: NanPolicy, columns: Variables | None
+) -> Data:
     """Data as `read` gives it; or with `n`, a symmetric matrix as the S of `n` rows."""
     if n is not None:
         if isinstance(x, Moments):
@@ -167,14 +177,14 @@ def read_sample(x: Any, n: int | None, nan_policy: NanPolicy, columns: Variables
     return read(x, "x", nan_policy, columns)
 
 
-def checked_penalty(penalty: Any, name: str = "penalty") -> float:
+def checked_penalty(penalty: object, name: str = "penalty") -> float:
     value = real_number(penalty, name)
     if value < 0:
         raise ValueError(f"{name} must not be negative, but is {value}")
     return value
 
 
-def _checked_matrix(penalty: Any, moments: Moments) -> FloatArray:
+def _checked_matrix(penalty: ArrayLike, moments: Moments) -> FloatArray:
     matrix = float_array(read_matrix(penalty, moments.names, "penalty")[0], "penalty").copy()
     if matrix.shape != (moments.p,) * 2:
         raise ValueError(
@@ -189,14 +199,14 @@ def _checked_matrix(penalty: Any, moments: Moments) -> FloatArray:
     return np.maximum(matrix, matrix.T)
 
 
-def _entry_places(pattern: _core.graph.Pattern) -> tuple[Any, Any]:
+def _entry_places(pattern: _core.graph.Pattern) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The rows and columns of a pattern's entries."""
     starts, columns = pattern.rows()
     return np.arange(pattern.nodes).repeat(np.diff(starts)), columns.astype(np.intp)
 
 
 class Problem(NamedTuple):
-    """A sample on unit diagonal, where the core solves every kind of lasso."""
+    """A sample on the correlation scale, where the core solves every kind of lasso."""
 
     moments: Moments
     correlation: FloatArray
@@ -228,7 +238,7 @@ class Problem(NamedTuple):
         return cls(moments, correlation, deviations, scale, tol, semidefinite=scale == "partial")
 
     def weights(self, matrix: FloatArray | None = None) -> FloatArray | None:
-        """What a penalty is multiplied by to act on unit diagonal, unless that is 1."""
+        """What a penalty is multiplied by to act on the correlation scale; None stands for 1."""
         if self.scale != "none":
             return matrix
         with np.errstate(over="ignore"):
@@ -277,7 +287,11 @@ class Problem(NamedTuple):
         return full.graph._pattern, entries, logdet, p, 0.0, 0.0, 0
 
     def _model(
-        self, solution: _core.graph.Solution, given: Any, penalty: float, weights: FloatArray | None
+        self,
+        solution: _core.graph.Solution,
+        given: float | FloatArray,
+        penalty: float,
+        weights: FloatArray | None,
     ) -> LassoFit:
         pattern, entries, logdet, alignment, gap, distance, sweeps = solution
         moments, (rows, columns) = self.moments, _entry_places(pattern)

@@ -35,8 +35,8 @@ class GraphModel(Immutable):
     logdet : float or ndarray, shape (...)
         The log determinant of `cov`.
     residual : float or ndarray, shape (...)
-        The error that an iteration left in the model's equations, on unit diagonal. It is zero
-        where there is a closed form.
+        The error that an iteration left in the model's equations, on the correlation scale.
+        It is zero where there is a closed form.
     """
 
     graph: Graph
@@ -88,7 +88,7 @@ class GraphModel(Immutable):
 
     @cached_property
     def partial_correlation(self) -> FloatArray:
-        """The dense correlations of each pair given all the others, with unit diagonal."""
+        """The dense correlations of each pair given all the others, with ones on the diagonal."""
         return self._dense(
             "partial_correlation",
             lambda: _core.graph.whole_precision(self._support, self._precision_entries(), True),
@@ -168,8 +168,8 @@ class GraphModel(Immutable):
                 "sparse_precision, logdet, rvs and logpdf work without it"
             ) from None
 
-    def _summary(self) -> dict[str, Any]:
-        shown = {"p": self.p, "edges": self.graph.edge_count}
+    def _summary(self) -> dict[str, object]:
+        shown: dict[str, object] = {"p": self.p, "edges": self.graph.edge_count}
         return shown | ({"batch_shape": self.batch_shape} if self.batch_shape else {})
 
     def __repr__(self) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,7 +14,7 @@ from .._inputs._arguments import FloatArray, RealArray, choice, finite_array, in
 from .._inputs._names import Names
 from .._inputs._random import Rng, resolve_seed
 from .._inputs._variables import Variables
-from .._samples import Moments, NanPolicy, read
+from .._samples import DataLike, Moments, NanPolicy, read
 from ._lasso import TOLERANCE, LassoFit, Problem, checked_penalty, read_sample
 
 _STEPS = 30
@@ -97,7 +96,7 @@ class LassoPath(Immutable):
     def _trained_on(self, rows: RealArray) -> Problem:
         whole, part = self._problem, Moments.from_data(rows)
         cov = part.cov.copy()
-        # A column that varies only in the held-out rows stands apart, the same at every penalty.
+        # A column that varies only in the held-out rows is made independent, at every penalty.
         constant = np.flatnonzero(np.diagonal(cov) == 0)
         cov[constant, constant] = whole.deviations[constant] ** 2
         return Problem.of(
@@ -135,7 +134,7 @@ def _loss(model: LassoFit, rows: RealArray) -> float:
 
 
 def lasso_path(
-    x: Any,
+    x: DataLike,
     penalties: ArrayLike | None = None,
     *,
     n: int | None = None,
@@ -155,6 +154,14 @@ def lasso_path(
         scale, or for an indefinite matrix, they end early if there is no solution further down.
     n, scale, tol, columns, nan_policy
         As for `lasso`.
+
+    Returns
+    -------
+    LassoPath
+
+    See Also
+    --------
+    LassoPath.best : Chooses a model by the extended BIC or by cross-validation.
 
     Examples
     --------

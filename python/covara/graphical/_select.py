@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from .._graphs._graph import Graph
 from .._inputs._arguments import FloatArray, choice, probability
 from .._inputs._variables import Variables
-from .._samples import NanPolicy, read
+from .._samples import DataLike, NanPolicy, read
 from ..inference import partial_correlation_test
 from ._fit import GraphFit, one_sample
 
@@ -27,7 +25,7 @@ class Selection(GraphFit):
 
 
 def select(
-    x: Any,
+    x: DataLike,
     alpha: float = 0.05,
     correction: str | None = "holm",
     *,
@@ -49,6 +47,18 @@ def select(
         The variables to use. By default, all.
     nan_policy : {"raise", "omit"}
 
+    Returns
+    -------
+    Selection
+
+    See Also
+    --------
+    lasso : Also works with fewer rows than variables.
+
+    References
+    ----------
+    Drton and Perlman (2007), Statistical Science 22.
+
     Examples
     --------
     >>> from covara import Moments
@@ -56,10 +66,8 @@ def select(
     >>> select(sample).graph.edges
     (('a', 'b'), ('b', 'c'))
     """
-    alpha, data = (
-        probability(alpha, "alpha"),
-        one_sample(read(x, "x", nan_policy, columns), "select"),
-    )
+    alpha = probability(alpha, "alpha")
+    data = one_sample(read(x, "x", nan_policy, columns), "select")
     method = "none" if correction is None else correction
     method = choice(method, "correction", ("holm", "bonferroni", "bh", "by", "none"))
     pvalues = np.full((1, 1), np.nan)

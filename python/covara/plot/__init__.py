@@ -2,8 +2,11 @@
 
 try:
     import matplotlib  # noqa: F401
+    import networkx  # noqa: F401
 except ImportError as error:
-    raise ImportError("covara.plot needs matplotlib: pip install 'covara[plot]'") from error
+    raise ImportError(
+        "covara.plot needs matplotlib and networkx: pip install 'covara[plot]'"
+    ) from error
 
 # Threads can deadlock if one enters a package by a private module, so the packages come first.
 from .. import inference  # noqa: F401

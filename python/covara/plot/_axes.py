@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from types import UnionType
 from typing import Any
 
 import numpy as np
-from matplotlib import rcParams
+import scipy
+from matplotlib import pyplot, rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from .._inputs._arguments import FloatArray
 from .._inputs._names import Names
-from .._inputs._variables import positions
+from .._inputs._variables import Variables, positions
 
 #: The first is for the data and the second for what it is compared with.
 MAIN, ACCENT, FAINT = "C0", "C3", "0.45"
@@ -27,8 +29,6 @@ _TEX_ESCAPES = {ord(c): rf"\texttt{{\symbol{{{ord(c)}}}}}" for c in "#$%&\\^_{}~
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.0, 4.0)) -> Axes:
     """`ax`, or the axes of a new pyplot figure. Call it last, so that an error leaves no figure."""
     if ax is None:
-        from matplotlib import pyplot
-
         ax = pyplot.subplots(figsize=size, layout="constrained")[1]
         ax.spines[["top", "right"]].set_visible(False)
     elif not isinstance(ax, Axes):
@@ -61,7 +61,7 @@ def variable_label(names: Names, position: int) -> str:
     return f"variable {position}" if names is None else literal(names[position])
 
 
-def require_kind(value: Any, kind: Any, argument: str, wanted: str) -> None:
+def require_kind(value: object, kind: type | UnionType, argument: str, wanted: str) -> None:
     """Refuses a value of another type, and a stack."""
     if not isinstance(value, kind):
         raise TypeError(f"{argument} must be {wanted}, not {type(value).__name__}")
@@ -74,7 +74,7 @@ def require_single(batch: tuple[int, ...], argument: str) -> None:
         raise ValueError(f"a figure shows one {argument}, not a stack of shape {batch}")
 
 
-def two_of(selection: Any, count: int, argument: str, names: Names = None) -> list[int]:
+def two_of(selection: Variables, count: int, argument: str, names: Names = None) -> list[int]:
     """The positions of the two things on the axes."""
     if count < 2:
         raise ValueError(f"this figure needs two {argument}, but there is only one")
@@ -100,10 +100,10 @@ def legend(ax: Axes, **place: Any) -> None:
 
 def spaced(wanted: Sequence[float] | FloatArray, gap: float) -> FloatArray:
     """The nearest positions to those `wanted` that are at least `gap` apart."""
-    from scipy.optimize import isotonic_regression
-
     order, steps = np.argsort(wanted), gap * np.arange(len(wanted))
     placed = np.empty(len(wanted))
     if len(wanted):
-        placed[order] = isotonic_regression(np.asarray(wanted)[order] - steps).x + steps
+        placed[order] = (
+            scipy.optimize.isotonic_regression(np.asarray(wanted)[order] - steps).x + steps
+        )
     return placed

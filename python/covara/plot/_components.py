@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from .._inputs._arguments import FloatArray, integer
 from .._inputs._names import order_by_name
@@ -48,7 +50,7 @@ def scree(
     ----------
     result : PCA
     choice : Choice, optional
-        From ``result.choose_k``. Its k is marked, and for "parallel" so are the bars to beat.
+        From ``result.choose_k``. Its k is marked, with the critical eigenvalues of "parallel".
     level : float or None
     assume : str
         As for ``result.intervals``. A population has no intervals.
@@ -57,6 +59,10 @@ def scree(
     log : bool
         Whether the variance is on a logarithmic scale.
     ax : Axes, optional
+
+    See Also
+    --------
+    covara.spectral.PCA.choose_k
 
     Examples
     --------
@@ -82,7 +88,7 @@ def scree(
         if choice.method == "parallel":
             ax.plot(numbers, choice.scores[:count], "--", color=FAINT, label="shuffled data")
         label = f"k = {choice.k}, by {choice.method!r}"
-        ax.axvline(choice.k + 0.5, color=ACCENT, linewidth=1, label=label)
+        ax.axvline(int(choice.k) + 0.5, color=ACCENT, linewidth=1, label=label)
     if log:
         ax.set_yscale("log", nonpositive="mask")
     else:
@@ -102,10 +108,10 @@ def scree(
 
 def biplot(
     result: Components,
-    x: Any = None,
+    x: ArrayLike | None = None,
     *,
-    components: Any = (0, 1),
-    by: Any = None,
+    components: Variables = (0, 1),
+    by: Variables | ArrayLike | None = None,
     most: int = 12,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
@@ -131,6 +137,10 @@ def biplot(
         The variables to use. By default, all.
     nan_policy : {"raise", "omit"}
     ax : Axes, optional
+
+    See Also
+    --------
+    covara.spectral.pca
 
     Examples
     --------
@@ -165,8 +175,12 @@ def biplot(
 
 
 def _scores(
-    result: Components, x: Any, by: Any, nan_policy: NanPolicy, columns: Variables | None
-) -> list[tuple[Any, FloatArray]]:
+    result: Components,
+    x: ArrayLike | None,
+    by: Variables | ArrayLike | None,
+    nan_policy: NanPolicy,
+    columns: Variables | None,
+) -> list[tuple[Hashable, FloatArray]]:
     """Each group's label and scores."""
     if x is None and isinstance(result, PCA) and isinstance(result._source, Rows):
         x = result._unchanged_rows().values

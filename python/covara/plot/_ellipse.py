@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from .._inputs._arguments import FloatArray, finite_array, probability
+from .._inputs._arguments import FloatArray, RealArray, finite_array, probability
 from .._inputs._names import Names
 from .._inputs._variables import Variables
-from .._samples import Moments, NanPolicy
+from .._samples import DataLike, Moments, NanPolicy
 from .._samples._groups import split, variables_and_labels
 from ..distributions._gaussian import Gaussian
 from ..graphical import GraphModel
@@ -26,15 +26,15 @@ def _outline(center: FloatArray, shape: FloatArray) -> FloatArray:
     deviations = np.sqrt(np.diagonal(shape))
     correlation = shape[0, 1] / deviations[0] / deviations[1] if deviations.all() else 0.0
     angles, shift = np.linspace(0, 2 * np.pi, 241), np.arccos(np.clip(correlation, -1, 1))
-    return center + deviations * np.cos(angles[:, None] + [0, shift])  # type: ignore[no-any-return]
+    return np.asarray(center + deviations * np.cos(angles[:, None] + [0, shift]))
 
 
 def ellipse(
-    source: Any,
-    variables: Any = (0, 1),
+    source: DataLike | Gaussian | GraphModel | MeanTestResult | ConfidenceRegion,
+    variables: Variables = (0, 1),
     *,
     level: ArrayLike = 0.95,
-    by: Any = None,
+    by: Variables | ArrayLike | None = None,
     label: str | None = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
@@ -46,7 +46,7 @@ def ellipse(
     ----------
     source : Gaussian, graphical model, data, or the result of a test of a mean
         Rows are shown too, under the ellipse of their mean and covariance. A test, or its
-        ``confidence_region``, gives the shadow of that region on the two variables.
+        ``confidence_region``, gives the projection of that region on the two variables.
     variables : pair of positions or names
     level : float or sequence of float
     by : column names or an array of labels, optional
@@ -68,15 +68,16 @@ def ellipse(
     levels.sort(reverse=True)
     if not levels:
         raise ValueError("level must hold at least one probability")
-    # For each group: its label, its rows, its centre, and a shape for each level.
-    groups: list[tuple[Any, Any, FloatArray, list[FloatArray]]] = []
+    # For each group: its label, its rows, its center, and a shape for each level.
+    groups: list[tuple[Hashable, RealArray | None, FloatArray, list[FloatArray]]] = []
     names: Names
     if by is not None and isinstance(source, Gaussian | GraphModel | MeanTestResult):
         raise TypeError(f"by splits rows, but source is a {type(source).__name__}")
     if isinstance(source, MeanTestResult | ConfidenceRegion):
         given = isinstance(source, ConfidenceRegion)
-        regions: list[Any] = [source]
-        if isinstance(source, MeanTestResult):
+        if isinstance(source, ConfidenceRegion):
+            regions = [source]
+        else:
             regions = [source.confidence_region(share) for share in levels]
         center, names = regions[0].center, regions[0].names
         require_single(center.shape[:-1], "region")
@@ -86,7 +87,8 @@ def ellipse(
         title = "Confidence region" if given else f"{_percentages(levels)} confidence region"
     else:
         is_law = isinstance(source, Gaussian | GraphModel)
-        source = Moments._of(2, source.mean, source.cov, source.names) if is_law else source
+        if isinstance(source, Gaussian | GraphModel):
+            source = Moments._of(2, source.mean, source.cov, source.names)
         table, labels = variables_and_labels(source, by, columns, "source")
         names = table.names
         pair = two_of(variables, table.p, "variables", names)

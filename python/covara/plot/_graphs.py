@@ -3,54 +3,76 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
+import networkx
 import numpy as np
+import scipy
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
+from numpy.typing import ArrayLike, NDArray
 
 from .. import linalg
 from .._inputs._arguments import FloatArray, choice, finite_array, integer
 from ..graphical import CovarianceGraphFit, Graph, GraphModel, LassoFit, LassoPath
 from ..inference._checks import counted
 from ._axes import ACCENT, FAINT, MAIN, axes_or_new, legend, literal, require_kind, spaced
-from ._layout import circle, stress
+
+Layout: TypeAlias = str | Mapping[Any, ArrayLike] | ArrayLike | None
 
 _MOST_LABELS = 60
 # The stress layout holds all the distances between nodes.
 _MOST_STRESSED = 500
 
 
-def _partial_correlations(model: GraphModel, edges: Any) -> FloatArray:
+def _partial_correlations(model: GraphModel, edges: NDArray[np.integer]) -> FloatArray:
     """Those of these pairs, without the dense precision."""
     precision = model.sparse_precision
     scales = np.sqrt(precision.diagonal())
     entries = precision[edges[:, 0], edges[:, 1]] if len(edges) else np.empty(0)
-    return -entries / scales[edges[:, 0]] / scales[edges[:, 1]]  # type: ignore[no-any-return]
+    return np.asarray(-entries / scales[edges[:, 0]] / scales[edges[:, 1]])
 
 
-def _places(structure: Graph, layout: Any) -> FloatArray:
+def _circle(p: int) -> FloatArray:
+    """Clockwise from the top, in the nodes' order."""
+    return np.reshape([*networkx.circular_layout(range(p)).values()], (p, 2))[:, ::-1]
+
+
+def _stress(structure: Graph) -> FloatArray:
+    """Kamada and Kawai's layout, with a finite distance between unconnected nodes."""
+    if structure.p < 3:
+        return _circle(structure.p)
+    lengths = scipy.sparse.csgraph.shortest_path(structure.adjacency, unweighted=True)
+    apart = np.isinf(lengths)
+    lengths[apart] = 0.6 * lengths[~apart].max() + 1
+    # A path drawn straight would leave its labels no room, so long ones count for a little less.
+    wanted = {i: dict(enumerate(row)) for i, row in enumerate(lengths**0.85)}
+    places = networkx.kamada_kawai_layout(networkx.empty_graph(structure.p), dist=wanted)
+    return np.array([*places.values()])
+
+
+def _places(structure: Graph, layout: Layout) -> FloatArray:
     if layout is None:
         layout = "stress" if structure.p <= _MOST_STRESSED else "circle"
     if isinstance(layout, str):
         if choice(layout, "layout", ("stress", "circle")) == "circle":
-            return circle(structure)
+            return _circle(structure.p)
         if structure.p > _MOST_STRESSED:
             raise ValueError(f'layout="stress" takes at most {_MOST_STRESSED} nodes; use "circle"')
-        return stress(structure)
+        return _stress(structure)
     if isinstance(layout, Mapping):
         if missing := [node for node in structure.nodes if node not in layout]:
             raise ValueError(f"layout lacks the nodes {missing!r:.200}")
-        layout = [layout[node] for node in structure.nodes]
+        layout = np.array([layout[node] for node in structure.nodes])
     places = finite_array(layout, "layout")
     if places.shape != (structure.p, 2):
         raise ValueError(f"layout must have shape {(structure.p, 2)}, not {places.shape}")
     return places
 
 
-def graph(source: Graph | GraphModel, *, layout: Any = None, ax: Axes | None = None) -> Axes:
+def graph(source: Graph | GraphModel, *, layout: Layout = None, ax: Axes | None = None) -> Axes:
     """A graph. For a model, each edge's colour and width show its partial correlation.
 
     Parameters
@@ -128,6 +150,10 @@ def lasso_path(
         How many of the strongest pairs get a colour and a label.
     ax : Axes, optional
 
+    See Also
+    --------
+    covara.graphical.lasso_path
+
     Examples
     --------
     >>> from covara import Moments, graphical
@@ -140,11 +166,8 @@ def lasso_path(
     chosen = path.best(best) if isinstance(best, str) else best
     if chosen is not None:
         require_kind(chosen, LassoFit, "best", "'ebic', 'cv', a model of the path or None")
-    penalties, models, nodes = (
-        path.penalties[order],
-        [path[i] for i in order],
-        path.names or range(path[0].p),
-    )
+    penalties, models = path.penalties[order], [path[i] for i in order]
+    nodes = path.names or range(path[0].p)
     edges = np.unique(np.vstack([model.graph.edge_array for model in models]), axis=0)
     curves = np.column_stack([_partial_correlations(model, edges) for model in models])
     ranking = np.argsort(-np.abs(curves).max(axis=1), kind="stable")

@@ -6,7 +6,9 @@ import textwrap
 from typing import Any
 
 import numpy as np
+import scipy
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from .._inputs._arguments import FloatArray, probability, real_number
 from .._inputs._random import Rng
@@ -94,6 +96,10 @@ def null(
         The seed of any simulation.
     ax : Axes, optional
 
+    See Also
+    --------
+    qq
+
     Examples
     --------
     >>> from covara import nulls
@@ -168,7 +174,7 @@ def null(
 
 
 def qq(
-    x: Any,
+    x: ArrayLike,
     law: Any = None,
     *,
     level: float | None = 0.95,
@@ -177,7 +183,7 @@ def qq(
     rng: Rng = 0,
     ax: Axes | None = None,
 ) -> Axes:
-    """Sorted values against the quantiles of a law, with a band for each point by itself.
+    """Sorted values against the quantiles of a law, with a pointwise confidence band.
 
     Parameters
     ----------
@@ -196,13 +202,15 @@ def qq(
         The seed of the simulation of a law that is not exact.
     ax : Axes, optional
 
+    See Also
+    --------
+    null
+
     Examples
     --------
     >>> qq(np.random.default_rng(0).standard_normal((200, 3))).get_ylabel()
     'squared Mahalanobis distance'
     """
-    from scipy import stats
-
     data = read(x, "x", nan_policy, columns)
     band = None if level is None else probability(level, "level")
     require_single(data.batch_shape, "sample")
@@ -211,13 +219,13 @@ def qq(
     if law is None:
         require_rows(data, p + 2)
         values = spread_of(data).apply(squared_mahalanobis, data.centered())
-        law = stats.beta(p / 2, (n - p - 1) / 2, scale=(n - 1) ** 2 / n)
+        law = scipy.stats.beta(p / 2, (n - p - 1) / 2, scale=(n - 1) ** 2 / n)
     elif isinstance(law, Gaussian):
         require_single(law.batch_shape, "law")
         values = law.squared_mahalanobis(data.aligned(law.names, law.p).rows)
         if not np.isfinite(values).all() or law.rank == 0:
             raise ValueError(f"row {np.argmax(values)} of x is off the support of the law")
-        law = stats.chi2(law.rank)
+        law = scipy.stats.chi2(law.rank)
     elif p > 1:
         raise ValueError(f"x must hold one number per draw of this law, but has {p} columns")
     else:
@@ -232,7 +240,7 @@ def qq(
 
     def quantiles(share: float) -> FloatArray:
         """Of each order statistic."""
-        shares = stats.beta.ppf(share, ranks, n + 1 - ranks)
+        shares = scipy.stats.beta.ppf(share, ranks, n + 1 - ranks)
         return np.asarray(law.ppf(np.clip(shares, edge, 1 - edge)))
 
     expected = quantiles(0.5)

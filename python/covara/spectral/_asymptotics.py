@@ -29,15 +29,8 @@ class Asymptotics(Immutable):
     _vectors: FloatArray
 
     def __init__(self, values: FloatArray, vectors: FloatArray, kurtosis: float, k: int) -> None:
-        own, whole = self.__dict__, k == values.shape[-1]
-        own["_values"], own["_vectors"], own["kurtosis"] = (
-            read_only(values),
-            read_only(vectors),
-            kurtosis,
-        )
-        own["values"], own["vectors"] = (
-            (values, vectors) if whole else (values[..., :k], vectors[..., :k])
-        )
+        self._set(_values=values, _vectors=vectors, kurtosis=kurtosis)
+        self._set(values=values[..., :k], vectors=vectors[..., :k])
 
     @cached_property
     def value_cov(self) -> FloatArray:
@@ -85,6 +78,18 @@ def asymptotics(
         eigenvalues are independent only if it is 0.
     k : int, optional
         How many eigenpairs to describe. Only those need be free of ties.
+
+    Returns
+    -------
+    Asymptotics
+
+    See Also
+    --------
+    SampleSpectrum : Simulates the eigenpairs at a finite sample size.
+
+    References
+    ----------
+    Anderson (1963), Annals of Mathematical Statistics 34.
 
     Examples
     --------

@@ -10,23 +10,24 @@ from numpy.typing import ArrayLike
 from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError
 from .._immutable import Immutable, cached_property, read_only
-from .._inputs._arguments import FloatArray, at_index, choice, first_index, integer, some
+from .._inputs._arguments import FloatArray, RealArray, at_index, choice, first_index, integer, some
 from .._inputs._names import Names, column_label, to_frame
 from .._inputs._parameters import batch_shape
 from .._inputs._random import Rng
 from .._inputs._variables import Variables, positions
-from .._samples import Data, Moments, NanPolicy, read_side_by_side, with_columns
+from .._samples import Data, DataLike, Moments, NanPolicy, read_side_by_side, with_columns
 from .._samples._moments import moments_of
+from .._samples._table import Table
 from ..distributions._gaussian import Gaussian
 from ..inference import TestResult
 from ..inference._calibration import DRAWS, plan
 from ..inference._checks import Spread, blank, counted
 from ..inference._hypothesis import Hypothesis
 from ..linalg._options import OnError
+from ._axes import Centering
 from ._components import listed
 from ._input import read_or_population, require_sample, sample_size
-from ._principal import Centring
-from ._projection import centred_scores
+from ._projection import centered_scores
 
 # Whitening loses as many digits as a variance inflation has. Beyond this, it is done twice.
 _MOST_INFLATION = 1e4
@@ -35,8 +36,8 @@ _MOST_INFLATION = 1e4
 class Variates(NamedTuple):
     """The canonical variates of both sides. That of a side which was not given is None."""
 
-    x: Any
-    y: Any
+    x: FloatArray | None
+    y: FloatArray | None
 
 
 class CCA(Immutable):
@@ -111,15 +112,17 @@ class CCA(Immutable):
             raise TypeError("scores needs x, y or both")
         first, second = self._samples
         return Variates(
-            None if x is None else centred_scores(x, "x", self.x_names, first, self.x_weights),
-            None if y is None else centred_scores(y, "y", self.y_names, second, self.y_weights),
+            None if x is None else centered_scores(x, "x", self.x_names, first, self.x_weights),
+            None if y is None else centered_scores(y, "y", self.y_names, second, self.y_weights),
         )
 
     @cached_property
-    def _samples(self) -> list[tuple[int | None, Centring]]:
-        whole = self._moments.mean, self._moments._remainder, self._moments.cov.diagonal(0, -2, -1)
+    def _samples(self) -> list[tuple[int | None, Centering]]:
+        mean, remainder = self._moments.mean, self._moments._remainder
+        remainder = np.zeros(mean.shape) if remainder is None else remainder
+        variances = self._moments.cov.diagonal(0, -2, -1)
         return [
-            (self.n, Centring(*(None if part is None else part[..., side] for part in whole)))  # type: ignore[arg-type]
+            (self.n, Centering(mean[..., side], remainder[..., side], variances[..., side]))
             for side in (slice(self.p), slice(self.p, None))
         ]
 
@@ -255,11 +258,11 @@ def _basis(side: Spread) -> FloatArray:
 
 
 def _times(left: FloatArray, right: FloatArray) -> FloatArray:
-    """A product that, unlike NumPy's, answers Ctrl-C."""
+    """A product that, unlike NumPy's, Ctrl-C can interrupt."""
     return _core.components.project(left, right, (None, None, None))[0]
 
 
-def _beside(x: Any, y: Any) -> FloatArray:
+def _beside(x: RealArray, y: RealArray) -> FloatArray:
     if x.ndim > 2 or y.ndim > 2:
         shape = (*batch_shape(x=x.shape[:-2], y=y.shape[:-2]), x.shape[-2])
         x, y = (np.broadcast_to(side, (*shape, side.shape[-1])) for side in (x, y))
@@ -278,7 +281,9 @@ def _joint_moments(x: Data, y: Data) -> Moments:
     return moments_of(rows, x.omitted, sums)
 
 
-def _split(whole: Any, blocks: Any, nan_policy: NanPolicy) -> tuple[Data, Data, Moments]:
+def _split(
+    whole: Table | Moments | Gaussian, blocks: tuple[Variables, Variables], nan_policy: NanPolicy
+) -> tuple[Data, Data, Moments]:
     """The two sides. What the other columns hold, text or NaN, does not matter."""
     if isinstance(blocks, str | set) or not hasattr(blocks, "__len__") or len(blocks) != 2:
         raise TypeError(f"blocks must be two selections of variables, (a, b), not {blocks!r:.60}")
@@ -293,8 +298,8 @@ def _split(whole: Any, blocks: Any, nan_policy: NanPolicy) -> tuple[Data, Data, 
 
 
 def cca(
-    x: Any,
-    y: Any = None,
+    x: DataLike | Gaussian,
+    y: ArrayLike | None = None,
     *,
     blocks: tuple[Variables, Variables] | None = None,
     columns: Variables | None = None,
@@ -317,6 +322,18 @@ def cca(
     columns : names or positions, optional
         The variables to use. By default, all.
     nan_policy : {"raise", "omit"}
+
+    Returns
+    -------
+    CCA
+
+    See Also
+    --------
+    CCA.test : How many of the correlations differ from zero.
+
+    References
+    ----------
+    Hotelling (1936), Biometrika 28.
 
     Examples
     --------

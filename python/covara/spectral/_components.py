@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -13,9 +11,9 @@ from .._inputs._names import Named
 from .._inputs._parameters import describe, require_in_range
 from .._inputs._points import read_points
 from .._samples import Data
+from ._axes import Centering, component_count
 from ._input import sample_size
-from ._principal import Centring, component_count
-from ._projection import centred_scores, mapped, require_pairing
+from ._projection import centered_scores, mapped, require_pairing
 
 
 class Components(Named):
@@ -49,25 +47,30 @@ class Components(Named):
     k: int
     omitted: int
     batch_shape: tuple[int, ...]
-    _centring: Centring
-    #: What turns an eigenvalue of the unbiased covariance into one of `values`.
+    _centering: Centering
+    #: `values` over the eigenvalues of the unbiased covariance. It is 1 unless `ddof` is changed.
     _factor: float
 
-    def _describe(self, data: Data, centring: Centring, standardize: bool, ddof: int) -> None:
+    def _describe(self, data: Data, centering: Centering, standardize: bool, ddof: int) -> None:
         n = sample_size(data)
         factor = 1.0 if n is None else (n - 1) / (n - integer(ddof, "ddof", maximum=n - 1))
-        own = self.__dict__
-        own["n"], own["p"], own["omitted"], own["names"] = n, data.p, data.omitted, data.names
-        own["batch_shape"], own["_centring"] = data.batch_shape, centring
-        own["scale"] = read_only(np.sqrt(centring.variances * factor)) if standardize else None
-        own["_factor"] = 1.0 if standardize else factor
+        self._set(
+            n=n,
+            p=data.p,
+            omitted=data.omitted,
+            names=data.names,
+            batch_shape=data.batch_shape,
+            scale=np.sqrt(centering.variances * factor) if standardize else None,
+            _centering=centering,
+            _factor=1.0 if standardize else factor,
+        )
 
     @property
     def mean(self) -> FloatArray:
         """The variables' means, of shape ``(..., p)``."""
-        if self._centring.mean is None:
+        if self._centering.mean is None:
             raise ValueError("this needs the mean, which the Moments lacked; give them mean=")
-        return read_only(self._centring.mean)
+        return read_only(self._centering.mean)
 
     def scores(self, x: ArrayLike) -> FloatArray:
         """The coordinates of points of shape ``(..., p)`` on the components: ``(..., k)``.
@@ -75,10 +78,10 @@ class Components(Named):
         A frame's columns are matched by name. The batch axes of `x` broadcast against a stack's,
         so each sample's own rows go in as ``np.moveaxis(x, -2, 0)``.
         """
-        return centred_scores(x, "x", self.names, (self.n, self._centring), self._analysis)
+        return centered_scores(x, "x", self.names, (self.n, self._centering), self._score_weights)
 
     @cached_property
-    def _analysis(self) -> FloatArray:
+    def _score_weights(self) -> FloatArray:
         return self.vectors if self.scale is None else self.vectors / self.scale[..., None]
 
     def reconstruct(self, scores: ArrayLike) -> FloatArray:
@@ -93,7 +96,7 @@ class Components(Named):
             )
         if self.batch_shape:
             require_pairing(self.batch_shape, given, "scores")
-        weights = self._synthesis(given.shape[-1])
+        weights = self._inverse_weights(given.shape[-1])
         if self.scale is not None:
             weights = weights * self.scale[..., None, :]
         points, finite = mapped(given, weights, (None, None, self.mean))
@@ -101,7 +104,7 @@ class Components(Named):
             require_in_range("a point", points)
         return points
 
-    def _synthesis(self, k: int) -> FloatArray:
+    def _inverse_weights(self, k: int) -> FloatArray:
         """The matrix that takes the first `k` scores back to deviations."""
         return self.vectors[..., :k].mT
 
@@ -123,7 +126,7 @@ def listed(numbers: FloatArray) -> str:
     return f"[{', '.join([f'{x:.3g}' for x in numbers[:6]] + ['...'] * (len(numbers) > 6))}]"
 
 
-def wanted_count(k: Any, data: Data) -> int:
+def wanted_count(k: int | None, data: Data) -> int:
     """`k` as a number of components that the data has. None stands for all."""
     most = component_count(data)
     count = most if k is None else integer(k, "k", minimum=1)

@@ -1,7 +1,8 @@
 """Seven ways to choose the number of principal components."""
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,16 +17,14 @@ from .._inputs._arguments import (
     probability,
     real_number,
 )
-from .._inputs._names import column_label
+from .._inputs._names import Names, column_label
 from .._inputs._random import Rng, resolve_seed
 from ..distributions._wishart import Wishart
 from ..inference import adjust_pvalues
+from ._axes import Axes
 from ._held_out import held_out_loglik
-from ._input import require_sample
+from ._input import require_rows, require_sample
 from ._spiked import LOG_TWO_PI, from_each_on, spiked_logdet
-
-if TYPE_CHECKING:
-    from ._pca import PCA
 
 _METHODS = ("variance", "condition", "test", "aic", "bic", "cv", "parallel")
 # A share or a ratio that meets its threshold exactly must not miss it by rounding.
@@ -40,20 +39,42 @@ class Choice(NamedTuple):
     k : int or ndarray
     scores : ndarray, shape (..., m)
         By method: the cumulative share of variance; λ₁ / λₖ; the adjusted p-value; the criterion;
-        the held-out log-likelihood per row; or the eigenvalue that shuffled data sets as the bar.
+        the held-out log-likelihood per row; or the critical eigenvalue from shuffled data.
     candidates : ndarray, shape (m,)
         The k that each score belongs to.
     method : str
     """
 
-    k: Any
+    k: int | NDArray[np.intp]
     scores: FloatArray
     candidates: NDArray[np.intp]
     method: str
 
 
+class SampleAxes(NamedTuple):
+    """What the rules need to know of a principal component analysis."""
+
+    #: All the components.
+    axes: Axes
+    n: int | None
+    names: Names
+    standardized: bool
+    #: What takes the eigenvalues of `axes` to the divisor that the user chose.
+    factor: float
+    #: Gives the centered rows, if there are any. Most rules never need them.
+    rows: Callable[[], FloatArray | None]
+
+    @property
+    def p(self) -> int:
+        return int(self.axes.vectors.shape[-2])
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return self.axes.values.shape[:-1]
+
+
 def choose(
-    result: "PCA",
+    result: SampleAxes,
     method: str,
     threshold: float | None,
     alpha: float,
@@ -66,14 +87,14 @@ def choose(
     alpha, purpose = probability(alpha, "alpha"), f"choose_k({method!r})"
     if threshold is not None and method not in ("variance", "condition"):
         raise ValueError(f"{purpose} takes no threshold; only 'variance' and 'condition' do")
-    if method in ("test", "aic", "bic") and result.scale is not None:
+    if method in ("test", "aic", "bic") and result.standardized:
         raise ValueError(
-            f"{purpose} rests on the law of a covariance, which a correlation matrix does not "
+            f"{purpose} assumes the law of a covariance, which a correlation matrix does not "
             "follow; use 'parallel' or 'cv', or standardize=False"
         )
     seed = resolve_seed(0 if rng is None else rng) if method in ("cv", "parallel") else 0
-    values, p, varying = result._whole.values, result.p, None
-    variances = result._centring.variances
+    values, p, varying = result.axes.values, result.p, None
+    variances = result.axes.centering.variances
     if method in ("test", "aic", "bic", "cv") and np.count_nonzero(variances) < variances.size:
         varying = _varying(result, purpose)
         p = int(varying.sum())
@@ -82,7 +103,7 @@ def choose(
         share = 0.9 if threshold is None else real_number(threshold, "threshold")
         if not 0 < share <= 1:
             raise ValueError(f"threshold must be a share above 0 and at most 1, not {share}")
-        scores = np.add.accumulate(values, -1) / result._whole.total[..., None]
+        scores = values.cumsum(axis=-1) / result.axes.total[..., None]
         k = 1 + _leading_run(scores[..., :-1] < share - _SLACK)
     elif method == "condition":
         limit = 10.0 if threshold is None else real_number(threshold, "threshold")
@@ -94,16 +115,14 @@ def choose(
         scores = adjust_pvalues(_pvalues(values, require_sample(result.n, purpose), p))
         k = _leading_run(scores <= alpha)
     elif method == "cv":
-        folds, rows = integer(folds, "folds", minimum=2), result._require_rows(purpose)
-        rows, standardized = (
-            rows if varying is None else rows[..., varying],
-            result.scale is not None,
-        )
-        scores = held_out_loglik(rows, values, standardized, folds, seed)
+        require_sample(result.n, purpose)
+        folds, rows = integer(folds, "folds", minimum=2), require_rows(result.rows(), purpose)
+        rows = rows if varying is None else rows[..., varying]
+        scores = held_out_loglik(rows, values, result.standardized, folds, seed)
         k = scores.argmax(-1)
     elif method == "parallel":
         bars = _shuffled_bars(result, alpha, draws, seed)
-        scores, k = bars * result._factor, _leading_run(values > bars * (1 + _SLACK))
+        scores, k = bars * result.factor, _leading_run(values > bars * (1 + _SLACK))
     else:
         scores = _criterion(values, require_sample(result.n, purpose), p, method)
         k = scores.argmin(-1)
@@ -118,9 +137,9 @@ def condition_indices(values: FloatArray) -> FloatArray:
     return values[..., :1] / values
 
 
-def _varying(result: "PCA", purpose: str) -> NDArray[np.bool_]:
-    """The variables that are not constant. One without noise would make all noise look real."""
-    constant = result._centring.variances == 0
+def _varying(result: SampleAxes, purpose: str) -> NDArray[np.bool_]:
+    """The variables that are not constant. A constant would pull the noise variance to zero."""
+    constant = result.axes.centering.variances == 0
     always = constant.reshape(-1, result.p).all(axis=0)
     if (constant != always).any():
         *place, column = first_index(constant != always)
@@ -131,10 +150,9 @@ def _varying(result: "PCA", purpose: str) -> NDArray[np.bool_]:
     return np.asarray(~always)
 
 
-def _leading_run(flags: NDArray[np.bool_]) -> Any:
+def _leading_run(flags: NDArray[np.bool_]) -> NDArray[np.intp]:
     """How many are true before the first that is false."""
-    run = np.logical_and.accumulate(flags, -1)
-    return np.count_nonzero(run) if run.ndim == 1 else run.sum(axis=-1)
+    return np.asarray(np.logical_and.accumulate(flags, -1).sum(axis=-1))
 
 
 def _pvalues(values: FloatArray, n: int, p: int) -> FloatArray:
@@ -173,30 +191,30 @@ def _criterion(values: FloatArray, n: int, p: int, method: str) -> FloatArray:
     return scores
 
 
-def _shuffled_bars(result: "PCA", alpha: float, draws: int | None, seed: int) -> FloatArray:
+def _shuffled_bars(result: SampleAxes, alpha: float, draws: int | None, seed: int) -> FloatArray:
     """What each eigenvalue must exceed for a Monte Carlo p-value of at most `alpha`."""
-    df, m = require_sample(result.n, "choose_k('parallel')") - 1, result._whole.values.shape[-1]
+    df, m = require_sample(result.n, "choose_k('parallel')") - 1, result.axes.values.shape[-1]
     fewest = math.ceil(1 / alpha - 1 - _SLACK)
     count = round(10 / alpha) - 1 if draws is None else integer(draws, "draws", minimum=fewest)
     beyond = max(math.floor(alpha * (count + 1) + _SLACK), 1)
-    bars = np.empty((*result.batch_shape, m))
+    bars, rows = np.empty((*result.batch_shape, m)), result.rows()
     for index in np.ndindex(result.batch_shape):
-        if result._rows is None:
+        if rows is None:
             spectra = _independent_spectra(result, index, df, count, seed)
         else:
-            spectra = _core.components.shuffled_spectra(result._rows[index], count, seed) / df
+            spectra = _core.components.shuffled_spectra(rows[index], count, seed) / df
         bars[index] = np.sort(spectra, axis=0)[-beyond, ::-1][:m]
     return np.maximum(bars, 0)
 
 
 def _independent_spectra(
-    result: "PCA", index: tuple[int, ...], df: int, count: int, seed: int
+    result: SampleAxes, index: tuple[int, ...], df: int, count: int, seed: int
 ) -> FloatArray:
     """Without rows to shuffle, independent Gaussian variables of the same variances stand in."""
-    law = Wishart(df, np.diag(result._centring.variances[index] / df))
+    law = Wishart(df, np.diag(result.axes.centering.variances[index] / df))
     spectra, step = np.empty((count, result.p)), max(2**22 // result.p**2, 1)
     for first in range(0, count, step):
         matrices = law.rvs(min(step, count - first), rng=seed, start=first)
-        matrices = matrices if result.scale is None else linalg.correlation(matrices)
+        matrices = linalg.correlation(matrices) if result.standardized else matrices
         linalg.eigvalsh(matrices, out=spectra[first : first + step])
     return spectra

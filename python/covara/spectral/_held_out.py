@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._inputs._arguments import FloatArray
 from .._samples import read
-from ._principal import Axes, component_count, principal_axes
+from ._axes import Axes, component_count, principal_axes
 from ._spiked import LOG_TWO_PI, before_each, from_each_on, spiked_logdet
 
 # Folds are fitted as one stack while that has no more numbers than this.
@@ -20,7 +20,7 @@ _MOST_NOISE_STEPS = 30
 def held_out_loglik(
     rows: FloatArray, spectrum: FloatArray, standardized: bool, folds: int, seed: int
 ) -> FloatArray:
-    """Per row, for k = 0, 1, ... The `rows` are centred, and `spectrum` is theirs."""
+    """Per row, for k = 0, 1, ... The `rows` are centered, and `spectrum` is theirs."""
     n, p = rows.shape[-2:]
     if n < 4:
         raise ValueError(f"choose_k('cv') needs at least 4 rows, but x has {n}")
@@ -29,7 +29,7 @@ def held_out_loglik(
     split, step = longer * (length + 1), max(_MOST_STACKED // max(rows.size, 1), 1)
     runs = order[:split].reshape(-1, length + 1), order[split:].reshape(-1, length)
     parts = [run[first : first + step] for run in runs for first in range(0, len(run), step)]
-    # Where no row at all leaves the span of k components, the likelihood has no bound.
+    # If all the rows lie in the span of k components, the likelihood is unbounded.
     bounded = spectrum[..., : min(p, n - parts[0].shape[1] - 1)] > 0
     loglik = np.where(bounded, _summed(rows, parts, bounded.shape[-1]), np.inf)
     if standardized:
@@ -53,7 +53,7 @@ def _summed(rows: FloatArray, parts: list[NDArray[np.intp]], count: int) -> Floa
         training = rows.take(kept.nonzero()[1].reshape(folds, -1), axis=-2)
         axes = _fit(training, "the rows outside the fold")
         values = axes.values * (1 - 1 / (n - length))
-        deviations = rows.take(held, axis=-2) - np.asarray(axes.centring.mean)[..., None, :]
+        deviations = rows.take(held, axis=-2) - np.asarray(axes.centering.mean)[..., None, :]
         scores = deviations @ axes.vectors
         energy = np.einsum("...ij,...ij->...j", scores, scores)
         rest = from_each_on(energy)
@@ -69,11 +69,11 @@ def _summed(rows: FloatArray, parts: list[NDArray[np.intp]], count: int) -> Floa
 def _with_own_noises(
     rows: FloatArray, parts: list[NDArray[np.intp]], loglik: FloatArray
 ) -> FloatArray:
-    """The likelihoods of one sample, in units that make its variables' noises equal.
+    """The likelihoods of one sample, after rescaling its variables to equal noise variances.
 
-    Standardizing leaves more noise in the variables that the components explain less, and that
-    alone would call for further components. The units are those of the smallest factor model
-    in which the held-out rows ask for no more components than it has factors.
+    Standardizing leaves more noise in the variables that the components explain less, which alone
+    would favour further components. The noise variances come from a factor model. Bisection finds
+    the fewest factors m for which cross-validation then chooses at most m components.
     """
     too_few, weights = 0, np.ones(rows.shape[-1])
     enough = len(loglik) if loglik.argmax() else 0
@@ -98,7 +98,7 @@ def _noise_weights(rows: FloatArray, k: int, weights: FloatArray) -> FloatArray:
         squares = axes.vectors**2
         outside = np.maximum(1 - squares[:, :k].sum(axis=1), 1e-12)
         noise = np.maximum(squares[:, k:] @ axes.values[k:] / outside, 1e-12)
-        # A variable that the factors follow closely answers slowly, and gets a longer step.
+        # A variable with high leverage converges slowly, so it gets a longer step.
         weights = np.minimum(weights / noise ** np.minimum(0.5 / outside, 0.95), 1e12)
         if math.isclose(noise.min(), noise.max(), rel_tol=0.3 / math.sqrt(len(rows))):
             break

@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from .._inputs._arguments import FloatArray
 from .._inputs._variables import Variables
 from .._samples import Data, Moments, NanPolicy, read
 from ..distributions._gaussian import Gaussian
 
-# A population passes for a sample of so many rows that nothing depends on their number.
-_ENDLESS = 2**1000
+# A population is treated as a sample so large that no formula depends on its size.
+_POPULATION_SIZE = 2**1000
 
 
-def read_or_population(x: Any, nan_policy: NanPolicy, columns: Variables | None = None) -> Data:
-    """Data as `read` gives it, or a `Gaussian` as the moments of an endless sample."""
+def read_or_population(x: object, nan_policy: NanPolicy, columns: Variables | None = None) -> Data:
+    """Data as `read` gives it, or a `Gaussian` as the moments of an infinite sample."""
     if isinstance(x, Gaussian):
-        law, x = x, Moments._of(_ENDLESS, x.mean, x.cov, x.names)
+        law, x = x, Moments._of(_POPULATION_SIZE, x.mean, x.cov, x.names)
         x._set(rtol=law._geometry.rtol)
     return read(x, "x", nan_policy, columns)
 
 
 def sample_size(data: Data) -> int | None:
     """The number of rows, or None for a population."""
-    return None if data.n == _ENDLESS else data.n
+    return None if data.n == _POPULATION_SIZE else data.n
 
 
 def require_sample(n: int | None, purpose: str) -> int:
@@ -33,3 +32,10 @@ def require_sample(n: int | None, purpose: str) -> int:
             "n rows, pass Moments(n, law.mean, law.cov)"
         )
     return n
+
+
+def require_rows(rows: FloatArray | None, purpose: str) -> FloatArray:
+    """`rows`, unless the sample came as `Moments`."""
+    if rows is None:
+        raise ValueError(f"{purpose} needs the rows themselves, but pca() was given Moments")
+    return rows

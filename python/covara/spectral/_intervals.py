@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from .. import _core
 from .._inputs._arguments import FloatArray
 from ..distributions._asymptotics import kurtosis
-from ._principal import Axes
+from ._axes import Axes
 
 _LEAST_ROWS = 8
 _MOST_POOLED = 10
-_ONE = np.ones((1, 1))
 
 
 def value_intervals(
@@ -35,14 +33,13 @@ def value_intervals(
     if rows is not None and n < _LEAST_ROWS:
         raise ValueError(f"assume={assume!r} needs at least {_LEAST_ROWS} rows, but x has {n}")
     # The mean of z_j² z_m² for standardised scores z, and n times the variance of log λ_j.
-    moments: Any
     if assume == "none":
         assert rows is not None
         moments, variance = _from_scores(axes, rows, k, standardized, tail)
     else:
-        moments = 1.0 if rows is None else 1 + _kurtosis(axes, rows)[..., None]
-        variance = 2 * moments * _correlation_share(axes, k) if standardized else 3 * moments - 1
-        moments = _ONE if rows is None else moments[..., None]
+        ratio = np.ones(1) if rows is None else 1 + _kurtosis(axes, rows)[..., None]
+        variance = 2 * ratio * _correlation_share(axes, k) if standardized else 3 * ratio - 1
+        moments = ratio[..., None]
 
     if standardized:
         moments = moments * _repulsion_share(axes, k)
@@ -59,8 +56,6 @@ def _quantile_ratios(
     half: FloatArray, bias: FloatArray, tail: float
 ) -> tuple[FloatArray, FloatArray]:
     """For a χ² of 2 `half` degrees of freedom: its mean, over `bias` and over each quantile."""
-    import scipy.special
-
     # The quantiles are most of a large call, and many of its eigenvalues share them.
     distinct, places = np.unique(half, return_inverse=True) if half.size > 64 else (half, ...)
     upper, lower = (
@@ -115,7 +110,7 @@ def _correlation_share(axes: Axes, k: int) -> FloatArray:
     else:
         blocks = (factor.mT @ (factor * weights[..., j, None]) for j in range(k))
         last = np.stack([np.sum(block**2, axis=(-2, -1)) for block in blocks], axis=-1)
-    return 1 - 2 * axes.values[..., :k] * np.sum(weights**2, axis=-2) + last  # type: ignore[no-any-return]
+    return np.asarray(1 - 2 * axes.values[..., :k] * np.sum(weights**2, axis=-2) + last)
 
 
 def _repulsion_share(axes: Axes, k: int) -> FloatArray:
@@ -134,8 +129,6 @@ def _repulsion_share(axes: Axes, k: int) -> FloatArray:
 def _from_scores(
     axes: Axes, rows: FloatArray, k: int, standardized: bool, tail: float
 ) -> tuple[FloatArray, FloatArray]:
-    from scipy.special import ndtri, stdtrit
-
     n = rows.shape[-2]
     squares = (rows @ axes.vectors / np.sqrt(_positive(axes.values))[..., None, :]) ** 2
     influence = squares[..., :k]
@@ -146,5 +139,5 @@ def _from_scores(
     # This variance is itself uncertain, which widens the interval as Student's t does.
     df = 2 * n / np.maximum(np.var(spread / _positive(variance)[..., None, :], axis=-2), 2)
     tail = min(tail, 0.499)  # Both quantiles vanish at one half, where their ratio is flat.
-    widening = (stdtrit(df, tail) / ndtri(tail)) ** 2
+    widening = (scipy.special.stdtrit(df, tail) / scipy.special.ndtri(tail)) ** 2
     return squares[..., :k].mT @ squares / n, variance * widening

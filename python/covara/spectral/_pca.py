@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,15 +9,15 @@ from .._immutable import cached_property, read_only
 from .._inputs._arguments import FloatArray, choice, integer, probability, some
 from .._inputs._random import Rng
 from .._inputs._variables import Variables
-from .._samples import Data, Moments, NanPolicy
+from .._samples import Data, DataLike, Moments, NanPolicy
 from .._samples._rows import Rows
 from ..distributions._gaussian import Gaussian
 from ..simulation._result import Interval
+from ._axes import Axes, principal_axes
 from ._components import Components, wanted_count
-from ._counting import Choice, choose, condition_indices
-from ._input import read_or_population, require_sample
+from ._counting import Choice, SampleAxes, choose, condition_indices
+from ._input import read_or_population, require_rows, require_sample
 from ._intervals import heavy_tailed, value_intervals
-from ._principal import Axes, principal_axes
 
 # Rows with up to this many numbers are copied for later. Larger ones would cost more than the fit.
 _MOST_COPIED = 1 << 18
@@ -35,33 +33,35 @@ class PCA(Components):
 
     def __init__(self, data: Data, k: int, standardize: bool, ddof: int) -> None:
         axes, source = principal_axes(data, k, standardize), data._source
-        self._describe(data, axes.centring, standardize, ddof)
+        self._describe(data, axes.centering, standardize, ddof)
         borrowed = isinstance(source, Rows) and source.values.size > _MOST_COPIED
         if isinstance(source, Rows) and not borrowed:
-            source = Rows(source.values.copy("K"), *source[1:])
-        own, factor = self.__dict__, self._factor
-        own["k"], own["_axes"], own["_source"], own["_borrowed"] = k, axes, source, borrowed
-        own["values"] = read_only(axes.values if factor == 1 else axes.values * factor)
-        own["vectors"], own["total_variance"] = (
-            read_only(axes.vectors),
-            read_only(axes.total * factor),
+            source = source._replace(values=source.values.copy("K"))
+        self._set(
+            k=k,
+            values=axes.values * self._factor,
+            vectors=axes.vectors,
+            total_variance=axes.total * self._factor,
+            explained=axes.values / axes.total[..., None],
+            _axes=axes,
+            _source=source,
+            _borrowed=borrowed,
         )
-        own["explained"] = read_only((axes.values.T / axes.total.T).T)
 
     @cached_property
     def condition_indices(self) -> FloatArray:
         """λ₁ / λⱼ for each component. It is infinite for one without variance."""
         return read_only(condition_indices(self.values))
 
-    def _again(self, k: int) -> Axes:
+    def _decompose_again(self, k: int) -> Axes:
         """Another decomposition of the source, which must agree with the first."""
         axes, first = principal_axes(Data(self._source, "x"), k, self.scale is not None), self._axes
         if self._borrowed:
-            slack = 1e-9 * np.sqrt(first.centring.variances) + 1e-15 * np.abs(self.mean)
+            slack = 1e-9 * np.sqrt(first.centering.variances) + 1e-15 * np.abs(self.mean)
             if not (
                 np.allclose(axes.values[..., : self.k], first.values, rtol=1e-6, atol=0)
-                and np.allclose(axes.centring.variances, first.centring.variances, 1e-9, 0)
-                and np.all(np.abs(self.mean - np.asarray(axes.centring.mean)) <= slack)
+                and np.allclose(axes.centering.variances, first.centering.variances, 1e-9, 0)
+                and np.all(np.abs(self.mean - np.asarray(axes.centering.mean)) <= slack)
             ):
                 raise ValueError(
                     "x has changed since pca() read it, and was too large to be copied; call "
@@ -77,34 +77,28 @@ class PCA(Components):
     @cached_property
     def _whole(self) -> Axes:
         """All the components, whatever `k` is."""
-        return self._axes if self.k == self._most else self._again(self._most)
+        return self._axes if self.k == self._most else self._decompose_again(self._most)
 
     def _unchanged_rows(self) -> Rows:
         if self._borrowed:
-            self._again(self.k)
+            self._decompose_again(self.k)
         return Data(self._source, "x")._rows()
 
     @cached_property
     def _rows(self) -> FloatArray | None:
-        """The centred rows, standardized if the components are."""
+        """The centered rows, standardized if the components are."""
         if isinstance(self._source, Moments):
             return None
         rows = Data(self._unchanged_rows(), "x").centered()
         if self.scale is not None:
-            rows /= np.sqrt(self._centring.variances)[..., None, :]
+            rows /= np.sqrt(self._centering.variances)[..., None, :]
         return rows
-
-    def _require_rows(self, purpose: str) -> FloatArray:
-        require_sample(self.n, purpose)
-        if self._rows is None:
-            raise ValueError(f"{purpose} needs the rows themselves, but pca() was given Moments")
-        return self._rows
 
     def intervals(self, level: float = 0.95, assume: str = "auto") -> Interval:
         """A confidence interval for each of the population's first k eigenvalues.
 
-        Each holds by itself, for many rows and an eigenvalue that stands apart from its
-        neighbours. It allows for the way in which sample eigenvalues repel each other.
+        The intervals are not simultaneous. Each is valid in large samples for an eigenvalue that is
+        well separated from its neighbours, and corrects for the bias of sample eigenvalues.
 
         Parameters
         ----------
@@ -113,6 +107,15 @@ class PCA(Components):
             "elliptical" estimates the kurtosis κ, and "none" the fourth moments of the scores.
             Both need the rows. "auto" is "gaussian", widened to hold the interval of "none" for
             components whose scores have significantly heavy tails.
+
+        Returns
+        -------
+        Interval
+            ``low`` and ``high``, each of shape ``(..., k)``.
+
+        References
+        ----------
+        Lawley (1956), Biometrika 43.
 
         Examples
         --------
@@ -132,7 +135,7 @@ class PCA(Components):
                 np.where(self._heavy_tailed, np.minimum(low, robust.low), low),
                 np.where(self._heavy_tailed, np.maximum(high, robust.high), high),
             )
-        rows = None if assume == "gaussian" else self._require_rows(f"assume={assume!r}")
+        rows = None if assume == "gaussian" else require_rows(self._rows, f"assume={assume!r}")
         low, high = value_intervals(
             self._whole, (n, self.k), self.scale is not None, level, assume, rows
         )
@@ -148,16 +151,21 @@ class PCA(Components):
     def _noise_variance(self, k: int) -> FloatArray:
         """The mean of the eigenvalues after the first `k`, or zero if there are none."""
         values, _, total, _ = self._axes
-        rest = total - np.add.reduce(values if k == self.k else values[..., :k], -1)
+        rest = total - values[..., :k].sum(axis=-1)
         if k > self.k or some(rest < 1e-6 * total):
             rest = self._whole.values[..., k:].sum(axis=-1)
-        return rest * (self._factor / max(self.p - k, 1))  # type: ignore[no-any-return]
+        noise: FloatArray = rest * (self._factor / max(self.p - k, 1))
+        return noise
 
     def spiked(self, k: int | None = None) -> Gaussian:
         """The Gaussian with the first `k` components, and equal variances in all other directions.
 
         That variance is the mean of the other p - k eigenvalues. The law is in the data's units,
         and with ``ddof=0`` it is the maximum likelihood fit. `k` defaults to the result's own.
+
+        References
+        ----------
+        Tipping and Bishop (1999), Journal of the Royal Statistical Society B 61.
 
         Examples
         --------
@@ -177,7 +185,7 @@ class PCA(Components):
         cov = loadings @ loadings.mT
         diagonal = cov.reshape(*self.batch_shape, self.p**2)[..., :: self.p + 1]
         diagonal += noise
-        return Gaussian(self._centring.mean, cov, names=self.names)
+        return Gaussian(self._centering.mean, cov, names=self.names)
 
     def choose_k(
         self,
@@ -196,7 +204,7 @@ class PCA(Components):
         method : str
             - "variance": the fewest that explain the share `threshold`, by default 0.9.
             - "condition": those with λ₁ / λⱼ at most `threshold`, by default 10.
-            - "test": the fewest that leave eigenvalues which pass for equal, by Mauchly's test
+            - "test": the fewest that leave eigenvalues which pass Mauchly's test of equality
               at level `alpha` with Holm's correction.
             - "aic", "bic": the best `spiked` model by that criterion.
             - "cv": the `spiked` model with the best held-out likelihood. Standardized
@@ -213,17 +221,33 @@ class PCA(Components):
         draws : int, optional
             For "parallel". By default, 10 / alpha - 1.
 
+        Returns
+        -------
+        Choice
+
+        See Also
+        --------
+        covara.plot.scree : Shows the choice among the eigenvalues.
+
         Examples
         --------
         >>> x = np.random.default_rng(0).standard_normal((500, 6)) * [5, 3, 1, 1, 1, 1]
         >>> pca(x).choose_k("bic").k
         2
         """
-        return choose(self, method, threshold, alpha, rng, folds, draws)
+        spectrum = SampleAxes(
+            self._whole,
+            self.n,
+            self.names,
+            self.scale is not None,
+            self._factor,
+            lambda: self._rows,
+        )
+        return choose(spectrum, method, threshold, alpha, rng, folds, draws)
 
 
 def pca(
-    x: Any,
+    x: DataLike | Gaussian,
     k: int | None = None,
     *,
     standardize: bool = False,
@@ -249,6 +273,15 @@ def pca(
     columns : names or positions, optional
         The variables to use. By default, all.
     nan_policy : {"raise", "omit"}
+
+    Returns
+    -------
+    PCA
+
+    See Also
+    --------
+    sparse_pca : Components with exact zeros among their loadings.
+    asymptotics : The sampling variation of the eigenvalues and vectors.
 
     Examples
     --------

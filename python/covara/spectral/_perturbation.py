@@ -99,6 +99,18 @@ def perturbation(
 
     Eigenvalues closer than `rtol` times the largest are tied; it defaults as in `covara.linalg`.
 
+    Returns
+    -------
+    Perturbation
+
+    See Also
+    --------
+    expansion : The derivatives in one direction.
+
+    References
+    ----------
+    Yu, Wang and Samworth (2015), Biometrika 102.
+
     Examples
     --------
     >>> moved = perturbation([[3, 0], [0, 1]], [[3, 0.1], [0.1, 1]])
@@ -133,6 +145,14 @@ def expansion(
     With Q = Uᵀ direction U, eigenvalue j has the coefficients Q_jj and Σ Q_ij² / (λ_j - λ_i), and
     its vector has Σ u_i Q_ij / (λ_j - λ_i). A tie that involves one of the first `k` eigenvalues
     (all, by default) is an error that names the pair.
+
+    Returns
+    -------
+    Expansion
+
+    See Also
+    --------
+    perturbation : The change between two given matrices, and its bounds.
 
     Examples
     --------

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _core
 from .._inputs._arguments import FloatArray, RealArray, real_array
 from .._inputs._names import Names
 from .._inputs._parameters import batch_shape, require_in_range
 from .._inputs._points import read_points
-from ._principal import Centring
+from ._axes import Centering
 
 _REMEDY = (
     "{0} is read as points, whose last batch axes pair with the stack's. Pass each sample's rows "
@@ -47,41 +47,41 @@ def require_pairing(batch: tuple[int, ...], points: RealArray, argument: str) ->
         raise ValueError(f"{error}; {_REMEDY.format(argument)}") from None
 
 
-def centred_scores(
-    given: Any,
+def centered_scores(
+    given: ArrayLike,
     argument: str,
     names: Names,
-    sample: tuple[int | None, Centring],
+    sample: tuple[int | None, Centering],
     weights: FloatArray,
 ) -> FloatArray:
     """The deviations of points from the mean of a `sample` of n rows, times `weights`."""
-    (n, centring), p = sample, weights.shape[-2]
-    if centring.mean is None:
+    (n, centering), p = sample, weights.shape[-2]
+    if centering.mean is None:
         raise ValueError("this needs the mean, which the Moments lacked; give them mean=")
-    if p == 1 and np.ndim(given) == 1 and len(given) != 1:
+    if p == 1 and np.ndim(given) == 1 and np.size(given) != 1:
         # As in the data itself, one axis is one variable.
         given = real_array(given, argument)[:, None]
     points = read_points(given, p, names, argument, finite=False)
     if weights.ndim > 2:
         require_pairing(weights.shape[:-2], points, argument)
         # The shape alone hides this mistake when there are as many samples as rows.
-        if _are_own_rows(points, -2, n, centring) and not (
-            points.ndim == weights.ndim and _are_own_rows(points, 0, n, centring)
+        if _are_own_rows(points, -2, n, centering) and not (
+            points.ndim == weights.ndim and _are_own_rows(points, 0, n, centering)
         ):
             raise ValueError(
                 f"{argument} holds the stack's own rows, and each would be paired with another "
                 f"sample; {_REMEDY.format(argument)}"
             )
-    scores, finite = mapped(points, weights, (centring.mean, centring.remainder, None))
+    scores, finite = mapped(points, weights, (centering.mean, centering.remainder, None))
     if not finite:
         read_points(given, p, names, argument)
         require_in_range("a score", scores)
     return scores
 
 
-def _are_own_rows(points: RealArray, axis: int, n: int | None, centring: Centring) -> bool:
+def _are_own_rows(points: RealArray, axis: int, n: int | None, centering: Centering) -> bool:
     """Whether `points`, with rows along `axis`, have each of several samples' moments."""
-    mean, variances = np.asarray(centring.mean), centring.variances
+    mean, variances = np.asarray(centering.mean), centering.variances
     if points.ndim < 2 or points.shape[axis] != n or math.prod(mean.shape[:-1]) < 2:
         return False
     rows = np.moveaxis(points, axis, 0)

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
 from .._inputs._arguments import FloatArray, at_index, finite_array, first_index
 from .._inputs._variables import Variables
-from .._samples import Data, NanPolicy
+from .._samples import Data, DataLike, NanPolicy
+from ..distributions._gaussian import Gaussian
+from ._axes import component_count, principal_axes
 from ._components import Components, wanted_count
 from ._input import read_or_population
-from ._principal import component_count, principal_axes
 
 
 class SparsePCA(Components):
@@ -31,7 +30,7 @@ class SparsePCA(Components):
 
     def __init__(self, data: Data, penalty: FloatArray, standardize: bool, ddof: int) -> None:
         axes = principal_axes(data, component_count(data), standardize)
-        self._describe(data, axes.centring, standardize, ddof)
+        self._describe(data, axes.centering, standardize, ddof)
         total = axes.total * self._factor
         # Fᵀ F is the covariance over its trace.
         factor = axes.vectors.mT * np.sqrt(axes.values / axes.total[..., None])[..., None]
@@ -55,12 +54,12 @@ class SparsePCA(Components):
             total_variance=total,
         )
 
-    def _synthesis(self, k: int) -> FloatArray:
+    def _inverse_weights(self, k: int) -> FloatArray:
         return np.asarray(np.linalg.pinv(self.vectors[..., :k]), np.float64)
 
 
 def sparse_pca(
-    x: Any,
+    x: DataLike | Gaussian,
     k: int,
     penalty: ArrayLike,
     *,
@@ -82,6 +81,14 @@ def sparse_pca(
         In units of variance. At 0 this is `pca`.
     standardize, ddof, columns, nan_policy
         As in `pca`.
+
+    Returns
+    -------
+    SparsePCA
+
+    See Also
+    --------
+    pca : Components without a penalty.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""The principal axes of a sample, by the quickest route that resolves them."""
+"""The principal axes of a sample, from its covariance or its rows, whichever is quicker."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ _FEW_ALONE, _FEW_IN_STACKS = 24, 32
 _MANY_VARIABLES = 512
 
 
-class Centring(NamedTuple):
-    """Each variable's mean, what rounding took from that, and its unbiased variance."""
+class Centering(NamedTuple):
+    """Each variable's mean, the rounding error of that mean, and its unbiased variance."""
 
     mean: FloatArray | None
     remainder: FloatArray | None
@@ -32,7 +32,7 @@ class Axes(NamedTuple):
     values: FloatArray
     vectors: FloatArray
     total: FloatArray
-    centring: Centring
+    centering: Centering
 
 
 def component_count(data: Data) -> int:
@@ -50,27 +50,27 @@ def principal_axes(data: Data, k: int, standardize: bool) -> Axes:
         return _from_rows(data, k, standardize, wide)
     moments = data.moments
     matrices = moments.cov
-    centring = Centring(moments._mean, moments._remainder, matrices.diagonal(0, -2, -1).copy())
-    total = _total(data, centring.variances, standardize)
+    centering = Centering(moments._mean, moments._remainder, matrices.diagonal(0, -2, -1).copy())
+    total = _total(data, centering.variances, standardize)
     if standardize:
         matrices = linalg.correlation(matrices, rtol=moments.rtol)
     if data.has_rows:
-        rows = data.unchecked_rows, *centring, standardize, data.epsilon
+        rows = data.unchecked_rows, *centering, standardize, data.epsilon
         values, vectors = _core.components.axes_of_matrices(matrices, k, rows, 0.0)
     else:
         values, vectors = _core.components.axes_of_matrices(matrices, k, None, moments.rtol)
-    return Axes(values if k == data.p else values[..., :k], vectors, total, centring)
+    return Axes(values if k == data.p else values[..., :k], vectors, total, centering)
 
 
 def _from_rows(data: Data, k: int, standardize: bool, wide: bool) -> Axes:
-    centring = Centring(*_core.components.column_moments(data.unchecked_rows))
-    require_ordinary(data._rows(), centring.variances)
-    assert centring.mean is not None
-    zero_constant_variances(data._rows(), centring.mean, centring.variances)
-    total = _total(data, centring.variances, standardize)
-    rows = data.unchecked_rows, *centring, standardize, data.epsilon
+    centering = Centering(*_core.components.column_moments(data.unchecked_rows))
+    require_ordinary(data._rows(), centering.variances)
+    assert centering.mean is not None
+    zero_constant_variances(data._rows(), centering.mean, centering.variances)
+    total = _total(data, centering.variances, standardize)
+    rows = data.unchecked_rows, *centering, standardize, data.epsilon
     shares, vectors = _core.components.axes_of_rows(rows, k, wide)
-    return Axes(shares * total[..., None], vectors.mT, total, centring)
+    return Axes(shares * total[..., None], vectors.mT, total, centering)
 
 
 def _total(data: Data, variances: FloatArray, standardize: bool) -> FloatArray:
