@@ -16,6 +16,11 @@ def pvalue(test, *arguments, **options):
     return lambda: test(*arguments, **options).pvalue
 
 
+def random_graph(nodes):
+    edges = np.random.default_rng(0).integers(nodes, size=(3 * nodes, 2))
+    return graphical.Graph(nodes, edges[edges[:, 0] != edges[:, 1]])
+
+
 LONG_CALLS = {
     "precision": lambda: partial(linalg.precision, large(7000)),
     "eigh": lambda: partial(linalg.eigh, large(4000)),
