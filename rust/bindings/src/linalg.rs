@@ -4,8 +4,6 @@ use covara::dense::{self, Block, Options, Partition};
 use pyo3::prelude::*;
 
 use crate::calls::*;
-// LEGACY
-pub use crate::calls::{Any, Out, Settings, apply, fill, fill_one, options};
 
 /// The sizes of the chosen block and of the rest.
 fn block_sizes(stack: &Stack, chosen: &[usize]) -> PyResult<(usize, usize)> {

@@ -144,10 +144,8 @@ pub(crate) fn run<O: Operation<M>, const M: usize>(
     with_simd!(simd => {
         let tiled = || Tiled::new(simd, partition, &windows, tolerance);
         // The constant keeps the other operations from being compiled for sixteen lanes.
-        if const { matches!(O::METHOD, Method::Eigen) } {
-            if crossover::decomposes_in_twins(stack) {
-                return job.run(outputs, || Ok(Paired::new([tiled()?, tiled()?])));
-            }
+        if const { matches!(O::METHOD, Method::Eigen) } && crossover::decomposes_in_twins(stack) {
+            return job.run(outputs, || Ok(Paired::new([tiled()?, tiled()?])));
         }
         job.run(outputs, tiled)
     })

@@ -1,6 +1,5 @@
 //! Models on a graph, which Python holds as arrays of factors.
 
-use covara::array::broadcast;
 use covara::completion::{self, Completions, Obstacle};
 use covara::graph::Rows;
 use covara::graphical;
@@ -9,10 +8,7 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntyped
 use pyo3::prelude::*;
 
 use super::{Pattern, Stored};
-use crate::arrays::{Input, Output, matrices, scalars, square, vectors};
-use crate::errors::OrRaise;
-use crate::linalg::{Any, Out, fill, fill_one, options};
-use crate::runtime::{run, run_sized};
+use crate::calls::*;
 
 type Values<'py> = PyReadonlyArray1<'py, f64>;
 type NewValues<'py> = Bound<'py, PyArray1<f64>>;
@@ -172,7 +168,7 @@ pub fn centre_variables<'py>(x: &Input<'py>) -> PyResult<[Any<'py>; 3]> {
     let data = matrices(x, "x")?;
     let shapes = [&[data.columns, data.rows][..], &[data.columns], &[data.columns]];
     fill((&data, &[x]), shapes, None, |context, outs| {
-        graphical::centre_variables(context, &data, outs)
+        covara::moments::center_variables(context, &data, outs)
     })
 }
 

@@ -1,6 +1,5 @@
 //! The steps on one dense matrix that the iterations share.
 
-use super::Structure::Rectangular;
 use crate::blas::{self, Accum, Matrix, add_multiple, dot};
 use crate::simd::*;
 use crate::{Context, Result};
@@ -50,8 +49,7 @@ pub(crate) fn multiply(
     left: &Matrix,
     right: &Matrix,
 ) -> Result<()> {
-    let (left, right) = ((left.view(), Rectangular), (right.view(), Rectangular));
-    blas::product(context, (target.view_mut(), Rectangular), Accum::Replace, 1.0, left, right)
+    blas::multiply(context, (target.view_mut(), Accum::Replace), 1.0, left.view(), right.view())
 }
 
 /// Replaces a lower triangle by its Cholesky factor, and tells whether it was positive definite.

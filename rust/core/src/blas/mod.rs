@@ -19,7 +19,7 @@ pub use faer::reborrow::{Reborrow, ReborrowMut};
 pub use faer::{Accum, MatMut, MatRef};
 pub use matrix::Matrix;
 pub use products::{
-    Operand, banded_product, clear_band, column_runs, gram_of_lower, product, subtract_gram,
+    banded_product, clear_band, column_runs, gram, gram_of_lower, multiply, product,
 };
 pub use qr::orthonormalize;
 pub use triangular::{eliminate, inverse_diagonal, invert_lower, solve_lower, solve_transposed};

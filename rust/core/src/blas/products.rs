@@ -211,14 +211,27 @@ fn by_strips(
     })
 }
 
-/// Subtracts `factor · factorᵀ` from the lower triangle of `target`.
-pub fn subtract_gram(
+/// [`product`] of whole matrices.
+pub fn multiply(
     context: Context,
-    target: MatMut<'_, f64>,
-    factor: MatRef<'_, f64>,
+    (target, accumulate): (MatMut<f64>, Accum),
+    scale: f64,
+    left: MatRef<f64>,
+    right: MatRef<f64>,
+) -> Result<()> {
+    let (left, right) = ((left, Rectangular), (right, Rectangular));
+    product(context, (target, Rectangular), accumulate, scale, left, right)
+}
+
+/// Sets the lower triangle of `target` to `scale · factor · factorᵀ`, or adds that to it.
+pub fn gram(
+    context: Context,
+    (target, accumulate): (MatMut<f64>, Accum),
+    scale: f64,
+    factor: MatRef<f64>,
 ) -> Result<()> {
     let (left, right) = ((factor, Rectangular), (factor.transpose(), Rectangular));
-    product(context, (target, TriangularLower), Accum::Add, -1.0, left, right)
+    product(context, (target, TriangularLower), accumulate, scale, left, right)
 }
 
 /// Sets the lower triangle of `target` to `lowerᵀ · lower`, for a triangle with a [`clear_band`].

@@ -1,6 +1,5 @@
 //! Orthonormal bases, by Householder reflections that are applied a panel at a time.
 
-use super::Structure::Rectangular;
 use crate::blas::{self, Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut, add_multiple, dot};
 use crate::error::require;
 use crate::simd::with_simd;
@@ -95,13 +94,17 @@ impl Reflector {
         context.check()?;
         for (out, right) in [(&mut *overlaps, normals), (&mut *weights, target.rb())] {
             out.reshape(count, right.ncols())?;
-            let (out, left) = ((out.view_mut(), Rectangular), (normals.transpose(), Rectangular));
-            blas::product(context, out, Accum::Replace, 1.0, left, (right, Rectangular))?;
+            blas::multiply(
+                context,
+                (out.view_mut(), Accum::Replace),
+                1.0,
+                normals.transpose(),
+                right,
+            )?;
         }
         (0..count).for_each(|j| overlaps.column_mut(j)[j] = 1.0);
         let solve = if forward { blas::solve_lower } else { blas::solve_transposed };
         solve(context, overlaps.view(), weights.view_mut())?;
-        let (left, right) = ((normals, Rectangular), (weights.view(), Rectangular));
-        blas::product(context, (target, Rectangular), Accum::Add, -1.0, left, right)
+        blas::multiply(context, (target, Accum::Add), -1.0, normals, weights.view())
     }
 }

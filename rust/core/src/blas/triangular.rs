@@ -40,8 +40,7 @@ pub fn solve_lower(
     let (first, _, below, second) = factor.split_at(middle(n), middle(n));
     let (mut top, mut bottom) = values.split_at_row_mut(middle(n));
     solve_lower(context, first, top.rb_mut())?;
-    let (left, right) = ((below, Rectangular), (top.rb(), Rectangular));
-    product(context, (bottom.rb_mut(), Rectangular), Accum::Add, -1.0, left, right)?;
+    multiply(context, (bottom.rb_mut(), Accum::Add), -1.0, below, top.rb())?;
     solve_lower(context, second, bottom)
 }
 
@@ -86,7 +85,7 @@ pub fn eliminate(context: Context, matrix: MatMut<'_, f64>, count: usize) -> Res
         return Ok(false);
     }
     solve_lower(context, first.rb(), below.rb_mut().transpose_mut())?;
-    subtract_gram(context, second.rb_mut(), below.rb())?;
+    gram(context, (second.rb_mut(), Accum::Add), -1.0, below.rb())?;
     eliminate(context, second, count - split)
 }
 

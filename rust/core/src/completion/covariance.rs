@@ -4,7 +4,6 @@
 //! rows of its earlier neighbours.
 
 use super::matrices::{Vectors, groups};
-use crate::blas::Structure::Rectangular;
 use crate::blas::{self, Accum, MatMut, Matrix, add_multiple};
 use crate::error::require;
 use crate::graph::{Clique, Elimination, Graph, check_every};
@@ -221,8 +220,7 @@ fn regress_together(
     for (k, &member) in clique.separator().iter().enumerate() {
         panel.column_mut(k).copy_from_slice(&above[member as usize * p..][..end]);
     }
-    let (left, right) = ((panel.view(), Rectangular), (weights.as_ref(), Rectangular));
-    blas::product(context, (target, Rectangular), Accum::Replace, -1.0, left, right)
+    blas::multiply(context, (target, Accum::Replace), -1.0, panel.view(), weights.as_ref())
 }
 
 /// Turns a matrix by positions into one by nodes, in place.

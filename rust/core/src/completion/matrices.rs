@@ -4,8 +4,9 @@
 
 use super::cholesky::cholesky;
 use super::fronts::Separators;
+use crate::blas::Structure::{Rectangular, TriangularUpper};
 use crate::blas::tiles::triangle;
-use crate::blas::{self, Accum, Matrix, Structure};
+use crate::blas::{self, Accum, Matrix};
 use crate::error::require;
 use crate::graph::{Elimination, Graph, Rows, check_every};
 use crate::simd::number::Number;
@@ -55,18 +56,10 @@ pub(super) fn multiply_out<N: Number>(
                 N::write(&factor[lower.range(position)], row);
                 rest.fill(0.0);
             }
-            let (left, right) = (
-                (rows.view(), Structure::Rectangular),
-                (rows.view().transpose(), Structure::Rectangular),
-            );
-            blas::product(
-                context,
-                (product.view_mut(), Structure::TriangularUpper),
-                Accum::Replace,
-                1.0,
-                left,
-                right,
-            )?;
+            let (left, right) =
+                ((rows.view(), Rectangular), (rows.view().transpose(), Rectangular));
+            let target = (product.view_mut(), TriangularUpper);
+            blas::product(context, target, Accum::Replace, 1.0, left, right)?;
             for i in 0..size {
                 let sums = &product.column(i)[..=i];
                 if i < first {

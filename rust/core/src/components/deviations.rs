@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::multiply;
-use crate::blas::Structure::{Rectangular, TriangularLower};
 use crate::blas::few_vectors::add_product;
 use crate::blas::{self, Accum, MatMut, MatRef, Matrix};
 use crate::eigen::leading_sign;
@@ -114,8 +113,7 @@ impl<'a> Deviations<'a> {
         self.sum(context, (out, DEPTH), |context, columns, buffer, sum| {
             let panel = self.panel(columns, buffer)?;
             let sum = MatMut::from_column_major_slice_mut(sum, self.short, self.short);
-            let (left, right) = ((panel, Rectangular), (panel.transpose(), Rectangular));
-            blas::product(context, (sum, TriangularLower), Accum::Add, 1.0, left, right)
+            blas::gram(context, (sum, Accum::Add), 1.0, panel)
         })?;
         mirror_upper(out, self.short, self.short);
         Ok(())

@@ -18,21 +18,8 @@ pub use project::Projection;
 pub use shuffle::shuffled_spectra;
 pub use sparse::sparse_components;
 
-use crate::blas::Structure::Rectangular;
-use crate::blas::{self, Accum, MatMut, MatRef, Matrix};
+use crate::blas::{Accum, MatRef, Matrix, multiply};
 use crate::{Context, Result};
-
-/// Sets `target` to `scale · left · right`, or adds that to it.
-fn multiply(
-    context: Context,
-    (target, accumulate): (MatMut<f64>, Accum),
-    scale: f64,
-    left: MatRef<f64>,
-    right: MatRef<f64>,
-) -> Result<()> {
-    let (left, right) = ((left, Rectangular), (right, Rectangular));
-    blas::product(context, (target, Rectangular), accumulate, scale, left, right)
-}
 
 /// A new matrix of `left · right`.
 fn product(context: Context, left: MatRef<f64>, right: MatRef<f64>) -> Result<Matrix> {

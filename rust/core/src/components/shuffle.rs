@@ -1,6 +1,5 @@
 //! The null spectra of parallel analysis.
 
-use crate::blas::Structure::{Rectangular, TriangularLower};
 use crate::blas::{self, Accum, MatMut, Matrix};
 use crate::error::require;
 use crate::random::Stream;
@@ -27,9 +26,8 @@ pub fn shuffled_spectra(context: Context, rows: &Stack, seed: Seed, out: &mut [f
             }
         }
         let factor = if n < p { data.view() } else { data.view().transpose() };
-        let target = (MatMut::from_column_major_slice_mut(gram, m, m), TriangularLower);
-        let (left, right) = ((factor, Rectangular), (factor.transpose(), Rectangular));
-        blas::product(inner, target, Accum::Replace, 1.0, left, right)?;
+        let target = MatMut::from_column_major_slice_mut(gram, m, m);
+        blas::gram(inner, (target, Accum::Replace), 1.0, factor)?;
         mirror_upper(gram, m, m);
         let scatter = Array::row_major("the shuffled scatter", gram, &[m, m]).matrices()?;
         eigvalsh(inner, &scatter, Options::default(), values)

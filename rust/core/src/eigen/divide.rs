@@ -4,7 +4,6 @@
 //! lanes, and joining two takes the roots of a [`secular`] equation and a matrix product.
 
 use super::{ql, secular};
-use crate::blas::Structure::Rectangular;
 use crate::blas::{self, Accum, Matrix};
 use crate::simd::*;
 use crate::{Context, Result};
@@ -189,8 +188,13 @@ fn join(
             .view_mut()
             .subrows_mut(first_row, part.nrows())
             .split_at_col_mut(mixed.len() - skipped);
-        let (left, right) = ((columns, Rectangular), (mixing.view().get(range, ..), Rectangular));
-        blas::product(context, (target, Rectangular), Accum::Replace, 1.0, left, right)?;
+        blas::multiply(
+            context,
+            (target, Accum::Replace),
+            1.0,
+            columns,
+            mixing.view().get(range, ..),
+        )?;
         for (j, &i) in unchanged.iter().enumerate().filter(|(_, i)| own.contains(i)) {
             copies.as_mut().col_mut(j).copy_from(part.col(i - first));
         }

@@ -2,7 +2,6 @@
 
 use super::decomposition::*;
 use super::{divide, reduction};
-use crate::blas::Structure::{Rectangular, TriangularLower};
 use crate::blas::{self, Accum, MatMut, MatRef};
 use crate::simd::number::Flags;
 use crate::simd::*;
@@ -86,8 +85,7 @@ impl Solver for f64 {
         // The products are quickest into columns, so the transpose is formed.
         let target = MatMut::from_column_major_slice_mut(&mut out[..rows * columns], columns, rows);
         let (left, right) = (view(left, rows, depth), view(right, depth, columns));
-        let (first, second) = ((right.transpose(), Rectangular), (left.transpose(), Rectangular));
-        blas::product(context, (target, Rectangular), Accum::Replace, 1.0, first, second)
+        blas::multiply(context, (target, Accum::Replace), 1.0, right.transpose(), left.transpose())
     }
 
     fn gram(
@@ -97,9 +95,7 @@ impl Solver for f64 {
         out: &mut [Self],
     ) -> Result<()> {
         let target = MatMut::from_column_major_slice_mut(&mut out[..rows * rows], rows, rows);
-        let factor = view(factor, rows, depth);
-        let (left, right) = ((factor, Rectangular), (factor.transpose(), Rectangular));
-        blas::product(context, (target, TriangularLower), Accum::Replace, 1.0, left, right)?;
+        blas::gram(context, (target, Accum::Replace), 1.0, view(factor, rows, depth))?;
         mirror_upper(out, rows, rows);
         Ok(())
     }

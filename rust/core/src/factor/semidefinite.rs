@@ -2,7 +2,6 @@
 
 use super::engine::Partition;
 use super::symmetry::{read_symmetric, require_symmetric};
-use crate::blas::Structure::Rectangular;
 use crate::blas::{self, Accum, Matrix, Reborrow, add_multiple};
 use crate::simd::{LANES, Simd, filled, with_simd};
 use crate::stack::{Stack, Tolerance};
@@ -157,7 +156,7 @@ impl<'a> Semidefinite<'a> {
                 with_simd!(simd => self.subtract_from_small_remainder(simd));
             } else if self.pivots.len() < self.scales.len() {
                 let panel = self.factor.view().subcols(first, taken);
-                blas::subtract_gram(context, self.remainder.view_mut(), panel)?;
+                blas::gram(context, (self.remainder.view_mut(), Accum::Add), -1.0, panel)?;
             }
             if taken < PANEL {
                 return Ok(());
@@ -304,23 +303,14 @@ impl<'a> Semidefinite<'a> {
         if dependent > 0 {
             // With the dependent variables equal to Kᵀ times the pivots, the shortest solution
             // gives (I + K Kᵀ)⁻¹ β to the pivots, and Kᵀ times that to the dependent ones.
-            let (spread, across) =
-                ((spread.rb(), Rectangular), (spread.rb().transpose(), Rectangular));
+            let (spread, across) = (spread.rb(), spread.rb().transpose());
             let mut normal = self.triangle.view_mut();
-            blas::product(
-                context,
-                (normal.as_mut(), Rectangular),
-                Accum::Replace,
-                1.0,
-                spread,
-                across,
-            )?;
+            blas::multiply(context, (normal.as_mut(), Accum::Replace), 1.0, spread, across)?;
             (0..rank).for_each(|k| normal[(k, k)] += 1.0);
             blas::eliminate(context, normal.as_mut(), rank)?;
             blas::solve_lower(context, normal.rb(), basic.as_mut())?;
             blas::solve_transposed(context, normal.rb(), basic.as_mut())?;
-            let target = (shared.view_mut(), Rectangular);
-            blas::product(context, target, Accum::Replace, 1.0, across, (basic.rb(), Rectangular))?;
+            blas::multiply(context, (shared.view_mut(), Accum::Replace), 1.0, across, basic.rb())?;
         }
         let mut shortest = Matrix::zeros(leading, basic.ncols())?;
         for j in 0..basic.ncols() {

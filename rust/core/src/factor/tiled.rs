@@ -16,7 +16,7 @@ use crate::{Context, Result};
 /// From this size on, keeping the upper triangles apart costs more in the cache than it saves.
 const SMALLEST_CHECKED_IN_PLACE: usize = 16;
 
-/// Eight matrices in [`tiles`](super::tiles). Both blocks of the partition are padded to whole
+/// Eight matrices in [`tiles`](crate::blas::tiles). Both blocks of the partition are padded to whole
 /// tiles with independent variables of variance 1.
 pub struct Tiled<S: Simd> {
     simd: S,

@@ -12,5 +12,3 @@ pub use covariance_graph::fit_covariance_graph;
 pub use distances::squared_distances;
 pub use draws::draw;
 pub use sample::mean_products;
-
-pub use crate::moments::center_variables as centre_variables;

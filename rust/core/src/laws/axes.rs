@@ -9,7 +9,7 @@ use crate::{Context, Fault, Result};
 /// The positive eigenvalues of semidefinite matrices, descending, and their eigenvectors in columns.
 /// Zeros fill the rest of both.
 ///
-/// It is much slower than [`eigh`](super::eigh), unless the rank is low.
+/// It is much slower than [`eigh`](crate::spectrum::eigh), unless the rank is low.
 pub fn principal_axes(
     context: Context,
     cov: &Stack,

@@ -3,7 +3,6 @@
 //! A function that finds centers returns whether they are finite, as they are not if a value is
 //! not.
 
-use crate::blas::Structure::Rectangular;
 use crate::blas::triangles::Gathered;
 use crate::blas::{self, Accum, MatMut, MatRef};
 use crate::error::require;
@@ -62,10 +61,10 @@ pub fn conditional_center(
                     });
                     return Ok(finite(out));
                 }
-                let left = (MatRef::from_row_major_slice(slopes, rest, known), Rectangular);
+                let left = MatRef::from_row_major_slice(slopes, rest, known);
                 let gaps = MatRef::from_column_major_slice(&gaps[..known * length], known, length);
-                let target = (MatMut::from_column_major_slice_mut(out, rest, length), Rectangular);
-                blas::product(context, target, Accum::Add, 1.0, left, (gaps, Rectangular))?;
+                let target = MatMut::from_column_major_slice_mut(out, rest, length);
+                blas::multiply(context, (target, Accum::Add), 1.0, left, gaps)?;
 Ok(finite(out))
             },
         );

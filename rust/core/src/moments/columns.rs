@@ -1,6 +1,7 @@
 //! The means, variances and deviations of many columns, without their covariances.
 
 use super::exact_sum;
+use super::variables::center;
 
 use crate::error::require;
 use crate::simd::*;
@@ -33,10 +34,10 @@ fn one_sample(
         mean.fill(0.0);
         squares.fill(0.0);
         if data.is_column_major() {
-            let mut column = filled(n.div_ceil(LANES), [0.0; LANES])?;
+            let mut column = filled(n, 0.0)?;
             for j in 0..mean.len() {
-                columns.read_row(item, run * RUN + j, 0, &mut column.as_flattened_mut()[..n]);
-                (mean[j], squares[j]) = with_simd!(simd => spread(simd, &mut column, n));
+                columns.read_row(item, run * RUN + j, 0, &mut column);
+                (_, mean[j], squares[j]) = with_simd!(simd => center(simd, &mut column));
                 if j % (1 + (1 << 20) / n) == 0 {
                     context.check()?;
                 }
@@ -84,6 +85,8 @@ pub(crate) fn line<'a>(
 /// A constant gives zeros.
 ///
 /// Returns whether every variance is finite and well above zero.
+///
+/// On a stack of small samples, these two passes are faster than [`column_moments`] and a third.
 pub fn center_columns(context: Context, rows: &Stack, outs: [&mut [f64]; 2]) -> Result<bool> {
     let (n, p) = (rows.rows, rows.columns);
     require!(n >= 2 && p >= 1, "the data must have two rows and a column");
@@ -121,22 +124,4 @@ fn subtract(rows: &mut [f64], shift: &[f64], sums: &mut [f64], term: impl Fn(f64
             *sum += term(*entry);
         }
     }
-}
-
-/// The mean of the first `n` entries, measured from the first, and their scatter about it.
-#[simd]
-fn spread<S: Simd>(simd: S, column: &mut [[f64; LANES]], n: usize) -> (f64, f64) {
-    let (origin, [mut sum, mut squares]) = (column[0][0], [splat(simd, 0.0); 2]);
-    column.as_flattened_mut()[n..].fill(origin);
-    for &part in &*column {
-        sum += Lanes::load_array(simd, part) - origin;
-    }
-    let mean = sum.reduce_sum() / n as f64;
-    let (whole, rest) = column.as_flattened()[..n].as_chunks();
-    for &part in whole {
-        let gap = (Lanes::load_array(simd, part) - origin) - mean;
-        squares = gap.mul_add(gap, squares);
-    }
-    let rest: f64 = rest.iter().map(|entry| ((entry - origin) - mean).powi(2)).sum();
-    (mean, squares.reduce_sum() + rest)
 }

@@ -138,7 +138,7 @@ impl<'a> Block<'a> {
         let mut collapse = 0;
         while self.sweeps < MOST_SWEEPS {
             self.sweeps += 1;
-            // The regressions set these thresholds, so their errors can feed back and never die.
+            // The regressions set these thresholds, so their errors can feed back and persist.
             if self.problem.partial && self.sweeps == FIRST_ACCURATE {
                 column.reduction = 1e-5;
             }
@@ -239,7 +239,8 @@ impl<'a> Block<'a> {
             let mut variance = 1.0 + self.shift;
             let mut share = variance - explained;
             if self.problem.partial {
-                // Θ_jj also enters the penalty: σ² + σ Σ τ_k σ_k |β_k| = 1 - explained, σ² = 1 / Θ_jj.
+                // Θ_jj also enters the penalty: σ² + σ Σ τ_k σ_k |β_k| = 1 - explained, σ² = 1 /
+                // Θ_jj.
                 let active =
                     coefficients.iter().zip(&column.thresholds).filter(|pair| *pair.0 != 0.0);
                 let pull = active.map(|(beta, threshold)| beta.abs() * threshold).sum::<f64>()

@@ -26,7 +26,7 @@ impl Estimate {
         Rows { starts: &self.starts, columns: &self.columns }
     }
 
-    /// The nonzero ones among `entry(i, j)`, which is asked only where `mask` is not zero or i = j.
+    /// The nonzero values of `entry(i, j)`, which is asked only where `mask` is not zero or i = j.
     fn of(mask: &Matrix, n: usize, entry: impl Fn(usize, usize) -> f64) -> Result<Self> {
         let nonzeros = |j| mask.column(j).iter().filter(|&&entry| entry != 0.0).count();
         let most = n + (0..n).map(nonzeros).sum::<usize>() + 1;

@@ -58,7 +58,7 @@ impl Stack<'_> {
         );
     }
 
-    /// [`Stack::read_lanes`], handing the entries to `visit` as [`gather_with`] does.
+    /// [`Stack::read_lanes`], handing the entries to `visit` as `gather_with` does.
     #[inline(always)]
     pub fn read_with<S: Simd>(
         &self,
