@@ -15,9 +15,9 @@
 // Foundations
 pub mod error;
 
-pub mod parallel;
-
 mod simd;
+
+pub mod parallel;
 
 mod random;
 
