@@ -1,8 +1,11 @@
-"""Short simulations, and what is done with a finished one, against keeping the draws in NumPy."""
+"""Simulations, whole studies and what is done with their results, against NumPy."""
 
+import itertools
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numba
 import numpy as np
 from scipy import special, stats
 
@@ -47,6 +50,113 @@ def own_statistic(draws):
         roughly(0.2),
         draws,
     )
+
+
+@benchmark("simulate a statistic, against a loop over rvs, by p", [3, 5, 10], {10**9: 0.9})
+def against_a_loop(p):
+    """The difference of the two times, per item, is what `simulate` adds to a draw."""
+    law, draws, batch = covara.Wishart(20, np.eye(p)), 2**22 // p, 4096
+
+    def ratio(matrices):
+        values = covara.linalg.eigvalsh(matrices)
+        return values[:, 0] / values[:, -1]
+
+    def loop():
+        starts = range(0, draws, batch)
+        kept = [ratio(law.rvs(min(batch, draws - start), rng=0, start=start)) for start in starts]
+        return np.quantile(np.concatenate(kept), 0.95)
+
+    return Contest(
+        lambda: covara.simulate(law, draws, statistic=ratio, rng=0).isf(0.05),
+        {"a loop": loop},
+        roughly(1e-3),
+        draws,
+    )
+
+
+GRID = {"n": [20, 60], "p": [4, 8], "rho": [0, 0.3]}
+
+
+def autoregressive(p, rho):
+    return rho ** np.abs(np.subtract.outer(np.arange(p), np.arange(p)))
+
+
+def t_rows(n, p, rho):
+    return covara.StudentT(5, np.zeros(p), autoregressive(p, rho)).samples(n)
+
+
+def of_eigenvalues(values):
+    """John's, Mauchly's and Roy's statistics of sphericity."""
+    shares = values / np.einsum("ij->i", values)[:, None]
+    return {
+        "john": np.einsum("ij,ij->i", shares, shares),
+        "mauchly": -np.einsum("ij->i", np.log(shares)),
+        "roy": np.maximum(shares[:, 0], shares[:, -1]),
+    }
+
+
+def of_rows(x):
+    return of_eigenvalues(covara.linalg.eigvalsh(covara.Moments.from_data(x).cov))
+
+
+def study_rates(draws, statistic=of_rows, executor=None):
+    table = covara.study(t_rows, GRID, draws, statistic=statistic, rng=0, executor=executor)
+    return table.rejections(0.05, null={"rho": 0})["rate"].to_numpy()
+
+
+def numpy_cell(rng, draws, n, p, rho, batch=500):
+    factor, kept = np.linalg.cholesky(autoregressive(p, rho)), []
+    for _ in range(draws // batch):
+        x = (rng.standard_normal((batch * n, p)) @ factor.T).reshape(batch, n, p)
+        x *= np.sqrt(5 / rng.chisquare(5, (batch, n, 1)))
+        x -= np.full((1, n), 1 / n) @ x
+        kept.append(list(of_eigenvalues(np.linalg.eigvalsh(x.mT @ x)).values()))
+    return np.concatenate(kept, axis=1)
+
+
+@benchmark("study of 8 cells and 3 statistics, by draws", [10**4, 10**5], {10**9: 5})
+def whole_study(draws):
+    def numpy():
+        rng = np.random.default_rng(0)
+        cells = {cell: numpy_cell(rng, draws, *cell) for cell in itertools.product(*GRID.values())}
+        critical = {cell: np.quantile(cells[cell], 0.95, 1) for cell in cells if cell[2] == 0}
+        return np.ravel([(critical[n, p, 0] < cells[n, p, rho].T).mean(0) for n, p, rho in cells])
+
+    return Contest(lambda: study_rates(draws), {"NumPy": numpy}, roughly(0.15), 8 * draws)
+
+
+def numpy_statistics(x):
+    centered = x - x.mean(axis=1, keepdims=True)
+    return of_eigenvalues(np.linalg.eigvalsh(centered.mT @ centered))
+
+
+@numba.njit(nogil=True)
+def numba_statistic(x):
+    """The largest absolute correlation of the signs."""
+    count, n, p = x.shape
+    largest = np.zeros(count)
+    for draw in range(count):
+        for i in range(p):
+            for j in range(i):
+                agreement = 0.0
+                for row in range(n):
+                    agreement += np.sign(x[draw, row, i] * x[draw, row, j])
+                largest[draw] = max(largest[draw], abs(agreement) / n)
+    return largest
+
+
+def on_two_threads(kind, statistic, draws):
+    @benchmark(f"study with a {kind} statistic, two threads, by draws", [draws], {10**9: 1.7})
+    def contest(draws):
+        def two():
+            with ThreadPoolExecutor(2) as pool:
+                return study_rates(draws, statistic, pool)
+
+        return Contest(two, {"one thread": lambda: study_rates(draws, statistic)}, close, 8 * draws)
+
+
+on_two_threads("NumPy", numpy_statistics, 50_000)
+on_two_threads("Numba", numba_statistic, 100_000)
 
 
 def numpy_sf(draws, x):

@@ -21,7 +21,7 @@ from .inference import (
     sphericity_test,
     two_sample_mean_test,
 )
-from .simulation import Simulation, simulate
+from .simulation import Simulation, Simulations, Study, simulate, source, study
 
 __version__: str
 
@@ -35,7 +35,9 @@ __all__ = [
     "NotPositiveDefiniteError",
     "ScaleMixture",
     "Simulation",
+    "Simulations",
     "StudentT",
+    "Study",
     "TestResult",
     "Wishart",
     "adjust_pvalues",
@@ -58,8 +60,10 @@ __all__ = [
     "set_threads",
     "show_config",
     "simulate",
+    "source",
     "spectral",
     "sphericity_test",
+    "study",
     "threads",
     "two_sample_mean_test",
 ]

@@ -96,6 +96,9 @@ CALLS = [
 
     "simulate(ChiSquare(2), draws, rng=seed, at=values, start=k)",
     f"simulate({_GAUSSIAN}, draws, statistic=lambda z: z.reshape(len(z), -1).sum(1), rng=0)",
+    f"simulate({_GAUSSIAN}.samples(2), draws, statistic=lambda z: z[:, :, 0], rng=0)[1].mean",
+    "source(lambda rng, count: rng.random(count)).rvs(size, rng=seed, start=k)",
+    "study(ChiSquare, {'df': [1, 2]}, draws, rng=seed).rejections(share, null={'df': 1})",
     *_each([_RUN], [".sf(values)", ".cdf(values)", ".pvalue(values)", ".isf(shares)",
                     ".ppf(shares)", ".sf_interval(values, level)", ".isf_interval(shares, level)",
                     " + simulate(ChiSquare(2), draws, rng=0, start=300)"]),

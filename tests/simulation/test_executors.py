@@ -253,3 +253,11 @@ def test_a_scheduler_without_covara_is_named(client, monkeypatch):
     monkeypatch.setitem(sys.modules, "covara", None)
     with pytest.raises(ImportError, match="the Dask scheduler cannot import covara"):
         covara.simulate(**SHORT, executor=client)
+
+
+def test_dask_runs_a_study_of_several_statistics(client):
+    def source(shape):
+        return covara.source(lambda rng, size: rng.gamma(shape, size=(size, 2)))
+
+    call = {"source": source, "grid": {"shape": [1, 2, 3]}, "draws": 5000, "statistic": np.log}
+    assert covara.study(**call, rng=0, executor=client) == covara.study(**call, rng=0)

@@ -13,12 +13,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import __version__, _core, get_threads, nulls, threads
 from .._inputs._arguments import integer, probability, real_number
 from ..graphical import Graph
-from ..simulation import Simulation, _files, simulate
+from ..simulation import Simulation, Simulations, _files, simulate
 from ..simulation._result import require_interval
 from ._report import LEVEL, law_named, report, table
 
@@ -27,6 +27,13 @@ _LAWS = {
     for name in nulls.__all__
     if issubclass(law := getattr(nulls, name), nulls.ScalarLaw) and law is not nulls.ScalarLaw
 }
+
+
+class Outcome(NamedTuple):
+    result: Simulation | Simulations
+    #: The law that gives exact values to set beside the result's.
+    law: nulls.ScalarLaw | None
+    speed: dict[str, object]
 
 
 def _whole(text: str) -> int:
@@ -136,7 +143,7 @@ def _draws_in(checkpoint: Path | None) -> int:
     return record.entries[0].summary.draws() if record else 0
 
 
-def _null(options: argparse.Namespace) -> tuple[Simulation, nulls.ScalarLaw, dict[str, Any]]:
+def _null(options: argparse.Namespace) -> Outcome:
     law, resumed = _make_law(options), _draws_in(options.checkpoint)
     seed = integer(options.seed, "--seed", maximum=10**100)
     # A level that the draws cannot resolve is refused before they are made.
@@ -157,27 +164,32 @@ def _null(options: argparse.Namespace) -> tuple[Simulation, nulls.ScalarLaw, dic
             checkpoint=options.checkpoint,
         )
         seconds = time.perf_counter() - began
-    speed: dict[str, Any] = {
+    speed: dict[str, object] = {
         "resumed_draws": resumed,
         "seconds": seconds,
         "draws_per_second": (result.draws - resumed) / seconds,
     }
     if client is None:
         speed |= {"threads": count, "instruction_set": _core.runtime.instruction_set()}
-    return result, law, speed
+    return Outcome(result, law, speed)
 
 
-def _merge(
-    options: argparse.Namespace,
-) -> tuple[Simulation, nulls.ScalarLaw | None, dict[str, Any]]:
-    result = Simulation.load(options.files[0])
+def _load(path: Path) -> Simulation | Simulations:
+    return (Simulations if _files.read(path).kind == "Simulations" else Simulation).load(path)
+
+
+def _merge(options: argparse.Namespace) -> Outcome:
+    result: Any = _load(options.files[0])
     for path in options.files[1:]:
-        shard = Simulation.load(path)
+        shard: Any = _load(path)
         try:
+            if type(shard) is not type(result):
+                raise ValueError("one file has a single statistic and another has several")
             result += shard
         except ValueError as error:
             raise ValueError(f"cannot add {str(path)!r}: {error}") from None
-    return result, law_named(result._identity.subject), {}
+    is_single = isinstance(result, Simulation)
+    return Outcome(result, law_named(result._identity.subject) if is_single else None, {})
 
 
 def _lowered(arguments: Sequence[str]) -> list[str]:

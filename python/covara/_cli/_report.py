@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import nulls
 from .._pvalue_text import pvalue_text
-from ..simulation import Simulation
+from ..simulation import Simulation, Simulations
 
 LEVEL = 0.95
 
@@ -35,12 +35,19 @@ def _exact(law: nulls.ScalarLaw | None, function: str, value: float) -> float | 
 
 
 def report(
-    result: Simulation, law: nulls.ScalarLaw | None, alphas: list[float], observed: float | None
+    result: Simulation | Simulations,
+    law: nulls.ScalarLaw | None,
+    alphas: list[float],
+    observed: float | None,
 ) -> dict[str, Any]:
     """The facts, as JSON would hold them."""
+    if isinstance(result, Simulations):
+        each = [{"key": key} | report(run, law, alphas, observed) for key, run in result.items()]
+        return {"statistics": each}
     facts: dict[str, Any] = {
         "law": result._identity.subject,
         "draws": result.draws,
+        "omitted": result.omitted,
         "seed": result.seed,
         "ranges": result.ranges,
         "level": LEVEL,
@@ -91,8 +98,11 @@ def _columns(rows: list[dict[str, Any]], titles: dict[str, str]) -> list[str]:
 
 def table(facts: dict[str, Any]) -> str:
     """The facts, for reading."""
-    lines = [f"{facts['law']}: {facts['draws']:,} draws, seed {facts['seed']}"]
-    if facts["ranges"] != ((0, facts["draws"]),):
+    if "statistics" in facts:
+        return "\n\n".join(f"{one['key']!r}, {table(one)}" for one in facts["statistics"])
+    omitted = f" and {facts['omitted']:,} omitted" * bool(facts["omitted"])
+    lines = [f"{facts['law']}: {facts['draws']:,} draws{omitted}, seed {facts['seed']}"]
+    if facts["ranges"] != ((0, facts["draws"] + facts["omitted"]),):
         spans = (f"{start:,} to {stop - 1:,}" for start, stop in facts["ranges"])
         lines.append("draws number " + " and ".join(spans))
     lines += _columns(facts["critical_values"], {"alpha": "alpha", "value": "critical value"})

@@ -14,5 +14,6 @@ from ._components import biplot, scree
 from ._ellipse import ellipse
 from ._graphs import graph, lasso_path
 from ._laws import null, qq
+from ._power import power
 
-__all__ = ["biplot", "ellipse", "graph", "lasso_path", "null", "qq", "scree"]
+__all__ = ["biplot", "ellipse", "graph", "lasso_path", "null", "power", "qq", "scree"]

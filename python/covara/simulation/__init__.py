@@ -1,6 +1,9 @@
 """Monte Carlo in constant memory."""
 
+from ._function_source import source
 from ._result import Interval, Simulation
+from ._several import Simulations
 from ._simulate import simulate
+from ._study import Study, study
 
-__all__ = ["Interval", "Simulation", "simulate"]
+__all__ = ["Interval", "Simulation", "Simulations", "Study", "simulate", "source", "study"]

@@ -24,9 +24,13 @@ class Checkpoint:
         self.found = _files.read_if_any(path) if path else None
         self.seed = self.found.seed if self.found and rng is None else resolve_seed(rng)
 
-    def begin(self, kind: _files.Kind, runs: list[Run]) -> None:
+    def begin(self, runs: list[Run]) -> None:
         """Give the `runs` the draws that the file holds. Another call's file is refused."""
-        self.kind, self.runs = kind, runs
+        self.runs, self.cells = runs, [run.job.cell for run in runs if run.job.cell]
+        is_single = None in runs[0].first_values
+        self.kind: _files.Kind = (
+            "Study" if self.cells else "Simulation" if is_single else "Simulations"
+        )
         if self.found:
             try:
                 self._restore(self.found)
@@ -44,16 +48,24 @@ class Checkpoint:
             raise ValueError(f"it holds a {found.kind}, not a {self.kind}")
         if found.seed != self.seed:
             raise ValueError(f"the seeds are {found.seed} and {self.seed}")
-        cells: dict[str, list[_files.Entry]] = {}
-        for entry in found.entries:
-            cells.setdefault(entry.identity.cell, []).append(entry)
-        if unshared := cells.keys() ^ {run.cell for run in self.runs}:
+        if unshared := set(found.cells) ^ set(self.cells):
             raise ValueError(f"only one of them has the cell {min(unshared)}")
         if found.request != self.runs[0].request:
             start, stop = found.request
             raise ValueError(f"it has start={start} and draws={stop - start}")
+        stored: dict[str, list[_files.Entry]] = {}
+        for entry in found.entries:
+            stored.setdefault(entry.identity.cell, []).append(entry)
         for run in self.runs:
-            run.restore(cells[run.cell])
+            if entries := stored.get(run.job.cell):
+                # A cell's first values may be all its draws, so a finished one is not made again.
+                if not run.first_values and entries[0].summary.ranges() != [found.request]:
+                    run.begin(run.job.pilot())
+                run.restore(entries)
+
+    def record(self) -> _files.Record:
+        entries = [entry for run in self.runs for entry in run.entries()]
+        return _files.Record(self.kind, self.seed, self.runs[0].request, entries, self.cells)
 
     def _done(self) -> int:
         return sum(run.done for run in self.runs)
@@ -61,9 +73,8 @@ class Checkpoint:
     def update(self, *, now: bool = False) -> None:
         began = time.monotonic()
         if self.path and (now or began >= self.due):
-            entries = [entry for run in self.runs for entry in run.entries()]
+            record = self.record()
             if self._done() > self.written:
-                record = _files.Record(self.kind, self.seed, self.runs[0].request, entries)
                 _files.write(self.path, record)
                 self.written = self._done()
             ended = time.monotonic()

@@ -44,6 +44,8 @@ class Record(NamedTuple):
     #: The start and stop of the draws that were asked for. The summaries may lack some.
     request: tuple[int, int]
     entries: list[Entry]
+    #: All the cells of a study, with or without entries.
+    cells: list[str]
 
 
 def as_path(path: PathLike, name: str = "path") -> Path:
@@ -107,7 +109,9 @@ def _decode(arrays: dict[str, np.ndarray]) -> Record:
             raise ValueError("its subject is not plain text")
         entries.append(Entry(identity, Summary.from_parts(parts)))
     start, stop = header["request"]
-    return Record(header["kind"], int(header["seed"]), (start, stop), entries)
+    return Record(
+        header["kind"], int(header["seed"]), (start, stop), entries, header.get("cells", [])
+    )
 
 
 def _encode(record: Record) -> dict[str, np.ndarray]:
@@ -117,8 +121,10 @@ def _encode(record: Record) -> dict[str, np.ndarray]:
         parts = summary.to_parts() | {name: facts.pop(name) for name in ("pilot", "first_draw")}
         arrays |= {f"{number}/{name}": np.asarray(part) for name, part in parts.items()}
         runs.append(facts)
+    header: dict[str, object]
     header = {"kind": record.kind, "seed": str(record.seed), "request": record.request}
-    arrays["header"] = np.frombuffer(json.dumps(header | {"runs": runs}).encode(), np.uint8)
+    header |= {"runs": runs} | ({"cells": record.cells} if record.cells else {})
+    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     return arrays | {"checksum": np.array(_checksum(arrays))}
 
 
@@ -208,15 +214,15 @@ def save(path: PathLike, kind: Kind, entries: list[Entry]) -> None:
     request = summary.ranges()[0][0], summary.ranges()[-1][1]
     with locked(target):
         read_if_any(target)
-        write(target, Record(kind, identity.seed, request, entries))
+        write(target, Record(kind, identity.seed, request, entries, []))
 
 
-def load(path: PathLike, kind: Kind) -> list[Entry]:
-    """The runs in a file, which must be of this `kind` and hold some draws."""
+def load(path: PathLike, *kinds: Kind) -> list[Entry]:
+    """The runs in a file, which must be of one of these `kinds` and hold some draws."""
     record = read(as_path(path))
-    if record.kind != kind:
+    if record.kind not in kinds:
         remedy = "repeat its call" if record.kind == "Study" else f"use {record.kind}.load"
-        raise ValueError(f"{str(path)!r} holds a {record.kind}, not a {kind}; {remedy}")
+        raise ValueError(f"{str(path)!r} holds a {record.kind}, not a {kinds[0]}; {remedy}")
     if not record.entries[0].summary.ranges():
         raise ValueError(f"{str(path)!r} is a checkpoint with no draws yet; resume its run")
     return record.entries

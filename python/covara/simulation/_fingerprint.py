@@ -13,6 +13,7 @@ import enum
 import functools
 import inspect
 import itertools
+import math
 import numbers
 import pathlib
 import sysconfig
@@ -85,7 +86,7 @@ class _Walk:
             (id(value), None) in self.written
             or len(self.entries) > _MOST_ENTRIES
             or len(self.enclosing) > _MOST_DEPTH
-            or any(value is outer for outer in self.enclosing)
+            or id(value) in map(id, self.enclosing)
         ):
             return
         self.enclosing.append(value)
@@ -93,7 +94,9 @@ class _Walk:
         self.enclosing.pop()
 
     def _record(self, value: object, path: str) -> None:
-        if value is None or isinstance(value, _PLAIN):
+        if type(value) is np.ndarray:
+            self._array(value, path)
+        elif value is None or isinstance(value, _PLAIN):
             self.entries[path] = digest(str(value))
         elif isinstance(value, numbers.Real | np.bool_):
             self.entries[path] = _number(value)
@@ -120,13 +123,20 @@ class _Walk:
         else:
             self._instance(value, path)
 
+    def _is_internal(self) -> bool:
+        """Whether the value in hand is a private part of a library's object."""
+        for outer in self.enclosing[-2::-1]:
+            if _is_installed_instance(outer) or isinstance(outer, FunctionType | MethodType):
+                return _is_installed_instance(outer)
+        return False
+
     def _collection(self, whole: object, path: str, items: Iterable[tuple[object, object]]) -> None:
         named = {
             _key_text(key): item
             for key, item in itertools.islice(items, _MOST_ENTRIES)
             if (id(whole), key) not in self.written
         }
-        if not any(map(_is_installed_instance, self.enclosing)):
+        if not self._is_internal():
             self.entries[path] = digest(repr(sorted(named)))
         for key, item in named.items():
             self.visit(item, f"{path}[{key}]")
@@ -149,7 +159,7 @@ class _Walk:
         # Numba's functions, and those of many other decorators, keep the original here.
         if "__wrapped__" in attributes:
             return self.visit(attributes["__wrapped__"], path)
-        if not any(map(_is_installed_instance, self.enclosing[:-1])):
+        if not self._is_internal():
             self.entries[f"{path}'s type"] = _name(value) or kind.__name__
         if not _is_installed(kind) and callable(value):
             return self._function(kind.__call__, path, value)
@@ -303,6 +313,8 @@ def _number(value: numbers.Real | np.bool_) -> str | list[float]:
 @np.errstate(all="ignore")
 def _sums(values: np.ndarray) -> list[float]:
     """The `values` if they are few, and otherwise sums in which each has a weight of its own."""
+    if values.size <= _SUMS and math.isfinite(sum(few := values.astype(float).tolist())):
+        return list(few)
     rows, rest = divmod(values.size, _SUMS)
     if not np.isfinite(values).all():
         values = np.where(np.isfinite(values), values, np.sign(np.nan_to_num(values)) + np.pi)

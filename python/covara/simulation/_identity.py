@@ -54,7 +54,7 @@ class Identity(NamedTuple):
             return f"one simulates {self.subject} and the other {other.subject}"
         if self.seed != other.seed:
             return f"the seeds are {self.seed} and {other.seed}"
-        if self.key != other.key:
+        if None not in (self.key, other.key) and self.key != other.key:
             return f"the statistics are {self.key!r} and {other.key!r}"
         own, theirs = self.first_draw, other.first_draw
         if own.shape != theirs.shape or np.any(abs(own - theirs) > 1e-9 * abs(own)):

@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
+import math
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._inputs._arguments import FloatArray, float_array
 from .._inputs._random import spawn_seeds
 from ..nulls import NullLaw, ScalarLaw
 from ._native import Tally
-from ._sources import Source, arrays_in, batch_around, check_numbered, power_of_two, sizes
+from ._sources import (
+    Sources,
+    arrays_in,
+    as_tuple,
+    batch_around,
+    check_numbered,
+    power_of_two,
+    sizes,
+)
 
 _BATCH_BYTES = 4 << 20
 _MOST_IN_BATCH = 1 << 16
+#: Each has a summary of some megabytes.
+_MOST_STATISTICS = 1000
 #: The bounds on how many first draws fix a statistic's bins.
 _LEAST_PILOT, _MOST_PILOT = 64, 1024
 #: Shards are compared on up to so many values, as far as they take no more than this share of
@@ -24,16 +36,14 @@ _MOST_KNOWN, _KNOWN_SHARE, _KNOWN_SECONDS = 1 << 18, 1 / 32, 0.25
 #: How long the core runs before the bar and the checkpoint get a turn.
 _SLICE_SECONDS = 0.1
 
-Statistic: TypeAlias = Callable[..., Any]
-#: Each statistic's values on the same draws.
-Values: TypeAlias = list[FloatArray]
+Statistic: TypeAlias = Callable[..., ArrayLike | Mapping[Any, ArrayLike]]
+#: Each statistic's values on the same draws. The key of a single statistic is None.
+Values: TypeAlias = dict[Hashable, FloatArray]
 
 
 class Pilot(NamedTuple):
     """The values on a run's first draws."""
 
-    #: The name of each statistic; None if there is only one.
-    keys: list[Hashable]
     values: Values
     seconds_per_draw: float
 
@@ -45,25 +55,54 @@ class Job:
     smooth: bool
     #: How many first values fix the bins.
     pilot_size: int
-    seed: int
     subject: str
     first_draw: FloatArray
 
-    def pilot(self, draws: int) -> Pilot:
-        """The first values; for a run of many `draws`, perhaps more than `pilot_size`."""
-        raise NotImplementedError
+    def __init__(self, seed: int, omits_nan: bool, cell: str) -> None:
+        self.seed, self.omits_nan, self.cell = seed, omits_nan, cell
+        self.place = f" of the cell {cell}" if cell else ""
 
     def batch(self, draw: int) -> tuple[int, int]:
         """The start and stop of the draws that are made together with this one."""
         raise NotImplementedError
 
-    def run(self, tallies: list[Tally], start: int, stop: int) -> Iterator[int]:
-        """Count the draws, and every so often yield how many more are done."""
+    def values(self, start: int, stop: int) -> Iterator[Values]:
+        """The values of the draws, batch by batch."""
         raise NotImplementedError
 
-    def count(self, tallies: list[Tally], first: int, values: Values) -> None:
-        for tally, column in zip(tallies, values, strict=True):
-            tally.add(first, column)
+    def pilot(self, draws: int = 0) -> Pilot:
+        """The first values. Statistics may differ only on rare `draws`, so many call for more."""
+        wanted = 0 if self.smooth else min(int(draws * _KNOWN_SHARE), _MOST_KNOWN)
+        began = time.perf_counter()
+
+        def in_time() -> Iterator[Values]:
+            done = 0
+            for values in self.values(0, power_of_two(max(wanted, self.pilot_size))):
+                yield values
+                done += _length(values)
+                if done >= self.pilot_size and time.perf_counter() - began > _KNOWN_SECONDS:
+                    return
+
+        values = joined(in_time())
+        return Pilot(values, (time.perf_counter() - began) / _length(values))
+
+    def run(self, tally: Tally, keys: list[Hashable], start: int, stop: int) -> Iterator[int]:
+        """Count the draws, and every so often yield how many more are done."""
+        for values in self.values(start, stop):
+            start += (count := self.count(tally, keys, start, values))
+            yield count
+
+    def count(self, tally: Tally, keys: list[Hashable], first: int, values: Values) -> int:
+        """Add the values of the draws from `first` on, and say how many they are."""
+        _require_same_keys(keys, values)
+        for key, column in () if self.omits_nan else values.items():
+            if math.isnan(column.max()):
+                raise ValueError(
+                    f"{_named(key)} is NaN at draw {first + np.isnan(column).argmax()}"
+                    f'{self.place}; pass nan_policy="omit" to leave such draws out and count them'
+                )
+        tally.add(first, [values[key] for key in keys])
+        return _length(values)
 
 
 class LawJob(Job):
@@ -72,24 +111,23 @@ class LawJob(Job):
     smooth = True
     pilot_size = 4096
 
-    def __init__(self, law: ScalarLaw, seed: int) -> None:
-        self.law, self.seed, self.subject, self.first_draw = law, seed, repr(law), np.empty(0)
+    def __init__(self, law: ScalarLaw, seed: int, omits_nan: bool, cell: str) -> None:
+        super().__init__(seed, omits_nan, cell)
+        self.law, self.subject, self.first_draw = law, repr(law), np.empty(0)
         self.block = law._sampler.block_draws()
-
-    def pilot(self, draws: int) -> Pilot:
-        began = time.perf_counter()
-        values = self.law.rvs(self.pilot_size, rng=self.seed)
-        return Pilot([None], [values], (time.perf_counter() - began) / self.pilot_size)
 
     def batch(self, draw: int) -> tuple[int, int]:
         return batch_around(draw, self.block, self.block)
 
-    def run(self, tallies: list[Tally], start: int, stop: int) -> Iterator[int]:
+    def values(self, start: int, stop: int) -> Iterator[Values]:
+        yield {None: self.law.rvs(stop - start, rng=self.seed, start=start)}
+
+    def run(self, tally: Tally, keys: list[Hashable], start: int, stop: int) -> Iterator[int]:
         size = 256 * self.block
         while start < stop:
             end = min(stop, start - start % self.block + size)
             began = time.perf_counter()
-            tallies[0].add_draws(self.law._sampler, self.seed, start, end)
+            tally.add_draws(self.law._sampler, self.seed, start, end)
             if time.perf_counter() - began < _SLICE_SECONDS:
                 size *= 4
             yield end - start
@@ -106,11 +144,11 @@ class StatisticJob(Job):
     smooth = False
 
     def __init__(
-        self, source: Source | tuple[Source, ...], statistic: Statistic | None, seed: int
+        self, source: Sources, statistic: Statistic | None, seed: int, omits_nan: bool, cell: str
     ) -> None:
-        self.sources = source if isinstance(source, tuple) else (source,)
+        super().__init__(seed, omits_nan, cell)
+        self.sources, self.statistic = as_tuple(source), statistic
         self.seeds = spawn_seeds(seed, len(source)) if isinstance(source, tuple) else [seed]
-        self.statistic, self.seed = statistic, seed
         first = self._draw(0, 1)
         if statistic is None and not (
             len(first) == 1 and isinstance(first[0], np.ndarray) and first[0].size == 1
@@ -127,59 +165,98 @@ class StatisticJob(Job):
         fitting = _BATCH_BYTES // max(sum(array.nbytes for array in arrays_in(first)), 1)
         self.largest_batch = power_of_two(min(fitting, _MOST_IN_BATCH))
         self.pilot_size = min(max(self.largest_batch, _LEAST_PILOT), _MOST_PILOT)
-
-    def pilot(self, draws: int) -> Pilot:
-        for source, seed in zip(self.sources, self.seeds, strict=True):
-            check_numbered(source, seed, self.largest_batch)
-        # Statistics may differ only on rare draws, so a longer run looks at more of them.
-        wanted = power_of_two(max(min(int(draws * _KNOWN_SHARE), _MOST_KNOWN), self.pilot_size))
-        batches, done, began = [], 0, time.perf_counter()
-        for values in self.values(0, wanted):
-            batches.append([column.copy() for column in values])
-            done += len(values[0])
-            if done >= self.pilot_size and time.perf_counter() - began > _KNOWN_SECONDS:
-                break
-        columns = [np.concatenate(pieces) for pieces in zip(*batches, strict=True)]
-        return Pilot([None], columns, (time.perf_counter() - began) / done)
+        for one, own_seed in zip(self.sources, self.seeds, strict=True):
+            check_numbered(one, own_seed, self.largest_batch)
 
     def batch(self, draw: int) -> tuple[int, int]:
         return batch_around(draw, self.pilot_size, self.largest_batch)
 
-    def run(self, tallies: list[Tally], start: int, stop: int) -> Iterator[int]:
-        for values in self.values(start, stop):
-            self.count(tallies, start, values)
-            start += len(values[0])
-            yield len(values[0])
-
     def values(self, start: int, stop: int) -> Iterator[Values]:
-        """The values of the draws, batch by batch."""
         while start < stop:
             first, end = self.batch(start)
-            yield [column[start - first : stop - first] for column in self._evaluate(first, end)]
+            values = self._evaluate(first, end - first)
+            yield {key: column[start - first : stop - first] for key, column in values.items()}
             start = end
 
-    def _draw(self, start: int, size: int) -> list[object]:
+    def _draw(self, start: int, size: int) -> list[Any]:
         pairs = zip(self.sources, self.seeds, strict=True)
         return [source.rvs(size, rng=seed, start=start) for source, seed in pairs]
 
-    def _evaluate(self, start: int, stop: int) -> Values:
-        size = stop - start
+    def _evaluate(self, start: int, size: int) -> Values:
         draws = self._draw(start, size)
         try:
-            result: Any = draws[0] if self.statistic is None else self.statistic(*draws)
+            result = draws[0] if self.statistic is None else self.statistic(*draws)
         except Exception as error:
-            error.add_note(f"The statistic was given a batch of draws that starts at draw {start}.")
-            raise
-        values = float_array(result, "the statistic's result")
-        if values.shape[:1] != (size,) or values.size != size:
-            raise ValueError(
-                f"statistic must return one number per draw, but gave shape {values.shape} for a "
-                f"batch of {size}; the draws run along the first axis, so reduce the others"
+            error.add_note(
+                f"The statistic was given a batch of draws that starts at draw {start}{self.place}."
             )
-        return [np.require(values.reshape(size), requirements=["C", "A"])]
+            raise
+        return _read_result(result, size)
 
 
-def make_job(source: Source | tuple[Source, ...], statistic: Statistic | None, seed: int) -> Job:
+def _read_result(result: Any, size: int) -> Values:
+    if isinstance(result, Mapping) or hasattr(result, "columns"):
+        keys = result if isinstance(result, Mapping) else result.columns
+        columns = {_plain_key(key): result[key] for key in keys}
+    else:
+        array = float_array(result, "the statistic's result")
+        is_table = array.ndim == 2 and len(array) == size and array.shape[1] > 1
+        is_table &= not isinstance(result, tuple)
+        columns = dict(enumerate(array.T)) if is_table else {None: array}
+    if not 0 < len(columns) <= _MOST_STATISTICS:
+        raise ValueError(
+            f"statistic must return 1 to {_MOST_STATISTICS} numbers per draw, not {len(columns)}"
+        )
+    values: Values = {}
+    for key, column in columns.items():
+        array = float_array(column, _named(key))
+        if array.shape[:1] != (size,) or array.size != size:
+            raise ValueError(
+                f"{_named(key)} must be one number per draw, but has shape {array.shape} for a "
+                f"batch of {size}; the draws run along the first axis, so reduce the others, and "
+                "return several statistics as a dict"
+            )
+        values[key] = np.require(array.reshape(size), requirements=["C", "A"])
+    return values
+
+
+def _plain_key(key: object) -> Hashable:
+    """A key that a file can hold."""
+    key = key.item() if isinstance(key, np.generic) else key
+    if isinstance(key, tuple):
+        return tuple(map(_plain_key, key))
+    if type(key) in (str, int, bool) or (type(key) is float and math.isfinite(key)):
+        return key
+    raise TypeError(f"a statistic's key must be text, a number or a tuple, not {key!r:.60}")
+
+
+def _named(key: Hashable) -> str:
+    return "the statistic" if key is None else f"the statistic {key!r}"
+
+
+def _length(values: Values) -> int:
+    return len(next(iter(values.values())))
+
+
+def _require_same_keys(keys: Iterable[Hashable], values: Values) -> None:
+    if values.keys() != set(keys):
+        raise ValueError(
+            f"statistic must give the same keys for every batch, but gave {list(keys)} and then "
+            f"{list(values)}"
+        )
+
+
+def joined(batches: Iterable[Values]) -> Values:
+    """The values of consecutive batches. A statistic may reuse its array, so each is copied."""
+    copies = [{key: column.copy() for key, column in values.items()} for values in batches]
+    for values in copies:
+        _require_same_keys(copies[0], values)
+    return {key: np.concatenate([values[key] for values in copies]) for key in copies[0]}
+
+
+def make_job(
+    source: Sources, statistic: Statistic | None, seed: int, omits_nan: bool, cell: str
+) -> Job:
     if statistic is None and isinstance(source, ScalarLaw) and type(source).rvs is NullLaw.rvs:
-        return LawJob(source, seed)
-    return StatisticJob(source, statistic, seed)
+        return LawJob(source, seed, omits_nan, cell)
+    return StatisticJob(source, statistic, seed, omits_nan, cell)

@@ -34,6 +34,8 @@ class Simulation(Immutable):
     ----------
     draws : int
         How many draws it summarises.
+    omitted : int
+        How many more were left out because the statistic was NaN.
     seed : int
         The run's seed. Passing it as `rng` repeats or extends the run.
     ranges : tuple of (start, stop)
@@ -52,6 +54,7 @@ class Simulation(Immutable):
     """
 
     draws: int
+    omitted: int
     seed: int
     ranges: tuple[tuple[int, int], ...]
     _identity: Identity
@@ -62,6 +65,11 @@ class Simulation(Immutable):
         self._set(
             _identity=identity, _summary=summary, seed=identity.seed, draws=draws, ranges=ranges
         )
+        self._set(omitted=summary.omitted())
+
+    def _require_draws(self) -> None:
+        if not self.draws:
+            raise ValueError(f"the statistic was NaN on all {self.omitted:,} draws")
 
     @property
     def at(self) -> FloatArray:
@@ -81,6 +89,7 @@ class Simulation(Immutable):
     @cached_property
     def mean(self) -> float:
         """The mean of the draws, correctly rounded."""
+        self._require_draws()
         infinite = set(filter(math.isinf, self._summary.extremes()))
         if len(infinite) > 1:
             raise ValueError("the mean does not exist: the statistic was both inf and -inf")
@@ -89,6 +98,7 @@ class Simulation(Immutable):
     @cached_property
     def var(self) -> float:
         """The variance of the draws, with their number as the divisor."""
+        self._require_draws()
         least, greatest = self._summary.extremes()
         if math.isinf(least) or math.isinf(greatest):
             raise ValueError("the variance does not exist: the statistic was infinite")
@@ -99,6 +109,7 @@ class Simulation(Immutable):
 
     @cached_property
     def _staircase(self) -> Staircase:
+        self._require_draws()
         return Staircase(self._summary)
 
     def _answer(
@@ -190,7 +201,8 @@ class Simulation(Immutable):
         return _restore, (self._identity, self._summary.to_parts())
 
     def __repr__(self) -> str:
-        return f"<Simulation of {self._identity.subject}: {self.draws:,} draws, seed {self.seed}>"
+        counts = f"{self.draws:,} draws" + f" and {self.omitted:,} omitted" * bool(self.omitted)
+        return f"<Simulation of {self._identity.subject}: {counts}, seed {self.seed}>"
 
 
 def require_interval(q: float, draws: int, level: float) -> None:

@@ -1,45 +1,41 @@
-"""The Monte Carlo driver."""
+"""Monte Carlo for one source."""
 
 from __future__ import annotations
 
-import itertools
+from collections.abc import Mapping
 from concurrent.futures import Executor
-from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
 from .._inputs._arguments import float_array, integer
 from .._inputs._random import Rng
-from ._checkpoint import open_checkpoint
-from ._executors import complete_on
+from .._samples import NanPolicy
+from ._driver import drive
 from ._files import PathLike
-from ._fingerprint import Observer
-from ._identity import Identity
-from ._jobs import Statistic, make_job
-from ._pools import make_pool
-from ._progress import Progress
-from ._result import Simulation
-from ._runs import Run
-from ._sources import Source, check_source
+from ._jobs import Statistic
+from ._runs import Points
+from ._several import result_of
+from ._sources import Sources, check_source
 
 if TYPE_CHECKING:
     from distributed import Client
 
 
 def simulate(
-    source: Source | tuple[Source, ...],
+    source: Sources,
     draws: int | float,
     *,
     statistic: Statistic | None = None,
     rng: Rng = None,
-    at: ArrayLike = (),
+    at: ArrayLike | Mapping[Any, ArrayLike] = (),
     start: int = 0,
+    nan_policy: NanPolicy = "raise",
     executor: Executor | Client | None = None,
     checkpoint: PathLike | None = None,
     name: str | None = None,
     progress: bool | None = None,
-) -> Simulation:
+) -> Any:
     """Summarise the distribution of a statistic over many draws, in constant memory.
 
     The result is the same, bit for bit, for any number of threads, workers or shards.
@@ -52,13 +48,17 @@ def simulate(
         How many draws to make.
     statistic : callable, optional
         Maps a batch of draws, one argument per source, to one number per draw. Each number must
-        depend on its own draw only. Without it the source must be scalar.
+        depend on its own draw only. For several statistics, return a dict of such arrays, or one
+        array with a column for each. Without it the source must be scalar.
     rng : int, SeedSequence or Generator, optional
         The seed. By default a fresh one, or the checkpoint's.
-    at : array_like
-        Points at which counts are exact, such as an observed statistic.
+    at : array_like or dict
+        Points at which counts are exact, such as an observed statistic. A dict gives each of
+        several statistics its own.
     start : int
         The number of the first draw. Shards of a run share a seed and differ in this.
+    nan_policy : {"raise", "omit"}
+        Whether a NaN value is an error, or is left out and counted in the result's `omitted`.
     executor : concurrent.futures.Executor or distributed.Client, optional
         Where to run. Each task uses one thread.
     checkpoint : path, optional
@@ -71,7 +71,12 @@ def simulate(
 
     Returns
     -------
-    Simulation
+    Simulation, or Simulations if there are several statistics
+
+    See Also
+    --------
+    source : Draw from any NumPy sampler.
+    study : Simulate over a grid of settings.
 
     Examples
     --------
@@ -82,30 +87,23 @@ def simulate(
     95% of condition numbers are below 5
     """
     check_source(source)
-    if statistic is not None and not callable(statistic):
-        raise TypeError(f"statistic must be a function, not {statistic!r:.60}")
-    if name is not None and not isinstance(name, str):
-        raise TypeError(f"name must be text, not {name!r:.60}")
     start = integer(start, "start", maximum=2**62)
     stop = start + integer(draws, "draws", minimum=1, maximum=2**53)
-    points = float_array(at, "at").flatten()
-    with ExitStack() as stack:
-        bar = stack.enter_context(closing(Progress(progress, stop - start)))
-        pool = None if executor is None else stack.enter_context(closing(make_pool(executor)))
-        file = stack.enter_context(open_checkpoint(checkpoint, rng))
-        sources = source if isinstance(source, tuple) else (source,)
-        observer = Observer(statistic=statistic, source=[one.rvs for one in sources])
-        job = make_job(source, statistic, file.seed)
-        # A new run from draw 0 needs no look ahead: its summary will keep its first values.
-        pilot = job.pilot(stop - start if start or file.found else 0)
-        identity = Identity(job.seed, job.subject, pilot.values[0], job.first_draw)
-        identity = identity._replace(fingerprint=observer.fingerprint(), name=name)
-        run = Run(job, [identity], [points], (start, stop))
-        file.begin("Simulation", [run])
-        stack.callback(file.update, now=True)
-        costs = [pilot.seconds_per_draw]
-        steps = run.complete_here() if pool is None else complete_on(pool, [run], costs)
-        for done in itertools.chain([run.done], steps):
-            bar.advance(done)
-            file.update()
-    return Simulation(*run.entries()[0])
+    points: Points
+    if isinstance(at, Mapping):
+        points = {key: float_array(at[key], f"at[{key!r}]").flatten() for key in at}
+    else:
+        points = float_array(at, "at").flatten()
+    record = drive(
+        {"": source},
+        (start, stop),
+        statistic=statistic,
+        rng=rng,
+        at=points,
+        nan_policy=nan_policy,
+        executor=executor,
+        checkpoint=checkpoint,
+        name=name,
+        progress=progress,
+    )
+    return result_of(record.entries)

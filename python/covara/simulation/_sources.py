@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,14 @@ class Source(Protocol):
     """Anything whose draws are numbered."""
 
     def rvs(self, size: int, /, *, rng: int, start: int) -> Any: ...
+
+
+#: The sources of a tuple are drawn independently.
+Sources: TypeAlias = Source | tuple[Source, ...]
+
+
+def as_tuple(source: Sources) -> tuple[Source, ...]:
+    return source if isinstance(source, tuple) else (source,)
 
 
 def power_of_two(limit: int) -> int:
@@ -55,12 +63,11 @@ def _is_ours(source: Source) -> bool:
     return str(getattr(getattr(source, "rvs", None), "__module__", "")).startswith("covara.")
 
 
-def check_source(source: Source | tuple[Source, ...], name: str = "source") -> None:
+def check_source(source: Sources, name: str = "source") -> None:
     """Refuse a source of the wrong kind."""
-    sources = source if isinstance(source, tuple) else (source,)
-    if not sources:
+    if not as_tuple(source):
         raise ValueError(f"{name} is an empty tuple")
-    for one in sources:
+    for one in as_tuple(source):
         if isinstance(one, type):
             raise TypeError(f"{name} must be an object: call {one.__name__} with its parameters")
         try:
@@ -70,8 +77,12 @@ def check_source(source: Source | tuple[Source, ...], name: str = "source") -> N
         except (AttributeError, TypeError):
             raise TypeError(
                 f"{name} must be a covara object with rvs(size, rng=, start=), or a tuple of them, "
-                f"not {one!r:.60}"
+                f"not {one!r:.60}; covara.source makes one from a NumPy sampler"
             ) from None
+
+
+def same_arrays(first: list[np.ndarray], second: list[np.ndarray]) -> bool:
+    return [array.tobytes() for array in first] == [array.tobytes() for array in second]
 
 
 def check_numbered(source: Source, seed: int, largest_batch: int) -> None:
@@ -82,16 +93,13 @@ def check_numbered(source: Source, seed: int, largest_batch: int) -> None:
         is_series = hasattr(batch, "__array__") or (type(batch) is list and np.isscalar(batch[0]))
         return [array.copy() for array in arrays_in(np.asarray(batch) if is_series else batch)]
 
-    def equal(first: list[np.ndarray], second: list[np.ndarray]) -> bool:
-        return [array.tobytes() for array in first] == [array.tobytes() for array in second]
-
     # A batch of equal draws shows nothing, so a larger one is tried.
     for size in () if _is_ours(source) else sorted({2, max(largest_batch, 2)}):
         first = numbers(size, 0)
-        if not all(equal(first, numbers(size, start)) for start in (1, size)):
+        if not all(same_arrays(first, numbers(size, start)) for start in (1, size)):
             return
         per_draw = [array for array in first if array.shape[:1] == (size,)]
-        if size >= largest_batch and not equal(
+        if size >= largest_batch and not same_arrays(
             [array[1:] for array in per_draw], [array[:-1] for array in per_draw]
         ):
             raise ValueError(

@@ -77,6 +77,10 @@ impl Summary {
         self.0.draws()
     }
 
+    fn omitted(&self) -> u64 {
+        self.0.omitted()
+    }
+
     fn ranges(&self) -> Vec<(u64, u64)> {
         self.0.ranges().to_vec()
     }
@@ -105,19 +109,20 @@ impl Summary {
     }
 }
 
+/// Several statistics of the same draws. Ctrl-C cannot come between them.
 #[pyclass(module = "covara._core.simulation")]
-pub struct Tally(core::Tally);
+pub struct Tally(Vec<core::Tally>);
 
 #[pymethods]
 impl Tally {
     #[new]
-    fn new(summary: &Summary) -> Self {
-        Self(core::Tally::new(summary.0.clone()))
+    fn new(summaries: Vec<PyRef<Summary>>) -> Self {
+        Self(summaries.iter().map(|summary| core::Tally::new(summary.0.clone())).collect())
     }
 
-    fn add(&self, py: Python, first: u64, values: PyReadonlyArray1<f64>) -> PyResult<()> {
-        let values = values.as_slice()?;
-        run(py, |_| self.0.add(first, values))
+    fn add(&self, py: Python, first: u64, values: Vec<PyReadonlyArray1<f64>>) -> PyResult<()> {
+        let columns: Vec<_> = values.iter().map(|one| one.as_slice()).collect::<Result<_, _>>()?;
+        run(py, |_| self.0.iter().zip(columns).try_for_each(|(own, new)| own.add(first, new)))
     }
 
     fn add_draws(
@@ -128,15 +133,19 @@ impl Tally {
         start: u64,
         stop: u64,
     ) -> PyResult<()> {
-        run(py, |context| self.0.add_draws(context, &sampler.0, Seed(seed), (start, stop)))
+        run(py, |context| {
+            let range = (start, stop);
+            self.0.iter().try_for_each(|own| own.add_draws(context, &sampler.0, Seed(seed), range))
+        })
     }
 
-    fn merge(&self, py: Python, other: &Summary) -> PyResult<()> {
-        run(py, |_| self.0.merge(&other.0))
+    fn merge(&self, py: Python, others: Vec<PyRef<Summary>>) -> PyResult<()> {
+        let others: Vec<_> = others.iter().map(|other| &other.0).collect();
+        run(py, |_| self.0.iter().zip(others).try_for_each(|(own, other)| own.merge(other)))
     }
 
-    fn summary(&mut self, py: Python) -> PyResult<Summary> {
-        run(py, |_| Ok(Summary(self.0.summary())))
+    fn summaries(&mut self, py: Python) -> PyResult<Vec<Summary>> {
+        run(py, |_| Ok(self.0.iter_mut().map(|own| Summary(own.summary())).collect()))
     }
 }
 

@@ -55,13 +55,19 @@ impl Cell {
 
     /// How many keys are worth collecting for one [`Cell::insert`].
     pub fn appetite(&self) -> usize {
-        self.bins.len().max(if self.smooth { SMOOTH_EXACT + 1 } else { 2 * INNER_BINS })
+        self.bins.len().max(if self.smooth { SMOOTH_EXACT + 1 } else { 3 * INNER_BINS / 2 })
     }
 
-    /// The number of an inner cell's first possible bin, and how many it may have.
-    pub fn span(&self) -> Option<(u64, u64)> {
+    /// The lowest level at which an inner cell has at most so many possible `bins`.
+    pub fn level_for(&self, bins: usize) -> u32 {
+        let fits = |&level: &u32| self.span(level).is_none_or(|(_, len)| len <= bins as u64);
+        (0..u64::BITS).find(fits).unwrap_or(0)
+    }
+
+    /// The number of an inner cell's first possible bin at a level, and how many it may have.
+    pub fn span(&self, level: u32) -> Option<(u64, u64)> {
         let Shape::Inner(low, high) = self.shape else { return None };
-        Some((low >> self.level, (high >> self.level) - (low >> self.level) + 1))
+        Some((low >> level, (high >> level) - (low >> level) + 1))
     }
 
     pub fn occupied(&self) -> usize {
@@ -112,10 +118,9 @@ impl Cell {
     fn join(&mut self, more: &[Bin]) {
         let all = interleaved(&self.bins, more);
         let hasten = self.smooth && all.len() > SMOOTH_EXACT;
-        while self.span().is_some_and(|(_, len)| len > INNER_BINS as u64)
-            && (hasten || crowded(&all, self.level))
-        {
-            self.level += 1;
+        if self.span(self.level).is_some() {
+            let roomy = if hasten { u32::MAX } else { uncrowded_level(&all) };
+            self.level = self.level.max(roomy.min(self.level_for(INNER_BINS)));
         }
         let mut joined = vec![(0, 0); all.len() + 1];
         let (mut len, mut last) = (0, (0, 0));
@@ -161,9 +166,22 @@ impl Cell {
     }
 }
 
-fn crowded(bins: &[Bin], level: u32) -> bool {
-    let differ = |pair: &&[Bin]| (pair[0].0 ^ pair[1].0) >> level != 0;
-    bins.len() > INNER_BINS && bins.windows(2).filter(differ).count() >= INNER_BINS
+/// The lowest level at which the ascending `bins` fall into at most [`INNER_BINS`].
+fn uncrowded_level(bins: &[Bin]) -> u32 {
+    if bins.len() <= INNER_BINS {
+        return 0;
+    }
+    // How many neighbours first differ at each bit. Four tallies keep the additions independent.
+    let mut partings = [[0; 4]; 65];
+    for (index, pair) in bins.windows(2).enumerate() {
+        partings[width(pair[0].0 ^ pair[1].0) as usize][index % 4] += 1;
+    }
+    let mut occupied = bins.len();
+    let roomy = partings.iter().position(|parted| {
+        occupied -= parted.iter().sum::<usize>();
+        occupied <= INNER_BINS
+    });
+    roomy.unwrap_or(0) as u32
 }
 
 fn interleaved<'a>(first: &[Bin], second: &'a [Bin]) -> Cow<'a, [Bin]> {

@@ -12,6 +12,9 @@ use crate::simd::*;
 /// Up to so many points are each compared with every draw; more are searched.
 const FEW_POINTS: usize = 32;
 
+/// The most bins in a cell's table.
+const TABLE_BINS: usize = 4 * INNER_BINS;
+
 /// Loose keys get room for so many at once, which spares a short run most of its allocations.
 const LOOSE_ROOM: usize = 32;
 
@@ -123,42 +126,94 @@ impl Counter {
 
     /// Hands a cell its loose keys, and gives it a table if it now has few enough bins.
     fn deliver(&mut self, index: usize) {
-        let (cell, mut loose) = (&mut self.summary.cells[index], take(&mut self.loose[index]));
+        let mut loose = take(&mut self.loose[index]);
+        if self.routes[index] == NO_TABLE && self.tabulate(index, &loose) {
+            return;
+        }
+        let cell = &mut self.summary.cells[index];
         if !loose.is_empty() {
             loose.sort_unstable();
             let mut bins = Vec::with_capacity(loose.len());
             bins.extend(loose.chunk_by(u64::eq).map(|run| (run[0], run.len() as u64)));
             cell.insert(bins);
         }
-        let few = cell.span().filter(|&(_, len)| len <= 4 * INNER_BINS as u64);
+        let level = cell.level;
+        let few = cell.span(level).filter(|&(_, len)| len <= TABLE_BINS as u64);
         if let (Some((first, len)), NO_TABLE) = (few, self.routes[index]) {
             let start = self.counts.len();
             self.counts.resize(start + len as usize, 0);
-            self.tables[index] = (start..self.counts.len(), first);
-            self.routes[index] =
-                Route { offset: (start as u32).wrapping_sub(first as u32), level: cell.level };
-            self.by_mark.clear();
+            self.route(index, start, first, level);
         }
+    }
+
+    /// Counts `keys` in a new table, unless they leave so much of it empty that the cell may keep
+    /// narrower bins than the table's. This spares a continuous statistic the sorting.
+    fn tabulate(&mut self, index: usize, keys: &[u64]) -> bool {
+        if !(INNER_BINS + 1..1 << u16::BITS).contains(&keys.len()) {
+            return false;
+        }
+        let cell = &self.summary.cells[index];
+        let level = cell.level_for(TABLE_BINS);
+        let Some((first, len)) = cell.span(level) else { return false };
+        let start = self.counts.len();
+        self.counts.resize(start + len as usize, 0);
+        let table = &mut self.counts[start..];
+        keys.iter().for_each(|key| table[((key >> level) - first) as usize] += 1);
+        let crowded = table.iter().filter(|&&count| count > 0).count() > INNER_BINS;
+        if crowded {
+            self.route(index, start, first, level);
+        } else {
+            self.counts.truncate(start);
+        }
+        crowded
+    }
+
+    /// Sends a cell's keys to the counts from `start` on, the first of which is for bin `first`.
+    fn route(&mut self, index: usize, start: usize, first: u64, level: u32) {
+        self.tables[index] = (start..self.counts.len(), first);
+        self.routes[index] = Route { offset: (start as u32).wrapping_sub(first as u32), level };
+        self.by_mark.clear();
     }
 
     /// Everything counted so far.
     pub fn counted(&mut self) -> &Summary {
+        let mut wide = Vec::new();
         for index in 0..self.routes.len() {
             self.deliver(index);
-            let (level, (table, first)) = (self.routes[index].level, self.tables[index].clone());
-            let (mut bins, mut occupied) = (vec![(0, 0); table.len()], 0);
+            let (table, first) = self.tables[index].clone();
+            let (cell, table) = (&mut self.summary.cells[index], &mut self.counts[table]);
+            let (mut level, mut first) = (self.routes[index].level, first);
+            wide.clear();
+            wide.extend(table.iter().map(|&count| u64::from(count)));
+            table.fill(0);
+            // Bins that the cell would join anyway are much quicker to join here.
+            while wide.iter().filter(|&&count| count > 0).count() > INNER_BINS {
+                join_pairs(&mut wide, first);
+                (level, first) = (level + 1, first / 2);
+                cell.level = cell.level.max(level);
+            }
+            let (mut bins, mut occupied) = (vec![(0, 0); wide.len().min(INNER_BINS + 1)], 0);
             // Whether a bin is empty is too random for a branch.
-            for (bin, count) in (first..).zip(&mut self.counts[table]) {
-                bins[occupied] = (bin << level, u64::from(*count));
-                occupied += usize::from(take(count) > 0);
+            for (bin, &count) in (first..).zip(&wide) {
+                bins[occupied] = (bin << level, count);
+                occupied += usize::from(count > 0);
             }
             bins.truncate(occupied);
             if !bins.is_empty() {
-                self.summary.cells[index].insert(bins);
+                cell.insert(bins);
             }
         }
         &self.summary
     }
+}
+
+/// Turns the counts of consecutive bins, from number `first` on, into those one level up.
+fn join_pairs(counts: &mut Vec<u64>, first: u64) {
+    if first % 2 == 1 {
+        counts.insert(0, 0);
+    }
+    counts.resize(counts.len().next_multiple_of(2), 0);
+    *counts = counts.as_chunks().0.iter().map(|[low, high]| low + high).collect();
 }
 
 /// Marks the branch that calls it as rare.

@@ -13,6 +13,8 @@ mod staircase;
 mod sums;
 mod tally;
 
+use std::sync::Arc;
+
 use cell::Cell;
 use grid::Grid;
 pub use parts::Parts;
@@ -31,7 +33,7 @@ const CHUNK: usize = 512;
 const SAMPLE: usize = 1 << 18;
 
 /// What is kept of the draws of one run. A [`Tally`] adds to it.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct Summary {
     grid: Grid,
     cells: Vec<Cell>,
@@ -39,8 +41,18 @@ pub struct Summary {
     point_counts: Vec<u64>,
     sums: [ExactSum; 2],
     ranges: Ranges,
-    /// The draws with the lowest numbers, in order. A smooth law needs none.
-    sample: Vec<f64>,
+    /// The draws with the lowest numbers, in order and with any NaN. A smooth law needs none.
+    sample: Arc<Vec<f64>>,
+}
+
+impl PartialEq for Summary {
+    fn eq(&self, other: &Self) -> bool {
+        let bits = |value: &f64| value.to_bits();
+        (&self.grid, &self.cells, &self.ranges) == (&other.grid, &other.cells, &other.ranges)
+            && (&self.points, &self.point_counts) == (&other.points, &other.point_counts)
+            && self.sums == other.sums
+            && self.sample.iter().map(bits).eq(other.sample.iter().map(bits))
+    }
 }
 
 impl Summary {
@@ -67,7 +79,7 @@ impl Summary {
             point_counts: vec![0; 2 * points.len() + 1],
             sums: [ExactSum::ZERO; 2],
             ranges: Ranges::default(),
-            sample: Vec::new(),
+            sample: Arc::default(),
             grid,
             points,
         }
@@ -78,12 +90,17 @@ impl Summary {
         Self::empty(self.grid.clone(), self.points.clone())
     }
 
-    /// How many draws it holds.
+    /// How many draws it counts. Those that were NaN are left out.
     pub fn draws(&self) -> u64 {
-        self.ranges.count()
+        self.point_counts.iter().sum()
     }
 
-    /// Their numbers, as ascending half-open ranges.
+    /// How many draws were NaN.
+    pub fn omitted(&self) -> u64 {
+        self.ranges.count() - self.draws()
+    }
+
+    /// The numbers of all its draws, as ascending half-open ranges.
     pub fn ranges(&self) -> &[(u64, u64)] {
         self.ranges.as_slice()
     }
@@ -144,8 +161,10 @@ impl Summary {
         let (limit, earlier) = (self.sample_limit(), self.ranges.count_below(first));
         if earlier < limit as u64 {
             let place = earlier as usize;
-            self.sample.splice(place..place, values.iter().take(limit - place).map(|x| x + 0.0));
-            self.sample.truncate(limit);
+            let plain = |x: &f64| if x.is_nan() { f64::NAN } else { x + 0.0 };
+            let sample = Arc::make_mut(&mut self.sample);
+            sample.splice(place..place, values.iter().take(limit - place).map(plain));
+            sample.truncate(limit);
         }
     }
 

@@ -61,7 +61,7 @@ impl Summary {
             point_counts: self.point_counts.clone(),
             sums,
             ranges: self.ranges().iter().flat_map(|&(start, stop)| [start, stop]).collect(),
-            sample: self.sample.clone(),
+            sample: self.sample.to_vec(),
         }
     }
 
@@ -77,14 +77,14 @@ impl Summary {
         for range in parts.ranges.chunks(2) {
             summary.ranges.insert(range[0], range[range.len() - 1])?;
         }
-        let draws = Some(summary.draws());
+        let (draws, made) = (total(&counts), summary.ranges.count());
         require!(
             levels.len() == summary.cells.len()
                 && levels.iter().all(|&level| level <= 52)
                 && ascending(&values)
                 && values.len() == counts.len()
                 && !counts.contains(&0)
-                && total(&counts) == draws,
+                && draws.is_some_and(|draws| draws <= made),
             "the bins do not match the draws"
         );
         require!(
@@ -95,11 +95,12 @@ impl Summary {
             "the exact counts and sums do not match the draws"
         );
         require!(
-            parts.sample.len() as u64 == summary.draws().min(summary.sample_limit() as u64)
-                && !parts.sample.iter().any(|value| value.is_nan()),
+            parts.sample.len() as u64 == made.min(summary.sample_limit() as u64)
+                && parts.sample.iter().filter(|value| value.is_nan()).count() as u64
+                    <= made - draws.unwrap_or(0),
             "the sample does not match the draws"
         );
-        (summary.point_counts, summary.sample) = (parts.point_counts, parts.sample);
+        (summary.point_counts, summary.sample) = (parts.point_counts, parts.sample.into());
         for (sum, digits) in summary.sums.iter_mut().zip(parts.sums.as_chunks().0) {
             sum.0 = *digits;
         }

@@ -36,10 +36,12 @@ fn sorted(values: &[f64]) -> Vec<f64> {
 impl Staircase {
     /// For a summary of one draw or more.
     pub fn new(summary: &Summary) -> Self {
-        let whole = summary.sample.len() as u64 == summary.draws();
+        let mut sample = summary.sample.to_vec();
+        sample.retain(|value| !value.is_nan());
+        let whole = sample.len() as u64 == summary.draws();
         let mut bins = Bins::with_capacity(summary.occupied());
         if whole {
-            for run in sorted(&summary.sample).chunk_by(f64::eq) {
+            for run in sorted(&sample).chunk_by(f64::eq) {
                 bins.push(run[0], run[0], run.len() as f64);
             }
         } else {
@@ -54,7 +56,7 @@ impl Staircase {
         Self {
             draws: summary.draws() as f64,
             bins,
-            sample: if whole { Vec::new() } else { summary.sample.clone() },
+            sample: if whole { Vec::new() } else { sample },
             refined: OnceLock::new(),
             evenly_filled: OnceLock::new(),
             points: summary.points.clone(),

@@ -9,7 +9,7 @@ use crate::error::require;
 use crate::nulls::NullSampler;
 use crate::parallel::lock;
 use crate::simd::{filled, with_simd};
-use crate::{Context, Error, Result, Seed};
+use crate::{Context, Result, Seed};
 
 /// The most draws that a thread makes before it counts them, so that they stay in cache.
 const BATCH: usize = 8192;
@@ -42,20 +42,17 @@ impl Lease<'_> {
             let idle = lock(&tally.idle).pop();
             idle.unwrap_or_else(|| Counter::new(&lock(&tally.total)))
         });
+        let mut total = lock(&tally.total);
+        total.ranges.insert(first, first.saturating_add(values.len() as u64))?;
+        total.keep(first, values);
+        drop(total);
         with_simd!(simd => {
             if values.iter().fold(false, |found, value| found | value.is_nan()) {
-                let before = values.iter().take_while(|value| !value.is_nan()).count() as u64;
-                return Err(Error::Invalid(format!(
-                    "the statistic is NaN at draw {}; it must be a number, or infinite, for \
-                     every draw",
-                    first.saturating_add(before)
-                )));
+                let numbers: Vec<f64> = values.iter().copied().filter(|x| !x.is_nan()).collect();
+                counter.add(simd, &tally.locator, &numbers);
+            } else {
+                counter.add(simd, &tally.locator, values);
             }
-            let mut total = lock(&tally.total);
-            total.ranges.insert(first, first.saturating_add(values.len() as u64))?;
-            total.keep(first, values);
-            drop(total);
-            counter.add(simd, &tally.locator, values);
             Ok(())
         })
     }
@@ -68,7 +65,7 @@ impl Tally {
         Self { total: Mutex::new(summary), locator, idle: Mutex::default() }
     }
 
-    /// Adds the draws numbered from `first` on.
+    /// Adds the draws numbered from `first` on. Those that are NaN count as omitted.
     pub fn add(&self, first: u64, values: &[f64]) -> Result<()> {
         Lease { tally: self, counter: None }.add(first, values)
     }
