@@ -43,7 +43,8 @@ impl Summary {
         let py = parts.py();
         let parts = Parts {
             edges: column(parts, "edges")?,
-            center: parts.as_any().get_item("center")?.extract()?,
+            // Files and pickles have this spelling.
+            center: parts.as_any().get_item("centre")?.extract()?,
             smooth: parts.as_any().get_item("smooth")?.is_truthy()?,
             levels: column(parts, "levels")?,
             values: column(parts, "values")?,
@@ -60,7 +61,7 @@ impl Summary {
     fn to_parts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (parts, named) = (py.detach(|| self.0.to_parts()), PyDict::new(py));
         named.set_item("edges", parts.edges.into_pyarray(py))?;
-        named.set_item("center", parts.center)?;
+        named.set_item("centre", parts.center)?;
         named.set_item("smooth", parts.smooth)?;
         named.set_item("levels", parts.levels.into_pyarray(py))?;
         named.set_item("values", parts.values.into_pyarray(py))?;
