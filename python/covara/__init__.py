@@ -6,6 +6,7 @@ from typing import Any
 import lazy_loader
 
 from . import _config, _core, _migrations  # noqa: F401
+from ._pickles import _unpickle  # noqa: F401 (pickles name it here)
 
 __version__ = _core.runtime.version()
 

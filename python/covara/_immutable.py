@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import numpy as np
 
-from ._migrations import UPGRADES
-
 _Value = TypeVar("_Value")
 
 
@@ -41,9 +39,6 @@ class Immutable:
         vars(self).update(attributes)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        for kind in type(self).__mro__:
-            if upgrade := UPGRADES.get(kind.__name__):
-                upgrade(state)
         self._set(**state)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:

@@ -1,6 +1,5 @@
 """Loading what earlier releases stored. No other module knows of their layouts."""
 
-import importlib
 import json
 import sys
 from collections.abc import Callable
@@ -10,19 +9,39 @@ from typing import Any
 
 import numpy as np
 
-#: Modules that 0.1.0 and 0.2.0 named in pickles, and where their classes are now.
-_MOVED = {
-    "covara._data": "covara._samples",
-    "covara._data._moments": "covara._samples._moments",
-    "covara._data._rows": "covara._samples._rows",
-    "covara._data._samples": "covara._samples._data",
-    "covara.graphical._graph": "covara._graphs._graph",
-    "covara.graphical._sparse": "covara._graphs._sparse",
-    "covara.graphical._deviance": "covara.graphical._fit",
-    "covara.spectral._principal": "covara.spectral._axes",
+from . import _pickles
+
+#: The pickles of 0.1.0 and 0.2.0 name these modules, whether or not they still exist.
+_NAMED_MODULES = {"covara._data", "covara._errors"} | {
+    f"covara.{package}._{module}"
+    for package, modules in {
+        "_data": "moments rows samples",
+        "distributions": "elliptical gaussian gaussian_results geometry student support "
+        "univariate vector wishart",
+        "graphical": "ar1 complete deviance fit graph lasso path select sparse",
+        "inference": "approximations calibration checks correlations fitted manova max_mean "
+        "means regions result tails",
+        "linalg": "blocks eigen",
+        "nulls": "covariance eigenvalues graph manova quadratic",
+        "simulation": "identity result",
+        "spectral": "asymptotics cca counting pca perturbation principal sample_spectrum "
+        "sparse_pca",
+    }.items()
+    for module in modules.split()
 }
-#: Classes of those modules that have a new name too.
-_RENAMED = {"Centring": "Centering"}
+
+# Whatever has another name or subject than it was stored under.
+_pickles.ALIASES |= {
+    "data.Data": "samples.Data",
+    "data.Moments": "samples.Moments",
+    "data.Rows": "samples.Rows",
+    "distributions._Subspace": "migrations._Subspace",
+    "graphical.CliqueTree": "graphs.CliqueTree",
+    "graphical.Graph": "graphs.Graph",
+    "spectral.Centring": "spectral.Centering",
+}
+#: The same, for a name that several modules of one subject had.
+_NAMESAKES = {("covara.inference._max_mean", "_member"): "inference._law_of_data_set"}
 
 
 def _add_ranks(state: dict[str, Any]) -> None:
@@ -81,35 +100,58 @@ def _respell_centering(state: dict[str, Any]) -> None:
         state["_centering"] = state.pop("_centring")
 
 
-#: For a class's name, what brings a pickled object's attributes up to date, in place.
-UPGRADES: dict[str, Callable[[dict[str, Any]], None]] = {
-    "CCA": _add_ranks,
-    "GaussianRegression": _upgrade_regression,
-    "Geometry": _upgrade_geometry,
-    "Moments": _upgrade_moments,
-    "Components": _respell_centering,
+#: For a class's key, what brings the attributes of an older object up to date, in place. It sees
+#: the objects of every version, and those of subclasses.
+_UPGRADES: dict[str, Callable[[dict[str, Any]], None]] = {
+    "distributions.GaussianRegression": _upgrade_regression,
+    "distributions.Geometry": _upgrade_geometry,
+    "samples.Moments": _upgrade_moments,
+    "spectral.CCA": _add_ranks,
+    "spectral.Components": _respell_centering,
 }
 
 
-class _MovedModules:
-    """Imports a module that has moved as a view of its successor."""
+def _upgrade_on_load(kind: Any, upgrade: Callable[[dict[str, Any]], None]) -> None:
+    ordinary = getattr(kind, "__setstate__", lambda self, state: vars(self).update(state))
+
+    def set_state(self: object, state: dict[str, Any]) -> None:
+        upgrade(state)
+        ordinary(self, state)
+
+    kind.__setstate__ = set_state
+
+
+def _admit_old_pickles(module: ModuleType) -> None:
+    """Upgrade the objects of `module` as they load, and let it answer for names that left it."""
+    for key, kind in _pickles.definitions(module).items():
+        if key in _UPGRADES:
+            _upgrade_on_load(kind, _UPGRADES[key])
+
+    def successor(name: str) -> object:
+        key = _NAMESAKES.get((module.__name__, name)) or _pickles.key_of(module.__name__, name)
+        if name.startswith("__") or (found := _pickles.find(key)) is None:
+            raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+        return found
+
+    if module.__name__ in _NAMED_MODULES:
+        vars(module)["__getattr__"] = successor
+
+
+class _RemovedModules:
+    """The last finder. It supplies an empty module for each named one that is gone."""
 
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
-        return ModuleSpec(name, self, is_package=True) if name in _MOVED else None  # type: ignore[arg-type]
+        return ModuleSpec(name, self, is_package=True) if name in _NAMED_MODULES else None  # type: ignore[arg-type]
 
     def create_module(self, _: ModuleSpec) -> None:
         return None
 
-    def exec_module(self, module: ModuleType) -> None:
-        successor = importlib.import_module(_MOVED[module.__name__])
-
-        def look_up(name: str) -> object:
-            return getattr(successor, _RENAMED.get(name, name))
-
-        vars(module)["__getattr__"] = look_up
+    def exec_module(self, _: ModuleType) -> None:
+        return None
 
 
-sys.meta_path.append(_MovedModules())
+sys.meta_path.append(_RemovedModules())
+_pickles.for_every_module(_admit_old_pickles)
 
 
 def upgrade_run_file(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,6 @@ from .._inputs._frames import as_frame, own_index_names
 from .._inputs._names import Names, checked_names, names_at, order_by_name
 from .._inputs._parameters import batch_shape, default_rtol, read_parameters, symmetric_copy
 from .._inputs._points import read_points
-from .._migrations import UPGRADES, _Subspace  # noqa: F401 (stored laws name it here)
 from ._factorize import excused
 from ._scale import Scale
 from ._support import Inside, Support, require_inside, times
@@ -29,10 +28,6 @@ class Geometry(Scale):
         self.matrix, self.names, self.rtol, shape = matrix, names, rtol, matrix.shape
         self.p, self.matrix_batch = shape[-1], shape[:-2]
         self._place(center)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        UPGRADES["Geometry"](state)
-        vars(self).update(state)
 
     def _place(self, center: FloatArray) -> None:
         self.center, self.batch_shape = center, self.matrix_batch

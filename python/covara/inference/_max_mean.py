@@ -72,7 +72,7 @@ class ResampledMaximum(Immutable):
         return f"<the largest |t| of {p} variables in resamples of {n} rows>"
 
 
-def _member(
+def _law_of_data_set(
     law: ResampledMaximum, batch: tuple[int, ...], index: tuple[int, ...]
 ) -> tuple[ResampledMaximum, None]:
     """The law of one data set of a stack."""
@@ -89,14 +89,14 @@ class _Resampled(Simulated):
 
     def __init__(self, law: ResampledMaximum, t: FloatArray, wanted: Plan) -> None:
         basis = "by resampling the centered rows, which is approximate"
-        members = partial(_member, law, t.shape[:-1])
+        members = partial(_law_of_data_set, law, t.shape[:-1])
         super().__init__(law, np.abs(t).max(axis=-1), basis, wanted, members)
         self.t = t
 
     def _sets(self) -> Iterator[tuple[tuple[int, ...], Columns, ResampledMaximum]]:
         """Each data set's sets of columns, with their laws."""
         for index in map(tuple, np.argwhere(~np.isnan(self.statistic)).tolist()):
-            whole, _ = _member(self.law, self.t.shape[:-1], index)
+            whole, _ = _law_of_data_set(self.law, self.t.shape[:-1], index)
             centered, errors = whole._centered, whole._errors
             for columns in split_columns(centered, errors):
                 law = ResampledMaximum(centered[:, columns.chosen], errors[columns.chosen])
