@@ -29,8 +29,9 @@ def print_machine() -> None:
 
 
 def all_benchmarks() -> list[Benchmark]:
-    for path in sorted((Path(__file__).parent / "cases").glob("*.py")):
-        importlib.import_module(f"cases.{path.stem}")
+    root = Path(__file__).parent
+    for path in sorted((root / "cases").rglob("*.py")):
+        importlib.import_module(".".join(path.relative_to(root).with_suffix("").parts))
     return BENCHMARKS
 
 

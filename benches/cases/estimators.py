@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cases.components import factor_data
+from cases.spectral.pca import factor_data
 from covara import graphical
 from harness import AT_LEAST_EVEN, Contest, benchmark, close, same_shape
 

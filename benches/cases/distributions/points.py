@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special, stats
 
-from cases.distributions import parameters, same_distances
+from cases.distributions.laws import parameters, same_distances
 from covara import Elliptical, Gaussian, ScaleMixture, StudentT
 from harness import (
     AT_LEAST_EVEN,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, optimize, signal, sparse, special, stats
 
-from cases.completion import numpy_precision, proportional_scaling, ring, stack_graph
+from cases.graphical.completion import numpy_precision, proportional_scaling, ring, stack_graph
 from covara.graphical import AR1, Graph, complete, fit, fit_covariance_graph, select
 from harness import (
     AT_LEAST_EVEN,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cases.components import factor_data, numpy_pca, tables
+from cases.spectral.pca import factor_data, numpy_pca, tables
 from covara import nulls, spectral
 from harness import AT_LEAST_EVEN, Contest, benchmark, close
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cases.components import tables
+from cases.spectral.pca import tables
 from covara import spectral
 from harness import AT_LEAST_EVEN, LAYOUTS, Contest, benchmark, close
 

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.covariance import GraphicalLassoCV, graphical_lasso
 from sklearn.covariance._graph_lasso import graphical_lasso_path
 
-from cases.completion import proportional_scaling
+from cases.graphical.completion import proportional_scaling
 from covara.graphical import AR1, lasso, lasso_path
 from harness import AT_LEAST_EVEN, Contest, benchmark, close, two_threads_against_one
 

@@ -11,7 +11,7 @@ from scipy import special, stats
 from statsmodels.stats.multitest import multipletests
 
 import covara
-from cases.inference import (
+from cases.inference.tests import (
     bartlett,
     box,
     hotelling,
@@ -23,7 +23,7 @@ from cases.inference import (
     student,
     wilks,
 )
-from cases.nulls import trace
+from cases.nulls.samplers import trace
 from harness import (
     AT_LEAST_EVEN,
     IN_PROPORTION,

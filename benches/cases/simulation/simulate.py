@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special, stats
 
 import covara
-from cases.nulls import sphericity
+from cases.nulls.samplers import sphericity
 from harness import AT_LEAST_EVEN, IN_PROPORTION, Contest, against_repeats, benchmark, close
 
 LAW = covara.nulls.Sphericity(5, 19)

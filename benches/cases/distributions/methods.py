@@ -13,7 +13,7 @@ import scipy.linalg
 from scipy import special, stats
 
 import covara
-from cases.wishart import numpy_bartlett
+from cases.distributions.wishart import numpy_bartlett
 from covara import Gaussian, InverseWishart, StudentT, Wishart
 from harness import AT_LEAST_EVEN, Contest, benchmark, close, covariances, same_law, same_shape
 

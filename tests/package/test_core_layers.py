@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-SOURCE = Path(__file__).parents[1] / "rust" / "core" / "src"
+SOURCE = Path(__file__).parents[2] / "rust" / "core" / "src"
 MODULES = re.findall(r"^(?:pub )?mod (\w+);", (SOURCE / "lib.rs").read_text("utf-8"), re.MULTILINE)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from cases.linalg import (
+from cases.linalg.factors import (
     numpy_cholesky_update,
     numpy_is_psd,
     numpy_mahalanobis,

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from cases.completion import branching, lattice
+from cases.graphical.completion import branching, lattice
 from covara.graphical import Graph
 from harness import AT_LEAST_EVEN, Contest, benchmark
 
