@@ -82,6 +82,19 @@ pub mod inference {
     }
 
     #[pyfunction]
+    fn least_squares<'py>(
+        basis: &Input<'py>,
+        y: &Input<'py>,
+        has_constant: bool,
+    ) -> PyResult<[Any<'py>; 3]> {
+        let (basis, responses) = (&matrices(basis, "the design")?, &matrices(y, "responses")?);
+        let (k, p) = (basis.columns, responses.columns);
+        fill((responses, &[y]), [&[p, k], &[p, p], &[p]], None, |context, values| {
+            kernels::LeastSquares { basis, responses, has_constant }.run(context, values)
+        })
+    }
+
+    #[pyfunction]
     fn pooled_moments<'py>(
         first: &Input<'py>,
         #[pyo3(from_py_with = crate::arrays::listed)] others: Vec<Input<'py>>,

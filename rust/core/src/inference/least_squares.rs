@@ -1,0 +1,198 @@
+//! Least squares for a stack of responses that share one design.
+
+use crate::blas::{Accum, MatMut, MatRef, Structure::Rectangular, product};
+use crate::error::require;
+use crate::simd::*;
+use crate::stack::{Groups, Outputs, Stack};
+use crate::{Context, Result};
+
+/// The rows of a product that are summed side by side.
+const TILE: usize = 4;
+/// The most numbers in a response, and the most variables, for which responses share the lanes.
+const LARGEST_IN_LANES: usize = 1 << 13;
+const WIDEST_IN_LANES: usize = 24;
+
+/// The projection of each matrix of `responses` on the columns of `basis`.
+pub struct LeastSquares<'a> {
+    /// One matrix of n rows, with k < n orthonormal columns.
+    pub basis: &'a Stack<'a>,
+    /// Matrices of n rows and p variables.
+    pub responses: &'a Stack<'a>,
+    /// Whether the basis starts with a constant. Rows are then measured from the first, so that an
+    /// offset costs no digits.
+    pub has_constant: bool,
+}
+
+impl LeastSquares<'_> {
+    /// Fills, for each response Y: the p × k matrix Yᵀ basis, the unbiased covariance of the
+    /// residuals, and each variable's largest distance from where it is measured.
+    pub fn run(&self, context: Context, outs: [&mut [f64]; 3]) -> Result<()> {
+        let (n, k, p) = (self.basis.rows, self.basis.columns, self.responses.columns);
+        let fits = self.basis.len() == 1 && self.responses.rows == n;
+        require!(fits && 0 < k && k < n && p > 0, "the shapes do not fit together");
+        let mut basis = filled(n * k, 0.0)?;
+        self.basis.read(0, &mut basis);
+        let outputs = Outputs { arrays: outs, sizes: [p * k, p * p, p] };
+        let (count, cost) = (self.responses.len(), n * p * (2 * k + p) / 16 + 1);
+        if count < LANES / 2 || n * p > LARGEST_IN_LANES || p > WIDEST_IN_LANES {
+            return Groups::new(count, 1, cost)
+                .map(
+                    context,
+                    outputs,
+                    || filled((n + 1) * p, 0.0),
+                    |room, context, item, outs| self.alone(context, &basis, item, room, outs),
+                )
+                .map(drop);
+        }
+        let onto = tiled(k, n, |column, row| basis[row * k + column])?;
+        let away = tiled(n, k, |row, column| -basis[row * k + column])?;
+        let lanes = (n.next_multiple_of(TILE) + 2 * k.next_multiple_of(TILE) + p + 2) * p;
+        with_simd!(simd => Groups::new(count, LANES, cost).map(
+            context,
+            outputs,
+            || Ok((filled(lanes, splat(simd, 0.0))?, Vec::new())),
+            |(room, staging), _, first, outs| {
+                across_lanes(simd, self, [&onto, &away], first, (room, staging), outs);
+                Ok(())
+            },
+        ))
+        .map(drop)
+    }
+
+    fn alone(
+        &self,
+        context: Context,
+        basis: &[f64],
+        item: usize,
+        room: &mut [f64],
+        [effects, cov, reach]: &mut [&mut [f64]; 3],
+    ) -> Result<()> {
+        let (n, k, p) = (self.basis.rows, self.basis.columns, self.responses.columns);
+        let (origin, rows) = room.split_at_mut(p);
+        self.responses.read(item, rows);
+        if self.has_constant {
+            origin.copy_from_slice(&rows[..p]);
+        }
+        reach.fill(0.0);
+        for row in rows.chunks_exact_mut(p) {
+            for ((entry, origin), reach) in row.iter_mut().zip(&*origin).zip(&mut **reach) {
+                *entry -= origin;
+                *reach = reach.max(entry.abs());
+            }
+        }
+        let multiply = |target: MatMut<f64>, accumulate, scale, a: MatRef<f64>, b: MatRef<f64>| {
+            let target = (target, Rectangular);
+            product(context, target, accumulate, scale, (a, Rectangular), (b, Rectangular))
+        };
+        let columns = MatRef::from_row_major_slice(basis, n, k);
+        let target = MatMut::from_column_major_slice_mut(effects, k, p);
+        let deviations = MatRef::from_row_major_slice(rows, n, p);
+        multiply(target, Accum::Replace, 1.0, columns.transpose(), deviations)?;
+        let target = MatMut::from_row_major_slice_mut(rows, n, p);
+        multiply(target, Accum::Add, -1.0, columns, MatRef::from_column_major_slice(effects, k, p))?;
+        let target = MatMut::from_column_major_slice_mut(cov, p, p);
+        let residuals = MatRef::from_row_major_slice(rows, n, p);
+        multiply(target, Accum::Replace, 1.0 / (n - k) as f64, residuals.transpose(), residuals)?;
+        mirror_upper(cov, p, p);
+        for j in (0..p).filter(|_| self.has_constant) {
+            effects[j * k] += origin[j] / basis[0];
+        }
+        Ok(())
+    }
+}
+
+/// A matrix in runs of [`TILE`] rows, each column by column. The last run is filled with zeros.
+fn tiled(
+    rows: usize,
+    columns: usize,
+    entry: impl Fn(usize, usize) -> f64,
+) -> Result<Vec<[f64; TILE]>> {
+    let mut tiles = filled(rows.div_ceil(TILE) * columns, [0.0; TILE])?;
+    for row in 0..rows {
+        for column in 0..columns {
+            tiles[row / TILE * columns + column][row % TILE] = entry(row, column);
+        }
+    }
+    Ok(tiles)
+}
+
+/// Adds `left · right` to `target`. Both of those have `p` columns.
+#[simd]
+fn add_product<S: Simd>(
+    simd: S,
+    left: &[[f64; TILE]],
+    (right, p): (&[Lanes<S>], usize),
+    target: &mut [Lanes<S>],
+) {
+    for (weights, rows) in left.chunks_exact(right.len() / p).zip(target.chunks_exact_mut(TILE * p))
+    {
+        for j in 0..p {
+            let mut sums = [splat(simd, 0.0); TILE];
+            for (index, weight) in weights.iter().enumerate() {
+                let entry = right[index * p + j];
+                for r in 0..TILE {
+                    sums[r] = entry.mul_add(weight[r], sums[r]);
+                }
+            }
+            for r in 0..TILE {
+                rows[r * p + j] += sums[r];
+            }
+        }
+    }
+}
+
+/// Fits the responses from number `first` on. `onto` is basisᵀ, and `away` is -basis.
+#[simd]
+fn across_lanes<S: Simd>(
+    simd: S,
+    job: &LeastSquares,
+    [onto, away]: [&[[f64; TILE]]; 2],
+    first: usize,
+    (room, staging): (&mut [Lanes<S>], &mut Vec<f64>),
+    outs: &mut [&mut [f64]; 3],
+) {
+    let (n, k, p) = (job.basis.rows, job.basis.columns, job.responses.columns);
+    let zero = splat(simd, 0.0);
+    let (rows, room) = room.split_at_mut(n.next_multiple_of(TILE) * p);
+    room.fill(zero);
+    rows[n * p..].fill(zero);
+    let (effects, room) = room.split_at_mut(k.next_multiple_of(TILE) * p);
+    let (transposed, room) = room.split_at_mut(k * p);
+    let (cov, room) = room.split_at_mut(p * p);
+    let (origin, room) = room.split_at_mut(p);
+    let reach = &mut room[..p];
+    let starts = std::array::from_fn(|lane| ((first + lane).min(job.responses.len() - 1), 0));
+    job.responses.read_runs(simd, starts, &mut rows[..n * p], staging);
+    if job.has_constant {
+        origin.copy_from_slice(&rows[..p]);
+    }
+    for row in rows[..n * p].chunks_exact_mut(p) {
+        for j in 0..p {
+            row[j] -= origin[j];
+            reach[j] = reach[j].max(row[j].abs());
+        }
+    }
+    add_product(simd, onto, (&rows[..n * p], p), effects);
+    add_product(simd, away, (&effects[..k * p], p), rows);
+    for i in 0..p {
+        for j in 0..=i {
+            let mut sums = [zero; TILE];
+            for run in rows.chunks_exact(TILE * p) {
+                for r in 0..TILE {
+                    sums[r] = run[r * p + i].mul_add(run[r * p + j], sums[r]);
+                }
+            }
+            cov[i * p + j] = ((sums[0] + sums[1]) + (sums[2] + sums[3])) / (n - k) as f64;
+            cov[j * p + i] = cov[i * p + j];
+        }
+        for column in 0..k {
+            transposed[i * k + column] = effects[column * p + i];
+        }
+        if job.has_constant {
+            transposed[i * k] += origin[i] / onto[0][0];
+        }
+    }
+    scatter_all(simd, transposed, outs[0]);
+    scatter_all(simd, cov, outs[1]);
+    scatter_all(simd, reach, outs[2]);
+}
