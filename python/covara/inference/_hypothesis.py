@@ -5,14 +5,20 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from .. import _core, linalg, nulls
+from .._immutable import cached_property
 from .._inputs._arguments import FloatArray
+from ._approximations import Approximation, approximate
 from ._calibration import Calibration, Plan, gaussian, law_of
 from ._checks import Spread
+from ._result import TestResult
+
+if TYPE_CHECKING:
+    import pandas
 
 # Beyond this, the rounding of the largest root would show in the others.
 _WIDEST_ROOT = 1e5
@@ -98,5 +104,103 @@ class Hypothesis:
 
     def test(self, name: str, wanted: Plan) -> Calibration:
         """One of the `STATISTICS`, with the way to its p-value for Gaussian data."""
-        law = law_of(STATISTICS[name].law, self.p, self.df_error, self.df_hyp)
-        return gaussian(law, self.statistic(name), wanted)
+        return gaussian(self._law(name), self.statistic(name), wanted)
+
+    def _law(self, name: str) -> nulls.ScalarLaw:
+        return law_of(STATISTICS[name].law, self.p, self.df_error, self.df_hyp)
+
+    def as_f(self, name: str) -> Approximation | None:
+        """One of the `STATISTICS` as the F of published tables, if the error df allow one."""
+        if name == "hotelling-lawley" and self.df_error == self.p and self.roots.shape[-1] > 1:
+            return None
+        return approximate(self._law(name), self.statistic(name))
+
+    def effect_size(self, name: str) -> FloatArray:
+        """The partial η² that goes with one of the `STATISTICS`."""
+        value = self.statistic(name) / (1 if name == "roy" else self.roots.shape[-1])
+        if name == "wilks":
+            return -np.expm1(-value)
+        return value if name == "pillai" else value / (1 + value)
+
+
+class HypothesisResult(TestResult):
+    """A `TestResult` for a linear hypothesis on means, with what a paper reports of it.
+
+    Attributes
+    ----------
+    roots : ndarray, shape (..., min(p, df_hyp))
+        The eigenvalues of E⁻¹H, descending.
+    df_hyp, df_error : int
+        The degrees of freedom of H and of E.
+    """
+
+    roots: FloatArray
+    df_hyp: int
+    df_error: int
+
+    @property
+    def _hypothesis(self) -> Hypothesis:
+        return Hypothesis(self.roots, self.p, self.df_error, self.df_hyp)
+
+    @property
+    def _name(self) -> str:
+        return next(name for name, kind in STATISTICS.items() if kind.symbol == self._symbol)
+
+    @cached_property
+    def _as_f(self) -> Approximation | None:
+        return self._hypothesis.as_f(self._name)
+
+    @property
+    def f(self) -> FloatArray | None:
+        """The statistic as the F that R, SAS and SPSS print. The p-value does not rest on it.
+
+        It is None for a Hotelling-Lawley trace of several roots with only p error df.
+        """
+        return None if self._as_f is None else self._as_f.statistic.copy()
+
+    @property
+    def df(self) -> tuple[float, ...] | None:
+        """The two degrees of freedom of `f`."""
+        return None if self._as_f is None else self._as_f.df
+
+    @property
+    def effect_size(self) -> FloatArray:
+        """Partial η², from the statistic that was tested.
+
+        With s roots it is 1 - Λ^(1/s) for Wilks' Λ, V/s for Pillai's V, U/(s + U) for the
+        Hotelling-Lawley U, and λ/(1 + λ) for Roy's λ.
+        """
+        return self._hypothesis.effect_size(self._name)
+
+    def _columns(self) -> dict[str, FloatArray | float]:
+        """The numbers of this test's line in a table."""
+        df1, df2 = self.df or (math.nan, math.nan)
+        columns = {
+            "statistic": self.statistic,
+            "ratio": self.ratio,
+            "F": math.nan if self.f is None else self.f,
+            "df1": df1,
+            "df2": df2,
+            "effect_size": self.effect_size,
+            "pvalue": self.pvalue,
+        }
+        return {name: values for name, values in columns.items() if values is not None}
+
+    def to_frame(self) -> pandas.DataFrame:
+        """A pandas frame of the statistic, F, its df, partial η² and p-value of each data set."""
+        frame = TestResult.to_frame(self)
+        for place, (name, values) in enumerate(self._columns().items()):
+            if name not in frame:
+                frame.insert(place, name, np.broadcast_to(values, self._stack).flatten())
+        return frame
+
+    def _notebook_frame(self) -> pandas.DataFrame | None:
+        return None if super()._notebook_frame() is None else HypothesisResult.to_frame(self)
+
+    def _findings(self) -> list[str]:
+        statistic, *rest = super()._findings()
+        quoted = f"partial eta^2 = {self.effect_size:.4g}"
+        if self._as_f is not None:
+            df1, df2 = self._as_f.df
+            quoted = f"F({df1:.10g}, {round(df2, 2):.10g}) = {self.f:.5g}, {quoted}"
+        return [statistic, quoted, *rest]

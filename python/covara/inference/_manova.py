@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Sequence
 from itertools import combinations
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,29 +18,75 @@ from .._inputs._variables import Variables
 from .._samples import NanPolicy
 from ..linalg._options import OnError
 from ._calibration import DRAWS, Plan, gaussian, law_of, plan
-from ._checks import blank, pooled, several_groups, tolerate
-from ._hypothesis import STATISTICS, Hypothesis
+from ._checks import Spread, blank, pooled, several_groups, tolerate
+from ._follow_up import Means, pairwise_table, require_few_pairs, univariate_table
+from ._hypothesis import STATISTICS, Hypothesis, HypothesisResult
 from ._regions import MeanTestResult
 
-# The most pairs of groups, and the most pairs times variables, that a result will list.
-_MOST_PAIRS, _MOST_DIFFERENCES = 10**7, 10**8
+if TYPE_CHECKING:
+    import pandas
 
 
-class ManovaResult(MeanTestResult):
-    """A `MeanTestResult` for the difference between each pair of groups.
+class ManovaResult(MeanTestResult, HypothesisResult):
+    """A `HypothesisResult`, and a `MeanTestResult` for the difference between each pair of groups.
 
     Its regions and intervals have an axis for the `pairs`. They hold for all pairs at once, by
     Roy's largest root, whichever statistic the test used.
-
-    Attributes
-    ----------
-    roots : ndarray, shape (..., min(p, k - 1))
-        The eigenvalues of E⁻¹H, descending.
     """
 
-    roots: FloatArray
     #: Each later group's mean less the first's.
     _gaps: FloatArray
+
+    @property
+    def df_hyp(self) -> int:  # type: ignore[override]
+        """One less than the number of groups."""
+        return len(self._samples) - 1
+
+    @property
+    def df_error(self) -> int:  # type: ignore[override]
+        """The number of rows less the number of groups."""
+        return self.n - len(self._samples)
+
+    @property
+    def _sizes(self) -> FloatArray:
+        return np.array(list(self.groups.values()), float)
+
+    @property
+    def _means(self) -> FloatArray:
+        """Each group's mean less the first's."""
+        return blank(np.insert(self._gaps, 0, 0.0, axis=-2), np.isnan(self.statistic), 2)
+
+    @property
+    def _error(self) -> Spread:
+        # The test has already judged which of the covariances are singular.
+        cov = blank(self._cov, np.isnan(self.statistic), 2)
+        return Spread(cov, 0.0, self.names, "every group", on_error="nan")
+
+    def univariate(self) -> pandas.DataFrame:
+        """A pandas frame of each variable's own one-way ANOVA. Its p-values are not adjusted."""
+        means, sizes = self._means, self._sizes
+        squares = sizes @ np.square(means - (sizes @ means)[..., None, :] / self.n)
+        terms = {"group": (squares, self.df_hyp)}
+        return univariate_table(terms, self._error, self.df_error).droplevel("term")
+
+    def pairwise(self, response: Hashable = None, *, level: float = 0.95) -> pandas.DataFrame:
+        """A pandas frame that compares each pair of groups, with the covariance pooled over all.
+
+        The test is Hotelling's T² with Holm's correction. For one `response` it is Tukey's, with
+        intervals for the first mean less the second that all hold with probability `level`.
+        """
+        means = Means(list(self.groups), self._means, 1 / self._sizes)
+        return pairwise_table(means, self._error, self.df_error, response, level)
+
+    def to_frame(self, level: float = 0.95) -> pandas.DataFrame:
+        """A pandas frame of the test's F, df, partial η² and p-value.
+
+        A stack has a row for each data set. One data set has a row for each pair and variable,
+        which starts with the estimate and its interval.
+        """
+        if self._stack:
+            return HypothesisResult.to_frame(self)
+        return super().to_frame(level).assign(**self._columns())
 
     @property
     def pairs(self) -> tuple[tuple[Hashable, Hashable], ...]:
@@ -49,13 +95,7 @@ class ManovaResult(MeanTestResult):
         return tuple(combinations(self.groups, 2))
 
     def _require_few_pairs(self) -> None:
-        pairs = math.comb(len(self._samples), 2)
-        if pairs > _MOST_PAIRS or pairs * self.p > _MOST_DIFFERENCES:
-            raise ValueError(
-                f"{len(self._samples):,} groups make {pairs:,} pairs, too many to list (the limit "
-                f"is {min(_MOST_PAIRS, _MOST_DIFFERENCES // self.p):,}); test the groups that "
-                "you want to compare"
-            )
+        require_few_pairs(len(self._samples), self.p)
 
     def _pair_positions(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         self._require_few_pairs()
@@ -64,18 +104,15 @@ class ManovaResult(MeanTestResult):
     @cached_property
     def estimate(self) -> FloatArray:  # type: ignore[override]
         """The first mean of each pair less the second, of shape ``(..., pairs, p)``."""
-        means = np.insert(self._gaps, 0, 0.0, axis=-2)
-        first, second = self._pair_positions()
-        differences = means[..., first, :] - means[..., second, :]
-        return read_only(blank(differences, np.isnan(self.statistic), 2))
+        means, (first, second) = self._means, self._pair_positions()
+        return read_only(means[..., first, :] - means[..., second, :])
 
     def _shape_and_bound(self, level: float) -> tuple[FloatArray, FloatArray]:
         first, second = self._pair_positions()
         law, alpha = self.null, 1 - probability(level, "level")
         roy = law_of(nulls.Roy, law.p, law.df_error, law.df_hyp)
         critical = gaussian(roy, np.zeros(()), Plan("auto", DRAWS, 0)).critical_value(alpha)
-        sizes = np.array(list(self.groups.values()))
-        weights = 1 / sizes[first] + 1 / sizes[second]
+        weights = 1 / self._sizes[first] + 1 / self._sizes[second]
         return self._cov[..., None, :, :], law.df_error * critical * weights
 
     def _row_labels(self) -> Sequence[Hashable]:
@@ -110,10 +147,12 @@ def manova(
     Returns
     -------
     ManovaResult
-        The statistic and p-value, and simultaneous intervals for each pair of groups.
+        The statistic and p-value, ``.f``, ``.df`` and ``.effect_size``, the follow-ups
+        ``.univariate()`` and ``.pairwise()``, and simultaneous intervals for each pair of groups.
 
     See Also
     --------
+    linear_model : Several factors, and covariates.
     two_sample_mean_test : Two groups, whose covariances may differ.
     equal_covariance_test : Checks the assumption of equal covariances.
 
