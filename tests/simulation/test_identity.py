@@ -4,6 +4,7 @@ import argparse
 import functools
 import textwrap
 import time
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -28,6 +29,15 @@ REFERENCES = {
     "dict": "levels = {'a': LEVEL}; statistic = lambda x: x > levels['a']",
     "whole dict": "levels = {'a': [LEVEL]}; statistic = lambda x: x > max(levels.values())[0]",
     "array": "levels = np.r_[np.full(999, 1e3), LEVEL]; statistic = lambda x: x > levels.min()",
+    "frame": "import pandas; f = pandas.Series([LEVEL]); statistic = lambda x: x > f.min()",
+    "long dict": """
+        levels = dict.fromkeys(range(99), 1e3) | {5: LEVEL}
+        statistic = lambda x: x > min(levels.values())
+    """,
+    "after a long dict": """
+        table, level = {k: (k, "text") for k in range(8000)}, LEVEL
+        statistic = lambda x: x * len(table) ** 0 > level
+    """,
     "options": "given = argparse.Namespace(level=LEVEL); statistic = lambda x: x > given.level",
     "law": "law = covara.nulls.ChiSquare(LEVEL); statistic = lambda x: x > law.mean",
     "SciPy": "law = stats.norm(LEVEL); statistic = lambda x: x > law.mean()",
@@ -211,3 +221,19 @@ def test_constant_and_periodic_sources_are_accepted():
 
     assert covara.simulate(Repeating(lambda rng, size: np.ones(size)), 100, rng=0).mean == 1
     assert covara.simulate(Periodic(), 100, rng=0).mean == 0.5
+
+
+def test_odd_values_are_neither_computed_nor_an_error():
+    class Lazy:
+        def __array__(self, *_, **__):
+            raise AssertionError("computed")
+
+    loop = []
+    loop.append(loop)
+    odd = [Lazy(), loop, np.timedelta64(3, "D"), np.nan, 10**400, 1j, np.array([np.inf, None])]
+    odd += [np.ma.masked_all(3), np.zeros(0), np.zeros(2, "i4,f8"), mock.Mock(), iter(odd), Lazy]
+
+    def statistic(x):
+        return x * len(odd)
+
+    assert (run(statistic) + run(statistic, 100)).draws == 200

@@ -18,8 +18,8 @@ import numbers
 import pathlib
 import sysconfig
 import time
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from types import CellType, FunctionType, MethodType, ModuleType
+from collections.abc import Callable, Hashable, Iterable
+from types import CellType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import TypeAlias
 
 import numpy as np
@@ -29,14 +29,17 @@ from ._bytecode import Reference, Step, digest, read_code
 #: For each path, such as ``statistic.alpha``: a digest, or numbers that may differ by rounding.
 Fingerprint: TypeAlias = dict[str, str | list[float]]
 
-_MOST_ENTRIES, _MOST_DEPTH = 5000, 40
+_MOST_ENTRIES, _MOST_DEPTH = 20_000, 40
 #: Longer arrays are known by so many sums, of about so many entries at the most.
 _SUMS, _MOST_SUMMED = 64, 1 << 24
 _INSTALLED = (sysconfig.get_path("stdlib"), str(pathlib.Path(__file__).parents[1]))
 #: Other libraries' objects, such as loggers and progress bars, are known by their type alone.
 _PACKAGES_OF_VALUES = ("argparse", "covara", "numpy", "scipy", "sklearn", "statsmodels", "types")
+#: Other arrays, such as Dask's, may be on disk or not computed yet.
+_PACKAGES_OF_FRAMES = ("jax", "jaxlib", "numpy", "pandas", "polars", "pyarrow", "torch")
 _CLOCKS = ("time", "monotonic", "perf_counter", "process_time", "thread_time")
 _PLAIN = (str, bytes, range, slice, complex, enum.Enum, decimal.Decimal, pathlib.PurePath, np.dtype)
+_PLAIN_NUMPY = (np.datetime64, np.timedelta64)
 _MISSING = object()
 
 
@@ -94,9 +97,9 @@ class _Walk:
         self.enclosing.pop()
 
     def _record(self, value: object, path: str) -> None:
-        if type(value) is np.ndarray:
+        if isinstance(value, np.ndarray):
             self._array(value, path)
-        elif value is None or isinstance(value, _PLAIN):
+        elif value is None or isinstance(value, _PLAIN + _PLAIN_NUMPY):
             self.entries[path] = digest(str(value))
         elif isinstance(value, numbers.Real | np.bool_):
             self.entries[path] = _number(value)
@@ -109,7 +112,7 @@ class _Walk:
             self.visit((value.args, value.keywords), f"{path}'s arguments")
         elif isinstance(value, FunctionType | type) or inspect.isroutine(value):
             self._function(value, path)
-        elif isinstance(value, Mapping):
+        elif isinstance(value, dict | collections.UserDict | MappingProxyType):
             self._collection(value, path, value.items())
         elif isinstance(value, set | frozenset):
             self.entries[path] = digest(repr(sorted(map(_key_text, value))))
@@ -118,7 +121,7 @@ class _Walk:
                 self._array(value, path)
             else:
                 self._collection(value, path, enumerate(value))
-        elif hasattr(type(value), "__array__"):
+        elif _package(type(value)) in _PACKAGES_OF_FRAMES and hasattr(value, "__array__"):
             self._array(value, path)
         else:
             self._instance(value, path)
@@ -138,8 +141,17 @@ class _Walk:
         }
         if not self._is_internal():
             self.entries[path] = digest(repr(sorted(named)))
+        outer = self.entries
+        self.entries = outer if len(named) <= _SUMS else {}
         for key, item in named.items():
             self.visit(item, f"{path}[{key}]")
+        # A long collection takes two entries, so that it cannot crowd out other values.
+        if self.entries is not outer:
+            inner, self.entries = sorted(self.entries.items()), outer
+            texts = [entry for _, entry in inner if isinstance(entry, str)]
+            floats = [x for _, entry in inner if isinstance(entry, list) for x in entry]
+            outer[f"{path}'s text"] = digest(repr(texts))
+            outer[f"{path}'s content"] = _sums(np.array(floats))
 
     def _array(self, value: object, path: str) -> None:
         try:
