@@ -4,6 +4,7 @@ use super::interpolation::Interpolation;
 use super::inversion::{Contour, Inversion};
 use super::largest_root::LargestRoot;
 use super::ratio::Ratio;
+use super::traces::Trace;
 use super::{Side, Tail, Task, quantile, require_probability};
 use crate::error::require;
 use crate::stack::Stack;
@@ -26,6 +27,7 @@ pub(super) enum Form {
         least: f64,
     },
     Root(LargestRoot),
+    Trace(Box<Trace>),
 }
 
 /// What [`Distribution::evaluate`] computes.
@@ -60,6 +62,7 @@ impl Distribution {
                     out.copy_from_slice(inputs);
                     return Ratio::evaluate(&[*ratio], task, out);
                 }
+                (Form::Trace(trace), _) => return trace.evaluate(task, inputs, out),
                 (_, Some(table)) => table.evaluate(task, inputs, out),
                 (_, None) => out.fill(f64::NAN),
             }
@@ -101,6 +104,7 @@ impl Distribution {
             Form::Ratio(ratio) => ratio.cost(),
             Form::Inverted { inversion, .. } => inversion.cost(),
             Form::Root(root) => root.cost(),
+            Form::Trace(_) => 15,
         };
         if function == Function::Quantile { 6 * tail } else { tail }
     }
@@ -116,6 +120,10 @@ impl Distribution {
         Ok(match (function, &self.0) {
             _ if input.is_nan() => input,
             (_, Form::Ratio(ratio)) => ratio.value((function, side), input)?,
+            (_, Form::Trace(trace)) => {
+                let mut out = [0.0];
+                trace.evaluate((function, side), &[input], &mut out).map(|()| out[0])?
+            }
             (Function::Quantile, _) => self.quantile(context, input, side, contour)?,
             (Function::Tail, _) => self.tail(context, input, side, contour)?.on(side),
             // The log of an upper tail near 1 needs the digits of the lower one.
@@ -147,7 +155,7 @@ impl Distribution {
         require_probability(q)?;
         let (side, q) = if q > 0.5 { (side.opposite(), 1.0 - q) } else { (side, q) };
         match &self.0 {
-            Form::Zero | Form::Ratio(_) => Ok(0.0),
+            Form::Zero | Form::Ratio(_) | Form::Trace(_) => Ok(0.0),
             _ if q == 0.0 => Ok(if side == Side::Lower { 0.0 } else { f64::INFINITY }),
             Form::Inverted { inversion, scale, least } => {
                 let tail = |x| inversion.tail(x, contour);
@@ -162,12 +170,18 @@ impl Distribution {
         }
     }
 
+    /// `x`, or the point at which the verified upper tail ends if that is less.
+    pub fn reach(&self, x: f64) -> f64 {
+        if let Form::Trace(trace) = &self.0 { trace.reach(x) } else { x }
+    }
+
     /// The mean, if it exists.
     pub fn mean(&self, context: Context) -> Result<f64> {
         self.require_moment(1, "mean")?;
         Ok(match &self.0 {
             Form::Zero => 0.0,
             Form::Ratio(ratio) => ratio.moments().0,
+            Form::Trace(trace) => trace.moments().0,
             Form::Inverted { inversion, scale, .. } => scale * inversion.mean,
             Form::Root(root) => root.bulk().0 + root.moment(context, 1)?,
         })
@@ -179,6 +193,7 @@ impl Distribution {
         Ok(match &self.0 {
             Form::Zero => 0.0,
             Form::Ratio(ratio) => ratio.moments().1,
+            Form::Trace(trace) => trace.moments().1,
             Form::Inverted { inversion, scale, .. } => scale * scale * inversion.variance,
             Form::Root(root) => root.moment(context, 2)? - root.moment(context, 1)?.powi(2),
         })
@@ -188,6 +203,7 @@ impl Distribution {
         let tail_df = match &self.0 {
             Form::Ratio(ratio) => ratio.tail_df(),
             Form::Root(root) => root.tail_df(),
+            Form::Trace(trace) => trace.tail_df(),
             _ => f64::INFINITY,
         };
         if tail_df > f64::from(2 * power) {

@@ -5,6 +5,7 @@ use super::distribution::{Distribution, Form};
 use super::inversion::Inversion;
 use super::largest_root::{LargestRoot, Weight};
 use super::ratio::Ratio;
+use super::traces::{Kind, Roots, Trace};
 use crate::Result;
 use crate::error::require;
 use crate::simd::require_room;
@@ -18,6 +19,9 @@ const MAX_TERMS: u64 = 2_000_000;
 /// A bound on the bytes that one term takes while a law is built.
 const TERM_BYTES: usize = 128;
 const MAX_ROOTS: u64 = 300;
+const MAX_TRACE_ROOTS: u64 = 50;
+/// The larger of p and df_hyp, for a trace of several roots.
+const MAX_TRACE_DF: u64 = 100_000;
 /// Weights below this share of the largest are left out of a quadratic form.
 const LEAST_WEIGHT: f64 = 1e-250;
 
@@ -126,22 +130,34 @@ impl Distribution {
     /// The degrees of freedom of the χ² variables whose ratio is the only root.
     fn only_root(p: u64, df_error: u64, df_hyp: u64) -> Result<(f64, f64)> {
         check_wishart(p, df_error)?;
-        require!(
-            p.min(df_hyp) == 1,
-            "this statistic has an exact law only if p or df_hyp is 1; use covara.simulate"
-        );
+        require!(df_hyp >= 1, "df_hyp must be at least 1");
         verified(p.max(df_hyp), MAX_LIMIT_DF, "a number of constraints")?;
         Ok((p.max(df_hyp) as f64, (df_error - p + 1) as f64))
     }
 
-    /// Pillai's trace, if there is only one root.
+    fn trace(kind: Kind, p: u64, df_error: u64, df_hyp: u64) -> Result<Self> {
+        check_wishart(p, df_error)?;
+        verified(p.min(df_hyp), MAX_TRACE_ROOTS, "min(p, df_hyp)")?;
+        verified(p.max(df_hyp), MAX_TRACE_DF, "p and df_hyp")?;
+        let (count, a, b) =
+            (p.min(df_hyp) as usize, p.abs_diff(df_hyp) as f64, (df_error - p) as f64);
+        Ok(Self(Form::Trace(Box::new(Trace::new(kind, Roots { count, a, b })?))))
+    }
+
+    /// Pillai's trace.
     pub fn pillai(p: u64, df_error: u64, df_hyp: u64) -> Result<Self> {
+        if p.min(df_hyp) > 1 {
+            return Self::trace(Kind::Pillai, p, df_error, df_hyp);
+        }
         let (top, bottom) = Self::only_root(p, df_error, df_hyp)?;
         Ok(Self(Form::Ratio(Ratio::share(top, bottom))))
     }
 
-    /// The Hotelling-Lawley trace, if there is only one root.
+    /// The Hotelling-Lawley trace.
     pub fn hotelling_lawley(p: u64, df_error: u64, df_hyp: u64) -> Result<Self> {
+        if p.min(df_hyp) > 1 {
+            return Self::trace(Kind::HotellingLawley, p, df_error, df_hyp);
+        }
         let (top, bottom) = Self::only_root(p, df_error, df_hyp)?;
         Ok(Self::odds(top, bottom, 1.0))
     }

@@ -25,6 +25,7 @@ mod laws;
 mod legendre;
 mod quantile;
 mod ratio;
+mod traces;
 
 pub use binet::{binet, digamma_less_ln};
 pub use binomial::{least_counts, probability_bounds};
