@@ -20,3 +20,14 @@ def pvalue_text(log_pvalue: float, digits: int = 4) -> str:
         "e"
     )
     return f"{mantissa}e{shift + int(carry)}"
+
+
+def bound_text(log_bound: float) -> str:
+    """An upper bound on a p-value, rounded up to a power of ten.
+
+    Examples
+    --------
+    >>> bound_text(-1000)
+    '< 1e-434'
+    """
+    return f"< 1e{math.floor(max(log_bound / math.log(10), -4e8 - 1)) + 1}"

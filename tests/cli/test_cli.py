@@ -55,10 +55,16 @@ def test_every_law_prints_critical_values_beside_the_exact_ones(command, law):
     for row in facts["critical_values"]:
         low, high = row["interval"]
         assert low < row["value"] < high
-        if law in ("pillai", "hotelling-lawley"):
-            assert row["exact"] is None
-        else:
-            assert abs(row["exact"] - row["value"]) < high - low
+        assert abs(row["exact"] - row["value"]) < high - low
+
+
+def test_a_trace_past_its_exact_law_has_a_bound_or_no_exact_value(command):
+    line = "null hotelling-lawley --p 50 --df-error 550 --df-hyp 150 --draws 1000 --observed 60"
+    observed = command(line + " --json")["observed"]
+    assert observed["exact"] is None and observed["log_bound"] < -70
+    assert "< 1e-" in command(line)
+    facts = command("null pillai --p 51 --df-error 60 --df-hyp 51 --draws 1000 --json")
+    assert facts["critical_values"][0]["exact"] is None
 
 
 def test_the_numbers_are_those_of_simulate(command):

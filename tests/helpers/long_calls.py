@@ -35,6 +35,8 @@ LONG_CALLS = {
     "Moments": lambda: partial(covara.Moments.from_data, repeated(np.ones(1000), 10**6)),
     "t fit": lambda: partial(covara.StudentT.fit, rows(10_000, 1000) ** 9),
     "exact law": lambda: partial(nulls.Roy(100, 300, 200).isf, np.linspace(0.01, 0.99, 10**5)),
+    "power, rank one": lambda: partial(nulls.Pillai(50, 60, 50).power, 1e4, precision=1e-5),
+    "power, any rank": lambda: partial(nulls.Wilks(99, 200, 99).power, [400, 300], precision=1e-5),
     "simulation": lambda: partial(covara.simulate, nulls.Sphericity(10, 19), 1e10),
     "statistic": lambda: partial(covara.simulate, nulls.ChiSquare(1), 1e10, statistic=abs),
     "slow null law": lambda: partial(covara.simulate, nulls.Roy(1000, 2000, 1000), 1e10),
@@ -55,9 +57,5 @@ LONG_CALLS = {
     "CCA": lambda: partial(spectral.cca, *np.hsplit(rows(3100, 3000), 2)),
     "sparse PCA": lambda: partial(spectral.sparse_pca, rows(1600, 1500), 50, 0.01),
     # Last, since its ordering runs on in the background.
-    "triangulate": lambda: (
-        graphical.Graph(
-            150_000, np.random.default_rng(0).integers(150_000, size=(450_000, 2))
-        ).triangulate
-    ),
+    "triangulate": lambda: random_graph(150_000).triangulate,
 }

@@ -92,6 +92,9 @@ CALLS = [
         ["", _RVS, ".sf(values)", ".isf(shares)"],
     ),
     *_each(["Wilks(p, df, 2)"], [".cdf(values)", ".logsf(values)", ".logcdf(values)"]),
+    *_each(["Pillai(p, df, 2)", "HotellingLawley(p, df, 2)"], [".logsf(values)", ".ppf(shares)"]),
+    "Roy(p, df, 2).power(column, shares, precision=share, rng=seed)",
+    "HotellingT2(p, df).power(number, share)",
     "Wilks(p, df, 2).ppf(shares)", f"WishartEigenvalues(p, df){_RVS}",
 
     "simulate(ChiSquare(2), draws, rng=seed, at=values, start=k)",
@@ -154,6 +157,10 @@ CALLS = [
     "independence_test(x)", "independence_test(x, [first, last])",
     "correlation_test(x)", "partial_correlation_test(x)", "partial_correlation_test(x, first)",
     *_each(["correlation_test(x)"], [".adjusted()", ".intervals(level)", ".to_frame()"]),
+    f"power_of(mean_test, {_GAUSSIAN}, n=df, alpha=share, mean=vector + 1)",
+    f"power_of(manova, {_GAUSSIAN}, Gaussian(cov=cov2), n=counts, precision=share, rng=seed)",
+    f"sample_size(manova, {_GAUSSIAN}, Gaussian(cov=cov), power=level, alpha=share, ratio=values)",
+    "prediction_region(x, level).contains(points)",
     "adjust_pvalues(shares)", "adjust_pvalues(shares, 'by', axis=zero)",
 
     "spectral.perturbation(cov, cov2)", "spectral.perturbation(cov, cov2).subspace(k)",

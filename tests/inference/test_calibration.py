@@ -28,12 +28,15 @@ def test_one_row_fewer_is_refused(name):
 
 
 @pytest.mark.parametrize("name", ["pillai", "hotelling-lawley"])
-def test_traces_are_simulated(name):
-    result = ALL[name](normal(5000, P + 4, P), draws=200_000, rng=0)
-    assert result.method == "simulation"
+def test_traces_are_exact_up_to_fifty_roots_and_then_simulated(name):
+    result = ALL[name](normal(5000, P + 4, P))
+    assert result.method == "exact" and not result.pvalue_is_bound.any()
     assert stats.kstest(result.pvalue, "uniform").pvalue > 1e-3
+    groups = normal(52, 3, 51)
+    assert covara.manova(*groups[:51], statistic=name).method == "exact"
+    assert covara.manova(*groups, statistic=name).method == "simulation"
     with pytest.raises(ValueError, match="no exact p-value"):
-        ALL[name](normal(20, P), method="exact")
+        covara.manova(*groups, statistic=name, method="exact")
 
 
 def test_known_covariance_needs_one_row_only():
@@ -61,9 +64,10 @@ def test_the_methods_agree(name):
 
 def test_a_lazy_pvalue_takes_its_seed_and_data_at_the_call():
     for name in ["pillai", "max"]:
+        test = partial(ALL[name], method="simulation", draws=2000)
         x, rng = normal(24, P), np.random.default_rng(0)
-        first = ALL[name](x, draws=2000, rng=rng)
-        again = ALL[name](x, draws=2000, rng=np.random.default_rng(0)).pvalue
+        first = test(x, rng=rng)
+        again = test(x, rng=np.random.default_rng(0)).pvalue
         rng.random(), x.fill(0)
         assert first.pvalue == again
 

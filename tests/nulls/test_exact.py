@@ -237,8 +237,8 @@ def test_a_statistic_that_is_always_zero_has_pvalue_one(law):
 @pytest.mark.parametrize(
     "law",
     [
-        nulls.Pillai(4, 46, 3),
-        nulls.HotellingLawley(2, 9, 2),
+        nulls.Pillai(51, 60, 51),
+        nulls.HotellingLawley(2, 9, 100_001),
         nulls.Roy(301, 400, 301),
         nulls.LargestEigenvalue(2, 10**10),
         nulls.ChiSquare(10**10),

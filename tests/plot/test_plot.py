@@ -38,9 +38,14 @@ def test_null_draws_the_density_and_the_critical_value():
 def test_null_takes_tests_simulations_and_laws_that_are_not_exact():
     box = drawn(plot.null, covara.equal_covariance_test(IRIS, by="Species"))
     assert "off the scale" in legend(box)[1] and box.get_xlabel() == "M"
-    for law in nulls.Pillai(3, 20, 4), covara.simulate(nulls.ChiSquare(3), 2000, rng=0):
+    for law in nulls.Pillai(51, 60, 51), covara.simulate(nulls.ChiSquare(3), 2000, rng=0):
         x, y = drawn(plot.null, law).lines[0].get_data()
         assert_allclose(np.trapezoid(y, x), 1, atol=0.01)
+
+
+def test_null_marks_a_bound_as_one():
+    ax = drawn(plot.null, nulls.HotellingLawley(50, 550, 150), 60)
+    assert "p < 1e-" in legend(ax)[1]
 
 
 def test_qq_points_follow_the_diagonal_for_gaussian_data():

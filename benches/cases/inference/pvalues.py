@@ -212,7 +212,11 @@ def pillai(p):
         return np.mean(trace(covara.nulls.Pillai(p, 4 * p + 16, 3), draws) >= statistic)
 
     return Contest(
-        lambda: covara.manova(*samples, statistic="pillai", draws=draws, rng=0).pvalue,
+        lambda: (
+            covara.manova(
+                *samples, statistic="pillai", method="simulation", draws=draws, rng=0
+            ).pvalue
+        ),
         {"NumPy": numpy},
         nearly,
     )

@@ -6,8 +6,11 @@ import ast
 import math
 from typing import Any
 
+import numpy as np
+
 from .. import nulls
-from .._pvalue_text import pvalue_text
+from .._pvalue_text import bound_text, pvalue_text
+from ..nulls._manova import TraceLaw, is_bounded
 from ..simulation import Simulation, Simulations
 
 LEVEL = 0.95
@@ -73,6 +76,8 @@ def report(
             "exact": _exact(law, "sf", observed),
             "log_exact": _exact(law, "logsf", observed),
         }
+        if isinstance(law, TraceLaw) and is_bounded(law, observed):
+            facts["observed"]["log_bound"] = float(law._logsf_or_bound(np.asarray(observed)))
     return facts
 
 
@@ -90,6 +95,8 @@ def _columns(rows: list[dict[str, Any]], titles: dict[str, str]) -> list[str]:
         )
         if row.get("log_exact") is not None and row["exact"] < 1e-300:
             exact = pvalue_text(row["log_exact"], digits)
+        if "log_bound" in row:
+            exact = bound_text(row["log_bound"])
         cells.append([f"{row[given]:.15g}", value, f"{low} to {high}", exact])
     columns = [column for column in zip(*cells, strict=True) if any(column[1:])]
     padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]

@@ -302,10 +302,17 @@ class Gaussian(VectorLaw):
     def ellipsoid(self, level: float = 0.95) -> Ellipsoid:
         """The smallest region that has probability `level`.
 
+        It takes the mean and covariance as known. For a law fitted to few rows it is too small to
+        hold new rows that often: use `covara.prediction_region`.
+
         Returns
         -------
         Ellipsoid
             The named tuple ``(center, axes, half_axes, squared_radius)``.
+
+        See Also
+        --------
+        covara.prediction_region : The region for a new row, from a sample.
 
         Examples
         --------

@@ -28,6 +28,8 @@ from ._covariances import covariance_test, equal_covariance_test, independence_t
 from ._manova import ManovaResult, manova
 from ._max_mean import max_mean_test
 from ._means import mean_test, two_sample_mean_test
+from ._power import PowerResult, SampleSize, power_of, sample_size
+from ._prediction import PredictionRegion, prediction_region
 from ._regions import ConfidenceRegion, MeanTestResult
 from ._result import TestResult
 from ._sphericity import sphericity_test
@@ -38,6 +40,9 @@ __all__ = [
     "CorrelationResult",
     "ManovaResult",
     "MeanTestResult",
+    "PowerResult",
+    "PredictionRegion",
+    "SampleSize",
     "TestResult",
     "adjust_pvalues",
     "correlation_test",
@@ -48,6 +53,9 @@ __all__ = [
     "max_mean_test",
     "mean_test",
     "partial_correlation_test",
+    "power_of",
+    "prediction_region",
+    "sample_size",
     "sphericity_test",
     "two_sample_mean_test",
 ]

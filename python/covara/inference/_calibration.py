@@ -9,11 +9,13 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._immutable import cached_property
 from .._inputs._arguments import FloatArray, choice, integer
 from .._inputs._random import Rng, resolve_seed
 from ..nulls import Roy, ScalarLaw
+from ..nulls._manova import is_bounded
 from ..simulation import Simulation, simulate
 from ._approximations import approximate
 
@@ -83,6 +85,10 @@ class Calibration:
     def standard_error(self) -> FloatArray | None:
         return None
 
+    def is_bound(self) -> NDArray[np.bool_]:
+        """Which p-values are only upper bounds."""
+        return np.zeros(np.shape(self.statistic), bool)
+
     def is_at_floor(self) -> bool:
         """Whether the p-value is the least that the method can give."""
         return False
@@ -92,6 +98,24 @@ class Calibration:
 
     def words(self) -> str:
         return f"{self.basis}, from {self.law!r}"
+
+
+class Bounded(Calibration):
+    """Exact p-values, and upper bounds for the statistics past the law's verified range."""
+
+    def is_bound(self) -> NDArray[np.bool_]:
+        return self.law._beyond(self.statistic)  # type: ignore[no-any-return]
+
+    def pvalue(self) -> FloatArray:
+        return np.exp(self.log_pvalue())
+
+    def log_pvalue(self) -> FloatArray:
+        return self.law._logsf_or_bound(self.statistic)  # type: ignore[no-any-return]
+
+    def words(self) -> str:
+        if not np.ndim(self.statistic):
+            return f"an upper bound for Gaussian data, past the verified range of {self.law!r}"
+        return f"{super().words()}, but an upper bound where .pvalue_is_bound"
 
 
 class Textbook(Calibration):
@@ -179,6 +203,8 @@ def gaussian(law: ScalarLaw, statistic: FloatArray, wanted: Plan) -> Calibration
     if wanted.method == "approximation":
         return Textbook(law, statistic)
     if wanted.method != "simulation" and law.exact:
+        if is_bounded(law, statistic):
+            return Bounded("bound", law, statistic, "exact for Gaussian data")
         return Calibration("exact", law, statistic, "exact for Gaussian data")
     refuse_exact(wanted, law)
     return Simulated(law, statistic, "for Gaussian data", wanted)

@@ -140,7 +140,7 @@ def manova(
         Several columns give a group for each combination that occurs.
     statistic : {"wilks", "pillai", "hotelling-lawley", "roy"}
         For Wilks', ``.statistic`` is -log lambda and ``.ratio`` is lambda. Pillai's and the
-        Hotelling-Lawley trace are simulated, unless there are two groups or one variable.
+        Hotelling-Lawley trace are exact up to 50 roots, min(p, k - 1), and simulated beyond.
     method, draws, rng, columns, nan_policy, on_error
         See `covara.inference`.
 

@@ -63,7 +63,7 @@ class ConfidenceRegion(Immutable):
         return read_only(np.sqrt(squares))
 
     def __repr__(self) -> str:
-        return f"ConfidenceRegion(center={self.center}, squared_radius={self.squared_radius})"
+        return f"{type(self).__name__}(center={self.center}, squared_radius={self.squared_radius})"
 
 
 @refusing_overflow

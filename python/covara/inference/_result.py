@@ -6,11 +6,12 @@ from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._immutable import Immutable, cached_property, read_only
 from .._inputs._arguments import FloatArray
 from .._inputs._names import Names, Tabular, to_frame
-from .._pvalue_text import pvalue_text
+from .._pvalue_text import bound_text, pvalue_text
 from .._samples import Data
 from ._approximations import Approximation
 from ._calibration import Calibration, Textbook
@@ -28,8 +29,8 @@ class TestResult(Immutable, Tabular):
     Attributes
     ----------
     statistic : float or ndarray
-    method : {"exact", "simulation", "approximation"}
-        How the p-value is obtained.
+    method : {"exact", "simulation", "approximation", "bound"}
+        How the p-value is obtained. For "bound", see `pvalue_is_bound`.
     hypothesis : str
         The null hypothesis, in words.
     p : int
@@ -112,6 +113,14 @@ class TestResult(Immutable, Tabular):
         return read_only(self._calibration.log_pvalue())
 
     @property
+    def pvalue_is_bound(self) -> NDArray[np.bool_]:
+        """Whether each p-value is only an upper bound.
+
+        That happens below 1e-30, when a MANOVA trace lies past the verified range of its law.
+        """
+        return self._calibration.is_bound()[()]
+
+    @property
     def null(self) -> Any:
         """The statistic's law under the null hypothesis."""
         return self._calibration.null
@@ -137,6 +146,7 @@ class TestResult(Immutable, Tabular):
             name: getattr(self, name)
             for name in ("statistic", "ratio", "pvalue", "log_pvalue", "standard_error")
         }
+        fields["pvalue_is_bound"] = self.pvalue_is_bound if self.method == "bound" else None
         shape = np.shape(self.statistic)
         columns = {name: np.ravel(values) for name, values in fields.items() if values is not None}
         return to_frame(columns, list(np.ndindex(shape)) if len(shape) > 1 else None)
@@ -165,7 +175,9 @@ class TestResult(Immutable, Tabular):
         if self._ratio is not None:
             value += f", {self._ratio} = {pvalue_text(-float(self.statistic), 6)}"
         pvalue = f"p-value = {pvalue_text(float(self.log_pvalue))}"
-        if self._calibration.is_at_floor():
+        if self.method == "bound":
+            pvalue = f"p-value {bound_text(float(self.log_pvalue))}"
+        elif self._calibration.is_at_floor():
             pvalue += " (no draw reached the statistic, so it may be far smaller)"
         elif self.standard_error is not None:
             pvalue += f" (standard error {self.standard_error:.2g})"

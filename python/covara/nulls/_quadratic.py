@@ -6,6 +6,7 @@ from .. import _core
 from .._inputs._arguments import epsilon_of, real_array
 from ..linalg._rounding import tolerances
 from ._law import OneWishartLaw, ScalarLaw, count
+from ._power import HasPower
 
 
 class ChiSquare(ScalarLaw):
@@ -23,7 +24,7 @@ class ChiSquare(ScalarLaw):
         self._define(_core.nulls.chi_square, df=count(df, "df"))
 
 
-class HotellingT2(OneWishartLaw, ScalarLaw):
+class HotellingT2(OneWishartLaw, HasPower):
     """Hotelling's T², which is df p / (df - p + 1) times F(p, df - p + 1).
 
     Parameters
@@ -35,6 +36,15 @@ class HotellingT2(OneWishartLaw, ScalarLaw):
     """
 
     _make_sampler = _core.nulls.hotelling_t2
+
+    @property
+    def _design(self) -> _core.exact.Design:
+        return _core.exact.Design("hotelling-lawley", self.p, self.df, 1)
+
+    def _power_at(
+        self, noncentrality: list[float], critical: float, precision: float, seed: int
+    ) -> tuple[float, float]:
+        return super()._power_at(noncentrality, critical / self.df, precision, seed)
 
 
 class QuadraticForm(ScalarLaw):

@@ -13,13 +13,14 @@ from numpy.typing import ArrayLike
 from .._inputs._arguments import FloatArray, probability, real_number
 from .._inputs._random import Rng
 from .._inputs._variables import Variables
-from .._pvalue_text import pvalue_text
+from .._pvalue_text import bound_text, pvalue_text
 from .._samples import NanPolicy, read
 from ..distributions._gaussian import Gaussian
 from ..inference import TestResult
 from ..inference._calibration import Simulated
 from ..inference._checks import require_rows, spread_of
 from ..linalg import squared_mahalanobis
+from ..nulls._manova import is_bounded
 from ..simulation import Simulation, simulate
 from ._axes import ACCENT, FAINT, MAIN, axes_or_new, legend, plain_text, require_single, scatter
 
@@ -133,8 +134,11 @@ def null(
     if observed is not None:
         observed = real_number(observed, "observed")
         shown = float(np.clip(observed, 1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low))
+        bounded = is_bounded(law, observed)
         if log_pvalue is None and simulated:
             log_pvalue = float(np.log(law.pvalue(observed)))
+        elif log_pvalue is None and bounded:
+            log_pvalue = float(law._logsf_or_bound(np.asarray(observed)))
         elif log_pvalue is None:
             # The p-value of a count includes the chance of the count itself.
             log_pvalue = float(law.logsf(np.ceil(observed) - 1 if discrete else observed))
@@ -161,7 +165,8 @@ def null(
         label = f"rejection at {100 * level:g}%: above {critical:.4g}"
         ax.fill_between(*beyond, color=ACCENT, alpha=0.6, linewidth=0, label=label)
     if shown is not None and log_pvalue is not None:
-        label = f"observed {observed:.4g}, p = {pvalue_text(log_pvalue, 2)}"
+        pvalue = bound_text(log_pvalue) if bounded else f"= {pvalue_text(log_pvalue, 2)}"
+        label = f"observed {observed:.4g}, p {pvalue}"
         if shown == observed:
             ax.axvline(shown, ymax=0.6, color="black", linewidth=1.2, label=label)
         else:

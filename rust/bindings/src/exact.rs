@@ -1,7 +1,9 @@
-//! The exact distribution functions of the null laws.
+//! The exact distribution functions of the null laws, and their power.
 
+use covara::Seed;
 use covara::array::broadcast;
 use covara::nulls::exact::{Distribution, Family, Function, Side, Task};
+use covara::nulls::power::{self, Statistic};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -36,6 +38,10 @@ impl Law {
         output.finish()
     }
 
+    fn reach(&self, py: Python, x: f64) -> f64 {
+        py.detach(|| self.0.reach(x))
+    }
+
     fn mean(&self, py: Python) -> PyResult<f64> {
         run(py, |context| self.0.mean(context))
     }
@@ -45,11 +51,53 @@ impl Law {
     }
 }
 
+#[pyclass(frozen, module = "covara._core.exact")]
+pub struct Design(power::Design);
+
+#[pymethods]
+impl Design {
+    #[new]
+    fn new(statistic: &str, p: u64, df_error: u64, df_hyp: u64) -> PyResult<Self> {
+        let statistic = match statistic {
+            "wilks" => Statistic::Wilks,
+            "pillai" => Statistic::Pillai,
+            "hotelling-lawley" => Statistic::HotellingLawley,
+            "roy" => Statistic::Roy,
+            _ => return Err(PyValueError::new_err(format!("there is no statistic {statistic:?}"))),
+        };
+        power::Design::new(statistic, p, df_error, df_hyp).map(Self).or_raise()
+    }
+
+    #[getter]
+    fn roots(&self) -> usize {
+        self.0.roots()
+    }
+
+    fn power(
+        &self,
+        py: Python,
+        noncentrality: Vec<f64>,
+        critical: f64,
+        precision: f64,
+        seed: u128,
+    ) -> PyResult<(f64, f64)> {
+        let found = run(py, |context| {
+            self.0.power(context, &noncentrality, critical, precision, Seed(seed))
+        })?;
+        Ok((found.value, found.standard_error))
+    }
+}
+
 #[pymodule]
 pub mod exact {
-    #[pymodule_export]
-    use super::Law;
     use super::*;
+    #[pymodule_export]
+    use super::{Design, Law};
+
+    #[pyfunction]
+    fn noncentral_chi_square(df: f64, noncentrality: f64, x: f64) -> PyResult<f64> {
+        power::chi_square_tail(df, noncentrality.min(1e100), x).or_raise()
+    }
 
     #[pyfunction]
     fn evaluate_family<'py>(

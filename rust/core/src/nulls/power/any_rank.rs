@@ -82,9 +82,7 @@ impl Trial<'_> {
             let mut unused = &normals[..];
             for (index, row) in rows.chunks_mut(s).enumerate() {
                 let first = if index < triangular { index % s + 1 } else { 0 };
-                for column in first..s {
-                    row[column] = unused[column - first];
-                }
+                row[first..].copy_from_slice(&unused[..s - first]);
                 unused = &unused[s - first..];
                 match index.checked_sub(triangular) {
                     None => row[first - 1] = diagonal[index],

@@ -71,6 +71,11 @@ impl Design {
         Ok(Self { statistic, roots: roots as usize, df_hyp, df_error })
     }
 
+    /// How many roots are not zero.
+    pub fn roots(&self) -> usize {
+        self.roots
+    }
+
     /// The chance of a statistic above `critical`, with a standard error of at most `precision`.
     /// `noncentrality` lists the positive eigenvalues of Σ⁻¹ times the population's H.
     pub fn power(

@@ -1,0 +1,158 @@
+"""`power_of` and `sample_size`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._inputs._arguments import finite_array, integer, probability, real_number
+from ._estimation import Estimator
+from ._populations import Law
+from ._results import PowerResult, SampleSize
+from ._search import Search
+from ._study import PlannedTest, Sizes, Test
+
+_WIDEST_RATIO = 1e6
+
+
+def power_of(
+    test: Test,
+    *laws: Law,
+    n: int | Sequence[int],
+    alpha: float = 0.05,
+    precision: float | None = None,
+    **options: Any,
+) -> PowerResult:
+    """The probability that `test` rejects, when its samples come from `laws`.
+
+    For Gaussian laws with one covariance, the tests of means have noncentral laws: the power is
+    exact for T² and χ², and comes from `nulls.Wilks.power` and its kin for MANOVA. Otherwise the
+    test is run on simulated samples, as moments where that gives the same answer, else as rows.
+
+    Parameters
+    ----------
+    test : function
+        A covara test. Or any function that takes a stack of data sets for each sample, and returns
+        their p-values or a result with ``pvalue``.
+    *laws
+        One for each sample: a law such as `Gaussian` or `StudentT`, which may be a stack; a source
+        of rows, such as ``resample.bootstrap(pilot)``; or a function from n to a source of data
+        sets. The samples are independent.
+    n : int or sequence of int
+        The rows in every sample, or in each.
+    alpha : float
+        The test rejects when its p-value is at most this.
+    precision : float, optional
+        The largest standard error. By default 1e-4 for MANOVA at rank one and 5e-4 otherwise,
+        unless that takes more than about half a minute's worth of rows and resamples.
+    **options
+        For the test. ``rng``, which is 0 by default, also seeds the samples.
+
+    Returns
+    -------
+    PowerResult
+        With ``value``, ``standard_error`` and ``method``. A correlation test of three or more
+        variables has a matrix, with each pair's own power.
+
+    See Also
+    --------
+    sample_size : The least n for a given power.
+    covara.study : Rejection rates over a grid of designs.
+
+    Examples
+    --------
+    >>> import covara
+    >>> print(covara.power_of(covara.mean_test, covara.Gaussian([0.5, 0.5, 0]), n=25))
+    Power of mean_test at level 0.05
+      n = 25
+      power = 0.7814
+      Method: exact from the noncentral F
+    """
+    plan = PlannedTest(test, laws, alpha, precision, options)
+    listed = np.ndim(n) > 0
+    given: list[Any] = list(n) if listed else [n] * len(laws)  # type: ignore[arg-type]
+    if len(given) != len(laws):
+        raise ValueError(
+            f"n must be one number, or one for each of the {len(laws)} laws, not {len(given)}; "
+            "for a power curve, call power_of once for each n"
+        )
+    sizes = tuple(integer(size, "n", minimum=1) for size in given)
+    return PowerResult(plan, sizes, Estimator(plan, sizes).estimate(), listed)
+
+
+def sample_size(
+    test: Test,
+    *laws: Law,
+    power: float = 0.8,
+    alpha: float = 0.05,
+    ratio: ArrayLike | None = None,
+    precision: float | None = None,
+    **options: Any,
+) -> SampleSize:
+    """The least number of rows in each sample at which `test` has this `power`.
+
+    The power is that of `power_of`, and is taken to grow with n.
+
+    Parameters
+    ----------
+    test, *laws, alpha, precision, **options
+        See `power_of`.
+    power : float
+        Above `alpha` and below 1.
+    ratio : float or array_like, optional
+        The samples' relative sizes, one for each; or for two samples, the second's size over the
+        first's. Sizes are rounded up. By default they are equal.
+
+    Returns
+    -------
+    SampleSize
+        With ``n``, which is a tuple if there is a `ratio`, and the ``power`` there.
+
+    Raises
+    ------
+    ValueError
+        If the power cannot be reached, as when the null hypothesis is true.
+
+    Examples
+    --------
+    >>> import covara
+    >>> control, treated = covara.Gaussian([0, 0]), covara.Gaussian([0.5, 0.3])
+    >>> found = covara.sample_size(covara.two_sample_mean_test, control, treated, equal_cov=True)
+    >>> print(found.n, found.power.round(3))
+    59 0.806
+    """
+    if "n" in options:
+        raise TypeError("sample_size finds n; for the power at a given n, use power_of")
+    plan = PlannedTest(test, laws, alpha, precision, options)
+    if real_number(power, "power") == 1:
+        raise ValueError("a power of 1 cannot be reached; ask for less, such as 0.99")
+    if probability(power, "power") <= plan.alpha:
+        raise ValueError(f"power must be above alpha, {plan.alpha:g}, not {power:g}")
+    shares = _shares(ratio, len(laws))
+
+    def sizes_of(least: int) -> Sizes:
+        # Rounding in a ratio such as 1.1 must not add a row.
+        return tuple(math.ceil(least * share * (1 - 1e-12)) for share in shares)
+
+    sizes, estimate = Search(plan, float(power), sizes_of).run()
+    return SampleSize(plan, sizes, estimate, listed=ratio is not None)
+
+
+def _shares(ratio: ArrayLike | None, count: int) -> list[float]:
+    """Each sample's size over the least one's."""
+    shares = np.ones(count) if ratio is None else finite_array(ratio, "ratio")
+    if shares.ndim == 0 and count == 2:
+        shares = np.array([1.0, shares])
+    if shares.shape != (count,):
+        raise ValueError(
+            f"ratio must have one number for each of the {count} laws, but has shape {shares.shape}"
+        )
+    if shares.min() <= 0 or shares.max() / _WIDEST_RATIO > shares.min():
+        raise ValueError(
+            f"ratio must be positive, and within a factor of {_WIDEST_RATIO:g}, not {ratio!r:.60}"
+        )
+    return [float(share) for share in shares / shares.min()]
