@@ -9,7 +9,7 @@ import json
 import re
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from .. import __version__, _core, get_threads, nulls, threads
 from .._inputs._arguments import integer, probability, real_number
+from .._inputs._extras import import_extra
 from ..graphical import Graph
 from ..simulation import Simulation, Simulations, _files, simulate
 from ..simulation._result import require_interval
@@ -54,16 +55,16 @@ def _real(text: str) -> float:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number") from None
 
 
-def _listing(convert: Any, name: str) -> dict[str, Any]:
+def _listing(convert: Callable[[str], object], name: str) -> dict[str, Any]:
     """An option that takes several values, apart or joined by commas."""
 
-    def split(text: str) -> list[Any]:
+    def split(text: str) -> list[object]:
         return [convert(part) for part in text.split(",") if part]
 
     return {"type": split, "nargs": "+", "action": "extend", "metavar": name}
 
 
-def _flat(groups: list[list[Any]] | None) -> list[Any]:
+def _flat(groups: list[list[float]] | None) -> list[float]:
     return [value for group in groups or [] for value in group]
 
 
@@ -130,14 +131,6 @@ def _make_law(options: argparse.Namespace) -> nulls.ScalarLaw:
     return law
 
 
-def _connect(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise ImportError("--scheduler needs Dask: pip install 'covara[dask]'") from error
-    return Client(address, set_as_default=False)  # type: ignore[no-untyped-call,unused-ignore]
-
-
 def _draws_in(checkpoint: Path | None) -> int:
     record = _files.read_if_any(checkpoint) if checkpoint else None
     return record.entries[0].summary.draws() if record else 0
@@ -152,7 +145,10 @@ def _null(options: argparse.Namespace) -> Outcome:
     count = get_threads() if options.threads is None else options.threads
     with ExitStack() as stack:
         stack.enter_context(threads(integer(count, "--threads", minimum=1)))
-        client = stack.enter_context(_connect(options.scheduler)) if options.scheduler else None
+        client = None
+        if options.scheduler:
+            connect = import_extra("distributed", extra="dask").Client
+            client = stack.enter_context(connect(options.scheduler, set_as_default=False))
         began = time.perf_counter()
         result = simulate(
             law,
@@ -221,7 +217,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"covara: error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        resumable = getattr(options, "checkpoint", None)
-        print("covara: interrupted" + "; run it again to resume" * bool(resumable), file=sys.stderr)
+        advice = "; run it again to resume" if getattr(options, "checkpoint", None) else ""
+        print("covara: interrupted" + advice, file=sys.stderr)
         return 130
     return 0

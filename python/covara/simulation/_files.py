@@ -217,12 +217,12 @@ def save(path: PathLike, kind: Kind, entries: list[Entry]) -> None:
         write(target, Record(kind, identity.seed, request, entries, []))
 
 
-def load(path: PathLike, *kinds: Kind) -> list[Entry]:
-    """The runs in a file, which must be of one of these `kinds` and hold some draws."""
+def load(path: PathLike, kind: Kind) -> list[Entry]:
+    """The runs in a file, which must be of this `kind` and hold some draws."""
     record = read(as_path(path))
-    if record.kind not in kinds:
+    if record.kind != kind:
         remedy = "repeat its call" if record.kind == "Study" else f"use {record.kind}.load"
-        raise ValueError(f"{str(path)!r} holds a {record.kind}, not a {kinds[0]}; {remedy}")
+        raise ValueError(f"{str(path)!r} holds a {record.kind}, not a {kind}; {remedy}")
     if not record.entries[0].summary.ranges():
         raise ValueError(f"{str(path)!r} is a checkpoint with no draws yet; resume its run")
     return record.entries

@@ -11,7 +11,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Executor
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from .._config import threads
 from .._inputs._random import STREAM_VERSION
@@ -26,17 +26,20 @@ _TURN_SECONDS = 0.1
 _PATIENCE = 15.0
 _MOST_TRIES = 5
 
+#: A future of `concurrent.futures` or of Dask, which share `done`, `result` and callbacks.
+Pending: TypeAlias = Any
+
 
 class Task(NamedTuple):
     """A call of ``function(job, *arguments)``, and a `label` that stays with the caller."""
 
     label: int
-    function: Callable[..., Any]
+    function: Callable[..., object]
     job: Job
     arguments: tuple[object, ...]
 
 
-def perform(stream_version: int, function: Callable[..., Any], *arguments: object) -> Any:
+def perform(stream_version: int, function: Callable[..., object], *arguments: object) -> object:
     """What a worker runs."""
     if stream_version != STREAM_VERSION:
         raise RuntimeError(
@@ -53,7 +56,7 @@ class Pool:
 
     def __init__(self, executor: Executor) -> None:
         self.executor = executor
-        self.running: dict[Any, Task] = {}
+        self.running: dict[Pending, Task] = {}
         self.woken = threading.Event()
 
     def __len__(self) -> int:
@@ -67,12 +70,11 @@ class Pool:
         call = (task.job, *task.arguments)
         self._watch(self.executor.submit(perform, STREAM_VERSION, task.function, *call), task)
 
-    def _watch(self, future: Any, task: Task) -> None:
+    def _watch(self, future: Pending, task: Task) -> None:
         self.running[future] = task
-        woken = self.woken
-        future.add_done_callback(lambda _: woken.set())
+        future.add_done_callback(lambda _: self.woken.set())
 
-    def _next_done(self) -> Any:
+    def _next_done(self) -> Pending | None:
         """A future that is done, or None after a short wait."""
         self.woken.clear()
         done = next((future for future in self.running if future.done()), None)
@@ -103,9 +105,9 @@ class DaskPool(Pool):
         self.running, self.woken = {}, threading.Event()
         self.lost: list[Task] = []
         self.tries: Counter[int] = Counter()
-        self.jobs: dict[Job, Any] = {}
-        self.places: dict[Any, str] = {}
-        self.unheard_since: dict[Any, float] = {}
+        self.jobs: dict[Job, Pending] = {}
+        self.places: dict[Pending, str] = {}
+        self.unheard_since: dict[Pending, float] = {}
         self.workers: dict[str, int] = {}
         self.surveyed = -float("inf")
         try:
@@ -169,7 +171,7 @@ class DaskPool(Pool):
             self.places[future] = place
         self._watch(future, task)
 
-    def _sent(self, job: Job) -> Any:
+    def _sent(self, job: Job) -> Pending:
         """The job as a future. Unlike scattered data, it outlives the workers that hold it."""
         if job not in self.jobs or self.jobs[job].cancelled():
             pickled = sys.modules["distributed"].protocol.pickle.dumps(job)
@@ -199,7 +201,7 @@ class DaskPool(Pool):
         self.tries.pop(id(self.running[future]), None)
         return self.running.pop(future), result
 
-    def _give_up(self, future: Any, reason: BaseException) -> None:
+    def _give_up(self, future: Pending, reason: BaseException) -> None:
         task = self.running.pop(future)
         self.places.pop(future, None)
         if not future.cancelled():

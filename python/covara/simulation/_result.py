@@ -194,7 +194,7 @@ class Simulation(Immutable):
         return hash(self._key)
 
     @property
-    def _key(self) -> tuple[Any, ...]:
+    def _key(self) -> tuple[object, ...]:
         return self.seed, self.ranges, self._identity.subject, self._identity.stream_version
 
     def __reduce__(self) -> tuple[Any, ...]:
