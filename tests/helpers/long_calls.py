@@ -30,7 +30,7 @@ LONG_CALLS = {
     "Wishart": lambda: partial(covara.Wishart(3000, large(1500)).rvs, 60),
     "Gaussian": lambda: partial(covara.Gaussian(cov=large(1500)).rvs, 100_000),
     "singular density": lambda: partial(
-        covara.Gaussian(cov=np.pad(large(3999), (0, 1))).logpdf, np.zeros(4000)
+        lambda cov: covara.Gaussian(cov=cov).logpdf(np.zeros(4000)), np.pad(large(3999), (0, 1))
     ),
     "Moments": lambda: partial(covara.Moments.from_data, repeated(np.ones(1000), 10**6)),
     "t fit": lambda: partial(covara.StudentT.fit, rows(10_000, 1000) ** 9),
