@@ -99,9 +99,10 @@ CALLS = [
 
     "simulate(ChiSquare(2), draws, rng=seed, at=values, start=k)",
     f"simulate({_GAUSSIAN}, draws, statistic=lambda z: z.reshape(len(z), -1).sum(1), rng=0)",
-    f"simulate({_GAUSSIAN}.samples(2), draws, statistic=lambda z: z[:, :, 0], rng=0)[1].mean",
+    f"simulate({_GAUSSIAN}.samples(2), draws, statistic=lambda z: z[:, :, 0], rng=0).to_frame()",
     "source(lambda rng, count: rng.random(count)).rvs(size, rng=seed, start=k)",
-    "study(ChiSquare, {'df': [1, 2]}, draws, rng=seed).rejections(share, null={'df': 1})",
+    *_each(["study(ChiSquare, {'df': [1, 2]}, draws, rng=seed)"],
+           [".rejections(share, null={'df': 1})", ".cell(df=1).mean", ".to_frame()"]),
     *_each([_RUN], [".sf(values)", ".cdf(values)", ".pvalue(values)", ".isf(shares)",
                     ".ppf(shares)", ".sf_interval(values, level)", ".isf_interval(shares, level)",
                     " + simulate(ChiSquare(2), draws, rng=0, start=300)"]),
@@ -202,6 +203,7 @@ CALLS = [
     "plot.null(ChiSquare(3), number, alpha=share)", "plot.qq(x, level=level)",
     "plot.ellipse(x, level=level, by=labels)", f"plot.ellipse({_GAUSSIAN})",
     f"plot.scree({_PCA}, most=size)", f"plot.biplot({_PCA}, y, by=labels)",
+    "plot.power(study(ChiSquare, {'df': [1, 2]}, 300, rng=0), 'df', alpha=share, null={'df': 1})",
     "plot.graph(Graph(p, edges))", "plot.lasso_path(lasso_path(x, shares), most=size)",
 ]
 # fmt: on

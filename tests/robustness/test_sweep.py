@@ -21,7 +21,7 @@ MODULES = [covara, covara.nulls, covara.graphical]
 MODULES += [NAMES[name] for name in ("linalg", "spectral", "plot", "estimators")]
 # These take no arrays. They are tested with the runtime and the simulation's files.
 ELSEWHERE = {"get_threads", "set_threads", "threads", "show_config"}
-ELSEWHERE |= {"Simulation.save", "Simulation.load"}
+ELSEWHERE |= {"Simulation.save", "Simulations.load", "Simulations.save", "Simulation.load"}
 
 FIGURES = [call for call in CALLS if call.startswith("plot.")]
 NUMBERS = [call for call in CALLS if call not in FIGURES]
