@@ -1,5 +1,7 @@
 """What a benchmark is, and how its contestants are timed."""
 
+import contextlib
+import importlib
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -23,6 +25,23 @@ LAYOUTS: dict[str, Callable[[Any], Any]] = {
 }
 
 
+class _Library:
+    """A peer's module, imported at its first use, so that its absence skips only its own rows."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        # Keeping the attribute spares the peer this look-up in its timed calls.
+        value = vars(self)[attribute] = getattr(importlib.import_module(self._name), attribute)
+        return value
+
+
+def library(name: str) -> Any:
+    """In place of ``import name``, for a library that covara does not require."""
+    return _Library(name)
+
+
 @dataclass
 class Contest:
     """One job at one size. The ratio is the fastest peer's time over ours."""
@@ -44,6 +63,8 @@ class Benchmark:
     sizes: Sequence[int]
     #: The least ratio wanted, by the largest size that it applies to.
     targets: Mapping[int, float]
+    #: The size at which agreement alone is checked. By default, the least of `sizes`.
+    tiny: int | None = None
 
     def target(self, size: int) -> float | None:
         return next((ratio for limit, ratio in sorted(self.targets.items()) if size <= limit), None)
@@ -53,12 +74,12 @@ BENCHMARKS: list[Benchmark] = []
 
 
 def benchmark(
-    name: str, sizes: Sequence[int], targets: Mapping[int, float]
+    name: str, sizes: Sequence[int], targets: Mapping[int, float], tiny: int | None = None
 ) -> Callable[[Callable[[int], Contest]], Callable[[int], Contest]]:
     """Register a function from a size to a contest."""
 
     def register(build: Callable[[int], Contest]) -> Callable[[int], Contest]:
-        BENCHMARKS.append(Benchmark(name, build, sizes, targets))
+        BENCHMARKS.append(Benchmark(name, build, sizes, targets, tiny))
         return build
 
     return register
@@ -114,21 +135,32 @@ def covariances(count: int, p: int, seed: int = 0) -> Any:
     return data.mT @ data / (2 * p + 2)
 
 
+def check_agreement(contest: Contest) -> None:
+    """Call each contestant once, and raise unless the results agree."""
+    result = contest.ours()
+    for call in contest.peers.values():
+        theirs = call()
+        if contest.agree:
+            contest.agree(result, theirs)
+
+
+def available(shown: Mapping[str, tuple[Call, int]]) -> dict[str, tuple[Call, int]]:
+    """Those whose libraries are installed. Each is called once."""
+    found = {}
+    for name, entry in shown.items():
+        with contextlib.suppress(ModuleNotFoundError):
+            entry[0]()
+            found[name] = entry
+    return found
+
+
 def measure(contest: Contest, seconds: float) -> dict[str, float]:
     """The median nanoseconds per item of each contestant, taking turns for about `seconds`."""
     entries = {"covara": (contest.ours, contest.items)}
     entries |= {name: (call, contest.items) for name, call in contest.peers.items()}
-    entries |= contest.shown
-
     # The first calls also warm caches and compilers.
-    result = contest.ours()
-    for peer in contest.peers.values():
-        theirs = peer()
-        if contest.agree:
-            contest.agree(result, theirs)
-    del result, theirs
-    for call, _ in contest.shown.values():
-        call()
+    check_agreement(contest)
+    entries |= available(contest.shown)
 
     repeats = dict.fromkeys(entries, 1)
     times: dict[str, list[float]] = {name: [] for name in entries}

@@ -19,8 +19,8 @@ KERNELS = (
 OTHER_SETTINGS = ["--simd=avx2", "--simd=baseline", "--threads=2"]
 
 
-def time_here(options: argparse.Namespace) -> list[Row]:
-    # The libraries read these when they load.
+def set_environment(options: argparse.Namespace) -> None:
+    """The libraries read these variables when they load, so this comes before their imports."""
     for library in "OMP", "OPENBLAS", "COVARA", "NUMBA":
         os.environ[f"{library}_NUM_THREADS"] = str(options.threads)
     os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
@@ -29,6 +29,18 @@ def time_here(options: argparse.Namespace) -> list[Row]:
     os.environ["OPENBLAS_THREAD_TIMEOUT"] = "20"
     if options.simd:
         os.environ["COVARA_SIMD"] = options.simd
+
+
+def check_here(options: argparse.Namespace) -> None:
+    set_environment(options)
+    from timing import check_matching
+
+    if failed := check_matching(options.filter, options.sizes):
+        raise SystemExit(f"failed: {'; '.join(failed)}")
+
+
+def time_here(options: argparse.Namespace) -> list[Row]:
+    set_environment(options)
     from timing import time_matching
 
     return time_matching(
@@ -51,12 +63,15 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.2, help="timing budget of each row")
     parser.add_argument("--threads", type=int, default=1, help="for covara and for its peers")
     parser.add_argument("--simd", choices=["baseline", "avx2", "avx512"], help="for covara alone")
+    parser.add_argument("--check", action="store_true", help="only agreement, at a tiny size")
     parser.add_argument("--json", type=Path, help="write the results here")
     parser.add_argument("--load", type=Path, help="report on these results, and time nothing")
     parser.add_argument("--table", type=Path, help="write the ratios here, as Markdown")
     parser.add_argument("--chart", type=Path, help="draw the ratios here")
     options = parser.parse_args()
 
+    if options.check:
+        return check_here(options)
     if options.load:
         saved = json.loads(options.load.read_text())
         rows = [row for row in saved if re.search(options.filter, row["name"])]

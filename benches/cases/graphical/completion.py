@@ -2,8 +2,6 @@
 
 import functools
 
-import chompack
-import cvxopt
 import numpy as np
 from scipy import sparse
 
@@ -17,8 +15,12 @@ from harness import (
     benchmark,
     close,
     covariances,
+    library,
     two_threads_against_one,
 )
+
+chompack = library("chompack")
+cvxopt = library("cvxopt")
 
 
 def chain(p, size, step):

@@ -7,19 +7,19 @@ import warnings
 from unittest import mock
 
 import numpy as np
-from sklearn.covariance import GraphicalLassoCV, graphical_lasso
-from sklearn.covariance._graph_lasso import graphical_lasso_path
 
 from cases.graphical.completion import proportional_scaling
 from covara.graphical import AR1, lasso, lasso_path
-from harness import AT_LEAST_EVEN, Contest, benchmark, close, two_threads_against_one
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, library, two_threads_against_one
+
+sklearn_lasso = library("sklearn.covariance._graph_lasso")
 
 ACCURACY = 1e-6
 
 
 def scikit_learn(x, penalty, **options):
     with warnings.catch_warnings(action="ignore"):
-        return graphical_lasso(np.corrcoef(x.T), penalty, tol=1e-300, **options)[1]
+        return sklearn_lasso.graphical_lasso(np.corrcoef(x.T), penalty, tol=1e-300, **options)[1]
 
 
 def quickest_settings(x, penalty, optimum):
@@ -93,7 +93,7 @@ def two_threads(p):
 def scikit_learn_path(x, penalties):
     """At its default tolerance, which is far coarser than ours, and with warm starts."""
     with warnings.catch_warnings(action="ignore"):
-        return graphical_lasso_path(x, penalties)[1]
+        return sklearn_lasso.graphical_lasso_path(x, penalties)[1]
 
 
 def scikit_learn_ebic(x, penalties):
@@ -106,7 +106,7 @@ def scikit_learn_ebic(x, penalties):
 
 def scikit_learn_cv(x, penalties):
     with warnings.catch_warnings(action="ignore"):
-        return GraphicalLassoCV(alphas=penalties).fit(x).alpha_
+        return sklearn_lasso.GraphicalLassoCV(alphas=penalties).fit(x).alpha_
 
 
 def path_contest(ours, peer, agree, p):

@@ -4,7 +4,6 @@ import copy
 import functools
 
 import numpy as np
-import pandas as pd
 from scipy import linalg, optimize, signal, sparse, special, stats
 
 from cases.graphical.completion import numpy_precision, proportional_scaling, ring, stack_graph
@@ -17,10 +16,13 @@ from harness import (
     against_repeats,
     benchmark,
     close,
+    library,
     same_law,
     same_shape,
     two_threads_against_one,
 )
+
+pd = library("pandas")
 
 
 def register(name, sizes, build, *arguments):
@@ -160,7 +162,7 @@ register("fit", [4, 31, 601], chordal_fit, 1, np.asarray)
 register("fit, stack", [5, 31], chordal_fit, None, np.asarray)
 register("fit, stack of 3", [5], chordal_fit, 3, np.asarray)
 register("fit, stack of 9", [19], chordal_fit, 9, np.asarray)
-register("fit, frame", [5], chordal_fit, 1, pd.DataFrame)
+register("fit, frame", [5], chordal_fit, 1, lambda x: pd.DataFrame(x))
 for form, layout in LAYOUTS.items():
     register(f"fit, {form}", [181], chordal_fit, 1, layout)
 register("fit, cycle", [4, 41], cycle_fit, 1)

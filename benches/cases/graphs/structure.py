@@ -5,37 +5,46 @@ A `Graph` keeps what it has worked out, so our side of an analysis also builds t
 
 import functools
 import itertools
-from types import SimpleNamespace
 
-import chompack
-import cvxopt
-import cvxopt.amd
-import networkx as nx
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from cases.graphical.completion import branching, lattice
 from covara.graphical import Graph
-from harness import AT_LEAST_EVEN, Contest, benchmark
+from harness import AT_LEAST_EVEN, Contest, benchmark, library
+
+amd = library("cvxopt.amd")
+chompack = library("chompack")
+cvxopt = library("cvxopt")
+nx = library("networkx")
 
 
-@functools.cache
-def forms(chordal, p):
+class Forms:
     """One graph, as each library holds it."""
-    graph = branching(p, 4) if chordal else lattice(round(p**0.5))
-    lower = sparse.tril(graph.adjacency + sparse.eye_array(graph.p))
-    return SimpleNamespace(
-        graph=graph,
-        fresh=lambda: Graph(graph.p, graph.edge_array),
-        named=[(f"x{a}", f"x{b}") for a, b in graph.edges],
-        names=[f"x{node}" for node in graph.nodes],
-        sparse=graph.adjacency,
-        dense=graph.adjacency.toarray(),
-        networkx=graph.to_networkx(),
-        chompack=cvxopt.spmatrix(1.0, lower.row.tolist(), lower.col.tolist()),
-        middle=graph.neighbors(graph.p // 2),
-    )
+
+    def __init__(self, chordal, p):
+        self.graph = graph = branching(p, 4) if chordal else lattice(round(p**0.5))
+        self.named = [(f"x{a}", f"x{b}") for a, b in graph.edges]
+        self.names = [f"x{node}" for node in graph.nodes]
+        self.sparse = graph.adjacency
+        self.dense = graph.adjacency.toarray()
+        self.middle = graph.neighbors(graph.p // 2)
+
+    def fresh(self):
+        return Graph(self.graph.p, self.graph.edge_array)
+
+    @functools.cached_property
+    def networkx(self):
+        return self.graph.to_networkx()
+
+    @functools.cached_property
+    def chompack(self):
+        lower = sparse.tril(self.sparse + sparse.eye_array(self.graph.p))
+        return cvxopt.spmatrix(1.0, lower.row.tolist(), lower.col.tolist())
+
+
+forms = functools.cache(Forms)
 
 
 def joining(cliques):
@@ -162,7 +171,7 @@ JOBS = {
     "Graph.triangulate": (
         False,
         lambda g: g.fresh().triangulate(),
-        {"chompack": lambda g: chompack.symbolic(g.chompack, p=cvxopt.amd.order)},
+        {"chompack": lambda g: chompack.symbolic(g.chompack, p=amd.order)},
         lambda ours, theirs: same(ours.p + ours.edge_count <= 1.1 * theirs.nnz, True),
     ),
     "Graph.separates": (

@@ -6,9 +6,7 @@ The peers use the textbook's χ² or F, so only the statistics are compared wher
 import functools
 
 import numpy as np
-import pandas as pd
 from scipy import special, stats
-from statsmodels.stats.multitest import multipletests
 
 import covara
 from cases.inference.tests import (
@@ -32,8 +30,12 @@ from harness import (
     against_repeats,
     benchmark,
     close,
+    library,
     two_threads_against_one,
 )
+
+multitest = library("statsmodels.stats.multitest")
+pd = library("pandas")
 
 RNG = np.random.default_rng(0)
 
@@ -329,7 +331,7 @@ def adjusting(method, their_name, sizes):
     def contest(count):
         p = RNG.random(count) ** 8
         peers = {
-            "statsmodels": lambda: multipletests(p, method=their_name)[1],
+            "statsmodels": lambda: multitest.multipletests(p, method=their_name)[1],
             "SciPy": lambda: stats.false_discovery_control(p, method=method),
         }
         return Contest(lambda: covara.adjust_pvalues(p, method), peers, close)

@@ -3,13 +3,14 @@
 from functools import partial
 
 import numpy as np
-import pandas as pd
-import pingouin
-from statsmodels.multivariate.manova import MANOVA
-from statsmodels.stats import multivariate as sm
 
 import covara
-from harness import Contest, benchmark, close
+from harness import Contest, benchmark, close, library
+
+pd = library("pandas")
+pingouin = library("pingouin")
+sm = library("statsmodels.stats.multivariate")
+sm_manova = library("statsmodels.multivariate.manova")
 
 
 def normal(*shape, seed=0):
@@ -61,7 +62,11 @@ def _(*samples):
     )
 
     def statsmodels():
-        table = MANOVA(rows, design).mv_test([("group", np.eye(3)[1:])]).results["group"]["stat"]
+        table = (
+            sm_manova.MANOVA(rows, design)
+            .mv_test([("group", np.eye(3)[1:])])
+            .results["group"]["stat"]
+        )
         return table["Pr > F"].iloc[0]
 
     return lambda: covara.manova(*samples), {"statsmodels": statsmodels}

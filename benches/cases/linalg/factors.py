@@ -25,14 +25,19 @@ def contest(ours: Callable[..., Any], peer: Callable[..., Any], *arrays: Any) ->
     return Contest(lambda: ours(*arrays), {"NumPy": lambda: peer(*arrays)}, close, len(arrays[0]))
 
 
-@benchmark("precision", STACKS, {20: 10, 64: 4, 128: 3})
-def precision(p: int) -> Contest:
+@functools.lru_cache(1)
+def jax_inverse(p: int) -> Callable[[], Any]:
     import jax
 
+    invert, on_device = jax.jit(jax.numpy.linalg.inv), jax.device_put(stack(p))
+    return lambda: invert(on_device).block_until_ready()
+
+
+@benchmark("precision", STACKS, {20: 10, 64: 4, 128: 3})
+def precision(p: int) -> Contest:
     result = contest(linalg.precision, np.linalg.inv, stack(p))
     if p <= 20:
-        invert, on_device = jax.jit(jax.numpy.linalg.inv), jax.device_put(stack(p))
-        result.shown = {"JAX": (lambda: invert(on_device).block_until_ready(), len(stack(p)))}
+        result.shown = {"JAX": (lambda: jax_inverse(p)(), len(stack(p)))}
     result.shown = {**result.shown, "copying": (stack(p).copy, len(stack(p)))}
     return result
 

@@ -4,8 +4,6 @@ import functools
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import polars as pl
 
 import covara
 from covara import Gaussian, Moments
@@ -17,8 +15,12 @@ from harness import (
     against_repeats,
     benchmark,
     close,
+    library,
     two_threads_against_one,
 )
+
+pd = library("pandas")
+pl = library("polars")
 
 #: The sizes of each form, and the shape of its rows.
 FORMS: dict[str, tuple[list[int], Any]] = {

@@ -1,17 +1,17 @@
 """Simulations, whole studies and what is done with their results, against NumPy."""
 
 import itertools
+import functools
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numba
 import numpy as np
 from scipy import special, stats
 
 import covara
 from cases.nulls.samplers import sphericity
-from harness import AT_LEAST_EVEN, IN_PROPORTION, Contest, against_repeats, benchmark, close
+from harness import AT_LEAST_EVEN, IN_PROPORTION, Contest, against_repeats, benchmark, close, library
 
 LAW = covara.nulls.Sphericity(5, 19)
 FOLDER = tempfile.TemporaryDirectory()
@@ -130,8 +130,7 @@ def numpy_statistics(x):
     return of_eigenvalues(np.linalg.eigvalsh(centered.mT @ centered))
 
 
-@numba.njit(nogil=True)
-def numba_statistic(x):
+def sign_correlation(x):
     """The largest absolute correlation of the signs."""
     count, n, p = x.shape
     largest = np.zeros(count)
@@ -145,8 +144,17 @@ def numba_statistic(x):
     return largest
 
 
+@functools.cache
+def compiled():
+    return library("numba").njit(nogil=True)(sign_correlation)
+
+
+def numba_statistic(x):
+    return compiled()(x)
+
+
 def on_two_threads(kind, statistic, draws):
-    @benchmark(f"study with a {kind} statistic, two threads, by draws", [draws], {10**9: 1.7})
+    @benchmark(f"study with a {kind} statistic, two threads, by draws", [draws], {10**9: 1.7}, 500)
     def contest(draws):
         def two():
             with ThreadPoolExecutor(2) as pool:
