@@ -7,37 +7,51 @@ SOURCES := $(shell find rust -name '*.rs' -o -name Cargo.toml) Cargo.toml Cargo.
 # These run again on each narrower instruction set.
 KERNEL_TESTS := tests/linalg tests/spectral tests/distributions tests/graphical
 
-.PHONY: build demo test lint bench docs check-wheel
+.PHONY: build setup demo test lint lint-python lint-rust docs bench check-benches check-wheel
 
 build: $(VENV)/.built
+
+setup: build $(addprefix $(VENV)/.group-,test lint docs bench)
 
 demo: build
 	$(BIN)/covara null sphericity --p 10 --df 19 --draws 1e8 --seed 0
 
-# With --workspace the Rust tests reuse what the build has compiled.
+# The Rust tests reuse the build's core and libraries, as long as the profile and the libraries'
+# features are the same: hence --release and --workspace. Only the unit tests compile the core anew.
 test: build $(VENV)/.group-test
 	$(CARGO) test --release --locked --workspace
 	$(BIN)/pytest -q -n auto
 	for level in avx2 baseline; do COVARA_SIMD=$$level $(BIN)/pytest -q -n auto $(KERNEL_TESTS) || exit; done
 
-lint: build $(VENV)/.group-test $(VENV)/.group-lint
+lint: lint-rust lint-python docs check-benches
+
+lint-python: build $(VENV)/.group-test $(VENV)/.group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/python tools/check_stubs.py
+
+lint-rust: $(VENV)/.created
 	cargo fmt --all --check
+	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
+	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --workspace --no-deps --document-private-items --locked
+
+docs: build $(VENV)/.group-docs
+	$(BIN)/python tools/build_site.py
 
 # The two variables would hold OpenBLAS to a kernel that is not the best for the CPU.
 bench: build $(VENV)/.group-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benches/run.py $(ARGS)
 
-docs: build $(VENV)/.group-docs
-	$(BIN)/pdoc --docformat numpy --no-show-source --output-directory build/reference covara covara.plot covara.estimators
+check-benches: build $(VENV)/.group-bench
+	$(BIN)/python benches/run.py --check $(ARGS)
 
 # Installs the wheel into a clean environment outside the checkout, and runs the command there.
+# With the build's interpreter, PyO3's settings stay the same and nothing needs compiling again.
 check-wheel: $(VENV)/.created
 	set -e; room=$$(mktemp -d); trap 'rm -rf "$$room"' EXIT; \
-	$(IN_VENV) $(BIN)/maturin build --release --locked --out "$$room"; \
+	$(IN_VENV) $(BIN)/maturin build --release --locked --interpreter $(abspath $(BIN))/python --out "$$room"; \
 	$(PYTHON) -m venv "$$room/env"; cd "$$room"; \
 	env/bin/pip install --quiet covara-*-abi3-*.whl; \
 	env/bin/covara null wilks --p 3 --df-error 20 --df-hyp 2 --draws 1e6

@@ -112,11 +112,14 @@ _UPGRADES: dict[str, Callable[[dict[str, Any]], None]] = {
 
 
 def _upgrade_on_load(kind: Any, upgrade: Callable[[dict[str, Any]], None]) -> None:
-    ordinary = getattr(kind, "__setstate__", lambda self, state: vars(self).update(state))
+    ordinary = getattr(kind, "__setstate__", None)
 
     def set_state(self: object, state: dict[str, Any]) -> None:
         upgrade(state)
-        ordinary(self, state)
+        if ordinary:
+            ordinary(self, state)
+        else:
+            vars(self).update(state)
 
     kind.__setstate__ = set_state
 

@@ -121,7 +121,7 @@ def variables(p):
     return whole("band", p, 5)
 
 
-@benchmark("complete.blocks.numeric, p = 30,000", [12, 50], {50: 2})
+@benchmark("complete.blocks.numeric, p = 30,000", [12, 50], {50: 2}, tiny=3)
 def many_blocks(size):
     return numeric("blocks", 30_000, size)
 
@@ -138,7 +138,7 @@ def band(p, shuffled):
 
 
 for name, shuffled in [("in order", False), ("shuffled", True)]:
-    benchmark(f"complete.band, scaling, {name}", [1_000_000], IN_PROPORTION)(
+    benchmark(f"complete.band, scaling, {name}", [1_000_000], IN_PROPORTION, tiny=1000)(
         lambda p, shuffled=shuffled: against_repeats(band(p, shuffled), band(p // 10, shuffled))
     )
 

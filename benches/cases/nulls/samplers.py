@@ -231,7 +231,7 @@ def threaded_rvs(p):
     return two_threads_against_one(lambda: law.rvs(draws, rng=1), draws)
 
 
-@benchmark("two threads, simulate", [3, 20], {1000: 1.8})
+@benchmark("two threads, simulate", [3, 20], {1000: 1.8}, tiny=500)
 def threaded_simulate(p):
     law, draws = nulls.Sphericity(p, 2 * p), 5 * 10**8 // p
     return two_threads_against_one(lambda: covara.simulate(law, draws, rng=1).mean, draws)

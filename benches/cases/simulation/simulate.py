@@ -1,7 +1,7 @@
 """Simulations, whole studies and what is done with their results, against NumPy."""
 
-import itertools
 import functools
+import itertools
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,7 +11,15 @@ from scipy import special, stats
 
 import covara
 from cases.nulls.samplers import sphericity
-from harness import AT_LEAST_EVEN, IN_PROPORTION, Contest, against_repeats, benchmark, close, library
+from harness import (
+    AT_LEAST_EVEN,
+    IN_PROPORTION,
+    Contest,
+    against_repeats,
+    benchmark,
+    close,
+    library,
+)
 
 LAW = covara.nulls.Sphericity(5, 19)
 FOLDER = tempfile.TemporaryDirectory()

@@ -64,7 +64,7 @@ def offset(p: int) -> Contest:
     return against_scikit_learn(x, None, ["covariance_eigh", "full"])
 
 
-@benchmark("pca, tall, first 5", [600, 1500], {2000: 1.5})
+@benchmark("pca, tall, first 5", [600, 1500], {2000: 1.5}, tiny=40)
 def tall_leading(p: int) -> Contest:
     return against_scikit_learn(
         factor_data(4000, p), 5, ["covariance_eigh", "arpack", "randomized"]
@@ -97,7 +97,7 @@ def graded(p: int) -> Any:
     return noise(p) * np.geomspace(1, 1e-7, p) @ rotation
 
 
-@benchmark("pca, noise, first 5", [600], {2000: 1.5})
+@benchmark("pca, noise, first 5", [600], {2000: 1.5}, tiny=40)
 def leading_noise(p: int) -> Contest:
     return against_scikit_learn(noise(p), 5, ["covariance_eigh", "arpack"])
 

@@ -1,13 +1,16 @@
 from collections.abc import Sequence
+from typing import final
 
 from .._inputs._arguments import FloatArray, RealArray
 
+@final
 class Law:
     def evaluate(self, method: str, x: RealArray) -> FloatArray: ...
     def reach(self, x: float) -> float: ...
     def mean(self) -> float: ...
     def variance(self) -> float: ...
 
+@final
 class Design:
     def __new__(cls, statistic: str, p: int, df_error: int, df_hyp: int) -> Design: ...
     @property

@@ -1,9 +1,11 @@
 from collections.abc import Sequence
+from typing import final
 
 from covara._inputs._arguments import FloatArray
 
 from .exact import Law
 
+@final
 class Sampler:
     def exact(self) -> Law: ...
     def block_draws(self) -> int: ...

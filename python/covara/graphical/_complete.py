@@ -143,7 +143,7 @@ def _explain(
     partial: RealArray | Rows,
     graph: Graph,
     reading: tuple[float, float],
-    failure: _core.graph.Failure,
+    failure: _core.graph._Failure,
 ) -> NoCompletionError:
     """The error for a matrix without a completion. Its certificate is sparse if `partial` is."""
     (epsilon, weight), (item, clique, entries, strict) = reading, failure

@@ -279,7 +279,7 @@ class Problem(NamedTuple):
             error.args = (f"the lasso needs a positive penalty here: where it is zero, {reason}",)
             raise
 
-    def _unpenalised(self) -> _core.graph.Solution:
+    def _unpenalised(self) -> _core.graph._Solution:
         p = self.moments.p
         full = self._fit_free(Graph.banded(p, p))
         entries = (full.precision * np.outer(self.deviations, self.deviations)).ravel()
@@ -288,7 +288,7 @@ class Problem(NamedTuple):
 
     def _model(
         self,
-        solution: _core.graph.Solution,
+        solution: _core.graph._Solution,
         given: float | FloatArray,
         penalty: float,
         weights: FloatArray | None,

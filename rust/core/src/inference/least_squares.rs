@@ -89,7 +89,13 @@ impl LeastSquares<'_> {
         let deviations = MatRef::from_row_major_slice(rows, n, p);
         multiply(target, Accum::Replace, 1.0, columns.transpose(), deviations)?;
         let target = MatMut::from_row_major_slice_mut(rows, n, p);
-        multiply(target, Accum::Add, -1.0, columns, MatRef::from_column_major_slice(effects, k, p))?;
+        multiply(
+            target,
+            Accum::Add,
+            -1.0,
+            columns,
+            MatRef::from_column_major_slice(effects, k, p),
+        )?;
         let target = MatMut::from_column_major_slice_mut(cov, p, p);
         let residuals = MatRef::from_row_major_slice(rows, n, p);
         multiply(target, Accum::Replace, 1.0 / (n - k) as f64, residuals.transpose(), residuals)?;
