@@ -80,7 +80,8 @@ pub fn march(roots: Roots, effort: Effort) -> (Vec<Stretch>, bool) {
             (front, last_width) = (next, half_width);
         }
         let growth = 0.9 * (allowed / error).powf(1.0 / MANY as f64);
-        half_width = (half_width * growth.max(0.4).min(2.0)).min(12.0);
+        half_width *= if growth.is_nan() { 0.4 } else { growth.clamp(0.4, 2.0) };
+        half_width = half_width.min(12.0);
     }
     (stretches, front.x[0] > settled)
 }
