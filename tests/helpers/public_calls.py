@@ -158,7 +158,7 @@ CALLS = [
     "independence_test(x)", "independence_test(x, [first, last])",
     "correlation_test(x)", "partial_correlation_test(x)", "partial_correlation_test(x, first)",
     *_each(["correlation_test(x)"], [".adjusted()", ".intervals(level)", ".to_frame()"]),
-    f"power_of(mean_test, {_GAUSSIAN}, n=df, alpha=share, mean=vector + 1)",
+    f"power_of(mean_test, {_GAUSSIAN}, n=df, alpha=share, mean=number)",
     f"power_of(manova, {_GAUSSIAN}, Gaussian(cov=cov2), n=counts, precision=share, rng=seed)",
     f"sample_size(manova, {_GAUSSIAN}, Gaussian(cov=cov), power=level, alpha=share, ratio=values)",
     "prediction_region(x, level).contains(points)",

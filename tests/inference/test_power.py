@@ -92,6 +92,13 @@ def test_resampled_tests_are_run_as_they_would_be(test, laws, options):
     assert abs(found.value - rate) < 3 * np.hypot(0.03, np.sqrt(rate * (1 - rate) / trials))
 
 
+def test_the_screen_of_the_rows_costs_some_power():
+    law = Gaussian(cov=0.6 ** np.abs(np.subtract.outer(range(4), range(4))))
+    default = power_of(covara.sphericity_test, law, n=15, precision=0.008)
+    assumed = power_of(covara.sphericity_test, law, n=15, precision=0.002, assume="gaussian")
+    assert 0.03 < assumed.value - default.value < 0.11
+
+
 def test_the_default_precision():
     found = power_of(covara.independence_test, NULL, n=60, assume="gaussian")
     assert found.method == "simulation" and 4e-4 < found.standard_error <= 5e-4
@@ -191,7 +198,7 @@ def test_a_ratio_sets_each_size():
         (covara.mean_test, [SHIFTED], {"power": 1}),
         (covara.manova, [NULL] * 3, {"statistic": "roy"}),
         (covara.correlation_test, [NULL], {"columns": [0, 1], "alternative": "less"}),
-        (covara.sphericity_test, [Gaussian(cov=np.eye(2))], {"assume": "gaussian"}),
+        (covara.sphericity_test, [Gaussian(cov=np.eye(2))], {}),
     ],
 )
 def test_a_power_that_cannot_be_reached_says_so(test, laws, options):
@@ -207,6 +214,7 @@ def test_a_power_that_cannot_be_reached_says_so(test, laws, options):
         ((covara.mean_test, np.ones((9, 2))), {}, "for pilot data"),
         ((covara.mean_test, NULL, NULL), {}, "needs 1 law"),
         ((covara.mean_test, NULL), {"n": 3}, "too few rows"),
+        ((covara.sphericity_test, NULL), {"n": 10**8}, 'too many.*assume="gaussian"'),
         ((covara.mean_test, NULL), {"n": [10, 20]}, "one for each"),
         ((covara.mean_test, NULL), {"alpha": 5}, "alpha"),
         ((covara.mean_test, NULL), {"means": 0}, "means"),

@@ -33,6 +33,8 @@ def by_formula(plan: PlannedTest, result: Any, precision: float | None) -> Estim
     law = result.null
     if not isinstance(law, HasPower | nulls.ChiSquare) or np.isnan(result.statistic).any():
         return None
+    if isinstance(law, HasPower) and plan.option("equal_cov") is False:
+        return None
     if not law.exact and plan.method != "auto":
         return None
     size = plan.alpha if plan.method in ("auto", "exact") else _true_size(law, plan)

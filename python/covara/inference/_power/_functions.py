@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._inputs._arguments import finite_array, integer, probability, real_number
+from ..._inputs._arguments import finite_array, probability, real_number
+from ...nulls._law import count, counts
 from ._estimation import Estimator
 from ._populations import Law
 from ._results import PowerResult, SampleSize
@@ -73,14 +74,13 @@ def power_of(
       Method: exact from the noncentral F
     """
     plan = PlannedTest(test, laws, alpha, precision, options)
-    listed = np.ndim(n) > 0
-    given: list[Any] = list(n) if listed else [n] * len(laws)  # type: ignore[arg-type]
-    if len(given) != len(laws):
+    listed = np.iterable(n)
+    sizes = counts(n, "n") if np.iterable(n) else (count(n, "n"),) * len(laws)
+    if len(sizes) != len(laws):
         raise ValueError(
-            f"n must be one number, or one for each of the {len(laws)} laws, not {len(given)}; "
+            f"n must be one number, or one for each of the {len(laws)} laws, not {len(sizes)}; "
             "for a power curve, call power_of once for each n"
         )
-    sizes = tuple(integer(size, "n", minimum=1) for size in given)
     return PowerResult(plan, sizes, Estimator(plan, sizes).estimate(), listed)
 
 
@@ -142,14 +142,14 @@ def sample_size(
     return SampleSize(plan, sizes, estimate, listed=ratio is not None)
 
 
-def _shares(ratio: ArrayLike | None, count: int) -> list[float]:
+def _shares(ratio: ArrayLike | None, samples: int) -> list[float]:
     """Each sample's size over the least one's."""
-    shares = np.ones(count) if ratio is None else finite_array(ratio, "ratio")
-    if shares.ndim == 0 and count == 2:
+    shares = np.ones(samples) if ratio is None else finite_array(ratio, "ratio")
+    if shares.ndim == 0 and samples == 2:
         shares = np.array([1.0, shares])
-    if shares.shape != (count,):
+    if shares.shape != (samples,):
         raise ValueError(
-            f"ratio must have one number for each of the {count} laws, but has shape {shares.shape}"
+            f"ratio must have one number for each of the {samples} laws, not shape {shares.shape}"
         )
     if shares.min() <= 0 or shares.max() / _WIDEST_RATIO > shares.min():
         raise ValueError(

@@ -33,6 +33,10 @@ class Search:
         # Every test can be run at the first size, so its errors are about the arguments.
         p = self.plan.populations[0].shape(20)[-1]
         n, low, high = max(p + 3, 20), 0, None
+        if self.plan.is_gaussian and self.plan.screens_rows:
+            # Moments find a size nearby, or that there is none, far sooner than rows.
+            quick = Search(self.plan.assuming_gaussian(_COARSE[1]), self.target, self.sizes_of)
+            n = max(p + 3, min(quick.run()[0]))
         for step in range(200):
             if self._reaches(n, may_be_too_few=high is not None):
                 high = n
@@ -78,13 +82,11 @@ class Search:
         most = _MOST_DRAWN_NUMBERS // p if draws_rows else _MOST_ROWS
         limit = int(most * 1000 / sum(self.sizes_of(1000)))
         if n >= limit:
-            remedy = "check that the laws depart from the null hypothesis in the direction tested"
-            if draws_rows and self.plan.screens_rows and self.plan.is_gaussian:
-                remedy += ', or pass assume="gaussian" to search further'
             raise ValueError(
                 f"a power of {self.target:g} cannot be reached: {self.plan.name} has only "
                 f"{self.found[n].value:.3g} with {sum(self.sizes_of(n)):,} rows in all, the most "
-                f"that are tried; {remedy}"
+                f"that are tried; check that the laws depart from the null hypothesis in the "
+                "direction tested"
             )
         guess = self._guess(0, n) or _GROWTH * n
         return min(max(math.ceil(1.05 * guess), n + n // 8), _GROWTH * n, limit)

@@ -91,6 +91,12 @@ class PlannedTest:
             and self.method not in ("exact", "approximation")
         )
 
+    def assuming_gaussian(self, precision: float) -> PlannedTest:
+        """The same test without its look at the rows."""
+        laws = [population.law for population in self.populations]
+        options = self.options | {"assume": "gaussian"}
+        return PlannedTest(self.test, laws, self.alpha, precision, options)
+
     def run(self, samples: Sequence[object], **changes: object) -> Any:
         """The test's result for these samples."""
         return self.test(*samples, **(self.options | changes))

@@ -18,6 +18,8 @@ from ._study import PlannedTest, Sizes
 
 # The numbers in a batch of samples, and the samples in one whose p-values are resampled.
 _BATCH_NUMBERS, _RESAMPLED_BATCH = 1 << 19, 256
+# The most numbers in the rows of one trial, unless a precision is asked for.
+_MOST_NUMBERS = 10**7
 # The resamples at each stage, in multiples of 1 / alpha.
 _STAGES = (5, 40, 320)
 # Resampling ends once the count is this many standard deviations from alpha's.
@@ -39,6 +41,13 @@ class Trials:
         self.batches = [shape[:-2] for shape in shapes]
         self.stack = batch_shape(**{f"laws[{i}]": batch for i, batch in enumerate(self.batches)})
         self.p = shapes[0][-1]
+        if not moments and self._numbers > _MOST_NUMBERS and plan.precision is None:
+            gaussian = ', or assume="gaussian"' * (plan.screens_rows and plan.is_gaussian)
+            raise ValueError(
+                f"the power of {plan.name} needs simulated rows here, and {sum(sizes):,} of them "
+                f"are too many (the limit is {_MOST_NUMBERS // self.p:,}); pass precision= to go "
+                f"on all the same{gaussian}"
+            )
         # A sample that happens to be singular is not rejected.
         tolerant = "on_error" in plan.parameters and "on_error" not in plan.options
         self.changes = {"on_error": "nan"} if tolerant else {}
