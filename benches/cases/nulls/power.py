@@ -108,3 +108,19 @@ def sample_size(p):
         {"NumPy": bisection},
         within(0.05),
     )
+
+
+@benchmark("prediction region, stack", [4, 16], AT_LEAST_EVEN)
+def prediction_region(p):
+    n, rng = 3 * p, np.random.default_rng(0)
+    x, new = rng.standard_normal((2000, n, p)), rng.standard_normal((2000, p))
+
+    def numpy():
+        mean = x.mean(axis=1)
+        centered, gap = x - mean[:, None], new - mean
+        solved = np.linalg.solve(centered.mT @ centered, gap[..., None])[..., 0]
+        return np.vecdot(gap, solved) <= (1 + 1 / n) * p / (n - p) * special.fdtri(p, n - p, 0.95)
+
+    return Contest(
+        lambda: covara.prediction_region(x).contains(new), {"NumPy": numpy}, close, len(x)
+    )
