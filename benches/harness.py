@@ -71,6 +71,13 @@ class Benchmark:
 
 
 BENCHMARKS: list[Benchmark] = []
+#: The runner sets this when it only checks agreement.
+is_checking = False
+
+
+def workload(count: int) -> int:
+    """A count that is large only to steady the timing. A check takes a hundredth of it."""
+    return max(1, count // 100) if is_checking else count
 
 
 def benchmark(

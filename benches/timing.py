@@ -13,6 +13,7 @@ import numpy as np
 import threadpoolctl
 
 import covara
+import harness
 from harness import BENCHMARKS, Benchmark, check_agreement, measure
 from report import Row, print_row
 
@@ -59,6 +60,7 @@ def skipping_without_peer(name: str) -> Iterator[None]:
 
 def check_matching(pattern: str, sizes: Sequence[int] | None) -> list[str]:
     """Run each benchmark once at a tiny size, and return the names of those that fail."""
+    harness.is_checking = True
     failed, seconds = [], {}
     for entry in matching(pattern):
         began = time.perf_counter()

@@ -15,6 +15,7 @@ from harness import (
     covariances,
     same_law,
     two_threads_against_one,
+    workload,
 )
 
 VECTOR_SIZES = [2, 3, 5, 10, 20, 21, 50, 128, 500]
@@ -189,7 +190,7 @@ def stacked_moments(p: int) -> Contest:
 
 @benchmark("Gaussian.rvs, two threads", [3, 20, 500], {500: 1.8})
 def gaussian_threads(p: int) -> Contest:
-    law, count = covara.Gaussian(*parameters(p)[:2]), 10_000_000 // p
+    law, count = covara.Gaussian(*parameters(p)[:2]), workload(10_000_000) // p
     return two_threads_against_one(lambda: law.rvs(count, rng=0), count)
 
 

@@ -17,6 +17,7 @@ from harness import (
     same_law,
     same_shape,
     two_threads_against_one,
+    workload,
 )
 
 
@@ -103,7 +104,7 @@ def wishart(p: int) -> Contest:
 
 @benchmark("Wishart.rvs, two threads", [3, 10, 50, 500], {2000: 1.8})
 def wishart_threads(p: int) -> Contest:
-    law, count = covara.Wishart(p + 9, covariances(1, p)[0]), 20_000_000 // p**2
+    law, count = covara.Wishart(p + 9, covariances(1, p)[0]), workload(20_000_000) // p**2
     return two_threads_against_one(lambda: law.rvs(count, rng=0), count)
 
 

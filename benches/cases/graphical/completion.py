@@ -17,6 +17,7 @@ from harness import (
     covariances,
     library,
     two_threads_against_one,
+    workload,
 )
 
 chompack = library("chompack")
@@ -121,9 +122,9 @@ def variables(p):
     return whole("band", p, 5)
 
 
-@benchmark("complete.blocks.numeric, p = 30,000", [12, 50], {50: 2}, tiny=3)
+@benchmark("complete.blocks.numeric, p = 30,000", [12, 50], {50: 2})
 def many_blocks(size):
-    return numeric("blocks", 30_000, size)
+    return numeric("blocks", workload(30_000), size)
 
 
 def band(p, shuffled):

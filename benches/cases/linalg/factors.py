@@ -169,7 +169,7 @@ def one_schur_complement(p: int) -> Contest:
     return Contest(lambda: linalg.schur_complement(cov, range(half)), {"SciPy": with_scipy}, close)
 
 
-@benchmark("precision, two threads", [5, 20, 100, 2000], {4000: 1.8})
+@benchmark("precision, two threads", [5, 20, 100, 2000], {4000: 1.8}, tiny=2)
 def precision_threads(p: int) -> Contest:
     cov = np.concatenate([stack(p)] * (1 if p > 500 else 8))
     return two_threads_against_one(lambda: linalg.precision(cov), len(cov))

@@ -8,7 +8,15 @@ import numpy as np
 
 import covara
 from covara import graphical, nulls
-from harness import AT_LEAST_EVEN, Contest, benchmark, same_law, same_shape, two_threads_against_one
+from harness import (
+    AT_LEAST_EVEN,
+    Contest,
+    benchmark,
+    same_law,
+    same_shape,
+    two_threads_against_one,
+    workload,
+)
 
 RNG = np.random.default_rng(0)
 BLOCK = 4096
@@ -187,7 +195,7 @@ def against_rvs(make_law):
     def build(p):
         law = make_law(p)
         # Long enough that the few milliseconds of setting up a summary do not count.
-        draws = 15 * 10**7 // p // (1 if isinstance(law, nulls.Sphericity) else 6)
+        draws = workload(15 * 10**7) // p // (1 if isinstance(law, nulls.Sphericity) else 6)
 
         def agree(run, values):
             np.testing.assert_allclose(run.mean, values.mean(), rtol=1e-12)
@@ -212,7 +220,7 @@ benchmark("simulate Roy", [5, 50], {1000: 0.85})(against_rvs(ROOTS["Roy"][0]))
 
 @benchmark("simulate a statistic", [3, 10], {1000: 0.85})
 def custom_statistic(p):
-    law, draws = covara.Wishart(2 * p, np.eye(p)), 5 * 10**7 // p**2
+    law, draws = covara.Wishart(2 * p, np.eye(p)), workload(5 * 10**7) // p**2
 
     def share(matrices):
         return matrices[:, 0, 0] / np.einsum("nii->n", matrices)
@@ -227,11 +235,11 @@ def custom_statistic(p):
 
 @benchmark("two threads, null rvs", [3, 20], {1000: 1.8})
 def threaded_rvs(p):
-    law, draws = nulls.Sphericity(p, 2 * p), 2 * 10**7 // p
+    law, draws = nulls.Sphericity(p, 2 * p), workload(2 * 10**7) // p
     return two_threads_against_one(lambda: law.rvs(draws, rng=1), draws)
 
 
-@benchmark("two threads, simulate", [3, 20], {1000: 1.8}, tiny=500)
+@benchmark("two threads, simulate", [3, 20], {1000: 1.8})
 def threaded_simulate(p):
-    law, draws = nulls.Sphericity(p, 2 * p), 5 * 10**8 // p
+    law, draws = nulls.Sphericity(p, 2 * p), workload(5 * 10**8) // p
     return two_threads_against_one(lambda: covara.simulate(law, draws, rng=1).mean, draws)
