@@ -37,6 +37,8 @@ LONG_CALLS = {
     "exact law": lambda: partial(nulls.Roy(100, 300, 200).isf, np.linspace(0.01, 0.99, 10**5)),
     "power, rank one": lambda: partial(nulls.Pillai(50, 60, 50).power, 1e4, precision=1e-5),
     "power, any rank": lambda: partial(nulls.Wilks(99, 200, 99).power, [400, 300], precision=1e-5),
+    "rectangle": lambda: partial(covara.Gaussian(cov=large(500)).cdf, 1),
+    "largest statistic": lambda: partial(nulls.MaxT(large(1000)).sf, 3),
     "simulation": lambda: partial(covara.simulate, nulls.Sphericity(10, 19), 1e10),
     "statistic": lambda: partial(covara.simulate, nulls.ChiSquare(1), 1e10, statistic=abs),
     "slow null law": lambda: partial(covara.simulate, nulls.Roy(1000, 2000, 1000), 1e10),

@@ -7,6 +7,7 @@ from . import inference as inference
 from . import laws as laws
 from . import linalg as linalg
 from . import nulls as nulls
+from . import rectangles as rectangles
 from . import resampling as resampling
 from . import runtime as runtime
 from . import simulation as simulation

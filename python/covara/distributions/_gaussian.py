@@ -28,10 +28,11 @@ from ._gaussian_results import (
     SampleMoments,
 )
 from ._geometry import Geometry
+from ._rectangles import RectangleLaw
 from ._vector import LOG_TWO_PI, VectorLaw
 
 
-class Gaussian(VectorLaw):
+class Gaussian(RectangleLaw):
     """The Gaussian law N(mean, cov), singular or not, or a stack of them.
 
     Parameters

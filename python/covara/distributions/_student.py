@@ -18,6 +18,7 @@ from .._inputs._random import Request
 from .._inputs._variables import Variables
 from .._samples import NanPolicy, read
 from ._geometry import Geometry
+from ._rectangles import RectangleLaw
 from ._vector import ScaledLaw
 
 # With this many degrees of freedom the formulas give the Gaussian's values to the last digit,
@@ -25,7 +26,7 @@ from ._vector import ScaledLaw
 _AS_GOOD_AS_INFINITE, _ENOUGH_FOR_DRAWS = 1e200, 1e30
 
 
-class StudentT(ScaledLaw):
+class StudentT(ScaledLaw, RectangleLaw):
     """The law of loc + Z √(df / χ²(df)), where Z is Gaussian with covariance `scale`.
 
     Parameters

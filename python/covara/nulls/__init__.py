@@ -8,6 +8,7 @@ from ._eigenvalues import LargestEigenvalue, WishartEigenvalues
 from ._graph import GraphDeviance
 from ._law import NullLaw, ScalarLaw
 from ._manova import HotellingLawley, Pillai, Roy, Wilks
+from ._maximum import MaxT
 from ._quadratic import ChiSquare, HotellingT2, QuadraticForm
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Independence",
     "KnownCovariance",
     "LargestEigenvalue",
+    "MaxT",
     "NullLaw",
     "Pillai",
     "QuadraticForm",

@@ -15,7 +15,7 @@ use crate::runtime::{run, run_sized};
 pub struct Law(pub Distribution);
 
 /// What SciPy's name for a method asks for.
-fn task(method: &str) -> PyResult<Task> {
+pub fn task(method: &str) -> PyResult<Task> {
     Ok(match method {
         "sf" => (Function::Tail, Side::Upper),
         "cdf" => (Function::Tail, Side::Lower),

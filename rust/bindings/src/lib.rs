@@ -16,6 +16,7 @@ mod inference;
 mod laws;
 mod linalg;
 mod nulls;
+mod rectangles;
 mod resampling;
 mod simulation;
 mod wishart;
@@ -27,7 +28,7 @@ mod _core {
     #[pymodule_export]
     use crate::{
         components::components, data::data, eigen::eigen, exact::exact, graph::graph,
-        inference::inference, laws::laws, linalg::linalg, nulls::nulls, resampling::resampling,
-        runtime::runtime, simulation::simulation, wishart::wishart,
+        inference::inference, laws::laws, linalg::linalg, nulls::nulls, rectangles::rectangles,
+        resampling::resampling, runtime::runtime, simulation::simulation, wishart::wishart,
     };
 }

@@ -68,7 +68,8 @@ pub mod linalg {
         singular: bool,
         settings: Settings,
     ) -> PyResult<[Any<'py>; 2]> {
-        let name = ["scale", "precision"].into_iter().find(|known| *known == name).unwrap_or("cov");
+        let names = ["scale", "precision", "correlation"];
+        let name = names.into_iter().find(|known| *known == name).unwrap_or("cov");
         let stack = square(cov, name)?;
         fill((&stack, &[cov]), [&[stack.rows; 2], &[]], None, |context, values| {
             dense::factor_and_rank(context, &stack, singular, options(settings), values)

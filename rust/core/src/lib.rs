@@ -59,6 +59,8 @@ pub mod laws;
 
 pub mod nulls;
 
+pub mod rectangles;
+
 pub mod simulation;
 
 pub mod inference;

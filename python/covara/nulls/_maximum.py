@@ -1,0 +1,159 @@
+"""The largest of correlated t or z statistics."""
+
+from __future__ import annotations
+
+import copyreg
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._immutable import cached_property
+from .._inputs._arguments import FloatArray, RealArray, float_array, real_number
+from .._inputs._parameters import symmetric_copy
+from .._inputs._points import read_matrix
+from .._inputs._random import Rng, Size, request, resolve_seed
+from ._law import DistributionFunctions, NullLaw
+
+_FINEST_RTOL = 1e-8
+_NUMBERS_AT_ONCE = 1 << 18
+
+
+def read_rtol(rtol: float) -> float:
+    """The relative error that is allowed in a probability."""
+    if not _FINEST_RTOL <= (allowed := real_number(rtol, "rtol")) < 1:
+        raise ValueError(f"rtol must be from {_FINEST_RTOL} to below 1, not {allowed}")
+    return allowed
+
+
+class MaxT(NullLaw, DistributionFunctions):
+    """The largest of correlated t or z statistics: Dunnett's, Tukey's, a genome-wide threshold.
+
+    `sf` at a statistic is its p-value adjusted for all of them, and `isf` is the critical value
+    for simultaneous intervals. Both tails keep their relative accuracy however far out: ten digits
+    for up to three statistics, and `rtol` for more. The upper tail is tabulated as it is needed,
+    so many points cost no more than one.
+
+    Parameters
+    ----------
+    correlation : array_like, shape (m, m)
+        Of the statistics, for m up to 2,000. It may be singular, as that of all pairwise
+        differences is. The covariance of their estimates gives the same law.
+    df : float
+        The degrees of freedom of the variance estimate that they share; infinite for z statistics.
+    two_sided : bool
+        Whether it is the largest absolute value.
+    rtol : float
+        The relative error that is allowed in a probability, as three standard errors.
+    rng : int, SeedSequence or Generator, optional
+        The seed of the quasi-random points behind the probabilities.
+
+    See Also
+    --------
+    covara.Gaussian.probability : Any rectangle.
+
+    Examples
+    --------
+    Dunnett's critical value for three treatments and a control, with six rows in each group:
+
+    >>> from covara import nulls
+    >>> law = nulls.MaxT(0.5 + 0.5 * np.eye(3), df=20)
+    >>> print(law.isf(0.05).round(3), law.sf(3.1).round(4))
+    2.54 0.0151
+    """
+
+    correlation: FloatArray
+    df: float
+    two_sided: bool
+    rtol: float
+    _seed: int
+    _factor: FloatArray
+    _rank: int
+
+    def __init__(
+        self,
+        correlation: ArrayLike,
+        df: float = math.inf,
+        two_sided: bool = True,
+        *,
+        rtol: float = 1e-3,
+        rng: Rng = 0,
+    ) -> None:
+        matrix = read_matrix(correlation, None, "correlation")[0]
+        if matrix.ndim > 2:
+            raise ValueError(f"correlation must be one matrix, but has shape {matrix.shape}")
+        factor, rank = _core.linalg.factor_and_rank(matrix, "correlation", True, (False, None))
+        lengths = np.linalg.norm(factor, axis=1, keepdims=True)
+        if not lengths.all():
+            raise ValueError(
+                f"correlation has 0 on its diagonal, in row {lengths.argmin()}; drop that statistic"
+            )
+        if not isinstance(two_sided, bool | np.bool_):
+            raise TypeError(f"two_sided must be True or False, not {two_sided!r:.60}")
+        deviations = np.sqrt(matrix.diagonal(), dtype=float)
+        self._set(
+            correlation=symmetric_copy(matrix / deviations / deviations[:, None]),
+            df=_read_df(df),
+            two_sided=bool(two_sided),
+            rtol=read_rtol(rtol),
+            _seed=resolve_seed(rng),
+            _factor=factor / lengths,
+            _rank=int(rank),
+        )
+
+    @cached_property
+    def _tails(self) -> _core.rectangles.Maximum:
+        columns = self._factor[:, : self._rank]
+        return _core.rectangles.Maximum(columns, self.df, self.two_sided, self.rtol, self._seed)
+
+    def _evaluate(self, method: str, x: RealArray) -> FloatArray:
+        return self._tails.evaluate(method, x)
+
+    def rvs(
+        self, size: Size = None, *, rng: Rng = None, start: int = 0, out: FloatArray | None = None
+    ) -> FloatArray:
+        """Draw from the law. The arguments are those of `NullLaw.rvs`."""
+        shape, seed, first = request(size, rng, start, (), out)
+        if out is not None and not (
+            isinstance(out, np.ndarray) and (out.shape, out.dtype) == (shape, np.float64)
+        ):
+            raise ValueError(f"out must be a float64 array of shape {shape}")
+        m, draws = len(self._factor), np.empty(math.prod(shape))
+        df = None if self.df > 1e30 else np.array(self.df)
+        for done in range(0, len(draws), step := _NUMBERS_AT_ONCE // m + 1):
+            part = draws[done : done + step]
+            wanted = request(len(part), seed, first + done, (m,))
+            t = _core.laws.sample(np.zeros(m), self._factor, False, df, None, wanted, None)
+            # NumPy reduces along a short last axis slowly.
+            (np.abs(t.T, order="C") if self.two_sided else t.T.copy()).max(axis=0, out=part)
+        if out is None:
+            return draws.reshape(shape)[()]
+        out[...] = draws.reshape(shape)
+        return out
+
+    def __repr__(self) -> str:
+        return f"MaxT({len(self._factor)} statistics, df={self.df:g}, two_sided={self.two_sided})"
+
+    def _identity(self) -> tuple[object, ...]:
+        return self.correlation.tobytes(), self.df, self.two_sided, self.rtol, self._seed
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, MaxT) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __reduce__(self) -> Any:
+        state = {name: value for name, value in vars(self).items() if name != "_tails"}
+        return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
+
+
+def _read_df(df: float) -> float:
+    value = float_array(df, "df")
+    if value.ndim:
+        raise TypeError(f"df must be one number, not an array of shape {value.shape}")
+    if not value > 0:
+        raise ValueError(f"df must be positive, or infinite for z statistics, not {value}")
+    return float(value)
