@@ -117,7 +117,7 @@ class MaxT(NullLaw, DistributionFunctions):
         """Draw from the law. The arguments are those of `NullLaw.rvs`."""
         shape, seed, first = request(size, rng, start, (), out)
         if out is not None and not (
-            isinstance(out, np.ndarray) and (out.shape, out.dtype) == (shape, np.float64)
+            isinstance(out, np.ndarray) and out.shape == shape and out.dtype == float
         ):
             raise ValueError(f"out must be a float64 array of shape {shape}")
         m, draws = len(self._factor), np.empty(math.prod(shape))
