@@ -132,21 +132,25 @@ def equal_covariance_test(
     """
     options = Options(assume, method, draws, rng)
     samples = tolerate(several_groups(groups, by, nan_policy, columns), on_error)
-    statistic = in_parts(_box_m, len(samples) * samples[0].p ** 2, *samples)
+    # Moments are read where they lie, but those of rows should stay in the cache.
+    each = sum(sample.p**2 for sample in samples if sample.has_rows)
+    statistic = in_parts(_box_m, each, *samples)
     law = law_of(nulls.BoxM, samples[0].p, tuple([sample.n - 1 for sample in samples]))
     words = Words("Box's M test", f"the {len(samples)} groups have the same covariance matrix", "M")
     return conclude(words, samples, law, statistic, options)
 
 
 def _box_m(*samples: Data) -> FloatArray:
-    total = sum(sample.n - 1 for sample in samples)
-    own = [spread_of(sample).apply(linalg.logdet) for sample in samples]
-    common = combined(samples, [(sample.n - 1) / total for sample in samples]).apply(linalg.logdet)
-    terms = (
-        (sample.n - 1) * (common - logdet) for sample, logdet in zip(samples, own, strict=True)
-    )
-    # A statistic that is 0 can come out just below it.
-    return np.maximum(sum(terms), 0.0)
+    spreads, dfs = [spread_of(sample) for sample in samples], [s.n - 1.0 for s in samples]
+    rtol = max(spread.rtol for spread in spreads)
+    values = _core.inference.box_m([spread.cov for spread in spreads], dfs, rtol)
+    if not np.isnan(values).any():
+        return values
+    # The kernel leaves out what is nearly singular or extremely scaled, and names no fault.
+    own, total = [spread.apply(linalg.logdet) for spread in spreads], sum(dfs)
+    common = combined(samples, [df / total for df in dfs]).apply(linalg.logdet)
+    terms = (df * (common - logdet) for df, logdet in zip(dfs, own, strict=True))
+    return np.where(np.isnan(values), np.maximum(sum(terms), 0.0), values)
 
 
 def independence_test(

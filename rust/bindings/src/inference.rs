@@ -95,6 +95,48 @@ pub mod inference {
     }
 
     #[pyfunction]
+    fn box_m<'py>(
+        #[pyo3(from_py_with = crate::arrays::listed)] covs: Vec<Input<'py>>,
+        #[pyo3(from_py_with = crate::arrays::listed)] dfs: Vec<f64>,
+        rtol: f64,
+    ) -> PyResult<Any<'py>> {
+        covara::memory::require_room(covs.len(), 1024).or_raise()?;
+        let mut stacks = covs.iter().map(|cov| square(cov, "x")).collect::<PyResult<Vec<_>>>()?;
+        broadcast(&mut stacks.iter_mut().collect::<Vec<_>>()).or_raise()?;
+        let first = stacks.first().ok_or_else(|| PyValueError::new_err("there are no groups"))?;
+        fill_one((first, &[&covs[0]]), &[], None, |context, values| {
+            kernels::box_m(context, &stacks, &dfs, rtol, values)
+        })
+    }
+
+    #[pyfunction]
+    fn wald<'py>(
+        #[pyo3(from_py_with = crate::arrays::listed)] groups: Vec<(Input<'py>, Input<'py>)>,
+        #[pyo3(from_py_with = crate::arrays::listed)] weights: Vec<f64>,
+        rtol: f64,
+    ) -> PyResult<Any<'py>> {
+        covara::memory::require_room(groups.len(), 2048).or_raise()?;
+        let mut stacks = Vec::with_capacity(groups.len());
+        for (mean, cov) in &groups {
+            stacks.push([vectors(mean, "x")?, square(cov, "x")?]);
+        }
+        broadcast(&mut stacks.iter_mut().flatten().collect::<Vec<_>>()).or_raise()?;
+        let [_, covs] =
+            stacks.first().ok_or_else(|| PyValueError::new_err("there are no groups"))?;
+        fill_one((covs, &[&groups[0].1]), &[], None, |context, values| {
+            kernels::wald(context, &stacks, &weights, rtol, values)
+        })
+    }
+
+    #[pyfunction]
+    fn largest_welch<'py>(powers: &Input<'py>, sizes: [f64; 2]) -> PyResult<Any<'py>> {
+        let stack = matrices(powers, "x")?;
+        fill_one((&stack, &[powers]), &[], None, |context, values| {
+            kernels::largest_welch(context, &stack, sizes, values)
+        })
+    }
+
+    #[pyfunction]
     fn pooled_moments<'py>(
         first: &Input<'py>,
         #[pyo3(from_py_with = crate::arrays::listed)] others: Vec<Input<'py>>,

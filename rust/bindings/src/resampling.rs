@@ -52,6 +52,14 @@ pub mod resampling {
             output.finish()
         }
 
+        fn means<'py>(&self, py: Python<'py>, request: Request) -> PyResult<Any<'py>> {
+            let (shape, seed, start) = request;
+            let mut output = Output::new(py, &shape)?;
+            let values = output.values();
+            run(py, |context| self.0.means(context, Seed(seed), start, values))?;
+            output.finish()
+        }
+
         fn moments<'py>(&self, py: Python<'py>, request: Request) -> PyResult<Any<'py>> {
             let (shape, seed, start) = request;
             let mut output = Output::new(py, &shape)?;

@@ -86,10 +86,12 @@ fn is_regular(cov: &[f64], sizes: &[f64]) -> bool {
 
 /// The largest ratio of a mean's size to its standard deviation, where that is not zero.
 pub fn largest_offset(means: &Stack, covs: &Stack) -> f64 {
-    let mut largest = 0f64;
+    let (mut largest, mut staging) = (0f64, [Vec::new(), Vec::new()]);
     for item in 0..covs.len() {
-        for j in 0..covs.rows.min(means.rows) {
-            let (size, variance) = (means.entry(item, j, 0).abs(), covs.entry(item, j, j));
+        let [of_mean, of_cov] = &mut staging;
+        let variances = covs.packed(item..item + 1, of_cov).iter().step_by(covs.rows + 1);
+        for (mean, &variance) in means.packed(item..item + 1, of_mean).iter().zip(variances) {
+            let size = mean.abs();
             if variance > 0.0 && size * size > largest * largest * variance {
                 largest = size / variance.sqrt();
             }

@@ -4,13 +4,18 @@
 //! on their numbers.
 
 mod picks;
-mod weighted;
+mod sums;
+mod table;
 
 pub use picks::Scheme;
 
-use picks::{Design, Picks};
-use weighted::{Products, Sums};
+use std::sync::OnceLock;
 
+use picks::{Design, Picks};
+use sums::Sums;
+use table::Table;
+
+use crate::blas::tiles::triangle;
 use crate::error::require;
 use crate::moments::{moments, sums_in_lanes};
 use crate::random::{Span, draw_in_blocks};
@@ -18,13 +23,18 @@ use crate::simd::*;
 use crate::stack::{Array, Stack};
 use crate::{Context, Result, Seed};
 
+/// The most variables, and numbers in a table of products. Beyond them, gathering each resample's
+/// rows is as fast.
+const MOST_VARIABLES: usize = 64;
+const MOST_NUMBERS: usize = 1 << 23;
+
 /// A copy of some rows, and a way to resample them.
 pub struct Resampler {
     design: Design,
     p: usize,
     rows: Vec<f64>,
-    /// Absent where reading each resample's rows is as fast.
-    products: Option<Products>,
+    /// Without and with products. Each is made when it is first needed.
+    tables: [OnceLock<Result<Table>>; 2],
 }
 
 impl Resampler {
@@ -39,8 +49,7 @@ impl Resampler {
         let design = Design::new(scheme, (n, p), sizes, enumerated)?;
         let mut rows = zeros(n * p)?;
         data.read(0, &mut rows);
-        let products = Products::new(&design, &rows, p)?;
-        Ok(Self { design, p, rows, products })
+        Ok(Self { design, p, rows, tables: Default::default() })
     }
 
     /// The number of groups, and how many numbers the moments of each take.
@@ -63,33 +72,63 @@ impl Resampler {
     /// Fills `out` with the moments of the same draws. Each group of each draw has its mean, what
     /// rounding took from the mean, and its unbiased covariance.
     pub fn moments(&self, context: Context, seed: Seed, start: u64, out: &mut [f64]) -> Result<()> {
-        let len = self.moments_shape().iter().product();
+        let (len, p) = (self.moments_shape().iter().product(), self.p);
+        let small = p <= MOST_VARIABLES && self.design.n * (p + triangle(p)) <= MOST_NUMBERS;
+        if small && self.design.scheme != Scheme::Blocks {
+            return self.sum(context, (true, len), seed, start, out);
+        }
+        let init = || Ok((Picks::new(&self.design)?, Vec::new()));
+        draw_in_blocks(context, (LANES, len), start, out, init, |(picks, scratch), mut span| {
+            with_simd!(simd => picks.draw(simd, &self.design, seed, span.block));
+            let groups = 0..self.design.groups.len();
+            self.moments_of_rows(context.serial(), (picks, groups), &mut span, scratch)
+        })
+    }
+
+    /// Fills `out` with only each group's mean, to the rounding of the rows' spread.
+    pub fn means(&self, context: Context, seed: Seed, start: u64, out: &mut [f64]) -> Result<()> {
+        require!(self.design.scheme != Scheme::Blocks, "permuting blocks changes no mean");
+        self.sum(context, (false, self.design.groups.len() * self.p), seed, start, out)
+    }
+
+    /// Draws of `len` numbers each, from a table with or without `products`.
+    fn sum(
+        &self,
+        context: Context,
+        (products, len): (bool, usize),
+        seed: Seed,
+        start: u64,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let design = &self.design;
+        let table = &self.tables[usize::from(products)];
+        let table = table.get_or_init(|| Table::new(design, &self.rows, products));
+        let table = table.as_ref().map_err(Clone::clone)?;
         with_simd!(simd => {
-            let init = || {
-                let sums = self.products.as_ref().map(|products| Sums::new(simd, products));
-                Ok((Picks::new(&self.design)?, sums.transpose()?, Vec::new()))
-            };
-            draw_in_blocks(context, (LANES, len), start, out, init, |(picks, sums, scratch), span| {
-                picks.draw(simd, &self.design, seed, span.block);
-                if let Some(sums) = sums && sums.compute(simd, &self.design, picks) {
-                    return sums.write(simd, span, scratch);
-                }
-                self.moments_of_rows(context.serial(), picks, span, scratch)
+            let init = || Ok((Picks::new(design)?, Sums::new(simd, design, table)?, Vec::new()));
+            draw_in_blocks(context, (LANES, len), start, out, init, |state, mut span| {
+                let (picks, sums, scratch) = state;
+                picks.draw(simd, design, seed, span.block);
+                sums.compute(simd, picks);
+                sums.write(simd, &mut span, scratch)?;
+                let groups = sums.inaccurate.iter().copied();
+                self.moments_of_rows(context.serial(), (picks, groups), &mut span, scratch)
             })
         })
     }
 
-    /// The careful path, which centers each resample on its own mean.
+    /// The careful path for some groups, which centers each resample on its own mean.
     fn moments_of_rows(
         &self,
         context: Context,
-        picks: &Picks,
-        Span { skip, out, .. }: Span,
+        (picks, chosen): (&Picks, impl Iterator<Item = usize>),
+        &mut Span { skip, ref mut out, .. }: &mut Span,
         scratch: &mut Vec<f64>,
     ) -> Result<()> {
         let (p, [groups, each]) = (self.p, self.moments_shape());
         let wanted = skip..skip + out.len() / (groups * each);
-        for (index, group) in self.design.groups.iter().enumerate() {
+        for index in chosen {
+            let group = &self.design.groups[index];
             // Unwanted lanes are summed too, since a shorter stack would be rounded differently.
             let (lanes, together) = match sums_in_lanes(group.len(), p, LANES) {
                 true => (0..LANES, LANES),

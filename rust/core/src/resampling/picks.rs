@@ -183,8 +183,12 @@ fn low_halves<S: Simd>(words: Words<S>) -> [u32; LANES] {
 /// A random order in each lane, by the inside-out form of Fisher and Yates's shuffle.
 #[inline(always)]
 fn shuffle<S: Simd>(stream: &mut Stream<S>, order: &mut [[u32; LANES]]) {
+    // Drawing all the places first keeps the vector and the scalar work apart.
+    for (row, places) in order.iter_mut().enumerate() {
+        *places = uniform_in(stream, 0..row + 1);
+    }
     for row in 0..order.len() {
-        let places = uniform_in(stream, 0..row + 1);
+        let places = order[row];
         unrolled!(lane => {
             let place = places[lane] as usize;
             order[row][lane] = order[place][lane];
