@@ -42,7 +42,7 @@ def assert_moments_are_those_of_the_rows(source, size=21):
 
 
 @every_source
-@pytest.mark.parametrize(("n", "p"), [(19, 1), (30, 4), (700, 13), (40, 45), (9000, 33), (20, 70)])
+@pytest.mark.parametrize(("n", "p"), [(19, 1), (30, 4), (150, 9), (700, 13), (5000, 3), (40, 45), (9000, 33), (20, 70)])
 def test_moments_are_those_of_the_rows(make, n, p):
     x = np.random.default_rng(n).exponential(size=(n, p))
     assert_moments_are_those_of_the_rows(make(x), 21 if n < 1000 else 4)
@@ -54,6 +54,11 @@ def test_moments_keep_their_digits_beside_offsets_outliers_and_constants(make):
     assert_moments_are_those_of_the_rows(make(x + 1e9))
     x[5, 0], x[:, 1], x[:, 2] = 1e12, 0.1 * (np.arange(27) == 3), 0.3
     assert_moments_are_those_of_the_rows(make(x))
+
+
+def test_many_small_groups_keep_their_digits():
+    x = np.random.default_rng(0).lognormal(size=(120, 5)) ** 3
+    assert_moments_are_those_of_the_rows(permutations(x, np.arange(120) % 40))
 
 
 @every_source

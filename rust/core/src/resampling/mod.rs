@@ -15,18 +15,12 @@ use picks::{Design, Picks};
 use sums::Sums;
 use table::Table;
 
-use crate::blas::tiles::triangle;
 use crate::error::require;
 use crate::moments::{moments, sums_in_lanes};
 use crate::random::{Span, draw_in_blocks};
 use crate::simd::*;
 use crate::stack::{Array, Stack};
 use crate::{Context, Result, Seed};
-
-/// The most variables, and numbers in a table of products. Beyond them, gathering each resample's
-/// rows is as fast.
-const MOST_VARIABLES: usize = 64;
-const MOST_NUMBERS: usize = 1 << 23;
 
 /// A copy of some rows, and a way to resample them.
 pub struct Resampler {
@@ -72,9 +66,8 @@ impl Resampler {
     /// Fills `out` with the moments of the same draws. Each group of each draw has its mean, what
     /// rounding took from the mean, and its unbiased covariance.
     pub fn moments(&self, context: Context, seed: Seed, start: u64, out: &mut [f64]) -> Result<()> {
-        let (len, p) = (self.moments_shape().iter().product(), self.p);
-        let small = p <= MOST_VARIABLES && self.design.n * (p + triangle(p)) <= MOST_NUMBERS;
-        if small && self.design.scheme != Scheme::Blocks {
+        let len = self.moments_shape().iter().product();
+        if Table::pays(&self.design, self.p) {
             return self.sum(context, (true, len), seed, start, out);
         }
         let init = || Ok((Picks::new(&self.design)?, Vec::new()));

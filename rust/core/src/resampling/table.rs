@@ -16,6 +16,9 @@ use crate::simd::*;
 const PANELS: usize = 3;
 /// Summing by runs of this many rows keeps rounding small, and their weights in cache.
 const RUN: usize = 256;
+/// The numbers in a table that stays in cache, and in the largest table of products.
+const CACHED_NUMBERS: usize = 1 << 19;
+const MOST_NUMBERS: usize = 1 << 24;
 
 /// Eight terms of one row, in one cache line.
 #[derive(Clone, Copy)]
@@ -38,6 +41,20 @@ pub(super) struct Table {
 }
 
 impl Table {
+    /// Whether a table of products is quicker than gathering each resample's rows.
+    pub fn pays(design: &Design, p: usize) -> bool {
+        let terms = p + triangle(p);
+        let passes = match design.scheme {
+            Scheme::Blocks => return false,
+            Scheme::Permutation => (design.groups.len() - 1).clamp(1, 5),
+            _ => 1,
+        };
+        // Out of the cache, each pass over a term takes half as long again as multiplying it out,
+        // and gathering a row as long as 200 terms.
+        let numbers = design.n.saturating_mul(terms);
+        numbers <= CACHED_NUMBERS || (numbers <= MOST_NUMBERS && terms * (3 * passes - 2) <= 600)
+    }
+
     pub fn new(design: &Design, rows: &[f64], has_products: bool) -> Result<Self> {
         let (n, p) = (design.n, rows.len() / design.n);
         let terms = (p + if has_products { triangle(p) } else { 0 }).next_multiple_of(LANES);
