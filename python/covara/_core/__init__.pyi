@@ -11,4 +11,5 @@ from . import rectangles as rectangles
 from . import resampling as resampling
 from . import runtime as runtime
 from . import simulation as simulation
+from . import tail as tail
 from . import wishart as wishart

@@ -19,6 +19,7 @@ mod nulls;
 mod rectangles;
 mod resampling;
 mod simulation;
+mod tail;
 mod wishart;
 
 use pyo3::prelude::*;
@@ -29,6 +30,6 @@ mod _core {
     use crate::{
         components::components, data::data, eigen::eigen, exact::exact, graph::graph,
         inference::inference, laws::laws, linalg::linalg, nulls::nulls, rectangles::rectangles,
-        resampling::resampling, runtime::runtime, simulation::simulation, wishart::wishart,
+        resampling::resampling, runtime::runtime, simulation::simulation, tail::tail, wishart::wishart,
     };
 }

@@ -1,0 +1,130 @@
+//! Subset simulation.
+
+use pyo3::prelude::*;
+
+#[pymodule]
+pub mod tail {
+    use covara::Seed;
+    use covara::simulation::tail::{self as core, ChiTable, MatrixPart, Part, RowsPart};
+    use numpy::prelude::*;
+    use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+    use pyo3::prelude::*;
+
+    use crate::calls::*;
+
+    #[pymodule_export]
+    const RUNS: usize = core::RUNS;
+
+    type Column<'py> = PyReadonlyArray1<'py, f64>;
+
+    /// The fields of `covara.simulation._scores.Part`.
+    #[derive(FromPyObject)]
+    struct GivenPart<'py> {
+        factor: PyReadonlyArray2<'py, f64>,
+        rank: usize,
+        diagonal: Vec<Column<'py>>,
+        inverse: bool,
+        rows: usize,
+        center: Option<Column<'py>>,
+        mixing: Option<Column<'py>>,
+    }
+
+    impl GivenPart<'_> {
+        fn read(&self, spacing: f64) -> PyResult<Part> {
+            let table = |logs: &Column| ChiTable::new(logs.as_slice()?, spacing).or_raise();
+            let diagonal = self.diagonal.iter().map(table).collect::<PyResult<_>>()?;
+            let factor = self.factor.to_vec()?;
+            let Some(center) = &self.center else {
+                let sizes = (self.factor.shape()[0], self.rank);
+                let part = MatrixPart::new(&factor, sizes, diagonal, self.inverse);
+                return part.map(Part::Matrix).or_raise();
+            };
+            let mixing = self.mixing.as_ref().map(table).transpose()?;
+            RowsPart::new(self.rows, center.to_vec()?, (factor, self.rank), diagonal, mixing)
+                .map(Part::Rows)
+                .or_raise()
+        }
+    }
+
+    #[pyclass(frozen)]
+    struct Chart(core::Chart);
+
+    impl Chart {
+        /// Runs `kernel` into a new array for each part, with a row for each of `count` draws.
+        fn fill<'py>(
+            &self,
+            py: Python<'py>,
+            count: usize,
+            kernel: impl FnOnce(Context, Vec<&mut [f64]>) -> covara::Result<()> + Send,
+        ) -> PyResult<Vec<Any<'py>>> {
+            let arrays = self.0.parts().iter().map(|part| Output::new(py, &[count, part.draw_len()]));
+            let mut outputs = arrays.collect::<PyResult<Vec<_>>>()?;
+            let outs = outputs.iter_mut().map(Output::values).collect();
+            run(py, |context| kernel(context, outs))?;
+            outputs.into_iter().map(Output::finish).collect()
+        }
+    }
+
+    #[pymethods]
+    impl Chart {
+        #[new]
+        fn new(parts: Vec<GivenPart>, spacing: f64) -> PyResult<Self> {
+            let parts = parts.iter().map(|part| part.read(spacing)).collect::<PyResult<_>>()?;
+            core::Chart::new(parts).map(Self).or_raise()
+        }
+
+        fn dimensions(&self) -> Vec<usize> {
+            self.0.parts().iter().map(Part::dimension).collect()
+        }
+
+        fn draws<'py>(&self, points: PyReadonlyArray2<'py, f64>) -> PyResult<Vec<Any<'py>>> {
+            let scores = points.as_slice()?;
+            self.fill(points.py(), points.shape()[0], |context, outs| {
+                self.0.draws(context, scores, outs)
+            })
+        }
+    }
+
+    #[pyclass]
+    struct Chains {
+        chains: core::Chains,
+        chart: Py<Chart>,
+    }
+
+    #[pymethods]
+    impl Chains {
+        #[new]
+        fn new(chart: Py<Chart>, count: usize, seed: u128) -> PyResult<Self> {
+            let chains = core::Chains::new(&chart.get().0, count, Seed(seed)).or_raise()?;
+            Ok(Self { chains, chart })
+        }
+
+        fn propose<'py>(&mut self, py: Python<'py>, count: usize) -> PyResult<Vec<Any<'py>>> {
+            let (chains, chart) = (&mut self.chains, self.chart.get());
+            chart.fill(py, count, |context, outs| chains.propose(context, &chart.0, count, outs))
+        }
+
+        fn accept(&mut self, values: Column) -> PyResult<bool> {
+            self.chains.accept(values.as_slice()?).or_raise()
+        }
+
+        fn survey<'py>(&self, py: Python<'py>, kept: f64, sample: usize) -> [Any<'py>; 3] {
+            let stage = self.chains.survey(kept, sample);
+            [
+                PyArray1::from_vec(py, stage.knots).into_any(),
+                PyArray1::from_vec(py, stage.tails.into_flattened()).into_any(),
+                PyArray1::from_vec(py, stage.survivors).into_any(),
+            ]
+        }
+
+        fn raise_level(&mut self, py: Python, level: f64) -> PyResult<()> {
+            run(py, |context| self.chains.raise(context, level))
+        }
+
+        fn points<'py>(&self, py: Python<'py>, first: usize, count: usize) -> PyResult<Any<'py>> {
+            let mut output = Output::new(py, &[count, self.chart.get().0.dimension()])?;
+            self.chains.points(first, output.values()).or_raise()?;
+            output.finish()
+        }
+    }
+}
