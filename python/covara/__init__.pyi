@@ -24,7 +24,16 @@ from .inference import (
     sphericity_test,
     two_sample_mean_test,
 )
-from .simulation import Simulation, Simulations, Study, simulate, source, study
+from .simulation import (
+    SimulatedTail,
+    Simulation,
+    Simulations,
+    Study,
+    simulate,
+    simulate_tail,
+    source,
+    study,
+)
 
 __version__: str
 
@@ -37,6 +46,7 @@ __all__ = [
     "NoCompletionError",
     "NotPositiveDefiniteError",
     "ScaleMixture",
+    "SimulatedTail",
     "Simulation",
     "Simulations",
     "StudentT",
@@ -66,6 +76,7 @@ __all__ = [
     "set_threads",
     "show_config",
     "simulate",
+    "simulate_tail",
     "source",
     "spectral",
     "sphericity_test",

@@ -41,6 +41,9 @@ LONG_CALLS = {
     "largest statistic": lambda: partial(nulls.MaxT(large(1000)).sf, 3),
     "simulation": lambda: partial(covara.simulate, nulls.Sphericity(10, 19), 1e10),
     "statistic": lambda: partial(covara.simulate, nulls.ChiSquare(1), 1e10, statistic=abs),
+    "far tail": lambda: partial(
+        covara.simulate_tail, covara.Gaussian([0.0]), 1e-30, evaluations=1e10
+    ),
     "slow null law": lambda: partial(covara.simulate, nulls.Roy(1000, 2000, 1000), 1e10),
     "long null draws": lambda: partial(nulls.Wilks(10**5, 10**6, 10**5).rvs, 10**6),
     "spectra": lambda: partial(nulls.WishartEigenvalues(30_000, 30_000).rvs, 100),

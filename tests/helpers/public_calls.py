@@ -104,6 +104,11 @@ CALLS = [
     "source(lambda rng, count: rng.random(count)).rvs(size, rng=seed, start=k)",
     *_each(["study(ChiSquare, {'df': [1, 2]}, draws, rng=seed)"],
            [".rejections(share, null={'df': 1})", ".cell(df=1).mean", ".to_frame()"]),
+    f"simulate_tail({_GAUSSIAN}, share, statistic=lambda z: z.reshape(len(z), -1).sum(1), "
+    "evaluations=5000, rng=seed)",
+    *_each(["simulate_tail(Gaussian([0]), 0.01, evaluations=8000, rng=0)"],
+           [".sf(values)", ".isf(shares)", ".sf_interval(values, level)",
+            ".isf_interval(shares, level)", ".to_frame(level)"]),
     *_each([_RUN], [".sf(values)", ".cdf(values)", ".pvalue(values)", ".isf(shares)",
                     ".ppf(shares)", ".sf_interval(values, level)", ".isf_interval(shares, level)",
                     " + simulate(ChiSquare(2), draws, rng=0, start=300)"]),

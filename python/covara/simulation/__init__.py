@@ -4,8 +4,18 @@ from ._function_source import source
 from ._result import Interval, Simulation
 from ._several import Simulations
 from ._simulate import simulate
+from ._study import Study, study
 from ._tail import simulate_tail
 from ._tail_result import SimulatedTail
-from ._study import Study, study
 
-__all__ = ["Interval", "Simulation", "Simulations", "Study", "simulate", "source", "study"]
+__all__ = [
+    "Interval",
+    "SimulatedTail",
+    "Simulation",
+    "Simulations",
+    "Study",
+    "simulate",
+    "simulate_tail",
+    "source",
+    "study",
+]

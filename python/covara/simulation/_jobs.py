@@ -191,10 +191,10 @@ class StatisticJob(Job):
                 f"The statistic was given a batch of draws that starts at draw {start}{self.place}."
             )
             raise
-        return _read_result(result, size)
+        return read_result(result, size)
 
 
-def _read_result(result: Any, size: int) -> Values:
+def read_result(result: Any, size: int) -> Values:
     if isinstance(result, Mapping) or hasattr(result, "columns"):
         keys = result if isinstance(result, Mapping) else result.columns
         columns = {_plain_key(key): result[key] for key in keys}

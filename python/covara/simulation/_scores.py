@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import scipy
 
 from .. import _core
 from .._immutable import read_only
-from .._inputs._arguments import FloatArray, float_array
+from .._inputs._arguments import FloatArray
 from .._samples import Moments
 from ..distributions._gaussian import Gaussian
 from ..distributions._gaussian_results import SampleMoments
@@ -20,7 +20,7 @@ from ..distributions._geometry import Geometry
 from ..distributions._student import StudentT
 from ..distributions._vector import Samples, VectorLaw
 from ..distributions._wishart import InverseWishart, Wishart
-from ._jobs import Statistic
+from ._jobs import Statistic, read_result
 from ._sources import Source
 
 #: The χ tables reach this score on either side.
@@ -201,15 +201,13 @@ class ScoredStatistic:
 
         self.evaluations += size
         result = self._statistic(*(one.wrap(*map(joined, one.arrays)) for one in self._arguments))
-        if isinstance(result, Mapping):
-            raise TypeError("simulate_tail follows one statistic, not a mapping; call it for each")
-        values = float_array(result, "the statistic's result")
-        if values.shape[:1] != (size,) or values.size != size:
+        values, *others = read_result(result, size).values()
+        if others:
             raise ValueError(
-                f"statistic must return one number per draw, but gave shape {values.shape} for a "
-                f"batch of {size}; the draws run along the first axis, so reduce the others"
+                f"statistic must return one number per draw, not {len(others) + 1}; the chains "
+                "follow one statistic, so call simulate_tail for each"
             )
-        return np.require(values.reshape(size), requirements=["C", "A"])
+        return values
 
     def at(self, points: FloatArray) -> FloatArray:
         """The values at rows of scores."""

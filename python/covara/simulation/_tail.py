@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NoReturn
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from .._inputs._random import Rng, resolve_seed, spawn_seeds
 from ._jobs import Statistic
 from ._routes import RouteSearch
 from ._scores import ScoredStatistic
-from ._sources import Source, check_source
+from ._sources import Source, as_tuple, check_source
 from ._tail_result import LARGEST_PROBABILITY, SimulatedTail, error_multiple
 
 _RUNS = _core.tail.RUNS
@@ -25,7 +26,6 @@ _KEPT_AT_END = 0.1
 #: The share of the evaluations that goes to the checks.
 _FOR_CHECKS = 0.05
 _LEAST_CHAINS, _MOST_CHAINS, _MOST_SCORES = 16 * _RUNS, 1 << 20, 1 << 25
-_LEAST_SURVIVORS = 2 * _RUNS
 #: With a larger relative standard error, three or four runs hold nearly all of the estimate.
 _LARGEST_ERROR = 0.45
 
@@ -95,7 +95,7 @@ def simulate_tail(
             f"down_to must be from {_LEAST_PROBABILITY} to {LARGEST_PROBABILITY}, not {down_to}"
         )
     evaluations = integer(evaluations, "evaluations", minimum=1, maximum=2**53)
-    sources, seed = source if isinstance(source, tuple) else (source,), resolve_seed(rng)
+    sources, seed = as_tuple(source), resolve_seed(rng)
     scored = ScoredStatistic(sources, statistic)
     ascent = _Ascent(scored, down_to, evaluations, seed)
     ascent.climb()
@@ -103,13 +103,6 @@ def simulate_tail(
     names = ", ".join(type(one).__name__ for one in sources)
     subject = names if statistic is None else f"a statistic of {names}"
     return SimulatedTail(ascent.steps(), subject, down_to, scored.evaluations, seed)
-
-
-def _mean_and_error(tails: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The mean over the runs, which are on the last axis, and its relative standard error."""
-    mean = np.einsum("...i->...", tails) / _RUNS
-    gaps = tails - mean[..., None]
-    return mean, np.sqrt(np.einsum("...i,...i->...", gaps, gaps) / (_RUNS * (_RUNS - 1))) / mean
 
 
 class _Ascent:
@@ -135,10 +128,10 @@ class _Ascent:
         self.sample = 4 * math.isqrt(self.count)
         self.chains = _core.tail.Chains(statistic.chart, self.count, seed)
         self.batch_sizes = [len(rows) for rows in statistic.batches(self.count)]
-        #: The level, each run's probability above it, and their mean.
-        self.level, self.weights, self.tail = -math.inf, np.ones(_RUNS), 1.0
-        #: The knots of each stage, and the runs' tails at them.
-        self.stages = [(np.array([self.level]), self.weights[None])]
+        #: The level, the probability above it, and the relative standard error of that.
+        self.level, self.tail, self.error = -math.inf, 1.0, 0.0
+        #: The same three at the knots of each stage.
+        self.stages = [[np.array([value]) for value in (self.level, self.tail, self.error)]]
 
     def _stages_from(self, tail: float) -> int:
         return max(math.ceil(math.log(self.down_to / tail, _KEPT)), 0)
@@ -148,26 +141,28 @@ class _Ascent:
         self._sweep(1)
         self._require_own_draws_only()
         while self.tail > self.down_to:
-            knots, tails, survivors = self.chains.survey(_KEPT, self.sample)
-            self._require_survivors(float(knots[-1]), int(survivors[-1]))
-            self.stages.append((knots, tails.reshape(-1, _RUNS)))
-            before, self.level, self.weights = self.tail, float(knots[-1]), tails[-_RUNS:]
-            self.tail, error = map(float, _mean_and_error(self.weights))
-            if error > _LARGEST_ERROR or not self.sweeps_left:
-                raise ConvergenceError(
-                    f"the {_RUNS} independent runs disagree on the probability above "
-                    f"{self.level:.6g}: they give from {self.weights.min():.1e} to "
-                    f"{self.weights.max():.1e}. Pass more evaluations or a larger down_to; if the "
-                    "statistic is the greatest of several, simulate each of them"
-                )
-            self.chains.raise_level(self.level)
+            before = self.tail
+            self._raise_level()
             # Ties can make a stage worth several, and its chains then need as many more moves.
             passed = max(math.log(self.tail / before, _KEPT), 0.5)
             share = passed / (passed + self._stages_from(self.tail))
             self._sweep(max(round(share * self.sweeps_left), 1))
-        knots, tails, survivors = self.chains.survey(_KEPT_AT_END, 4 * self.sample)
-        known = survivors >= _LEAST_SURVIVORS // 2
-        self.stages.append((knots[known], tails.reshape(-1, _RUNS)[known]))
+        self.stages.append(self.chains.survey(_KEPT_AT_END, 4 * self.sample)[0])
+
+    def _raise_level(self) -> None:
+        stage, ceiling = self.chains.survey(_KEPT, self.sample)
+        if ceiling is not None:
+            self._refuse_ceiling(ceiling)
+        self.stages.append(stage)
+        self.level, self.tail, self.error = (float(column[-1]) for column in stage)
+        self.chains.raise_level(self.level)
+        if self.error > _LARGEST_ERROR or not self.sweeps_left:
+            weights = self.chains.weights()
+            raise ConvergenceError(
+                f"the {_RUNS} independent runs disagree on the probability above {self.level:.6g}: "
+                f"they give from {min(weights):.1e} to {max(weights):.1e}. Pass more evaluations "
+                "or a larger down_to; if the statistic is the greatest of several, simulate each"
+            )
 
     def _sweep(self, sweeps: int) -> None:
         self.sweeps_left -= sweeps
@@ -203,9 +198,7 @@ class _Ascent:
                 "must depend on its own draw only, so draw any noise from a further source"
             )
 
-    def _require_survivors(self, level: float, survivors: int) -> None:
-        if survivors >= _LEAST_SURVIVORS:
-            return
+    def _refuse_ceiling(self, level: float) -> NoReturn:
         if level == math.inf:
             cause = "it overflows, or a matrix is singular to working precision"
         else:
@@ -222,9 +215,10 @@ class _Ascent:
         # The starting points were plain draws, and have met every route that is this common.
         if self.tail * self.count > 100:
             return
-        search = RouteSearch(self.statistic, self.level, self.weights, self.for_checks, seed)
+        weights = np.array(self.chains.weights())
+        search = RouteSearch(self.statistic, self.level, weights, self.for_checks, seed)
         missed = search.missed(self.chains, self.count)
-        half_width = error_multiple(0.95) * float(_mean_and_error(self.weights)[1])
+        half_width = error_multiple(0.95) * self.error
         if missed > self.tail * max(1.5 * half_width, 0.1):
             raise ConvergenceError(
                 "the statistic has a second route to its tail, which the chains missed: they put "
@@ -235,6 +229,5 @@ class _Ascent:
 
     def steps(self) -> tuple[FloatArray, FloatArray, FloatArray]:
         """The knots, the tail from each on, and its relative standard error."""
-        knots, tails = map(np.concatenate, zip(*self.stages, strict=True))
-        means, errors = _mean_and_error(tails)
-        return knots, np.minimum.accumulate(means), np.hypot(errors, 2 / self.sample)
+        knots, tails, errors = map(np.concatenate, zip(*self.stages, strict=True))
+        return knots, np.minimum.accumulate(tails), np.sqrt(errors**2 + (2 / self.sample) ** 2)

@@ -57,7 +57,8 @@ pub mod tail {
             count: usize,
             kernel: impl FnOnce(Context, Vec<&mut [f64]>) -> covara::Result<()> + Send,
         ) -> PyResult<Vec<Any<'py>>> {
-            let arrays = self.0.parts().iter().map(|part| Output::new(py, &[count, part.draw_len()]));
+            let arrays =
+                self.0.parts().iter().map(|part| Output::new(py, &[count, part.draw_len()]));
             let mut outputs = arrays.collect::<PyResult<Vec<_>>>()?;
             let outs = outputs.iter_mut().map(Output::values).collect();
             run(py, |context| kernel(context, outs))?;
@@ -108,13 +109,19 @@ pub mod tail {
             self.chains.accept(values.as_slice()?).or_raise()
         }
 
-        fn survey<'py>(&self, py: Python<'py>, kept: f64, sample: usize) -> [Any<'py>; 3] {
-            let stage = self.chains.survey(kept, sample);
-            [
-                PyArray1::from_vec(py, stage.knots).into_any(),
-                PyArray1::from_vec(py, stage.tails.into_flattened()).into_any(),
-                PyArray1::from_vec(py, stage.survivors).into_any(),
-            ]
+        fn survey<'py>(
+            &self,
+            py: Python<'py>,
+            kept: f64,
+            sample: usize,
+        ) -> ([Bound<'py, PyArray1<f64>>; 3], Option<f64>) {
+            let (stage, ceiling) = self.chains.survey(kept, sample);
+            let columns = [stage.knots, stage.tails, stage.errors];
+            (columns.map(|column| PyArray1::from_vec(py, column)), ceiling)
+        }
+
+        fn weights(&self) -> [f64; RUNS] {
+            self.chains.weights()
         }
 
         fn raise_level(&mut self, py: Python, level: f64) -> PyResult<()> {

@@ -10,6 +10,8 @@ use crate::{Context, Result, Seed};
 
 /// How many runs there are. Chain `i` belongs to run `i % RUNS`.
 pub const RUNS: usize = 2 * LANES;
+/// The fewest chains from which a tail is estimated.
+const LEAST_SURVIVORS: u32 = 2 * RUNS as u32;
 /// The share of accepted moves that the step size is steered to.
 const WANTED_ACCEPTANCE: f64 = 0.35;
 /// A step of 1 draws a score afresh. One that multiplies a small spread may need to be longer.
@@ -18,13 +20,14 @@ const LONGEST_STEPS: [f64; 2] = [1.0, 10.0];
 const CLONING: u64 = u64::MAX;
 
 /// The tail between one level and the next.
+#[derive(Default)]
 pub struct Stage {
-    /// Values that the statistic took, ascending. The last is the new level.
+    /// Values that the statistic took, ascending.
     pub knots: Vec<f64>,
-    /// For each knot, each run's estimate of the probability above it.
-    pub tails: Vec<[f64; RUNS]>,
-    /// For each knot, how many chains were above it.
-    pub survivors: Vec<usize>,
+    /// For each knot, the mean of the runs' estimates of the probability above it.
+    pub tails: Vec<f64>,
+    /// The relative standard error of each mean.
+    pub errors: Vec<f64>,
 }
 
 /// Markov chains on the scores, each of which keeps the normal law given that the statistic is
@@ -164,7 +167,8 @@ impl Chains {
     /// The tail from the level up to the value that about the share `kept` of the chains exceed.
     ///
     /// The knots come from `sample` chains, so the tail falls by about 1 / `sample` between two.
-    pub fn survey(&self, kept: f64, sample: usize) -> Stage {
+    /// Also returns the first knot that too few chains exceed, if there is one. It is left out.
+    pub fn survey(&self, kept: f64, sample: usize) -> (Stage, Option<f64>) {
         // An odd stride visits every run.
         let stride = (self.values.len() / sample.max(1)) | 1;
         let mut knots: Vec<f64> = self.values.iter().step_by(stride).copied().collect();
@@ -180,13 +184,25 @@ impl Chains {
         }
         let per_run = self.values.len() / RUNS;
         let masses = self.weights.map(|weight| weight / per_run as f64);
-        let (mut tails, mut survivors, mut above) = (vec![], vec![], [per_run as u32; RUNS]);
-        for row in &counts[..knots.len()] {
+        let (mut stage, mut above) = (Stage::default(), [per_run as u32; RUNS]);
+        for (&knot, row) in knots.iter().zip(&counts) {
             above.iter_mut().zip(row).for_each(|(above, count)| *above -= count);
-            tails.push(std::array::from_fn(|run| masses[run] * f64::from(above[run])));
-            survivors.push(above.iter().sum::<u32>() as usize);
+            let tails: [f64; RUNS] = std::array::from_fn(|run| masses[run] * f64::from(above[run]));
+            let mean = tails.iter().sum::<f64>() / RUNS as f64;
+            if above.iter().sum::<u32>() < LEAST_SURVIVORS || mean == 0.0 {
+                return (stage, Some(knot));
+            }
+            let squares: f64 = tails.iter().map(|tail| (tail - mean) * (tail - mean)).sum();
+            stage.knots.push(knot);
+            stage.tails.push(mean);
+            stage.errors.push((squares / (RUNS * (RUNS - 1)) as f64).sqrt() / mean);
         }
-        Stage { knots, tails, survivors }
+        (stage, None)
+    }
+
+    /// Each run's estimate of the probability above the level.
+    pub fn weights(&self) -> [f64; RUNS] {
+        self.weights
     }
 
     /// Raises the level, and replaces each chain that is not above it by a copy of one that is.
