@@ -42,7 +42,9 @@ def assert_moments_are_those_of_the_rows(source, size=21):
 
 
 @every_source
-@pytest.mark.parametrize(("n", "p"), [(19, 1), (30, 4), (150, 9), (700, 13), (5000, 3), (40, 45), (9000, 33), (20, 70)])
+@pytest.mark.parametrize(
+    ("n", "p"), [(19, 1), (30, 4), (150, 9), (700, 13), (5000, 3), (40, 45), (9000, 33), (20, 70)]
+)
 def test_moments_are_those_of_the_rows(make, n, p):
     x = np.random.default_rng(n).exponential(size=(n, p))
     assert_moments_are_those_of_the_rows(make(x), 21 if n < 1000 else 4)

@@ -215,7 +215,7 @@ class RouteSearch:
         points = directions * radii[:, None]
 
         def nudged(numbers: Any) -> FloatArray:
-            shifts = np.pad(points, ((0, 0), (0, 1)))[numbers // size]
+            shifts: FloatArray = np.pad(points, ((0, 0), (0, 1)))[numbers // size]
             shifts[np.arange(len(numbers)), numbers % size] += 0.02
             return shifts[:, :-1]
 

@@ -64,7 +64,13 @@ def _log_chi(df: float) -> FloatArray:
     shape, special = df / 2, scipy.special
     if shape > 1e4:
         # SciPy's inverse loses digits at huge shapes, where Cornish and Fisher's series is exact.
-        terms = [1, z, (z**2 - 1) / 3, (z**3 - 7 * z) / 36, (16 - 7 * z**2 - 3 * z**4) / 810]
+        terms: list[Any] = [
+            1,
+            z,
+            (z**2 - 1) / 3,
+            (z**3 - 7 * z) / 36,
+            (16 - 7 * z**2 - 3 * z**4) / 810,
+        ]
         gamma = shape * sum(term * shape ** (-order / 2) for order, term in enumerate(terms))
     else:
         lower, upper = special.ndtr(z[z < 0]), special.ndtr(-z[z >= 0])

@@ -30,6 +30,7 @@ mod _core {
     use crate::{
         components::components, data::data, eigen::eigen, exact::exact, graph::graph,
         inference::inference, laws::laws, linalg::linalg, nulls::nulls, rectangles::rectangles,
-        resampling::resampling, runtime::runtime, simulation::simulation, tail::tail, wishart::wishart,
+        resampling::resampling, runtime::runtime, simulation::simulation, tail::tail,
+        wishart::wishart,
     };
 }
