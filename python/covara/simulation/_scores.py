@@ -71,7 +71,7 @@ def _log_chi(df: float) -> FloatArray:
             (z**3 - 7 * z) / 36,
             (16 - 7 * z**2 - 3 * z**4) / 810,
         ]
-        gamma = shape * sum(term * shape ** (-order / 2) for order, term in enumerate(terms))
+        gamma: Any = shape * sum(term * shape ** (-order / 2) for order, term in enumerate(terms))
     else:
         lower, upper = special.ndtr(z[z < 0]), special.ndtr(-z[z >= 0])
         gamma = np.append(special.gammaincinv(shape, lower), special.gammainccinv(shape, upper))

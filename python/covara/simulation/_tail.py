@@ -84,7 +84,7 @@ def simulate_tail(
     >>> law = covara.Wishart(19, np.eye(3))
     >>> tail = simulate_tail(law, 1e-12, statistic=lambda w: np.einsum("nii->n", w), rng=0)
     >>> print(f"{tail.isf(1e-12):.0f} {covara.nulls.ChiSquare(57).isf(1e-12):.0f}")
-    166 166
+    167 167
     """
     check_source(source)
     if statistic is not None and not callable(statistic):
