@@ -60,7 +60,8 @@ def schur_complement(
     """Σ_aa - Σ_ab Σ_bb⁺ Σ_ba: the covariance of the other variables, in their order, given b.
 
     The given block may be singular. A variable that it determines gets a row of exact zeros.
-    The given block and the result's diagonal are checked for definiteness.
+    The given block and the result's diagonal are checked for definiteness. With the default
+    `rtol`, negative eigenvalues that come from rounding are removed where a law would refuse them.
 
     Parameters
     ----------

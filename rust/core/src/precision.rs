@@ -102,9 +102,24 @@ pub(crate) fn invert<E: Engine>(
 ) -> Result<Flags> {
     let mut flags = engine.eliminate(context, p)?;
     engine.invert(context, 0)?;
-    let limit = engine.zero() + tolerance.rtol.recip();
+    let Tolerance { rtol, floor, .. } = tolerance;
+    let (zero, mut doubtful) = (engine.zero(), 0);
+    let limit = zero + rtol.max(floor * p as f64).recip();
     for i in 0..p {
-        flags |= limit.not_above(engine.variance(i) * engine.diagonal(i));
+        doubtful |= limit.not_above(engine.variance(i) * engine.diagonal(i));
+    }
+    if doubtful & !flags == 0 {
+        return Ok(flags);
+    }
+    // On the correlation scale, row i of the inverse is a combination of variance `inflation`.
+    engine.settle(context)?;
+    for i in 0..p {
+        let (inflation, mut squares) = (engine.variance(i) * engine.diagonal(i), zero);
+        for j in 0..p {
+            let entry = engine.entry(i.max(j), i.min(j));
+            squares = squares + (entry * engine.variance(i)) * (entry * engine.variance(j));
+        }
+        flags |= (zero + 1.0).not_above(inflation * rtol) | inflation.not_above(squares * floor);
     }
     Ok(flags)
 }

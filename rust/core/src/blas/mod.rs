@@ -22,5 +22,5 @@ pub use products::{
     banded_product, clear_band, column_runs, gram, gram_of_lower, multiply, product,
 };
 pub use qr::orthonormalize;
-pub use triangular::{eliminate, inverse_diagonal, invert_lower, solve_lower, solve_transposed};
+pub use triangular::{eliminate, inverse_squares, invert_lower, solve_lower, solve_transposed};
 pub use vector::{add_multiple, dot, dots};

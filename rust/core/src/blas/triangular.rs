@@ -132,17 +132,23 @@ fn invert_leaf(context: Context, mut matrix: MatMut<'_, f64>) -> Result<()> {
     Ok(())
 }
 
-/// The diagonal of (L Lᵀ)⁻¹ for the lower triangular `factor` L, each entry times its `scale`².
-pub fn inverse_diagonal(
+/// The sums of squares of the columns, and of the rows, of L⁻¹ diag(`scales`), where L is the lower
+/// triangular `factor`. At unit scales the first are the diagonal of (L Lᵀ)⁻¹.
+pub fn inverse_squares(
     context: Context,
     factor: MatRef<'_, f64>,
     scales: &[f64],
-) -> Result<Vec<f64>> {
+) -> Result<[Vec<f64>; 2]> {
     let mut inverse = Matrix::zeros(factor.nrows(), factor.ncols())?;
     inverse.view_mut().copy_from_triangular_lower(factor);
     invert_lower(context, inverse.view_mut())?;
-    let sum = |(j, scale): (usize, &f64)| {
-        inverse.column(j)[j..].iter().map(|x| (x * scale).powi(2)).sum()
-    };
-    Ok(scales.iter().enumerate().map(sum).collect())
+    let [mut columns, mut rows] = [vec![0.0; scales.len()], vec![0.0; scales.len()]];
+    for (j, (column, scale)) in columns.iter_mut().zip(scales).enumerate() {
+        for (entry, row) in inverse.column(j)[j..].iter().zip(&mut rows[j..]) {
+            let square = (entry * scale).powi(2);
+            *column += square;
+            *row += square;
+        }
+    }
+    Ok([columns, rows])
 }

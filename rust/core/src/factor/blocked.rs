@@ -167,9 +167,10 @@ impl Engine for Blocked<'_> {
             && share < 1.0
             && (determinant > share
                 || self.inflation_bound(context)? * share < 1.0
-                || blas::inverse_diagonal(context, self.factor(), &self.scales[..count])?
+                || blas::inverse_squares(context, self.factor(), &self.scales[..count])?
                     .iter()
-                    .all(|inflation| inflation * share < 1.0));
+                    .zip([share, self.tolerance.floor])
+                    .all(|(sums, least)| sums.iter().all(|sum| sum * least < 1.0)));
         self.failed = !regular;
         Ok(self.failed.into())
     }

@@ -110,7 +110,8 @@ pub trait Engine {
     /// The variance of eliminated position `i` given those before it.
     fn pivot(&self, i: usize) -> Self::Number;
     /// Flags a matrix if some eliminated variable keeps at most `share` of its variance given the
-    /// other eliminated ones. Pivots alone do not show that.
+    /// other eliminated ones. Pivots alone do not show that. Also flags it if the residual of a
+    /// variable given those before it is a combination at the [`Tolerance::floor`].
     fn find_dependent(&mut self, context: Context, share: Self::Number) -> Result<Flags>;
     /// After the factorisation of a [`Partition::whole`], solves in place for each column of
     /// `sides`, which has one row after another for the variables.

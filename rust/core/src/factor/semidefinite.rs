@@ -236,8 +236,17 @@ impl<'a> Semidefinite<'a> {
             })?;
             Some((step, inflation, self.pivots[k]))
         };
-        let first =
-            (0..rank).filter_map(crossing).min_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
+        // Each row of the inverse is a combination of variance 1.
+        let mut squares = filled(rank, 0.0)?;
+        for k in 0..rank {
+            let column = &self.triangle.column(k)[k..];
+            squares[k..].iter_mut().zip(column).for_each(|(sum, entry)| *sum += entry * entry);
+        }
+        let contrast = squares.iter().position(|sum| sum * self.tolerance.floor >= 1.0);
+        let first = (0..rank)
+            .filter_map(crossing)
+            .chain(contrast.map(|step| (step, 0.0, self.pivots[step])))
+            .min_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
         Ok(first.map(|(step, _, culprit)| (step, culprit)))
     }
 

@@ -215,24 +215,28 @@ impl<S: Simd> Tiled<S> {
         flags
     }
 
-    /// The largest Σ_ii Θ_ii of the eliminated block.
+    /// [`Engine::find_dependent`], from the inverse of the factor.
     #[simd]
-    fn inflation(&mut self, simd: S) -> Lanes<S> {
+    fn find_dependent_by_inverse(&mut self, simd: S, share: Lanes<S>) -> Flags {
         let (side, rows) = (self.side, self.tiles_of(self.eliminated));
         let slots = triangle(rows) * side * side;
         self.entries.copy_within(..slots, self.scratch);
         with_side!(side, invert_unit(simd, &mut self.entries[self.scratch..], 0, rows));
-        let mut largest = self.zero();
+        let (one, mut flags) = (self.zero() + 1.0, 0);
         for j in 0..rows * side {
-            let mut sum = self.zero();
+            let (mut column, mut row) = (self.zero(), self.zero());
             for i in j..rows * side {
                 let entry = self.entries[self.scratch + slot(side, i, j)];
-                sum = (entry * self.reciprocals()[i]).mul_add(entry, sum);
+                column = (entry * self.reciprocals()[i]).mul_add(entry, column);
             }
-            // A NaN must survive, and either order of `at_least` would drop some.
-            largest = largest.at_least(sum * self.diagonals[j]) + sum * 0.0;
+            for k in 0..=j {
+                let entry = self.entries[self.scratch + slot(side, j, k)];
+                row = (entry * self.diagonals[k]).mul_add(entry, row);
+            }
+            flags |= one.not_above(column * self.diagonals[j] * share)
+                | one.not_above(row * self.reciprocals()[j] * self.tolerance.floor);
         }
-        largest
+        flags
     }
 }
 
@@ -322,7 +326,7 @@ impl<S: Simd> Engine for Tiled<S> {
         let doubtful = one.not_above(bound) & !hopeless;
         Ok(match doubtful {
             0 => hopeless,
-            _ => hopeless | (doubtful & one.not_above(share * self.inflation(self.simd))),
+            _ => hopeless | (doubtful & self.find_dependent_by_inverse(self.simd, share)),
         })
     }
 

@@ -2,7 +2,7 @@
 //!
 //! 1. A law keeps every direction that its matrix has. It is judged at `f64` precision first, and
 //!    a coarser type only excuses a matrix that fails there.
-//! 2. Linear algebra does not invert noise: [`Tolerance::rtol`].
+//! 2. Linear algebra does not invert noise: [`Tolerance::rtol`] and [`Tolerance::floor`].
 //! 3. A result is set to zero only below its own rounding error, which depends on the variables
 //!    that take part in it: [`Tolerance::of_residual`] and [`Tolerance::of_root`].
 //! 4. A difference carries the rounding of its terms: [`Tolerance::of_difference`].
@@ -18,6 +18,10 @@ pub struct Tolerance {
     /// A matrix is singular when a variable keeps at most this share of its variance given the
     /// others. Rounding errors add up at random, so the default grows like sqrt(p).
     pub rtol: f64,
+    /// A matrix is also singular when a combination with coefficients of length 1 has at most this
+    /// variance. A contrast of many variables collects the rounding of all their entries, and so
+    /// can leave each of them more than `rtol`.
+    pub floor: f64,
     /// The most that rounding can explain, if its errors all add up. A semidefinite matrix may be
     /// indefinite by this much.
     pub rounding: f64,
@@ -35,7 +39,7 @@ impl Tolerance {
         let default = Self::of_size(stack.rows, stack.epsilon());
         let rtol = rtol.unwrap_or(default.rtol);
         require!((0.0..1.0).contains(&rtol), "rtol must be at least 0 and below 1, not {rtol}");
-        Ok(Self { rtol, ..default })
+        Ok(Self { rtol, floor: default.floor.min(rtol / 2.0), ..default })
     }
 
     /// The default for matrices of `p` rows whose entries have a relative error of `epsilon`.
@@ -50,7 +54,8 @@ impl Tolerance {
         // The factorisation adds errors of its own.
         let rtol = likely.max(16.0 * at_random * f64::EPSILON);
         let rounding = worst.max(16.0 * p * f64::EPSILON);
-        Self { rtol, rounding, asymmetry: rounding.max(1e-6) }
+        let floor = (worst / p / 2.0).max(16.0 * f64::EPSILON).min(rtol / 2.0);
+        Self { rtol, floor, rounding, asymmetry: rounding.max(1e-6) }
     }
 
     /// The noise in a residual variance from a matrix of `p` rows, as a share of the variance.

@@ -7,7 +7,7 @@
 use super::block::Block;
 use super::column::{Column, Single};
 use crate::blas::algebra::factorize;
-use crate::blas::{Matrix, inverse_diagonal};
+use crate::blas::{Matrix, inverse_squares};
 use crate::simd::*;
 use crate::{Context, Error, Result};
 
@@ -30,7 +30,7 @@ impl Block<'_> {
             if !self.stays_definite(context, 0.0, &mut factor)? {
                 break;
             }
-            let inflations = inverse_diagonal(context, factor.view(), &ones)?;
+            let [inflations, _] = inverse_squares(context, factor.view(), &ones)?;
             self.shares = collected(inflations.iter().map(|inflation| inflation.recip()))?;
             if self.shift == 0.0 {
                 return Ok(());
