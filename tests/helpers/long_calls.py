@@ -49,6 +49,9 @@ LONG_CALLS = {
     "spectra": lambda: partial(nulls.WishartEigenvalues(30_000, 30_000).rvs, 100),
     "max_mean_test": lambda: pvalue(covara.max_mean_test, rows(200, 5000), draws=10**7),
     "resampled test": lambda: pvalue(covara.sphericity_test, rows(2000, 30) ** 3, draws=10**7),
+    "normality_test": lambda: partial(covara.normality_test, rows(300_000, 5)),
+    "normality draws": lambda: pvalue(covara.normality_test, rows(500, 5), draws=10**7),
+    "outliers": lambda: partial(covara.outliers, repeated(rows(2000, 50), 1000)),
     "resampled moments": lambda: partial(
         covara.resample.bootstrap(rows(10**5, 4)).moments().rvs, 10**6
     ),

@@ -1,5 +1,6 @@
 from . import components as components
 from . import data as data
+from . import diagnostics as diagnostics
 from . import eigen as eigen
 from . import exact as exact
 from . import graph as graph

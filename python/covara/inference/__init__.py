@@ -28,6 +28,8 @@ from ._covariances import covariance_test, equal_covariance_test, independence_t
 from ._manova import ManovaResult, manova
 from ._max_mean import max_mean_test
 from ._means import mean_test, two_sample_mean_test
+from ._normality import normality_test
+from ._outliers import Outliers, outliers
 from ._power import PowerResult, SampleSize, power_of, sample_size
 from ._prediction import PredictionRegion, prediction_region
 from ._regions import ConfidenceRegion, MeanTestResult
@@ -40,6 +42,7 @@ __all__ = [
     "CorrelationResult",
     "ManovaResult",
     "MeanTestResult",
+    "Outliers",
     "PowerResult",
     "PredictionRegion",
     "SampleSize",
@@ -52,6 +55,8 @@ __all__ = [
     "manova",
     "max_mean_test",
     "mean_test",
+    "normality_test",
+    "outliers",
     "partial_correlation_test",
     "power_of",
     "prediction_region",

@@ -9,6 +9,7 @@ mod runtime;
 // One submodule of `_core` each
 mod components;
 mod data;
+mod diagnostics;
 mod eigen;
 mod exact;
 mod graph;
@@ -28,9 +29,9 @@ use pyo3::prelude::*;
 mod _core {
     #[pymodule_export]
     use crate::{
-        components::components, data::data, eigen::eigen, exact::exact, graph::graph,
-        inference::inference, laws::laws, linalg::linalg, nulls::nulls, rectangles::rectangles,
-        resampling::resampling, runtime::runtime, simulation::simulation, tail::tail,
-        wishart::wishart,
+        components::components, data::data, diagnostics::diagnostics, eigen::eigen, exact::exact,
+        graph::graph, inference::inference, laws::laws, linalg::linalg, nulls::nulls,
+        rectangles::rectangles, resampling::resampling, runtime::runtime, simulation::simulation,
+        tail::tail, wishart::wishart,
     };
 }

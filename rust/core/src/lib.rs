@@ -65,6 +65,8 @@ pub mod simulation;
 
 pub mod inference;
 
+pub mod diagnostics;
+
 pub mod components;
 
 pub mod graphical;

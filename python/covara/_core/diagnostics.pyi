@@ -1,0 +1,16 @@
+from collections.abc import Sequence
+from typing import final
+
+from .._inputs._arguments import FloatArray, RealArray
+from .._inputs._random import Request
+
+@final
+class NormalityStatistic:
+    def __new__(cls, name: str, smoothing: float) -> NormalityStatistic: ...
+    def cost(self, n: int, p: int) -> int: ...
+    def of(self, centered: FloatArray) -> FloatArray: ...
+    def sample(self, sizes: Sequence[int], p: int, request: Request) -> FloatArray: ...
+
+def reweighted_mcd(
+    rows: RealArray, first_limit: float, limits: FloatArray, rtol: float
+) -> list[FloatArray]: ...
