@@ -25,7 +25,7 @@ _TITLES_AND_SYMBOLS = {
 }
 # With one less than a round number of draws, the usual levels are attained exactly.
 _DRAWS = (49_999, 19_999, 9_999, 4_999, 1_999, 999, 399, 199)
-_NANOSECONDS = 5e8
+_NANOSECONDS, _BATCH = 1e9, 1 << 20
 # Henze and Zirkler's statistic costs n² a draw, and by this size its law depends only on β.
 _MOST_SIMULATED_ROWS, _LARGE_GROUP = 5000, 500
 # With more variables that statistic differs from 1 by little more than rounding.
@@ -54,12 +54,28 @@ class NormalityNull:
         return f"{abridged(self.sizes)} rows of {counted(self.p, 'variable')}"
 
 
-class TwoSided(Simulated):
-    """Twice the smaller of the two simulated tails."""
+class UpperTail(Simulated):
+    """Counts the draws itself, since the pilot run of `simulate` can outlast them all."""
+
+    def _upper_tail(self) -> FloatArray:
+        reached = np.ones(np.shape(self.statistic))
+        for start in range(0, self.draws, _BATCH):
+            count = min(_BATCH, self.draws - start)
+            values = np.sort(self.law.rvs(count, rng=self.seed, start=start))
+            reached += count - values.searchsorted(self.statistic)
+        return blank(reached / (self.draws + 1), np.isnan(self.statistic))
 
     @cached_property
     def _pvalue(self) -> FloatArray:
-        upper = self._each(lambda run, points: run.pvalue(points))
+        return self._upper_tail()
+
+
+class TwoSided(UpperTail):
+    """Twice the smaller of the two tails."""
+
+    @cached_property
+    def _pvalue(self) -> FloatArray:
+        upper = self._upper_tail()
         return np.minimum(2 * np.minimum(upper, 1 - upper + 1 / (self.draws + 1)), 1)
 
     def standard_error(self) -> FloatArray:
@@ -144,7 +160,7 @@ def normality_test(
 
     residuals = np.concatenate([group.centered() for group in groups], axis=-2)
     values = blank(law._kernel.of(residuals), failed)
-    calibration = (TwoSided if statistic == "kurtosis" else Simulated)(law, values, basis, wanted)
+    calibration = (TwoSided if statistic == "kurtosis" else UpperTail)(law, values, basis, wanted)
     hypothesis = "the rows are Gaussian"
     if len(groups) > 1:
         hypothesis += " within each group, with one covariance matrix"
