@@ -190,3 +190,58 @@ def test_names_survive_in_a_well_formed_svg(parse_math):
             drawn(function, source, **options).figure.savefig(file := io.BytesIO(), format="svg")
         text = "".join(ElementTree.fromstring(file.getvalue()).itertext())
         assert all(name in text for name in expected)
+
+
+def texts(ax):
+    return [text.get_text() for text in ax.texts if text.get_text()]
+
+
+def test_qq_names_the_flagged_rows_at_their_points():
+    frame = pd.DataFrame(np.random.default_rng(0).standard_normal((150, 3))).rename(
+        index="r{}".format
+    )
+    frame.iloc[0, 0], frame.iloc[5], frame.iloc[8] = np.nan, 20, 30
+    result = covara.outliers(frame, 1e-5, nan_policy="omit")
+    ax = drawn(plot.qq, result)
+    assert texts(ax) == ["r8", "r5"] and "2 flagged at alpha = 1e-05" in legend(ax)
+    assert_allclose([text.xy[1] for text in ax.texts], result.squared_distances[[8, 5]])
+    assert texts(drawn(plot.qq, result, labels=False)) == []
+    assert texts(drawn(plot.qq, frame, labels=1, nan_policy="omit")) == ["r8"]
+    with pytest.raises(ValueError, match="each of the 150 rows"):
+        plot.qq(result, labels=["a"])
+
+
+def test_biplot_names_rows_at_their_scores():
+    result = spectral.pca(FLOWERS)
+    scores = np.asarray(result.scores(FLOWERS))[:, :2]
+    farthest = np.hypot(*scores.T).argmax()
+    ax = drawn(plot.biplot, result, IRIS[::-1], by="Species", labels=1, most=0)
+    assert texts(ax) == [str(farthest)]
+    assert_allclose(ax.texts[0].xy, scores[farthest])
+
+
+def test_graph_colours_groups_and_hides_weak_edges():
+    model = graphical.lasso(FLOWERS, 0.01)
+    strengths = abs(covara.linalg.partial_correlation(model.cov)[np.triu_indices(4, 1)])
+    parts = {name: name[:5] for name in FLOWERS}
+    for groups in parts, [*parts.values()], {"S": [*parts][:2], "P": [*parts][2:]}:
+        ax = drawn(plot.graph, model, groups=groups, threshold=0.5)
+        assert len(ax.collections[0].get_segments()) == (strengths >= 0.5).sum()
+        a, b, c, d = (text.get_bbox_patch().get_facecolor() for text in ax.texts)
+        assert a == b != c == d
+    with pytest.raises(ValueError, match="lacks: .'x'"):
+        plot.graph(model, groups={"x": 1})
+    with pytest.raises(ValueError, match="needs a model"):
+        plot.graph(model.graph, threshold=0.1)
+
+
+def test_a_large_graph_keeps_neighbours_close():
+    ax = drawn(plot.graph, graphical.Graph.banded(150, 2))
+    assert (
+        np.median(np.linalg.norm(np.diff(ax.collections[0].get_segments(), axis=1), axis=2)) < 0.2
+    )
+
+
+def test_null_shades_both_tails_of_a_two_sided_test():
+    ax = drawn(plot.null, covara.normality_test(FLOWERS, "kurtosis", draws=999))
+    assert "or below" in legend(ax)[0]

@@ -11,10 +11,12 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from .._inputs._arguments import FloatArray, integer
+from .._inputs._labels import Labels
 from .._inputs._names import order_by_name
 from .._inputs._variables import Variables
-from .._samples import NanPolicy
+from .._samples import Data, NanPolicy
 from .._samples._groups import split, variables_and_labels
+from .._samples._row_labels import read_labelled
 from .._samples._rows import Rows
 from ..spectral import PCA, Choice, Components
 from ._axes import (
@@ -30,7 +32,9 @@ from ._axes import (
     spaced,
     two_of,
 )
+from ._row_labels import RowLabels, chosen_rows, label_beside
 
+_USUAL_LABELS = 60
 _WANTED = "what covara.spectral.pca returns"
 
 
@@ -112,6 +116,7 @@ def biplot(
     *,
     components: Variables = (0, 1),
     by: Variables | ArrayLike | None = None,
+    labels: RowLabels = None,
     most: int = 12,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
@@ -131,6 +136,9 @@ def biplot(
         Counted from 0.
     by : column names of `x`, or an array of labels, optional
         Colours the rows by group.
+    labels : bool, int or one label for each row, optional
+        Names the rows farthest from the origin, by a frame's index or by position: so many, or
+        else up to 60.
     most : int
         Only so many of the longest arrows are drawn.
     columns : names or positions, optional
@@ -150,7 +158,25 @@ def biplot(
     """
     require_kind(result, Components, "result", _WANTED)
     pair, most = two_of(components, result.k, "components"), integer(most, "most")
-    clouds = [(key, scores[:, pair]) for key, scores in _scores(result, x, by, nan_policy, columns)]
+    clouds: list[tuple[Hashable, FloatArray]] = []
+    named, texts = np.empty((0, 2)), list[str]()
+    if x is None and isinstance(result, PCA) and isinstance(result._source, Rows):
+        x = result._unchanged_rows().values
+    if x is not None:
+        table, grouping = _variables(result, x, by, columns)
+        samples = split(table, grouping, nan_policy)
+        require_single(samples[0].batch_shape, "sample")
+        clouds = [(data.key, _scores(result, data)[:, pair]) for data in samples]
+        if labels is not None:
+            data, index, used = read_labelled(table, nan_policy, None)
+            shown = np.all([used >= 0, *(column.codes[used] >= 0 for column in grouping)], axis=0)
+            named = _scores(result, data)[shown][:, pair]
+            rows, texts = chosen_rows(labels, index, used[shown], np.hypot(*named.T), _USUAL_LABELS)
+            named = named[rows]
+    elif by is not None:
+        raise ValueError("by needs rows to split; pass them as x")
+    elif labels is not None:
+        raise ValueError("labels needs rows to name; pass them as x")
     loadings = result.vectors[:, pair]
     lengths = np.hypot(*loadings.T)
     drawn = np.argsort(-lengths, kind="stable")[: min(most, np.count_nonzero(lengths))]
@@ -162,42 +188,33 @@ def biplot(
     ax.axvline(0, color=FAINT, linewidth=0.4)
     for key, scores in clouds:
         scatter(ax, scores, label=None if key is None else literal(key))
+    label_beside(ax, named, texts)
     names = [literal(j if result.names is None else result.names[j]) for j in drawn]
     _arrows(ax, tips, names, float(np.ptp(points, axis=0).max()))
     ax.set_aspect("equal", adjustable="datalim")
     ax.autoscale_view()
-    labels = [f"PC{j + 1} ({result.explained[j]:.1%} of the variance)" for j in pair]
+    titles = [f"PC{j + 1} ({result.explained[j]:.1%} of the variance)" for j in pair]
     some = f"the {len(drawn)} largest " if 0 < len(drawn) < np.count_nonzero(lengths) else ""
-    ax.set(xlabel=labels[0], ylabel=labels[1])
+    ax.set(xlabel=titles[0], ylabel=titles[1])
     ax.set_title(f"{'Scores and ' * bool(clouds)}{some}loadings".capitalize())
     legend(ax)
     return ax
 
 
-def _scores(
-    result: Components,
-    x: ArrayLike | None,
-    by: Variables | ArrayLike | None,
-    nan_policy: NanPolicy,
-    columns: Variables | None,
-) -> list[tuple[Hashable, FloatArray]]:
-    """Each group's label and scores."""
-    if x is None and isinstance(result, PCA) and isinstance(result._source, Rows):
-        x = result._unchanged_rows().values
-    if x is None:
-        if by is not None:
-            raise ValueError("by needs rows to split; pass them as x")
-        return []
-    table, labels = variables_and_labels(x, by, columns, "x")
+def _variables(
+    result: Components, x: ArrayLike, by: Variables | ArrayLike | None, columns: Variables | None
+) -> tuple[Any, list[Labels]]:
+    """The columns of `x` that the components are made of, and those that group its rows."""
+    table, grouping = variables_and_labels(x, by, columns, "x")
     if table.names and result.names:
         # Other columns, such as the rows' names, are no reason to refuse the frame.
         order = order_by_name(table.names, result.names, "x", extra=True)
         table = table.marginal(order or range(table.p))
-    samples = split(table, labels, nan_policy)
-    require_single(samples[0].batch_shape, "sample")
-    return [
-        (data.key, result.scores(data.aligned(result.names, result.p).rows)) for data in samples
-    ]
+    return table, grouping
+
+
+def _scores(result: Components, data: Data) -> FloatArray:
+    return np.asarray(result.scores(data.aligned(result.names, result.p).rows))
 
 
 def _arrows(ax: Axes, tips: FloatArray, names: list[str], extent: float) -> None:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any, TypeAlias
 
 import networkx
 import numpy as np
 import scipy
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
@@ -15,7 +16,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import ArrayLike, NDArray
 
 from .. import linalg
-from .._inputs._arguments import FloatArray, choice, finite_array, integer
+from .._inputs._arguments import FloatArray, choice, finite_array, integer, real_number
 from ..graphical import CovarianceGraphFit, Graph, GraphModel, LassoFit, LassoPath
 from ..inference._checks import counted
 from ._axes import ACCENT, FAINT, MAIN, axes_or_new, legend, literal, require_kind, spaced
@@ -23,8 +24,10 @@ from ._axes import ACCENT, FAINT, MAIN, axes_or_new, legend, literal, require_ki
 Layout: TypeAlias = str | Mapping[Any, ArrayLike] | ArrayLike | None
 
 _MOST_LABELS = 60
-# The stress layout holds all the distances between nodes.
-_MOST_STRESSED = 500
+# The stress layout takes seconds beyond the first size, and the springs beyond the second.
+_MOST_STRESSED, _MOST_PLACED = 100, 500
+# Pale, so that names can be read on them and the edges' colours stand out.
+_GROUP_COLORS = "Set3"
 
 
 def _partial_correlations(model: GraphModel, edges: NDArray[np.integer]) -> FloatArray:
@@ -53,34 +56,83 @@ def _stress(structure: Graph) -> FloatArray:
     return np.array([*places.values()])
 
 
-def _places(structure: Graph, layout: Layout) -> FloatArray:
+def _springs(structure: Graph) -> FloatArray:
+    """Fruchterman and Reingold's layout. It starts from the spectral one, which is not tangled."""
+    if structure.p < 3:
+        return _circle(structure.p)
+    network = networkx.empty_graph(structure.p)
+    network.add_edges_from(structure.edge_array.tolist())
+    start = np.array([*networkx.spectral_layout(network).values()])
+    # Nodes that start at one place would never part.
+    start += 0.02 * np.random.default_rng(0).standard_normal(start.shape)
+    return np.array([*networkx.spring_layout(network, pos=dict(enumerate(start))).values()])
+
+
+def _places(
+    structure: Graph, layout: Layout, codes: NDArray[np.intp], nodes: list[Hashable]
+) -> FloatArray:
+    p = structure.p
     if layout is None:
-        layout = "stress" if structure.p <= _MOST_STRESSED else "circle"
+        layout = "stress" if p <= _MOST_STRESSED else "spring" if p <= _MOST_PLACED else "circle"
     if isinstance(layout, str):
-        if choice(layout, "layout", ("stress", "circle")) == "circle":
-            return _circle(structure.p)
-        if structure.p > _MOST_STRESSED:
-            raise ValueError(f'layout="stress" takes at most {_MOST_STRESSED} nodes; use "circle"')
-        return _stress(structure)
+        layout = choice(layout, "layout", ("stress", "spring", "circle"))
+        if layout == "circle":
+            return _circle(p)[codes.argsort(kind="stable").argsort()]
+        if p > _MOST_PLACED:
+            raise ValueError(f'layout="{layout}" takes at most {_MOST_PLACED} nodes; use "circle"')
+        return _stress(structure) if layout == "stress" else _springs(structure)
     if isinstance(layout, Mapping):
-        if missing := [node for node in structure.nodes if node not in layout]:
+        if missing := [node for node in nodes if node not in layout]:
             raise ValueError(f"layout lacks the nodes {missing!r:.200}")
-        layout = np.array([layout[node] for node in structure.nodes])
+        layout = np.array([layout[node] for node in nodes])
     places = finite_array(layout, "layout")
     if places.shape != (structure.p, 2):
         raise ValueError(f"layout must have shape {(structure.p, 2)}, not {places.shape}")
     return places
 
 
-def graph(source: Graph | GraphModel, *, layout: Layout = None, ax: Axes | None = None) -> Axes:
+def _group_codes(groups: Any, nodes: list[Hashable]) -> tuple[list[Hashable], NDArray[np.intp]]:
+    """The groups, in the order that they first occur, and each node's. It is -1 for none."""
+    if groups is None:
+        return [], np.full(len(nodes), -1)
+    if hasattr(groups, "items"):
+        of_node = dict(groups.items())
+        if all(isinstance(part, list | range | set | np.ndarray) for part in of_node.values()):
+            of_node = {node: group for group, part in of_node.items() for node in part}
+        if unknown := [*of_node.keys() - set(nodes)]:
+            raise ValueError(f"groups has nodes that the graph lacks: {unknown!r:.200}")
+    elif np.ndim(groups) == 1 and len(groups) == len(nodes):
+        of_node = dict(zip(nodes, groups, strict=True))
+    else:
+        raise ValueError(
+            f"groups must be a mapping or hold a label for each of the {counted(len(nodes), 'node')}, "
+            f"not {groups!r:.60}"
+        )
+    codes = {group: code for code, group in enumerate(dict.fromkeys(of_node.values()))}
+    return [*codes], np.array([codes[of_node[node]] if node in of_node else -1 for node in nodes])
+
+
+def graph(
+    source: Graph | GraphModel,
+    *,
+    groups: Mapping[Any, Any] | ArrayLike | None = None,
+    threshold: float = 0.0,
+    layout: Layout = None,
+    ax: Axes | None = None,
+) -> Axes:
     """A graph. For a model, each edge's colour and width show its partial correlation.
 
     Parameters
     ----------
     source : Graph or graphical model
         The edges of a covariance graph show plain correlations.
-    layout : {"stress", "circle"}, array_like of shape (p, 2) or mapping, optional
-        "stress", the default up to 500 nodes, keeps distances near those along the edges.
+    groups : mapping, Series or one label for each node, optional
+        Colours the nodes. A mapping goes from nodes to groups, or from groups to lists of nodes.
+    threshold : float
+        A model's edges that are weaker than this are not drawn, and do not shape the layout.
+    layout : {"stress", "spring", "circle"}, array_like of shape (p, 2) or mapping, optional
+        "stress", the default up to 100 nodes, keeps distances near those along the edges.
+        "spring" is quicker, and the default up to 500. "circle" keeps each group together.
     ax : Axes, optional
 
     Examples
@@ -90,15 +142,33 @@ def graph(source: Graph | GraphModel, *, layout: Layout = None, ax: Axes | None 
     """
     require_kind(source, Graph | GraphModel, "source", "a Graph or a graphical model")
     structure = source if isinstance(source, Graph) else source.graph
-    edges, p, places = structure.edge_array, structure.p, _places(structure, layout)
+    edges, p, nodes = structure.edge_array, structure.p, list(source.names or range(structure.p))
     weights, meaning = None, "partial correlation"
     if isinstance(source, CovarianceGraphFit):
         weights, meaning = linalg.correlation(source.cov)[edges[:, 0], edges[:, 1]], "correlation"
     elif isinstance(source, GraphModel):
         weights = _partial_correlations(source, edges)
+    title = f"{counted(p, 'variable')}, {counted(len(edges), 'edge')}"
+    threshold = real_number(threshold, "threshold")
+    if not 0 <= threshold <= 1:
+        raise ValueError(f"threshold must be from 0 to 1, but is {threshold:g}")
+    if threshold:
+        if weights is None:
+            raise ValueError("threshold needs a model, since a Graph's edges have no strength")
+        strong = np.abs(weights) >= threshold
+        edges, weights = edges[strong], weights[strong]
+        structure = Graph(p, edges)
+        title += f"; the {len(edges):,} of size {threshold:g} or more"
+    group_names, codes = _group_codes(groups, nodes)
+    places = _places(structure, layout, codes, nodes)
+    palette = colormaps[_GROUP_COLORS]
+    if len(group_names) > palette.N:
+        palette = colormaps["rainbow"].resampled(len(group_names))
+    colors = np.where(codes[:, None] < 0, 1.0, palette(codes))
 
     ax, widest = axes_or_new(ax, (5.6, 4.8)), float(np.clip(20 / np.sqrt(p + 1), 1, 4.5))
     lines = LineCollection(list(places[edges]), colors=FAINT, linewidths=widest / 3, zorder=1)
+    keys = []
     if weights is not None and weights.any():
         largest = np.abs(weights).max()
         lines.set_linewidth(list(widest * (0.1 + 0.9 * np.abs(weights) / largest)))
@@ -111,28 +181,33 @@ def graph(source: Graph | GraphModel, *, layout: Layout = None, ax: Axes | None 
             )
             if size > 0
         ]
-        style: dict[str, Any] = {"fontsize": "small", "title_fontsize": "small", "frameon": False}
-        ax.legend(
-            handles=keys,
-            title=meaning,
-            loc="upper center",
-            bbox_to_anchor=(0.5, 0),
-            ncols=2,
-            **style,
-        )
+    style: dict[str, Any] = {"fontsize": "small", "title_fontsize": "small", "frameon": False}
+    if group_names:
+        dot: dict[str, Any] = {"marker": "o", "linestyle": "", "markeredgecolor": "0.3"}
+        dots = [Line2D([], [], color=palette(code), **dot) for code in range(len(group_names))]
+        names = [literal(name) for name in group_names]
+        key = ax.legend(dots, names, loc="center left", bbox_to_anchor=(1, 0.5), **style)
+        if keys:
+            # Axes keep only their last legend, unless the others are added as plain artists.
+            ax.add_artist(key).set_clip_on(False)
+    if keys:
+        place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2}
+        ax.legend(handles=keys, title=meaning, **place, **style)
     ax.add_collection(lines)
-    ax.scatter(
-        places[:, 0], places[:, 1], s=min(30, 3000 / max(p, 1)), color="0.2", linewidths=0, zorder=2
-    )
+    look: dict[str, Any] = {"s": min(30, 3000 / max(p, 1)), "color": "0.2", "linewidths": 0}
+    if group_names:
+        look = {"s": 3 * look["s"], "c": colors, "edgecolors": "0.3", "linewidths": 0.4}
+    ax.scatter(places[:, 0], places[:, 1], zorder=2, **look)
     if p <= _MOST_LABELS:
-        box = {"boxstyle": "round,pad=0.3", "facecolor": "white", "edgecolor": "0.3", "lw": 0.7}
+        box = {"boxstyle": "round,pad=0.3", "edgecolor": "0.3", "lw": 0.7}
         size = "small" if p <= 20 else "xx-small"
-        for node, (x, y) in zip(source.names or range(p), places, strict=True):
+        for node, (x, y), color in zip(nodes, places, colors, strict=True):
+            box["facecolor"] = color
             ax.text(x, y, literal(node), ha="center", va="center", fontsize=size, bbox=box)
     ax.set_aspect("equal", adjustable="datalim")
     ax.margins(0.12 if p <= _MOST_LABELS else 0.03)
     ax.set_axis_off()
-    ax.set_title(f"{counted(p, 'variable')}, {counted(len(edges), 'edge')}")
+    ax.set_title(title)
     return ax
 
 

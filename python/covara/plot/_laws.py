@@ -14,19 +14,23 @@ from .._inputs._arguments import FloatArray, probability, real_number
 from .._inputs._random import Rng
 from .._inputs._variables import Variables
 from .._pvalue_text import bound_text, pvalue_text
-from .._samples import NanPolicy, read
+from .._samples import Data, NanPolicy
+from .._samples._row_labels import read_labelled
 from ..distributions._gaussian import Gaussian
-from ..inference import TestResult
+from ..inference import Outliers, TestResult
 from ..inference._calibration import Simulated
-from ..inference._checks import require_rows, spread_of
+from ..inference._checks import counted, require_rows, spread_of
+from ..inference._normality import TwoSided
 from ..linalg import squared_mahalanobis
 from ..nulls._manova import is_bounded
 from ..simulation import Simulation, simulate
 from ._axes import ACCENT, FAINT, MAIN, axes_or_new, legend, plain_text, require_single, scatter
+from ._row_labels import MOST_IN_COLUMN, RowLabels, chosen_rows, label_in_column
 
 _DRAWS = 100_000
 # A Q-Q plot of more points shows this many from the middle, and all those of the extreme tails.
 _MOST_QUANTILES = 2000
+_USUAL_LABELS = 5
 
 
 class _RandomVariable:
@@ -109,7 +113,7 @@ def null(
     """
     level = None if alpha is None else probability(alpha, "alpha")
     symbol, title, log_pvalue = "statistic", "", None
-    draws = _DRAWS
+    draws, sides = _DRAWS, 1
     if isinstance(law, TestResult):
         require_single(np.shape(law.statistic), "test")
         symbol, title = plain_text(law._symbol), plain_text(law._title)
@@ -117,6 +121,7 @@ def null(
             observed, log_pvalue = float(law.statistic), float(law.log_pvalue)
         if isinstance(law._calibration, Simulated):
             draws = min(draws, law._calibration.draws)
+            sides += isinstance(law._calibration, TwoSided)
         law = law.null
     law = _with_quantiles(law, rng, draws)
     simulated, discrete = isinstance(law, Simulation), hasattr(getattr(law, "dist", law), "pmf")
@@ -127,7 +132,7 @@ def null(
     # A heavy tail is cut short, or it would squeeze the bulk of the law into a line.
     reach = 8 * (third - first) or np.inf
     low, high = max(low, first - reach), min(high, third + reach)
-    critical = float(law.isf(level)) if level else high
+    critical = float(law.isf(level / sides)) if level else high
     high = max(high, critical + 0.1 * (critical - low))
 
     shown = None
@@ -163,6 +168,11 @@ def null(
         start = critical + 0.5 * discrete
         beyond = np.r_[start, x[x >= start]], np.r_[np.interp(start, x, y), y[x >= start]]
         label = f"rejection at {100 * level:g}%: above {critical:.4g}"
+        if sides == 2:
+            end = float(law.ppf(level / 2))
+            below = np.r_[x[x <= end], end], np.r_[y[x <= end], np.interp(end, x, y)]
+            ax.fill_between(*below, color=ACCENT, alpha=0.6, linewidth=0)
+            label += f" or below {end:.4g}"
         ax.fill_between(*beyond, color=ACCENT, alpha=0.6, linewidth=0, label=label)
     if shown is not None and log_pvalue is not None:
         pvalue = bound_text(log_pvalue) if bounded else f"= {pvalue_text(log_pvalue, 2)}"
@@ -179,9 +189,10 @@ def null(
 
 
 def qq(
-    x: ArrayLike,
+    x: ArrayLike | Outliers,
     law: Any = None,
     *,
+    labels: RowLabels = None,
     level: float | None = 0.95,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
@@ -192,12 +203,16 @@ def qq(
 
     Parameters
     ----------
-    x : data
+    x : data, or the result of `covara.outliers`
         Rows of shape ``(n, p)``; or values of a statistic, if `law` is the law of one number.
+        The result of `outliers` shows its robust distances, and marks the flagged rows.
     law : Gaussian, null law, Simulation or SciPy distribution, optional
         By default the rows' squared Mahalanobis distances from their own mean and covariance are
         compared with their exact law for Gaussian data, a scaled Beta. Distances from a given
         `Gaussian` are compared with χ².
+    labels : bool, int or one label for each row, optional
+        Names the rows with the largest values, by a frame's index or by position: so many, or
+        else five. For the result of `outliers`, up to 25 flagged rows are named by default.
     level : float or None
         That of the band. It takes the values as independent.
     columns : names or positions, optional
@@ -209,38 +224,48 @@ def qq(
 
     See Also
     --------
-    null
+    null, covara.outliers, covara.normality_test
 
     Examples
     --------
     >>> qq(np.random.default_rng(0).standard_normal((200, 3))).get_ylabel()
     'squared Mahalanobis distance'
     """
-    data = read(x, "x", nan_policy, columns)
     band = None if level is None else probability(level, "level")
-    require_single(data.batch_shape, "sample")
-    n, p, labels = data.n, data.p, ("quantile for Gaussian data", "squared Mahalanobis distance")
-    title = f"{n:,} rows of {p} variable{'s' * (p > 1)}"
-    if law is None:
-        require_rows(data, p + 2)
-        values = spread_of(data).apply(squared_mahalanobis, data.centered())
-        law = scipy.stats.beta(p / 2, (n - p - 1) / 2, scale=(n - 1) ** 2 / n)
-    elif isinstance(law, Gaussian):
-        require_single(law.batch_shape, "law")
-        values = law.squared_mahalanobis(data.aligned(law.names, law.p).rows)
-        if not np.isfinite(values).all() or law.rank == 0:
-            raise ValueError(f"row {np.argmax(values)} of x is off the support of the law")
-        law = scipy.stats.chi2(law.rank)
-    elif p > 1:
-        raise ValueError(f"x must hold one number per draw of this law, but has {p} columns")
+    axis_labels = "quantile for Gaussian data", "squared Mahalanobis distance"
+    flagged, usual = 0, _USUAL_LABELS
+    if isinstance(x, Outliers):
+        require_single(x.batch_shape, "sample")
+        if law is not None or columns is not None:
+            raise TypeError("the result of outliers brings its own law and columns")
+        index, used = x._index, np.flatnonzero(~np.isnan(x.squared_distances))
+        if not used.size:
+            raise ValueError("x has no distances, since its data had no robust fit")
+        values, law, title = x.squared_distances[used], _own_law(x.n, x.p), _size(x.n, x.p)
+        axis_labels = axis_labels[0], "squared robust distance"
+        flagged = np.count_nonzero(x.flagged)
+        usual = min(flagged, MOST_IN_COLUMN) or (0 if labels is None else usual)
+        labels = True if labels is None else labels
     else:
-        law = _with_quantiles(law, rng, max(_DRAWS, 10 * n))
-        values, labels, title = data.rows[:, 0], ("quantile of the law", "value"), _title(law)
+        data, index, used = read_labelled(x, nan_policy, columns)
+        require_single(data.batch_shape, "sample")
+        if law is None or isinstance(law, Gaussian):
+            (values, law), title = _distances(data, law), _size(data.n, data.p)
+        elif data.p > 1:
+            raise ValueError(
+                f"x must hold one number per draw of this law, but has {data.p} columns"
+            )
+        else:
+            law = _with_quantiles(law, rng, max(_DRAWS, 10 * data.n))
+            values, title = data.rows[:, 0].astype(np.float64), _title(law)
+            axis_labels = "quantile of the law", "value"
+    n = len(values)
+    named, texts = chosen_rows(labels, index, used, values, usual)
 
     ranks = np.arange(1, n + 1)
     if n > _MOST_QUANTILES:
         middle = np.linspace(1, n, _MOST_QUANTILES).astype(np.intp)
-        ranks = np.unique(np.r_[ranks[:200], middle, ranks[-200:]])
+        ranks = np.unique(np.r_[ranks[:200], middle, ranks[-max(200, len(named)) :]])
     edge = 1 / law.draws if isinstance(law, Simulation) else 0
 
     def quantiles(share: float) -> FloatArray:
@@ -256,9 +281,40 @@ def qq(
         ax.fill_between(
             expected, ends[0], ends[1], color=FAINT, alpha=0.2, linewidth=0, label=label
         )
-    ax.plot(expected[[0, -1]], expected[[0, -1]], color=FAINT, linewidth=1)
+    ax.plot(expected, expected, color=FAINT, linewidth=1)
     points = np.column_stack([expected, np.sort(values)[ranks - 1]])
-    scatter(ax, points, color=MAIN, alpha=0.8, s=12, zorder=3)
-    ax.set(xlabel=labels[0], ylabel=labels[1], title=title)
-    legend(ax, loc="upper left")
+    marked = ranks > n - flagged
+    scatter(ax, points[~marked], color=MAIN, alpha=0.8, s=12, zorder=3)
+    if isinstance(x, Outliers) and flagged:
+        label = f"{flagged:,} flagged at alpha = {x.alpha:.3g}"
+        scatter(ax, points[marked], color=ACCENT, alpha=0.8, s=12, zorder=3, label=label)
+        if points[-1, 1] > 10 * expected[-1]:
+            # Far outliers would flatten all the other rows into a line.
+            ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(np.median(expected))))
+            ax.yaxis.set_major_formatter("{x:g}")
+            ax.set_ylim(0, 1.5 * points[-1, 1])
+    ax.set(xlabel=axis_labels[0], ylabel=axis_labels[1], title=title)
+    label_in_column(ax, points[::-1][: len(named)], texts)
+    legend(ax, loc="lower right" if ax.get_yscale() == "symlog" else "upper left")
     return ax
+
+
+def _size(n: int, p: int) -> str:
+    return f"{n:,} rows of {counted(p, 'variable')}"
+
+
+def _own_law(n: int, p: int) -> Any:
+    """That of a Gaussian row's squared distance from its own sample's mean and covariance."""
+    return scipy.stats.beta(p / 2, (n - p - 1) / 2, scale=(n - 1) ** 2 / n)
+
+
+def _distances(data: Data, law: Gaussian | None) -> tuple[FloatArray, Any]:
+    """The rows' squared distances from `law` or from their own fit, and the law of those."""
+    if law is None:
+        require_rows(data, data.p + 2)
+        return spread_of(data).apply(squared_mahalanobis, data.centered()), _own_law(data.n, data.p)
+    require_single(law.batch_shape, "law")
+    values = law.squared_mahalanobis(data.aligned(law.names, law.p).rows)
+    if not np.isfinite(values).all() or law.rank == 0:
+        raise ValueError(f"row {np.argmax(values)} of x is off the support of the law")
+    return values, scipy.stats.chi2(law.rank)
