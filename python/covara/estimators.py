@@ -29,6 +29,7 @@ from ._inputs._frames import as_frame, require_same_rows
 from ._inputs._names import Names, order_by_name
 from ._inputs._random import Rng
 from ._samples import Data, read
+from ._samples._table import Table
 from .spectral._projection import mapped
 
 __all__ = ["CCA", "PCA", "CovarianceSelection", "GraphicalLasso"]
@@ -46,6 +47,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         rows, frame = read(values, "X")._rows(), as_frame(X, "X")
         self._columns = None if frame is None else frame.names
         if frame is not None:
+            try:
+                Table(X, "X")._refuse_row_numbers(values)
+            except ValueError as error:
+                error.add_note("An estimator has no columns=. To keep that one, make it floats.")
+                raise
             # Converting a mixed frame hides that some columns came in single precision.
             rows = rows._replace(epsilon=max(frame.epsilon(), rows.epsilon))
         names = getattr(self, "feature_names_in_", None)

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn import covariance, decomposition
+from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -171,3 +172,11 @@ def test_pca_scores_digits_and_wide_data():
     digits = load_digits().data
     for x in digits, digits.astype(np.float32), digits[:20], digits + 1e9:
         assert np.isfinite(PCA().fit(x).score_samples(x)).all()
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_row_numbers_are_no_feature(estimator):
+    numbered, target = FLOWERS.iloc[:, :3].reset_index(), FLOWERS.iloc[:, 3]
+    with pytest.raises(ValueError, match="column 'index' of X only numbers the rows"):
+        clone(estimator).fit(numbered, target)
+    assert clone(estimator).fit(numbered.astype(float), target).n_features_in_ == 4
