@@ -2,6 +2,7 @@ from . import components as components
 from . import data as data
 from . import diagnostics as diagnostics
 from . import eigen as eigen
+from . import estimation as estimation
 from . import exact as exact
 from . import graph as graph
 from . import inference as inference

@@ -18,6 +18,7 @@ from ._data import Data, read, read_side_by_side
 from ._groups import read_groups
 from ._moments import Moments
 from ._rows import NanPolicy
+from ._shrinkage import Shrinkage, shrink
 from ._table import with_columns
 
 #: Rows as an array or a frame, their moments, or a sample that is already read.
@@ -28,8 +29,10 @@ __all__ = [
     "DataLike",
     "Moments",
     "NanPolicy",
+    "Shrinkage",
     "read",
     "read_groups",
     "read_side_by_side",
+    "shrink",
     "with_columns",
 ]

@@ -186,13 +186,23 @@ def read(
     argument: str = "x",
     nan_policy: NanPolicy = "raise",
     columns: Variables | None = None,
+    *,
+    weighted: bool = False,
 ) -> Data:
-    """An array, a stack, a frame, a series or a `Moments` as one sample."""
+    """An array, a stack, a frame, a series or a `Moments` as one sample.
+
+    Moments with weights are refused unless `weighted` is set, since their n is no sample size.
+    """
     omit = omits(nan_policy)
     if isinstance(x, Data):
         return x if columns is None else x.select(column_positions(columns, x))  # type: ignore[arg-type]
     table = with_columns(x, columns, argument)
     if isinstance(table, Moments):
+        if table.is_weighted and not weighted:
+            raise TypeError(
+                f"{argument} holds weighted moments, but this needs rows that count equally; if "
+                "you can justify a sample size n, pass Moments(n, mean, cov)"
+            )
         return Data(table, argument)
     if not isinstance(table, Table):
         raise TypeError(f"{argument} must be rows of data or their Moments, not {x!r:.60}")

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, linalg
-from .._errors import NotPositiveDefiniteError, refusing_overflow
+from .._errors import NotPositiveDefiniteError, refuse_overflow, refusing_overflow
 from .._immutable import cached_property, read_only
 from .._inputs._arguments import (
     EPS,
@@ -25,17 +27,25 @@ from .._inputs._parameters import (
     batch_shape,
     default_rtol,
     describe,
+    outer,
     read_parameters,
     symmetric_copy,
 )
 from .._inputs._points import read_points
 from .._inputs._variables import Variables, positions
 from ..linalg._rounding import is_definite
-from ._rounding import clear_constants, dependence_within_rounding, epsilon_of_offsets
+from ._dask import Chunk, is_dask, sum_over_chunks
+from ._rounding import (
+    clear_constants,
+    dependence_within_rounding,
+    epsilon_of_offsets,
+    require_ordinary,
+)
 from ._rows import NanPolicy, Rows, omits
 from ._table import Table, with_columns
+from ._weights import read_weights, require_some_weight, require_valid, weighted_sums
+from ._windows import rolling_sums
 
-_LEAST_VARIANCE = 1e-290
 _Map: TypeAlias = Callable[[FloatArray], FloatArray]
 
 
@@ -79,8 +89,10 @@ class Moments(Named):
     _mean: FloatArray | None
     #: What rounding took from the mean. With it, pooling loses nothing to a large offset.
     _remainder: FloatArray | None
-    #: The scatter over max(n - 1, 1).
+    #: The scatter over max(n - 1, 1), or over the sum of the weights.
     _cov: FloatArray | None
+    #: Along a last axis, the sum of the weights w and 1 - Σw² / (Σw)². None without weights.
+    _weight: FloatArray | None = None
     #: The relative rounding error that the rows came with, and that the covariance did.
     _epsilons: tuple[float, float]
 
@@ -132,7 +144,10 @@ class Moments(Named):
         remainder: FloatArray | None = None,
         omitted: int = 0,
         epsilons: tuple[float, float] = (EPS, EPS),
+        weight: FloatArray | None = None,
     ) -> Moments:
+        if weight is not None:
+            self._set(_weight=weight)
         shape = cov.shape[:-1] if mean is None else mean.shape  # type: ignore[union-attr]
         self._set(
             n=n,
@@ -156,33 +171,94 @@ class Moments(Named):
 
     @classmethod
     def from_data(
-        cls, x: Any, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
+        cls,
+        x: Any,
+        *,
+        weights: ArrayLike | None = None,
+        columns: Variables | None = None,
+        nan_policy: NanPolicy = "raise",
     ) -> Moments:
         """The moments of an ``(..., n, p)`` array or a frame, in one pass and without a copy.
+
+        A Dask array or frame is reduced chunk by chunk on Dask's scheduler, and never gathered.
+
+        Parameters
+        ----------
+        weights : array_like, shape (..., n), optional
+            Finite, not negative and not all zero. They broadcast against the stack, so k rows of
+            weights on one sample give k results. Tests refuse weighted moments.
 
         Examples
         --------
         >>> Moments.from_data([1e9 + 1, 1e9 + 2, float("nan"), 1e9 + 3], nan_policy="omit").cov
         array([[1.]])
+        >>> Moments.from_data([0, 4, 9], weights=[[3, 1, 0], [0, 1, 1]]).mean
+        array([[1. ],
+               [6.5]])
         """
-        table, omit = with_columns(x, columns, "x"), omits(nan_policy)
-        if isinstance(table, Moments):
+        omit = omits(nan_policy)
+        if is_dask(x):
+            return sum_over_chunks(partial(_part_of_chunk, omit), x, weights, columns).whole()
+        table = with_columns(x, columns, "x")
+        if isinstance(table, Moments) and weights is None:
             return table
-        if not isinstance(table, Table):
-            raise TypeError(f"x must be rows of data or their Moments, not {x!r:.60}")
-        rows, filled = table.rows(omit)
-        if not (omit and omits(nan_policy, rows)):
+        rows, filled = _rows_of(table, omit)
+        if weights is None and not omit:
             return moments_of(rows.head(filled), table.n - filled)
-        complete, whole = rows.complete(), None
-        for first, chunk in rows.chunks():
-            wanted = complete[first : first + len(chunk)]
-            kept = chunk if wanted.all() else chunk.compress(wanted, axis=0)
-            if len(kept):
-                part = moments_of(rows._replace(values=kept))
-                whole = part if whole is None else whole + part
-        rows.require_some(0 if whole is None else whole.n)
-        assert whole is not None
-        return whole._mapped(omitted=len(rows.values) - whole.n)
+        part = _part_of(table, rows.head(filled), omit, weights, "weights")
+        if part.moments is None:
+            rows.require_some(0)
+        return part.whole()
+
+    @classmethod
+    def rolling(
+        cls,
+        x: Any,
+        window: int,
+        step: int = 1,
+        *,
+        columns: Variables | None = None,
+        nan_policy: NanPolicy = "raise",
+    ) -> Moments:
+        """The moments of each run of `window` rows, as a stack along a new last batch axis.
+
+        Number i has the rows from ``i * step`` on. Each costs O(step · p²), however long the
+        window, and is as accurate as if it were computed alone. With ``nan_policy="omit"`` the
+        windows slide along the complete rows.
+
+        Examples
+        --------
+        >>> Moments.rolling([1e15, 1, 2, 3, 7], 3).cov[1:].ravel()
+        array([1., 7.])
+        """
+        window, step = integer(window, "window", minimum=1), integer(step, "step", minimum=1)
+        table = with_columns(x, columns, "x")
+        rows, filled = _rows_of(table, omits(nan_policy))
+        rows = rows.head(filled)
+        if omits(nan_policy, rows):
+            rows.refuse_empty_column()
+            rows = rows._replace(values=rows.values[rows.complete()])
+        if window > (n := rows.values.shape[-2]):
+            raise ValueError(f"window must be at most the {n} usable rows of x, not {window}")
+        if step > window or (n - window) % step:
+            rows.require_finite()  # Some rows lie in no window.
+        return _checked(window, rows, *rolling_sums(rows, window, min(step, n)), table.n - n)
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the rows had weights."""
+        return self._weight is not None
+
+    @property
+    def total_weight(self) -> FloatArray:
+        """The sum of the weights for each sample of the stack. Without weights it is n."""
+        return self._weighting[..., 0][()]
+
+    @property
+    def _weighting(self) -> FloatArray:
+        if self._weight is None:
+            return np.broadcast_to([self.n, 1 - 1 / self.n], (*self.batch_shape, 2))
+        return self._weight
 
     @property
     def has_mean(self) -> bool:
@@ -209,20 +285,35 @@ class Moments(Named):
 
     @property
     def cov(self) -> FloatArray:
-        """The unbiased covariance, with divisor n - 1."""
+        """The unbiased covariance, with divisor n - 1; with weights w, Σw - Σw² / Σw."""
+        if self._weight is not None:
+            return self._weighted_cov
         if self.n == 1 and self.has_cov:
             raise ValueError("the unbiased covariance needs at least 2 rows, but there is 1")
         return self._spread
 
     @cached_property
     @refusing_overflow
+    def _weighted_cov(self) -> FloatArray:
+        if not (kept := self._weighting[..., 1]).all():
+            raise ValueError(
+                "the unbiased covariance needs weight on at least 2 rows, but the sample"
+                f"{at_index(first_index(kept == 0))} has it on 1; use cov_mle"
+            )
+        return read_only(self._spread / kept[..., None, None])
+
+    @cached_property
+    @refusing_overflow
     def scatter(self) -> FloatArray:
-        """The sum of (x - mean)(x - mean)ᵀ over the rows."""
-        return read_only(self._spread * (self.n - 1))
+        """The sum of (x - mean)(x - mean)ᵀ over the rows, each times its weight."""
+        divisor = self.n - 1 if self._weight is None else self._weight[..., :1, None]
+        return read_only(self._spread * divisor)
 
     @cached_property
     def cov_mle(self) -> FloatArray:
-        """The covariance with divisor n."""
+        """The covariance with divisor n, or the sum of the weights."""
+        if self._weight is not None:
+            return self._spread
         return read_only(self._spread * ((self.n - 1) / self.n))
 
     @cached_property
@@ -278,6 +369,10 @@ class Moments(Named):
         """The sum of (x - b)(x - b)ᵀ over the rows, for points `b` of shape ``(..., p)``."""
         point = read_points(b, self.p, self.names, "b", scalar=True)
         batch_shape(moments=self.batch_shape, other=point.shape[:-1])
+        if self._weight is not None:
+            gap = gap_between(self.mean, self._remainder, point, None)
+            with np.errstate(over="call", call=refuse_overflow):
+                return (self._spread + outer(gap)) * self._weight[..., :1, None]
         return _core.data.scatter_about(self._sums(True), point)
 
     def marginal(self, keep: Variables) -> Moments:
@@ -298,7 +393,9 @@ class Moments(Named):
         np.broadcast_to(0, self.batch_shape)[index]  # Refuses an index that reaches the variables.
         items = index if isinstance(index, tuple) else (index,)
         return self._mapped(
-            lambda vectors: vectors[*items, :], lambda matrices: matrices[*items, :, :]
+            lambda vectors: vectors[*items, :],
+            lambda matrices: matrices[*items, :, :],
+            weight=None if self._weight is None else self._weight[*items, :],
         )
 
     def _mapped(
@@ -309,6 +406,7 @@ class Moments(Named):
             "names": self.names,
             "omitted": self.omitted,
             "epsilons": self._epsilons,
+            "weight": self._weight,
         }
         cov = None if self._cov is None else matrix(self._cov)
         return self._of(self.n, mean, cov, remainder=remainder, **details | changes)
@@ -326,7 +424,12 @@ class Moments(Named):
         other = other._in_order_of(self)
         batch_shape(moments=other.batch_shape, other=self.batch_shape)
         covs = self._cov is not None or other._cov is not None
-        mean, remainder, cov = _core.data.pool(self._sums(covs), other._sums(covs))
+        if self._weight is None and other._weight is None:
+            weight = None
+            mean, remainder, cov = _core.data.pool(self._sums(covs), other._sums(covs))
+        else:
+            sides = ([own._weighting, *own._sums(True)[1:3], own.cov_mle] for own in (self, other))
+            weight, mean, remainder, cov = _core.data.pool_weighted(*sides)
         (a, b), (c, d) = self._epsilons, other._epsilons
         if covs and self._remainder is not None and other._remainder is not None:
             clear_constants(mean, cov, max(a, c))
@@ -338,6 +441,7 @@ class Moments(Named):
             remainder,
             self.omitted + other.omitted,
             (max(a, c), max(b, d)),
+            weight,
         )
 
     def _sums(self, covs: bool) -> tuple[int, FloatArray, FloatArray, FloatArray]:
@@ -353,8 +457,8 @@ class Moments(Named):
         return self.cov
 
     def __repr__(self) -> str:
-        omitted = f", omitted={self.omitted}" if self.omitted else ""
-        return f"Moments(n={self.n}, {describe(self.p, self.names, self.batch_shape)}{omitted})"
+        notes = ", weighted" * self.is_weighted + f", omitted={self.omitted}" * bool(self.omitted)
+        return f"Moments(n={self.n}, {describe(self.p, self.names, self.batch_shape)}{notes})"
 
 
 def gap_between(
@@ -374,35 +478,84 @@ def moments_of(
 
     `sums` is what the kernel returns for them, if that is already known.
     """
-    (mean, remainder, cov), regular = sums or _core.data.moments(rows.values)
-    epsilon = rows.epsilon
+    arrays, regular = sums or _core.data.moments(rows.values)
     if not regular:
-        require_ordinary(rows, np.diagonal(cov, axis1=-2, axis2=-1))
+        require_ordinary(rows, arrays[2].diagonal(0, -2, -1))
+    return _checked(rows.values.shape[-2], rows, arrays, regular, omitted)
+
+
+def _checked(
+    n: int, rows: Rows, arrays: list[FloatArray], regular: bool, omitted: int = 0
+) -> Moments:
+    """From a kernel's results for `rows`, less any variation that is only their rounding."""
+    *weight, mean, remainder, cov = arrays
+    epsilon = rows.epsilon
     if not regular or epsilon > EPS:
         epsilon = epsilon_of_offsets(rows, mean, cov.diagonal(0, -2, -1))
         clear_constants(mean, cov, epsilon)
     return object.__new__(Moments)._fill(
-        rows.values.shape[-2], mean, cov, rows.names, remainder, omitted, (epsilon, EPS)
+        n, mean, cov, rows.names, remainder, omitted, (epsilon, EPS), *weight
     )
 
 
-def require_ordinary(rows: Rows, variances: FloatArray) -> None:
-    """Passes if the only variances that are not ordinary numbers are those of constants."""
-    if variances.size and variances.min() >= _LEAST_VARIANCE and variances.max() < np.inf:
-        return
-    wrong = ~np.isfinite(variances)
-    if wrong.any():
-        rows.require_finite()
-    else:
-        small = variances < _LEAST_VARIANCE
-        # Only the suspect columns are read again, each from its own data set.
-        *sets, columns = suspects = np.nonzero(small)
-        first = rows.values[*sets, 0, columns]
-        for _, chunk in rows.chunks():
-            wrong[suspects] |= (chunk.mT[suspects] != first[:, None]).any(axis=-1)
-    if wrong.any():
-        *index, column = first_index(wrong)
-        raise ValueError(
-            f"the variance of {column_label(rows.names, column)} of {rows.argument}"
-            f"{at_index(tuple(index))} is beyond the range of float64; rescale it"
-        )
+def _rows_of(table: object, omit: bool) -> tuple[Rows, int]:
+    if not isinstance(table, Table):
+        raise TypeError(f"x must be rows of data here, not {table!r:.60}")
+    return table.rows(omit)
+
+
+@dataclass
+class _Part:
+    """The moments of some rows, of which none need be complete or have weight."""
+
+    moments: Moments | None
+    #: All the rows, also those that were omitted.
+    count: int
+
+    def __add__(self, other: _Part) -> _Part:
+        own, theirs = self.moments, other.moments
+        both = own if theirs is None else theirs if own is None else own + theirs
+        return _Part(both, self.count + other.count)
+
+    def whole(self) -> Moments:
+        """The moments, when there are no more rows to come."""
+        if self.moments is None:
+            raise ValueError(f"x has {'a missing value in every row' if self.count else 'no rows'}")
+        omitted = self.count - self.moments.n
+        if self.moments.is_weighted:
+            require_some_weight(self.moments.total_weight, omitted)
+        return self.moments._mapped(omitted=omitted) if omitted else self.moments
+
+
+def _part_of(table: Table, rows: Rows, omit: bool, weights: Any, argument: str) -> _Part:
+    """Of the first `rows` of a table. `argument` is how messages refer to the weights."""
+
+    def summed(rows: Rows, weights: RealArray | None) -> Moments:
+        if weights is None:
+            return moments_of(rows)
+        return _checked(weights.shape[-1], rows, *weighted_sums(rows, weights, argument))
+
+    if weights is not None:
+        weights = read_weights(weights, table, argument)[..., : rows.values.shape[-2]]
+    if not (omit and omits("omit", rows)):
+        return _Part(summed(rows, weights), table.n)
+    if weights is not None:
+        require_valid(weights, argument)
+    complete, part = rows.complete(), _Part(None, table.n)
+    for first, chunk in rows.chunks():
+        wanted = complete[first : first + len(chunk)]
+        kept = chunk if wanted.all() else chunk.compress(wanted, axis=0)
+        if len(kept):
+            own = None if weights is None else weights[..., first + np.flatnonzero(wanted)]
+            part += _Part(summed(rows._replace(values=kept), own), 0)
+    return part
+
+
+def _part_of_chunk(omit: bool, chunk: Chunk, x: Any, weights: Any) -> _Part:
+    if not x.shape[max(x.ndim - 2, 0)]:
+        return _Part(None, 0)
+    table = with_columns(x, chunk.columns, chunk.prefix + "x")
+    rows, filled = table.rows(omit)
+    # Only at the very end are empty rows not missing values.
+    rows = rows.head(filled) if chunk.is_last else rows
+    return _part_of(table, rows, omit, weights, chunk.prefix + "weights")

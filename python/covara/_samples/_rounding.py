@@ -1,15 +1,23 @@
 """Data carry rounding in proportion to their size. Variation below that is not real."""
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._inputs._arguments import EPS, FloatArray, epsilon_of, some
+from .._inputs._arguments import EPS, FloatArray, at_index, epsilon_of, first_index, some
+from .._inputs._names import column_label
 from ..linalg._rounding import is_definite, tolerances
 from ._rows import Rows
 
 #: A tolerance so small that it is not worth a factorisation to avoid it.
 _HARMLESS = 1e-11
+_LEAST_VARIANCE = 1e-290
+
+#: The places of some variances, as `numpy.nonzero` gives them.
+Suspects: TypeAlias = tuple[NDArray[np.intp], ...]
 
 
 def least_rtol(p: int) -> float:
@@ -73,3 +81,37 @@ def dependence_within_rounding(mean: FloatArray, cov: FloatArray, epsilon: float
     change = np.where(variances > 0, -shares * variances, 1.0)
     collinear = ~is_definite(cov + change[..., None] * np.eye(p), 0.0)
     return min(0.5, float(shares.sum(-1).max(where=collinear, initial=least_rtol(p))))
+
+
+def require_ordinary(
+    rows: Rows,
+    variances: FloatArray,
+    underflowed: Callable[[Suspects], NDArray[np.bool_]] | None = None,
+) -> None:
+    """Passes if the only variances that are not ordinary numbers are those of constants.
+
+    `underflowed` tells which tiny variances are not, if they are not those of whole columns.
+    """
+    if variances.size and variances.min() >= _LEAST_VARIANCE and variances.max() < np.inf:
+        return
+    wrong = ~np.isfinite(variances)
+    if wrong.any():
+        rows.require_finite()
+    else:
+        suspects = np.nonzero(variances < _LEAST_VARIANCE)
+        wrong[suspects] = underflowed(suspects) if underflowed else _varies(rows, suspects)
+    if wrong.any():
+        *index, column = first_index(wrong)
+        raise ValueError(
+            f"the variance of {column_label(rows.names, column)} of {rows.argument}"
+            f"{at_index(tuple(index))} is beyond the range of float64; rescale it"
+        )
+
+
+def _varies(rows: Rows, suspects: Suspects) -> NDArray[np.bool_]:
+    """Only the suspect columns are read again, each from its own data set."""
+    *sets, columns = suspects
+    first, varies = rows.values[*sets, 0, columns], np.zeros(len(columns), bool)
+    for _, chunk in rows.chunks():
+        varies |= (chunk.mT[suspects] != first[:, None]).any(axis=-1)
+    return varies

@@ -16,8 +16,12 @@ from .._immutable import cached_property
 from .._inputs._arguments import EPS, FloatArray, at_index
 from .._inputs._names import column_label
 from .._samples import Data, Moments
-from .._samples._moments import require_ordinary
-from .._samples._rounding import epsilon_of_offsets, rounding_shares, zero_constant_variances
+from .._samples._rounding import (
+    epsilon_of_offsets,
+    require_ordinary,
+    rounding_shares,
+    zero_constant_variances,
+)
 from ._complete import CliqueError, completed
 
 

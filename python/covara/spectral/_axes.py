@@ -9,8 +9,7 @@ import numpy as np
 from .. import _core, linalg
 from .._inputs._arguments import FloatArray, at_index, first_index, some
 from .._samples import Data
-from .._samples._moments import require_ordinary
-from .._samples._rounding import zero_constant_variances
+from .._samples._rounding import require_ordinary, zero_constant_variances
 
 # With so few variables, the covariance is the quickest route whatever the number of rows.
 _FEW_ALONE, _FEW_IN_STACKS = 24, 32

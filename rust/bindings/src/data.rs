@@ -62,6 +62,50 @@ pub mod data {
         })
     }
 
+    #[pyfunction]
+    fn rolling<'py>(x: &Input<'py>, window: usize, step: usize) -> PyResult<([Any<'py>; 3], bool)> {
+        let stack = matrices(x, "x")?;
+        let (p, count) = (stack.columns, stack.rows.saturating_sub(window) / step.max(1) + 1);
+        fill_and(
+            (&stack, &[x]),
+            [&[count, p], &[count, p], &[count, p, p]],
+            None,
+            |context, values| {
+                covara::moments::rolling_moments(context, &stack, (window, step), values)
+            },
+        )
+    }
+
+    #[pyfunction]
+    fn weighted<'py>(x: &Input<'py>, weights: &Input<'py>) -> PyResult<([Any<'py>; 4], bool)> {
+        let [stack, each] = together([matrices(x, "x")?, vectors(weights, "weights")?])?;
+        let p = stack.columns;
+        fill_and((&stack, &[x]), [&[2], &[p], &[p], &[p, p]], None, |context, values| {
+            covara::moments::weighted_moments(context, [&stack, &each], values)
+        })
+    }
+
+    /// Each sample is a result of `weighted`.
+    #[pyfunction]
+    fn pool_weighted<'py>(
+        first: [Input<'py>; 4],
+        second: [Input<'py>; 4],
+    ) -> PyResult<[Any<'py>; 4]> {
+        let [[a, b, c, d], [e, f, g, h]] = [&first, &second].map(|[weight, mean, low, cov]| {
+            [
+                vectors(weight, "weights"),
+                vectors(mean, "mean"),
+                vectors(low, "mean"),
+                square(cov, "cov"),
+            ]
+        });
+        let stacks = together([a?, b?, c?, d?, e?, f?, g?, h?])?;
+        let (cov, p) = (&stacks[3], stacks[3].rows);
+        fill((cov, &[&first[3]]), [&[2], &[p], &[p], &[p, p]], None, |context, values| {
+            covara::moments::pool_weighted(context, stacks.each_ref(), values)
+        })
+    }
+
     /// A count, a mean, its remainder and a covariance.
     type Sample<'py> = (usize, Input<'py>, Input<'py>, Input<'py>);
 

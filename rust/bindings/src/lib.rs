@@ -11,6 +11,7 @@ mod components;
 mod data;
 mod diagnostics;
 mod eigen;
+mod estimation;
 mod exact;
 mod graph;
 mod inference;
@@ -29,9 +30,9 @@ use pyo3::prelude::*;
 mod _core {
     #[pymodule_export]
     use crate::{
-        components::components, data::data, diagnostics::diagnostics, eigen::eigen, exact::exact,
-        graph::graph, inference::inference, laws::laws, linalg::linalg, nulls::nulls,
-        rectangles::rectangles, resampling::resampling, runtime::runtime, simulation::simulation,
-        tail::tail, wishart::wishart,
+        components::components, data::data, diagnostics::diagnostics, eigen::eigen,
+        estimation::estimation, exact::exact, graph::graph, inference::inference, laws::laws,
+        linalg::linalg, nulls::nulls, rectangles::rectangles, resampling::resampling,
+        runtime::runtime, simulation::simulation, tail::tail, wishart::wishart,
     };
 }

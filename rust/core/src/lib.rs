@@ -57,6 +57,8 @@ pub mod linalg;
 
 pub mod laws;
 
+pub mod estimation;
+
 pub mod nulls;
 
 pub mod rectangles;

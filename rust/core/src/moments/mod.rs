@@ -9,12 +9,18 @@ mod lanes;
 mod panels;
 mod pool;
 mod pooled;
+mod rolling;
 mod variables;
+mod weighted;
+
+use std::ops::Range;
 
 pub(crate) use columns::line;
 pub use columns::{center_columns, column_moments};
 pub use pooled::pooled_moments;
+pub use rolling::rolling_moments;
 pub use variables::center_variables;
+pub use weighted::{pool_weighted, weighted_moments};
 
 pub(super) use lanes::Sums;
 pub use pool::{pool, scatter_about};
@@ -150,21 +156,31 @@ impl Part<'_> {
     }
 }
 
-/// One sample, cut into parts whose number does not depend on the threads.
 pub(super) fn one_sample(
     context: Context,
     data: &Stack,
     item: usize,
+    outs: &mut [&mut [f64]; 3],
+) -> Result<bool> {
+    some_rows(context, data, item, 0..data.rows, outs)
+}
+
+/// Some rows of one sample, cut into parts whose number does not depend on the threads.
+fn some_rows(
+    context: Context,
+    data: &Stack,
+    item: usize,
+    rows: Range<usize>,
     [mean, remainder, cov]: &mut [&mut [f64]; 3],
 ) -> Result<bool> {
-    let (n, p) = (data.rows, data.columns);
+    let (n, p) = (rows.len(), data.columns);
     let most_parts = if p <= 960 { 16 } else { 1 };
     let length = n.div_ceil((n / (4096 + 65_536 / p)).clamp(1, most_parts));
     // Until the end, `remainder` holds the first row and `mean` is measured from it.
-    data.read_row(item, 0, 0, remainder);
+    data.read_row(item, rows.start, 0, remainder);
     let source = Source { data, item, origin: remainder };
     let sum = |context, index: usize, part: &mut Part| {
-        let rows = index * length..n.min((index + 1) * length);
+        let rows = rows.start + index * length..rows.start + n.min((index + 1) * length);
         match p <= WIDEST_DEALT {
             true => with_simd!(simd => lanes::sum(simd, context, source, rows, part)),
             false => with_simd!(simd => panels::sum(simd, context, source, rows, part)),

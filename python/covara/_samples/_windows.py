@@ -1,0 +1,36 @@
+"""Windows that slide along the rows of a sample."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from .. import _core
+from .._inputs._arguments import FloatArray
+from ._rounding import Suspects, require_ordinary
+from ._rows import Rows
+
+#: Windows that move by at least this share of their rows are quicker computed one by one.
+_LEAST_SHARE_MOVED = 1 / 12
+
+
+def rolling_sums(rows: Rows, window: int, step: int) -> tuple[list[FloatArray], bool]:
+    """As the kernel for moments returns them. The rows are refused unless they are finite."""
+    if step >= window * _LEAST_SHARE_MOVED:
+        windows = sliding_window_view(rows.values, window, axis=-2)[..., ::step, :, :]
+        sums, regular = _core.data.moments(windows.mT)
+    else:
+        sums, regular = _core.data.rolling(rows.values, window, step)
+
+    def varies(suspects: Suspects) -> NDArray[np.bool_]:
+        *sets, windows, columns = suspects
+        used, columns = np.unique(columns, return_inverse=True)
+        values = rows.values[..., used]
+        changes = np.cumsum(values != np.roll(values, 1, axis=-2), axis=-2)
+        first = windows * step
+        return np.asarray(
+            changes[*sets, first + window - 1, columns] > changes[*sets, first, columns]
+        )
+
+    if not regular:
+        require_ordinary(rows, sums[2].diagonal(0, -2, -1), varies)
+    return sums, regular
