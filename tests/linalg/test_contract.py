@@ -13,6 +13,11 @@ def ones(cov):
     return np.ones(np.shape(cov)[-1])
 
 
+def banded(cov):
+    p = np.shape(cov)[-1]
+    return 3 * np.eye(p) + np.eye(p, k=1) + np.eye(p, k=-1)
+
+
 DEFINITE = {
     "precision": linalg.precision,
     "cholesky": linalg.cholesky,
@@ -24,12 +29,29 @@ DEFINITE = {
     "squared_mahalanobis": lambda cov, **options: linalg.squared_mahalanobis(
         cov, ones(cov), **options
     ),
+    "log": linalg.log,
+    "distance from": lambda cov, **options: linalg.distance(cov, banded(cov), **options),
+    "distance to": lambda cov, **options: linalg.distance(banded(cov), cov, **options),
+    "eigvalsh, b": lambda cov, **options: linalg.eigvalsh(banded(cov), cov, **options),
+    "geometric_mean": lambda cov, **options: linalg.geometric_mean(
+        np.expand_dims(cov, -3), **options
+    ),
 }
 ALL = DEFINITE | {
     "schur_complement": lambda cov, **options: linalg.schur_complement(cov, [0], **options),
     "correlation": linalg.correlation,
     "precision_update": lambda cov, **options: linalg.precision_update(cov, ones(cov), **options),
     "eigvalsh": linalg.eigvalsh,
+    "eigvalsh, a": lambda cov, **options: linalg.eigvalsh(cov, banded(cov), **options),
+    "exp": linalg.exp,
+    "congruence": lambda cov, **options: linalg.congruence(banded(cov)[1:] / 4, cov, **options),
+    "congruence, add": lambda cov, **options: linalg.congruence(
+        banded(cov), banded(cov), cov, **options
+    ),
+    "pairs": lambda cov, **options: linalg.partial_correlation(
+        cov, pairs=[[0, 1], [1, 0]], given=np.arange(2, np.shape(cov)[-1])[:3], **options
+    ),
+    "nearest_correlation": linalg.nearest_correlation,
     "pinv": linalg.pinv,
     "projector": linalg.projector,
     "power": lambda cov, **options: linalg.power(cov, 0.3, **options),
@@ -117,9 +139,35 @@ def test_a_bad_matrix_is_named_and_spares_the_others(function, p, batch, entry, 
     cov = whole_numbers(p, batch)
     expected, index = function(cov).astype(float), (1,) * len(batch)
     cov[index + entry], expected[index] = value, np.nan
-    with pytest.raises(ValueError, match=rf"at index (1|\(1, 1\)) .*{message}"):
+    with pytest.raises(ValueError, match=rf"at index (1|\(1, [10](, 0)?\)) .*{message}"):
         function(cov)
     assert_array_equal(function(cov, on_error="nan"), expected)
+
+
+@every_function
+@both_engines
+@pytest.mark.parametrize("filling", [0, np.nan])
+def test_a_masked_stack_gives_what_each_matrix_gives_alone(function, p, batch, filling):
+    cov = whole_numbers(p, batch)
+    expected = function(cov).astype(float)
+    masked = np.random.default_rng(0).random(batch) < 0.58
+    cov[masked] = filling
+    try:
+        expected[masked] = function(np.full((p, p), filling))
+    except ValueError:
+        expected[masked] = np.nan
+    assert_array_equal(function(cov, on_error="nan"), expected)
+
+
+@both_engines
+def test_matrices_of_zeros(p, batch):
+    zeros = np.zeros((*batch, p, p))
+    for name in "schur_complement", "pinv", "projector", "power", "low_rank", "rank":
+        assert not ALL[name](zeros).any()
+    assert linalg.is_psd(zeros).all()
+    zeros[..., 0, 1] = zeros[..., 1, 0] = 1e-300
+    assert not linalg.is_psd(zeros).any()
+    assert np.isnan(linalg.power(zeros, 0.5, on_error="nan")).all()
 
 
 @every_function
@@ -162,7 +210,7 @@ def test_indefinite_matrices_are_refused(function, scale):
     cov = scale * np.array([[1, 0.8, 0.8], [0.8, 1, -0.8], [0.8, -0.8, 1]])
     with pytest.raises(NotPositiveDefiniteError, match="not positive semidefinite") as caught:
         function(cov)
-    assert caught.value.index == ()
+    assert caught.value.index == ((0,) if function is DEFINITE["geometric_mean"] else ())
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7])

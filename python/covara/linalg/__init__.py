@@ -21,9 +21,11 @@ from ._blocks import (
     regression,
     schur_complement,
 )
+from ._congruence import congruence
 from ._eigen import Eigendecomposition, eigh, eigvalsh, low_rank, pinv, power, projector
 from ._factors import cholesky, cholesky_update, is_psd, logdet, precision_update, rank
-from ._scaling import correlation, partial_correlation
+from ._geometry import distance, exp, geometric_mean, log
+from ._scaling import correlation, nearest_correlation, partial_correlation
 from ._solve import solve, solve_matrix, squared_mahalanobis
 
 __all__ = [
@@ -33,12 +35,18 @@ __all__ = [
     "block_precision",
     "cholesky",
     "cholesky_update",
+    "congruence",
     "correlation",
+    "distance",
     "eigh",
     "eigvalsh",
+    "exp",
+    "geometric_mean",
     "is_psd",
+    "log",
     "logdet",
     "low_rank",
+    "nearest_correlation",
     "partial_correlation",
     "pinv",
     "power",

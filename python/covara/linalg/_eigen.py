@@ -9,38 +9,57 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._inputs._arguments import FloatArray, RealArray, choice, integer, real_number
 from .._inputs._points import matrix_values
-from ._options import OnError, Out, settings
+from ._options import OnError, Out, matched, settings
 
 Triangle: TypeAlias = Literal["L", "U"] | None
 _Result = TypeVar("_Result")
 
 
 class Eigendecomposition(NamedTuple):
-    """Ascending eigenvalues, and their unit vectors as columns."""
+    """Ascending eigenvalues, and their vectors as columns."""
 
     eigenvalues: FloatArray
     eigenvectors: FloatArray
 
 
+def _mirrored(matrices: RealArray, triangle: str) -> RealArray:
+    """One triangle of each matrix, and its mirror image."""
+    upper = choice(triangle, "UPLO", ("l", "u")) == "u"
+    if matrices.ndim < 2 or matrices.shape[-2] != matrices.shape[-1]:
+        return matrices  # The kernel names the fault in the shape.
+    lower = matrices.mT if upper else matrices
+    return np.where(np.tri(lower.shape[-1], dtype=bool), lower, lower.mT)
+
+
 def _of_symmetric(
-    kernel: Callable[[RealArray], _Result], a: ArrayLike, triangle: Triangle
+    kernels: tuple[Callable[..., _Result], Callable[..., _Result]],
+    a: ArrayLike,
+    b: ArrayLike | None,
+    triangle: str | None,
+    *options: object,
 ) -> _Result:
-    """A kernel's result for the matrices, or for one of their triangles and its mirror image."""
-    matrices = matrix_values(a, "a")
+    """The result of the ordinary kernel, or with `b` of the generalised one."""
+    if isinstance(b, str) and triangle is None:
+        b, triangle = None, b  # NumPy's second argument is the triangle.
+    stacks = [matrix_values(a, "a")] if b is None else list(matched(a, b))
     if triangle is not None:
-        upper = choice(triangle, "UPLO", ("l", "u")) == "u"
-        if matrices.ndim >= 2 and matrices.shape[-2] == matrices.shape[-1]:
-            lower = matrices.mT if upper else matrices
-            matrices = np.where(np.tri(lower.shape[-1], dtype=bool), lower, lower.mT)
+        stacks = [_mirrored(matrices, triangle) for matrices in stacks]
     try:
-        return kernel(matrices)
+        return kernels[b is not None](*stacks, *options)
     except ValueError as error:
         if "not symmetric" in str(error):
             error.args = (f'{error}, or pass UPLO="L" or "U" to read one triangle',)
         raise
 
 
-def eigh(a: ArrayLike, UPLO: Triangle = None, *, on_error: OnError = "raise") -> Eigendecomposition:
+def eigh(
+    a: ArrayLike,
+    b: ArrayLike | None = None,
+    *,
+    UPLO: Triangle = None,
+    on_error: OnError = "raise",
+    rtol: float | None = None,
+) -> Eigendecomposition:
     """The eigenvalues, ascending, and the eigenvectors of each symmetric matrix.
 
     The values are accurate relative to the largest in magnitude. Each vector is a column whose
@@ -49,9 +68,12 @@ def eigh(a: ArrayLike, UPLO: Triangle = None, *, on_error: OnError = "raise") ->
     Parameters
     ----------
     a : array_like, shape (..., p, p)
+    b : array_like, shape (..., p, p), optional
+        Positive definite matrices, for the generalised problem a v = λ b v. As in SciPy, the
+        vectors are then scaled so that Vᵀ b V = I. Batch axes broadcast, and `rtol` judges `b`.
     UPLO : {"L", "U"}, optional
         Read only the lower or the upper triangle, as NumPy does. By default both are read, and
-        an asymmetric matrix is refused.
+        an asymmetric matrix is refused. It may also stand in the place of `b`.
 
     Returns
     -------
@@ -71,22 +93,30 @@ def eigh(a: ArrayLike, UPLO: Triangle = None, *, on_error: OnError = "raise") ->
     array([[ 0.707,  0.707],
            [-0.707,  0.707]])
     """
-    options = settings(on_error)
-    return Eigendecomposition(*_of_symmetric(lambda a: _core.eigen.eigh(a, options), a, UPLO))
+    kernels = _core.eigen.eigh, _core.eigen.generalized_eigh
+    return Eigendecomposition(*_of_symmetric(kernels, a, b, UPLO, settings(on_error, rtol)))
 
 
 def eigvalsh(
-    a: ArrayLike, UPLO: Triangle = None, *, on_error: OnError = "raise", out: Out = None
+    a: ArrayLike,
+    b: ArrayLike | None = None,
+    *,
+    UPLO: Triangle = None,
+    on_error: OnError = "raise",
+    rtol: float | None = None,
+    out: Out = None,
 ) -> FloatArray:
-    """The eigenvalues of each symmetric matrix, ascending. `UPLO` is as for `eigh`.
+    """The eigenvalues of each symmetric matrix, ascending. `b` and `UPLO` are as for `eigh`.
 
     Examples
     --------
     >>> eigvalsh([[0, 2], [2, 0]])
     array([-2.,  2.])
+    >>> eigvalsh([[0, 2], [2, 0]], [[4, 0], [0, 1]])
+    array([-1.,  1.])
     """
-    options = settings(on_error)
-    return _of_symmetric(lambda a: _core.eigen.eigvalsh(a, options, out), a, UPLO)
+    kernels = _core.eigen.eigvalsh, _core.eigen.generalized_eigvalsh
+    return _of_symmetric(kernels, a, b, UPLO, settings(on_error, rtol), out)
 
 
 def power(

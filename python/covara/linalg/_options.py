@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._inputs._arguments import FloatArray, RealArray, choice, real_array, real_number
-from .._inputs._frames import as_frame, index_names
-from .._inputs._names import order_by_name
+from .._inputs._frames import as_frame, holds_frames, index_names
+from .._inputs._names import Names, order_by_name
 from .._inputs._points import matrix_values, read_matrix, read_points
 from .._inputs._variables import Variables, positions
 
@@ -29,6 +29,21 @@ def with_block(cov: ArrayLike, selection: Variables, argument: str) -> tuple[Rea
     frame = as_frame(cov, "cov")
     names = None if frame is None else frame.names
     return matrices, positions(selection, matrices.shape[-1], argument, names)
+
+
+def named_matrices(
+    matrix: ArrayLike, argument: str, names: Names = None
+) -> tuple[RealArray, Names]:
+    """The matrices, in the order of `names` if they have names of their own, and those."""
+    if as_frame(matrix, argument) is None and not holds_frames(matrix, argument):
+        return real_array(matrix, argument), None
+    return read_matrix(matrix, names, argument)
+
+
+def matched(a: ArrayLike, b: ArrayLike) -> tuple[RealArray, RealArray]:
+    """Two stacks of matrices. If both have names, `b` is put in the order of `a`."""
+    matrices, names = named_matrices(a, "a")
+    return matrices, named_matrices(b, "b", names)[0]
 
 
 def with_sides(

@@ -30,6 +30,74 @@ pub mod eigen {
     }
 
     #[pyfunction]
+    fn generalized_eigvalsh<'py>(
+        a: &Input<'py>,
+        b: &Input<'py>,
+        settings: Settings,
+        out: Out<'_, 'py>,
+    ) -> PyResult<Any<'py>> {
+        let stacks = together([square(a, "a")?, square(b, "b")?])?;
+        fill_one((&stacks[0], &[a, b]), &[stacks[0].rows], out, |context, values| {
+            let outs = [values, &mut []];
+            kernels::generalized_eigh(context, stacks.each_ref(), options(settings), outs)
+        })
+    }
+
+    #[pyfunction]
+    fn generalized_eigh<'py>(
+        a: &Input<'py>,
+        b: &Input<'py>,
+        settings: Settings,
+    ) -> PyResult<[Any<'py>; 2]> {
+        let stacks = together([square(a, "a")?, square(b, "b")?])?;
+        let shape = [stacks[0].rows; 2];
+        fill((&stacks[0], &[a, b]), [&shape[..1], &shape], None, |context, values| {
+            kernels::generalized_eigh(context, stacks.each_ref(), options(settings), values)
+        })
+    }
+
+    #[pyfunction]
+    fn log<'py>(cov: &Input<'py>, settings: Settings, out: Out<'_, 'py>) -> PyResult<Any<'py>> {
+        apply((kernels::log, 2), (cov, "cov"), settings, out)
+    }
+
+    #[pyfunction]
+    fn exp<'py>(a: &Input<'py>, settings: Settings, out: Out<'_, 'py>) -> PyResult<Any<'py>> {
+        apply((kernels::exp, 2), (a, "a"), settings, out)
+    }
+
+    #[pyfunction]
+    fn distance<'py>(
+        a: &Input<'py>,
+        b: &Input<'py>,
+        settings: Settings,
+        out: Out<'_, 'py>,
+    ) -> PyResult<Any<'py>> {
+        let stacks = together([square(a, "a")?, square(b, "b")?])?;
+        fill_one((&stacks[0], &[a, b]), &[], out, |context, values| {
+            kernels::distance(context, stacks.each_ref(), options(settings), values)
+        })
+    }
+
+    #[pyfunction]
+    fn geometric_mean<'py>(
+        stack: &Input<'py>,
+        weights: &Input<'py>,
+        settings: Settings,
+        out: Out<'_, 'py>,
+    ) -> PyResult<Any<'py>> {
+        let stacks = together([square(stack, "stack")?, scalars(weights, "weights")?])?;
+        let means = stacks[0].batch().split_last().map_or(&[][..], |(_, others)| others);
+        let shape = [means, &[stacks[0].rows; 2]].concat();
+        let mut output = Output::or_given(stack.py(), &shape, out, &[stack, weights])?;
+        let values = output.values();
+        run(stack.py(), |context| {
+            kernels::geometric_mean(context, stacks.each_ref(), options(settings), values)
+        })?;
+        output.finish()
+    }
+
+    #[pyfunction]
     #[pyo3(signature = (cov, k, settings, vectors = None))]
     fn simple_spectrum<'py>(
         cov: &Input<'py>,

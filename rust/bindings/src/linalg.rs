@@ -167,6 +167,56 @@ pub mod linalg {
     }
 
     #[pyfunction]
+    fn congruence<'py>(
+        b: &Input<'py>,
+        cov: &Input<'py>,
+        add: Option<&Input<'py>>,
+        settings: Settings,
+        out: Out<'_, 'py>,
+    ) -> PyResult<Any<'py>> {
+        let mut stacks = vec![matrices(b, "b")?, square(cov, "cov")?];
+        stacks.extend(add.map(|add| square(add, "add")).transpose()?);
+        broadcast(&mut Vec::from_iter(&mut stacks)).or_raise()?;
+        let inputs = [b, cov, add.unwrap_or(cov)];
+        fill_one((&stacks[1], &inputs), &[stacks[0].rows; 2], out, |context, values| {
+            let product = [&stacks[0], &stacks[1]];
+            dense::congruence(context, product, stacks.get(2), options(settings), values)
+        })
+    }
+
+    #[pyfunction]
+    fn partial_correlation_of_pairs<'py>(
+        cov: &Input<'py>,
+        pairs: &Input<'py>,
+        given: &Input<'py>,
+        settings: Settings,
+        out: Out<'_, 'py>,
+    ) -> PyResult<Any<'py>> {
+        let stacks = [square(cov, "cov")?, matrices(pairs, "pairs")?, matrices(given, "given")?];
+        fill_one((&stacks[0], &[cov, pairs, given]), &[stacks[1].rows], out, |context, values| {
+            dense::partial_correlation_of_pairs(
+                context,
+                stacks.each_ref(),
+                options(settings),
+                values,
+            )
+        })
+    }
+
+    #[pyfunction]
+    fn nearest_correlation<'py>(
+        a: &Input<'py>,
+        floor: f64,
+        settings: Settings,
+        out: Out<'_, 'py>,
+    ) -> PyResult<Any<'py>> {
+        let stack = square(a, "a")?;
+        fill_one((&stack, &[a]), &[stack.rows; 2], out, |context, values| {
+            dense::nearest_correlation(context, &stack, floor, options(settings), values)
+        })
+    }
+
+    #[pyfunction]
     fn cholesky_update<'py>(
         factor: &Input<'py>,
         v: &Input<'py>,

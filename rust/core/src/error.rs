@@ -128,6 +128,26 @@ pub enum Fault {
         /// A variable that the others determine.
         variable: usize,
     },
+    /// One variable of a pair has no variance left, given the pair's conditioning set.
+    #[error(
+        "is singular where pair {pair} needs it: variable {variable} is constant or a linear \
+         combination of those given, so it has no partial correlation"
+    )]
+    Determined {
+        /// The pair's place in its list.
+        pair: usize,
+        /// The variable.
+        variable: usize,
+    },
+    /// A pair and its conditioning set have a negative eigenvalue.
+    #[error(
+        "is not positive semidefinite on the variables of pair {pair} and those given, so this is \
+         not a covariance matrix"
+    )]
+    IndefiniteSet {
+        /// The pair's place in its list.
+        pair: usize,
+    },
     /// A rank-one update leaves no positive definite matrix, or none that can be computed.
     #[error(
         "cannot be updated: with this v and weight the determinant changes by a factor of \
@@ -174,7 +194,11 @@ impl Fault {
     pub fn is_about_definiteness(self) -> bool {
         matches!(
             self,
-            Self::Indefinite { .. } | Self::Singular { .. } | Self::LosesDefiniteness { .. }
+            Self::Indefinite { .. }
+                | Self::Singular { .. }
+                | Self::Determined { .. }
+                | Self::IndefiniteSet { .. }
+                | Self::LosesDefiniteness { .. }
         )
     }
 }

@@ -12,8 +12,8 @@ use smallvec::SmallVec;
 pub(crate) use crate::eigen::decomposition::Solver;
 use crate::factor::{Blocked, Engine, Paired, Partition, Semidefinite, Tiled, Window, crossover};
 use crate::simd::number::{Flags, Number};
-use crate::simd::with_simd;
-use crate::stack::{Groups, Options, Outputs, Stack, Tolerance};
+use crate::simd::{set_bits, with_simd};
+use crate::stack::{Groups, OnError, Options, Outputs, Stack, Tolerance};
 use crate::{Context, Result};
 
 /// Where most of an operation's time goes.
@@ -72,6 +72,17 @@ pub(crate) trait Operation<const M: usize>: Sync {
         passes * Groups::cost_of_factorising(stack.rows)
     }
 
+    /// Whether [`Operation::recover`] only names faults, and so can be skipped if they give NaN.
+    fn refuses_flagged(&self) -> bool {
+        false
+    }
+
+    /// The value of every result for a matrix of zeros, if it has one. Masked images are full of
+    /// those, and this spares them the careful path. It is for [`Method::Cholesky`].
+    fn result_of_zeros(&self) -> Option<f64> {
+        None
+    }
+
     /// Computes a group, and flags what it could not do. Mark it `#[inline(always)]`.
     fn compute<E: Engine<Number: Solver>>(
         &self,
@@ -123,6 +134,43 @@ impl<N: Solver, const I: usize> Operands<N, I> {
     }
 }
 
+/// Fills the results, of `size` numbers each, of the `chosen` matrices of a group.
+#[inline(always)]
+fn fill_chosen(out: &mut [f64], size: usize, chosen: Flags, value: f64) {
+    for lane in set_bits(chosen.into()) {
+        if let Some(result) = out.get_mut(lane * size..(lane + 1) * size) {
+            result.fill(value);
+        }
+    }
+}
+
+/// Gives NaN to matrices that are sure to be `refused`, if that is their fate, without asking what
+/// is wrong with them. Returns those that still need an error.
+#[inline(always)]
+pub(crate) fn refuse(options: Options, refused: Flags, out: &mut [f64], size: usize) -> Flags {
+    if options.on_error == OnError::Raise {
+        return refused;
+    }
+    fill_chosen(out, size, refused, f64::NAN);
+    0
+}
+
+/// Flags the matrices, just loaded, that hold only zeros.
+#[inline(always)]
+fn find_zeros<E: Engine>(engine: &E, p: usize) -> Flags {
+    let zero = engine.zero();
+    if p == 0 || engine.variance(0).not_above(zero) == 0 {
+        return 0;
+    }
+    let mut sum = zero;
+    for i in 0..p {
+        for j in 0..=i {
+            sum = sum + engine.entry(i, j).magnitude();
+        }
+    }
+    sum.not_above(zero) & !sum.not_finite()
+}
+
 /// Applies `operation` to every matrix of `stack`.
 pub(crate) fn run<O: Operation<M>, const M: usize>(
     context: Context,
@@ -170,6 +218,9 @@ impl<O> Job<'_, O> {
     {
         let Self { context, stack, options, tolerance, operation } = *self;
         let groups = Groups::new(stack.len(), E::Number::WIDTH, operation.cost(stack));
+        let (refuses_flagged, result_of_zeros) =
+            (operation.refuses_flagged(), operation.result_of_zeros());
+        let sizes = outputs.sizes;
         groups.on_error(options.on_error).run(
             context,
             outputs,
@@ -182,16 +233,28 @@ impl<O> Job<'_, O> {
                 engine.zero().compiled(
                     #[inline(always)]
                     || {
-                        let mut flags = 0;
+                        let (mut malformed, mut zeros) = (0, 0);
                         if const { matches!(O::METHOD, Method::Cholesky) } {
-                            flags = engine.load(context, stack, item)?;
-                            if flags != 0 && E::Number::WIDTH == 1 {
-                                return Ok(flags);
+                            malformed = engine.load(context, stack, item)?;
+                            if result_of_zeros.is_some() {
+                                zeros = find_zeros(engine, stack.rows) & !malformed;
                             }
                             outs.iter().for_each(|out| engine.will_store(out));
                         }
-                        let work = Work { context, tolerance, item, careful, scratch };
-                        Ok(flags | operation.compute(engine, work, outs)?)
+                        let mut flags = malformed;
+                        if ((malformed | zeros).count_ones() as usize) < E::Number::WIDTH {
+                            let work = Work { context, tolerance, item, careful, scratch };
+                            flags |= operation.compute(engine, work, outs)? & !zeros;
+                        }
+                        let refused = if refuses_flagged { flags } else { malformed };
+                        if refused | zeros != 0 {
+                            flags &= !refused;
+                            for (out, size) in outs.iter_mut().zip(sizes) {
+                                fill_chosen(out, size, zeros, result_of_zeros.unwrap_or_default());
+                                flags |= refuse(options, refused, out, size);
+                            }
+                        }
+                        Ok(flags)
                     },
                 )
             },

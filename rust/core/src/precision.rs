@@ -142,6 +142,14 @@ impl<const N: usize> Operation<N> for Inverse<'_, N> {
         self.windows.iter().cloned().collect()
     }
 
+    fn refuses_flagged(&self) -> bool {
+        self.skipped.is_none()
+    }
+
+    fn result_of_zeros(&self) -> Option<f64> {
+        self.skipped.map(|_| 0.0)
+    }
+
     #[inline(always)]
     fn compute<E: Engine>(
         &self,
@@ -181,6 +189,10 @@ impl Operation<1> for TrailingInverse {
 
     fn windows(&self) -> SmallVec<[Window; 3]> {
         smallvec![Window::square(self.0.leading..self.0.order.len())]
+    }
+
+    fn refuses_flagged(&self) -> bool {
+        true
     }
 
     #[inline(always)]

@@ -85,6 +85,10 @@ impl<const N: usize> Operation<N> for Schur {
         windows
     }
 
+    fn result_of_zeros(&self) -> Option<f64> {
+        Some(0.0)
+    }
+
     #[inline(always)]
     fn compute<E: Engine>(
         &self,

@@ -86,6 +86,14 @@ impl<const N: usize> Operation<N> for Cholesky {
         smallvec![Window::lower(self.partition.leading)]
     }
 
+    fn refuses_flagged(&self) -> bool {
+        !self.semidefinite
+    }
+
+    fn result_of_zeros(&self) -> Option<f64> {
+        self.semidefinite.then_some(0.0)
+    }
+
     #[inline(always)]
     fn compute<E: Engine>(
         &self,
@@ -128,6 +136,10 @@ impl Operation<1> for LogDeterminant {
 
     fn partition(&self) -> &Partition {
         &self.0
+    }
+
+    fn refuses_flagged(&self) -> bool {
+        true
     }
 
     #[inline(always)]

@@ -26,7 +26,8 @@ pub fn correlation(context: Context, cov: &Stack, options: Options, out: &mut [f
         || filled(p, 0.0),
         |scratch, context, item, [out]| {
             let (source, flags) = symmetric_rows((cov, item), tolerance, out, scratch);
-            Ok(flags | standardize_rows(context, source, (1.0, limit(tolerance)), out, scratch)?)
+            let beyond = standardize_rows(context, source, (1.0, limit(tolerance)), out, scratch)?;
+            Ok(refuse(options, flags | beyond, out, p * p))
         },
         |_, context, item, _| Err(Semidefinite::new(cov, tolerance).diagnose(context, item)),
     )
@@ -59,6 +60,10 @@ impl Operation<1> for Correlation {
         smallvec![Window::square(0..self.partition.leading)]
     }
 
+    fn refuses_flagged(&self) -> bool {
+        true
+    }
+
     #[inline(always)]
     fn compute<E: Engine>(
         &self,
@@ -75,6 +80,6 @@ impl Operation<1> for Correlation {
 }
 
 /// The largest correlation that noise explains.
-fn limit(tolerance: Tolerance) -> f64 {
+pub(super) fn limit(tolerance: Tolerance) -> f64 {
     1.0 + tolerance.rtol.max(tolerance.asymmetry)
 }

@@ -54,7 +54,7 @@ fn apply(
     out: &mut [f64],
 ) -> Result<()> {
     let (p, tolerance) = (cov.rows, Tolerance::new(cov, options.rtol)?);
-    let verb = Power { cov, whole: Partition::whole(p), tolerance, exponent, keep };
+    let verb = Power { cov, whole: Partition::whole(p), options, tolerance, exponent, keep };
     let outputs = Outputs { arrays: [out], sizes: [p * p] };
     run(context, cov, options, &verb, outputs)
 }
@@ -62,6 +62,7 @@ fn apply(
 struct Power<'a> {
     cov: &'a Stack<'a>,
     whole: Partition,
+    options: Options,
     tolerance: Tolerance,
     exponent: f64,
     /// How many of the largest eigenvalues to keep.
@@ -139,7 +140,7 @@ impl Operation<1> for Power<'_> {
         if done.count_ones() as usize * p * p == out.len() {
             return Ok(0);
         }
-        let mut flags = work.load(context, (self.cov, first), self.tolerance)?;
+        let malformed = work.load(context, (self.cov, first), self.tolerance)?;
         let (mut least_variance, mut most_variance) = (zero + f64::INFINITY, zero);
         for i in 0..p {
             variances[i] = work.entries[i * p + i];
@@ -152,13 +153,16 @@ impl Operation<1> for Power<'_> {
         if self.keep == p && mixed.count_ones() as usize == E::Number::WIDTH {
             return Ok(mixed & !done);
         }
-        flags |= work.solve(context, Order::Descending)?;
+        let mut flags = malformed | work.solve(context, Order::Descending)?;
 
         // No variable keeps less of its variance than the least eigenvalue over the largest.
         let Tolerance { rtol, rounding, .. } = self.tolerance;
         let (largest, mut ranks) = (work.values[0], [p; Flags::BITS as usize]);
         let doubtful =
             work.values[p - 1].not_above(largest * (2.0 * rtol.max(rounding))) & !(flags | done);
+        let zeros = largest.at_least(-work.values[p - 1]).not_above(zero);
+        set_bits(zeros.into()).for_each(|lane| ranks[lane] = 0);
+        let doubtful = doubtful & !zeros;
         for lane in set_bits(doubtful.into()).take_while(|lane| first + lane < self.cov.len()) {
             match careful.analyze(context, first + lane, &self.whole) {
                 Err(Error::Matrix { .. }) => flags |= 1 << lane,
@@ -188,7 +192,8 @@ impl Operation<1> for Power<'_> {
             flags |= drowned & !kept.not_above(zero);
         }
         let rows = &work.vectors[..rows * p];
-        Ok((flags | self.write_square(context, rows, &mut work.entries, (out, done))?) & !done)
+        flags |= self.write_square(context, rows, &mut work.entries, (out, done))?;
+        Ok(flags & !(done | malformed) | refuse(self.options, malformed & !done, out, p * p))
     }
 
     fn recover<N: Solver>(

@@ -30,6 +30,10 @@ impl Operation<1> for Rank {
         &self.partition
     }
 
+    fn result_of_zeros(&self) -> Option<f64> {
+        Some(self.only_definiteness.into())
+    }
+
     #[inline(always)]
     fn compute<E: Engine>(
         &self,

@@ -4,6 +4,7 @@ use super::solve::require_rows;
 use crate::factor::{
     crossover, map_rows, multiply, require_finite, require_symmetric, symmetric_rows, symmetrize,
 };
+use crate::operation::refuse;
 use crate::simd::number::{Flags, Number};
 use crate::simd::*;
 use crate::stack::{Groups, Options, Outputs, Stack, Tolerance};
@@ -127,7 +128,8 @@ impl<'a> Update<'a> {
                         }
                         let flags = update(context, work, entries, first, out)?;
                         let least = zero + self.tolerance.rtol;
-                        Ok(flags | work.growth.not_above(least) | work.growth.not_finite())
+                        let lost = work.growth.not_above(least) | work.growth.not_finite();
+                        Ok(refuse(options, flags | lost, out, p * p))
                     },
                 )
             },

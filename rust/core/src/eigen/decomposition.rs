@@ -46,13 +46,25 @@ pub(crate) trait Solver: Number {
         out: &mut [Self],
     ) -> Result<()>;
 
+    /// Fills `out` with a product that is known to be symmetric, and makes it exactly so. `shape`
+    /// is (rows, depth).
+    fn symmetric_product(
+        context: Context,
+        shape: [usize; 2],
+        left: Factor<Self>,
+        right: Factor<Self>,
+        out: &mut [Self],
+    ) -> Result<()>;
+
     /// Fills `out` with F Fᵀ, exactly symmetric, for F of `shape` (rows, depth).
     fn gram(
         context: Context,
         shape: [usize; 2],
         factor: Factor<Self>,
         out: &mut [Self],
-    ) -> Result<()>;
+    ) -> Result<()> {
+        Self::symmetric_product(context, shape, factor, (factor.0, !factor.1), out)
+    }
 
     /// Writes `rows` of `width` numbers as columns. `spare` is at least as long.
     fn write_columns(rows: &[Self], width: usize, spare: &mut [Self], out: &mut [f64]);

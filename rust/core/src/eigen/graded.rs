@@ -29,20 +29,27 @@ pub(crate) fn principal_axes(context: Context, careful: &Semidefinite) -> Result
     rotate_to_echelon(context, &mut factor, p, rank)?;
 
     let mut axes = filled(rank * p, 0.0)?;
+    for (k, axis) in axes.chunks_exact_mut(p).enumerate() {
+        order.iter().zip(factor.column(k)).for_each(|(&i, entry)| axis[i] = entry * scales[i]);
+    }
+    rotate_to_axes(context, &mut axes, p)?;
+    Ok(axes)
+}
+
+/// Rotates `rows` of `p` numbers, best given longest first, until they are orthogonal.
+pub(crate) fn rotate_to_axes(context: Context, rows: &mut [f64], p: usize) -> Result<()> {
     with_simd!(simd => {
         let blocks = p.div_ceil(LANES).next_multiple_of(2);
-        let mut columns = filled(rank * blocks, splat(simd, 0.0))?;
-        for (k, column) in columns.chunks_exact_mut(blocks).enumerate() {
-            let scaled = factor.column(k).iter().zip(&order).map(|(entry, &i)| entry * scales[i]);
-            flatten_mut(column).iter_mut().zip(scaled).for_each(|(entry, value)| *entry = value);
+        let mut columns = filled(rows.len() / p * blocks, splat(simd, 0.0))?;
+        for (row, column) in rows.chunks_exact(p).zip(columns.chunks_exact_mut(blocks)) {
+            flatten_mut(column)[..p].copy_from_slice(row);
         }
         orthogonalize(simd, context, &mut columns, blocks)?;
-        for (axis, column) in axes.chunks_exact_mut(p).zip(columns.chunks_exact(blocks)) {
-            order.iter().zip(flatten(column)).for_each(|(&i, &entry)| axis[i] = entry);
+        for (row, column) in rows.chunks_exact_mut(p).zip(columns.chunks_exact(blocks)) {
+            row.copy_from_slice(&flatten(column)[..p]);
         }
-        Ok::<(), Error>(())
-    })?;
-    Ok(axes)
+        Ok(())
+    })
 }
 
 /// `blocks`, the length of a column, is even.

@@ -2,6 +2,7 @@
 
 use super::decomposition::*;
 use super::{divide, reduction};
+use crate::blas::Structure::{Rectangular, TriangularLower};
 use crate::blas::{self, Accum, MatMut, MatRef};
 use crate::simd::number::Flags;
 use crate::simd::*;
@@ -88,14 +89,19 @@ impl Solver for f64 {
         blas::multiply(context, (target, Accum::Replace), 1.0, right.transpose(), left.transpose())
     }
 
-    fn gram(
+    fn symmetric_product(
         context: Context,
         [rows, depth]: [usize; 2],
-        factor: Factor<Self>,
+        left: Factor<Self>,
+        right: Factor<Self>,
         out: &mut [Self],
     ) -> Result<()> {
         let target = MatMut::from_column_major_slice_mut(&mut out[..rows * rows], rows, rows);
-        blas::gram(context, (target, Accum::Replace), 1.0, view(factor, rows, depth))?;
+        let left = (view(left, rows, depth), Rectangular);
+        let right = (view(right, depth, rows), Rectangular);
+        // Small triangles are multiplied faster as whole squares.
+        let part = if rows < 96 { Rectangular } else { TriangularLower };
+        blas::product(context, (target, part), Accum::Replace, 1.0, left, right)?;
         mirror_upper(out, rows, rows);
         Ok(())
     }

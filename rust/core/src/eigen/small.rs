@@ -74,13 +74,14 @@ impl<N: Vector> Solver for N {
         Ok(())
     }
 
-    fn gram(
+    fn symmetric_product(
         _: Context,
         [rows, depth]: [usize; 2],
-        factor: Factor<Self>,
+        left: Factor<Self>,
+        right: Factor<Self>,
         out: &mut [Self],
     ) -> Result<()> {
-        product([rows, rows, depth], [factor, (factor.0, !factor.1)], true, out);
+        product([rows, rows, depth], [left, right], true, out);
         Ok(())
     }
 

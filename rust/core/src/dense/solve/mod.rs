@@ -9,7 +9,7 @@ use crate::factor::{Engine, Goal, Partition, Semidefinite, crossover, factorize,
 use crate::operation::*;
 use crate::simd::LANES;
 use crate::simd::number::{Flags, Number};
-use crate::stack::{Groups, OnError, Options, Outputs, Stack, Tolerance};
+use crate::stack::{Groups, Options, Outputs, Stack, Tolerance};
 use crate::{Context, Error, Fault, Result};
 
 /// `cov`⁻¹ `sides`, for vectors or matrices. The stacks must have been broadcast together.
@@ -125,6 +125,10 @@ impl Operation<1> for System<'_> {
         factorising + cov.rows * (cov.rows + 16) * self.sides.columns / 32
     }
 
+    fn refuses_flagged(&self) -> bool {
+        true
+    }
+
     #[inline(always)]
     fn compute<E: Engine<Number: Solver>>(
         &self,
@@ -154,16 +158,7 @@ impl Operation<1> for System<'_> {
         Ok(flags)
     }
 
-    fn recover<N: Solver>(
-        &self,
-        work: Work<Self::Scratch<N>>,
-        [out]: [&mut [f64]; 1],
-    ) -> Result<()> {
-        // Naming the fault would factorise a shared matrix again for every point.
-        out.fill(f64::NAN);
-        match self.options.on_error {
-            OnError::Nan => Ok(()),
-            OnError::Raise => Err(self.diagnose(work.context, work.item)),
-        }
+    fn recover<N: Solver>(&self, work: Work<Self::Scratch<N>>, _: [&mut [f64]; 1]) -> Result<()> {
+        Err(self.diagnose(work.context, work.item))
     }
 }
