@@ -27,8 +27,18 @@ def sample(
 def whiten(
     center: FloatArray, factor: FloatArray, inverted: bool, x: RealArray, squared: bool
 ) -> tuple[FloatArray, bool]: ...
+def distances_from_each(
+    center: FloatArray, factor: FloatArray, inverted: bool, x: RealArray
+) -> tuple[FloatArray, bool]: ...
+def propagate(
+    b: FloatArray,
+    law: tuple[FloatArray, FloatArray],
+    term: tuple[FloatArray, FloatArray, FloatArray],
+    values: RealArray,
+    given: list[int],
+) -> tuple[list[FloatArray], bool]: ...
 def conditional_center(
-    center: FloatArray, coefficients: FloatArray, values: RealArray, given: Sequence[int] | None
+    center: FloatArray, coefficients: FloatArray, values: RealArray, given: Sequence[int]
 ) -> tuple[FloatArray, bool]: ...
 def uncorrelated(
     cov: FloatArray,

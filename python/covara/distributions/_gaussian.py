@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy
@@ -13,7 +13,7 @@ from .. import _core
 from .._errors import refusing_overflow
 from .._immutable import cached_property, read_only
 from .._inputs._arguments import FloatArray, RealArray, finite_array, integer, probability, some
-from .._inputs._names import names_at
+from .._inputs._names import Names, names_at
 from .._inputs._parameters import batch_shape, outer, require_in_range
 from .._inputs._points import read_points
 from .._inputs._variables import Variables
@@ -28,6 +28,7 @@ from ._gaussian_results import (
     SampleMoments,
 )
 from ._geometry import Geometry
+from ._image import Image
 from ._rectangles import RectangleLaw
 from ._vector import LOG_TWO_PI, VectorLaw
 
@@ -43,6 +44,9 @@ class Gaussian(RectangleLaw):
         Positive semidefinite. The identity by default.
     precision : array_like, shape (..., p, p), optional
         The inverse of the covariance, in its place. Positive definite.
+    cholesky : array_like, shape (..., p, p), optional
+        A lower triangular L with L Lᵀ = cov, in its place. The law has full rank unless the
+        diagonal has a zero, however ill-conditioned L is.
     names : sequence, optional
         By default those of a series or a frame given as a parameter.
     rtol : float, optional
@@ -66,6 +70,7 @@ class Gaussian(RectangleLaw):
 
     #: κ, the excess kurtosis of any linear combination over 3.
     kurtosis = 0.0
+    _image: Image | None = None
 
     def __init__(
         self,
@@ -73,15 +78,30 @@ class Gaussian(RectangleLaw):
         cov: ArrayLike | None = None,
         *,
         precision: ArrayLike | None = None,
+        cholesky: ArrayLike | None = None,
         names: Iterable[Hashable] | None = None,
         rtol: float | None = None,
     ) -> None:
-        if precision is None:
-            self._place(Geometry.read(mean, cov, ("mean", "cov"), names, rtol))
-        elif cov is None:
+        if (cov is not None) + (precision is not None) + (cholesky is not None) > 1:
+            raise TypeError("give only one of cov, precision and cholesky")
+        if cholesky is not None:
+            self._place(Geometry.read_factor(mean, cholesky, names))
+        elif precision is not None:
             self._place(Geometry.read(mean, precision, ("mean", "precision"), names, rtol, False))
         else:
-            raise TypeError("give cov or precision, not both")
+            self._place(Geometry.read(mean, cov, ("mean", "cov"), names, rtol))
+
+    @classmethod
+    def _waiting(cls, image: Image) -> Self:
+        """A stack whose geometry is worked out when it is first needed."""
+        law = object.__new__(cls)
+        law._set(_image=image, batch_shape=image.source.batch_shape, p=image.p, names=image.names)
+        return law
+
+    @cached_property
+    def _geometry(self) -> Geometry:  # type: ignore[override]
+        assert self._image is not None
+        return self._image.geometry()
 
     @classmethod
     def fit(
@@ -164,7 +184,12 @@ class Gaussian(RectangleLaw):
         return values
 
     def _conditional(self, given: list[int], values: RealArray) -> Gaussian:
-        return self._like(self._geometry.condition(given, values))
+        found = self._image and self._image.given(given, values)
+        return self._like(found or self._geometry.condition(given, values))
+
+    def _transformed(self, b: RealArray, shift: RealArray | None, names: Names) -> Self:
+        image = Image.of(self._geometry, b, shift, names)
+        return self._waiting(image) if image else super()._transformed(b, shift, names)
 
     def loglik(
         self, x: Any, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
@@ -209,14 +234,16 @@ class Gaussian(RectangleLaw):
 
     def __add__(self, other: Gaussian | ArrayLike) -> Gaussian:
         """The law of the sum with an independent Gaussian vector, or with a constant."""
-        own = self._geometry
         if isinstance(other, Gaussian):
-            return self._like(own.plus(self._matching(other)))
+            first, second = (self, other) if self._image or self.names else (other, self)
+            if first._image and (image := first._image.plus(second._geometry)):
+                return self._waiting(image)
+            return self._like(self._geometry.plus(self._matching(other)))
         if isinstance(other, VectorLaw):
             return NotImplemented
         shift = read_points(other, self.p, self.names, "the shift", scalar=True)
         batch_shape(law=self.batch_shape, shift=shift.shape[:-1])
-        return self._like(own.shifted(shift))
+        return self._like(self._geometry.shifted(shift))
 
     __radd__ = __add__
 

@@ -11,14 +11,31 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._errors import refuse_overflow, refusing_overflow
 from .._immutable import cached_property
-from .._inputs._arguments import EPS, FloatArray, RealArray, epsilon_of, real_number, some
+from .._inputs._arguments import (
+    EPS,
+    FloatArray,
+    RealArray,
+    at_index,
+    epsilon_of,
+    finite_array,
+    first_index,
+    real_number,
+    some,
+)
 from .._inputs._frames import as_frame, own_index_names
 from .._inputs._names import Names, checked_names, names_at, order_by_name
-from .._inputs._parameters import batch_shape, default_rtol, read_parameters, symmetric_copy
+from .._inputs._parameters import (
+    batch_shape,
+    default_rtol,
+    read_parameters,
+    require_in_range,
+    symmetric_copy,
+)
 from .._inputs._points import read_points
-from ._factorize import excused
+from ._factorize import excused, if_well_conditioned
 from ._scale import Scale
 from ._support import Inside, Support, require_inside, times
+from ._whitening import whiten_by_law
 
 
 class Geometry(Scale):
@@ -97,6 +114,44 @@ class Geometry(Scale):
             self.input_rtol = default_rtol(self.p, epsilon_of(matrix))
         return self
 
+    @staticmethod
+    def read_factor(
+        center: ArrayLike | None, factor: ArrayLike, names: Iterable[Hashable] | None
+    ) -> Geometry:
+        """From a user's mean and lower triangular factor."""
+        point, matrix, labels = read_parameters(center, "mean", factor, "cholesky", names)
+        assert matrix is not None
+        lower, p = finite_array(matrix, "cholesky"), matrix.shape[-1]
+        if some(above := np.triu(lower, 1) != 0):
+            index = first_index(above)
+            raise ValueError(
+                f"cholesky must be lower triangular, but is {lower[index]}{at_index(index)}; "
+                "transpose an upper factor, such as SciPy's default"
+            )
+        point = np.zeros(p) if point is None else point
+        batch_shape(mean=point.shape[:-1], cholesky=lower.shape[:-2])
+        diagonal = lower.diagonal(0, -2, -1)
+        # A column's sign does not matter to the law.
+        lower = np.ascontiguousarray(lower * np.copysign(1.0, diagonal)[..., None, :])
+        with np.errstate(over="ignore"):
+            require_in_range("the covariance", np.vecdot(lower, lower))
+        factored = _Factored(point, lower, labels, default_rtol(p, EPS))
+        if diagonal.all():
+            return factored
+        singular = Geometry(point, factored.matrix, labels, factored.rtol)
+        singular.root, singular.noise = lower, np.zeros(p)
+        return singular
+
+    def from_factor(
+        self, center: FloatArray, factor: FloatArray, names: Names, term: Geometry | None
+    ) -> Geometry:
+        """One of full rank that was computed from this geometry, and perhaps from a `term`."""
+        parts = (self, term or self)
+        rtol = max(part._rtol_for(factor.shape[-1]) for part in parts)
+        factored = _Factored(center, factor, names, rtol)
+        factored.input_rtol = max(part.input_rtol for part in parts)
+        return factored
+
     def _derived(self, center: FloatArray, matrix: FloatArray, names: Names) -> Geometry:
         """Another geometry, whose tolerance follows its size unless this one's was raised."""
         derived = Geometry(center, matrix, names, self._rtol_for(matrix.shape[-1]))
@@ -126,7 +181,7 @@ class Geometry(Scale):
             return self._support.locate(self.center, points, squared)
         inverse = self.inverse_factor
         factor = self.factor if inverse is None else inverse
-        whiten = _whiten_by_law if self.matrix_batch and self.p >= 8 else _core.laws.whiten
+        whiten = whiten_by_law if self.matrix_batch else _core.laws.whiten
         result, finite = whiten(self.center, factor, inverse is not None, points, squared)
         if not finite:
             read_points(points, self.p, self.names)
@@ -293,6 +348,7 @@ class Geometry(Scale):
     def condition(self, given: list[int], values: RealArray) -> Geometry:
         """Of the other variables. Values off the support are refused."""
         if self.singular:
+            read_points(values, None, names_at(self.names, given), "values")
             require_inside(self.marginal(given).contains(values), "values")
         elif (
             len(given) == 1
@@ -317,6 +373,29 @@ class _Inverse(Geometry):
         return _core.linalg.precision(self.precision, (False, 0.0), None)
 
 
+class _Factored(Geometry):
+    """Given by factors with positive diagonals, so that its rank is never in question."""
+
+    singular = False
+
+    def __init__(self, center: FloatArray, factor: FloatArray, names: Names, rtol: float) -> None:
+        self.factor, self.names, self.rtol = factor, names, rtol
+        self.p, self.matrix_batch = factor.shape[-1], factor.shape[:-2]
+        self._place(center)
+
+    @cached_property
+    def rank(self) -> FloatArray:
+        return np.full(self.matrix_batch, float(self.p))[()]
+
+    @cached_property
+    def matrix(self) -> FloatArray:  # type: ignore[override]
+        return symmetric_copy(self.factor @ self.factor.mT)
+
+    @cached_property
+    def root(self) -> FloatArray | None:  # type: ignore[override]
+        return None if if_well_conditioned(self.matrix, self.origin) else self.factor
+
+
 class _Scaled(Geometry):
     """Multiples of another geometry's matrices, which take memory only once they are needed."""
 
@@ -334,22 +413,6 @@ class _Scaled(Geometry):
     @cached_property
     def factor(self) -> FloatArray:
         return np.ascontiguousarray(self.base.factor * np.sqrt(self.factors)[..., None, None])
-
-
-def _whiten_by_law(
-    center: FloatArray, factor: FloatArray, inverted: bool, points: RealArray, squared: bool
-) -> tuple[FloatArray, bool]:
-    """The kernel is fastest on neighbours that share a factor, so each law takes all its points."""
-    axes = max(center.ndim - 1, factor.ndim - 2)
-    outer = points.ndim - 1 - axes
-    if outer < 1 or len(points) < 8:
-        return _core.laws.whiten(center, factor, inverted, points, squared)
-    spare, last = (None,) * outer, axes + outer
-    moved = points.transpose(*range(outer, last), *range(outer), last)
-    center, factor = center[..., *spare, :], factor[..., *spare, :, :]
-    result, finite = _core.laws.whiten(center, factor, inverted, moved, squared)
-    back = result.transpose(*range(axes, last), *range(axes), *range(last, result.ndim))
-    return np.ascontiguousarray(back), finite
 
 
 def refuse_values(values: RealArray, names: Names, argument: str) -> NoReturn:

@@ -13,7 +13,7 @@ from .. import _core
 from .._errors import refusing_overflow
 from .._immutable import Immutable, cached_property, read_only
 from .._inputs._arguments import FloatArray, RealArray, integer
-from .._inputs._names import Named, names_at, order_by_name
+from .._inputs._names import Named, Names, names_at, order_by_name
 from .._inputs._parameters import batch_shape, describe
 from .._inputs._points import mapping_values, point_names, read_points
 from .._inputs._random import Request, Rng, Size, request
@@ -237,7 +237,10 @@ class VectorLaw(Named):
             moves = offset.shape[:-1]
         if moves or self.batch_shape:
             batch_shape(law=self.batch_shape, b=matrix.shape[:-2], shift=moves)
-        return self._like(self._geometry.transform(matrix, offset, labels))
+        return self._transformed(matrix, offset, labels)
+
+    def _transformed(self, b: RealArray, shift: RealArray | None, names: Names) -> Self:
+        return self._like(self._geometry.transform(b, shift, names))
 
     def condition(self, given: Any, values: ArrayLike | None = None) -> Any:
         """The law of the other variables, in their order, when those `given` take these values.
@@ -274,8 +277,8 @@ class VectorLaw(Named):
         chosen = self._positions(given, "given", empty=True)
         if len(chosen) == self.p:
             raise ValueError("given must leave at least one variable")
-        labels, finite = names_at(self.names, chosen), self._geometry.singular
-        known = read_points(values, len(chosen), labels, "values", scalar=True, finite=finite)
+        labels = names_at(self.names, chosen)
+        known = read_points(values, len(chosen), labels, "values", scalar=True, finite=False)
         batch_shape(law=self.batch_shape, values=known.shape[:-1])
         return self._conditional(chosen, known) if chosen else self
 

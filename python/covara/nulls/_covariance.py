@@ -2,8 +2,12 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from .. import _core
 from ._law import OneWishartLaw, ScalarLaw, count, counts
+from ._stack import Degrees, read_degrees
 
 
 class Sphericity(OneWishartLaw, ScalarLaw):
@@ -13,7 +17,7 @@ class Sphericity(OneWishartLaw, ScalarLaw):
     ----------
     p : int
         The number of variables.
-    df : int
+    df : int or array_like
         The degrees of freedom, at least `p`: n - 1 for one sample of n rows.
     """
 
@@ -27,7 +31,7 @@ class KnownCovariance(OneWishartLaw, ScalarLaw):
     ----------
     p : int
         The number of variables.
-    df : int
+    df : int or array_like
         The degrees of freedom, at least `p`: n - 1 for one sample of n rows.
     """
 
@@ -44,14 +48,16 @@ class BoxM(ScalarLaw):
     p : int
         The number of variables.
     dfs : sequence of int
-        Each group's degrees of freedom n_i, at least `p`: its number of rows less one.
+        Each group's degrees of freedom n_i, at least `p`: its number of rows less one. In an array
+        for a stack of laws, the groups are on the last axis.
     """
 
     p: int
     dfs: tuple[int, ...]
 
     def __init__(self, p: int, dfs: Iterable[int]) -> None:
-        self._define(_core.nulls.box_m, p=count(p, "p"), dfs=counts(dfs, "dfs"))
+        given = read_degrees(np.asarray(dfs), "dfs") if _is_table(dfs) else counts(dfs, "dfs")
+        self._define(_core.nulls.box_m, p=count(p, "p"), dfs=given)
 
 
 class Independence(ScalarLaw):
@@ -61,12 +67,21 @@ class Independence(ScalarLaw):
     ----------
     sizes : sequence of int
         The number of variables in each block.
-    df : int
+    df : int or array_like
         The degrees of freedom, at least their sum: n - 1 for one sample of n rows.
     """
 
     sizes: tuple[int, ...]
     df: int
 
-    def __init__(self, sizes: Iterable[int], df: int) -> None:
-        self._define(_core.nulls.independence, sizes=counts(sizes, "sizes"), df=count(df, "df"))
+    def __init__(self, sizes: Iterable[int], df: ArrayLike) -> None:
+        self._define(
+            _core.nulls.independence, sizes=counts(sizes, "sizes"), df=read_degrees(df, "df")
+        )
+
+
+def _is_table(values: object) -> bool:
+    """Whether `values` has several axes."""
+    if isinstance(values, list | tuple) and values:
+        return not isinstance(values[0], int) and np.ndim(values[0]) > 0
+    return getattr(values, "ndim", 1) > 1

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from numpy.typing import ArrayLike
+
 from .. import _core
 from .._graphs._graph import Graph, checked_graph
-from ._law import ScalarLaw, count
+from ._law import ScalarLaw
+from ._stack import Degrees, read_degrees
 
 
 class GraphDeviance(ScalarLaw):
@@ -14,7 +17,7 @@ class GraphDeviance(ScalarLaw):
     ----------
     graph : covara.graphical.Graph
         A chordal graph. For others the law depends on the covariance.
-    n : int
+    n : int or array_like
         The number of rows, which must exceed the number of nodes. The mean is estimated.
     against : covara.graphical.Graph, optional
         A chordal graph with all the edges of `graph`, whose fit takes the place of S. The rows
@@ -32,7 +35,7 @@ class GraphDeviance(ScalarLaw):
     n: int
     against: Graph | None = None
 
-    def __init__(self, graph: Graph, n: int, against: Graph | None = None) -> None:
+    def __init__(self, graph: Graph, n: ArrayLike, against: Graph | None = None) -> None:
         degrees = checked_graph(graph)._earlier_degrees("GraphDeviance").tolist()
         larger, extra = list(range(graph.p)), {}
         if against is not None:
@@ -42,6 +45,6 @@ class GraphDeviance(ScalarLaw):
         self._define(
             lambda n, **_: _core.nulls.graph_deviance(degrees, larger, n),
             graph=graph,
-            n=count(n, "n"),
+            n=read_degrees(n, "n"),
             **extra,
         )

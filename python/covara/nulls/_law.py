@@ -3,26 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._immutable import Immutable, cached_property
+from .._immutable import Immutable, cached_property, read_only
 from .._inputs._arguments import FloatArray, RealArray, integer, real_array
 from .._inputs._random import Rng, Size, request
+from ._stack import Degrees, LawStack, read_degrees
 
 
 class NullLaw(Immutable):
-    """A law that is fixed by a few parameters and drawn without forming a matrix."""
+    """A law that is fixed by a few parameters and drawn without forming a matrix.
 
+    Arrays of degrees of freedom broadcast together, and make a stack of laws.
+
+    Attributes
+    ----------
+    batch_shape : tuple of int
+    """
+
+    batch_shape: tuple[int, ...] = ()
+    _stack: LawStack[Self] | None = None
     _parameters: dict[str, Any]
     _sampler: _core.nulls.Sampler
 
     def _define(self, sampler: Callable[..., _core.nulls.Sampler], **parameters: Any) -> None:
         """Keep the `parameters`, given in the constructor's order. `sampler` checks them."""
-        self._set(**parameters, _sampler=sampler(**parameters), _parameters=parameters)
+        if np.ndarray in map(type, parameters.values()):
+            stack = LawStack(type(self), parameters)
+            self._set(**parameters, _stack=stack, batch_shape=stack.shape, _parameters=parameters)
+        else:
+            self._set(**parameters, _sampler=sampler(**parameters), _parameters=parameters)
 
     @property
     def _draw_shape(self) -> tuple[int, ...]:
@@ -51,7 +65,10 @@ class NullLaw(Immutable):
         >>> bool(law.rvs(100, rng=0)[70] == law.rvs(rng=0, start=70))
         True
         """
-        draws = self._sampler.draw(*request(size, rng, start, self._draw_shape, out), out)
+        wanted = request(size, rng, start, self.batch_shape + self._draw_shape, out)
+        if self._stack:
+            return self._stack.draw(wanted, self._draw_shape, out)
+        draws = self._sampler.draw(*wanted, out)
         return draws if draws.ndim or out is not None else draws[()]
 
     def __repr__(self) -> str:
@@ -61,10 +78,16 @@ class NullLaw(Immutable):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, NullLaw):
             return NotImplemented
-        return self.__reduce__() == other.__reduce__()
+        return self._identity() == other._identity()
 
     def __hash__(self) -> int:
-        return hash(self.__reduce__())
+        return hash(self._identity())
+
+    def _identity(self) -> tuple[object, ...]:
+        return type(self), *(
+            (x.shape, x.tobytes()) if isinstance(x, np.ndarray) else x
+            for x in self._parameters.values()
+        )
 
     def __reduce__(self) -> tuple[type[NullLaw], tuple[Any, ...]]:
         return type(self), tuple(self._parameters.values())
@@ -77,8 +100,8 @@ class OneWishartLaw(NullLaw):
     df: int
     _make_sampler: ClassVar[Callable[..., _core.nulls.Sampler]]
 
-    def __init__(self, p: int, df: int) -> None:
-        self._define(type(self)._make_sampler, p=count(p, "p"), df=count(df, "df"))
+    def __init__(self, p: int, df: ArrayLike) -> None:
+        self._define(type(self)._make_sampler, p=count(p, "p"), df=read_degrees(df, "df"))
 
 
 class DistributionFunctions:
@@ -134,6 +157,8 @@ class ScalarLaw(NullLaw, DistributionFunctions):
     @cached_property
     def exact(self) -> bool:
         """Whether the law has exact distribution functions, verified for these parameters."""
+        if self._stack:
+            return all(law.exact for law in self._stack.laws)
         try:
             self._exact  # noqa: B018
         except ValueError:
@@ -141,20 +166,28 @@ class ScalarLaw(NullLaw, DistributionFunctions):
         return True
 
     def _evaluate(self, method: str, x: RealArray) -> FloatArray:
-        return self._exact.evaluate(method, x)
+        return (self._stack or self._exact).evaluate(method, x)
 
     @cached_property
-    def mean(self) -> float:
+    def mean(self) -> FloatArray | float:
         """The mean. It is a ValueError if there is none."""
-        return np.float64(self._exact.mean())
+        return (
+            read_only(self._stack.each("mean")) if self._stack else np.float64(self._exact.mean())
+        )
 
     @cached_property
-    def var(self) -> float:
+    def var(self) -> FloatArray | float:
         """The variance. It is a ValueError if there is none."""
-        return np.float64(self._exact.variance())
+        return (
+            read_only(self._stack.each("var"))
+            if self._stack
+            else np.float64(self._exact.variance())
+        )
 
 
 def _brief(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        return " ".join(np.array2string(value, separator=", ", threshold=20).split())
     if isinstance(value, tuple) and len(value) > 20:
         return f"({', '.join(map(repr, value[:3]))}, ... {len(value) - 4} more, {value[-1]!r})"
     return repr(value)

@@ -7,13 +7,14 @@ from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._immutable import cached_property
 from .._inputs._arguments import FloatArray
 from ._law import count
 from ._power import HasPower
+from ._stack import Degrees, read_degrees
 
 
 class _ManovaLaw(HasPower):
@@ -25,12 +26,12 @@ class _ManovaLaw(HasPower):
     _statistic: ClassVar[str]
     _make_sampler: ClassVar[Callable[..., _core.nulls.Sampler]]
 
-    def __init__(self, p: int, df_error: int, df_hyp: int) -> None:
+    def __init__(self, p: int, df_error: ArrayLike, df_hyp: ArrayLike) -> None:
         self._define(
             type(self)._make_sampler,
             p=count(p, "p"),
-            df_error=count(df_error, "df_error"),
-            df_hyp=count(df_hyp, "df_hyp"),
+            df_error=read_degrees(df_error, "df_error"),
+            df_hyp=read_degrees(df_hyp, "df_hyp"),
         )
 
     @property
@@ -45,9 +46,9 @@ class Wilks(_ManovaLaw):
     ----------
     p : int
         The number of variables.
-    df_error : int
+    df_error : int or array_like
         The degrees of freedom of the error matrix E, at least `p`.
-    df_hyp : int
+    df_hyp : int or array_like
         Those of the hypothesis matrix H: k - 1 for k groups.
     """
 

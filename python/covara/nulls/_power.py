@@ -165,5 +165,14 @@ class HasPower(ScalarLaw):
         >>> print(value.round(3), error < 1e-4)
         0.724 True
         """
-        values, levels = _noncentralities(noncentrality, self._design.roots), _levels(alpha)
-        return _power(self, values, levels, read_precision(precision), resolve_seed(rng))
+        levels, wanted, seed = _levels(alpha), read_precision(precision), resolve_seed(rng)
+        values = np.atleast_1d(finite_array(noncentrality, "noncentrality"))
+        if not self._stack:
+            return _power(self, _noncentralities(values, self._design.roots), levels, wanted, seed)
+        stack = self._stack
+        shape = batch_shape(law=stack.shape, noncentrality=values.shape[:-1], alpha=levels.shape)
+        rows = np.broadcast_to(values, (*shape, values.shape[-1])).reshape(-1, values.shape[-1])
+        levels, result = np.broadcast_to(levels, shape).ravel(), np.empty((2, len(rows)))
+        for law, places in stack.places(shape):
+            result[:, places] = law.power(rows[places], levels[places], precision=wanted, rng=seed)
+        return Power(*result.reshape(2, *shape))

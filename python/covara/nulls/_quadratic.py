@@ -5,8 +5,9 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._inputs._arguments import epsilon_of, real_array
 from ..linalg._rounding import tolerances
-from ._law import OneWishartLaw, ScalarLaw, count
+from ._law import OneWishartLaw, ScalarLaw
 from ._power import HasPower
+from ._stack import Degrees, read_degrees
 
 
 class ChiSquare(ScalarLaw):
@@ -14,14 +15,14 @@ class ChiSquare(ScalarLaw):
 
     Parameters
     ----------
-    df : int
+    df : int or array_like
         How many they are.
     """
 
     df: int
 
-    def __init__(self, df: int) -> None:
-        self._define(_core.nulls.chi_square, df=count(df, "df"))
+    def __init__(self, df: ArrayLike) -> None:
+        self._define(_core.nulls.chi_square, df=read_degrees(df, "df"))
 
 
 class HotellingT2(OneWishartLaw, HasPower):
@@ -31,7 +32,7 @@ class HotellingT2(OneWishartLaw, HasPower):
     ----------
     p : int
         The number of variables.
-    df : int
+    df : int or array_like
         The degrees of freedom, at least `p`: n - 1 for one sample of n rows.
     """
 

@@ -257,6 +257,7 @@ def joined(batches: Iterable[Values]) -> Values:
 def make_job(
     source: Sources, statistic: Statistic | None, seed: int, omits_nan: bool, cell: str
 ) -> Job:
-    if statistic is None and isinstance(source, ScalarLaw) and type(source).rvs is NullLaw.rvs:
+    is_plain = statistic is None and getattr(type(source), "rvs", None) is NullLaw.rvs
+    if is_plain and isinstance(source, ScalarLaw) and not source.batch_shape:
         return LawJob(source, seed, omits_nan, cell)
     return StatisticJob(source, statistic, seed, omits_nan, cell)

@@ -196,20 +196,59 @@ pub mod laws {
         Ok((result, finite))
     }
 
-    /// Without `given`, those are the leading variables.
+    /// The result has the laws' batch axes, and then those of `x`.
+    #[pyfunction]
+    fn distances_from_each<'py>(
+        center: &Input<'py>,
+        factor: &Input<'py>,
+        inverted: bool,
+        x: &Input<'py>,
+    ) -> PyResult<(Any<'py>, bool)> {
+        let [centers, factors] = together([vectors(center, "loc")?, square(factor, "scale")?])?;
+        let points = vectors(x, "x")?;
+        let ([result], finite) =
+            fill_and((&factors, &[x]), [points.batch()], None, |context, [out]| {
+                kernels::distances_from_each(context, [&centers, &factors, &points], inverted, out)
+            })?;
+        Ok((result, finite))
+    }
+
+    /// `law` is a center and a factor, and `term` a center, a root and the errors of its rows.
+    #[pyfunction]
+    fn propagate<'py>(
+        b: &Input<'py>,
+        law: [Input<'py>; 2],
+        term: [Input<'py>; 3],
+        values: &Input<'py>,
+        given: Vec<usize>,
+    ) -> PyResult<([Any<'py>; 2], bool)> {
+        let stacks = together([
+            matrices(b, "b")?,
+            vectors(&law[0], "mean")?,
+            square(&law[1], "cov")?,
+            vectors(&term[0], "shift")?,
+            matrices(&term[1], "cov")?,
+            vectors(&term[2], "cov")?,
+            vectors(values, "values")?,
+        ])?;
+        let rest = stacks[0].rows.saturating_sub(given.len());
+        fill_and((&stacks[0], &[b]), [&[rest], &[rest; 2]], None, |context, outs| {
+            kernels::propagate(context, stacks.each_ref(), &given, outs)
+        })
+    }
+
     #[pyfunction]
     fn conditional_center<'py>(
         center: &Input<'py>,
         coefficients: &Input<'py>,
         values: &Input<'py>,
-        given: Option<Vec<usize>>,
+        given: Vec<usize>,
     ) -> PyResult<(Any<'py>, bool)> {
         let [centers, slopes, points] = together([
             vectors(center, "loc")?,
             matrices(coefficients, "coefficients")?,
             vectors(values, "values")?,
         ])?;
-        let given = given.unwrap_or_else(|| (0..slopes.columns).collect());
         let stacks = [&centers, &slopes, &points];
         let ([result], finite) =
             fill_and((&slopes, &[values]), [&[slopes.rows]], None, |context, [out]| {

@@ -260,9 +260,9 @@ fn top_row<const SOLVE: bool>(p: usize, done: usize, height: usize) -> usize {
     if SOLVE { done } else { p - done - height }
 }
 
-/// One matrix for the whole run.
+/// Multiplies a whole run by one `matrix`, or with `SOLVE` by its inverse.
 #[simd]
-fn shared<S: Simd, const SOLVE: bool>(simd: S, matrix: &[f64], p: usize, run: &mut [Lanes<S>]) {
+pub fn shared<S: Simd, const SOLVE: bool>(simd: S, matrix: &[f64], p: usize, run: &mut [Lanes<S>]) {
     let mut done = 0;
     macro_rules! bands {
         ($($height:literal)*) => {$(

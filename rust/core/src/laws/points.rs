@@ -1,9 +1,9 @@
 //! Affine maps of points by laws that are already factorised. Stacks come broadcast together.
 
 use crate::blas::dot;
-use crate::blas::triangles::{Gathered, LARGEST_GATHERED, RUN, Triangles, alone};
+use crate::blas::triangles::{Gathered, LARGEST_GATHERED, RUN, Triangles, alone, shared};
 use crate::error::require;
-use crate::simd::number::Number;
+use crate::simd::number::{Flags, Number};
 use crate::simd::*;
 use crate::stack::{Groups, Items, Outputs, Stack, map};
 use crate::{Context, Result};
@@ -100,21 +100,86 @@ impl<S: Simd> Whitener<'_, S> {
             }
         }
         self.triangles.apply(simd, !self.inverted, (first, wanted), &mut self.run)?;
-        let (size, mut flags) = (if squared { 1 } else { p }, 0);
-        for (out, group) in out.chunks_mut(LANES * size).zip(self.run.chunks(p)) {
-            let mut sum = splat(simd, 0.0);
-            for &entry in group {
-                sum = entry.mul_add(entry, sum);
-            }
-            flags |= sum.not_finite();
-            match (squared, out.len()) {
-                (true, LANES) => sum.store_slice(out),
-                (true, length) => out.copy_from_slice(&sum.as_slice()[..length]),
-                (false, _) => scatter_all(simd, group, out),
-            }
+        if squared {
+            return Ok(store_squares(simd, &self.run, p, out) == 0);
         }
-        Ok(flags == 0)
+        for (out, group) in out.chunks_mut(LANES * p).zip(self.run.chunks(p)) {
+            scatter_all(simd, group, out);
+        }
+        Ok(store_squares(simd, &self.run, p, &mut [0.0; RUN][..wanted]) == 0)
     }
+}
+
+/// The squared distances of all the `points` from the first law, then from the second, and so on.
+/// Returns whether they are finite. Only `center` and `factor` come broadcast together.
+///
+/// A run of points is read once for all the laws, as suits the components of a mixture.
+pub fn distances_from_each(
+    context: Context,
+    [center, factor, points]: [&Stack; 3],
+    inverted: bool,
+    out: &mut [f64],
+) -> Result<bool> {
+    let (p, laws, count) = (factor.rows, factor.len(), points.len());
+    require!(p > 0 && center.rows == p && points.rows == p, "x must have {p} variables");
+    if out.is_empty() {
+        return Ok(true);
+    }
+    let (mut center_room, mut factor_room) = (Vec::new(), Vec::new());
+    let centers = center.packed(0..laws, &mut center_room);
+    let factors = factor.packed(0..laws, &mut factor_room);
+    let per_task = (10_000_000 / (laws * p * (p + 40))).clamp(1, 1 << 14).next_multiple_of(RUN);
+    let mut rows: Vec<_> = out.chunks_mut(count).map(|row| row.chunks_mut(per_task)).collect();
+    let tasks = (0..count)
+        .step_by(per_task)
+        .map(|start| (start, rows.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>()));
+    with_simd!(simd => {
+        let init = || Ok((Buffer::zeros(simd, 2 * p * RUN / LANES)?, Vec::new(), 0));
+        let states = context.fold(tasks, init, |(room, staging, flags), (start, mut outs)| {
+            simd.vectorize(#[inline(always)] || {
+                let (read, run) = room.split_at_mut(p * RUN / LANES);
+                for done in (0..outs[0].len()).step_by(RUN) {
+                    for (group, entries) in read.chunks_mut(p).enumerate() {
+                        let first = (start + done + group * LANES).min(count - 1);
+                        points.read_lanes(simd, first, entries, staging);
+                    }
+                    for (law, out) in outs.iter_mut().enumerate() {
+                        let (center, factor) = (&centers[law * p..][..p], &factors[law * p * p..]);
+                        for (gaps, entries) in run.chunks_mut(p).zip(read.chunks(p)) {
+                            for j in 0..p {
+                                gaps[j] = entries[j] - center[j];
+                            }
+                        }
+                        match inverted {
+                            true => shared::<_, false>(simd, factor, p, run),
+                            false => shared::<_, true>(simd, factor, p, run),
+                        }
+                        *flags |= store_squares(simd, run, p, &mut out[done..]);
+                    }
+                }
+                Ok(())
+            })
+        })?;
+        Ok(states.iter().all(|(_, _, flags)| *flags == 0))
+    })
+}
+
+/// Writes the squared lengths of a run's vectors, as many as fit, and flags those not finite.
+#[inline(always)]
+fn store_squares<S: Simd>(simd: S, run: &[Lanes<S>], p: usize, out: &mut [f64]) -> Flags {
+    let mut flags = 0;
+    for (out, group) in out.chunks_mut(LANES).zip(run.chunks(p)) {
+        let mut sum = splat(simd, 0.0);
+        for &entry in group {
+            sum = entry.mul_add(entry, sum);
+        }
+        flags |= sum.not_finite();
+        match out.len() {
+            LANES => sum.store_slice(out),
+            length => out.copy_from_slice(&sum.as_slice()[..length]),
+        }
+    }
+    flags
 }
 
 /// The logarithm of the determinant of L Lᵀ, for triangular matrices L.
