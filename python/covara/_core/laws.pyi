@@ -33,7 +33,7 @@ def distances_from_each(
 def propagate(
     b: FloatArray,
     law: tuple[FloatArray, FloatArray],
-    term: tuple[FloatArray, FloatArray, FloatArray],
+    term: tuple[FloatArray, FloatArray, FloatArray, FloatArray],
     values: RealArray,
     given: list[int],
 ) -> tuple[list[FloatArray], bool]: ...

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -33,7 +34,7 @@ class Image:
     def of(source: Geometry, b: RealArray, shift: RealArray | None, names: Names) -> Image | None:
         """None unless `source` is a stack that gains by waiting, with a matrix for each result."""
         batch = source.batch_shape
-        if not batch or np.prod(batch) < _FEWEST_LAWS or max(b.shape[-2:]) > _MOST_VARIABLES:
+        if not batch or math.prod(batch) < _FEWEST_LAWS or max(b.shape[-2:]) > _MOST_VARIABLES:
             return None
         offset = np.zeros(b.shape[-2]) if shift is None else np.array(shift, float)
         if source.matrix_batch != batch or not _fit(batch, b.shape[:-2], offset.shape[:-1]):
@@ -64,17 +65,16 @@ class Image:
 
     def given(self, given: list[int], values: RealArray) -> Geometry | None:
         """The conditional law. None unless it is clearly of full rank throughout the stack."""
-        source, term = self.source, self.term
+        source, term, p = self.source, self.term, self.p
         if term is None:
-            shift, root, errors = self.shift, np.zeros((self.p, 0)), np.zeros(self.p)
+            added = (self.shift, np.zeros((p, p)), np.zeros((p, 0)), np.zeros(p))
         else:
             with np.errstate(over="ignore"):
-                shift, root, errors = self.shift + term.center, term.columns, term._row_errors
-        if self.p > source.p + root.shape[-1] or not _fit(source.batch_shape, values.shape[:-1]):
+                added = (self.shift + term.center, term.matrix, term.columns, term._row_errors)
+        if p > source.p + added[2].shape[-1] or not _fit(source.batch_shape, values.shape[:-1]):
             return None
-        (center, factor), clear = _core.laws.propagate(
-            self.b, (source.center, source.factor), (shift, root, errors), values, given
-        )
+        law = (source.center, source.factor)
+        (center, factor), clear = _core.laws.propagate(self.b, law, added, values, given)
         if not clear:
             return None
         names = names_at(self.names, [i for i in range(self.p) if i not in given])

@@ -213,12 +213,13 @@ pub mod laws {
         Ok((result, finite))
     }
 
-    /// `law` is a center and a factor, and `term` a center, a root and the errors of its rows.
+    /// `law` is a center and a factor, and `term` a center, a matrix, its root and the
+    /// errors of its rows.
     #[pyfunction]
     fn propagate<'py>(
         b: &Input<'py>,
         law: [Input<'py>; 2],
-        term: [Input<'py>; 3],
+        term: [Input<'py>; 4],
         values: &Input<'py>,
         given: Vec<usize>,
     ) -> PyResult<([Any<'py>; 2], bool)> {
@@ -227,8 +228,9 @@ pub mod laws {
             vectors(&law[0], "mean")?,
             square(&law[1], "cov")?,
             vectors(&term[0], "shift")?,
-            matrices(&term[1], "cov")?,
-            vectors(&term[2], "cov")?,
+            square(&term[1], "cov")?,
+            matrices(&term[2], "cov")?,
+            vectors(&term[3], "cov")?,
             vectors(values, "values")?,
         ])?;
         let rest = stacks[0].rows.saturating_sub(given.len());

@@ -1,8 +1,9 @@
 //! One step of a square-root filter, for a stack of small laws across lanes.
 //!
-//! The law of B X + E has the root [B L, R], where L is the factor of X and R a root of E. Modified
-//! Gram-Schmidt on its rows gives the triangular factor, as stably as reflections would (Björck,
-//! 1967). With the given variables first, the rest of that factor belongs to the conditional law.
+//! The law of B X + E has the root [B L, R], where L is the factor of X and R a root of E. Its own
+//! factor is the Cholesky factor of that root's inner products. Where forming them would lose
+//! digits, modified Gram-Schmidt on the root's rows gives it as stably as reflections would
+//! (Björck, 1967). With the given variables first, the rest of it is the conditional law's factor.
 
 use crate::blas::triangles::Gathered;
 use crate::error::require;
@@ -14,27 +15,47 @@ use crate::{Context, Result};
 
 /// The largest relative error in a pivot for which the rank is beyond doubt.
 const CLEAR: f64 = 1e-6;
-/// Rows that are worked on together, so that they share the loads of another.
-const BAND: usize = 4;
+/// The most that cancellation may magnify the rounding of inner products.
+const LARGEST_LOSS: f64 = 1e5;
+
+/// Covers a range with bands of a constant height: the `wide` one only if the registers allow.
+macro_rules! in_bands {
+    ($range:expr, $start:ident, $height:ident in $wide:literal $($size:literal)* => $body:expr) => {{
+        let std::ops::Range { start: mut $start, end } = $range;
+        for_heights!($start, end, $height, is_wide::<S>(), $body, $wide);
+        for_heights!($start, end, $height, true, $body, $($size)*);
+    }};
+}
+
+macro_rules! for_heights {
+    ($start:ident, $end:ident, $height:ident, $allowed:expr, $body:expr, $($size:literal)*) => {$(
+        while $allowed && $end - $start >= $size {
+            const $height: usize = $size;
+            $body;
+            $start += $size;
+        }
+    )*};
+}
 
 /// The center and the factor of B X + E, when its variables at `given` take some values.
 ///
 /// The inputs, broadcast together, are B; the center and the factor of X; the center of E, its
-/// root, and the error in each row of that; and the values. The results count only if it returns
-/// true, which says that every law is finite and clearly of full rank.
+/// covariance, its root, and the error in each row of that; and the values. The results count
+/// only if it returns true, which says that every law is finite and clearly of full rank.
 pub fn propagate(
     context: Context,
-    inputs: [&Stack; 7],
+    inputs: [&Stack; 8],
     given: &[usize],
     outs: [&mut [f64]; 2],
 ) -> Result<bool> {
-    let [b, center, factor, shift, root, errors, values] = inputs;
+    let [b, center, factor, shift, cov, root, errors, values] = inputs;
     let (k, p, known) = (b.rows, b.columns, given.len());
-    let rows = [center, factor, shift, root, errors, values].map(|stack| stack.rows);
-    require!(rows == [p, p, k, k, k, known] && known < k, "the shapes do not fit together");
+    let rows = [center, factor, shift, cov, root, errors, values].map(|stack| stack.rows);
+    require!(rows == [p, p, k, k, k, k, known] && known < k, "the shapes do not fit together");
+    require!(root.columns <= k, "the root has more columns than rows");
     let order = Partition::chosen_first(k, given)?.order;
-    let (rest, width) = (k - known, p + root.columns);
-    let groups = Groups::new(b.len(), LANES, 5 + k * (k + p) * width / 32);
+    let rest = k - known;
+    let groups = Groups::new(b.len(), LANES, 5 + k * (k + p) * (k + p) / 128);
     with_simd!(simd => groups.map(
         context,
         Outputs { arrays: outs, sizes: [rest, rest * rest] },
@@ -42,10 +63,14 @@ pub fn propagate(
             inputs: inputs.iter().map(|stack| Gathered::new(simd, stack, 0)).collect::<Result<_>>()?,
             order: &order,
             known,
-            rows: Buffer::zeros(simd, k * width)?,
+            width: (p + k) | 1,
+            rows: Buffer::zeros(simd, k * ((p + k) | 1))?,
+            spans: filled(k, (0, 0))?,
+            sizes: Buffer::zeros(simd, k)?,
             errors: Buffer::zeros(simd, k)?,
             means: Buffer::zeros(simd, k)?,
-            deviations: Buffer::zeros(simd, p)?,
+            variances: Buffer::zeros(simd, p)?,
+            column: Buffer::zeros(simd, k)?,
             factor: Buffer::zeros(simd, rest * rest)?,
         }),
         |step, _, first, outs| Ok(step.run(simd, first, outs) == 0),
@@ -56,12 +81,20 @@ struct Step<'a, S: Simd> {
     inputs: Vec<Gathered<'a, S>>,
     order: &'a [usize],
     known: usize,
-    /// The root, with the given variables first.
+    /// It is odd, so that the rows fall into different sets of the cache.
+    width: usize,
+    /// Each row of B L, the given variables' first, and then room for a row of R or of the factor.
     rows: Buffer<S>,
+    /// The start and the end of the entries of each row of B that are not zero.
+    spans: Vec<(usize, usize)>,
+    /// The sum of the squares of each row's terms, before any cancelled.
+    sizes: Buffer<S>,
     errors: Buffer<S>,
     /// Those of the given variables are measured from their values.
     means: Buffer<S>,
-    deviations: Buffer<S>,
+    variances: Buffer<S>,
+    /// The inner products of one row with itself and the later ones, given the earlier ones.
+    column: Buffer<S>,
     factor: Buffer<S>,
 }
 
@@ -69,119 +102,190 @@ impl<S: Simd> Step<'_, S> {
     #[simd]
     fn run(&mut self, simd: S, first: usize, [centers, factors]: &mut [&mut [f64]; 2]) -> Flags {
         self.load(simd, first);
-        let flags = self.orthogonalize(simd);
+        let mut flags = self.by_inner_products(simd, first);
+        if flags != 0 {
+            self.load(simd, first);
+            flags = self.by_gram_schmidt(simd, first);
+        }
         scatter_all(simd, &self.means[self.known..], centers);
         scatter_all(simd, &self.factor, factors);
         flags
     }
 
-    #[inline(always)]
+    #[simd]
     fn load(&mut self, simd: S, first: usize) {
-        let [b, center, factor, shift, root, errors, values] = &mut self.inputs[..] else { return };
+        let [b, center, factor, shift, .., values] = &mut self.inputs[..] else { return };
         let (b, center, factor) =
             (b.at(simd, first), center.at(simd, first), factor.at(simd, first));
-        let (shift, root) = (shift.at(simd, first), root.at(simd, first));
-        let (errors, values) = (errors.at(simd, first), values.at(simd, first));
-        let (k, p, zero) = (self.order.len(), center.len(), splat(simd, 0.0));
-        let (extra, rounding) = (root.len() / k, Tolerance::of_root(k.max(p)) / 8.0);
+        let (shift, values) = (shift.at(simd, first), values.at(simd, first));
+        let (p, zero) = (center.len(), splat(simd, 0.0));
         for j in 0..p {
-            let row = &factor[j * p..][..=j];
-            self.deviations[j] = products(zero, row, [row])[0].root();
+            let row = &factor[j * p..];
+            self.variances[j] = products::<S, 1, 1>(zero, [row, row], 0, j + 1)[0][0];
         }
         for (i, &variable) in self.order.iter().enumerate() {
-            let (product, own) = self.rows[i * (p + extra)..][..p + extra].split_at_mut(p);
+            let weights = &b[variable * p..][..p];
+            // The matrices of state-space models are mostly zeros.
+            let (mut start, mut end) = (0, p);
+            while end > 0 && weights[end - 1].simd_eq(0.0).all_true() {
+                end -= 1;
+            }
+            while start < end && weights[start].simd_eq(0.0).all_true() {
+                start += 1;
+            }
             let (mut mean, mut size) = (shift[variable], zero);
-            product.fill(zero);
-            for (j, &weight) in b[variable * p..][..p].iter().enumerate() {
-                mean = mean.plus_product(weight, center[j]);
-                // The matrices of state-space models are mostly zeros.
-                if weight.simd_eq(0.0).all_true() {
-                    continue;
-                }
-                size = size.plus_product(weight.magnitude(), self.deviations[j]);
-                for (entry, &part) in product.iter_mut().zip(&factor[j * p..][..=j]) {
-                    *entry = entry.plus_product(weight, part);
-                }
+            for j in start..end {
+                mean = mean.plus_product(weights[j], center[j]);
+                size = size.plus_product(weights[j] * weights[j], self.variances[j]);
             }
-            for (entry, &part) in own.iter_mut().zip(&root[variable * extra..]) {
-                *entry = part;
-            }
-            self.errors[i] = size * rounding + errors[variable];
+            (self.spans[i], self.sizes[i]) = ((start, end), size);
             self.means[i] = if i < self.known { mean - values[i] } else { mean };
         }
-    }
-
-    /// Fills `factor`, and flags the laws with a pivot or a mean that cannot be trusted.
-    #[inline(always)]
-    fn orthogonalize(&mut self, simd: S) -> Flags {
-        let (k, known, zero) = (self.order.len(), self.known, splat(simd, 0.0));
-        let (width, rest, mut flags) = (self.rows.len() / k, k - known, 0);
-        for i in 0..k {
-            let (pivot_row, below) = self.rows[i * width..].split_at_mut(width);
-            let square = products(zero, pivot_row, [pivot_row])[0];
-            let (pivot, inverse_square) = (square.root(), splat(simd, 1.0) / square);
-            let tilt = self.errors[i] / pivot;
-            flags |= splat(simd, CLEAR).not_above(tilt) | square.not_above(zero + 1e-280);
-            flags |= (zero + 1e280).not_above(square) | self.means[i].not_finite();
-            let mut slopes = [zero; BAND];
-            for (band, rows) in below.chunks_mut(BAND * width).enumerate() {
-                let height = rows.len() / width;
-                match height {
-                    4 => project::<S, 4>(pivot_row, inverse_square, rows, &mut slopes),
-                    3 => project::<S, 3>(pivot_row, inverse_square, rows, &mut slopes),
-                    2 => project::<S, 2>(pivot_row, inverse_square, rows, &mut slopes),
-                    _ => project::<S, 1>(pivot_row, inverse_square, rows, &mut slopes),
-                }
-                for (j, &slope) in (i + 1 + band * BAND..).zip(&slopes[..height]) {
-                    self.errors[j] = self.errors[j].plus_product(slope.magnitude(), self.errors[i]);
-                    match i.checked_sub(known) {
-                        None => self.means[j] = self.means[j].plus_product(-slope, self.means[i]),
-                        Some(column) => self.factor[(j - known) * rest + column] = slope * pivot,
+        in_bands!(0..self.order.len(), top, C in 4 2 1 => {
+            let (start, end) = union(&self.spans[top..top + C]);
+            let mut weights = [b; C];
+            for c in 0..C {
+                weights[c] = &b[self.order[top + c] * p..][..end];
+            }
+            in_bands!(0..p, left, R in 4 2 1 => {
+                let mut sums = [[zero; R]; C];
+                for j in start.max(left)..end {
+                    let parts = &factor[j * p + left..][..R];
+                    for c in 0..C {
+                        for r in 0..R {
+                            sums[c][r] = sums[c][r].plus_product(weights[c][j], parts[r]);
+                        }
                     }
                 }
+                for c in 0..C {
+                    self.rows[(top + c) * self.width + left..][..R].copy_from_slice(&sums[c]);
+                }
+            });
+        });
+    }
+
+    /// Flags the laws in which that loses too many digits.
+    #[inline(always)]
+    fn by_inner_products(&mut self, simd: S, first: usize) -> Flags {
+        let (k, p, width) = (self.order.len(), self.variances.len(), self.width);
+        let (zero, mut flags) = (splat(simd, 0.0), 0);
+        let cov = self.inputs[4].at(simd, first);
+        for (i, &variable) in self.order.iter().enumerate() {
+            // Here the errors are variances, in units of the rounding, and add up at random.
+            self.errors[i] = cov[variable * (k + 1)] + self.sizes[i];
+        }
+        in_bands!(0..k, left, C in 4 2 1 => in_bands!(left..k, top, R in 4 2 1 => {
+            let length = union(&self.spans[left..left + C]).1.min(union(&self.spans[top..top + R]).1);
+            let rows = [&self.rows[left * width..], &self.rows[top * width..]];
+            let sums = products::<S, C, R>(zero, rows, width, length);
+            for r in 0..R {
+                let own = &cov[self.order[top + r] * k..][..k];
+                for c in 0..C {
+                    self.rows[(top + r) * width + p + left + c] = sums[c][r] + own[self.order[left + c]];
+                }
             }
-            if i >= known {
-                self.factor[(i - known) * (rest + 1)] = pivot;
+        }));
+        for i in 0..k {
+            in_bands!(i..k, top, R in 8 4 2 1 => {
+                let rows = [&self.rows[i * width + p..], &self.rows[top * width + p..]];
+                let [taken] = products::<S, 1, R>(zero, rows, width, i);
+                for r in 0..R {
+                    self.column[top + r] = rows[1][r * width + i] - taken[r];
+                }
+            });
+            let error = self.errors[i];
+            flags |= (self.column[i] * LARGEST_LOSS).not_above(error) | self.finish_column(i);
+            let pivot = self.column[i].root();
+            for j in i + 1..k {
+                let slope = self.column[j];
+                self.errors[j] = self.errors[j].plus_product(slope * slope, error);
+                self.rows[j * width + p + i] = slope * pivot;
             }
         }
         flags
     }
+
+    /// Flags the laws whose rank is in doubt.
+    #[simd]
+    fn by_gram_schmidt(&mut self, simd: S, first: usize) -> Flags {
+        let [.., root, errors, _] = &mut self.inputs[..] else { return 0 };
+        let (root, errors) = (root.at(simd, first), errors.at(simd, first));
+        let (k, p, width) = (self.order.len(), self.variances.len(), self.width);
+        let (extra, rounding) = (root.len() / k, Tolerance::of_root(k.max(p)) / 8.0);
+        for (i, &variable) in self.order.iter().enumerate() {
+            self.rows[i * width + p..][..extra].copy_from_slice(&root[variable * extra..][..extra]);
+            self.errors[i] = self.sizes[i].root() * rounding + errors[variable];
+        }
+        let (zero, mut flags) = (splat(simd, 0.0), 0);
+        for i in 0..k {
+            in_bands!(i..k, top, R in 8 4 2 1 => {
+                let rows = [&self.rows[i * width..], &self.rows[top * width..]];
+                let [sums] = products::<S, 1, R>(zero, rows, width, p + extra);
+                self.column[top..top + R].copy_from_slice(&sums);
+            });
+            flags |= (self.column[i].root() * CLEAR).not_above(self.errors[i]);
+            flags |= self.finish_column(i);
+            let (row, below) = self.rows[i * width..].split_at_mut(width);
+            for (j, other) in (i + 1..).zip(below.chunks_exact_mut(width)) {
+                let slope = self.column[j];
+                self.errors[j] = self.errors[j].plus_product(slope.magnitude(), self.errors[i]);
+                for (entry, &along) in other.iter_mut().zip(&row[..p + extra]) {
+                    *entry = entry.plus_product(-slope, along);
+                }
+            }
+        }
+        flags
+    }
+
+    /// Turns `column` into slopes on variable `i`, which go to the means if it is given and else
+    /// to the factor. Flags a variance or a mean that is out of range.
+    #[inline(always)]
+    fn finish_column(&mut self, i: usize) -> Flags {
+        let (k, known, variance) = (self.order.len(), self.known, self.column[i]);
+        let (pivot, reciprocal) = (variance.root(), variance.constant(1.0) / variance);
+        for j in i + 1..k {
+            let slope = self.column[j] * reciprocal;
+            self.column[j] = slope;
+            match i.checked_sub(known) {
+                None => self.means[j] = self.means[j].plus_product(-slope, self.means[i]),
+                Some(left) => self.factor[(j - known) * (k - known) + left] = slope * pivot,
+            }
+        }
+        if i >= known {
+            self.factor[(i - known) * (k - known + 1)] = pivot;
+        }
+        let least = variance.constant(1e-280);
+        variance.not_above(least) | reciprocal.not_above(least) | self.means[i].not_finite()
+    }
 }
 
-/// The inner product of `row` with each of the `others`.
+/// The least span that holds all these.
 #[inline(always)]
-fn products<S: Simd, const R: usize>(
+fn union(spans: &[(usize, usize)]) -> (usize, usize) {
+    spans.iter().fold((usize::MAX, 0), |all, span| (all.0.min(span.0), all.1.max(span.1)))
+}
+
+/// The inner products of `C` rows with `R` rows, of this `length`. Each set's start `step` apart.
+#[inline(always)]
+fn products<S: Simd, const C: usize, const R: usize>(
     zero: Lanes<S>,
-    row: &[Lanes<S>],
-    others: [&[Lanes<S>]; R],
-) -> [Lanes<S>; R] {
-    let mut sums = [zero; R];
-    for (column, &entry) in row.iter().enumerate() {
-        for r in 0..R {
-            sums[r] = sums[r].plus_product(entry, others[r][column]);
+    [first, second]: [&[Lanes<S>]; 2],
+    step: usize,
+    length: usize,
+) -> [[Lanes<S>; R]; C] {
+    let (mut sums, mut firsts, mut seconds) = ([[zero; R]; C], [first; C], [second; R]);
+    for c in 0..C {
+        firsts[c] = &first[c * step..][..length];
+    }
+    for r in 0..R {
+        seconds[r] = &second[r * step..][..length];
+    }
+    for column in 0..length {
+        for c in 0..C {
+            for r in 0..R {
+                sums[c][r] = sums[c][r].plus_product(firsts[c][column], seconds[r][column]);
+            }
         }
     }
     sums
-}
-
-/// Takes from each of `R` rows its part along `pivot_row`, whose multiples go to `slopes`.
-#[inline(always)]
-fn project<S: Simd, const R: usize>(
-    pivot_row: &[Lanes<S>],
-    inverse_square: Lanes<S>,
-    rows: &mut [Lanes<S>],
-    slopes: &mut [Lanes<S>; BAND],
-) {
-    let (width, mut others) = (pivot_row.len(), [pivot_row; R]);
-    for r in 0..R {
-        others[r] = &rows[r * width..][..width];
-    }
-    let sums = products(inverse_square.constant(0.0), pivot_row, others);
-    for r in 0..R {
-        slopes[r] = sums[r] * inverse_square;
-        let against = -slopes[r];
-        for (entry, &along) in rows[r * width..].iter_mut().zip(pivot_row) {
-            *entry = entry.plus_product(against, along);
-        }
-    }
 }
