@@ -111,7 +111,7 @@ def test_a_law_from_its_factor():
     assert Gaussian(cholesky=[factor, factor * [1, 0, 1]]).rank.tolist() == [3, 2]
     with pytest.raises(ValueError, match=r"lower triangular.*\(0, 1\)"):
         Gaussian(cholesky=factor.T)
-    with pytest.raises(TypeError, match="only one"):
+    with pytest.raises(TypeError, match="neither with cholesky"):
         Gaussian(cov=np.eye(3), cholesky=factor)
 
 

@@ -165,3 +165,8 @@ def test_eigh_reads_one_triangle_on_request(triangle):
     expected = np.linalg.eigvalsh(a, triangle)
     assert_allclose(linalg.eigh(a, UPLO=triangle)[0], expected, rtol=1e-12)
     assert_allclose(linalg.eigvalsh([a], UPLO=triangle)[0], expected, rtol=1e-12)
+
+
+def test_large_units_do_not_hide_a_negative_variance():
+    with pytest.raises(np.linalg.LinAlgError, match="negative"):
+        Gaussian(cov=np.diag([1e12, -1]))

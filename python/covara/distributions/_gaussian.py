@@ -83,7 +83,7 @@ class Gaussian(RectangleLaw):
         rtol: float | None = None,
     ) -> None:
         if (cov is not None) + (precision is not None) + (cholesky is not None) > 1:
-            raise TypeError("give only one of cov, precision and cholesky")
+            raise TypeError("give cov or precision, not both, and neither with cholesky")
         if cholesky is not None:
             self._place(Geometry.read_factor(mean, cholesky, names))
         elif precision is not None:

@@ -51,7 +51,9 @@ def is_rounded_difference(matrices: RealArray, rtol: float | None) -> NDArray[np
     valid = ((np.abs(symmetric) <= scales * (1 + limits.rounding)) & (scales > 0)).all((-2, -1))
     padded = symmetric + _CONTRADICTION * scales * np.eye(p)
     lopsided = (asymmetry > _CONTRADICTION * scales).any((-2, -1))
-    mistaken = valid & (lopsided | ~is_definite(padded, 0.0))
+    # So is a negative variance whose covariances are all exactly zero.
+    isolated = (symmetric.diagonal(0, -2, -1) < 0) & (np.count_nonzero(symmetric, axis=-1) == 1)
+    mistaken = isolated.any(-1) | (valid & (lopsided | ~is_definite(padded, 0.0)))
 
     share = np.where(mistaken, default_rtol(p, epsilon), limits.of_difference)
     noise = values[..., -1] * np.maximum(share, rtol or 0.0)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from ._law import OneWishartLaw, ScalarLaw, count, counts
-from ._stack import Degrees, read_degrees
+from ._stack import read_degrees
 
 
 class Sphericity(OneWishartLaw, ScalarLaw):

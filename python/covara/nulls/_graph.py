@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._graphs._graph import Graph, checked_graph
 from ._law import ScalarLaw
-from ._stack import Degrees, read_degrees
+from ._stack import read_degrees
 
 
 class GraphDeviance(ScalarLaw):

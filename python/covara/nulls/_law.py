@@ -12,7 +12,7 @@ from .. import _core
 from .._immutable import Immutable, cached_property, read_only
 from .._inputs._arguments import FloatArray, RealArray, integer, real_array
 from .._inputs._random import Rng, Size, request
-from ._stack import Degrees, LawStack, read_degrees
+from ._stack import LawStack, read_degrees
 
 
 class NullLaw(Immutable):

@@ -14,7 +14,7 @@ from .._immutable import cached_property
 from .._inputs._arguments import FloatArray
 from ._law import count
 from ._power import HasPower
-from ._stack import Degrees, read_degrees
+from ._stack import read_degrees
 
 
 class _ManovaLaw(HasPower):

@@ -7,7 +7,7 @@ from .._inputs._arguments import epsilon_of, real_array
 from ..linalg._rounding import tolerances
 from ._law import OneWishartLaw, ScalarLaw
 from ._power import HasPower
-from ._stack import Degrees, read_degrees
+from ._stack import read_degrees
 
 
 class ChiSquare(ScalarLaw):
