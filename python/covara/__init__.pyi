@@ -1,7 +1,8 @@
-from . import graphical, linalg, nulls, resample, spectral
+from . import designs, graphical, linalg, nulls, resample, spectral
 from ._config import get_threads, set_threads, show_config, threads
 from ._errors import ConvergenceError, NoCompletionError, NotPositiveDefiniteError
 from ._samples import Moments
+from .designs import linear_model, repeated_measures
 from .distributions._asymptotics import cov_of_cov, delta_method, kurtosis
 from .distributions._elliptical import Elliptical, ScaleMixture
 from .distributions._gaussian import Gaussian
@@ -10,6 +11,7 @@ from .distributions._wishart import InverseWishart, Wishart
 from .inference import (
     TestResult,
     adjust_pvalues,
+    adjusted_pvalues_frame,
     correlation_test,
     covariance_test,
     equal_covariance_test,
@@ -56,16 +58,19 @@ __all__ = [
     "TestResult",
     "Wishart",
     "adjust_pvalues",
+    "adjusted_pvalues_frame",
     "correlation_test",
     "cov_of_cov",
     "covariance_test",
     "delta_method",
+    "designs",
     "equal_covariance_test",
     "get_threads",
     "graphical",
     "independence_test",
     "kurtosis",
     "linalg",
+    "linear_model",
     "manova",
     "max_mean_test",
     "mean_test",
@@ -75,6 +80,7 @@ __all__ = [
     "partial_correlation_test",
     "power_of",
     "prediction_region",
+    "repeated_measures",
     "resample",
     "sample_size",
     "set_threads",

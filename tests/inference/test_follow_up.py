@@ -61,3 +61,16 @@ def test_a_stack_gets_a_block_of_rows_for_each_data_set():
         assert_allclose(table.loc[2], getattr(last, method)())
         assert table.loc[1].pvalue.isna().all()
     assert_allclose(result.to_frame().F[2], last.f)
+
+
+def test_one_variables_pairs_are_tukeys():
+    groups = [*RNG.standard_normal((4, 8, 2))]
+    table, expected = (
+        covara.manova(*groups).pairwise(1),
+        stats.tukey_hsd(*(g[:, 1] for g in groups)),
+    )
+    pairs, interval = np.triu_indices(4, 1), expected.confidence_interval(0.95)
+    assert_allclose(table.pvalue, expected.pvalue[pairs], rtol=3e-3)
+    assert_allclose(
+        table[["low", "high"]].T, [interval.low[pairs], interval.high[pairs]], atol=2e-3
+    )

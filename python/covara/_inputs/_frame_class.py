@@ -138,9 +138,13 @@ class Frame:
         kinds = narwhals.from_native(self._table).schema.values()
         return 2.0**-23 if narwhals.Float32 in kinds else EPS
 
+    def dtype(self, name: Hashable) -> narwhals.dtypes.DType:
+        """That of one column."""
+        return self._column(name).dtype
+
     def holds_integers(self, name: Hashable) -> bool:
         """Whether a column has an integer dtype."""
-        return self._column(name).dtype.is_integer()
+        return self.dtype(name).is_integer()
 
     def labels(self, name: Hashable, argument: str) -> Labels:
         """A column as labels of groups. Messages call it `argument`."""
@@ -203,6 +207,9 @@ class _PandasFrame(Frame):
         column = self._table[name].array
         if column.dtype.name == "category":
             return Labels(argument, column.codes, np.asarray(column.categories), categorical=True)
+        if not getattr(self._table[name].dtype, "isnative", True):
+            # pandas cannot group the big-endian numbers of a FITS file.
+            return labels_of_array(np.asarray(column), argument)
         codes, distinct = column.factorize()
         return Labels(argument, codes, np.asarray(distinct)).sorted()
 

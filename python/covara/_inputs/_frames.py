@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from numbers import Integral, Number
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import _inputs
 from ._arguments import RealArray
-from ._names import Names, checked_names
+from ._names import Names, checked_names, to_frame
 
 if TYPE_CHECKING:
     from ._frame_class import Frame
@@ -21,6 +21,14 @@ _NO_FRAMES = (np.ndarray, list, tuple, int, float, np.generic, dict, str, range,
 def as_frame(value: object, argument: str) -> Frame | None:
     """A frame or a series of any library as a `Frame`; None for anything else."""
     return None if isinstance(value, _NO_FRAMES) else _inputs._frame_class.wrap(value, argument)
+
+
+def with_index_of(x: object, values: RealArray, columns: Sequence[Hashable] | None) -> Any:
+    """`values` as a pandas frame, whose rows are labelled as those of `x` if it is a frame."""
+    result, frame = to_frame(np.atleast_2d(values), None, columns), as_frame(x, "x")
+    if frame is not None and frame.index is not None and frame.n == len(result):
+        result.index = frame.index
+    return result
 
 
 def require_same_rows(first: Frame | None, second: Frame | None, n: int | None = None) -> None:

@@ -14,6 +14,9 @@ from ._extras import import_extra
 
 Names: TypeAlias = tuple[Hashable, ...] | None
 
+#: A notebook shows no table for more variables than this, since it could take p² numbers.
+MOST_SHOWN = 1000
+
 
 def checked_names(
     names: Iterable[Hashable] | None, p: int | None = None, argument: str = "names"
@@ -106,10 +109,13 @@ class Tabular:
         return f'<div class="tex2jax_ignore mathjax_ignore">{summary}{table}</div>'
 
 
-class Named(Immutable):
+class Named(Immutable, Tabular):
     """A result whose variables may have names. Subclasses set `names` and define `_table`."""
 
     names: Names
+
+    def _notebook_frame(self) -> Any:
+        return None if getattr(self, "p", 0) > MOST_SHOWN else self.to_frame()
 
     def _table(self) -> Any:
         """A matrix over the variables, or a mapping from headings to one value per variable."""

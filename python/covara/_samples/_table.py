@@ -17,7 +17,7 @@ from .._inputs._variables import Variables, positions
 from ._rows import Rows
 
 # What pandas, R and databases call a column of row numbers.
-_INDEX_HEADINGS = frozenset(
+INDEX_HEADINGS = frozenset(
     ["Unnamed: 0", "Unnamed: 0.1", "", "index", "level_0", "rownames", "id", "Id", "ID"]
 )
 # In fewer rows, honest measurements can count 1, 2, 3, ... by chance.
@@ -86,7 +86,7 @@ class Table:
         if not max(map(abs, last)) <= _LARGEST_EXACT:
             self._refuse_long_integers(values[:filled])
         # The last row and the headings clear nearly every frame.
-        if filled in last or filled - 1 in last or _INDEX_HEADINGS.intersection(self.frame.names):
+        if filled in last or filled - 1 in last or INDEX_HEADINGS.intersection(self.frame.names):
             self._refuse_row_numbers(values[:filled])
         return Rows(values, self.names, self.argument, epsilon), filled
 
@@ -101,7 +101,7 @@ class Table:
     def _refuse_long_integers(self, values: RealArray) -> None:
         """Refuses integers whose differences float64 would round by a millionth or more."""
         sizes = np.abs(values[..., -1, :], dtype=np.float64)
-        for *index, j in np.argwhere(sizes > _LARGEST_EXACT).tolist():
+        for *index, j in np.argwhere((sizes > _LARGEST_EXACT) & (sizes < np.inf)).tolist():
             column = values[tuple(index)][:, j].astype(np.float64)
             close = np.nanmax(column) - np.nanmin(column) < 1e-10 * sizes[*index, j]
             if close and self.n > 1 and self._holds_integers(j):
@@ -116,7 +116,7 @@ class Table:
             return
         for j, name in enumerate(self.names or ()):
             column, end = values[:, j], values.item(-1, j)
-            if name in _INDEX_HEADINGS:
+            if name in INDEX_HEADINGS:
                 # Sorting or filtering a frame leaves its row numbers distinct, and no more.
                 numbers = len(np.unique(column)) == n and np.array_equal(column, column.round())
             else:

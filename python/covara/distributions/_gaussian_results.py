@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from .. import _core, linalg
 from .._immutable import Immutable
 from .._inputs._arguments import FloatArray
-from .._inputs._names import Names, to_frame
+from .._inputs._names import Names, Tabular, to_frame
 from .._inputs._parameters import batch_shape
 from .._inputs._points import read_points
 from .._inputs._random import Request, Rng, Size, request, spawn_seeds
@@ -43,7 +43,7 @@ class Concentration(NamedTuple):
     bound: FloatArray
 
 
-class GaussianRegression(linalg.Regression, Immutable):
+class GaussianRegression(linalg.Regression, Immutable, Tabular):
     """The best predictor of some variables from others. It unpacks as `linalg.Regression` does.
 
     Attributes

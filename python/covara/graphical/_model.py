@@ -14,14 +14,14 @@ from .._graphs._graph import Graph
 from .._graphs._sparse import sparse_array
 from .._immutable import Immutable, cached_property, read_only
 from .._inputs._arguments import FloatArray, choice
-from .._inputs._names import Names, to_frame
+from .._inputs._names import MOST_SHOWN, Names, Tabular, to_frame
 from .._inputs._points import read_points
 from .._inputs._random import Rng, Size, request
 from ..distributions._gaussian import Gaussian
 from ..distributions._support import allowing_infinity
 
 
-class GraphModel(Immutable):
+class GraphModel(Immutable, Tabular):
     """A Gaussian law, or a stack of them, with a precision that is zero off a graph.
 
     It is held as a sparse triangular factor, so only `cov`, `precision` and what is built on them
@@ -148,6 +148,9 @@ class GraphModel(Immutable):
         """`cov`, `precision` or `partial_correlation` as a pandas frame."""
         field = choice(field, "field", ("cov", "precision", "partial_correlation"))
         return to_frame(getattr(self, field), self.names, self.names)
+
+    def _notebook_frame(self) -> Any:
+        return None if self.batch_shape or self.p > MOST_SHOWN else self.to_frame()
 
     def _precision_entries(self) -> FloatArray:
         return _core.graph.precision(self._support, self._factor, False)

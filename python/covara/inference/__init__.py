@@ -21,10 +21,11 @@ on_error : {"raise", "nan"}
 
 # Threads can deadlock if one enters a package by a private module, so the packages come first.
 from .. import _samples, linalg, nulls, simulation  # noqa: F401
-from ._adjust import adjust_pvalues
+from ._adjust import adjust_pvalues, adjusted_pvalues_frame
 from ._approximations import Approximation
 from ._correlations import CorrelationResult, correlation_test, partial_correlation_test
 from ._covariances import covariance_test, equal_covariance_test, independence_test
+from ._hypothesis import HypothesisResult
 from ._manova import ManovaResult, manova
 from ._max_mean import max_mean_test
 from ._means import mean_test, two_sample_mean_test
@@ -40,6 +41,7 @@ __all__ = [
     "Approximation",
     "ConfidenceRegion",
     "CorrelationResult",
+    "HypothesisResult",
     "ManovaResult",
     "MeanTestResult",
     "Outliers",
@@ -48,6 +50,7 @@ __all__ = [
     "SampleSize",
     "TestResult",
     "adjust_pvalues",
+    "adjusted_pvalues_frame",
     "correlation_test",
     "covariance_test",
     "equal_covariance_test",

@@ -1,9 +1,14 @@
 """Corrections for many tests at once."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs._arguments import FloatArray, at_index, choice, first_index, float_array, integer
+from .._inputs._frames import as_frame, with_index_of
+from .._inputs._names import to_frame
 
 
 def adjust_pvalues(p: ArrayLike, method: str = "holm", *, axis: int | None = -1) -> FloatArray:
@@ -27,6 +32,7 @@ def adjust_pvalues(p: ArrayLike, method: str = "holm", *, axis: int | None = -1)
 
     See Also
     --------
+    adjusted_pvalues_frame : The same with the labels of the tests.
     covara.inference.CorrelationResult.adjusted : For a matrix of pairs, each counted once.
 
     Examples
@@ -49,6 +55,33 @@ def adjust_pvalues(p: ArrayLike, method: str = "holm", *, axis: int | None = -1)
         return _adjust(given.ravel(), method).reshape(given.shape)[()]
     axis = integer(axis, "axis", minimum=-given.ndim, maximum=given.ndim - 1)
     return _adjust(given.swapaxes(axis, -1), method).swapaxes(axis, -1)
+
+
+def adjusted_pvalues_frame(p: ArrayLike | Mapping[Any, float], method: str = "holm") -> Any:
+    """One family of p-values beside its `adjust_pvalues`, as a pandas frame with their labels.
+
+    Parameters
+    ----------
+    p : mapping, series or array_like of shape (m,)
+    method : {"holm", "bonferroni", "bh", "by"}
+
+    Examples
+    --------
+    >>> adjusted_pvalues_frame({"height": 0.01, "pulse": 0.04})
+            pvalue  adjusted
+    height    0.01      0.02
+    pulse     0.04      0.04
+    """
+    if frame := as_frame(p, "p"):
+        given = frame.numbers()[0][:, 0] if frame.is_series else frame.numbers()[0]
+    else:
+        given = float_array(list(p.values()) if isinstance(p, Mapping) else p, "p")
+    if given.ndim != 1:
+        raise ValueError(f"p must be one family, of shape (m,), but has shape {given.shape}")
+    table, headings = np.stack([given, adjust_pvalues(given, method)], 1), ["pvalue", "adjusted"]
+    if isinstance(p, Mapping):
+        return to_frame(table, list(p), headings)
+    return with_index_of(p, table, headings)
 
 
 def _is_matrix_of_pairs(p: FloatArray) -> bool:

@@ -35,6 +35,17 @@ def require_rows(data: Data, needed: int, variables: int | None = None) -> None:
         )
 
 
+def require_pooled_rows(groups: Sequence[Data], p: int) -> int:
+    """The degrees of freedom within the groups, which must suffice for `p` variables."""
+    rows = sum(group.n for group in groups)
+    if rows - len(groups) < p:
+        raise ValueError(
+            f"the groups have too few rows: {rows} in all, but this test needs at least "
+            f"{p + len(groups)} for {counted(p, 'variable')} and {len(groups)} groups"
+        )
+    return rows - len(groups)
+
+
 def counted(count: int, noun: str) -> str:
     """Such as ``1 row`` or ``2,000 rows``."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
@@ -181,13 +192,8 @@ def combined(groups: Sequence[Data], weights: Sequence[float]) -> Spread:
 
 def pooled(groups: Sequence[Data]) -> tuple[Spread, int, FloatArray]:
     """The covariance within the groups, its df, and each later group's mean less the first's."""
-    first, rows = groups[0], sum(group.n for group in groups)
-    p, df = first.p, rows - len(groups)
-    if df < p:
-        raise ValueError(
-            f"the groups have too few rows: {rows} in all, but this test needs at least "
-            f"{p + len(groups)} for {counted(p, 'variable')} and {len(groups)} groups"
-        )
+    first, p = groups[0], groups[0].p
+    df = require_pooled_rows(groups, p)
     if all(g.has_rows and g.epsilon == EPS and g.batch_shape == first.batch_shape for g in groups):
         later = [group.unchecked_rows for group in groups[1:]]
         (gaps, cov), regular = _core.inference.pooled_moments(first.unchecked_rows, later)

@@ -135,10 +135,13 @@ class CorrelationResult(TestResult):
             high = np.where(np.isnan(r), r, 1.0)
         return Interval(_matrices(low, self.p), _matrices(high, self.p))
 
-    def to_frame(self, field: str = "pvalue") -> pandas.DataFrame:
-        """One of the matrices as a pandas frame."""
+    def to_frame(self, field: str = "pvalue", *, adjust: str | None = None) -> pandas.DataFrame:
+        """One of the matrices as a pandas frame. With `adjust`, the p-values are `adjusted`."""
         field = choice(field, "field", ("pvalue", "log_pvalue", "correlation", "statistic"))
-        return to_frame(getattr(self, field), self._labels, self._labels)
+        if adjust is not None and field != "pvalue":
+            raise ValueError(f'adjust applies to the field "pvalue", not to {field!r}')
+        values = getattr(self, field) if adjust is None else self.adjusted(adjust)
+        return to_frame(values, self._labels, self._labels)
 
     def _notebook_frame(self) -> pandas.DataFrame | None:
         return None if self._stack else self.to_frame()

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # The most pairs, and the most pairs times variables, that a result will list.
 _MOST_PAIRS, _MOST_DIFFERENCES = 10**7, 10**8
+# Their pairs are about as many as `nulls.MaxT` takes.
+_MOST_TUKEY_LEVELS = 63
 
 
 def require_few_pairs(groups: int, p: int) -> None:
@@ -116,12 +118,16 @@ def _hotelling(
 
 def _largest_t(cov: FloatArray, df: int) -> nulls.MaxT:
     """The law of the largest |t| among all pairs of means with this covariance."""
+    if len(cov) > _MOST_TUKEY_LEVELS:
+        raise ValueError(
+            f"Tukey's method takes at most {_MOST_TUKEY_LEVELS} levels, not {len(cov):,}; test the "
+            "levels that you want to compare"
+        )
     first, second = np.triu_indices(len(cov), 1)
     square = np.diag(cov) if cov.ndim == 1 else cov
     rows = square[first] - square[second]
     of_pairs = rows[:, first] - rows[:, second]
-    deviations = np.sqrt(of_pairs.diagonal())
-    return nulls.MaxT((of_pairs + of_pairs.T) / 2 / np.outer(deviations, deviations), df)
+    return nulls.MaxT((of_pairs + of_pairs.T) / 2, df)
 
 
 def _tukey(

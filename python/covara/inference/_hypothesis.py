@@ -161,7 +161,9 @@ class HypothesisResult(TestResult):
     @property
     def df(self) -> tuple[float, ...] | None:
         """The two degrees of freedom of `f`."""
-        return None if self._as_f is None else self._as_f.df
+        if self._as_f is None:
+            return None
+        return tuple(int(df) if df == int(df) else df for df in self._as_f.df)
 
     @property
     def effect_size(self) -> FloatArray:

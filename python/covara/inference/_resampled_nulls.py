@@ -140,13 +140,15 @@ class WhitenedBootstrap(ResampledNull):
 
     words = "studentized bootstrap resamples of the whitened rows"
 
-    def __init__(self, centered: FloatArray, jackknifed: float, spherical: bool) -> None:
+    def __init__(
+        self, centered: FloatArray, jackknifed: float, spherical: bool, scale: float = 1.0
+    ) -> None:
         n, p = centered.shape
         rows = _whitened(centered) * math.sqrt(n / (n - 1))
         lengths = _squared_lengths(rows)
         # The lengths ride along as a last column, whose moments are the rows' fourth moments.
         super().__init__(np.column_stack([rows, lengths]), "bootstrap", [n])
-        self._spherical = spherical
+        self._spherical, self._scale = spherical, scale
         self._fourth = float(np.mean(lengths**2)) / p**2
         mardia = self._fourth * p * (n + 1) / ((n - 1) * (p + 2))
         # A test of the overall size, which sphericity is not, feels the tails most.
@@ -161,7 +163,7 @@ class WhitenedBootstrap(ResampledNull):
         n, cov = self.n, covs[:, 0, :-1, :-1]
         p, trace = cov.shape[-1], np.einsum("nii->n", cov)
         values = p * np.log(trace / p) if self._spherical else trace - p
-        values = (values - _logdet(cov)) * (1 if self._spherical else n - 1)
+        values = (values - _logdet(cov)) * (self._scale if self._spherical else n - 1)
         fourth = 1 + covs[:, 0, -1, -1] * ((n - 1) / n) / means[:, 0, -1] ** 2
         values *= (self._fourth / fourth) ** self._exponent
         return np.asarray(values + (self._spread - 1) * np.maximum(values - self._center, 0))

@@ -61,7 +61,10 @@ class Resampled(Simulated):
         if isinstance(self.law, nulls.Independence):
             return PermutedBlocks(groups[0], self.law.sizes)
         spherical = isinstance(self.law, nulls.Sphericity)
-        return WhitenedBootstrap(groups[0], self.jackknifed[place], spherical)
+        # The residuals of several groups have fewer degrees of freedom than their resamples.
+        n, p = groups[0].shape
+        scale = self.law.mean / nulls.Sphericity(p, n - 1).mean if spherical else 1.0
+        return WhitenedBootstrap(groups[0], self.jackknifed[place], spherical, float(scale))
 
     @property
     def null(self) -> nulls.ScalarLaw | ResampledNull:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache, partial
 
 import numpy as np
@@ -13,21 +14,24 @@ from .._inputs._arguments import FloatArray, choice, epsilon_of, first_index
 from .._inputs._points import read_points
 from .._inputs._random import Rng
 from .._inputs._variables import Variables
-from .._samples import Data, Moments, NanPolicy, read
+from .._samples import Data, Moments, NanPolicy, read, read_groups
 from ..linalg._options import OnError
 from ._calibration import law_of
-from ._checks import Spread, require_rows, spread_of, tolerate
+from ._checks import Spread, require_pooled_rows, require_rows, spread_of, tolerate
 from ._parts import in_parts
-from ._screen import sample_of
+from ._screen import residuals, sample_of
 from ._tails import Assume, CovarianceResult, Options, Words, conclude
 
 # Contrasts that keep less than this share of the variance are taken of the rows themselves.
 _LEAST_SHARE = 1e-4
+#: How a summary names Mauchly's test of a hypothesis.
+WORDS = partial(Words, "Mauchly's test of sphericity", symbol="-log W", ratio="W")
 
 
 def sphericity_test(
     x: ArrayLike | Moments,
     *,
+    by: ArrayLike | Variables | None = None,
     contrasts: str | ArrayLike | None = None,
     assume: Assume = "auto",
     method: str = "auto",
@@ -46,6 +50,9 @@ def sphericity_test(
     ----------
     x : data
         More rows than variables, or than contrasts.
+    by : column names or positions, or an array of labels, optional
+        Test the covariance pooled within these groups, as a design with factors between subjects
+        needs. Each group after the first takes one more row.
     contrasts : "repeated" or array_like of shape (k, p), optional
         Test these combinations of the variables, once they are made orthonormal. "repeated" spans
         all their differences, as repeated-measures ANOVA needs.
@@ -67,16 +74,36 @@ def sphericity_test(
     0.071 0.005
     """
     options = Options(assume, method, draws, rng)
-    [data] = tolerate([read(x, "x", nan_policy, columns)], on_error)
+    if by is None:
+        groups = tolerate([read(x, "x", nan_policy, columns)], on_error)
+    else:
+        groups = tolerate(read_groups([x], by, nan_policy, columns), on_error)
+    data = groups[0]
     basis = None if contrasts is None else _orthonormal(contrasts, data)
     subject = "" if basis is None else " of the orthonormal contrasts"
     hypothesis = f"the covariance matrix{subject} is a multiple of the identity"
     if isinstance(contrasts, str):
         hypothesis = "all differences between the variables have the same variance"
-    statistic = in_parts(partial(_mauchly, basis), data.p**2, data)
-    law = law_of(nulls.Sphericity, data.p if basis is None else len(basis), data.n - 1)
-    words = Words("Mauchly's test of sphericity", hypothesis, "-log W", "W")
-    return conclude(words, [data], law, statistic, options, basis)
+    p = data.p if basis is None else len(basis)
+    if len(groups) == 1:
+        statistic, df = in_parts(partial(_mauchly, basis), data.p**2, data), data.n - 1
+    else:
+        df = require_pooled_rows(groups, p)
+        statistic = _mauchly(basis, _within(groups))
+        hypothesis += " within the groups"
+        data = sample_of(residuals([group.centered() for group in groups if group.n > 1]))
+    law = law_of(nulls.Sphericity, p, df)
+    return conclude(WORDS(hypothesis), [data], law, statistic, options, basis, groups)
+
+
+def _within(groups: Sequence[Data]) -> Data:
+    """The groups moved to one mean: their largest, so that the rows' rounding is judged alike."""
+    means = np.abs([group.moments.mean for group in groups]).max(axis=0)[..., None, :]
+    rows = np.concatenate([group.centered() for group in groups], axis=-2) + means
+    first = groups[0]
+    within = Data(first._rows()._replace(values=rows, argument="every group"), "every group")
+    within.on_error = first.on_error
+    return within
 
 
 def _mauchly(basis: FloatArray | None, data: Data) -> FloatArray:
@@ -90,7 +117,7 @@ def _orthonormal(contrasts: str | ArrayLike, data: Data) -> FloatArray:
         choice(contrasts, "contrasts", ("repeated",))
         if data.p < 2:
             raise ValueError('contrasts="repeated" needs at least two variables')
-        return _helmert(data.p)
+        return helmert(data.p)
     given = np.atleast_2d(read_points(contrasts, data.p, data.names, "contrasts"))
     if given.ndim > 2 or not given.any():
         raise ValueError(f"contrasts must be a nonzero matrix of shape (k, {data.p})")
@@ -103,7 +130,7 @@ def _orthonormal(contrasts: str | ArrayLike, data: Data) -> FloatArray:
 
 
 @lru_cache(maxsize=1)
-def _helmert(p: int) -> FloatArray:
+def helmert(p: int) -> FloatArray:
     """Each variable against the mean of those before it."""
     count = np.arange(1.0, p)[:, None]
     rows: FloatArray = np.tri(p - 1, p) - count * np.eye(p - 1, p, 1)
@@ -128,7 +155,7 @@ def _contrast_spread(data: Data, basis: FloatArray) -> Spread:
     if lost.any() and data.on_error == "raise":
         *index, contrast = first_index(lost)
         spread.refuse(tuple(index), contrast)
-    kept = ~lost.any(axis=-1)
+    kept = np.asarray(~lost.any(axis=-1))
     spread.cov = cov if kept.all() else cov * kept[..., None, None]
     spread.rtol = float((noise[kept] / variances[kept]).max(initial=moments.rtol))
     return spread

@@ -170,8 +170,12 @@ def conclude(
     statistic: FloatArray,
     options: Options,
     basis: FloatArray | None = None,
+    groups: Sequence[Data] | None = None,
 ) -> CovarianceResult:
-    """The result for a likelihood ratio whose law for Gaussian data is `law`."""
+    """The result for a likelihood ratio whose law for Gaussian data is `law`.
+
+    If `samples` is the residuals of `groups`, the summary describes those.
+    """
     statistic, tails = statistic[()], Tails()
     p = samples[0].p if basis is None else len(basis)
     if options.assume == "elliptical" and constraints(law):
@@ -196,7 +200,7 @@ def conclude(
         calibration = gaussian(law, statistic, options.plan)
     title, hypothesis, symbol, ratio = words
     return CovarianceResult(
-        title, hypothesis, symbol, samples, calibration, _tails=tails, _ratio=ratio
+        title, hypothesis, symbol, groups or samples, calibration, _tails=tails, _ratio=ratio
     )
 
 

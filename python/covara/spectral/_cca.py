@@ -11,7 +11,8 @@ from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError
 from .._immutable import Immutable, cached_property, read_only
 from .._inputs._arguments import FloatArray, RealArray, at_index, choice, first_index, integer, some
-from .._inputs._names import Names, column_label, to_frame
+from .._inputs._frames import with_index_of
+from .._inputs._names import Names, Tabular, column_label, to_frame
 from .._inputs._parameters import batch_shape
 from .._inputs._random import Rng
 from .._inputs._variables import Variables, positions
@@ -40,7 +41,7 @@ class Variates(NamedTuple):
     y: FloatArray | None
 
 
-class CCA(Immutable):
+class CCA(Immutable, Tabular):
     """Canonical correlations, as `cca` returns them. There are k = min(x_rank, y_rank) pairs.
 
     Attributes
@@ -116,6 +117,17 @@ class CCA(Immutable):
             None if y is None else centered_scores(y, "y", self.y_names, second, self.y_weights),
         )
 
+    def scores_frame(self, x: ArrayLike | None = None, y: ArrayLike | None = None) -> Variates:
+        """`scores` as pandas frames with the columns CC1, CC2, ..., and each side's index."""
+        sides = zip((x, y), self.scores(x, y), strict=True)
+        return Variates(
+            *(None if z is None else with_index_of(side, z, self._headings) for side, z in sides)
+        )
+
+    @property
+    def _headings(self) -> list[str]:
+        return [f"CC{j + 1}" for j in range(self.k)]
+
     @cached_property
     def _samples(self) -> list[tuple[int | None, Centering]]:
         mean, remainder = self._moments.mean, self._moments._remainder
@@ -183,7 +195,7 @@ class CCA(Immutable):
         sides = ("x", self.x_names or range(self.p)), ("y", self.y_names or range(self.q))
         index = [(side, name) for side, names in sides for name in names]
         weights = np.concatenate([self.x_weights, self.y_weights], axis=-2)
-        frame = to_frame(weights, None, [f"CC{j + 1}" for j in range(self.k)])
+        frame = to_frame(weights, None, self._headings)
         return frame.set_index([list(level) for level in zip(*index, strict=True)])
 
     def __repr__(self) -> str:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._immutable import cached_property, read_only
 from .._inputs._arguments import FloatArray, integer
+from .._inputs._frames import with_index_of
 from .._inputs._names import Named
 from .._inputs._parameters import describe, require_in_range
 from .._inputs._points import read_points
@@ -79,6 +82,10 @@ class Components(Named):
         so each sample's own rows go in as ``np.moveaxis(x, -2, 0)``.
         """
         return centered_scores(x, "x", self.names, (self.n, self._centering), self._score_weights)
+
+    def scores_frame(self, x: ArrayLike) -> Any:
+        """`scores` as a pandas frame with the columns PC1, PC2, ..., and the index of `x`."""
+        return with_index_of(x, self.scores(x), list(self._table()))
 
     @cached_property
     def _score_weights(self) -> FloatArray:

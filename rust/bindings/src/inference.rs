@@ -86,10 +86,10 @@ pub mod inference {
         basis: &Input<'py>,
         y: &Input<'py>,
         has_constant: bool,
-    ) -> PyResult<[Any<'py>; 3]> {
+    ) -> PyResult<([Any<'py>; 3], bool)> {
         let (basis, responses) = (&matrices(basis, "the design")?, &matrices(y, "responses")?);
         let (k, p) = (basis.columns, responses.columns);
-        fill((responses, &[y]), [&[p, k], &[p, p], &[p]], None, |context, values| {
+        fill_and((responses, &[y]), [&[p, k], &[p, p], &[p]], None, |context, values| {
             kernels::LeastSquares { basis, responses, has_constant }.run(context, values)
         })
     }

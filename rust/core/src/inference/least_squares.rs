@@ -2,6 +2,7 @@
 
 use crate::blas::{Accum, MatMut, MatRef, Structure::Rectangular, product};
 use crate::error::require;
+use crate::simd::number::Number;
 use crate::simd::*;
 use crate::stack::{Groups, Outputs, Stack};
 use crate::{Context, Result};
@@ -26,7 +27,9 @@ pub struct LeastSquares<'a> {
 impl LeastSquares<'_> {
     /// Fills, for each response Y: the p × k matrix Yᵀ basis, the unbiased covariance of the
     /// residuals, and each variable's largest distance from where it is measured.
-    pub fn run(&self, context: Context, outs: [&mut [f64]; 3]) -> Result<()> {
+    ///
+    /// Returns whether every residual variance is finite, and far above its variable's rounding.
+    pub fn run(&self, context: Context, outs: [&mut [f64]; 3]) -> Result<bool> {
         let (n, k, p) = (self.basis.rows, self.basis.columns, self.responses.columns);
         let fits = self.basis.len() == 1 && self.responses.rows == n;
         require!(fits && 0 < k && k < n && p > 0, "the shapes do not fit together");
@@ -35,14 +38,12 @@ impl LeastSquares<'_> {
         let outputs = Outputs { arrays: outs, sizes: [p * k, p * p, p] };
         let (count, cost) = (self.responses.len(), n * p * (2 * k + p) / 16 + 1);
         if count < LANES / 2 || n * p > LARGEST_IN_LANES || p > WIDEST_IN_LANES {
-            return Groups::new(count, 1, cost)
-                .map(
-                    context,
-                    outputs,
-                    || filled((n + 1) * p, 0.0),
-                    |room, context, item, outs| self.alone(context, &basis, item, room, outs),
-                )
-                .map(drop);
+            return Groups::new(count, 1, cost).map(
+                context,
+                outputs,
+                || filled((n + 1) * p, 0.0),
+                |room, context, item, outs| self.alone(context, &basis, item, room, outs),
+            );
         }
         let onto = tiled(k, n, |column, row| basis[row * k + column])?;
         let away = tiled(n, k, |row, column| -basis[row * k + column])?;
@@ -52,11 +53,9 @@ impl LeastSquares<'_> {
             outputs,
             || Ok((filled(lanes, splat(simd, 0.0))?, Vec::new())),
             |(room, staging), _, first, outs| {
-                across_lanes(simd, self, [&onto, &away], first, (room, staging), outs);
-                Ok(())
+                Ok(across_lanes(simd, self, [&onto, &away], first, (room, staging), outs))
             },
         ))
-        .map(drop)
     }
 
     fn alone(
@@ -66,7 +65,7 @@ impl LeastSquares<'_> {
         item: usize,
         room: &mut [f64],
         [effects, cov, reach]: &mut [&mut [f64]; 3],
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let (n, k, p) = (self.basis.rows, self.basis.columns, self.responses.columns);
         let (origin, rows) = room.split_at_mut(p);
         self.responses.read(item, rows);
@@ -103,8 +102,16 @@ impl LeastSquares<'_> {
         for j in (0..p).filter(|_| self.has_constant) {
             effects[j * k] += origin[j] / basis[0];
         }
-        Ok(())
+        Ok((0..p).all(|j| {
+            (least_regular(origin[j].abs() + reach[j])..f64::INFINITY).contains(&cov[j * (p + 1)])
+        }))
     }
+}
+
+/// The least residual variance that needs no second look, for a variable of this `size`.
+#[inline(always)]
+fn least_regular<N: Number>(size: N) -> N {
+    size * 1e-8 * size + 1e-270
 }
 
 /// A matrix in runs of [`TILE`] rows, each column by column. The last run is filled with zeros.
@@ -122,20 +129,25 @@ fn tiled(
     Ok(tiles)
 }
 
-/// Adds `left · right` to `target`. Both of those have `p` columns.
+/// Adds `left · right` to `target`. Both of those have `p` columns. Meanwhile, `next` is fetched.
 #[simd]
 fn add_product<S: Simd>(
     simd: S,
     left: &[[f64; TILE]],
     (right, p): (&[Lanes<S>], usize),
     target: &mut [Lanes<S>],
+    next: &[u8],
 ) {
+    // Memory works in the shadow of the products only if the requests are spread among them.
+    let (step, mut cursor) = (next.len().div_ceil(left.len() * p), 0);
     for (weights, rows) in left.chunks_exact(right.len() / p).zip(target.chunks_exact_mut(TILE * p))
     {
         for j in 0..p {
             let mut sums = [splat(simd, 0.0); TILE];
-            for (index, weight) in weights.iter().enumerate() {
-                let entry = right[index * p + j];
+            for (weight, row) in weights.iter().zip(right.chunks_exact(p)) {
+                let entry = row[j];
+                prefetch(next, cursor);
+                cursor += step;
                 for r in 0..TILE {
                     sums[r] = entry.mul_add(weight[r], sums[r]);
                 }
@@ -156,7 +168,7 @@ fn across_lanes<S: Simd>(
     first: usize,
     (room, staging): (&mut [Lanes<S>], &mut Vec<f64>),
     outs: &mut [&mut [f64]; 3],
-) {
+) -> bool {
     let (n, k, p) = (job.basis.rows, job.basis.columns, job.responses.columns);
     let zero = splat(simd, 0.0);
     let (rows, room) = room.split_at_mut(n.next_multiple_of(TILE) * p);
@@ -178,8 +190,12 @@ fn across_lanes<S: Simd>(
             reach[j] = reach[j].max(row[j].abs());
         }
     }
-    add_product(simd, onto, (&rows[..n * p], p), effects);
-    add_product(simd, away, (&effects[..k * p], p), rows);
+    let next = job.responses.memory_from((first + LANES).min(job.responses.len() - 1), 0);
+    let next = &next[..next.len().min(n * p * 8 * LANES)];
+    let (sooner, later) = next.split_at(next.len() / 2);
+    add_product(simd, onto, (&rows[..n * p], p), effects, sooner);
+    add_product(simd, away, (&effects[..k * p], p), rows, later);
+    let (mut flags, share) = (0, 1.0 / (n - k) as f64);
     for i in 0..p {
         for j in 0..=i {
             let mut sums = [zero; TILE];
@@ -188,9 +204,12 @@ fn across_lanes<S: Simd>(
                     sums[r] = run[r * p + i].mul_add(run[r * p + j], sums[r]);
                 }
             }
-            cov[i * p + j] = ((sums[0] + sums[1]) + (sums[2] + sums[3])) / (n - k) as f64;
+            cov[i * p + j] = ((sums[0] + sums[1]) + (sums[2] + sums[3])) * share;
             cov[j * p + i] = cov[i * p + j];
         }
+        let variance = cov[i * (p + 1)];
+        flags |= variance.not_above(least_regular(origin[i].abs() + reach[i]));
+        flags |= variance.not_finite();
         for column in 0..k {
             transposed[i * k + column] = effects[column * p + i];
         }
@@ -201,4 +220,5 @@ fn across_lanes<S: Simd>(
     scatter_all(simd, transposed, outs[0]);
     scatter_all(simd, cov, outs[1]);
     scatter_all(simd, reach, outs[2]);
+    flags == 0
 }
