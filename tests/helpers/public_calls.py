@@ -170,8 +170,8 @@ CALLS = [
     f"power_of(manova, {_GAUSSIAN}, Gaussian(cov=cov2), n=counts, precision=share, rng=seed)",
     f"sample_size(manova, {_GAUSSIAN}, Gaussian(cov=cov), power=level, alpha=share, ratio=values)",
     "prediction_region(x, level).contains(points)",
-    "normality_test(x, draws=draws, rng=seed)", "normality_test(x, 'kurtosis', labels, draws=draws)",
-    "outliers(x, share)",
+    "normality_test(x, draws=draws, rng=seed)", "outliers(x, share)",
+    "normality_test(x, 'kurtosis', labels, draws=draws)",
     "adjust_pvalues(shares)", "adjust_pvalues(shares, 'by', axis=zero)",
 
     "spectral.perturbation(cov, cov2)", "spectral.perturbation(cov, cov2).subspace(k)",

@@ -80,7 +80,7 @@ def test_large_samples_take_fewer_draws():
 def test_bad_data_is_named_or_gives_nan():
     x = normal(3, 20, 3)
     x[1, :, 2], x[2, 0, 0] = x[1, :, 0], np.nan
-    with pytest.raises(ValueError, match="column 2 .* collinear with column 0"):
+    with pytest.raises(ValueError, match=r"column 2 .* collinear with column 0"):
         normality_test(x[:2])
     pvalue = normality_test(x, draws=99, on_error="nan").pvalue
     assert_array_equal(pvalue, [normality_test(x[0], draws=99).pvalue, np.nan, np.nan])

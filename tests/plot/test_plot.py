@@ -229,7 +229,7 @@ def test_graph_colours_groups_and_hides_weak_edges():
         assert len(ax.collections[0].get_segments()) == (strengths >= 0.5).sum()
         a, b, c, d = (text.get_bbox_patch().get_facecolor() for text in ax.texts)
         assert a == b != c == d
-    with pytest.raises(ValueError, match="lacks: .'x'"):
+    with pytest.raises(ValueError, match=r"lacks: \['x'"):
         plot.graph(model, groups={"x": 1})
     with pytest.raises(ValueError, match="needs a model"):
         plot.graph(model.graph, threshold=0.1)

@@ -105,7 +105,7 @@ def _group_codes(groups: Any, nodes: list[Hashable]) -> tuple[list[Hashable], ND
         of_node = dict(zip(nodes, groups, strict=True))
     else:
         raise ValueError(
-            f"groups must be a mapping or hold a label for each of the {counted(len(nodes), 'node')}, "
+            f"groups must be a mapping or hold a label for each of the {len(nodes):,} nodes, "
             f"not {groups!r:.60}"
         )
     codes = {group: code for code, group in enumerate(dict.fromkeys(of_node.values()))}
