@@ -39,7 +39,10 @@ enum Start {
 
 /// Some h rows. Their `logdet` is -∞ if they lie on a hyperplane, and ∞ if they cannot be fitted.
 pub struct Subset {
-    pub logdet: f64,
+    logdet: f64,
+    /// Whether their mean is farther from the medians than half of all rows are. A tight cluster of
+    /// outliers can have the least determinant, and this is how it shows (Olive and Hawkins, 2010).
+    off_center: bool,
     pub rows: Vec<bool>,
 }
 
@@ -100,7 +103,9 @@ pub struct Search<S: Simd> {
     /// Each variable's median and spread.
     pub units: Vec<(f64, f64)>,
     pub h: usize,
-    pub rtol: f64,
+    rtol: f64,
+    /// The median of the rows' squared lengths.
+    squared_radius: f64,
 }
 
 impl<S: Simd> Search<S> {
@@ -137,7 +142,9 @@ impl<S: Simd> Search<S> {
         for (i, &row) in order.iter().enumerate() {
             (0..p).for_each(|j| sample.set(i, j, unsorted.get(row, j)));
         }
-        Ok(Self { simd, sample, order, units, h: (n + p).div_ceil(2), rtol })
+        squared_lengths(simd, &sample, &mut work.fit.distances);
+        let (squared_radius, _) = median_and_spread(work.fit.distances.column_mut());
+        Ok(Self { simd, sample, order, units, h: (n + p).div_ceil(2), rtol, squared_radius })
     }
 
     /// The best subset that any start leads to.
@@ -169,7 +176,10 @@ impl<S: Simd> Search<S> {
         context
             .fold(tasks, init, |work, task| find(work, task).map(|one| lock(&found).push(one)))?;
         let mut found = std::mem::take(&mut *lock(&found));
-        found.sort_by(|a, b| a.logdet.total_cmp(&b.logdet).then_with(|| b.rows.cmp(&a.rows)));
+        found.sort_by(|a, b| {
+            let order = a.off_center.cmp(&b.off_center).then(a.logdet.total_cmp(&b.logdet));
+            order.then_with(|| b.rows.cmp(&a.rows))
+        });
         found.dedup_by(|a, b| a.rows == b.rows);
         Ok(found)
     }
@@ -249,7 +259,9 @@ impl<S: Simd> Search<S> {
             work.choose_nearest(self.h);
         }
         let rows = collected(work.fit.chosen.column().iter().map(|&weight| weight > 0.0))?;
-        Ok(Subset { logdet, rows })
+        let squared_length: f64 = work.fit.mean.iter().map(|mean| mean * mean).sum();
+        let off_center = logdet > f64::NEG_INFINITY && squared_length > self.squared_radius;
+        Ok(Subset { logdet, off_center, rows })
     }
 }
 
