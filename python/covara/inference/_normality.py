@@ -24,8 +24,8 @@ _TITLES_AND_SYMBOLS = {
     "kurtosis": ("Mardia's test of kurtosis, two-sided", "b2"),
 }
 # With one less than a round number of draws, the usual levels are attained exactly.
-_DRAWS = (49_999, 19_999, 9_999, 4_999, 1_999, 999, 399, 199)
-_NANOSECONDS, _BATCH = 1e9, 1 << 20
+_DRAWS = (19_999, 9_999, 4_999, 1_999, 999, 399, 199)
+_NANOSECONDS, _BATCH = 2e9, 1 << 20
 # Henze and Zirkler's statistic costs n² a draw, and by this size its law depends only on β.
 _MOST_SIMULATED_ROWS, _LARGE_GROUP = 5000, 500
 # With more variables that statistic differs from 1 by little more than rounding.
@@ -76,7 +76,8 @@ class TwoSided(UpperTail):
     @cached_property
     def _pvalue(self) -> FloatArray:
         upper = self._upper_tail()
-        return np.minimum(2 * np.minimum(upper, 1 - upper + 1 / (self.draws + 1)), 1)
+        lower = 1 - upper + 1 / (self.draws + 1)
+        return np.asarray(np.minimum(2 * np.minimum(upper, lower), 1))[()]
 
     def standard_error(self) -> FloatArray:
         return np.sqrt(self._pvalue * (2 - self._pvalue) / self.draws)
@@ -114,7 +115,7 @@ def normality_test(
     by : column names of `x`, or an array of labels, optional
         Tests the residuals from the groups' means, which are taken to share one covariance.
     draws : int, optional
-        By default from 49,999 for a small sample down to 199 for a large one. Fewer draws keep
+        By default from 19,999 for a small sample down to 199 for a large one. Fewer draws keep
         the level, but make the p-value coarser.
     rng, columns, nan_policy, on_error
         See `covara.inference`.

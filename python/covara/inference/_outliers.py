@@ -90,7 +90,7 @@ class Outliers(Immutable, Tabular):
     def to_frame(self) -> pandas.DataFrame:
         """A pandas frame of each row's squared distance, p-value and flag."""
         columns = {"squared_distance": self.squared_distances, "pvalue": self.pvalue}
-        return to_frame(columns | {"flagged": self.flagged}, self._index)  # type: ignore[no-any-return]
+        return to_frame(columns | {"flagged": self.flagged}, self._index)
 
     def _notebook_frame(self) -> pandas.DataFrame:
         return self.to_frame()[self.flagged].sort_values("pvalue")

@@ -243,7 +243,7 @@ def qq(
             raise ValueError("x has no distances, since its data had no robust fit")
         values, law, title = x.squared_distances[used], _own_law(x.n, x.p), _size(x.n, x.p)
         axis_labels = axis_labels[0], "squared robust distance"
-        flagged = np.count_nonzero(x.flagged)
+        flagged = int(x.flagged.sum())
         usual = min(flagged, MOST_IN_COLUMN) or (0 if labels is None else usual)
         labels = True if labels is None else labels
     else:
