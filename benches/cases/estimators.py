@@ -96,3 +96,12 @@ def selection(p: int) -> Contest:
 
     ours = estimators.CovarianceSelection(graphical.Graph.banded(p, p - 1))
     return against_covariance(p, ours, EmpiricalCovariance())
+
+
+@benchmark("estimators.ShrunkCovariance", [4, 50], AT_LEAST_EVEN)
+def shrunk(p: int) -> Contest:
+    from sklearn.covariance import LedoitWolf
+
+    from covara import estimators
+
+    return against_covariance(p, estimators.ShrunkCovariance("ledoit-wolf"), LedoitWolf())

@@ -1,7 +1,7 @@
 from . import designs, graphical, linalg, nulls, resample, spectral
 from ._config import get_threads, set_threads, show_config, threads
 from ._errors import ConvergenceError, NoCompletionError, NotPositiveDefiniteError
-from ._samples import Moments
+from ._samples import Moments, Shrinkage, shrink
 from .designs import linear_model, repeated_measures
 from .distributions._asymptotics import cov_of_cov, delta_method, kurtosis
 from .distributions._elliptical import Elliptical, ScaleMixture
@@ -50,6 +50,7 @@ __all__ = [
     "NoCompletionError",
     "NotPositiveDefiniteError",
     "ScaleMixture",
+    "Shrinkage",
     "SimulatedTail",
     "Simulation",
     "Simulations",
@@ -85,6 +86,7 @@ __all__ = [
     "sample_size",
     "set_threads",
     "show_config",
+    "shrink",
     "simulate",
     "simulate_tail",
     "source",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,18 +21,19 @@ except ImportError as error:
         "covara.estimators needs scikit-learn 1.6 or later: pip install 'covara[estimators]'"
     ) from error
 
-from . import graphical, spectral
+from . import graphical, linalg, spectral
 from ._errors import refuse_overflow
 from ._graphs._graph import checked_graph
 from ._inputs._arguments import EPS, FloatArray, RealArray, choice, integer
 from ._inputs._frames import as_frame, require_same_rows
 from ._inputs._names import Names, order_by_name
 from ._inputs._random import Rng
-from ._samples import Data, read
+from ._samples import Data, read, shrink
 from ._samples._table import Table
+from .distributions._gaussian import Gaussian
 from .spectral._projection import mapped
 
-__all__ = ["CCA", "PCA", "CovarianceSelection", "GraphicalLasso"]
+__all__ = ["CCA", "PCA", "CovarianceSelection", "GraphicalLasso", "ShrunkCovariance"]
 
 # Single precision stays as it is, since rank is judged at the precision of the input.
 _DTYPES = [np.float64, np.float32]
@@ -273,11 +274,8 @@ class CCA(_Transformer):
         return float(np.mean(np.sum(first * second, axis=0) / np.where(lengths > 0, lengths, 1)))
 
 
-class _GraphEstimator(_Estimator):
-    def _keep(self, model: graphical.GraphModel) -> Self:
-        self.model_, self.graph_, self.location_ = model, model.graph, model.mean.copy()
-        self.covariance_, self.precision_ = model.cov.copy(), model.precision.copy()
-        return self
+class _CovarianceEstimator(_Estimator):
+    model_: Gaussian | graphical.GraphModel
 
     def mahalanobis(self, X: ArrayLike) -> FloatArray:
         """Each row's squared Mahalanobis distance."""
@@ -292,6 +290,45 @@ class _GraphEstimator(_Estimator):
     def score(self, X: ArrayLike, y: object = None) -> float:
         """The mean log density of the rows. `y` is ignored."""
         return float(self.score_samples(X).mean())
+
+
+class ShrunkCovariance(_CovarianceEstimator):
+    """A well conditioned covariance for any number of rows, by `covara.shrink`.
+
+    Parameters
+    ----------
+    method : {"nonlinear", "ledoit-wolf", "oas"}
+
+    Attributes
+    ----------
+    location_, covariance_, precision_ : ndarray
+    shrinkage_ : float or None
+    model_ : Gaussian
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).standard_normal((20, 50))
+    >>> ShrunkCovariance().fit(x).precision_.shape
+    (50, 50)
+    """
+
+    def __init__(self, method: Literal["nonlinear", "ledoit-wolf", "oas"] = "nonlinear") -> None:
+        self.method = method
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Fit the rows `X`. `y` is ignored."""
+        result = shrink(self._training(X), self.method)
+        self.location_, self.covariance_ = np.array(result.mean), result.cov.copy()
+        self.precision_, self.shrinkage_ = linalg.pinv(result.cov), result.shrinkage
+        self.model_ = Gaussian(result.mean, result.cov)
+        return self
+
+
+class _GraphEstimator(_CovarianceEstimator):
+    def _keep(self, model: graphical.GraphModel) -> Self:
+        self.model_, self.graph_, self.location_ = model, model.graph, model.mean.copy()
+        self.covariance_, self.precision_ = model.cov.copy(), model.precision.copy()
+        return self
 
 
 class GraphicalLasso(_GraphEstimator):

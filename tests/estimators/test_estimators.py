@@ -13,11 +13,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
 from covara import graphical, spectral
-from covara.estimators import CCA, PCA, CovarianceSelection, GraphicalLasso
+from covara.estimators import CCA, PCA, CovarianceSelection, GraphicalLasso, ShrunkCovariance
 from spectral_cases import planted
 from support import DATA, run_python
 
-ESTIMATORS = [PCA(), PCA("bic"), CCA(), GraphicalLasso(), CovarianceSelection()]
+ESTIMATORS = [PCA(), PCA("bic"), CCA(), GraphicalLasso(), CovarianceSelection(), ShrunkCovariance()]
 IRIS = pd.read_csv(DATA / "iris.csv")
 FLOWERS = IRIS.iloc[:, :4]
 
@@ -180,3 +180,13 @@ def test_row_numbers_are_no_feature(estimator):
     with pytest.raises(ValueError, match="column 'index' of X only numbers the rows"):
         clone(estimator).fit(numbered, target)
     assert clone(estimator).fit(numbered.astype(float), target).n_features_in_ == 4
+
+
+@pytest.mark.parametrize(
+    "method, peer", [("ledoit-wolf", covariance.LedoitWolf), ("oas", covariance.OAS)]
+)
+def test_shrunk_covariance_equals_scikit_learn(method, peer):
+    ours, theirs = ShrunkCovariance(method).fit(FLOWERS), peer().fit(FLOWERS)
+    for name in ("location_", "covariance_", "precision_", "shrinkage_"):
+        np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-10)
+    np.testing.assert_allclose(ours.score(FLOWERS), theirs.score(FLOWERS))

@@ -33,6 +33,14 @@ LONG_CALLS = {
         lambda cov: covara.Gaussian(cov=cov).logpdf(np.zeros(4000)), np.pad(large(3999), (0, 1))
     ),
     "Moments": lambda: partial(covara.Moments.from_data, repeated(np.ones(1000), 10**6)),
+    "weighted moments": lambda: partial(
+        covara.Moments.from_data,
+        repeated(np.ones(80), 10**6),
+        weights=repeated(np.ones(10**6), 500),
+    ),
+    "EM": lambda: partial(
+        covara.Gaussian.fit, np.where(rows(5000, 300) > 0, np.nan, rows(5000, 300)), nan_policy="em"
+    ),
     "t fit": lambda: partial(covara.StudentT.fit, rows(10_000, 1000) ** 9),
     "exact law": lambda: partial(nulls.Roy(100, 300, 200).isf, np.linspace(0.01, 0.99, 10**5)),
     "power, rank one": lambda: partial(nulls.Pillai(50, 60, 50).power, 1e4, precision=1e-5),

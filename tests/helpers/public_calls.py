@@ -138,6 +138,10 @@ CALLS = [
     ]),
     "Gaussian(precision=cov, names=names, rtol=rtol)", "Gaussian(vector, cov).to_frame()",
     "Gaussian.fit(x)", "Gaussian.fit(x, vector)", "StudentT.fit(x)", "StudentT.fit(x, df)",
+    "Moments.from_data(x, weights=labels)", "Moments.rolling(x, df, k)",
+    *_each(["shrink(x)", "shrink(x, 'ledoit-wolf')", "shrink(x, 'oas')"], ["", ".precision"]),
+    "Gaussian.fit(x, nan_policy='em')", f"{_GAUSSIAN}.impute(points)",
+    "estimators.ShrunkCovariance().fit(x).score(y)",
     "Moments(df, vector, cov, ddof=k, names=names)", "Moments.from_data(x) + Moments.from_data(y)",
     *_each(["Moments.from_data(x)"], [
         "", ".marginal(first)", ".scatter_about(vector)", ".mean_minus(vector)",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import scipy
@@ -12,7 +12,15 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _core
 from .._errors import refusing_overflow
 from .._immutable import cached_property, read_only
-from .._inputs._arguments import FloatArray, RealArray, finite_array, integer, probability, some
+from .._inputs._arguments import (
+    FloatArray,
+    RealArray,
+    choice,
+    finite_array,
+    integer,
+    probability,
+    some,
+)
 from .._inputs._names import Names, names_at
 from .._inputs._parameters import batch_shape, outer, require_in_range
 from .._inputs._points import read_points
@@ -29,6 +37,7 @@ from ._gaussian_results import (
 )
 from ._geometry import Geometry
 from ._image import Image
+from ._missing import fit_incomplete, impute, is_incomplete
 from ._rectangles import RectangleLaw
 from ._vector import LOG_TWO_PI, VectorLaw
 
@@ -110,11 +119,13 @@ class Gaussian(RectangleLaw):
         mean: ArrayLike | None = None,
         *,
         columns: Variables | None = None,
-        nan_policy: NanPolicy = "raise",
+        nan_policy: NanPolicy | Literal["em"] = "raise",
     ) -> Gaussian:
         """The maximum likelihood law for data or `Moments`. Its covariance has divisor n.
 
         If `mean` is given, it is taken as known. See `note` for data that span a subspace.
+        ``nan_policy="em"`` uses every observed cell of incomplete rows (Dempster, Laird and Rubin
+        1977), which is valid if cells are missing at random. Weighted `Moments` are accepted.
 
         Returns
         -------
@@ -126,7 +137,12 @@ class Gaussian(RectangleLaw):
         >>> Gaussian.fit([[1, 2], [3, 6], [2, 4]])
         Gaussian(p=2, rank=1): the covariance is singular, so this is the maximum likelihood...
         """
-        moments = read(x, "x", nan_policy, columns).moments
+        policy = choice(nan_policy, "nan_policy", ("raise", "omit", "em"))
+        data = read(x, "x", "omit" if policy == "omit" else "raise", columns, weighted=True)
+        if policy == "em" and is_incomplete(data):
+            geometry, n = fit_incomplete(data, mean)
+            return object.__new__(cls)._place(geometry, n=n, omitted=data.omitted + data.n - n)
+        moments = data.moments
         if mean is None:
             center, cov = moments.mean, moments.cov_mle
         else:
@@ -138,6 +154,20 @@ class Gaussian(RectangleLaw):
         law = object.__new__(cls)._place(Geometry(center, cov, moments.names, moments._law_rtol))
         law._set(n=moments.n, omitted=moments.omitted)
         return law
+
+    def impute(self, x: ArrayLike) -> FloatArray:
+        """The points `x`, of shape ``(..., p)``, with each NaN replaced by its conditional mean.
+
+        Filled values vary less than real ones, so estimate a covariance with
+        ``fit(x, nan_policy="em")``, and not from them.
+
+        Examples
+        --------
+        >>> Gaussian([0, 1], [[4, 2], [2, 3]]).impute([[2, np.nan], [np.nan, np.nan]])
+        array([[2., 2.],
+               [0., 1.]])
+        """
+        return impute(self._geometry, x)
 
     @property
     def note(self) -> str:

@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._errors import ConvergenceError
-from .._inputs._arguments import FloatArray, at_index, first_index
+from .._inputs._arguments import EPS, FloatArray, at_index, first_index
 from .._inputs._names import column_label
-from .._inputs._parameters import batch_shape, require_in_range
+from .._inputs._parameters import batch_shape, default_rtol, require_in_range
 from .._inputs._points import read_points
-from .._inputs._variables import Variables
-from .._samples import Data, read
+from .._samples import Data
 from .._samples._rounding import require_ordinary, zero_constant_variances
 from .._samples._rows import Rows
 from ._geometry import Geometry
@@ -23,13 +22,12 @@ from ._geometry import Geometry
 _MOST_INFLATED = 1e6
 
 
-def read_incomplete(x: Any, columns: Variables | None) -> tuple[Data, bool]:
-    """The sample, and whether any of its cells are missing."""
-    data = read(x, "x", "raise", columns, weighted=True)
+def is_incomplete(data: Data) -> bool:
+    """Whether any cell is missing. Infinity is refused."""
     if not data.has_rows or _core.data.is_finite(data.unchecked_rows):
-        return data, False
+        return False
     data._rows().require_finite(allow_nan=True)
-    return data, True
+    return True
 
 
 def fit_incomplete(data: Data, mean: ArrayLike | None) -> tuple[Geometry, int]:
@@ -46,7 +44,7 @@ def fit_incomplete(data: Data, mean: ArrayLike | None) -> tuple[Geometry, int]:
         center[index], cov[index] = _fit_one(sample, None if known is None else known[index])
     require_in_range("the result", cov)
     empty = np.isnan(rows.values).all(axis=-1).reshape(-1, data.n).all(axis=0)
-    geometry = Geometry(center, cov, data.names, _core.data.default_rtol(p, 2.0**-52))
+    geometry = Geometry(center, cov, data.names, default_rtol(p, EPS))
     return geometry, data.n - int(np.count_nonzero(empty))
 
 
@@ -116,8 +114,7 @@ def _deviations(
     deviations = rows.values - center
     observed = np.where(missing, 0, deviations)
     variances = np.einsum("ij,ij->j", observed, observed) / counts
-    filled = rows._replace(values=observed)
-    require_ordinary(filled, variances)
+    require_ordinary(rows._replace(values=observed), variances)
     zero_constant_variances(rows, center, variances)
     return deviations, center, variances
 
