@@ -59,7 +59,9 @@ def test_air_quality_agrees_with_r():
     law = Gaussian.fit(frame, columns=["Ozone", "Solar.R", "Wind", "Temp"], nan_policy="em")
     # From 500 steps of EM in R 4.2.2, with which lavaan agrees.
     assert_allclose(law.mean, [41.8711730196, 184.84680625, 9.95751633987, 77.8823529412], 1e-10)
-    assert_allclose(law.cov[0], [1044.01864306, 942.529841813, -64.6359276937, 209.563502826], 1e-10)
+    assert_allclose(
+        law.cov[0], [1044.01864306, 942.529841813, -64.6359276937, 209.563502826], 1e-10
+    )
 
 
 def test_units_offsets_constants_stacks_and_threads():

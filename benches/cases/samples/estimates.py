@@ -71,7 +71,9 @@ def linear_shrinkage(method: str, p: int) -> Contest:
 
 
 for name in ("ledoit-wolf", "oas"):
-    benchmark(f"shrink a stack, {name}", [5, 20, 50], {50: 20}, tiny=50)(partial(linear_shrinkage, name))
+    benchmark(f"shrink a stack, {name}", [5, 20, 50], {50: 20}, tiny=50)(
+        partial(linear_shrinkage, name)
+    )
 
 
 @benchmark("shrink a stack, nonlinear", [5, 20, 50], {10**9: 2})
@@ -95,7 +97,9 @@ def nonlinear_shrinkage(p: int) -> Contest:
 def em_by_pattern(x: Any) -> Any:
     """Plain EM on the precision, with the patterns that lack equally many cells in one batch."""
     (n, p), missing = x.shape, np.isnan(x)
-    patterns, pattern_of, counts = np.unique(missing, axis=0, return_inverse=True, return_counts=True)
+    patterns, pattern_of, counts = np.unique(
+        missing, axis=0, return_inverse=True, return_counts=True
+    )
     batches, sizes = [], patterns.sum(1)
     for size in np.unique(sizes[sizes > 0]):
         own, members = np.flatnonzero(sizes == size), np.flatnonzero(sizes[pattern_of] == size)

@@ -96,8 +96,11 @@ def _require_every_pair(rows: Rows, missing: NDArray[np.bool_]) -> None:
 
 
 def _by_pattern(missing: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """An order of the rows in which those that lack the same cells lie together."""
-    return np.lexsort(np.packbits(missing, axis=1).T)
+    """An order of the rows in which those that lack the same cells lie together.
+
+    It goes by the number of gaps first, which keeps the kernel's branches predictable.
+    """
+    return np.lexsort([*np.packbits(missing, axis=1).T, np.count_nonzero(missing, axis=1)])
 
 
 @np.errstate(over="ignore", invalid="ignore")

@@ -186,15 +186,12 @@ struct Part {
     sums: Vec<f64>,
     /// -2 times the log-likelihood, less the log determinant of the whole covariance for each row.
     deviance: f64,
-    gaps: Gaps,
     block: Vec<f64>,
-    inverse: Vec<f64>,
 }
 
 impl Part {
     fn new(p: usize) -> Result<Self> {
-        let (sums, block) = (zeros(p * (p + 1))?, zeros(BLOCK * p)?);
-        Ok(Self { sums, deviance: 0.0, gaps: Gaps::default(), block, inverse: Vec::new() })
+        Ok(Self { sums: zeros(p * (p + 1))?, deviance: 0.0, block: zeros(BLOCK * p)? })
     }
 
     #[simd]
@@ -205,35 +202,30 @@ impl Part {
         rows: &[f64],
         (mean, precision): (&[f64], &[f64]),
     ) -> Result<()> {
-        let (p, mut alike) = (mean.len(), 0.0);
+        let p = mean.len();
+        // The present gaps, the rows that have had them, and their log determinant.
+        let (mut gaps, mut alike, mut logdet) = (Gaps::new(p)?, 0.0, 0.0);
         self.sums.fill(0.0);
         self.deviance = 0.0;
-        self.gaps.missing.clear();
-        self.gaps.factorize(context, precision, p)?;
-        for (index, block) in rows.chunks(BLOCK * p).enumerate() {
+        for block in rows.chunks(BLOCK * p) {
             for (k, row) in block.chunks_exact(p).enumerate() {
-                if self.gaps.find(row) && !self.gaps.factorize(context, precision, p)? {
-                    self.deviance = f64::NAN;
-                    return Ok(());
+                if !gaps.are_those_of(row) {
+                    self.add_uncertainty(&gaps, p, std::mem::take(&mut alike), logdet);
+                    logdet = gaps.condition(simd, context, row, precision)?;
                 }
-                let deviations = &mut self.block[k * p..][..p];
-                self.gaps.complete(simd, row, (mean, precision), deviations);
-                add_multiple(simd, &mut self.sums[..p], 1.0, deviations);
+                gaps.complete(simd, row, (mean, precision), &mut self.block[k * p..][..p]);
                 alike += 1.0;
-                let next = &rows[(index * BLOCK + k + 1) * p..];
-                if next.is_empty() || next.iter().zip(row).any(|(a, b)| a.is_nan() != b.is_nan()) {
-                    self.add_uncertainty(simd, p, std::mem::take(&mut alike));
-                }
-                if self.gaps.missing.len() > 64 {
-                    context.check()?;
-                }
             }
-            context.check()?;
-            let factor =
-                MatRef::from_column_major_slice(&self.block[..block.len()], p, block.len() / p);
+            let completed = &self.block[..block.len()];
+            for row in completed.chunks_exact(p) {
+                add_multiple(simd, &mut self.sums[..p], 1.0, row);
+            }
+            let factor = MatRef::from_column_major_slice(completed, p, block.len() / p);
             let target = MatMut::from_column_major_slice_mut(&mut self.sums[p..], p, p);
             gram(context, (target, Accum::Add), 1.0, factor)?;
+            context.check()?;
         }
+        self.add_uncertainty(&gaps, p, alike, logdet);
         // The completed rows' distances are those of their observed cells.
         for (i, row) in self.sums[p..].chunks_exact(p).enumerate() {
             let weights = &precision[i * p..][i..p];
@@ -242,29 +234,17 @@ impl Part {
         Ok(())
     }
 
-    /// Adds the conditional covariance of the present gaps for `count` rows, and its determinant.
+    /// Adds the conditional covariance of the `gaps` for `count` rows, and their deviance.
     #[inline(always)]
-    fn add_uncertainty<S: Simd>(&mut self, simd: S, p: usize, count: f64) {
-        let Gaps { missing, factor, .. } = &self.gaps;
-        let m = missing.len();
-        self.inverse.clear();
-        self.inverse.resize(m * m, 0.0);
-        // The columns of the factor's inverse, from the last, and their products.
-        for j in (0..m).rev() {
-            let (own, later) = self.inverse[j * m..].split_at_mut(m);
-            let column = &factor.column(j)[j..];
-            own[j] = column[0].recip();
-            for (i, other) in (j + 1..).zip(later.chunks_exact(m)) {
-                let weight = -column[i - j] * own[j];
-                add_multiple(simd, &mut own[i..], weight, &other[i..]);
-            }
-            let row = &mut self.sums[p + missing[j] * p..][..p];
-            row[missing[j]] += count * dot(simd, &own[j..], &own[j..]);
-            for (i, other) in (j + 1..).zip(later.chunks_exact(m)) {
-                row[missing[i]] += count * dot(simd, &own[i..], &other[i..]);
+    fn add_uncertainty<S: Simd>(&mut self, gaps: &Gaps<S>, p: usize, count: f64, logdet: f64) {
+        let missing = gaps.missing();
+        for (k, &i) in missing.iter().enumerate() {
+            let row = &mut self.sums[p + i * p..][..p];
+            for (&j, entry) in missing[k..].iter().zip(&gaps.cov_row(k)[k..]) {
+                row[j] += count * entry;
             }
         }
-        // The conditional covariance adds m to the trace that gives the distances.
-        self.deviance += count * (logdet(factor) - m as f64);
+        // Each missing cell adds 1 to the trace that gives the distances.
+        self.deviance += count * (logdet - missing.len() as f64);
     }
 }
