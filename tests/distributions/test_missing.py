@@ -85,7 +85,7 @@ def test_refusals_name_the_variables():
     with pytest.raises(ValueError, match="'b' of x is empty"):
         Gaussian.fit(frame.assign(b=np.nan), nan_policy="em")
     with pytest.raises(ValueError, match="inf in column 'b'"):
-        Gaussian.fit(frame.assign(b=np.inf), nan_policy="em")
+        Gaussian.fit(frame.assign(b=frame.b.fillna(np.inf)), nan_policy="em")
     with pytest.raises(ConvergenceError, match=r"no maximum.*column '[acd]'"):
         Gaussian.fit(frame.assign(d=frame.a + frame.c), nan_policy="em")
     for n, p in [(5, 8), (12, 8), (25, 20)]:
