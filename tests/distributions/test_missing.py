@@ -73,6 +73,7 @@ def test_units_offsets_constants_stacks_and_threads():
     assert_allclose(constant.cov, np.pad(law.cov, (0, 1)), rtol=1e-9)
     with covara.threads(3):
         assert_array_equal(Gaussian.fit([x, 2 * x], nan_policy="em").cov, [law.cov, 4 * law.cov])
+    assert_allclose(Gaussian.fit(x, columns=[2, 1, 0], nan_policy="em").cov, law.cov[::-1, ::-1])
     complete = x[~np.isnan(x).any(1)]
     assert_array_equal(Gaussian.fit(complete, nan_policy="em").cov, Gaussian.fit(complete).cov)
 

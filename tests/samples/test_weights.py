@@ -82,7 +82,7 @@ def test_extreme_weights():
         assert_allclose(
             Moments.from_data(x, weights=weights * scale).cov[0], np.cov(x.T, aweights=weights[0])
         )
-    assert_allclose(Moments.from_data([0, 2], weights=[1, 1e-300]).cov, 2)
+    assert_allclose(Moments.from_data([5, 7], weights=[1, 1e-300]).cov, 2)
     alone = Moments.from_data([5, 2], weights=[[1, 1], [0, 3]])
     assert_array_equal(alone.cov_mle[1], 0)
     with pytest.raises(ValueError, match="2 rows, but the sample at index 1"):

@@ -188,10 +188,12 @@ def read(
     columns: Variables | None = None,
     *,
     weighted: bool = False,
+    allow_nan: bool = False,
 ) -> Data:
     """An array, a stack, a frame, a series or a `Moments` as one sample.
 
     Moments with weights are refused unless `weighted` is set, since their n is no sample size.
+    With `allow_nan` the caller deals with missing cells, in ``unchecked_rows``.
     """
     omit = omits(nan_policy)
     if isinstance(x, Data):
@@ -206,7 +208,7 @@ def read(
         return Data(table, argument)
     if not isinstance(table, Table):
         raise TypeError(f"{argument} must be rows of data or their Moments, not {x!r:.60}")
-    rows, filled = table.rows(omit)
+    rows, filled = table.rows(omit or allow_nan)
     table.refuse_covariance(rows)
     if omit and omits(nan_policy, rows):
         return keeping(rows, rows.complete())

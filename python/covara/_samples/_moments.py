@@ -335,7 +335,9 @@ class Moments(Named):
         """The share of variance that the rows' own rounding explains, if that decides the rank."""
         if self._remainder is None or self._cov is None:
             return 0.0
-        return dependence_within_rounding(self.mean, self._cov, self._epsilons[0])
+        return dependence_within_rounding(
+            _sizes(self.mean, self._weight), self._cov, self._epsilons[0]
+        )
 
     @property
     def _law_rtol(self) -> float:
@@ -432,7 +434,7 @@ class Moments(Named):
             weight, mean, remainder, cov = _core.data.pool_weighted(*sides)
         (a, b), (c, d) = self._epsilons, other._epsilons
         if covs and self._remainder is not None and other._remainder is not None:
-            clear_constants(mean, cov, max(a, c))
+            clear_constants(_sizes(mean, weight), cov, max(a, c))
         return object.__new__(type(self))._fill(
             integer(self.n + other.n, "n"),
             mean,
@@ -492,10 +494,15 @@ def _checked(
     epsilon = rows.epsilon
     if not regular or epsilon > EPS:
         epsilon = epsilon_of_offsets(rows, mean, cov.diagonal(0, -2, -1))
-        clear_constants(mean, cov, epsilon)
+        clear_constants(_sizes(mean, *weight), cov, epsilon)
     return object.__new__(Moments)._fill(
         n, mean, cov, rows.names, remainder, omitted, (epsilon, EPS), *weight
     )
+
+
+def _sizes(mean: FloatArray, weight: FloatArray | None = None) -> FloatArray:
+    """The sizes against which rounding is judged. A dominant weight shrinks it with the scatter."""
+    return mean if weight is None else mean * np.sqrt(weight[..., 1:])
 
 
 def _rows_of(table: object, omit: bool) -> tuple[Rows, int]:

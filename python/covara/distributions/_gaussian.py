@@ -138,8 +138,9 @@ class Gaussian(RectangleLaw):
         Gaussian(p=2, rank=1): the covariance is singular, so this is the maximum likelihood...
         """
         policy = choice(nan_policy, "nan_policy", ("raise", "omit", "em"))
-        data = read(x, "x", "omit" if policy == "omit" else "raise", columns, weighted=True)
-        if policy == "em" and is_incomplete(data):
+        omit, em = policy == "omit", policy == "em"
+        data = read(x, "x", "omit" if omit else "raise", columns, weighted=True, allow_nan=em)
+        if em and is_incomplete(data):
             geometry, n = fit_incomplete(data, mean)
             return object.__new__(cls)._place(geometry, n=n, omitted=data.omitted + data.n - n)
         moments = data.moments
