@@ -39,7 +39,7 @@ class Sample:
         self.columns: FloatArray | None = None
         self.mean: FloatArray
         if data.has_rows and not data.batch_shape and _by_entries(data.n, graph):
-            self.columns, self.mean, variances = _core.graph.centre_variables(data.unchecked_rows)
+            self.columns, self.mean, variances = _core.graph.center_variables(data.unchecked_rows)
             require_ordinary(data._rows(), variances)
             zero_constant_variances(data._rows(), self.mean, variances)
             self.columns[variances == 0] = 0

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use covara::Context;
 use covara::array::{Array, Element, Stack, copy_axes};
 use covara::error::shape_text;
 use covara::memory::reserve;
@@ -12,6 +13,7 @@ use pyo3::exceptions::{PyMemoryError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
+use crate::runtime::run_sized;
 
 /// An array argument that `covara._inputs._arguments.real_array` has passed.
 pub type Input<'py> = Bound<'py, PyUntypedArray>;
@@ -161,6 +163,25 @@ impl<'py> Output<'py> {
             // SAFETY: the array is contiguous and aligned, and is either new or borrowed by us.
             len => unsafe { std::slice::from_raw_parts_mut(self.array.data(), len) },
         }
+    }
+
+    /// Fills the array by `kernel`, without the GIL, and returns it.
+    pub fn compute(
+        self,
+        kernel: impl FnOnce(Context, &mut [f64]) -> covara::Result<()> + Send,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.compute_sized(usize::MAX, kernel)
+    }
+
+    /// As [`Output::compute`], for work that may be on so few `numbers` that it keeps the GIL.
+    pub fn compute_sized(
+        mut self,
+        numbers: usize,
+        kernel: impl FnOnce(Context, &mut [f64]) -> covara::Result<()> + Send,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, values) = (self.array.py(), self.values());
+        run_sized(py, numbers, |context| kernel(context, values))?;
+        self.finish()
     }
 
     /// The array to return to Python.

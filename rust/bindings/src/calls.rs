@@ -6,12 +6,14 @@ pub use covara::array::{Stack, broadcast};
 use covara::dense::{OnError, Options};
 use pyo3::prelude::*;
 
-pub use crate::arrays::{Input, Output, matrices, scalars, square, vectors};
+pub use crate::arrays::{Input, Output, listed, matrices, scalars, square, vectors};
 pub use crate::errors::OrRaise;
 pub use crate::runtime::{run, run_sized};
 
 pub type Any<'py> = Bound<'py, PyAny>;
 pub type Out<'a, 'py> = Option<&'a Any<'py>>;
+/// The shape of the draws, the seed, and the number of the first draw.
+pub type Request = (Vec<usize>, u128, u64);
 /// Whether bad matrices give NaN, and `rtol`.
 pub type Settings = (bool, Option<f64>);
 

@@ -115,10 +115,10 @@ pub mod data {
 
     #[pyfunction]
     fn scatter_about<'py>(sample: Sample<'py>, b: &Input<'py>) -> PyResult<Any<'py>> {
-        let ([mut mean, mut low, mut cov], mut point) = (stacks(&sample)?, vectors(b, "b")?);
-        broadcast(&mut [&mut mean, &mut low, &mut cov, &mut point]).or_raise()?;
-        fill_one((&cov, &[b]), &[cov.rows; 2], None, |context, values| {
-            covara::moments::scatter_about(context, sample.0, [&mean, &low, &cov, &point], values)
+        let [mean, low, cov] = stacks(&sample)?;
+        let all = together([mean, low, cov, vectors(b, "b")?])?;
+        fill_one((&all[2], &[b]), &[all[2].rows; 2], None, |context, values| {
+            covara::moments::scatter_about(context, sample.0, all.each_ref(), values)
         })
     }
 

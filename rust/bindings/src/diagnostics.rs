@@ -9,7 +9,6 @@ pub mod diagnostics {
     use pyo3::exceptions::PyValueError;
     use pyo3::prelude::*;
 
-    use crate::arrays::listed;
     use crate::calls::*;
 
     #[pyclass(frozen)]
@@ -33,10 +32,8 @@ pub mod diagnostics {
 
         fn of<'py>(&self, centered: &Input<'py>) -> PyResult<Any<'py>> {
             let stack = matrices(centered, "x")?;
-            let mut output = Output::new(centered.py(), stack.batch())?;
-            let values = output.values();
-            run(centered.py(), |context| self.0.of(context, &stack, values))?;
-            output.finish()
+            Output::new(centered.py(), stack.batch())?
+                .compute(|context, values| self.0.of(context, &stack, values))
         }
 
         fn sample<'py>(
@@ -44,14 +41,12 @@ pub mod diagnostics {
             py: Python<'py>,
             #[pyo3(from_py_with = listed)] sizes: Vec<usize>,
             p: usize,
-            request: (Vec<usize>, u128, u64),
+            request: Request,
         ) -> PyResult<Any<'py>> {
             let (shape, seed, start) = request;
             let law = NormalityNull { statistic: self.0, sizes: &sizes, p };
-            let mut output = Output::new(py, &shape)?;
-            let values = output.values();
-            run(py, |context| law.sample(context, Seed(seed), start, values))?;
-            output.finish()
+            Output::new(py, &shape)?
+                .compute(|context, values| law.sample(context, Seed(seed), start, values))
         }
     }
 

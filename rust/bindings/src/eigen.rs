@@ -89,12 +89,9 @@ pub mod eigen {
         let stacks = together([square(stack, "stack")?, scalars(weights, "weights")?])?;
         let means = stacks[0].batch().split_last().map_or(&[][..], |(_, others)| others);
         let shape = [means, &[stacks[0].rows; 2]].concat();
-        let mut output = Output::or_given(stack.py(), &shape, out, &[stack, weights])?;
-        let values = output.values();
-        run(stack.py(), |context| {
+        Output::or_given(stack.py(), &shape, out, &[stack, weights])?.compute(|context, values| {
             kernels::geometric_mean(context, stacks.each_ref(), options(settings), values)
-        })?;
-        output.finish()
+        })
     }
 
     #[pyfunction]
@@ -183,7 +180,7 @@ pub mod eigen {
 
     #[pyfunction]
     fn value_cov<'py>(values: &Input<'py>, kurtosis: f64) -> PyResult<(Any<'py>, bool)> {
-        let stack = crate::arrays::vectors(values, "values")?;
+        let stack = vectors(values, "values")?;
         let ([cov], overflows) =
             fill_and((&stack, &[values]), [&[stack.rows; 2]], None, |context, [out]| {
                 kernels::value_cov(context, &stack, kurtosis, out)
@@ -238,7 +235,7 @@ pub mod eigen {
         df: &Input<'py>,
         factor: &Input<'py>,
         reference: &Input<'py>,
-        request: (Vec<usize>, u128, u64),
+        request: Request,
         out: (Option<Any<'py>>, Option<Any<'py>>),
     ) -> PyResult<[Any<'py>; 2]> {
         let (py, (shape, seed, start)) = (df.py(), request);

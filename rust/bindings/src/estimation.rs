@@ -64,7 +64,7 @@ pub mod estimation {
         known_mean: bool,
     ) -> PyResult<(Any<'py>, Option<usize>, Option<usize>)> {
         let stack = matrices(x, "x")?;
-        let mut fit = Output::or_given(x.py(), &[stack.columns + 1, stack.columns], None, &[x])?;
+        let mut fit = Output::new(x.py(), &[stack.columns + 1, stack.columns])?;
         let values = fit.values();
         let ending =
             run(x.py(), |context| core::fit_incomplete(context, &stack, known_mean, values))?;

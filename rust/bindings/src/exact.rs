@@ -1,15 +1,12 @@
 //! The exact distribution functions of the null laws, and their power.
 
 use covara::Seed;
-use covara::array::broadcast;
 use covara::nulls::exact::{Distribution, Family, Function, Side, Task};
 use covara::nulls::power::{self, Statistic};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{Input, Output, scalars};
-use crate::errors::OrRaise;
-use crate::runtime::{run, run_sized};
+use crate::calls::*;
 
 #[pyclass(frozen, module = "covara._core.exact")]
 pub struct Law(pub Distribution);
@@ -29,13 +26,12 @@ pub fn task(method: &str) -> PyResult<Task> {
 
 #[pymethods]
 impl Law {
-    fn evaluate<'py>(&self, method: &str, x: &Input<'py>) -> PyResult<Bound<'py, PyAny>> {
+    fn evaluate<'py>(&self, method: &str, x: &Input<'py>) -> PyResult<Any<'py>> {
         let (task, inputs) = (task(method)?, scalars(x, "x")?);
-        let mut output = Output::new(x.py(), inputs.batch())?;
-        let values = output.values();
         let numbers = inputs.len().saturating_mul(self.0.cost(task.0)) / 10;
-        run_sized(x.py(), numbers, |context| self.0.evaluate(context, task, &inputs, values))?;
-        output.finish()
+        Output::new(x.py(), inputs.batch())?.compute_sized(numbers, |context, values| {
+            self.0.evaluate(context, task, &inputs, values)
+        })
     }
 
     fn reach(&self, py: Python, x: f64) -> f64 {
@@ -105,18 +101,16 @@ pub mod exact {
         parameters: Vec<Input<'py>>,
         method: &str,
         x: &Input<'py>,
-    ) -> PyResult<Bound<'py, PyAny>> {
+    ) -> PyResult<Any<'py>> {
         let family = if mixture { Family::ChiSquareMixture } else { Family::VarianceRatio };
         let (task, mut inputs) = (task(method)?, scalars(x, "x")?);
         let stacks = parameters.iter().map(|array| scalars(array, "the laws"));
         let mut parameters = stacks.collect::<PyResult<Vec<_>>>()?;
         broadcast(&mut parameters.iter_mut().chain([&mut inputs]).collect::<Vec<_>>())
             .or_raise()?;
-        let mut output = Output::new(x.py(), inputs.batch())?;
-        let values = output.values();
-        run_sized(x.py(), inputs.len().saturating_mul(100), |context| {
+        let numbers = inputs.len().saturating_mul(100);
+        Output::new(x.py(), inputs.batch())?.compute_sized(numbers, |context, values| {
             family.evaluate(context, task, &parameters, &inputs, values)
-        })?;
-        output.finish()
+        })
     }
 }

@@ -4,16 +4,13 @@ mod models;
 
 use std::borrow::Cow;
 
-use covara::Context;
 use covara::graph::{Elimination, Graph, Rows};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyList, PyString};
 
-use crate::arrays::{Input, square};
-use crate::errors::OrRaise;
-use crate::runtime::run_sized;
+use crate::calls::*;
 
 /// Contiguous node or entry numbers.
 type Indices<'py> = PyReadonlyArray1<'py, u32>;
@@ -42,10 +39,7 @@ fn indices(py: Python<'_>, numbers: impl Iterator<Item = u32>) -> PyResult<NewIn
 }
 
 fn copied<'py>(py: Python<'py>, numbers: &[u32]) -> PyResult<NewIndices<'py>> {
-    let mut copy = Vec::new();
-    covara::memory::reserve(&mut copy, numbers.len()).or_raise()?;
-    copy.extend_from_slice(numbers);
-    Ok(copy.into_pyarray(py))
+    Ok(covara::graph::copied(numbers).or_raise()?.into_pyarray(py))
 }
 
 fn sized(nodes: Vec<u32>) -> impl Iterator<Item = u32> {
@@ -199,7 +193,7 @@ impl Pattern {
 pub mod graph {
     #[pymodule_export]
     use super::models::{
-        ar1_covariance, centre_variables, complete, complete_sparse, covariance, draw,
+        ar1_covariance, center_variables, complete, complete_sparse, covariance, draw,
         factorize_precision, fit_ar1, fit_covariance_graph, lasso, mean_products, precision,
         squared_distances, whole_precision,
     };

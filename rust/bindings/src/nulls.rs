@@ -5,10 +5,8 @@ use covara::nulls::exact::Distribution;
 use covara::{Error, Result, Seed};
 use pyo3::prelude::*;
 
-use crate::arrays::{Output, listed};
-use crate::errors::OrRaise;
+use crate::calls::*;
 use crate::exact::Law;
-use crate::runtime::run;
 
 /// The exact law is made on request, since its range is narrower than the sampler's.
 #[pyclass(frozen, module = "covara._core.nulls")]
@@ -40,12 +38,10 @@ impl Sampler {
         shape: Vec<usize>,
         seed: u128,
         start: u64,
-        out: Option<&Bound<'py, PyAny>>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let mut output = Output::or_given(py, &shape, out, &[])?;
-        let values = output.values();
-        run(py, |context| self.0.draw(context, Seed(seed), start, values))?;
-        output.finish()
+        out: Out<'_, 'py>,
+    ) -> PyResult<Any<'py>> {
+        Output::or_given(py, &shape, out, &[])?
+            .compute(|context, values| self.0.draw(context, Seed(seed), start, values))
     }
 }
 

@@ -16,16 +16,15 @@ pub mod wishart {
         factor: &Input<'py>,
         inverse: bool,
         cholesky: bool,
-        request: (Vec<usize>, u128, u64),
+        request: Request,
         out: Out<'_, 'py>,
     ) -> PyResult<Any<'py>> {
         let (shape, seed, start) = request;
-        let mut output = Output::or_given(df.py(), &shape, out, &[df, factor])?;
-        let (mut dfs, mut factors) = (scalars(df, "df")?, square(factor, "scale")?);
-        broadcast(&mut [&mut dfs, &mut factors]).or_raise()?;
+        let output = Output::or_given(df.py(), &shape, out, &[df, factor])?;
+        let [dfs, factors] = together([scalars(df, "df")?, square(factor, "scale")?])?;
         let law = Wishart { df: &dfs, factor: &factors, inverse, cholesky };
-        let values = output.values();
-        run_sized(df.py(), values.len(), |context| law.sample(context, Seed(seed), start, values))?;
-        output.finish()
+        output.compute_sized(shape.iter().product(), |context, values| {
+            law.sample(context, Seed(seed), start, values)
+        })
     }
 }

@@ -1,9 +1,12 @@
 //! Models on a graph, which Python holds as arrays of factors.
 
+use covara::Seed;
 use covara::completion::{self, Completions, Obstacle};
 use covara::graph::Rows;
-use covara::graphical;
-use covara::{Context, Seed};
+use covara::graphical::{
+    self,
+    lasso::{Problem, solve_path},
+};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
@@ -82,12 +85,10 @@ pub fn complete_sparse<'py>(
 #[pyfunction]
 pub fn factorize_precision<'py>(pattern: &Pattern, values: Values<'py>) -> PyResult<Any<'py>> {
     let (py, values) = (values.py(), values.as_slice()?);
-    let mut output = Output::new(py, &[pattern.slot_count(py)?])?;
-    let factor = output.values();
-    run_sized(py, factor.len(), |context| {
+    let slots = pattern.slot_count(py)?;
+    Output::new(py, &[slots])?.compute_sized(slots, |context, factor| {
         completion::factorize_precision(context, &pattern.0, values, factor)
-    })?;
-    output.finish()
+    })
 }
 
 #[pyfunction]
@@ -128,23 +129,16 @@ pub fn draw<'py>(
     pattern: Option<&Pattern>,
     factor: &Input<'py>,
     mean: &Input<'py>,
-    request: (Vec<usize>, u128, u64),
+    request: Request,
     out: Out<'_, 'py>,
 ) -> PyResult<Any<'py>> {
     let (shape, seed, start) = request;
-    let mut output = Output::or_given(factor.py(), &shape, out, &[factor, mean])?;
-    let (factors, means, values) =
-        (vectors(factor, "factor")?, vectors(mean, "mean")?, output.values());
-    run_sized(factor.py(), values.len(), |context| {
-        graphical::draw(
-            context,
-            pattern.map(|pattern| &pattern.0),
-            (&factors, &means),
-            (Seed(seed), start),
-            values,
-        )
-    })?;
-    output.finish()
+    let output = Output::or_given(factor.py(), &shape, out, &[factor, mean])?;
+    let (factors, means) = (vectors(factor, "factor")?, vectors(mean, "mean")?);
+    let graph = pattern.map(|pattern| &pattern.0);
+    output.compute_sized(shape.iter().product(), |context, values| {
+        graphical::draw(context, graph, (&factors, &means), (Seed(seed), start), values)
+    })
 }
 
 #[pyfunction]
@@ -164,7 +158,7 @@ pub fn squared_distances<'py>(
 }
 
 #[pyfunction]
-pub fn centre_variables<'py>(x: &Input<'py>) -> PyResult<[Any<'py>; 3]> {
+pub fn center_variables<'py>(x: &Input<'py>) -> PyResult<[Any<'py>; 3]> {
     let data = matrices(x, "x")?;
     let shapes = [&[data.columns, data.rows][..], &[data.columns], &[data.columns]];
     fill((&data, &[x]), shapes, None, |context, outs| {
@@ -203,10 +197,9 @@ pub fn mean_products<'py>(
     pattern: &Pattern,
     variables: PyReadonlyArray2<'py, f64>,
 ) -> PyResult<Any<'py>> {
-    let mut output = Output::new(variables.py(), &[pattern.size()])?;
-    let (data, out) = ((variables.as_slice()?, variables.shape()[1]), output.values());
-    run(variables.py(), |context| graphical::mean_products(context, &pattern.0, data, out))?;
-    output.finish()
+    let data = (variables.as_slice()?, variables.shape()[1]);
+    Output::new(variables.py(), &[pattern.size()])?
+        .compute(|context, out| graphical::mean_products(context, &pattern.0, data, out))
 }
 
 #[pyfunction]
@@ -233,35 +226,12 @@ pub fn lasso<'py>(
     let (py, correlation) = (correlation.py(), correlation.as_slice()?);
     let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
     let (rank, partial, tolerance) = settings;
-    let problem = graphical::lasso::Problem {
-        rank,
-        p: correlation.len().isqrt(),
-        correlation,
-        weights,
-        partial,
-        tolerance,
-    };
-    let solutions =
-        run(py, |context| graphical::lasso::solve_path(context, problem, &penalties, may_end))?;
-    let convert = |solution: graphical::lasso::Solution| {
-        let graphical::lasso::Solution {
-            graph,
-            precision,
-            logdet,
-            alignment,
-            duality_gap,
-            distance,
-            sweeps,
-        } = solution;
-        (
-            Pattern(graph),
-            precision.into_pyarray(py),
-            logdet,
-            alignment,
-            duality_gap,
-            distance,
-            sweeps,
-        )
-    };
-    Ok(solutions.into_iter().map(convert).collect())
+    let p = correlation.len().isqrt();
+    let problem = Problem { rank, p, correlation, weights, partial, tolerance };
+    let solutions = run(py, |context| solve_path(context, problem, &penalties, may_end))?;
+    let converted = solutions.into_iter().map(|fit| {
+        let (graph, entries) = (Pattern(fit.graph), fit.precision.into_pyarray(py));
+        (graph, entries, fit.logdet, fit.alignment, fit.duality_gap, fit.distance, fit.sweeps)
+    });
+    Ok(converted.collect())
 }

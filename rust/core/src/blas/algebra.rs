@@ -1,6 +1,6 @@
 //! The steps on one dense matrix that the iterations share.
 
-use crate::blas::{self, Accum, Matrix, add_multiple, dot};
+use crate::blas::{self, Accum, MatRef, Matrix, add_multiple, dot};
 use crate::simd::*;
 use crate::{Context, Result};
 
@@ -50,6 +50,13 @@ pub(crate) fn multiply(
     right: &Matrix,
 ) -> Result<()> {
     blas::multiply(context, (target.view_mut(), Accum::Replace), 1.0, left.view(), right.view())
+}
+
+/// A new matrix of `left` times `right`.
+pub(crate) fn product(context: Context, left: MatRef<f64>, right: MatRef<f64>) -> Result<Matrix> {
+    let mut result = Matrix::zeros(left.nrows(), right.ncols())?;
+    blas::multiply(context, (result.view_mut(), Accum::Replace), 1.0, left, right)?;
+    Ok(result)
 }
 
 /// Replaces a lower triangle by its Cholesky factor, and tells whether it was positive definite.

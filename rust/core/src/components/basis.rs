@@ -1,7 +1,7 @@
 //! Sets of eigenpairs and orthonormal bases, with vectors as columns.
 
-use super::{multiply, product};
-use crate::blas::{Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut};
+use crate::blas::algebra::product;
+use crate::blas::{Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut, multiply};
 use crate::eigen::leading_sign;
 use crate::random::Stream;
 use crate::simd::*;

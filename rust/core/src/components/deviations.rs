@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use super::multiply;
 use crate::blas::few_vectors::add_product;
-use crate::blas::{self, Accum, MatMut, MatRef, Matrix};
+use crate::blas::{self, Accum, MatMut, MatRef, Matrix, multiply};
 use crate::eigen::leading_sign;
 use crate::moments::line;
 use crate::simd::*;

@@ -2,8 +2,7 @@
 
 use super::basis::{Pairs, fill_arbitrarily, orthonormalize};
 use super::deviations::Deviations;
-use super::multiply;
-use crate::blas::{Accum, MatMut, Matrix, Reborrow, ReborrowMut};
+use crate::blas::{Accum, MatMut, Matrix, Reborrow, ReborrowMut, multiply};
 use crate::simd::LANES;
 use crate::{Context, Result};
 

@@ -3,9 +3,8 @@
 use super::basis::{Pairs, fill_arbitrarily, straighten};
 use super::deviations::Deviations;
 use super::krylov::leading_pairs;
-use super::multiply;
 use super::refine::{Operator, variance_along};
-use crate::blas::{Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut};
+use crate::blas::{Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut, multiply};
 use crate::error::require;
 use crate::simd::filled;
 use crate::spectrum::simple_spectrum;

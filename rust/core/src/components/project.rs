@@ -1,7 +1,6 @@
 //! Points to their scores, and back: an affine map that loses no digits to an offset.
 
-use super::multiply;
-use crate::blas::{Accum, MatMut, MatRef};
+use crate::blas::{Accum, MatMut, MatRef, multiply};
 use crate::error::require;
 use crate::simd::*;
 use crate::stack::{Groups, Items, Outputs, Stack, all_finite, map};

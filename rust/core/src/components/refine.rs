@@ -5,8 +5,8 @@
 //! turn.
 
 use super::basis::Pairs;
-use super::{multiply, product};
-use crate::blas::{Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut};
+use crate::blas::algebra::product;
+use crate::blas::{Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut, multiply};
 use crate::simd::filled;
 use crate::{Context, Result};
 

@@ -5,8 +5,10 @@
 //! power method of Journée, Nesterov, Richtárik and Sepulchre 2010).
 
 use super::basis::Pairs;
-use super::{multiply, product};
-use crate::blas::{Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut, add_multiple, dot};
+use crate::blas::algebra::product;
+use crate::blas::{
+    Accum, MatMut, MatRef, Matrix, Reborrow, ReborrowMut, add_multiple, dot, multiply,
+};
 use crate::eigen::leading_sign;
 use crate::simd::*;
 use crate::stack::{Items, Outputs, Stack, map};

@@ -9,5 +9,6 @@ mod triangulate;
 
 pub use elimination::{Clique, Elimination};
 pub(crate) use masks::{Masks, is_run};
+pub use pattern::copied;
 pub use pattern::{Graph, Rows, narrowed};
-pub(crate) use pattern::{NONE, accumulate, cached, check_every, copied};
+pub(crate) use pattern::{NONE, accumulate, cached, check_every};

@@ -101,7 +101,7 @@ pub(crate) fn cached<T>(cell: &OnceLock<T>, build: impl FnOnce() -> Result<T>) -
 }
 
 /// A copy whose failed allocation is an error.
-pub(crate) fn copied<T: Copy + Default>(values: &[T]) -> Result<Vec<T>> {
+pub fn copied<T: Copy + Default>(values: &[T]) -> Result<Vec<T>> {
     let mut copy = filled(values.len(), T::default())?;
     copy.copy_from_slice(values);
     Ok(copy)

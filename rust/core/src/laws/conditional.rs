@@ -20,7 +20,7 @@ fn finite(values: &[f64]) -> bool {
 }
 
 /// The center of the other variables when those at `given` take these `values`:
-/// centre_a + coefficients · (values - centre_b).
+/// center_a + coefficients · (values - center_b).
 pub fn conditional_center(
     context: Context,
     [center, coefficients, values]: [&Stack; 3],
@@ -35,10 +35,8 @@ pub fn conditional_center(
     if rest * known > LARGEST_IN_LANES || count == 1 {
         let width = if coefficients.is_constant() { count.min(192) } else { 1 };
         let init = || Ok((filled(width * known + 2 * center.rows, 0.0)?, Vec::new()));
-        return Groups::new(count, width, cost).map(context,
-            outputs,
-            init,
-            |state, context, first, [out]| {
+        let groups = Groups::new(count, width, cost);
+        return groups.map(context, outputs, init, |state, context, first, [out]| {
                 let ((room, staging), length) = (state, width.min(count - first));
                 let (own, room) = room.split_at_mut(center.rows);
                 let (ordered, gaps) = room.split_at_mut(center.rows);
@@ -66,8 +64,7 @@ pub fn conditional_center(
                 let target = MatMut::from_column_major_slice_mut(out, rest, length);
                 blas::multiply(context, (target, Accum::Add), 1.0, left, gaps)?;
 Ok(finite(out))
-            },
-        );
+        });
     }
     with_simd!(simd => Groups::new(count, 32 * LANES, cost).map(
         context,

@@ -31,31 +31,27 @@ pub fn pooled_moments(context: Context, groups: &[Stack], outs: [&mut [f64]; 2])
         ));
     }
     let init = || filled((5 + p) * p, 0.0);
-    Groups::new(count, 1, cost).map(
-        context,
-        outputs,
-        init,
-        |room, context, item, [gaps, pooled]| {
-            let (first, room) = room.split_at_mut(2 * p);
-            let (own, room) = room.split_at_mut(2 * p);
-            let (sizes, cov) = room.split_at_mut(p);
-            sizes.fill(0.0);
-            pooled.fill(0.0);
-            for (index, group) in groups.iter().enumerate() {
-                let (mean, remainder) =
-                    if index == 0 { &mut *first } else { &mut *own }.split_at_mut(p);
-                one_sample(context, group, item, &mut [mean, remainder, cov])?;
-                sizes.iter_mut().zip(&*mean).for_each(|(size, mean)| *size = size.max(mean.abs()));
-                let share = (group.rows - 1) as f64 / df;
-                pooled.iter_mut().zip(&*cov).for_each(|(sum, entry)| *sum += share * entry);
-                for j in (0..p).filter(|_| index > 0) {
-                    gaps[(index - 1) * p + j] = (own[j] - first[j]) + (own[p + j] - first[p + j]);
-                }
-                context.check()?;
+    let data_sets = Groups::new(count, 1, cost);
+    data_sets.map(context, outputs, init, |room, context, item, [gaps, pooled]| {
+        let (first, room) = room.split_at_mut(2 * p);
+        let (own, room) = room.split_at_mut(2 * p);
+        let (sizes, cov) = room.split_at_mut(p);
+        sizes.fill(0.0);
+        pooled.fill(0.0);
+        for (index, group) in groups.iter().enumerate() {
+            let (mean, remainder) =
+                if index == 0 { &mut *first } else { &mut *own }.split_at_mut(p);
+            one_sample(context, group, item, &mut [mean, remainder, cov])?;
+            sizes.iter_mut().zip(&*mean).for_each(|(size, mean)| *size = size.max(mean.abs()));
+            let share = (group.rows - 1) as f64 / df;
+            pooled.iter_mut().zip(&*cov).for_each(|(sum, entry)| *sum += share * entry);
+            for j in (0..p).filter(|_| index > 0) {
+                gaps[(index - 1) * p + j] = (own[j] - first[j]) + (own[p + j] - first[p + j]);
             }
-            Ok(is_regular(pooled, sizes))
-        },
-    )
+            context.check()?;
+        }
+        Ok(is_regular(pooled, sizes))
+    })
 }
 
 /// Pools the data sets from number `first` on. `means` has room for one more than the groups.

@@ -6,8 +6,8 @@
 //! Steps are written as L D Lᵀ, where Σ = L Lᵀ. With W = L⁻¹ S L⁻ᵀ, the gradient in D is I - W and
 //! the Hessian maps D to D W + W D - D. Neither suffers when Σ is nearly singular.
 
-use super::tangent::{Tangent, add_scaled, add_transpose, inner, product};
-use crate::blas::algebra::{factorize, logdet};
+use super::tangent::{Tangent, add_scaled, add_transpose, inner};
+use crate::blas::algebra::{factorize, logdet, product};
 use crate::blas::{Matrix, solve_lower};
 use crate::graph::Graph;
 use crate::{Context, Result};

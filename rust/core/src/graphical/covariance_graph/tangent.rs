@@ -4,9 +4,8 @@
 //! complement is spanned by Lᵀ E L, for those of the missing edges. The shorter list is used, so a
 //! dense graph costs as little as a sparse one.
 
-use crate::blas::Structure::Rectangular;
-use crate::blas::algebra::{factorize, solve};
-use crate::blas::{self, Accum, MatRef, Matrix, dot};
+use crate::blas::algebra::{factorize, product, solve};
+use crate::blas::{Matrix, dot};
 use crate::graph::Graph;
 use crate::simd::{collected, with_simd};
 use crate::{Context, Result};
@@ -95,14 +94,6 @@ impl Tangent {
         add_transpose(&mut part, 1.0);
         Ok(part)
     }
-}
-
-/// A new matrix of `left · right`.
-pub(super) fn product(context: Context, left: MatRef<f64>, right: MatRef<f64>) -> Result<Matrix> {
-    let mut result = Matrix::zeros(left.nrows(), right.ncols())?;
-    let (left, right) = ((left, Rectangular), (right, Rectangular));
-    blas::product(context, (result.view_mut(), Rectangular), Accum::Replace, 1.0, left, right)?;
-    Ok(result)
 }
 
 /// tr(Aᵀ B).

@@ -67,7 +67,7 @@ impl Cumulants {
         // K is wanted up to the first pole, which lies this far before the center.
         let reach = factors.iter().map(reach).fold(0.0, f64::max);
         let (mut poles, mut remainders) = (Vec::new(), Vec::new());
-        let mut centre_order = 0.0;
+        let mut center_order = 0.0;
         for &MultiGamma { size, rate, offset, power } in factors {
             let (single, pairs) = ((size % 2) as f64, (size / 2) as f64);
             // Γ(y + top - first - 2k) for k below count: the odd one out, then the doubled pairs.
@@ -82,11 +82,11 @@ impl Cumulants {
                     (pole, power * below.min(count))
                 }));
                 let (shift, power) = (top + raised, power * count);
-                centre_order -= power * (shift - 0.5);
+                center_order -= power * (shift - 0.5);
                 remainders.push(Remainder { rate, shift, power });
             }
         }
-        poles.push((center, centre_order));
+        poles.push((center, center_order));
         remainders.sort_by(|a, b| a.rate.total_cmp(&b.rate).then(a.shift.total_cmp(&b.shift)));
         remainders.dedup_by(|next, kept| {
             let same = (next.rate, next.shift) == (kept.rate, kept.shift);

@@ -58,13 +58,13 @@ impl Distribution {
         Self(cumulants.map_or(Form::Zero, form))
     }
 
-    fn gamma_product(centre: f64, factors: &[MultiGamma], scale: f64) -> Result<Self> {
+    fn gamma_product(center: f64, factors: &[MultiGamma], scale: f64) -> Result<Self> {
         let sizes = factors.iter().map(|factor| factor.size as u64);
         verified(sizes.clone().max().unwrap_or(0), MAX_VARIABLES, "a number of variables")?;
         let terms = sizes.map(|size| size + 10).sum();
         verified(terms, MAX_TERMS, "a number of gamma factors")?;
         require_room(terms as usize, TERM_BYTES)?;
-        let cumulants = Cumulants::of_gammas(centre, factors);
+        let cumulants = Cumulants::of_gammas(center, factors);
         let limit_df = cumulants.as_ref().map_or(0.0, |known| 2.0 * known.total_order());
         verified(limit_df as u64, MAX_LIMIT_DF, "a number of constraints")?;
         Ok(Self::inverted(cumulants, scale, 0.0))

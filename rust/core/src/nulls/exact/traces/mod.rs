@@ -6,7 +6,7 @@ mod chain;
 mod hotelling_lawley;
 mod march;
 mod pillai;
-mod rule;
+pub(super) mod rule;
 mod table;
 mod wide;
 

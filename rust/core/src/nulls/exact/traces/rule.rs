@@ -31,7 +31,7 @@ pub struct Rule<const N: usize> {
     /// The row that extrapolates to the right end.
     pub exit: WideNodes<N>,
     /// Each Legendre polynomial at the nodes.
-    polynomials: Block<N>,
+    pub polynomials: Block<N>,
 }
 
 impl<const N: usize> Rule<N> {
