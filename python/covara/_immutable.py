@@ -34,8 +34,7 @@ class Immutable:
 
     def _set(self, **attributes: object) -> None:
         for value in attributes.values():
-            if isinstance(value, np.ndarray):
-                value.setflags(write=False)
+            read_only(value)
         vars(self).update(attributes)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

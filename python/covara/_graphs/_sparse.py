@@ -16,7 +16,7 @@ Indices: TypeAlias = NDArray[np.uint32]
 MAX_ENTRIES = 2**31 - 1
 
 
-class Rows(NamedTuple):
+class SparseRows(NamedTuple):
     """A square matrix, or its transpose, with each row's columns ascending."""
 
     starts: NDArray[np.uint32 | np.int64]
@@ -39,7 +39,7 @@ def require_square(shape: tuple[int, ...], name: str) -> None:
         raise ValueError(f"{name} must be a square matrix, but has shape {shape}")
 
 
-def stored_rows(matrix: Any, name: str, *, padding: bool = False) -> Rows:
+def stored_rows(matrix: Any, name: str, *, padding: bool = False) -> SparseRows:
     """The stored entries of a sparse matrix, zeros included, with repeats added up.
 
     BSR and DIA fill their blocks and diagonals with zeros that the user never gave. Those are
@@ -66,7 +66,7 @@ def stored_rows(matrix: Any, name: str, *, padding: bool = False) -> Rows:
         matrix.sum_duplicates()
     used = slice(matrix.nnz)
     values = real_array(matrix.data[used], name)
-    return Rows(_either_width(matrix.indptr), _either_width(matrix.indices[used]), values)
+    return SparseRows(_either_width(matrix.indptr), _either_width(matrix.indices[used]), values)
 
 
 def _either_width(numbers: NDArray[Any]) -> NDArray[np.uint32 | np.int64]:

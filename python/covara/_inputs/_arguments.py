@@ -115,8 +115,8 @@ def integer(value: object, name: str, *, minimum: int = 0, maximum: int = 2**63 
 
 def real_number(value: object, name: str) -> float:
     """`value` as one finite float."""
-    if type(value) is float and math.isfinite(value):
-        return value
+    if isinstance(value, float) and math.isfinite(value):
+        return float(value)
     array = finite_array(value, name)
     if array.ndim:
         raise TypeError(f"{name} must be one number, not an array of shape {array.shape}")

@@ -139,12 +139,10 @@ def read_matrix(matrix: Any, names: Names = None, argument: str = "cov") -> tupl
     One number is a 1 x 1 matrix. A frame's rows are matched to its columns by its index.
     Finiteness, symmetry and definiteness are left to `covara.linalg`.
     """
-    if type(matrix) is not np.ndarray:
-        if holds_frames(matrix, argument) and np.ndim(matrix[0]) > 1:
-            return stacked_by_name(matrix, names, argument, read_matrix)
-        frame = as_frame(matrix, argument)
-        if frame is not None and not frame.is_series:
-            return _matrix_by_name(frame, names, argument)
+    if holds_frames(matrix, argument) and np.ndim(matrix[0]) > 1:
+        return stacked_by_name(matrix, names, argument, read_matrix)
+    if (frame := as_frame(matrix, argument)) and not frame.is_series:
+        return _matrix_by_name(frame, names, argument)
     values = real_array(matrix, argument)
     shape = values.shape
     if not shape:
@@ -160,9 +158,7 @@ def read_matrix(matrix: Any, names: Names = None, argument: str = "cov") -> tupl
 
 def matrix_values(matrix: object, argument: str) -> RealArray:
     """As `read_matrix`, for a kernel that needs no names and checks an array's shape itself."""
-    if type(matrix) is not np.ndarray and (
-        as_frame(matrix, argument) is not None or holds_frames(matrix, argument)
-    ):
+    if as_frame(matrix, argument) or holds_frames(matrix, argument):
         return read_matrix(matrix, None, argument)[0]
     return real_array(matrix, argument)
 

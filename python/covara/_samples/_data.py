@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core
-from .._inputs._arguments import EPS, FloatArray, RealArray
+from .._inputs._arguments import FloatArray, RealArray
 from .._inputs._frames import require_same_rows
 from .._inputs._names import Names, column_label, names_at, order_by_name
 from .._inputs._variables import Variables
 from ..linalg._options import OnError
-from ._moments import Moments, gap_between, moments_of
-from ._rounding import least_rtol
+from ._moments import Moments, moments_of
 from ._rows import NanPolicy, Rows, omits
 from ._table import Table, column_positions, with_columns
 
@@ -51,8 +49,6 @@ class Data:
         self._source, self.argument, self.key = source, argument, key
         self.names: Names = source.names
         self.on_error: OnError = "raise"
-        #: The mean, its remainder and the covariance, if `cov_and_rtol` found them regular.
-        self._sums: Any = None
         self._moments: Moments | None = None
         self._finite, self.has_rows = False, isinstance(source, Rows)
         if isinstance(source, Rows):
@@ -84,7 +80,7 @@ class Data:
     def rows(self) -> RealArray:
         """The finite observations, of shape ``(..., n, p)``, in the dtype that they came in."""
         rows = self._rows()
-        if not self._finite and self._sums is None and self._moments is None:
+        if not self._finite and self._moments is None:
             rows.require_finite()
             self._finite = True
         return rows.values
@@ -93,32 +89,16 @@ class Data:
     def moments(self) -> Moments:
         """The mean and the covariance. Their ``.rtol`` is the tolerance for `covara.linalg`."""
         if self._moments is None:
-            self._moments = moments_of(
-                self._rows(), self.omitted, self._sums and (self._sums, True)
-            )
+            self._moments = moments_of(self._rows(), self.omitted)
         return self._moments
 
     def cov_and_rtol(self) -> tuple[FloatArray, float]:
-        """Those of `moments`, which for a small sample cost more to build than to compute."""
-        source, unread = self._source, self._sums is None and self._moments is None
-        if unread and isinstance(source, Rows) and source.epsilon == EPS and self.n > 1:
-            sums, regular = _core.data.moments(source.values)
-            if regular:
-                self._sums = sums
-            else:
-                self._moments = moments_of(source, self.omitted, (sums, False))
-        if self._sums is None:
-            return self.moments.cov, self.moments.rtol
-        return self._sums[2], least_rtol(self.p)
+        return self.moments.cov, self.moments.rtol
 
     def mean(self) -> FloatArray:
-        """That of `moments`, without building them if `cov_and_rtol` has done without."""
-        return self._sums[0] if self._sums else self.moments.mean
+        return self.moments.mean
 
     def mean_minus(self, other: Data) -> FloatArray:
-        """Likewise for `Moments.mean_minus`, with a sample that is aligned with this one."""
-        if self._sums and other._sums:
-            return gap_between(*self._sums[:2], *other._sums[:2])
         return self.moments.mean_minus(other.moments)
 
     def scratch_cov(self) -> FloatArray:
@@ -157,13 +137,9 @@ class Data:
 
     def part(self, index: Any) -> Data:
         """Some samples of a stack."""
-        source = self._source
-        source = (
-            source[index]
-            if isinstance(source, Moments)
-            else source._replace(values=source.values[index])
-        )
-        return self.with_source(source)
+        if isinstance(source := self._source, Moments):
+            return self.with_source(source[index])
+        return self.with_source(source._replace(values=source.values[index]))
 
     def aligned(self, names: Names, p: int) -> Data:
         """The same sample with its `p` variables in the order of `names`, which it takes on."""
@@ -172,13 +148,9 @@ class Data:
             raise ValueError(f"{self.argument} must have {p} variables, but has {self.p}")
         if order is not None or names is None or self.names is not None:
             return self if order is None else self.select(order)
-        source = self._source
-        source = (
-            source._replace(names=names)
-            if isinstance(source, Rows)
-            else source._mapped(names=names)
-        )
-        return self.with_source(source)
+        if isinstance(source := self._source, Moments):
+            return self.with_source(source._mapped(names=names))
+        return self.with_source(source._replace(names=names))
 
 
 def read(

@@ -473,14 +473,9 @@ def gap_between(
     return gap if low is None else gap - low
 
 
-def moments_of(
-    rows: Rows, omitted: int = 0, sums: tuple[list[FloatArray], bool] | None = None
-) -> Moments:
-    """The moments of rows, which are refused unless they are finite.
-
-    `sums` is what the kernel returns for them, if that is already known.
-    """
-    arrays, regular = sums or _core.data.moments(rows.values)
+def moments_of(rows: Rows, omitted: int = 0) -> Moments:
+    """The moments of rows, which are refused unless they are finite."""
+    arrays, regular = _core.data.moments(rows.values)
     if not regular:
         require_ordinary(rows, arrays[2].diagonal(0, -2, -1))
     return _checked(rows.values.shape[-2], rows, arrays, regular, omitted)

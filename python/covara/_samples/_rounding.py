@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._inputs._arguments import EPS, FloatArray, at_index, epsilon_of, first_index, some
+from .._inputs._arguments import EPS, FloatArray, at_index, epsilon_of, first_index
 from .._inputs._names import column_label
 from ..linalg._rounding import is_definite, tolerances
 from ._rows import Rows
@@ -48,7 +48,7 @@ def clear_constants(mean: FloatArray, cov: FloatArray, epsilon: float) -> None:
 
 def zero_constant_variances(rows: Rows, mean: FloatArray, variances: FloatArray) -> None:
     """As `clear_constants`, where the covariances are not computed."""
-    if some(is_constant(mean, variances, rows.epsilon)):
+    if is_constant(mean, variances, rows.epsilon).any():
         variances[is_constant(mean, variances, epsilon_of_offsets(rows, mean, variances))] = 0
 
 

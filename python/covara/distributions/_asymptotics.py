@@ -17,7 +17,6 @@ from .._inputs._arguments import (
     finite_array,
     first_index,
     real_array,
-    some,
 )
 from .._inputs._parameters import batch_shape
 from .._inputs._points import point_names
@@ -47,7 +46,7 @@ def kurtosis(
 
 def squared_distances(data: Data) -> tuple[FloatArray, FloatArray]:
     """Each row's squared distance from the mean in the unbiased covariance, and its rank."""
-    (cov, rtol), mean, rows = data.cov_and_rtol(), data.mean(), data.rows
+    cov, rtol, mean, rows = data.moments.cov, data.moments.rtol, data.moments.mean, data.rows
     if data.batch_shape:
         # Each sample's geometry is spread along its rows.
         mean, cov = mean[..., None, :], cov[..., None, :, :]
@@ -55,7 +54,7 @@ def squared_distances(data: Data) -> tuple[FloatArray, FloatArray]:
     rank = np.asarray(geometry.rank[..., 0] if data.batch_shape else geometry.rank)
     if geometry.singular:
         data.moments.require_varying(data.argument)
-    if data.n <= data.p + 1 and some(rank >= data.n - 1):
+    if data.n <= data.p + 1 and (rank >= data.n - 1).any():
         raise ValueError(
             f"the kurtosis of {data.p} variables needs at least {data.p + 2} rows, "
             f"but {data.argument} has {data.n}"
@@ -64,7 +63,7 @@ def squared_distances(data: Data) -> tuple[FloatArray, FloatArray]:
 
 
 def cov_of_cov(cov: ArrayLike, kurtosis: ArrayLike = 0) -> FloatArray:
-    """The covariance of vec(X Xᵀ) for a centred elliptical X, of shape ``(..., p², p²)``.
+    """The covariance of vec(X Xᵀ) for a centered elliptical X, of shape ``(..., p², p²)``.
 
     Its entry (ij, kl) is (1 + κ)(Σ_ik Σ_jl + Σ_il Σ_jk) + κ Σ_ij Σ_kl. Divided by n, it is the
     large-sample covariance of a sample covariance.
@@ -79,7 +78,7 @@ def cov_of_cov(cov: ArrayLike, kurtosis: ArrayLike = 0) -> FloatArray:
     batch_shape(cov=geometry.batch_shape, kurtosis=kappa.shape)
     least = -2 / (geometry.rank + 2)
     impossible = kappa[()] < least - 4 * EPS
-    if some(impossible):
+    if impossible.any():
         index = first_index(impossible)
         raise ValueError(
             f"kurtosis{at_index(index)} must be at least -2 / (rank + 2) = "

@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import _core
 from .._errors import refusing_overflow
-from .._inputs._arguments import FloatArray, some
+from .._inputs._arguments import FloatArray
 from .._inputs._parameters import symmetric_copy
 from ..linalg._rounding import is_graded
 from ._geometry import Geometry
@@ -20,13 +20,13 @@ def principal_axes(geometry: Geometry) -> tuple[FloatArray, FloatArray]:
         values *= kept
     else:
         values, vectors = _core.eigen.simple_spectrum(geometry.matrix, 0, (False, None))
-    if not some(values[..., -1:] <= 1e-6 * values[..., :1]):
+    if not (values[..., -1:] <= 1e-6 * values[..., :1]).any():
         return values, vectors
-    if some(graded := is_graded(values, geometry.deviations**2, geometry.rank)):
+    if (graded := is_graded(values, geometry.deviations**2, geometry.rank)).any():
         columns, k = geometry.columns[graded], values.shape[-1]
         found = _core.laws.principal_axes(symmetric_copy(columns @ columns.mT), geometry.rtol)
         values[graded], vectors[graded] = found[0][..., :k], found[1][..., :k]
-    if not geometry.prefers_matrix and some(tiny := ~graded & (geometry.rank > 1)):
+    if not geometry.prefers_matrix and (tiny := ~graded & (geometry.rank > 1)).any():
         # The factor resolves variances that its square has lost.
         axes, roots, _ = np.linalg.svd(geometry.columns[tiny], full_matrices=False)
         kept = np.arange(roots.shape[-1]) < geometry.rank[tiny][..., None]

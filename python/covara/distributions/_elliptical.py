@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._immutable import cached_property
-from .._inputs._arguments import FloatArray, RealArray, some
+from .._inputs._arguments import FloatArray, RealArray
 from .._inputs._random import Request
 from ._geometry import Geometry
 from ._student import StudentT
@@ -228,7 +228,7 @@ class Elliptical(ScaledLaw):
 
     @cached_property
     def _is_projection(self) -> bool:
-        return some(self._geometry.rank < self.dimension)
+        return bool((self._geometry.rank < self.dimension).any())
 
     def _radial(self, wanted: Request, each: tuple[int, ...]) -> tuple[FloatArray, FloatArray]:
         rank = np.asarray(self._geometry.rank)
@@ -257,7 +257,7 @@ class Elliptical(ScaledLaw):
         values = self._along_ray(np.sqrt(distances))
         if not _core.data.is_finite(np.asarray(values)):
             values = np.where(distances == np.inf, -np.inf, values)
-            if some(distances == 0):
+            if (distances == 0).any():
                 values = np.where(distances == 0, self._limit_at_zero(), values)
         return values + (math.lgamma(d / 2) - d / 2 * math.log(math.pi) - math.log(2))  # type: ignore[no-any-return]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import _core
 from .._errors import NotPositiveDefiniteError
-from .._inputs._arguments import EPS, FloatArray, RealArray, epsilon_of, some
+from .._inputs._arguments import EPS, FloatArray, RealArray, epsilon_of
 from .._inputs._parameters import default_rtol, symmetric_copy
 from ..linalg._rounding import clipped_root, is_rounded_difference
 
@@ -38,12 +38,12 @@ def excused(matrices: RealArray, name: str, rtol: float | None) -> tuple[FloatAr
         left = np.isnan(rank)
         found = _core.linalg.factor_and_rank(source[left], name, singular, (True, tolerance))
         factor[left], rank[left] = found
-    if not some(left := np.isnan(rank)):
+    if not (left := np.isnan(rank)).any():
         return symmetric, Factored(factor, rank)
 
     refused = np.zeros(rank.shape, bool)
     refused[left] = ~is_rounded_difference(matrices[left], rtol)
-    if some(refused):
+    if refused.any():
         # The kernel names the first of them, and its fault.
         only_refused = np.where(refused[..., None, None], matrices, np.eye(p, dtype=matrices.dtype))
         try:
@@ -74,7 +74,7 @@ def of_matrix(matrices: FloatArray, rtol: float) -> Factored:
 
 def if_well_conditioned(matrices: FloatArray, noise: FloatArray) -> Factored | None:
     """Cholesky factors, unless the matrices' roots, which have this `noise`, say more."""
-    if some(noise * noise > 1e-3 * _WELL_CONDITIONED * matrices.diagonal(0, -2, -1)):
+    if (noise * noise > 1e-3 * _WELL_CONDITIONED * matrices.diagonal(0, -2, -1)).any():
         return None
     factor, rank = _core.linalg.factor_and_rank(matrices, "cov", False, (True, _WELL_CONDITIONED))
     return Factored(factor, rank) if _core.data.is_finite(rank) else None

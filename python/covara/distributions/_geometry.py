@@ -20,7 +20,6 @@ from .._inputs._arguments import (
     finite_array,
     first_index,
     real_number,
-    some,
 )
 from .._inputs._frames import as_frame, own_index_names
 from .._inputs._names import Names, checked_names, names_at, order_by_name
@@ -61,57 +60,37 @@ class Geometry(Scale):
         singular: bool = True,
     ) -> Geometry:
         """From a user's parameters, and the names of those two `arguments`."""
-        name, self, labels = arguments[1], None, None
-        rtol = None if rtol is None else real_number(rtol, "rtol")
-        if (
-            names is None
-            and type(matrix) is np.ndarray
-            and (center is None or type(center) is np.ndarray)
-        ):
-            self = Geometry._of_input(center, matrix, name, singular, rtol)
-        if self is None:
-            # There are names, something to convert, or a fault to describe.
-            center, matrix, labels = read_parameters(center, arguments[0], matrix, name, names)
-            if matrix is None and center is None and labels is None:
+        name, rtol = arguments[1], None if rtol is None else real_number(rtol, "rtol")
+        point, given, labels = read_parameters(center, arguments[0], matrix, name, names)
+        if given is None:
+            if point is None and labels is None:
                 raise TypeError(f"give {arguments[0]} or {name}, to fix the number of variables")
-            if matrix is None:
-                matrix = np.eye(len(labels or ()) if center is None else center.shape[-1])
-            self = Geometry._of_input(None, matrix, name, singular, rtol)
-            assert self is not None
-        self.names = labels
-        self.center = np.zeros(self.p) if center is None else np.array(center, float)
-        if self.center.ndim > 1:
-            shapes = {arguments[0]: self.center.shape[:-1], name: self.matrix_batch}
-            self.batch_shape = batch_shape(**shapes)
-        return self
-
-    @staticmethod
-    def _of_input(
-        center: RealArray | None, matrix: RealArray, name: str, singular: bool, rtol: float | None
-    ) -> Geometry | None:
-        """All but the center, which is only checked. None if the arrays need to be read first."""
+            given = np.eye(len(labels or ()) if point is None else point.shape[-1])
         self = object.__new__(_Inverse if name == "precision" else Geometry)
+        self.names, self.p, self.matrix_batch = labels, given.shape[-1], given.shape[:-2]
         try:
-            found = _core.laws.factorize(center, matrix, name, singular, rtol)
+            (copy, factor, rank), self.singular, self.rtol = _core.laws.factorize(
+                given, name, singular, rtol
+            )
         except ValueError:
             if not singular:
                 raise
-            self.matrix, factored = excused(matrix, name, rtol)
+            self.matrix, factored = excused(given, name, rtol)
             self._keep(factored)
-            epsilon = epsilon_of(matrix) if some(self.rank < matrix.shape[-1]) else EPS
-            self.rtol = default_rtol(matrix.shape[-1], epsilon) if rtol is None else rtol
+            epsilon = epsilon_of(given) if (self.rank < self.p).any() else EPS
+            self.rtol = default_rtol(self.p, epsilon) if rtol is None else rtol
         else:
-            if found is None:
-                return None
-            if name == "precision":
-                self.precision, self.inverse_factor, rank, self.singular, self.rtol = found
-            else:
-                self.matrix, self.factor, rank, self.singular, self.rtol = found
             self.rank = rank[()]
-        self.p = matrix.shape[-1]
-        self.batch_shape = self.matrix_batch = matrix.shape[:-2]
-        if matrix.itemsize < 8:
-            self.input_rtol = default_rtol(self.p, epsilon_of(matrix))
+            if name == "precision":
+                self.precision, self.inverse_factor = copy, factor
+            else:
+                self.matrix, self.factor = copy, factor
+        if given.itemsize < 8:
+            self.input_rtol = default_rtol(self.p, epsilon_of(given))
+        self.center = np.zeros(self.p) if point is None else point
+        self.batch_shape = batch_shape(
+            **{arguments[0]: self.center.shape[:-1], name: self.matrix_batch}
+        )
         return self
 
     @staticmethod
@@ -122,7 +101,7 @@ class Geometry(Scale):
         point, matrix, labels = read_parameters(center, "mean", factor, "cholesky", names)
         assert matrix is not None
         lower, p = finite_array(matrix, "cholesky"), matrix.shape[-1]
-        if some(above := np.triu(lower, 1) != 0):
+        if (above := np.triu(lower, 1) != 0).any():
             index = first_index(above)
             raise ValueError(
                 f"cholesky must be lower triangular, but is {lower[index]}{at_index(index)}; "
@@ -255,7 +234,7 @@ class Geometry(Scale):
         if self.singular and self.prefers_matrix:
             # Unless the terms cancel, the product with the matrix is as exact as the matrix.
             weights = b.astype(float)
-            if not some(image.deviations**2 < 1e-2 * times(weights**2, self.deviations**2)):
+            if not (image.deviations**2 < 1e-2 * times(weights**2, self.deviations**2)).any():
                 image.matrix = symmetric_copy(weights @ self.matrix @ weights.mT)
                 return image
         image.root, image.noise = root, noise

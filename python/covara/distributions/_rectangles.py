@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._errors import ConvergenceError
-from .._inputs._arguments import FloatArray, RealArray, at_index, first_index, some
+from .._inputs._arguments import FloatArray, RealArray, at_index, first_index
 from .._inputs._names import column_label
 from .._inputs._parameters import batch_shape
 from .._inputs._points import read_points
@@ -159,7 +159,7 @@ class RectangleLaw(VectorLaw):
         )
         first, second = limits
         batch_shape(law=self.batch_shape, **{first: lower.shape[:-1], second: upper.shape[:-1]})
-        if not some(wrong := ~(lower <= upper)):
+        if not (wrong := ~(lower <= upper)).any():
             return lower, upper
         if tolerant:
             return lower, np.where(wrong, np.nan, upper)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._errors import ConvergenceError, NotPositiveDefiniteError
 from .._immutable import cached_property
-from .._inputs._arguments import FloatArray, RealArray, at_index, first_index, float_array, some
+from .._inputs._arguments import FloatArray, RealArray, at_index, first_index, float_array
 from .._inputs._names import column_label
 from .._inputs._parameters import batch_shape, symmetric_copy
 from .._inputs._random import Request
@@ -120,7 +120,7 @@ class StudentT(ScaledLaw, RectangleLaw):
         return self._stacked(np.where(self._df < _AS_GOOD_AS_INFINITE, self._df, np.inf))
 
     def _require_df_above(self, limit: int, moment: str) -> None:
-        if some(self._df <= limit):
+        if (self._df <= limit).any():
             index = first_index(self._df <= limit)
             raise ValueError(
                 f"the {moment} does not exist: it needs df > {limit}, "
@@ -178,7 +178,7 @@ class StudentT(ScaledLaw, RectangleLaw):
         rest, known = self._geometry.condition(given, values), self._geometry.marginal(given)
         df = self._df + known.rank
         widening = (self._df + known.distances(values)) / df
-        if some(widening == np.inf):
+        if (widening == np.inf).any():
             raise ValueError("values are so far out that the scale is beyond the range of float64")
         return self._like(rest.scaled(widening), _df=df)
 
@@ -190,7 +190,7 @@ class StudentT(ScaledLaw, RectangleLaw):
 
 def _checked_df(df: ArrayLike) -> FloatArray:
     dfs = float_array(df, "df")[()]
-    if some(~(dfs >= 1e-300)):
+    if (~(dfs >= 1e-300)).any():
         index = first_index(~(dfs >= 1e-300))
         rule = "at least 1e-300" if dfs[index] > 0 else "positive"
         raise ValueError(f"df must be {rule}, but is {dfs[index]:g}{at_index(index)}")

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _core
 from .._errors import refusing_overflow
 from .._immutable import cached_property
-from .._inputs._arguments import EPS, FloatArray, RealArray, at_index, epsilon_of, first_index, some
+from .._inputs._arguments import EPS, FloatArray, RealArray, at_index, epsilon_of, first_index
 from .._inputs._names import Names
 from .._inputs._points import read_points
 
@@ -50,7 +50,7 @@ class Support:
         """Which points lie on the support."""
         if self._screening_pays(center, points, 256):
             inside = self._surely_inside(center, points)
-            if not some(doubtful := ~inside):
+            if not (doubtful := ~inside).any():
                 return inside
             if points.ndim > 1:
                 inside[doubtful] = self._project(center, points[doubtful], True)[1]
@@ -152,14 +152,14 @@ def allowing_infinity(
         return function(x)
     except ValueError:
         points = read_points(x, law.p, law.names, finite=False)
-        if not some(infinite := np.isinf(points)):
+        if not (infinite := np.isinf(points)).any():
             raise
     return np.where(infinite.any(-1), limit, function(np.where(infinite, 0, points)))[()]
 
 
 def require_inside(inside: Inside, argument: str) -> None:
     """Refuses the first point that is off the support."""
-    if inside is not True and some(~inside):
+    if inside is not True and (~inside).any():
         raise ValueError(
             f"{argument}{at_index(first_index(~inside))} is off the support of this singular law: "
             "it breaks a linear relation that the variables always satisfy"

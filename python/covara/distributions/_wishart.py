@@ -10,15 +10,7 @@ from numpy.typing import ArrayLike
 from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError, refusing_overflow
 from .._immutable import cached_property, read_only
-from .._inputs._arguments import (
-    EPS,
-    FloatArray,
-    RealArray,
-    at_index,
-    finite_array,
-    first_index,
-    some,
-)
+from .._inputs._arguments import EPS, FloatArray, RealArray, at_index, finite_array, first_index
 from .._inputs._names import Named, order_by_name
 from .._inputs._parameters import batch_shape, default_rtol, describe, outer
 from .._inputs._points import read_matrix
@@ -79,11 +71,11 @@ class _MatrixLaw(Named):
             raise ValueError(
                 f"df of shape {df.shape} does not broadcast with scale's batch shape {rank.shape}"
             ) from None
-        if not some(invalid):
+        if not invalid.any():
             return invalid.shape
         if not self._INVERSE:
             invalid &= (df <= 0) | (df != np.floor(df))
-        if some(invalid):
+        if invalid.any():
             index = first_index(invalid)
             value, limit = (np.broadcast_to(a, invalid.shape)[index] for a in (df, rank - 1))
             rule = "p - 1" if self._INVERSE else "rank(scale) - 1"
@@ -145,7 +137,7 @@ class _MatrixLaw(Named):
         df, p = self.df, self.p
         # The density vanishes towards singular matrices only if df > p + 1. An inverse Wishart
         # draw can round to a singular matrix where the density is far from 0.
-        vanishes = not (self._INVERSE or some(df <= p + 1))
+        vanishes = not (self._INVERSE or (df <= p + 1).any())
         weights = self._geometry.matrix if self._INVERSE else self._geometry.precision
         as_given = (False, default_rtol(p, EPS))
         try:
@@ -158,7 +150,7 @@ class _MatrixLaw(Named):
                 "cannot be found; pass its factor with cholesky=True, as rvs gives it",
                 error.index,
             ) from None
-        if some(df > _LARGE_DF):
+        if (df > _LARGE_DF).any():
             outside = trace == np.inf
             factors = linalg.cholesky(
                 np.where(outside[..., None, None], np.eye(p), matrices), rtol=0.0
@@ -193,7 +185,7 @@ class _MatrixLaw(Named):
         return np.asarray(values - self._log_constant)
 
     def _require_density(self, wanted: str) -> None:
-        if self._geometry.singular or some(self.df <= self.p - 1):
+        if self._geometry.singular or (self.df <= self.p - 1).any():
             singular = (self.df <= self.p - 1) | (self._geometry.rank < self.p)
             raise ValueError(
                 f"the law{at_index(first_index(singular))} has no {wanted}: its draws are "
@@ -227,7 +219,7 @@ class _MatrixLaw(Named):
     ) -> FloatArray:
         """df, with axes for a matrix, if it is large enough for `moment` to exist."""
         short = self.df < limit if or_at else self.df <= limit
-        if some(short):
+        if short.any():
             index = first_index(short)
             raise ValueError(
                 f"the {moment} does not exist: it needs df {rule} = {limit}, "
@@ -333,12 +325,12 @@ class Wishart(_MatrixLaw):
         batch_shape(law=self.batch_shape, other=other.batch_shape)
         own, theirs = self._geometry, other._geometry.in_order_of(self._geometry)
         unequal = own.matrix != theirs.matrix
-        if some(unequal):
+        if unequal.any():
             noise = max(own.rtol, theirs.rtol, own.input_rtol, theirs.input_rtol) * outer(
                 own.deviations
             )
             unequal = np.abs(own.matrix - theirs.matrix) > noise
-        if some(unequal):
+        if unequal.any():
             raise ValueError(
                 f"the scales differ{at_index(first_index(unequal)[:-2])}, "
                 "so the sum is not a Wishart law"

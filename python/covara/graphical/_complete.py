@@ -11,7 +11,7 @@ from .. import _core
 from .._errors import NoCompletionError, NotPositiveDefiniteError
 from .._graphs._graph import Graph, checked_graph
 from .._graphs._nodes import abridged
-from .._graphs._sparse import Rows, indices, is_sparse, sparse_array, stored_rows
+from .._graphs._sparse import SparseRows, indices, is_sparse, sparse_array, stored_rows
 from .._inputs._arguments import FloatArray, RealArray, at_index, epsilon_of
 from .._inputs._names import Names
 from .._inputs._points import read_matrix
@@ -88,7 +88,7 @@ def complete(
     """
     nan = settings(on_error)[0]
     graph = None if graph is None else checked_graph(graph)
-    entries: RealArray | Rows
+    entries: RealArray | SparseRows
     if is_sparse(partial):
         if nan:
             raise ValueError("on_error='nan' is for stacks, which must be dense")
@@ -114,13 +114,17 @@ def complete(
 
 
 def completed(
-    partial: RealArray | Rows, graph: Graph, epsilon: float, nan: bool = False, weight: float = 1.0
+    partial: RealArray | SparseRows,
+    graph: Graph,
+    epsilon: float,
+    nan: bool = False,
+    weight: float = 1.0,
 ) -> dict[str, Any]:
     """A `GraphModel`'s attributes but its mean and names.
 
     `epsilon` is the relative rounding error of the entries. Dense ones are taken times `weight`.
     """
-    if isinstance(partial, Rows):
+    if isinstance(partial, SparseRows):
         values = np.require(partial.values, np.float64, ["C", "A"])
         results, failure = _core.graph.complete_sparse(
             graph._pattern, *partial[:2], values, epsilon
@@ -140,14 +144,14 @@ def completed(
 
 
 def _explain(
-    partial: RealArray | Rows,
+    partial: RealArray | SparseRows,
     graph: Graph,
     reading: tuple[float, float],
     failure: _core.graph._Failure,
 ) -> NoCompletionError:
     """The error for a matrix without a completion. Its certificate is sparse if `partial` is."""
     (epsilon, weight), (item, clique, entries, strict) = reading, failure
-    if isinstance(partial, Rows):
+    if isinstance(partial, SparseRows):
         index: tuple[int, ...] = ()
         matrix = sparse_array(
             indices(partial.starts), indices(partial.columns), partial.values.astype(float)

@@ -11,7 +11,7 @@ from .. import _core, linalg
 from .._errors import NoCompletionError, NotPositiveDefiniteError
 from .._graphs._graph import Graph
 from .._graphs._nodes import abridged
-from .._graphs._sparse import Rows
+from .._graphs._sparse import SparseRows
 from .._immutable import cached_property
 from .._inputs._arguments import EPS, FloatArray, at_index
 from .._inputs._names import column_label
@@ -84,7 +84,7 @@ class Sample:
             if self.columns is None:
                 return completed(self.moments._spread, graph, self.epsilon, weight=self.to_mle)
             products = _core.graph.mean_products(graph._pattern, self.columns)
-            return completed(Rows(*graph._pattern.rows(), products), graph, self.epsilon)
+            return completed(SparseRows(*graph._pattern.rows(), products), graph, self.epsilon)
         except NoCompletionError as error:
             place, reason = at_index(error.index), self._reason(error, graph)
             error.args = (f"the maximum likelihood fit does not exist{place}: {reason}",)

@@ -66,5 +66,5 @@ def prediction_region(
     # A singular covariance is refused here, by name, and not at the first call of `contains`.
     failed = np.isnan(spread.apply(linalg.logdet))
     squared_radius = (1 + 1 / data.n) * law_of(nulls.HotellingT2, data.p, data.n - 1).ppf(level)
-    center = blank(data.mean(), failed, 1)
+    center = blank(data.moments.mean, failed, 1)
     return PredictionRegion(center, spread.cov, np.asarray(squared_radius), data.names)

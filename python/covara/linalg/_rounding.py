@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._inputs._arguments import EPS, FloatArray, RealArray, epsilon_of, some
+from .._inputs._arguments import EPS, FloatArray, RealArray, epsilon_of
 from .._inputs._parameters import default_rtol, outer, symmetric_copy
 
 #: No rounding makes valid correlations contradict each other by this much.
@@ -96,7 +96,7 @@ def is_graded(
     """Where units put some of the `rank` positive `values` below this `share` of the first."""
     least = values.min(-1, where=np.arange(values.shape[-1]) < rank[..., None], initial=np.inf)
     graded = least < share * values.max(-1, initial=0)
-    if some(graded):
+    if graded.any():
         graded &= variances.min(-1, where=variances > 0, initial=np.inf) < 1e-3 * variances.max(-1)
     return np.asarray(graded)
 

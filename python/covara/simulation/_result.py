@@ -79,12 +79,12 @@ class Simulation(Immutable):
     @cached_property
     def _moments(self) -> tuple[Fraction, Fraction]:
         """The mean and the variance, unrounded, if all draws are finite."""
-        centre, digits = self._summary.sums()
+        center, digits = self._summary.sums()
         mean, square = (
             Fraction(sum(digit << 32 * k for k, digit in enumerate(half)), self.draws << 1074)
             for half in (digits[: len(digits) // 2], digits[len(digits) // 2 :])
         )
-        return mean, square - (mean - Fraction(centre)) ** 2
+        return mean, square - (mean - Fraction(center)) ** 2
 
     @cached_property
     def mean(self) -> float:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._immutable import Immutable
-from .._inputs._arguments import FloatArray, at_index, first_index, float_array, probability, some
+from .._inputs._arguments import FloatArray, at_index, first_index, float_array, probability
 from .._inputs._names import Tabular, to_frame
 from ._result import Interval
 
@@ -65,7 +65,7 @@ class SimulatedTail(Immutable, Tabular):
 
     def _step_at(self, x: ArrayLike) -> Any:
         values = float_array(x, "x")
-        if some(outside := ~(values <= self.limit)):
+        if (outside := ~(values <= self.limit)).any():
             index = first_index(outside)
             if np.isnan(values[index]):
                 raise ValueError(f"x is NaN{at_index(index)}")
@@ -81,7 +81,7 @@ class SimulatedTail(Immutable, Tabular):
         shares = float_array(q, "q")
         # A q that was computed may round to just below down_to.
         explored = (shares >= self.down_to * (1 - 1e-9)) & (shares <= LARGEST_PROBABILITY)
-        if some(~explored):
+        if (~explored).any():
             index = first_index(~explored)
             value, place = shares[index], at_index(index)
             if not 0 < value < 1:
@@ -118,7 +118,7 @@ class SimulatedTail(Immutable, Tabular):
         low, high = self._band(slice(None), level)
         first = self._first_step_within(np.minimum.accumulate(low), q)
         last = self._first_step_within(np.maximum.accumulate(high[::-1])[::-1], q)
-        if some(open_ended := last == len(high)):
+        if (open_ended := last == len(high)).any():
             raise ValueError(
                 f"the interval for q{at_index(first_index(open_ended))} reaches beyond the "
                 "explored tail; pass a smaller down_to, more evaluations or a lower level"

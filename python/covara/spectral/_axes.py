@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core, linalg
-from .._inputs._arguments import FloatArray, at_index, first_index, some
+from .._inputs._arguments import FloatArray, at_index, first_index
 from .._samples import Data
 from .._samples._rounding import require_ordinary, zero_constant_variances
 
@@ -82,7 +82,7 @@ def _total(data: Data, variances: FloatArray, standardize: bool) -> FloatArray:
             )
         return np.zeros(data.batch_shape) + data.p
     total: FloatArray = np.einsum("...j->...", variances)
-    if some(unusable := (total <= 0) | (total >= 1e300)):
+    if (unusable := (total <= 0) | (total >= 1e300)).any():
         index = first_index(unusable)
         fault = "is beyond the range of float64; rescale it" if total[index] else "is zero"
         raise ValueError(f"the total variance of {data.argument}{at_index(index)} {fault}")

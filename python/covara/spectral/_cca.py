@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError
 from .._immutable import Immutable, cached_property, read_only
-from .._inputs._arguments import FloatArray, RealArray, at_index, choice, first_index, integer, some
+from .._inputs._arguments import FloatArray, RealArray, at_index, choice, first_index, integer
 from .._inputs._frames import with_index_of
 from .._inputs._names import Names, Tabular, column_label, to_frame
 from .._inputs._parameters import batch_shape
@@ -163,7 +163,7 @@ class CCA(Immutable, Tabular):
         n, wanted = require_sample(self.n, "a test"), plan(method, draws, rng)
         k = integer(k, "k", maximum=self.k - 1)
         perfect = 1 - self.correlations[..., k] ** 2 <= 4 * self._moments.rtol
-        if choice(on_error, "on_error", ("raise", "nan")) == "raise" and some(perfect):
+        if choice(on_error, "on_error", ("raise", "nan")) == "raise" and perfect.any():
             raise ValueError(
                 f"canonical correlation {k + 1}{at_index(first_index(perfect))} is 1, so the test "
                 "is undefined: the two sides share a variable, or a combination of variables"
@@ -284,13 +284,14 @@ def _beside(x: RealArray, y: RealArray) -> FloatArray:
 def _joint_moments(x: Data, y: Data) -> Moments:
     first, second = x._rows(), y._rows()
     values = _beside(first.values, second.values)
-    _, regular = sums = _core.data.moments(values)
-    if not regular:
-        # Each side names its own fault.
-        x.moments, y.moments  # noqa: B018
     names = None if x.names is None or y.names is None else x.names + y.names
     rows = first._replace(values=values, names=names, epsilon=max(first.epsilon, second.epsilon))
-    return moments_of(rows, x.omitted, sums)
+    try:
+        return moments_of(rows, x.omitted)
+    except ValueError as error:
+        fault = error
+    x.moments, y.moments  # noqa: B018 (each side names its own fault)
+    raise fault
 
 
 def _split(

@@ -168,7 +168,6 @@ def _pvalues(values: FloatArray, n: int, p: int) -> FloatArray:
     statistics = np.where(means > 0, statistics, 0.0)
     pvalues = np.empty((*values.shape[:-1], m - 1))
     for k in range(m - 1):
-        # A whole `nulls.Sphericity`, with its sampler, would cost as much again.
         pvalues[..., k] = nulls.Sphericity(m - k, df - k).sf(statistics[..., k])
     return pvalues
 

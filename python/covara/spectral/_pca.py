@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._immutable import cached_property, read_only
-from .._inputs._arguments import FloatArray, choice, integer, probability, some
+from .._inputs._arguments import FloatArray, choice, integer, probability
 from .._inputs._random import Rng
 from .._inputs._variables import Variables
 from .._samples import Data, DataLike, Moments, NanPolicy
@@ -152,7 +152,7 @@ class PCA(Components):
         """The mean of the eigenvalues after the first `k`, or zero if there are none."""
         values, _, total, _ = self._axes
         rest = total - values[..., :k].sum(axis=-1)
-        if k > self.k or some(rest < 1e-6 * total):
+        if k > self.k or (rest < 1e-6 * total).any():
             rest = self._whole.values[..., k:].sum(axis=-1)
         noise: FloatArray = rest * (self._factor / max(self.p - k, 1))
         return noise

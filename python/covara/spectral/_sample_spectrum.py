@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._immutable import Immutable, cached_property
-from .._inputs._arguments import FloatArray, some
+from .._inputs._arguments import FloatArray
 from .._inputs._random import Rng, Size, request
 from ..distributions._wishart import Wishart
 from ..linalg._options import settings
@@ -102,7 +102,7 @@ class SampleSpectrum(Immutable):
     def _is_graded(self) -> bool:
         """Whether the units would drown a draw's small eigenvalues in rounding."""
         geometry = self._law._geometry
-        return some(is_graded(self.values, geometry.deviations**2, geometry.rank, 1e-9))
+        return bool(is_graded(self.values, geometry.deviations**2, geometry.rank, 1e-9).any())
 
     @property
     def _ends_in_arbitrary_basis(self) -> bool:

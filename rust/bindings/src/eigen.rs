@@ -8,8 +8,7 @@ use pyo3::prelude::*;
 use crate::calls::*;
 
 fn pair<'a>(cov: &'a Input, other: &'a Input, name: &'static str) -> PyResult<[Stack<'a>; 2]> {
-    let [first, second] = together([square(cov, "cov")?, square(other, name)?])?;
-    Ok([first, second])
+    together([square(cov, "cov")?, square(other, name)?])
 }
 
 #[pymodule]
@@ -95,17 +94,15 @@ pub mod eigen {
     }
 
     #[pyfunction]
-    #[pyo3(signature = (cov, k, settings, vectors = None))]
     fn simple_spectrum<'py>(
         cov: &Input<'py>,
         k: usize,
         settings: Settings,
-        vectors: Option<usize>,
     ) -> PyResult<[Any<'py>; 2]> {
         let stack = square(cov, "cov")?;
-        let shape = [stack.rows, vectors.unwrap_or(usize::MAX).min(stack.rows)];
+        let shape = [stack.rows; 2];
         fill((&stack, &[cov]), [&shape[..1], &shape], None, |context, values| {
-            covara::dense::eigen::simple_spectrum(context, &stack, k, options(settings), values)
+            kernels::simple_spectrum(context, &stack, k, options(settings), values)
         })
     }
 
@@ -158,14 +155,10 @@ pub mod eigen {
     ) -> PyResult<[Any<'py>; 5]> {
         let stacks = pair(cov, direction, "direction")?;
         let (vector, matrix): (&[usize], &[usize]) = (&[k], &[stacks[0].rows, k]);
-        fill(
-            (&stacks[0], &[cov]),
-            [vector, vector, vector, matrix, matrix],
-            None,
-            |context, values| {
-                kernels::expansion(context, stacks.each_ref(), k, options(settings), values)
-            },
-        )
+        let items = [vector, vector, vector, matrix, matrix];
+        fill((&stacks[0], &[cov]), items, None, |context, values| {
+            kernels::expansion(context, stacks.each_ref(), k, options(settings), values)
+        })
     }
 
     #[pyfunction]
@@ -241,9 +234,8 @@ pub mod eigen {
         let (py, (shape, seed, start)) = (df.py(), request);
         let mut values = Output::or_given(py, &shape[..shape.len() - 1], out.0.as_ref(), &[])?;
         let mut vectors = Output::or_given(py, &shape, out.1.as_ref(), &[])?;
-        let mut dfs = scalars(df, "df")?;
-        let [mut factors, mut axes] = pair(factor, reference, "cov")?;
-        broadcast(&mut [&mut dfs, &mut factors, &mut axes]).or_raise()?;
+        let [dfs, factors, axes] =
+            together([scalars(df, "df")?, square(factor, "cov")?, square(reference, "cov")?])?;
         let law = Wishart { df: &dfs, factor: &factors, inverse: false, cholesky: false };
         let outs = [values.values(), vectors.values()];
         run(py, |context| sample_spectra(context, (&law, &axes), Seed(seed), start, outs))?;

@@ -26,11 +26,9 @@ impl Resampler {
         shape: Vec<usize>,
         seed: u128,
         start: u64,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let mut output = Output::new(py, &shape)?;
-        let values = output.values();
-        run(py, |context| self.0.draw(context, Seed(seed), start, values))?;
-        output.finish()
+    ) -> PyResult<Any<'py>> {
+        Output::new(py, &shape)?
+            .compute(|context, values| self.0.draw(context, Seed(seed), start, values))
     }
 }
 
@@ -96,8 +94,8 @@ pub mod inference {
 
     #[pyfunction]
     fn box_m<'py>(
-        #[pyo3(from_py_with = crate::arrays::listed)] covs: Vec<Input<'py>>,
-        #[pyo3(from_py_with = crate::arrays::listed)] dfs: Vec<f64>,
+        #[pyo3(from_py_with = listed)] covs: Vec<Input<'py>>,
+        #[pyo3(from_py_with = listed)] dfs: Vec<f64>,
         rtol: f64,
     ) -> PyResult<Any<'py>> {
         covara::memory::require_room(covs.len(), 1024).or_raise()?;
@@ -111,8 +109,8 @@ pub mod inference {
 
     #[pyfunction]
     fn wald<'py>(
-        #[pyo3(from_py_with = crate::arrays::listed)] groups: Vec<(Input<'py>, Input<'py>)>,
-        #[pyo3(from_py_with = crate::arrays::listed)] weights: Vec<f64>,
+        #[pyo3(from_py_with = listed)] groups: Vec<(Input<'py>, Input<'py>)>,
+        #[pyo3(from_py_with = listed)] weights: Vec<f64>,
         rtol: f64,
     ) -> PyResult<Any<'py>> {
         covara::memory::require_room(groups.len(), 2048).or_raise()?;
@@ -139,7 +137,7 @@ pub mod inference {
     #[pyfunction]
     fn pooled_moments<'py>(
         first: &Input<'py>,
-        #[pyo3(from_py_with = crate::arrays::listed)] others: Vec<Input<'py>>,
+        #[pyo3(from_py_with = listed)] others: Vec<Input<'py>>,
     ) -> PyResult<([Any<'py>; 2], bool)> {
         covara::memory::require_room(others.len(), 1024).or_raise()?;
         let arrays = [first].into_iter().chain(&others);
@@ -207,7 +205,7 @@ pub mod inference {
 
     #[pyfunction]
     fn kurtosis<'py>(
-        #[pyo3(from_py_with = crate::arrays::listed)] samples: Vec<(Input<'py>, Input<'py>)>,
+        #[pyo3(from_py_with = listed)] samples: Vec<(Input<'py>, Input<'py>)>,
     ) -> PyResult<[Any<'py>; 2]> {
         covara::memory::require_room(samples.len(), 2048).or_raise()?;
         let mut stacks = Vec::with_capacity(samples.len());

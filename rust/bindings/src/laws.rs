@@ -1,14 +1,12 @@
 //! The kernels of the vector laws and of the Wishart densities.
 
 use covara::laws::{self as kernels, Elliptical, Radial, densities, student};
+use covara::wishart::LogdetAndTrace;
 use covara::{Seed, dense};
-use numpy::{PyReadonlyArray1, PyUntypedArrayMethods};
+use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
-use crate::arrays::view;
 use crate::calls::*;
-
-type Factorized<'py> = (Any<'py>, Any<'py>, Any<'py>, bool, f64);
 
 #[pymodule]
 pub mod laws {
@@ -16,44 +14,29 @@ pub mod laws {
 
     /// A symmetric copy of a user's matrices, their factors and their ranks; whether any is
     /// singular; and the tolerance. A precision has a transposed factor.
-    ///
-    /// It is None unless the arrays are real, fit together, and the center is finite.
     #[pyfunction]
     fn factorize<'py>(
-        center: Option<&Input<'py>>,
         cov: &Input<'py>,
         name: &str,
         singular: bool,
         rtol: Option<f64>,
-    ) -> PyResult<Option<Factorized<'py>>> {
+    ) -> PyResult<([Any<'py>; 3], bool, f64)> {
         let name = ["scale", "precision"].into_iter().find(|known| *known == name).unwrap_or("cov");
-        let Some(stack) = square(cov, name).ok().filter(|stack| stack.rows > 0) else {
-            return Ok(None);
-        };
-        let (p, mut regular) = (stack.rows, true);
-        if let Some(center) = center {
-            let fitting = view(center, "mean").ok().filter(|array| array.shape.last() == Some(&p));
-            let Some(array) = fitting else { return Ok(None) };
-            if !run_sized(cov.py(), center.len(), |context| array.is_finite(context))? {
-                return Ok(None);
-            }
-        }
+        let stack = square(cov, name)?;
+        let p = stack.rows;
         // Only a matrix that is definite as given is sure to need no excuse from a coarse type.
         let singular = singular && (rtol.is_some() || stack.epsilon() == f64::EPSILON);
         let rtol = rtol.unwrap_or(dense::Tolerance::of_size(p, f64::EPSILON).rtol);
         let kernel =
             if name == "precision" { dense::transposed_factor } else { dense::factor_and_rank };
-        let [copy, factor, rank] = fill(
-            (&stack, &[cov]),
-            [&[p; 2], &[p; 2], &[]],
-            None,
-            |context, [copy, factor, rank]| {
-                kernel(context, &stack, singular, options((false, Some(rtol))), [factor, rank])?;
-                regular = rank.iter().all(|&rank| rank == p as f64);
-                covara::dense::symmetric_copy(context, &stack, copy)
-            },
-        )?;
-        Ok(Some((copy, factor, rank, !regular, rtol)))
+        let items: [&[usize]; 3] = [&[p; 2], &[p; 2], &[]];
+        let (arrays, deficient) = fill_and((&stack, &[cov]), items, None, |context, outs| {
+            let [copy, factor, rank] = outs;
+            kernel(context, &stack, singular, options((false, Some(rtol))), [factor, rank])?;
+            dense::symmetric_copy(context, &stack, copy)?;
+            Ok(rank.iter().any(|&rank| rank != p as f64))
+        })?;
+        Ok((arrays, deficient, rtol))
     }
 
     #[pyfunction]
@@ -155,11 +138,11 @@ pub mod laws {
         inverted: bool,
         parameter: Option<&Input<'py>>,
         radii: Option<PyReadonlyArray1<'py, f64>>,
-        request: (Vec<usize>, u128, u64),
+        request: Request,
         out: Out<'_, 'py>,
     ) -> PyResult<Any<'py>> {
         let ((shape, seed, start), py) = (request, center.py());
-        let mut output = Output::or_given(py, &shape, out, &[center, factor])?;
+        let output = Output::or_given(py, &shape, out, &[center, factor])?;
         let (mut centers, mut factors) = (vectors(center, "loc")?, square(factor, "scale")?);
         let mut parameters = parameter.map(|df| scalars(df, "df")).transpose()?;
         let mut stacks = vec![&mut centers, &mut factors];
@@ -172,10 +155,10 @@ pub mod laws {
             (Some(radii), None) => Radial::Scaled(radii),
             (Some(radii), Some(ranks)) => Radial::Sphere(radii, ranks),
         };
-        let (law, values) =
-            (Elliptical { center: &centers, factor: &factors, inverted, radial }, output.values());
-        run_sized(py, values.len(), |context| law.sample(context, Seed(seed), start, values))?;
-        output.finish()
+        let law = Elliptical { center: &centers, factor: &factors, inverted, radial };
+        output.compute_sized(shape.iter().product(), |context, values| {
+            law.sample(context, Seed(seed), start, values)
+        })
     }
 
     #[pyfunction]
@@ -300,12 +283,7 @@ pub mod laws {
         settings: Settings,
     ) -> PyResult<[Any<'py>; 2]> {
         let [matrices, weights] = together([square(x, "x")?, square(weights, "scale")?])?;
-        let job = covara::wishart::LogdetAndTrace {
-            matrices: &matrices,
-            weights: &weights,
-            inverse,
-            singular,
-        };
+        let job = LogdetAndTrace { matrices: &matrices, weights: &weights, inverse, singular };
         fill((&matrices, &[x]), [&[], &[]], None, |context, values| {
             job.run(context, options(settings), values)
         })
