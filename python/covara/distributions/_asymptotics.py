@@ -50,7 +50,7 @@ def squared_distances(data: Data) -> tuple[FloatArray, FloatArray]:
     if data.batch_shape:
         # Each sample's geometry is spread along its rows.
         mean, cov = mean[..., None, :], cov[..., None, :, :]
-    geometry = Geometry.read(mean, cov, ("mean", "cov"), rtol=rtol)
+    geometry = Geometry(mean, cov, None, rtol)
     rank = np.asarray(geometry.rank[..., 0] if data.batch_shape else geometry.rank)
     if geometry.singular:
         data.moments.require_varying(data.argument)

@@ -134,10 +134,10 @@ class _MatrixLaw(Named):
         batch_shape(law=self.batch_shape, x=matrices.shape[:-2])
         if cholesky:
             return self._logpdf_of_factors(_checked_factors(matrices))[()]
-        df, p = self.df, self.p
+        df, p, (least, most) = self.df, self.p, self._df_range
         # The density vanishes towards singular matrices only if df > p + 1. An inverse Wishart
         # draw can round to a singular matrix where the density is far from 0.
-        vanishes = not (self._INVERSE or (df <= p + 1).any())
+        vanishes = not (self._INVERSE or least <= p + 1)
         weights = self._geometry.matrix if self._INVERSE else self._geometry.precision
         as_given = (False, default_rtol(p, EPS))
         try:
@@ -150,7 +150,7 @@ class _MatrixLaw(Named):
                 "cannot be found; pass its factor with cholesky=True, as rvs gives it",
                 error.index,
             ) from None
-        if (df > _LARGE_DF).any():
+        if most > _LARGE_DF:
             outside = trace == np.inf
             factors = linalg.cholesky(
                 np.where(outside[..., None, None], np.eye(p), matrices), rtol=0.0
@@ -184,8 +184,12 @@ class _MatrixLaw(Named):
         values = -(np.where(np.isnan(misfit), np.inf, misfit) + (p + 1) * logdet) / 2
         return np.asarray(values - self._log_constant)
 
+    @cached_property
+    def _df_range(self) -> tuple[float, float]:
+        return float(self._df.min(initial=np.inf)), float(self._df.max(initial=0))
+
     def _require_density(self, wanted: str) -> None:
-        if self._geometry.singular or (self.df <= self.p - 1).any():
+        if self._geometry.singular or self._df_range[0] <= self.p - 1:
             singular = (self.df <= self.p - 1) | (self._geometry.rank < self.p)
             raise ValueError(
                 f"the law{at_index(first_index(singular))} has no {wanted}: its draws are "
