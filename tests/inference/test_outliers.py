@@ -32,9 +32,10 @@ def test_a_cluster_that_hides_from_the_classical_fit_is_found(n, p, bad):
     assert result.flagged[:bad].all() and result.flagged[bad:].mean() < 0.08
 
 
-def test_a_tight_cluster_is_found_although_it_has_the_least_determinant():
-    x = normal(200, 10)
-    x[:60] = x[:60] / 10 + 25 * np.eye(10)[0]
+@pytest.mark.parametrize("p", [5, 20])
+def test_a_tight_cluster_is_found_although_it_has_the_least_determinant(p):
+    x = normal(200, p)
+    x[:60] = x[:60] / 10 + 25 * np.eye(p)[0]
     result = outliers(x)
     assert result.flagged[:60].all() and result.flagged[60:].mean() < 0.08
 

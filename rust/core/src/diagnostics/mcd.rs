@@ -20,6 +20,8 @@ const FIRST_STEPS: usize = 3;
 const FINALISTS: usize = 3;
 const MOST_STEPS: usize = 100;
 const LEAST_GAIN: f64 = 1e-4;
+/// A central mean lies within this multiple of the average squared distance of the fitted rows.
+const REACH: f64 = 2.0;
 /// Rows with a larger variance, in robust units, can look singular because one is very far out.
 const WILD_VARIANCE: f64 = 1e4;
 /// Values are clipped here, in robust units, so that their squares stay finite.
@@ -40,9 +42,7 @@ enum Start {
 /// Some h rows. Their `logdet` is -∞ if they lie on a hyperplane, and ∞ if they cannot be fitted.
 pub struct Subset {
     logdet: f64,
-    /// Whether their mean is farther from the medians than half of all rows are. A tight cluster of
-    /// outliers can have the least determinant, and this is how it shows (Olive and Hawkins, 2010).
-    off_center: bool,
+    mean: Vec<f64>,
     pub rows: Vec<bool>,
 }
 
@@ -104,8 +104,6 @@ pub struct Search<S: Simd> {
     pub units: Vec<(f64, f64)>,
     pub h: usize,
     rtol: f64,
-    /// The median of the rows' squared lengths.
-    squared_radius: f64,
 }
 
 impl<S: Simd> Search<S> {
@@ -142,24 +140,34 @@ impl<S: Simd> Search<S> {
         for (i, &row) in order.iter().enumerate() {
             (0..p).for_each(|j| sample.set(i, j, unsorted.get(row, j)));
         }
-        squared_lengths(simd, &sample, &mut work.fit.distances);
-        let (squared_radius, _) = median_and_spread(work.fit.distances.column_mut());
-        Ok(Self { simd, sample, order, units, h: (n + p).div_ceil(2), rtol, squared_radius })
+        Ok(Self { simd, sample, order, units, h: (n + p).div_ceil(2), rtol })
     }
 
-    /// The best subset that any start leads to.
-    pub fn run(&self, context: Context) -> Result<Subset> {
+    /// The best subset that any start leads to, of those that are centered near the medians' own.
+    ///
+    /// A subset that takes in a tight cluster of outliers can have the least determinant, but its
+    /// mean gives it away (Olive and Hawkins, 2010).
+    pub fn run(&self, context: Context, work: &mut Workspace<S>) -> Result<Subset> {
+        self.begin(work, Start::Medians)?;
+        let central = self.concentrate(context, work, FIRST_STEPS)?;
+        let radius = REACH * self.sample.p as f64 / self.h as f64;
+        let mut is_central = |subset: &Subset| {
+            !(central.logdet.is_finite() && subset.logdet.is_finite())
+                || work.fit.distance_to(self.simd, &subset.mean) <= radius
+        };
         let random = (0..(100 / self.sample.p as u64).clamp(4, 20)).map(Start::Random);
         let starts = [Start::Medians, Start::SpatialSigns, Start::Classical];
-        let subsets = self.ranked(context, starts.into_iter().chain(random), |work, start| {
-            self.begin(work, start)?;
-            self.concentrate(context, work, FIRST_STEPS)
-        })?;
-        let mut best = self.ranked(context, subsets.iter().take(FINALISTS), |work, subset| {
+        let mut subsets =
+            self.ranked(context, starts.into_iter().chain(random), |work, start| {
+                self.begin(work, start)?;
+                self.concentrate(context, work, FIRST_STEPS)
+            })?;
+        subsets.retain(&mut is_central);
+        let best = self.ranked(context, subsets.iter().take(FINALISTS), |work, subset| {
             work.choose(&subset.rows);
             self.concentrate(context, work, MOST_STEPS)
         })?;
-        Ok(best.swap_remove(0))
+        Ok(best.into_iter().find(is_central).unwrap_or(central))
     }
 
     /// The distinct subsets that the tasks give, best first.
@@ -176,10 +184,7 @@ impl<S: Simd> Search<S> {
         context
             .fold(tasks, init, |work, task| find(work, task).map(|one| lock(&found).push(one)))?;
         let mut found = std::mem::take(&mut *lock(&found));
-        found.sort_by(|a, b| {
-            let order = a.off_center.cmp(&b.off_center).then(a.logdet.total_cmp(&b.logdet));
-            order.then_with(|| b.rows.cmp(&a.rows))
-        });
+        found.sort_by(|a, b| a.logdet.total_cmp(&b.logdet).then_with(|| b.rows.cmp(&a.rows)));
         found.dedup_by(|a, b| a.rows == b.rows);
         Ok(found)
     }
@@ -259,9 +264,7 @@ impl<S: Simd> Search<S> {
             work.choose_nearest(self.h);
         }
         let rows = collected(work.fit.chosen.column().iter().map(|&weight| weight > 0.0))?;
-        let squared_length: f64 = work.fit.mean.iter().map(|mean| mean * mean).sum();
-        let off_center = logdet > f64::NEG_INFINITY && squared_length > self.squared_radius;
-        Ok(Subset { logdet, off_center, rows })
+        Ok(Subset { logdet, mean: work.fit.mean.clone(), rows })
     }
 }
 

@@ -42,7 +42,7 @@ pub fn reweighted_mcd(
         groups.map(context, outputs, init, |(work, staging), context, item, outs| {
             let rows = samples.packed(item..item + 1, staging);
             let search = Search::new(simd, rows, p, rule.rtol, work)?;
-            let core = search.run(context)?.rows;
+            let core = search.run(context, work)?.rows;
             let kept = rule.apply(simd, &search, work, &core)?;
             write(&search, work, kept, outs);
             Ok(())

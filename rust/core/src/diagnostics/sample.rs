@@ -111,6 +111,13 @@ impl<S: Simd> Fit<S> {
         }
     }
 
+    /// The squared distance of one point. It overwrites those of the first rows.
+    pub fn distance_to(&mut self, simd: S, point: &[f64]) -> f64 {
+        let tile: Vec<Run<S>> = point.iter().map(|&value| [splat(simd, value); VECTORS]).collect();
+        whiten_tile(simd, self, &tile, 0);
+        self.distances.column()[0]
+    }
+
     /// Also replaces the rows, all of them chosen, by those whose scatter is the identity.
     pub fn whiten(&mut self, simd: S, sample: &mut Sample<S>) {
         let p = sample.p;
