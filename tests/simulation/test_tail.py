@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import covara
 from covara import ConvergenceError, Gaussian, InverseWishart, StudentT, Wishart, simulate_tail
@@ -42,6 +42,9 @@ EXACT = {
     "tiny df": (Wishart(0.2, [[1.0]]), lambda w: -np.log(w), None),
     "inverse": (InverseWishart(9, SCALE), form, stats.invgamma(3.5, scale=0.5)),
     "t": (StudentT(3, LOC, SCALE), lambda x: (x - LOC) @ WEIGHTS / VARIANCE**0.5, stats.t(3)),
+    "t with huge df": (StudentT(1e308, [0]), None, stats.norm()),
+    "t with tiny df": (StudentT(0.04, [0]), lambda x: np.log(np.abs(x)), None),
+    "one row's moments": (NORMAL.moments(1), lambda moments: moments.mean, stats.norm()),
     "moments": (Gaussian(LOC, SCALE).moments(6), student, stats.t(5)),
     "tuple": (
         (Wishart(3, SCALE), Wishart(8, SCALE)),
@@ -55,9 +58,21 @@ EXACT = {
         None,
     ),
     "Cauchy rows": (StudentT(1, [0]).samples(4), lambda x: x.mean(axis=(1, 2)), stats.cauchy()),
+    "last correlation": (
+        Wishart(6, np.eye(5)),
+        lambda w: 1 - unexplained(w[:, 3:, 3:]),
+        stats.beta(0.5, 2.5),
+    ),
+    "correlation of an inverse": (
+        InverseWishart(9, np.eye(5)),
+        lambda w: 1 - unexplained(w[:, 3:, 3:]),
+        stats.beta(0.5, 2.5),
+    ),
     "bounded": (PAIR, lambda w: 1 - unexplained(w), stats.beta(0.5, 9)),
 }
 CRITICAL = {
+    # So far out, P(|T| > x) is (√df / x)^df / (df/2 · B(df/2, 1/2)).
+    "t with tiny df": lambda q: np.log(0.2) - np.log(q * 0.02 * special.beta(0.02, 0.5)) / 0.04,
     "tiny df": lambda q: -np.log(stats.chi2(0.2).ppf(q)),
     "nearly singular rows": lambda q: -np.log(stats.beta(1, 0.5).ppf(q)),
 }
@@ -108,6 +123,19 @@ def test_scores_give_the_law_of_plain_draws(source):
         for shape in (np.positive, np.square):
             test = stats.ks_2samp(shape(ours) @ weights, shape(plain) @ weights, method="asymp")
             assert test.pvalue > 1e-4
+
+
+def test_moves_keep_the_normal_law():
+    sources = Wishart(4.5, np.eye(5)), Wishart(2, SCALE), Gaussian(LOC, SCALE).samples(5)
+    chart, rng, count = ScoredStatistic(sources, max).chart, np.random.default_rng(0), 16_000
+    chains = covara._core.tail.Chains(chart, count, 0)
+    for sweep in range(30):
+        chains.propose(count)
+        chains.accept(np.where(rng.random(count) < (0.3 if sweep else 1), 1.0, -np.inf))
+    scores = chains.points(0, count)
+    assert stats.kstest(scores, "norm", method="asymp").pvalue.min() > 1e-4
+    for powers in (scores, scores**2):
+        assert np.abs(np.triu(np.corrcoef(powers.T), 1)).max() < 4.5 / count**0.5
 
 
 def test_intervals_cover_and_ordinary_statistics_are_not_refused():

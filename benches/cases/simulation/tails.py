@@ -47,7 +47,7 @@ def of_rows(statistic):
 
 
 def squared_correlation(w):
-    return w[:, 0, 1] ** 2 / (w[:, 0, 0] * w[:, 1, 1])
+    return w[:, -2, -1] ** 2 / (w[:, -2, -2] * w[:, -1, -1])
 
 
 def largest_squared_correlation(w):
@@ -68,6 +68,9 @@ PROBLEMS = {
     "Wilks": Problem((wishart(19, 4), wishart(3, 4)), wilks, nulls.Wilks(4, 19, 3).isf),
     "T²": Problem(gaussian(4).moments(20), t_squared, nulls.HotellingT2(4, 19).isf),
     "correlation": Problem(wishart(19, 2), squared_correlation, stats.beta(0.5, 9).isf),
+    "correlation of the last two of six": Problem(
+        wishart(19, 6), squared_correlation, stats.beta(0.5, 9).isf
+    ),
     # So far out, two correlations all but never pass the threshold together.
     "largest correlation": Problem(
         wishart(19, 6), largest_squared_correlation, lambda q: stats.beta(0.5, 9).isf(q / 15)

@@ -156,7 +156,7 @@ class RouteSearch:
         if self.statistic.evaluations + len(points) <= self.limit:
             try:
                 return self.statistic.at(points)
-            except (ArithmeticError, ValueError, RuntimeError, Warning):
+            except Exception:
                 # One singular matrix must not blind the search to the rest of its batch.
                 if self.retries >= 8 and len(points) >= 8:
                     self.retries -= 8

@@ -71,13 +71,13 @@ def _log_chi(df: float) -> FloatArray:
             (z**3 - 7 * z) / 36,
             (16 - 7 * z**2 - 3 * z**4) / 810,
         ]
-        gamma: Any = shape * sum(term * shape ** (-order / 2) for order, term in enumerate(terms))
+        logs = np.log(sum(term * shape ** (-k / 2) for k, term in enumerate(terms)) * shape)
     else:
         lower, upper = special.ndtr(z[z < 0]), special.ndtr(-z[z >= 0])
         gamma = np.append(special.gammaincinv(shape, lower), special.gammainccinv(shape, upper))
-    # The leading term of the lower tail takes over before the quantile underflows.
-    logs = (special.log_ndtr(z) + math.lgamma(shape + 1)) / shape
-    np.log(gamma, out=logs, where=gamma > 1e-30)
+        # The leading term of the lower tail takes over before the quantile underflows.
+        logs = (special.log_ndtr(z) + math.lgamma(shape + 1)) / shape
+        np.log(gamma, out=logs, where=gamma > 1e-30)
     return read_only((logs + math.log(2)) / 2)  # type: ignore[no-any-return]
 
 
@@ -107,7 +107,7 @@ def _matrices(
         strict=True,
     ):
         diagonal = [_log_chi(df - j) for j in range(min(int(rank), math.ceil(df)))]
-        parts.append(Part(factor, int(rank), diagonal[::-1] if inverse else diagonal, inverse))
+        parts.append(Part(factor, int(rank), diagonal, inverse))
     return _Array((*batch, p, p), parts)
 
 

@@ -50,8 +50,8 @@ pub struct Chains {
     sweeps: u64,
     stages: u64,
     accepted: usize,
-    /// Even sweeps move every score by the first step. Odd ones move each by the second times its
-    /// spread among the chains. Either kind alone is slow for some statistics.
+    /// Even sweeps use the first step throughout, and move triangles by columns. Odd ones move each
+    /// score by the second times its spread. Either kind alone is slow for some statistics.
     steps: [f64; 2],
     spreads: Vec<f64>,
 }
@@ -104,7 +104,13 @@ impl Chains {
             sweeps if sweeps.is_multiple_of(2) => self.steps[0],
             _ => (self.steps[1] * spread).min(1.0),
         });
-        let mixes: Vec<_> = steps.map(|step| ((1.0 - step * step).sqrt(), step)).collect();
+        let mut mixes: Vec<_> = steps.map(|step| ((1.0 - step * step).sqrt(), step)).collect();
+        let by_columns = self.sweeps > 0 && self.sweeps.is_multiple_of(2);
+        let (triangles, step) =
+            (if by_columns { chart.triangles() } else { vec![] }, self.steps[0]);
+        for triangle in &triangles {
+            mixes[triangle.scores()].fill((0.0, 1.0));
+        }
         let (seed, sweep, block) = (self.seed, self.sweeps, chart.block_len());
         let tasks = (self.scores[first * dimension..].chunks(block * dimension))
             .zip(self.proposals[..count * dimension].chunks_mut(block * dimension))
@@ -114,9 +120,15 @@ impl Chains {
             tasks,
             || chart.work(simd),
             |work, (index, ((scores, proposals), outs))| {
-                let stream = Stream::of_part(simd, seed, sweep, (first + index * block) as u64);
+                let mut stream = Stream::of_part(simd, seed, sweep, (first + index * block) as u64);
                 let moved = &mut work.scores[..proposals.len() / LANES];
-                perturb(stream, &mixes, scores, moved);
+                perturb(&mut stream, &mixes, scores, moved);
+                for triangle in &triangles {
+                    let groups = scores.chunks_exact(dimension * LANES);
+                    for (old, moved) in groups.zip(moved.chunks_exact_mut(dimension)) {
+                        triangle.propose(&mut stream, step, old, moved, &mut work.noise);
+                    }
+                }
                 proposals.copy_from_slice(flatten(moved));
                 chart.draw_block(simd, work, outs);
                 Ok(())
@@ -291,7 +303,7 @@ impl Chains {
 /// Fills `moved` with each score times the first of its `mixes`, plus a normal times the second.
 #[simd]
 fn perturb<S: Simd>(
-    mut stream: Stream<S>,
+    stream: &mut Stream<S>,
     mixes: &[(f64, f64)],
     scores: &[f64],
     moved: &mut [Lanes<S>],

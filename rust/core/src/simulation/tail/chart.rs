@@ -1,5 +1,6 @@
 //! From scores to the arrays of a draw.
 
+use super::columns::Columns;
 use super::{MatrixPart, RowsPart};
 use crate::error::require;
 use crate::simd::*;
@@ -50,6 +51,8 @@ pub struct Chart {
 /// One thread's room: the scores of a block, group after group, and scratch for each part.
 pub(super) struct Work<S: Simd> {
     pub scores: Buffer<S>,
+    /// For the normals of one group's move.
+    pub noise: Buffer<S>,
     scratch: Vec<Buffer<S>>,
 }
 
@@ -90,6 +93,20 @@ impl Chart {
         ).map(drop))
     }
 
+    /// The triangles that have more than two rows, and so gain from moves of whole columns.
+    pub(super) fn triangles(&self) -> Vec<Columns<'_>> {
+        let mut next = 0;
+        let triangles = self.parts.iter().map(|part| {
+            let first = next;
+            next += part.dimension();
+            match part {
+                Part::Matrix(part) => part.columns(first),
+                Part::Rows(part) => part.columns(first),
+            }
+        });
+        triangles.filter(|columns| columns.rows > 2 && !columns.diagonal.is_empty()).collect()
+    }
+
     /// How many draws a block holds.
     pub(super) fn block_len(&self) -> usize {
         (BLOCK_VECTORS / self.dimension).max(1) * LANES
@@ -115,6 +132,7 @@ impl Chart {
         let scratch = self.parts.iter().map(|part| Buffer::zeros(simd, part.scratch_len()));
         Ok(Work {
             scores: Buffer::zeros(simd, self.block_len() / LANES * self.dimension)?,
+            noise: Buffer::zeros(simd, self.dimension)?,
             scratch: scratch.collect::<Result<_>>()?,
         })
     }

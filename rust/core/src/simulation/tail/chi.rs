@@ -8,6 +8,7 @@ use crate::simd::*;
 pub struct ChiTable {
     pieces: Vec<[f64; 4]>,
     pieces_per_score: f64,
+    median: f64,
 }
 
 impl ChiTable {
@@ -22,12 +23,23 @@ impl ChiTable {
         Ok(Self {
             pieces: logs.windows(4).map(through_four).collect(),
             pieces_per_score: spacing.recip(),
+            median: libm::exp(logs[logs.len() / 2]),
         })
+    }
+
+    pub(super) fn median(&self) -> f64 {
+        self.median
     }
 
     /// The variates. Scores beyond the table count as its ends.
     #[inline(always)]
     pub(super) fn at<S: Simd>(&self, scores: Lanes<S>) -> Lanes<S> {
+        math::exp(self.log_at(scores))
+    }
+
+    /// Their logarithms.
+    #[inline(always)]
+    pub(super) fn log_at<S: Simd>(&self, scores: Lanes<S>) -> Lanes<S> {
         let count = self.pieces.len() as f64;
         let places = scores.mul_add(self.pieces_per_score, count / 2.0).max(0.0).min(count - 1e-9);
         let starts = places.floor();
@@ -42,6 +54,6 @@ impl ChiTable {
         unrolled!(degree in 2 1 0 => {
             logs = logs.mul_add(offsets, Lanes::load_array(scores.simd, columns[degree]));
         });
-        math::exp(logs)
+        logs
     }
 }

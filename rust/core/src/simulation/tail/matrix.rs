@@ -1,6 +1,7 @@
 //! Wishart and inverse Wishart matrices from the scores of Bartlett's triangle.
 
 use super::ChiTable;
+use super::columns::Columns;
 use crate::Result;
 use crate::blas::tile_products::{multiply, outer_square};
 use crate::blas::tiles::*;
@@ -17,6 +18,8 @@ pub struct MatrixPart {
     side: usize,
     /// The scale's factor, in tiles.
     factor: Vec<f64>,
+    /// The slot of each score.
+    slots: Vec<u32>,
     /// The slot of each entry of the result.
     order: Vec<u32>,
 }
@@ -47,11 +50,20 @@ impl MatrixPart {
                 order[j * p + i] = order[i * p + j];
             }
         }
-        Ok(Self { p, rank, diagonal, inverse, side, factor: tiled, order })
+        // For the inverse law the triangle is mirrored, which reverses its diagonal.
+        let place = |i, j| if inverse { (p - 1 - j) * p + p - 1 - i } else { i * p + j };
+        let entries = (0..diagonal.len()).flat_map(|j| (j..rank).map(move |i| place(i, j)));
+        let slots = entries.map(|entry| order[entry]).collect();
+        Ok(Self { p, rank, diagonal, inverse, side, factor: tiled, slots, order })
     }
 
     pub(super) fn dimension(&self) -> usize {
         trapezoid(self.rank, self.diagonal.len())
+    }
+
+    /// The triangle, if the part's scores start at number `first`.
+    pub(super) fn columns(&self, first: usize) -> Columns<'_> {
+        Columns { first, rows: self.rank, diagonal: &self.diagonal }
     }
 
     pub(super) fn draw_len(&self) -> usize {
@@ -67,7 +79,7 @@ impl MatrixPart {
     pub(super) fn draw<S: Simd>(
         &self,
         simd: S,
-        mut scores: &[Lanes<S>],
+        scores: &[Lanes<S>],
         scratch: &mut [Lanes<S>],
         out: &mut [f64],
     ) {
@@ -76,13 +88,12 @@ impl MatrixPart {
         if columns < p {
             entries.fill(splat(simd, 0.0));
         }
+        for (&slot, &score) in self.slots.iter().zip(scores) {
+            entries[slot as usize] = score;
+        }
         for (j, table) in self.diagonal.iter().enumerate() {
-            let (column, slots) = (&scores[..self.rank - j], &self.order[j * p + j..]);
-            entries[slots[0] as usize] = table.at(column[0]);
-            for (&slot, &score) in slots[1..].iter().zip(&column[1..]) {
-                entries[slot as usize] = score;
-            }
-            scores = &scores[column.len()..];
+            let first = trapezoid(self.rank, j);
+            entries[self.slots[first] as usize] = table.at(scores[first]);
         }
         if self.inverse {
             for i in 0..p {

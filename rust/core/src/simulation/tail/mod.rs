@@ -7,6 +7,7 @@
 mod chains;
 mod chart;
 mod chi;
+mod columns;
 mod matrix;
 mod rows;
 

@@ -8,6 +8,7 @@
 //! their χ variates, so u is taken along those: m then still moves only the mean.
 
 use super::ChiTable;
+use super::columns::Columns;
 use super::matrix::trapezoid;
 use crate::Result;
 use crate::error::require;
@@ -45,6 +46,11 @@ impl RowsPart {
         self.rank + trapezoid(self.rank, self.diagonal.len()) + self.n * per_row
     }
 
+    /// The triangle, if the part's scores start at number `first`.
+    pub(super) fn columns(&self, first: usize) -> Columns<'_> {
+        Columns { first: first + self.rank, rows: self.rank, diagonal: &self.diagonal }
+    }
+
     pub(super) fn draw_len(&self) -> usize {
         self.n * self.center.len()
     }
@@ -70,9 +76,15 @@ impl RowsPart {
         let (loadings, column) = scratch.split_at_mut(p * columns);
         let mut scores = self.load(simd, scores, column, loadings);
         if let Some(mixing) = &self.mixing {
+            let mut largest = splat(simd, f64::MIN_POSITIVE);
             for i in 0..n {
-                frame[i] = mixing.at(scores[i]).max(1e-150);
-                weights[i] = frame[i].recip();
+                frame[i] = mixing.at(scores[i]);
+                largest = largest.max(frame[i]);
+            }
+            // With few degrees of freedom, the squares of the variates themselves can underflow.
+            let scale = largest.recip();
+            for i in 0..n {
+                (weights[i], frame[i]) = (frame[i].recip(), frame[i] * scale);
             }
             scores = &scores[n..];
         } else {
