@@ -33,6 +33,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=100)
     parser.add_argument("--evaluations", type=float, default=1e6)
     options = parser.parse_args()
+    covara.set_threads(1)
     print("| Statistic | rms error | Bias | `sf_interval` | `isf_interval` | Refused |")
     print("|---" * 6 + "|")
     for name, problem in PROBLEMS.items():
