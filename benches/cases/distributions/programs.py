@@ -35,13 +35,13 @@ def every_component(p):
 def mixture_step(p):
     x = mixture_of(p, 20_000)[2]
     shares = np.random.default_rng(1).dirichlet(np.ones(COMPONENTS), len(x))
-    model = mixture.GaussianMixture(COMPONENTS, reg_covar=0, max_iter=1, random_state=0).fit(x)
+    model = mixture.GaussianMixture(COMPONENTS, reg_covar=0, tol=np.inf, random_state=0).fit(x)
     log_shares = np.log(shares)
 
     def ours():
         moments = covara.Moments.from_data(x, weights=shares.T)
         logs = covara.Gaussian(moments.mean, moments.cov_mle).logpdf(x[:, None])
-        logs += np.log(np.ones(len(x)) @ shares / len(x))
+        logs += np.log(moments.total_weight)
         logs -= logs.max(axis=1, keepdims=True)
         new = np.exp(logs, out=logs)
         new /= new.sum(axis=1, keepdims=True)
