@@ -24,7 +24,7 @@ def check(x, window, step=1):
 
 
 @pytest.mark.parametrize("p", [1, 3, 8, 10, 23, 41])
-@pytest.mark.parametrize("window, step", [(2, 1), (13, 1), (60, 1), (61, 3), (20, 31), (150, 1)])
+@pytest.mark.parametrize("window, step", [(2, 1), (21, 1), (60, 1), (61, 3), (20, 31), (150, 1)])
 def test_each_window_is_as_if_alone(p, window, step):
     check(np.random.default_rng(p).standard_normal((150, p)), window, step)
 
@@ -53,7 +53,7 @@ def test_threads_change_no_bit():
     assert_array_equal(*results)
 
 
-@pytest.mark.parametrize("window, step", [(3, 1), (20, 1), (3, 9)])
+@pytest.mark.parametrize("window, step", [(3, 1), (25, 1), (3, 9)])
 def test_frames_and_refusals(window, step):
     frame = pd.DataFrame(np.random.default_rng(0).standard_normal((50, 2)), columns=["a", "b"])
     with pytest.raises(ValueError, match=r"column 'b' .* beyond the range"):

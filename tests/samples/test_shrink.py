@@ -43,7 +43,7 @@ def test_linear_methods_equal_scikit_learn(shape, method, peer):
     assert_allclose(result.shrinkage, shares, atol=1e-12)
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", [(9, 1), (40, 3), (15, 8), (10, 18), (10, 45), (3000, 11)])
 def test_nonlinear_follows_the_paper(shape):
     x = rows(5, *shape)
     result = shrink(x)
@@ -53,7 +53,7 @@ def test_nonlinear_follows_the_paper(shape):
     assert_allclose(shrink(Moments.from_data(x)).cov, result.cov, atol=1e-9)
 
 
-@pytest.mark.parametrize("n", [50, 300])
+@pytest.mark.parametrize("n", [50, 97, 100, 101, 102, 105, 300])
 def test_nonlinear_beats_linear_on_a_spread_spectrum(n):
     variances = np.repeat([1.0, 3, 10, 100], [40, 30, 27, 3])
     x = np.random.default_rng(1).standard_normal((10, n, 100)) * np.sqrt(variances)
@@ -63,6 +63,14 @@ def test_nonlinear_beats_linear_on_a_spread_spectrum(n):
         return np.mean((precision**2 @ variances).sum(1) / np.trace(precision, 0, 1, 2) ** 2)
 
     assert portfolio_loss("nonlinear") < portfolio_loss("ledoit-wolf")
+
+
+@pytest.mark.parametrize("n, p", [(2, 1), (2, 3), (9, 8), (8, 8), (40, 40), (41, 40), (42, 40)])
+def test_nonlinear_stays_well_conditioned_with_as_many_rows_as_variables(n, p):
+    x = np.random.default_rng(0).standard_normal((20, n, p))
+    cov = shrink(x).cov
+    assert np.linalg.cond(cov).max() < 30
+    assert_allclose(np.trace(cov, 0, 1, 2), x.var(1, ddof=1).sum(1))
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -36,7 +36,7 @@ def check(moments, x, weights):
         (30_001, 5, 2),
         (700, 17, 3),
         (5000, 41, 2),
-        (600, 99, 2),
+        (530, 259, 2),
     ],
 )
 @pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, lambda a: a[::-1].copy()[::-1]])

@@ -81,7 +81,8 @@ def shrink(
         "ledoit-wolf" needs the rows.
     method : {"nonlinear", "ledoit-wolf", "oas"}
         "nonlinear" corrects each eigenvalue by itself, by the quadratic-inverse shrinkage of Ledoit
-        and Wolf (2022), and keeps the trace of S with divisor n - 1. The others give
+        and Wolf (2022), and keeps the trace of S with divisor n - 1. If p is close to n it pools
+        the least eigenvalues, which that formula leaves too small. The others give
         (1 - s) S + s (tr S / p) I with divisor n, and equal scikit-learn's. They take s from Ledoit
         and Wolf (2004), or for Gaussian rows from Chen, Wiesel, Eldar and Hero (2010).
     on_error : {"raise", "nan"}

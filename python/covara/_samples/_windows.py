@@ -10,7 +10,7 @@ from ._rounding import Suspects, require_ordinary
 from ._rows import Rows
 
 #: Windows that move by at least this share of their rows are quicker computed one by one.
-_LEAST_SHARE_MOVED = 1 / 12
+_LEAST_SHARE_MOVED = 1 / 20
 
 
 def rolling_sums(rows: Rows, window: int, step: int) -> tuple[list[FloatArray], bool]:

@@ -162,16 +162,19 @@ pub fn shrink_eigenvalues(
                 }
             }
             // The paper's two formulas, for p ≤ df and p > df, as one sum of squares.
-            let (c, mut total) = (ratio.min(1.0), 0.0);
+            let c = ratio.min(1.0);
             for ((own, theta), inverse) in conjugates.iter_mut().zip(&*thetas).zip(&*inverses) {
                 let squares = (1.0 - c + c * theta / rank).powi(2) + (c * h * *own / rank).powi(2);
                 *own = (inverse * squares).recip();
-                total += *own;
             }
             if p > df {
                 rest[0] = rank / ((ratio - 1.0) * inverses.iter().sum::<f64>());
-                total += (size - rank) * rest[0];
             }
+            if let Some((count, level)) = lower_edge(inverses, size, (size / ratio).round()) {
+                conjugates[..count].fill(level);
+                rest[0] = if p > df { level } else { 0.0 };
+            }
+            let total = conjugates.iter().sum::<f64>() + (size - rank) * rest[0];
             let scale = values.iter().map(|own| own / total).sum::<f64>();
             conjugates.iter_mut().for_each(|own| *own *= scale);
             rest[0] *= scale;
@@ -181,4 +184,16 @@ pub fn shrink_eigenvalues(
             Ok(())
         },
     )
+}
+
+/// If `p` is within 2√p of `df`: how many of the least eigenvalues to pool, and their new value.
+///
+/// Those lie too far apart for the kernel, which leaves them near zero and so spoils the inverse.
+/// The value estimates tr Σ(S + t)⁻¹ / tr (S + t)⁻¹ (Ledoit and Péché 2011), the mean of the true
+/// variances along the eigenvectors below about t, where t is the largest that is pooled.
+fn lower_edge(inverses: &[f64], p: f64, df: f64) -> Option<(usize, f64)> {
+    let count = ((p.sqrt() - (p - df).abs() / 2.0).ceil() as usize).min(inverses.len() / 2 + 1);
+    let t = inverses[count.checked_sub(1)?].recip();
+    let above: f64 = inverses.iter().map(|inverse| (1.0 + t * inverse).recip()).sum();
+    Some((count, t * above * df / ((df - above) * (p - above))))
 }

@@ -180,7 +180,7 @@ struct Block<S: Simd> {
 
 impl<S: Simd> Block<S> {
     fn new(simd: S, n: usize, p: usize) -> Result<Self> {
-        let side = (p <= if is_wide::<S>() { 96 } else { 40 }).then(|| tile_side::<S>(p));
+        let side = (p <= if is_wide::<S>() { 256 } else { 40 }).then(|| tile_side::<S>(p));
         let depth = n.div_ceil(LANES).min(if side.is_some() && p > 6 { 32 } else { 64 });
         let (stride, padded) = (depth | 1, p.next_multiple_of(side.unwrap_or(1)));
         Ok(Self {
