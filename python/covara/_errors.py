@@ -1,6 +1,6 @@
 """The exceptions that covara adds to Python's."""
 
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 from numpy.linalg import LinAlgError
@@ -33,7 +33,9 @@ class NoCompletionError(LinAlgError):
         The matrix's place in its stack.
     """
 
-    def __init__(self, message: str, certificate: Any = None, index: tuple[int, ...] = ()) -> None:
+    def __init__(
+        self, message: str, certificate: object = None, index: tuple[int, ...] = ()
+    ) -> None:
         super().__init__(message)
         self.certificate = certificate
         self.index = index

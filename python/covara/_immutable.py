@@ -1,11 +1,13 @@
 """The base of objects that never change."""
 
 import functools
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 
 _Value = TypeVar("_Value")
+#: Values by the names of their attributes.
+Attributes: TypeAlias = dict[str, Any]
 
 
 def read_only(value: _Value) -> _Value:
@@ -37,7 +39,7 @@ class Immutable:
             read_only(value)
         vars(self).update(attributes)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Attributes) -> None:
         self._set(**state)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:

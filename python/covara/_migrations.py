@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import _pickles
+from ._immutable import Attributes
 
 #: The pickles of 0.1.0 and 0.2.0 name these modules, whether or not they still exist.
 _NAMED_MODULES = {"covara._data", "covara._errors"} | {
@@ -44,13 +45,13 @@ _pickles.ALIASES |= {
 _NAMESAKES = {("covara.inference._max_mean", "_member"): "inference._law_of_data_set"}
 
 
-def _add_ranks(state: dict[str, Any]) -> None:
+def _add_ranks(state: Attributes) -> None:
     """Until 0.2.0, both sides of a `spectral.CCA` had full rank."""
     state.setdefault("x_rank", state["p"])
     state.setdefault("y_rank", state["q"])
 
 
-def _upgrade_moments(state: dict[str, Any]) -> None:
+def _upgrade_moments(state: Attributes) -> None:
     """0.1.0 noted which part came in single precision."""
     if (single := state.pop("_single", None)) is not None:
         state["_epsilons"] = tuple(
@@ -61,7 +62,7 @@ def _upgrade_moments(state: dict[str, Any]) -> None:
         state.pop("rtol", None)
 
 
-def _upgrade_geometry(state: dict[str, Any]) -> None:
+def _upgrade_geometry(state: Attributes) -> None:
     """0.1.0 kept the matrix as it was given, and until 0.2.0 a root had no noise."""
     if "raw" in state:
         old, raw = state.copy(), np.asarray(state["raw"], float)
@@ -79,7 +80,7 @@ def _upgrade_geometry(state: dict[str, Any]) -> None:
         state["noise"] = np.sqrt(state["rtol"] * np.square(state["root"]).sum(axis=-1))
 
 
-def _upgrade_regression(state: dict[str, Any]) -> None:
+def _upgrade_regression(state: Attributes) -> None:
     """0.1.0 kept the centers of targets and predictors apart; 0.2.0 the slopes too."""
     if means := state.pop("_means", None):
         center = np.concatenate(means, axis=-1)
@@ -95,14 +96,14 @@ class _Subspace:
         return super().__new__(cls)
 
 
-def _respell_centering(state: dict[str, Any]) -> None:
+def _respell_centering(state: Attributes) -> None:
     if "_centring" in state:
         state["_centering"] = state.pop("_centring")
 
 
 #: For a class's key, what brings the attributes of an older object up to date, in place. It sees
 #: the objects of every version, and those of subclasses.
-_UPGRADES: dict[str, Callable[[dict[str, Any]], None]] = {
+_UPGRADES: dict[str, Callable[[Attributes], None]] = {
     "distributions.GaussianRegression": _upgrade_regression,
     "distributions.Geometry": _upgrade_geometry,
     "samples.Moments": _upgrade_moments,
@@ -111,10 +112,10 @@ _UPGRADES: dict[str, Callable[[dict[str, Any]], None]] = {
 }
 
 
-def _upgrade_on_load(kind: Any, upgrade: Callable[[dict[str, Any]], None]) -> None:
+def _upgrade_on_load(kind: Any, upgrade: Callable[[Attributes], None]) -> None:
     ordinary = getattr(kind, "__setstate__", None)
 
-    def set_state(self: object, state: dict[str, Any]) -> None:
+    def set_state(self: object, state: Attributes) -> None:
         upgrade(state)
         if ordinary:
             ordinary(self, state)
@@ -143,7 +144,7 @@ def _admit_old_pickles(module: ModuleType) -> None:
 class _RemovedModules:
     """The last finder. It supplies an empty module for each named one that is gone."""
 
-    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         return ModuleSpec(name, self, is_package=True) if name in _NAMED_MODULES else None  # type: ignore[arg-type]
 
     def create_module(self, _: ModuleSpec) -> None:

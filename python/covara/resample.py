@@ -8,17 +8,17 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Sequence
 from itertools import accumulate
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._immutable import Immutable, cached_property
+from ._immutable import Attributes, Immutable, cached_property
 from ._inputs._arguments import EPS, FloatArray
 from ._inputs._names import Names
 from ._inputs._random import Rng, Size, request
-from ._inputs._variables import Variables
+from ._inputs._variables import Grouping, Variables
 from ._samples import Data, Moments, NanPolicy, read, read_groups
 
 __all__ = ["ResampledMoments", "Resamples", "bootstrap", "permutations", "sign_flips"]
@@ -75,7 +75,7 @@ class Resamples(Immutable):
     def _kernel(self) -> _core.resampling.Resampler:
         return _core.resampling.Resampler(self._rows, self._scheme, self._sizes, self._enumerated)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> Attributes:
         return {name: value for name, value in vars(self).items() if name != "_kernel"}
 
     @property
@@ -159,7 +159,7 @@ class ResampledMoments(Immutable):
 
 def bootstrap(
     x: ArrayLike,
-    by: ArrayLike | Variables | None = None,
+    by: Grouping = None,
     *,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",

@@ -152,11 +152,13 @@ def test_an_error_keeps_its_details():
     assert (loaded.index, str(loaded)) == ((1,), str(caught.value))
 
 
-def test_a_fresh_interpreter_finds_the_classes(tmp_path):
-    subjects = [pickle.loads(entry["used"]) for entry in STORED.values()]
-    (path := tmp_path / "all.pickle").write_bytes(pickle.dumps(subjects))
+def test_the_threads_of_a_fresh_interpreter_find_the_classes(tmp_path):
+    pickles = [pickle.dumps(pickle.loads(entry["used"])) for entry in STORED.values()]
+    (path := tmp_path / "all.pickle").write_bytes(pickle.dumps(pickles))
     printed = run_python(f"""
         import pickle
-        print(*(type(subject).__name__ for subject in pickle.load(open({str(path)!r}, "rb"))))
+        from concurrent.futures import ThreadPoolExecutor
+        subjects = ThreadPoolExecutor(8).map(pickle.loads, pickle.load(open({str(path)!r}, "rb")))
+        print(*(type(subject).__name__ for subject in subjects))
     """)
     assert printed.split() == [entry["type"] for entry in STORED.values()]

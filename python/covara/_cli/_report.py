@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from ..nulls._manova import TraceLaw, is_bounded
 from ..simulation import Simulation, Simulations
 
 LEVEL = 0.95
+#: A JSON object.
+Facts: TypeAlias = dict[str, Any]
 
 
 def law_named(text: str) -> nulls.ScalarLaw | None:
@@ -42,12 +44,12 @@ def report(
     law: nulls.ScalarLaw | None,
     alphas: list[float],
     observed: float | None,
-) -> dict[str, Any]:
+) -> Facts:
     """The facts, as JSON would hold them."""
     if isinstance(result, Simulations):
         each = [{"key": key} | report(run, law, alphas, observed) for key, run in result.items()]
         return {"statistics": each}
-    facts: dict[str, Any] = {
+    facts: Facts = {
         "law": result._identity.subject,
         "draws": result.draws,
         "omitted": result.omitted,
@@ -81,7 +83,7 @@ def report(
     return facts
 
 
-def _columns(rows: list[dict[str, Any]], titles: dict[str, str]) -> list[str]:
+def _columns(rows: list[Facts], titles: dict[str, str]) -> list[str]:
     """The two columns that `titles` names, the interval and any exact values, aligned."""
     given, found = titles
     cells = [[*titles.values(), f"{LEVEL:.0%} Monte Carlo interval", "exact"]]
@@ -103,7 +105,7 @@ def _columns(rows: list[dict[str, Any]], titles: dict[str, str]) -> list[str]:
     return ["", *("   ".join(line) for line in zip(*padded, strict=True))]
 
 
-def table(facts: dict[str, Any]) -> str:
+def table(facts: Facts) -> str:
     """The facts, for reading."""
     if "statistics" in facts:
         return "\n\n".join(f"{one['key']!r}, {table(one)}" for one in facts["statistics"])

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._immutable import Immutable, cached_property, read_only
@@ -14,6 +14,7 @@ from .._inputs._extras import import_extra
 from .._inputs._frames import as_frame
 from .._inputs._names import Names, order_by_name
 from .._inputs._points import read_matrix
+from .._inputs._types import CsrArray, SparseMatrix
 from ._nodes import (
     Node,
     NodeNames,
@@ -109,7 +110,9 @@ class Graph(Immutable):
         return graph
 
     @classmethod
-    def from_adjacency(cls, adjacency: Any, names: Iterable[str] | None = None) -> "Graph":
+    def from_adjacency(
+        cls, adjacency: ArrayLike | SparseMatrix, names: Iterable[str] | None = None
+    ) -> "Graph":
         """The graph with an edge at each nonzero entry off the diagonal.
 
         `adjacency` is a dense or sparse square matrix. One triangle is enough. A frame's rows are
@@ -237,7 +240,7 @@ class Graph(Immutable):
         return tuple(zip(self._labels(first), self._labels(second), strict=True))
 
     @property
-    def adjacency(self) -> Any:
+    def adjacency(self) -> CsrArray:
         """A symmetric ``scipy.sparse.csr_array`` that is true at the edges."""
         starts, columns = self._pattern.rows()
         matrix = sparse_array(starts, columns, columns != np.arange(self.p).repeat(np.diff(starts)))
@@ -368,7 +371,7 @@ class Graph(Immutable):
     def __hash__(self) -> int:
         return hash((self.nodes, self.edge_array.tobytes()))
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         nodes = self.p if self.names is None else self.names
         return Graph, (nodes, self._pattern.edge_ends().reshape(-1, 2))
 

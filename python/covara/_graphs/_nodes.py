@@ -25,13 +25,13 @@ def abridged(nodes: Sequence[Node]) -> str:
     return f"({', '.join(map(repr, nodes[:20]))}{more})"
 
 
-def listed(values: Any, name: str) -> list[Any]:
+def listed(values: object, name: str) -> list[Any]:
     if isinstance(values, str | bytes) or not np.iterable(values):
         raise TypeError(f"{name} must be a collection of nodes, not {values!r:.60}")
     return list(values)
 
 
-def node_lists(values: Any, name: str, each: str) -> list[Any]:
+def node_lists(values: object, name: str, each: str) -> list[Any]:
     """A list of tuples or lists of nodes."""
     groups = listed(values, name)
     plain = set(map(type, groups)) <= {tuple, list}
@@ -42,7 +42,7 @@ def is_node(value: object) -> bool:
     return bool(np.isscalar(value))
 
 
-def count_and_names(nodes: Any, name: str = "nodes") -> tuple[int, NodeNames]:
+def count_and_names(nodes: object, name: str = "nodes") -> tuple[int, NodeNames]:
     if isinstance(nodes, numbers.Number) or getattr(nodes, "ndim", None) == 0:
         return integer(nodes, name, maximum=MAX_ENTRIES), None
     if isinstance(nodes, set | frozenset):
@@ -83,7 +83,7 @@ def node_positions(nodes: list[Any], p: int, by_name: dict[str, int], argument: 
     )
 
 
-def edge_ends(edges: Any, p: int, by_name: dict[str, int]) -> Indices:
+def edge_ends(edges: object, p: int, by_name: dict[str, int]) -> Indices:
     """The positions of the two ends of each edge, one edge after another."""
     if not hasattr(edges, "__array__"):
         pairs = node_lists(edges, "edges", "each edge")

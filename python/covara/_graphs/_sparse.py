@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sys
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from .._inputs._arguments import RealArray, real_array
+from .._inputs._types import CsrArray, SparseMatrix
 
 Indices: TypeAlias = NDArray[np.uint32]
 
@@ -39,7 +40,7 @@ def require_square(shape: tuple[int, ...], name: str) -> None:
         raise ValueError(f"{name} must be a square matrix, but has shape {shape}")
 
 
-def stored_rows(matrix: Any, name: str, *, padding: bool = False) -> SparseRows:
+def stored_rows(matrix: SparseMatrix, name: str, *, padding: bool = False) -> SparseRows:
     """The stored entries of a sparse matrix, zeros included, with repeats added up.
 
     BSR and DIA fill their blocks and diagonals with zeros that the user never gave. Those are
@@ -69,7 +70,7 @@ def stored_rows(matrix: Any, name: str, *, padding: bool = False) -> SparseRows:
     return SparseRows(_either_width(matrix.indptr), _either_width(matrix.indices[used]), values)
 
 
-def _either_width(numbers: NDArray[Any]) -> NDArray[np.uint32 | np.int64]:
+def _either_width(numbers: RealArray) -> NDArray[np.uint32 | np.int64]:
     return np.ascontiguousarray(numbers) if numbers.dtype == np.int64 else indices(numbers)
 
 
@@ -79,7 +80,7 @@ def marked_rows(mask: NDArray[np.bool_]) -> tuple[Indices, Indices]:
     return indices(places.searchsorted(np.arange(p + 1) * p)), indices(places % max(p, 1))
 
 
-def sparse_array(starts: Indices, columns: Indices, values: NDArray[Any]) -> Any:
+def sparse_array(starts: Indices, columns: Indices, values: RealArray) -> CsrArray:
     shape = (len(starts) - 1,) * 2
     matrix = scipy.sparse.csr_array(
         (values, columns.view(np.int32), starts.view(np.int32)), shape=shape

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import narwhals
 import numpy as np
@@ -17,9 +17,10 @@ from ._labels import Labels, labels_of_array
 _NUMPY_NUMBERS = {np.dtype(code): epsilon_of(np.empty(0, code)) for code in "dfe?bhiqBHIQ"}
 _LONG_INTEGERS = (narwhals.Int128, narwhals.UInt128)
 _CATEGORICAL = (narwhals.Categorical, narwhals.Enum)
+_Series: TypeAlias = narwhals.Series[Any]
 
 
-def wrap(value: Any, argument: str) -> Frame | None:
+def wrap(value: object, argument: str) -> Frame | None:
     """`value` as a `Frame`, or None if it is no frame or series."""
     pandas = get_pandas()
     if pandas and isinstance(value, pandas.DataFrame):
@@ -72,7 +73,7 @@ class Frame:
         stored = (getattr(schema, "pandas_metadata", None) or {}).get("index_columns", [])
         return self._without_index(self._table.columns, stored)
 
-    def _without_index(self, columns: list[str], stored: list[Any]) -> tuple[Hashable, ...]:
+    def _without_index(self, columns: list[str], stored: list[str]) -> tuple[Hashable, ...]:
         self.index_columns = [name for name in (*stored, "__index_level_0__") if name in columns]
         if not self.index_columns:
             return tuple(columns)
@@ -90,7 +91,7 @@ class Frame:
         levels = [self._column(name).to_list() for name in self.index_columns]
         return list(zip(*levels, strict=True)) if len(levels) > 1 else next(iter(levels), None)
 
-    def _column(self, name: Hashable) -> narwhals.Series[Any]:
+    def _column(self, name: Hashable) -> _Series:
         return _series(self._table[name])
 
     def _plain_numbers(self, chosen: Sequence[int] | None) -> tuple[RealArray, float] | None:
@@ -182,7 +183,7 @@ class _PandasFrame(Frame):
     def index(self) -> Any:
         return self._table.index
 
-    def _column(self, name: Hashable) -> narwhals.Series[Any]:
+    def _column(self, name: Hashable) -> _Series:
         return _series(self._table.iloc[:, self.names.index(name)])
 
     def _plain_numbers(self, chosen: Sequence[int] | None) -> tuple[RealArray, float] | None:
@@ -227,11 +228,11 @@ class _PolarsFrame(Frame):
         return None
 
 
-def _series(column: IntoSeries) -> narwhals.Series[Any]:
+def _series(column: IntoSeries) -> _Series:
     return narwhals.from_native(column, series_only=True)
 
 
-def _gaps(series: narwhals.Series[Any]) -> NDArray[np.bool_]:
+def _gaps(series: _Series) -> NDArray[np.bool_]:
     """Where a column is empty. Readers of CSV differ in what they make of an empty cell."""
     values = series.to_numpy()
     gaps: NDArray[np.bool_] = series.is_null().to_numpy()
@@ -242,7 +243,7 @@ def _gaps(series: narwhals.Series[Any]) -> NDArray[np.bool_]:
     return gaps
 
 
-def _contents(series: narwhals.Series[Any]) -> str:
+def _contents(series: _Series) -> str:
     """What a column holds in place of numbers, in the words of its own library."""
     if series.dtype == narwhals.String:
         for row, cell in enumerate(series.to_list()):

@@ -21,7 +21,7 @@ class Labels(NamedTuple):
     #: For each row, the position of its label in `distinct`, or -1 if it is missing.
     codes: NDArray[np.integer]
     #: Each label once. No row need have a given one.
-    distinct: NDArray[Any]
+    distinct: np.ndarray
     #: Whether the user declared the labels, so that they are taken as they are.
     categorical: bool = False
 
@@ -78,7 +78,7 @@ def _spelling(text: str) -> str:
     return visible.casefold().strip().removesuffix(".").rstrip()
 
 
-def labels_of_array(values: NDArray[Any], argument: str) -> Labels:
+def labels_of_array(values: np.ndarray, argument: str) -> Labels:
     """A vector of labels. They are in order unless they are Python objects."""
     if values.dtype.kind == "i" and len(values):
         # Codes such as 0, 1, 2 need no sorting.

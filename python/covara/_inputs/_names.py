@@ -5,12 +5,15 @@ from __future__ import annotations
 import html
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._immutable import Immutable
+from ._arguments import FloatArray
 from ._extras import import_extra
+from ._types import DataFrame
 
 Names: TypeAlias = tuple[Hashable, ...] | None
 
@@ -74,8 +77,10 @@ def order_by_name(
 
 
 def to_frame(
-    values: Any, index: Sequence[Hashable] | None, columns: Sequence[Hashable] | None = None
-) -> Any:
+    values: ArrayLike | Mapping[str, ArrayLike],
+    index: Sequence[Hashable] | None,
+    columns: Sequence[Hashable] | None = None,
+) -> DataFrame:
     """A pandas frame of a matrix, or of a mapping from column names to vectors."""
     pandas = import_extra("pandas")
     axes = (
@@ -90,10 +95,10 @@ def to_frame(
 class Tabular:
     """Shows a result in a notebook as its summary and its `to_frame()`, with all text escaped."""
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> DataFrame:
         raise NotImplementedError
 
-    def _notebook_frame(self) -> Any:
+    def _notebook_frame(self) -> DataFrame:
         """The table to show, or None. Override it where `to_frame()` can be slow or huge."""
         return self.to_frame()
 
@@ -114,14 +119,14 @@ class Named(Immutable, Tabular):
 
     names: Names
 
-    def _notebook_frame(self) -> Any:
+    def _notebook_frame(self) -> DataFrame:
         return None if getattr(self, "p", 0) > MOST_SHOWN else self.to_frame()
 
-    def _table(self) -> Any:
+    def _table(self) -> FloatArray | Mapping[str, FloatArray]:
         """A matrix over the variables, or a mapping from headings to one value per variable."""
         raise NotImplementedError
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> DataFrame:
         """The result as a pandas frame, with one row per variable."""
         table = self._table()
         return to_frame(table, self.names, None if isinstance(table, Mapping) else self.names)

@@ -46,7 +46,9 @@ def _shared_index(items: Iterable[object], argument: str) -> Names:
     return next(tuple(frame.index) for frame in frames if frame and frame.index is not None)
 
 
-def mapping_values(x: Mapping[Any, Any], keys: Iterable[Hashable], argument: str) -> RealArray:
+def mapping_values(
+    x: Mapping[Hashable, object], keys: Iterable[Hashable], argument: str
+) -> RealArray:
     """The entries at `keys`, broadcast together, along a last axis."""
     columns, first = [], None
     for key in keys:

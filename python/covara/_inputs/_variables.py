@@ -7,8 +7,11 @@ from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 Variables: TypeAlias = int | str | slice | Iterable[Any]
+#: What ``by=`` takes: the columns that hold labels, or a label for each row.
+Grouping: TypeAlias = Variables | ArrayLike | None
 
 
 def positions(
@@ -44,13 +47,13 @@ def positions(
 
 
 def _looked_up(
-    items: list[Any], p: int, argument: str, names: Sequence[Hashable], names_first: bool
+    items: Sequence[object], p: int, argument: str, names: Sequence[Hashable], names_first: bool
 ) -> list[int]:
     by_name = {name: i for i, name in enumerate(names)}
     ambiguous = any(isinstance(name, int) and -p <= name < p for name in names)
     only_names = names_first and ambiguous and tuple(names) != tuple(range(p))
 
-    def position(item: Any) -> int:
+    def position(item: object) -> int:
         if isinstance(item, Integral) and not isinstance(item, bool) and not only_names:
             if -p <= int(item) < p:
                 return int(item) % p

@@ -6,15 +6,17 @@ import math
 import operator
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from .._inputs._arguments import real_array
+from .._inputs._arguments import RealArray, real_array
 from .._inputs._extras import import_extra
 from .._inputs._names import checked_names
 from .._inputs._variables import Variables, positions
 from ._weights import require_one_per_row
 
 _Result = TypeVar("_Result")
+#: A Dask array, frame or series. They share no typed base.
+Collection: TypeAlias = Any
 
 #: How many results one task adds up.
 _FAN_IN = 8
@@ -35,8 +37,8 @@ def is_dask(x: object) -> bool:
 
 
 def sum_over_chunks(
-    summarize: Callable[[Chunk, Any, Any], _Result],
-    x: Any,
+    summarize: Callable[[Chunk, RealArray, RealArray | None], _Result],
+    x: Collection,
     weights: Any,
     columns: Variables | None,
 ) -> _Result:
@@ -68,15 +70,15 @@ def sum_over_chunks(
     return parts[0].compute()  # type: ignore[no-any-return]
 
 
-def _is_frame(x: Any) -> bool:
+def _is_frame(x: Collection) -> bool:
     return not hasattr(x, "chunks")
 
 
-def _blocks(x: Any) -> list[Any]:
+def _blocks(x: Collection) -> list[object]:
     return list(x.to_delayed() if _is_frame(x) else x.to_delayed().ravel())
 
 
-def _chosen(frame: Any, columns: Variables | None) -> tuple[Any, Variables | None]:
+def _chosen(frame: Collection, columns: Variables | None) -> tuple[Collection, Variables | None]:
     """Only these columns, so that Dask need not load the others."""
     if columns is None or frame.ndim == 1:
         return frame, columns
@@ -85,7 +87,7 @@ def _chosen(frame: Any, columns: Variables | None) -> tuple[Any, Variables | Non
     return frame[chosen], chosen
 
 
-def _in_whole_rows(x: Any) -> Any:
+def _in_whole_rows(x: Collection) -> Collection:
     """The array, cut only along its rows, in chunks that are no larger than they were."""
     if x.ndim == 0 or 0 in x.shape[-2:]:
         raise ValueError(
@@ -94,12 +96,12 @@ def _in_whole_rows(x: Any) -> Any:
     pieces, sizes = x.npartitions // x.numblocks[-2], x.chunks[-2]
     if pieces == 1:
         return x
-    chunks: dict[int, Any] = dict.fromkeys(range(x.ndim), -1)
+    chunks: dict[int, int | None] = dict.fromkeys(range(x.ndim), -1)
     chunks[x.ndim - 2] = None if math.isnan(x.shape[-2]) else math.ceil(max(sizes) / pieces)
     return x.rechunk(chunks)
 
 
-def _weights_like(weights: Any, x: Any) -> list[Any]:
+def _weights_like(weights: Any, x: Collection) -> list[object]:
     """The weights for each chunk of `x`."""
     known = not _is_frame(x) and not math.isnan(x.shape[-2])
     if not is_dask(weights):
@@ -111,7 +113,7 @@ def _weights_like(weights: Any, x: Any) -> list[Any]:
         weights = import_extra("dask.array", "dask").asarray(real_array(weights, "weights"))
     if _is_frame(weights):
         return _blocks(weights)
-    chunks: dict[int, Any] = dict.fromkeys(range(weights.ndim - 1), -1)
+    chunks: dict[int, int | None] = dict.fromkeys(range(weights.ndim - 1), -1)
     if known:
         require_one_per_row(weights.shape, x.shape[-2])
         chunks[weights.ndim - 1] = x.chunks[-2]

@@ -172,7 +172,7 @@ class Moments(Named):
     @classmethod
     def from_data(
         cls,
-        x: Any,
+        x: ArrayLike | Moments,
         *,
         weights: ArrayLike | None = None,
         columns: Variables | None = None,
@@ -213,7 +213,7 @@ class Moments(Named):
     @classmethod
     def rolling(
         cls,
-        x: Any,
+        x: ArrayLike | Moments,
         window: int,
         step: int = 1,
         *,
@@ -529,7 +529,9 @@ class _Part:
         return self.moments._mapped(omitted=omitted) if omitted else self.moments
 
 
-def _part_of(table: Table, rows: Rows, omit: bool, weights: Any, argument: str) -> _Part:
+def _part_of(
+    table: Table, rows: Rows, omit: bool, weights: ArrayLike | None, argument: str
+) -> _Part:
     """Of the first `rows` of a table. `argument` is how messages refer to the weights."""
 
     def summed(rows: Rows, weights: RealArray | None) -> Moments:
@@ -553,7 +555,7 @@ def _part_of(table: Table, rows: Rows, omit: bool, weights: Any, argument: str) 
     return part
 
 
-def _part_of_chunk(omit: bool, chunk: Chunk, x: Any, weights: Any) -> _Part:
+def _part_of_chunk(omit: bool, chunk: Chunk, x: RealArray, weights: ArrayLike | None) -> _Part:
     if not x.shape[max(x.ndim - 2, 0)]:
         return _Part(None, 0)
     table = with_columns(x, chunk.columns, chunk.prefix + "x")

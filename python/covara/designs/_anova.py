@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._immutable import Immutable
 from .._inputs._names import Tabular
+from .._inputs._types import DataFrame
 from .._pvalue_text import pvalue_text
 from ..inference._hypothesis import HypothesisResult
 from ..inference._tables import aligned, printable, table_frame
-
-if TYPE_CHECKING:
-    import pandas
 
 _Line = TypeVar("_Line")
 
@@ -53,13 +52,13 @@ class TermTable(Immutable, Tabular, Mapping[str, _Line]):
     def __len__(self) -> int:
         return len(self._lines)
 
-    def _columns(self, line: _Line) -> Mapping[str, Any]:
+    def _columns(self, line: _Line) -> Mapping[str, ArrayLike]:
         raise NotImplementedError
 
     def _cells(self, line: _Line) -> dict[str, str]:
         raise NotImplementedError
 
-    def to_frame(self) -> pandas.DataFrame:
+    def to_frame(self) -> DataFrame:
         """A pandas frame with a row for each term; for a stack, for each data set and term."""
         lines = [self._columns(line) for line in self.values()]
         columns = {
@@ -70,7 +69,7 @@ class TermTable(Immutable, Tabular, Mapping[str, _Line]):
         }
         return table_frame(columns, ["term"], [(term,) for term in self], self._stack)
 
-    def _notebook_frame(self) -> pandas.DataFrame | None:
+    def _notebook_frame(self) -> DataFrame | None:
         return None if self._stack else self.to_frame()
 
     def __repr__(self) -> str:
@@ -88,8 +87,8 @@ class Anova(TermTable[HypothesisResult]):
     Each is a `covara.inference.HypothesisResult`. Printing the mapping gives the table.
     """
 
-    def _columns(self, line: HypothesisResult) -> Mapping[str, Any]:
-        columns: dict[str, Any] = {"df_hyp": line.df_hyp} | line._columns()
+    def _columns(self, line: HypothesisResult) -> Mapping[str, ArrayLike]:
+        columns: dict[str, ArrayLike] = {"df_hyp": line.df_hyp, **line._columns()}
         if line.standard_error is not None:
             columns["standard_error"] = line.standard_error
         if line.method == "bound":

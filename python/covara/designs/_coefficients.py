@@ -114,7 +114,8 @@ def coding_of(design: Design) -> Coding:
         solution[
             np.abs(solution) < _ROUNDING * np.abs(solution).max(1, keepdims=True, initial=0)
         ] = 0
-        change[np.ix_(rows, [j for piece in pieces for j in design.places[piece]])] = solution
+        columns = np.array([j for piece in pieces for j in design.places[piece]], np.intp)
+        change[np.ix_(rows, columns)] = solution
     used = np.asarray((change @ design.uncentering())[:, design.kept].any(axis=1))
     return Coding(
         tuple(name for name, keep in zip(names, used, strict=True) if keep),
@@ -146,7 +147,7 @@ def read_hypothesis(
         raise ValueError("the rows of contrasts are dependent, and value contradicts itself")
     directions = design.estimable(weights[kept] @ design.uncentering(), "a row of contrasts")
     basis = independent(directions.T, 0.0)[0]
-    return basis.T, np.linalg.solve(np.tril(directions @ basis), target[kept])
+    return basis.T, np.asarray(np.linalg.solve(np.tril(directions @ basis), target[kept]), float)
 
 
 def _read_contrasts(given: Any, design: Design, coding: Coding) -> tuple[FloatArray, FloatArray]:

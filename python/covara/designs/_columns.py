@@ -26,7 +26,7 @@ _NUMBER = re.compile(r"\W*\d[\d\s.,'’]*([eE][-+]?\d+)?\W*")
 _MOST_NUMBERED_LEVELS = 8
 
 
-def frame_table(data: Any, argument: str = "data") -> Table:
+def frame_table(data: object, argument: str = "data") -> Table:
     """A frame, or a mapping from names to columns."""
     if isinstance(data, Mapping):
         try:

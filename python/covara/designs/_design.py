@@ -6,10 +6,9 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from functools import reduce
 from itertools import accumulate, product
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._immutable import cached_property
 from .._inputs._arguments import FloatArray, integer
@@ -29,7 +28,7 @@ from ._pieces import (
 from ._variables import Covariate, Factor, variable_of
 
 #: The values of some variables, by position, on the same rows.
-Points: TypeAlias = Mapping[int, NDArray[Any]]
+Points: TypeAlias = Mapping[int, np.ndarray]
 
 _MOST_COLUMNS, _MOST_ENTRIES = 5000, 3 * 10**8
 # A column this close to the span of others is aliased. Coarser data raise it, up to the second.
@@ -264,7 +263,7 @@ class Design:
         """
         factors = list(dict.fromkeys(w for v in factors for w in (*self.parents[v], v)))
         first, _ = cells_of([self.factors[v].values for v in factors], self.n)
-        points: dict[int, NDArray[Any]] = {v: self.factors[v].values[first] for v in factors}
+        points: dict[int, np.ndarray] = {v: self.factors[v].values[first] for v in factors}
         levels = [[self.factors[v].levels[code] for code in points[v]] for v in factors]
         for v, covariate in self.covariates.items():
             points[v] = np.tile((covariate.values / self.n).sum(axis=0), (len(first), 1))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._immutable import Attributes
 from .._inputs._extras import import_extra
 from .._samples._table import INDEX_HEADINGS
 
@@ -26,7 +27,7 @@ class Expression(NamedTuple):
     #: For ``C(x, ...)``, the call without its first argument.
     coding: str | None = None
 
-    def evaluate(self, code: str, names: Mapping[str, object], state: dict[str, Any]) -> Any:
+    def evaluate(self, code: str, names: Mapping[str, object], state: Attributes) -> Any:
         """The value of `code`. Transforms such as ``poly`` keep what they learn in `state`."""
         formulaic = import_extra("formulaic")
         known = {**formulaic.transforms.TRANSFORMS, **names}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from .._immutable import Immutable, cached_property, read_only
 from .._inputs._arguments import FloatArray, RealArray, choice
 from .._inputs._names import Names, Tabular, to_frame
 from .._inputs._random import Rng
+from .._inputs._types import DataFrame
 from .._inputs._variables import Variables
 from .._samples import NanPolicy
 from .._samples._rows import omits
@@ -29,9 +30,6 @@ from ._design import Design, anova_type
 from ._fit import Fit
 from ._formula import parse
 from ._responses import combinations_of, given_responses, with_computed
-
-if TYPE_CHECKING:
-    import pandas
 
 # A larger stack is not copied, since that would take longer than its fit.
 _MOST_COPIED = 1 << 16
@@ -195,8 +193,8 @@ class LinearModel(Immutable, Tabular):
 
     def test(
         self,
-        contrasts: Any,
-        responses: Any = None,
+        contrasts: object,
+        responses: object = None,
         value: ArrayLike = 0,
         *,
         statistic: str = "wilks",
@@ -230,7 +228,7 @@ class LinearModel(Immutable, Tabular):
         words = f"L B M = C, for {counted(len(directions), 'contrast')} of the coefficients"
         return fit.test("Linear hypothesis", words, effects, statistic, wanted)
 
-    def univariate(self, type: int = 2) -> pandas.DataFrame:
+    def univariate(self, type: int = 2) -> DataFrame:
         """A pandas frame of each term's F test in each response. Its p-values are not adjusted."""
         terms = {
             name: (np.square(effects).sum(axis=-2), effects.shape[-2])
@@ -240,7 +238,7 @@ class LinearModel(Immutable, Tabular):
 
     def pairwise(
         self, factor: str | Sequence[str], response: Hashable = None, *, level: float = 0.95
-    ) -> pandas.DataFrame:
+    ) -> DataFrame:
         """A pandas frame that compares each pair of a factor's marginal means.
 
         Those weight the other factors' levels equally, and hold the covariates at their means.
@@ -275,7 +273,7 @@ class LinearModel(Immutable, Tabular):
         means = Means(levels, self._fit.along(directions), directions @ directions.T)
         return pairwise_table(means, self._fit.error, self.df_error, response, level)
 
-    def to_frame(self) -> pandas.DataFrame:
+    def to_frame(self) -> DataFrame:
         """The `coefficients` as a pandas frame, with a column for each response."""
         return to_frame(self.coefficients, self.coefficient_names, self.names)
 
@@ -303,9 +301,9 @@ class LinearModel(Immutable, Tabular):
 
 def linear_model(
     formula: str,
-    data: Any,
+    data: ArrayLike,
     *,
-    responses: Any = None,
+    responses: object = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
     on_error: OnError = "raise",

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._inputs._arguments import FloatArray
+from .._inputs._arguments import FloatArray, RealArray
 from ._formula import subsets
 from ._variables import Factor, Variable
 
@@ -72,7 +72,7 @@ def sum_contrasts(parent_of_level: NDArray[np.intp], levels: NDArray[np.intp]) -
     return np.asarray(levels[:, None] == columns, np.float64) - np.asarray(against, np.float64)
 
 
-def independent(columns: FloatArray, tolerance: float) -> tuple[FloatArray, NDArray[Any]]:
+def independent(columns: FloatArray, tolerance: float) -> tuple[FloatArray, RealArray]:
     """Gram and Schmidt's basis, and the columns in it: those that earlier ones do not span.
 
     A column is spanned if its distance from the others is below `tolerance` times its length.

@@ -6,15 +6,17 @@ import math
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import reduce
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _core, nulls
 from .._immutable import Immutable, cached_property, read_only
 from .._inputs._arguments import FloatArray, at_index, choice, first_index
 from .._inputs._names import Tabular
 from .._inputs._random import Rng
+from .._inputs._types import DataFrame
 from .._inputs._variables import Variables
 from .._pvalue_text import pvalue_text
 from .._samples import NanPolicy
@@ -31,9 +33,6 @@ from ._design import anova_type
 from ._fit import Fit
 from ._formula import subsets
 from ._subjects import from_long, from_wide
-
-if TYPE_CHECKING:
-    import pandas
 
 
 class Correction(NamedTuple):
@@ -107,7 +106,7 @@ class RepeatedTerm(Immutable, Tabular):
     def _alone(self) -> RepeatedMeasures:
         return RepeatedMeasures({self._name: self}, ["Repeated measures"], [_NOTE], self.f.shape)
 
-    def to_frame(self) -> pandas.DataFrame:
+    def to_frame(self) -> DataFrame:
         """This term's row of `RepeatedMeasures.to_frame`."""
         return self._alone().to_frame()
 
@@ -154,12 +153,12 @@ class RepeatedMeasures(TermTable[RepeatedTerm]):
 
 
 def repeated_measures(
-    data: Any,
-    within: Any,
-    between: Any = None,
+    data: ArrayLike,
+    within: object,
+    between: object = None,
     *,
     columns: Variables | None = None,
-    subject: Any = None,
+    subject: object = None,
     value: Hashable = None,
     type: int = 3,
     statistic: str = "wilks",

@@ -10,7 +10,7 @@ from .._inputs._arguments import FloatArray, finite_array
 from .._inputs._frames import as_frame, index_names, require_same_rows
 from .._inputs._labels import Labels
 from .._inputs._names import Names, checked_names, names_at, order_by_name
-from .._inputs._variables import positions
+from .._inputs._variables import Variables, positions
 from .._samples import with_columns
 from .._samples._rows import Rows
 from .._samples._table import Table
@@ -19,7 +19,9 @@ from ._formula import Formula
 from ._variables import evaluate
 
 
-def given_responses(parsed: Formula, table: Table, responses: Any, columns: Any) -> Rows:
+def given_responses(
+    parsed: Formula, table: Table, responses: object, columns: Variables | None
+) -> Rows:
     """The responses that are not computed by the formula."""
     if bool(parsed.responses) == (responses is not None or columns is not None):
         raise ValueError(

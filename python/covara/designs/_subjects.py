@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._inputs._arguments import integer
 from .._inputs._labels import Labels, labels_of_array
@@ -45,11 +46,11 @@ class Subjects(NamedTuple):
     omitted: int
 
 
-def _listed(names: Any) -> list[Hashable]:
+def _listed(names: object) -> list[Hashable]:
     return list(names) if isinstance(names, list | tuple) else [names]
 
 
-def _between(table: Table, between: Any) -> tuple[Formula, Columns]:
+def _between(table: Table, between: object) -> tuple[Formula, Columns]:
     """A formula, or names of columns to cross; and the columns that it uses."""
     names = table.names or ()
     if between is None or isinstance(between, list | tuple) or between in names:
@@ -68,7 +69,7 @@ def _between(table: Table, between: Any) -> tuple[Formula, Columns]:
     return formula, columns
 
 
-def _design(formula: Formula, columns: Columns, rows: Any) -> Design:
+def _design(formula: Formula, columns: Columns, rows: NDArray[np.intp]) -> Design:
     columns = {name: taken(column, rows) for name, column in columns.items()}
     for expression in formula.predictors:
         column = columns[expression.columns[0]] if expression.columns else None
@@ -83,7 +84,7 @@ def _design(formula: Formula, columns: Columns, rows: Any) -> Design:
 
 
 def from_wide(
-    data: Any, within: Any, between: Any, columns: Variables | None, nan_policy: NanPolicy
+    data: object, within: object, between: object, columns: Variables | None, nan_policy: NanPolicy
 ) -> Subjects:
     """From a row for each subject."""
     table = frame_table(data) if isinstance(data, Mapping) else with_columns(data, None, "data")
@@ -115,7 +116,7 @@ def from_wide(
     return Subjects(taken(y, rows), counts, _design(formula, used, rows), table.n - len(rows))
 
 
-def _counts(within: Any, measures: Table) -> dict[str, int]:
+def _counts(within: object, measures: Table) -> dict[str, int]:
     if isinstance(within, str) and within not in (measures.names or ()):
         within = {within: measures.p}
     if not isinstance(within, Mapping) or not within:
@@ -141,7 +142,12 @@ def _counts(within: Any, measures: Table) -> dict[str, int]:
 
 
 def from_long(
-    data: Any, within: Any, between: Any, subject: Any, value: Hashable, nan_policy: NanPolicy
+    data: object,
+    within: object,
+    between: object,
+    subject: object,
+    value: Hashable,
+    nan_policy: NanPolicy,
 ) -> Subjects:
     """From a row for each measurement."""
     table, omit = frame_table(data), omits(nan_policy)

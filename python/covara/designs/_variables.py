@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .._immutable import Attributes
 from .._inputs._arguments import EPS, FloatArray, first_index, float_array
 from .._inputs._extras import import_extra
 from .._inputs._labels import Labels, labels_of_array
@@ -18,7 +19,7 @@ from ._columns import Column, Columns, occurring
 from ._formula import Expression
 
 
-def evaluate(expression: Expression, columns: Columns, n: int, state: dict[str, Any]) -> Column:
+def evaluate(expression: Expression, columns: Columns, n: int, state: Attributes) -> Column:
     """The value of `expression` on `n` complete rows."""
     used, name = [columns[name] for name in expression.columns], expression.name
     if expression.code is None:
@@ -59,7 +60,7 @@ class Factor:
     """A variable whose values are the positions of its levels."""
 
     expression: Expression
-    state: dict[str, Any]
+    state: Attributes
     values: NDArray[np.intp]
     levels: tuple[Hashable, ...]
     #: What ``C(x, contrasts)`` was given.
@@ -87,7 +88,7 @@ class Covariate:
     """A variable whose values are one or more columns of numbers."""
 
     expression: Expression
-    state: dict[str, Any]
+    state: Attributes
     values: FloatArray
     headings: tuple[str, ...]
     epsilon: float
@@ -105,7 +106,7 @@ Variable: TypeAlias = Factor | Covariate
 
 def variable_of(expression: Expression, columns: Columns, n: int) -> Variable:
     """A predictor, with the levels that occur in the `n` rows of `columns`."""
-    state: dict[str, Any] = {}
+    state: Attributes = {}
     column = evaluate(expression, columns, n, state)
     if isinstance(column, Rows):
         headings = tuple(map(str, column.names or ())) if expression.code else (expression.name,)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,14 +20,14 @@ from .._inputs._arguments import (
 from .._inputs._parameters import batch_shape
 from .._inputs._points import point_names
 from .._inputs._variables import Variables
-from .._samples import Data, NanPolicy, read
+from .._samples import Data, DataLike, NanPolicy, read
 from ._derivative import derivatives
 from ._gaussian import Gaussian
 from ._geometry import Geometry
 
 
 def kurtosis(
-    x: Any, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
+    x: DataLike, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
 ) -> FloatArray:
     """An estimate of κ, the kurtosis parameter of an elliptical law, from data ``(..., n, p)``.
 

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 import scipy
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._immutable import cached_property
+from .._immutable import Attributes, cached_property
 from .._inputs._arguments import FloatArray, RealArray
 from .._inputs._random import Request
+from .._inputs._types import ScipyLaw
 from ._geometry import Geometry
 from ._student import StudentT
 from ._univariate import Univariate
@@ -54,7 +55,7 @@ class ScaleMixture(ScaledLaw):
         self,
         loc: ArrayLike | None,
         scale: ArrayLike | None,
-        mixing: Any,
+        mixing: ScipyLaw,
         *,
         names: Iterable[Hashable] | None = None,
         rtol: float | None = None,
@@ -62,11 +63,11 @@ class ScaleMixture(ScaledLaw):
         geometry = Geometry.read(loc, scale, ("loc", "scale"), names, rtol)
         self._place(geometry, _mixing=Univariate(mixing, "mixing"))
 
-    def _parameters(self) -> dict[str, Any]:
+    def _parameters(self) -> Attributes:
         return {"_mixing": self._mixing}
 
     @property
-    def mixing(self) -> Any:
+    def mixing(self) -> ScipyLaw:
         """The law of ζ."""
         return self._mixing.law
 
@@ -148,8 +149,13 @@ class ScaleMixture(ScaledLaw):
         return f"mixing={self._mixing!r}, "
 
 
-def _log_weights(value: Any, chance: Any, rank: Any, distances: FloatArray) -> FloatArray:
-    return np.log(chance) - (rank * np.log(value) + distances / value) / 2  # type: ignore[no-any-return]
+def _log_weights(
+    value: FloatArray | float,
+    chance: FloatArray | float,
+    rank: FloatArray | float,
+    distances: FloatArray,
+) -> FloatArray:
+    return np.log(chance) - (rank * np.log(value) + distances / value) / 2
 
 
 def _relative_square(law: Univariate, order: int) -> float:
@@ -197,7 +203,7 @@ class Elliptical(ScaledLaw):
         self,
         loc: ArrayLike | None,
         scale: ArrayLike | None,
-        radius: Any,
+        radius: ScipyLaw,
         *,
         names: Iterable[Hashable] | None = None,
         rtol: float | None = None,
@@ -205,11 +211,11 @@ class Elliptical(ScaledLaw):
         geometry = Geometry.read(loc, scale, ("loc", "scale"), names, rtol)
         self._place(geometry, _radius=Univariate(radius, "radius"), dimension=geometry.p)
 
-    def _parameters(self) -> dict[str, Any]:
+    def _parameters(self) -> Attributes:
         return {"_radius": self._radius, "dimension": self.dimension}
 
     @property
-    def radius(self) -> Any:
+    def radius(self) -> ScipyLaw:
         """The law of R."""
         return self._radius.law
 
@@ -237,7 +243,7 @@ class Elliptical(ScaledLaw):
         rows = (None,) * (len(each) - len(self.batch_shape))
         ranks = np.broadcast_to(rank[(..., *rows)], each).ravel()
 
-        def shortening(generator: np.random.Generator, numbers: Any) -> Any:
+        def shortening(generator: np.random.Generator, numbers: NDArray[np.intp]) -> FloatArray:
             # The length of the part of U that the factor's nonzero columns see.
             seen = ranks[numbers % len(ranks)]
             part = generator.standard_gamma(seen / 2)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 import scipy
@@ -12,20 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _core
 from .._errors import refusing_overflow
 from .._immutable import cached_property, read_only
-from .._inputs._arguments import (
-    FloatArray,
-    RealArray,
-    choice,
-    finite_array,
-    integer,
-    probability,
-    some,
-)
+from .._inputs._arguments import FloatArray, RealArray, choice, finite_array, integer, probability
 from .._inputs._names import Names, names_at
 from .._inputs._parameters import batch_shape, outer, require_in_range
 from .._inputs._points import read_points
 from .._inputs._variables import Variables
-from .._samples import Moments, NanPolicy, read
+from .._samples import DataLike, Moments, NanPolicy, read
 from ._axes import principal_axes
 from ._factorize import of_matrix
 from ._gaussian_results import (
@@ -115,7 +107,7 @@ class Gaussian(RectangleLaw):
     @classmethod
     def fit(
         cls,
-        x: Any,
+        x: DataLike,
         mean: ArrayLike | None = None,
         *,
         columns: Variables | None = None,
@@ -223,7 +215,7 @@ class Gaussian(RectangleLaw):
         return self._waiting(image) if image else super()._transformed(b, shift, names)
 
     def loglik(
-        self, x: Any, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
+        self, x: DataLike, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
     ) -> FloatArray:
         """The log-likelihood of data of shape ``(..., n, p)``, or of their `Moments`."""
         if not isinstance(x, Moments):
@@ -393,9 +385,9 @@ class Gaussian(RectangleLaw):
         """
         width, half = finite_array(eps, "eps")[()], self._geometry.dimension / 2
         batch = batch_shape(law=self.batch_shape, eps=width.shape)
-        if some(width <= 0):
+        if (width <= 0).any():
             raise ValueError(f"eps must be positive, not {width.min()}")
-        if some(half == 0):
+        if (half == 0).any():
             raise ValueError("a constant has rank 0, so its distance over its rank is undefined")
         inner = np.minimum(width, 1)
         above = scipy.special.gammaincc(half, half * (1 + width))

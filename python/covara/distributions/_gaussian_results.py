@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ from .._inputs._names import Names, Tabular, to_frame
 from .._inputs._parameters import batch_shape
 from .._inputs._points import read_points
 from .._inputs._random import Request, Rng, Size, request, spawn_seeds
+from .._inputs._types import DataFrame
 from .._samples import Moments
 from ._geometry import Geometry, refuse_values
 
@@ -69,7 +70,7 @@ class GaussianRegression(linalg.Regression, Immutable, Tabular):
         means, finite = _core.laws.conditional_center(center, self.coefficients, points, given)
         return means if finite else refuse_values(points, self.given_names, "x")
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> DataFrame:
         """The intercepts and coefficients as a pandas frame, with one row per target."""
         table = np.concatenate([self.intercept[..., None], self.coefficients], axis=-1)
         given = self.given_names or range(self.coefficients.shape[-1])

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._errors import ConvergenceError
-from .._inputs._arguments import EPS, FloatArray, at_index, first_index
+from .._inputs._arguments import EPS, FloatArray, RealArray, at_index, first_index
 from .._inputs._names import column_label
 from .._inputs._parameters import batch_shape, default_rtol, require_in_range
 from .._inputs._points import read_points
@@ -48,7 +46,7 @@ def fit_incomplete(data: Data, mean: ArrayLike | None) -> tuple[Geometry, int]:
     return geometry, data.n - int(np.count_nonzero(empty))
 
 
-def _fit_one(rows: Rows, known: NDArray[Any] | None) -> tuple[FloatArray, FloatArray]:
+def _fit_one(rows: Rows, known: RealArray | None) -> tuple[FloatArray, FloatArray]:
     missing = np.isnan(rows.values)
     _require_every_pair(rows, missing)
     order = _by_pattern(missing)
@@ -105,7 +103,7 @@ def _by_pattern(missing: NDArray[np.bool_]) -> NDArray[np.intp]:
 
 @np.errstate(over="ignore", invalid="ignore")
 def _deviations(
-    rows: Rows, missing: NDArray[np.bool_], known: NDArray[Any] | None
+    rows: Rows, missing: NDArray[np.bool_], known: RealArray | None
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """The rows less a center, that center, and the mean squares, which are zero for a constant."""
     counts = len(missing) - missing.sum(axis=0)
@@ -138,7 +136,7 @@ def impute(geometry: Geometry, x: ArrayLike) -> FloatArray:
     return filled
 
 
-def _impute_carefully(geometry: Geometry, points: NDArray[Any]) -> FloatArray:
+def _impute_carefully(geometry: Geometry, points: RealArray) -> FloatArray:
     """By conditioning once for each pattern, which singular laws allow too."""
     p, filled = geometry.p, points.astype(np.float64, order="C")
     laws = np.arange(np.prod(geometry.batch_shape, dtype=int)).reshape(geometry.batch_shape)

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
 from .._errors import ConvergenceError, NotPositiveDefiniteError
-from .._immutable import cached_property
+from .._immutable import Attributes, cached_property
 from .._inputs._arguments import FloatArray, RealArray, at_index, first_index, float_array
-from .._inputs._names import column_label
+from .._inputs._names import Names, column_label
 from .._inputs._parameters import batch_shape, symmetric_copy
 from .._inputs._random import Request
 from .._inputs._variables import Variables
-from .._samples import NanPolicy, read
+from .._samples import DataLike, NanPolicy, read
 from ._geometry import Geometry
 from ._rectangles import RectangleLaw
 from ._vector import ScaledLaw
@@ -66,7 +65,7 @@ class StudentT(ScaledLaw, RectangleLaw):
     @classmethod
     def fit(
         cls,
-        x: Any,
+        x: DataLike,
         df: float | None = None,
         *,
         columns: Variables | None = None,
@@ -111,7 +110,7 @@ class StudentT(ScaledLaw, RectangleLaw):
         law = object.__new__(cls)
         return law._place(geometry, _df=_checked_df(dfs), n=data.n, omitted=data.omitted)
 
-    def _parameters(self) -> dict[str, Any]:
+    def _parameters(self) -> Attributes:
         return {"_df": self._df}
 
     @cached_property
@@ -197,7 +196,7 @@ def _checked_df(df: ArrayLike) -> FloatArray:
     return np.minimum(dfs, _AS_GOOD_AS_INFINITE)
 
 
-def _require_full_rank(rows: FloatArray, names: Any, rtol: float) -> None:
+def _require_full_rank(rows: FloatArray, names: Names, rtol: float) -> None:
     """Refuses collinear variables. Rows are shortened first, so that no outlier fakes that."""
     deviations = rows - np.median(rows, axis=-2, keepdims=True)
     spread = np.median(np.abs(deviations), axis=-2, keepdims=True)

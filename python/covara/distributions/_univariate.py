@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from .. import _core
 from .._immutable import Immutable, cached_property
 from .._inputs._arguments import FloatArray
 from .._inputs._random import Request
+from .._inputs._types import ScipyLaw
 
 # Blocks of draws double from the first size to the last, so that a short run wastes few.
 _FIRST_BLOCK, _LAST_BLOCK = 64, 16_384
@@ -24,10 +26,10 @@ _CONCENTRATED = 1000
 class Univariate(Immutable):
     """A frozen SciPy distribution, or one of SciPy's newer random variables."""
 
-    law: Any
+    law: ScipyLaw
     argument: str
 
-    def __init__(self, law: Any, argument: str) -> None:
+    def __init__(self, law: ScipyLaw, argument: str) -> None:
         if not (hasattr(law, "support") and (hasattr(law, "rvs") or hasattr(law, "sample"))):
             raise TypeError(f"{argument} must be a SciPy distribution, not {law!r:.60}")
         if isinstance(law, type) or getattr(law, "numargs", None):
@@ -73,7 +75,7 @@ class Univariate(Immutable):
         return {name: given[name] for name in names if name in given}
 
     @cached_property
-    def _unshifted(self) -> tuple[Any, float]:
+    def _unshifted(self) -> tuple[ScipyLaw, float]:
         """A discrete law without its `loc`, and that `loc`; any other law as it is, and 0.
 
         SciPy adds `loc` before it casts draws to integers, and finds no mass at 1.1 - 0.1.
@@ -117,7 +119,12 @@ class Univariate(Immutable):
             return hasattr(getattr(self.law, "dist", self.law), "pmf")
         return bool(np.isinf(self.law.pdf(self.law.median())))
 
-    def draw(self, wanted: Request, each: tuple[int, ...], shortening: Any = None) -> FloatArray:
+    def draw(
+        self,
+        wanted: Request,
+        each: tuple[int, ...],
+        shortening: Callable[..., FloatArray] | None = None,
+    ) -> FloatArray:
         """One value for each vector that is `wanted`, where a draw has `each` vectors.
 
         `shortening(generator, numbers)` gives a factor for the vectors with those numbers.
@@ -174,7 +181,7 @@ class Univariate(Immutable):
         return "discrete" if hasattr(family, "xk") else str(getattr(family, "name", family))
 
 
-_FAMILIES: dict[str, Any] = {
+_FAMILIES: dict[str, Callable[..., tuple[float, float, float]]] = {
     "chi2": lambda df: (df / 2, 0, 1),
     "erlang": lambda a: (a, 0, 2),
     "expon": lambda: (1, 0, 2),
@@ -194,7 +201,9 @@ class GeneralizedInverseGaussian(NamedTuple):
     chi: Any
     psi: float
 
-    def given(self, rank: Any, distances: Any) -> GeneralizedInverseGaussian:
+    def given(
+        self, rank: FloatArray | float, distances: FloatArray | float
+    ) -> GeneralizedInverseGaussian:
         """The law of ζ once √ζ Z is seen, at this squared distance in `rank` dimensions."""
         return GeneralizedInverseGaussian(self.order - rank / 2, self.chi + distances, self.psi)
 
@@ -217,7 +226,9 @@ class GeneralizedInverseGaussian(NamedTuple):
         value[lost] = np.where(chi == 0, gamma, far)
         return value[()]
 
-    def log_mixed(self, rank: Any, distances: FloatArray, own: FloatArray) -> FloatArray:
+    def log_mixed(
+        self, rank: FloatArray | float, distances: FloatArray, own: FloatArray
+    ) -> FloatArray:
         """log E ζ^(-rank / 2) exp(-distance / 2ζ), given this law's `own` `log_integral`."""
         after = self.given(rank, distances)
         plain = after.log_integral() - own
@@ -240,12 +251,12 @@ class GeneralizedInverseGaussian(NamedTuple):
             value += _debye_series(after.order, reached) - _debye_series(self.order, length)
         return np.where((reached > _CONCENTRATED / 2) & np.isfinite(value), value, plain)
 
-    def frozen(self) -> Any:
+    def frozen(self) -> ScipyLaw:
         """As a SciPy distribution, for positive `psi`."""
         if self.chi == 0:
-            return scipy.stats.gamma(self.order, scale=2 / self.psi)
+            return scipy.stats.gamma(self.order, scale=2 / self.psi)  # type: ignore[no-any-return]
         b, scale = math.sqrt(self.chi * self.psi), math.sqrt(self.chi / self.psi)
-        return scipy.stats.geninvgauss(self.order, b, scale=scale)
+        return scipy.stats.geninvgauss(self.order, b, scale=scale)  # type: ignore[no-any-return]
 
 
 def _log_bessel_k(v: FloatArray, x: FloatArray) -> FloatArray:
@@ -258,7 +269,7 @@ def _log_bessel_k(v: FloatArray, x: FloatArray) -> FloatArray:
     return np.where(length > 30, debye, near)
 
 
-def _debye_series(order: Any, length: Any) -> Any:
+def _debye_series(order: FloatArray | float, length: FloatArray | float) -> FloatArray:
     """The logarithm of the series in that expansion, where `length` is √(order² + x²)."""
     t, u = (order / length) ** 2, 1 / length
     return np.log1p(

@@ -18,7 +18,7 @@ from .._inputs._parameters import batch_shape, describe
 from .._inputs._points import mapping_values, point_names, read_points
 from .._inputs._random import Request, Rng, Size, request
 from .._inputs._variables import Variables, positions
-from .._samples import NanPolicy, read
+from .._samples import DataLike, NanPolicy, read
 from ._geometry import Geometry, read_map
 from ._support import allowing_infinity, require_inside
 
@@ -65,7 +65,7 @@ class VectorLaw(Named):
     def _like(self, geometry: Geometry, **changes: object) -> Self:
         return object.__new__(type(self))._place(geometry, **{**self._parameters(), **changes})
 
-    def _stacked(self, values: ArrayLike, *item: int) -> NDArray[Any]:
+    def _stacked(self, values: ArrayLike, *item: int) -> RealArray:
         """`values` with the law's batch axes, read-only; a scalar where there are no axes."""
         shape, array = self.batch_shape + item, np.asarray(values)
         if array.shape != shape:
@@ -171,7 +171,7 @@ class VectorLaw(Named):
         return np.exp(self.logpdf(x))
 
     def loglik(
-        self, x: Any, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
+        self, x: DataLike, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
     ) -> FloatArray:
         """The log-likelihood of data of shape ``(..., n, p)``: the sum over its rows."""
         rows = read(x, "x", nan_policy, columns).aligned(self.names, self.p).rows

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import scipy
+from numpy.typing import ArrayLike
 
 from .. import _core
 from .._errors import NoCompletionError, NotPositiveDefiniteError
 from .._graphs._graph import Graph, checked_graph
 from .._graphs._nodes import abridged
 from .._graphs._sparse import SparseRows, indices, is_sparse, sparse_array, stored_rows
+from .._immutable import Attributes
 from .._inputs._arguments import FloatArray, RealArray, at_index, epsilon_of
 from .._inputs._names import Names
 from .._inputs._points import read_matrix
+from .._inputs._types import SparseMatrix
 from ..linalg._options import OnError, settings
 from ._model import GraphModel
 
@@ -44,7 +45,7 @@ class Completion(GraphModel):
 
 
 def complete(
-    partial: Any, graph: Graph | None = None, *, on_error: OnError = "raise"
+    partial: ArrayLike | SparseMatrix, graph: Graph | None = None, *, on_error: OnError = "raise"
 ) -> Completion:
     """The covariance of largest determinant that has the known entries of `partial`.
 
@@ -96,7 +97,7 @@ def complete(
         if graph is None:
             graph = Graph._of(_core.graph.Pattern.from_rows("partial", *entries[:2]), None)
         names: Names = graph.names
-        shape, epsilon = partial.shape, epsilon_of(entries.values)
+        shape, epsilon = np.shape(partial), epsilon_of(entries.values)
     else:
         entries, names = read_matrix(partial, None, "partial")
         if graph is None:
@@ -119,7 +120,7 @@ def completed(
     epsilon: float,
     nan: bool = False,
     weight: float = 1.0,
-) -> dict[str, Any]:
+) -> Attributes:
     """A `GraphModel`'s attributes but its mean and names.
 
     `epsilon` is the relative rounding error of the entries. Dense ones are taken times `weight`.

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from .. import _core, nulls
 from .._errors import NoCompletionError
 from .._graphs._graph import Graph, checked_graph
-from .._immutable import Immutable, cached_property, read_only
+from .._immutable import Attributes, Immutable, cached_property, read_only
 from .._inputs._arguments import EPS, FloatArray
 from .._inputs._random import Rng, Size
 from .._inputs._variables import Variables
@@ -59,7 +59,7 @@ class GraphFit(GraphModel):
         return model
 
     @staticmethod
-    def _estimate(sample: Sample, graph: Graph) -> dict[str, Any]:
+    def _estimate(sample: Sample, graph: Graph) -> Attributes:
         return sample.completed(graph)
 
     @property
@@ -134,7 +134,7 @@ class CovarianceGraphFit(GraphFit):
         return self._full._pattern
 
     @staticmethod
-    def _estimate(sample: Sample, graph: Graph) -> dict[str, Any]:
+    def _estimate(sample: Sample, graph: Graph) -> Attributes:
         # With a singular sample covariance the likelihood may have no maximum.
         _ = sample.logdet
         cov, residual = _core.graph.fit_covariance_graph(graph._pattern, sample.moments.cov_mle)

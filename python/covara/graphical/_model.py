@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +16,7 @@ from .._inputs._arguments import FloatArray, choice
 from .._inputs._names import MOST_SHOWN, Names, Tabular, to_frame
 from .._inputs._points import read_points
 from .._inputs._random import Rng, Size, request
+from .._inputs._types import CsrArray, DataFrame
 from ..distributions._gaussian import Gaussian
 from ..distributions._support import allowing_infinity
 
@@ -75,7 +75,7 @@ class GraphModel(Immutable, Tabular):
         return self._dense("precision", self._dense_precision)
 
     @cached_property
-    def sparse_precision(self) -> Any:
+    def sparse_precision(self) -> CsrArray:
         """The precision as a ``scipy.sparse.csr_array``; for a stack, an object array of them."""
         starts, columns = map(read_only, self._support.rows())
         entries = read_only(self._precision_entries())
@@ -144,12 +144,12 @@ class GraphModel(Immutable, Tabular):
         # It is known to be nonsingular, however nearly.
         return Gaussian(self.mean, self.cov, names=self.names, rtol=0.0)
 
-    def to_frame(self, field: str = "cov") -> Any:
+    def to_frame(self, field: str = "cov") -> DataFrame:
         """`cov`, `precision` or `partial_correlation` as a pandas frame."""
         field = choice(field, "field", ("cov", "precision", "partial_correlation"))
         return to_frame(getattr(self, field), self.names, self.names)
 
-    def _notebook_frame(self) -> Any:
+    def _notebook_frame(self) -> DataFrame:
         return None if self.batch_shape or self.p > MOST_SHOWN else self.to_frame()
 
     def _precision_entries(self) -> FloatArray:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from .._errors import NoCompletionError, NotPositiveDefiniteError
 from .._graphs._graph import Graph
 from .._graphs._nodes import abridged
 from .._graphs._sparse import SparseRows
-from .._immutable import cached_property
+from .._immutable import Attributes, cached_property
 from .._inputs._arguments import EPS, FloatArray, at_index
 from .._inputs._names import column_label
 from .._samples import Data, Moments
@@ -78,7 +77,7 @@ class Sample:
         logdet: FloatArray = unbiased + p * math.log(self.to_mle)
         return logdet
 
-    def completed(self, graph: Graph) -> dict[str, Any]:
+    def completed(self, graph: Graph) -> Attributes:
         """The completion of the sample covariance's entries on `graph`."""
         try:
             if self.columns is None:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from .._inputs._arguments import FloatArray, at_index, choice, first_index, float_array, integer
 from .._inputs._frames import as_frame, with_index_of
 from .._inputs._names import to_frame
+from .._inputs._types import DataFrame
 
 
 def adjust_pvalues(p: ArrayLike, method: str = "holm", *, axis: int | None = -1) -> FloatArray:
@@ -57,7 +58,7 @@ def adjust_pvalues(p: ArrayLike, method: str = "holm", *, axis: int | None = -1)
     return _adjust(given.swapaxes(axis, -1), method).swapaxes(axis, -1)
 
 
-def adjusted_pvalues_frame(p: ArrayLike | Mapping[Any, float], method: str = "holm") -> Any:
+def adjusted_pvalues_frame(p: ArrayLike | Mapping[Any, float], method: str = "holm") -> DataFrame:
     """One family of p-values beside its `adjust_pvalues`, as a pandas frame with their labels.
 
     Parameters

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from .._inputs._names import Names, column_label, names_at
-from .._inputs._variables import positions
-from .._samples import Data, NanPolicy, read, with_columns
+from .._inputs._variables import Variables, positions
+from .._samples import Data, DataLike, NanPolicy, read, with_columns
 from ._result import abridged
 
 
 def read_blocks(
-    x: Any, blocks: Any, nan_policy: NanPolicy
+    x: DataLike, blocks: Iterable[Variables] | None, nan_policy: NanPolicy
 ) -> tuple[Data, Names, tuple[int, ...], str]:
     """The blocks' variables in order, their labels, the blocks' sizes, and the blocks in words."""
     whole = with_columns(x, None, "x")

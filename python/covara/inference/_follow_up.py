@@ -5,20 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import combinations
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import nulls
 from .._inputs._arguments import FloatArray, first_index, probability
+from .._inputs._types import DataFrame
 from .._inputs._variables import positions
 from ._adjust import adjust_pvalues
 from ._checks import Spread
 from ._fitted import ScaledF
 from ._tables import table_frame
-
-if TYPE_CHECKING:
-    import pandas
 
 # The most pairs, and the most pairs times variables, that a result will list.
 _MOST_PAIRS, _MOST_DIFFERENCES = 10**7, 10**8
@@ -48,7 +46,7 @@ def variances_of(error: Spread, chosen: Sequence[int] | None = None) -> FloatArr
 
 def univariate_table(
     terms: Mapping[str, tuple[FloatArray, int]], error: Spread, df_error: int
-) -> pandas.DataFrame:
+) -> DataFrame:
     """An ANOVA of each response, from each term's sums of squares ``(..., p)`` and their df."""
     variances = variances_of(error)
     *batch, p = variances.shape
@@ -80,7 +78,7 @@ class Means(NamedTuple):
 
 def pairwise_table(
     means: Means, error: Spread, df_error: int, response: Hashable, level: float
-) -> pandas.DataFrame:
+) -> DataFrame:
     """Each pair of levels, by T² and Holm's correction, or in one `response` by Tukey's method."""
     level, (*batch, k, p) = probability(level, "level"), means.values.shape
     require_few_pairs(k, p)

@@ -5,20 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import _core, linalg, nulls
 from .._immutable import cached_property
 from .._inputs._arguments import FloatArray
+from .._inputs._types import DataFrame
 from ._approximations import Approximation, approximate
 from ._calibration import Calibration, Plan, gaussian, law_of
 from ._checks import Spread
 from ._result import TestResult
-
-if TYPE_CHECKING:
-    import pandas
 
 # Beyond this, the rounding of the largest root would show in the others.
 _WIDEST_ROOT = 1e5
@@ -188,7 +186,7 @@ class HypothesisResult(TestResult):
         }
         return {name: values for name, values in columns.items() if values is not None}
 
-    def to_frame(self) -> pandas.DataFrame:
+    def to_frame(self) -> DataFrame:
         """A pandas frame of the statistic, F, its df, partial η² and p-value of each data set."""
         frame = TestResult.to_frame(self)
         for place, (name, values) in enumerate(self._columns().items()):
@@ -196,7 +194,7 @@ class HypothesisResult(TestResult):
                 frame.insert(place, name, np.broadcast_to(values, self._stack).flatten())
         return frame
 
-    def _notebook_frame(self) -> pandas.DataFrame | None:
+    def _notebook_frame(self) -> DataFrame | None:
         return None if super()._notebook_frame() is None else HypothesisResult.to_frame(self)
 
     def _findings(self) -> list[str]:

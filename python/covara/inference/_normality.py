@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core, linalg
 from .._immutable import cached_property
 from .._inputs._arguments import FloatArray, choice
 from .._inputs._random import Rng, Size, request
-from .._inputs._variables import Variables
-from .._samples import Data, NanPolicy, read, read_groups
+from .._inputs._variables import Grouping, Variables
+from .._samples import Data, DataLike, NanPolicy, read, read_groups
 from ..linalg._options import OnError
 from ._calibration import Simulated, plan
 from ._checks import blank, counted, pooled, require_rows, spread_of, tolerate
@@ -87,9 +87,9 @@ class TwoSided(UpperTail):
 
 
 def normality_test(
-    x: Any,
+    x: DataLike,
     statistic: str = "henze-zirkler",
-    by: Any = None,
+    by: Grouping = None,
     *,
     draws: int | None = None,
     rng: Rng = None,
@@ -169,7 +169,7 @@ def normality_test(
     return TestResult(title, hypothesis, symbol, groups, calibration)
 
 
-def _singular(groups: list[Data]) -> Any:
+def _singular(groups: list[Data]) -> NDArray[np.bool_]:
     """Which data sets have singular residuals, unless those are refused."""
     n, p = sum(group.n for group in groups), groups[0].p
     # With one row fewer, every sample has the same whitened rows, up to a rotation.

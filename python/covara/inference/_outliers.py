@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,18 +11,16 @@ from numpy.typing import NDArray
 from .. import linalg
 from .._errors import NotPositiveDefiniteError
 from .._immutable import Immutable
-from .._inputs._arguments import FloatArray, at_index, probability
+from .._inputs._arguments import FloatArray, RealArray, at_index, probability
 from .._inputs._names import Names, Tabular, to_frame
+from .._inputs._types import DataFrame
 from .._inputs._variables import Variables
-from .._samples import Data, NanPolicy, read
+from .._samples import Data, DataLike, NanPolicy, read
 from .._samples._row_labels import labels_at, read_labelled
 from ..linalg._options import OnError
 from ._checks import Spread, blank, counted, require_rows, spread_of, tolerate
 from ._result import abridged
 from ._robust_fit import RobustFit, is_small, pvalues, robust_fit
-
-if TYPE_CHECKING:
-    import pandas
 
 # A fit that leaves out many rows, and whose own are nearly all tied in some column, has found one
 # level of that column and not the bulk of the data.
@@ -74,25 +72,25 @@ class Outliers(Immutable, Tabular):
         return self.mean.shape[:-1]
 
     @property
-    def labels(self) -> list[Any]:
+    def labels(self) -> list[object]:
         """The flagged rows' labels in a frame's index, or else their positions, in order.
 
         A stack gives nested lists.
         """
 
-        def listed(flagged: NDArray[np.bool_]) -> list[Any]:
+        def listed(flagged: NDArray[np.bool_]) -> list[object]:
             if flagged.ndim > 1:
                 return [listed(item) for item in flagged]
             return labels_at(self._index, np.flatnonzero(flagged))
 
         return listed(self.flagged)
 
-    def to_frame(self) -> pandas.DataFrame:
+    def to_frame(self) -> DataFrame:
         """A pandas frame of each row's squared distance, p-value and flag."""
         columns = {"squared_distance": self.squared_distances, "pvalue": self.pvalue}
         return to_frame(columns | {"flagged": self.flagged}, self._index)
 
-    def _notebook_frame(self) -> pandas.DataFrame:
+    def _notebook_frame(self) -> DataFrame:
         return self.to_frame()[self.flagged].sort_values("pvalue")
 
     def __repr__(self) -> str:
@@ -116,7 +114,7 @@ class Outliers(Immutable, Tabular):
 
 
 def outliers(
-    x: Any,
+    x: DataLike,
     alpha: float = 0.025,
     *,
     columns: Variables | None = None,
@@ -190,7 +188,7 @@ def outliers(
     )
 
 
-def _tied_shares(rows: NDArray[Any]) -> FloatArray:
+def _tied_shares(rows: RealArray) -> FloatArray:
     """The share of each column that is at its median."""
     return np.asarray(np.mean(rows == np.sort(rows, axis=0)[len(rows) // 2], axis=0))
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from .. import linalg, nulls
 from .._inputs._arguments import probability
 from .._inputs._variables import Variables
-from .._samples import NanPolicy, read
+from .._samples import DataLike, NanPolicy, read
 from ..linalg._options import OnError
 from ._calibration import law_of
 from ._checks import blank, spread_of, tolerate
@@ -21,7 +19,7 @@ class PredictionRegion(ConfidenceRegion):
 
 
 def prediction_region(
-    x: Any,
+    x: DataLike,
     level: float = 0.95,
     *,
     columns: Variables | None = None,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,12 +15,10 @@ from .._inputs._arguments import FloatArray, RealArray, probability
 from .._inputs._names import Names, to_frame
 from .._inputs._parameters import batch_shape
 from .._inputs._points import read_points
+from .._inputs._types import DataFrame
 from ..distributions._gaussian import Gaussian
 from ..simulation._result import Interval
 from ._result import TestResult
-
-if TYPE_CHECKING:
-    import pandas
 
 
 class ConfidenceRegion(Immutable):
@@ -130,7 +128,7 @@ class MeanTestResult(TestResult):
         # The NaN of a data set that was not tested is no overflow.
         return Interval(*ends) if in_range or not np.isinf(ends).any() else refuse_overflow()
 
-    def to_frame(self, level: float = 0.95) -> pandas.DataFrame:
+    def to_frame(self, level: float = 0.95) -> DataFrame:
         """A pandas frame of each variable's estimate and interval; for a stack, of the p-values."""
         if self._stack:
             return super().to_frame()

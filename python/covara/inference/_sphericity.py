@@ -13,7 +13,7 @@ from .._immutable import read_only
 from .._inputs._arguments import FloatArray, choice, epsilon_of, first_index
 from .._inputs._points import read_points
 from .._inputs._random import Rng
-from .._inputs._variables import Variables
+from .._inputs._variables import Grouping, Variables
 from .._samples import Data, Moments, NanPolicy, read, read_groups
 from ..linalg._options import OnError
 from ._calibration import law_of
@@ -31,7 +31,7 @@ WORDS = partial(Words, "Mauchly's test of sphericity", symbol="-log W", ratio="W
 def sphericity_test(
     x: ArrayLike | Moments,
     *,
-    by: ArrayLike | Variables | None = None,
+    by: Grouping = None,
     contrasts: str | ArrayLike | None = None,
     assume: Assume = "auto",
     method: str = "auto",

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs._extras import import_extra
-
-if TYPE_CHECKING:
-    import pandas
+from .._inputs._types import DataFrame
 
 
 def table_frame(
@@ -20,7 +17,7 @@ def table_frame(
     levels: Sequence[str],
     labels: Sequence[tuple[Hashable, ...]],
     batch: tuple[int, ...] = (),
-) -> pandas.DataFrame:
+) -> DataFrame:
     """A frame with a row for each of the `labels`, whose parts are named by `levels`.
 
     The `columns` broadcast to ``(*batch, len(labels))``. A stack's axes lead the index.

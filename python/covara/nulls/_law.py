@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,10 +27,10 @@ class NullLaw(Immutable):
 
     batch_shape: tuple[int, ...] = ()
     _stack: LawStack[Self] | None = None
-    _parameters: dict[str, Any]
+    _parameters: dict[str, object]
     _sampler: _core.nulls.Sampler
 
-    def _define(self, sampler: Callable[..., _core.nulls.Sampler], **parameters: Any) -> None:
+    def _define(self, sampler: Callable[..., _core.nulls.Sampler], **parameters: object) -> None:
         """Keep the `parameters`, given in the constructor's order. `sampler` checks them."""
         if np.ndarray in map(type, parameters.values()):
             stack = LawStack(type(self), parameters)
@@ -89,7 +89,7 @@ class NullLaw(Immutable):
             for x in self._parameters.values()
         )
 
-    def __reduce__(self) -> tuple[type[NullLaw], tuple[Any, ...]]:
+    def __reduce__(self) -> tuple[type[NullLaw], tuple[object, ...]]:
         return type(self), tuple(self._parameters.values())
 
 

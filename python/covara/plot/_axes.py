@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from types import UnionType
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy
@@ -24,6 +24,9 @@ _LONGEST_LABEL = 28
 # Invisible, but part of the spelling in Persian and Indic scripts.
 _JOINERS = "\u200c\u200d"
 _TEX_ESCAPES = {ord(c): rf"\texttt{{\symbol{{{ord(c)}}}}}" for c in "#$%&\\^_{}~<>|"}
+
+#: Keywords for Matplotlib.
+Style: TypeAlias = dict[str, Any]
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.0, 4.0)) -> Axes:
@@ -87,7 +90,7 @@ def two_of(selection: Variables, count: int, argument: str, names: Names = None)
 def scatter(ax: Axes, points: FloatArray, **style: Any) -> Artist:
     """Points of shape (n, 2), smaller and fainter as they grow in number."""
     n = max(len(points), 1)
-    look: dict[str, Any] = {"s": np.clip(400 / n**0.6, 2, 22), "linewidths": 0}
+    look: Style = {"s": np.clip(400 / n**0.6, 2, 22), "linewidths": 0}
     look |= {"alpha": np.clip(12 / n**0.5, 0.15, 0.8), "rasterized": n > MOST_VECTOR_POINTS}
     return ax.scatter(points[:, 0], points[:, 1], **look | style)
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from .._inputs._arguments import FloatArray, integer
 from .._inputs._labels import Labels
 from .._inputs._names import order_by_name
-from .._inputs._variables import Variables
+from .._inputs._variables import Grouping, Variables
 from .._samples import Data, NanPolicy
 from .._samples._groups import split, variables_and_labels
 from .._samples._row_labels import read_labelled
@@ -115,7 +115,7 @@ def biplot(
     x: ArrayLike | None = None,
     *,
     components: Variables = (0, 1),
-    by: Variables | ArrayLike | None = None,
+    by: Grouping = None,
     labels: RowLabels = None,
     most: int = 12,
     columns: Variables | None = None,
@@ -202,7 +202,7 @@ def biplot(
 
 
 def _variables(
-    result: Components, x: ArrayLike, by: Variables | ArrayLike | None, columns: Variables | None
+    result: Components, x: ArrayLike, by: Grouping, columns: Variables | None
 ) -> tuple[Any, list[Labels]]:
     """The columns of `x` that the components are made of, and those that group its rows."""
     table, grouping = variables_and_labels(x, by, columns, "x")

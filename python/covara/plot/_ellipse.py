@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._inputs._arguments import FloatArray, RealArray, finite_array, probability
 from .._inputs._names import Names
-from .._inputs._variables import Variables
+from .._inputs._variables import Grouping, Variables
 from .._samples import DataLike, Moments, NanPolicy
 from .._samples._groups import split, variables_and_labels
 from ..distributions._gaussian import Gaussian
@@ -34,7 +34,7 @@ def ellipse(
     variables: Variables = (0, 1),
     *,
     level: ArrayLike = 0.95,
-    by: Variables | ArrayLike | None = None,
+    by: Grouping = None,
     label: str | None = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",

@@ -19,7 +19,7 @@ from .. import linalg
 from .._inputs._arguments import FloatArray, choice, finite_array, integer, real_number
 from ..graphical import CovarianceGraphFit, Graph, GraphModel, LassoFit, LassoPath
 from ..inference._checks import counted
-from ._axes import ACCENT, FAINT, MAIN, axes_or_new, legend, literal, require_kind, spaced
+from ._axes import ACCENT, FAINT, MAIN, Style, axes_or_new, legend, literal, require_kind, spaced
 
 Layout: TypeAlias = str | Mapping[Any, ArrayLike] | ArrayLike | None
 
@@ -181,9 +181,9 @@ def graph(
             )
             if size > 0
         ]
-    style: dict[str, Any] = {"fontsize": "small", "title_fontsize": "small", "frameon": False}
+    style: Style = {"fontsize": "small", "title_fontsize": "small", "frameon": False}
     if group_names:
-        dot: dict[str, Any] = {"marker": "o", "linestyle": "", "markeredgecolor": "0.3"}
+        dot: Style = {"marker": "o", "linestyle": "", "markeredgecolor": "0.3"}
         dots = [Line2D([], [], color=palette(code), **dot) for code in range(len(group_names))]
         names = [literal(name) for name in group_names]
         key = ax.legend(dots, names, loc="center left", bbox_to_anchor=(1, 0.5), **style)
@@ -191,10 +191,10 @@ def graph(
             # Axes keep only their last legend, unless the others are added as plain artists.
             ax.add_artist(key).set_clip_on(False)
     if keys:
-        place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2}
+        place: Style = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2}
         ax.legend(handles=keys, title=meaning, **place, **style)
     ax.add_collection(lines)
-    look: dict[str, Any] = {"s": min(30, 3000 / max(p, 1)), "color": "0.2", "linewidths": 0}
+    look: Style = {"s": min(30, 3000 / max(p, 1)), "color": "0.2", "linewidths": 0}
     if group_names:
         look = {"s": 3 * look["s"], "c": colors, "edgecolors": "0.3", "linewidths": 0.4}
     ax.scatter(places[:, 0], places[:, 1], zorder=2, **look)

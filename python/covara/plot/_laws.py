@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from .._inputs._arguments import FloatArray, probability, real_number
 from .._inputs._random import Rng
+from .._inputs._types import ScipyLaw
 from .._inputs._variables import Variables
 from .._pvalue_text import bound_text, pvalue_text
 from .._samples import Data, NanPolicy
@@ -36,7 +37,7 @@ _USUAL_LABELS = 5
 class _RandomVariable:
     """A SciPy random variable, such as ``stats.Normal()``, with a frozen distribution's methods."""
 
-    def __init__(self, variable: Any) -> None:
+    def __init__(self, variable: ScipyLaw) -> None:
         self.name = str(variable)
         self.ppf = variable.icdf
         self.isf = variable.iccdf
@@ -303,12 +304,12 @@ def _size(n: int, p: int) -> str:
     return f"{n:,} rows of {counted(p, 'variable')}"
 
 
-def _own_law(n: int, p: int) -> Any:
+def _own_law(n: int, p: int) -> ScipyLaw:
     """That of a Gaussian row's squared distance from its own sample's mean and covariance."""
-    return scipy.stats.beta(p / 2, (n - p - 1) / 2, scale=(n - 1) ** 2 / n)
+    return scipy.stats.beta(p / 2, (n - p - 1) / 2, scale=(n - 1) ** 2 / n)  # type: ignore[no-any-return]
 
 
-def _distances(data: Data, law: Gaussian | None) -> tuple[FloatArray, Any]:
+def _distances(data: Data, law: Gaussian | None) -> tuple[FloatArray, ScipyLaw]:
     """The rows' squared distances from `law` or from their own fit, and the law of those."""
     if law is None:
         require_rows(data, data.p + 2)

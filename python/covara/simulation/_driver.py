@@ -5,9 +5,7 @@ from __future__ import annotations
 import hashlib
 import itertools
 from collections.abc import Mapping
-from concurrent.futures import Executor
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,13 +17,10 @@ from ._executors import Schedule
 from ._files import PathLike, Record
 from ._fingerprint import Observer
 from ._jobs import Statistic, make_job
-from ._pools import make_pool
+from ._pools import Workers, make_pool
 from ._progress import Progress
 from ._runs import Points, Run
 from ._sources import Sources, as_tuple
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 
 def drive(
@@ -36,7 +31,7 @@ def drive(
     rng: Rng,
     at: Points,
     nan_policy: NanPolicy,
-    executor: Executor | Client | None,
+    executor: Workers,
     checkpoint: PathLike | None,
     name: str | None,
     progress: bool | None,

@@ -6,10 +6,10 @@ import time
 from collections import deque
 from collections.abc import Hashable, Iterator
 from operator import methodcaller
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ._jobs import Job, Pilot, Values, joined
-from ._native import Summary, Tally
+from ._native import Parts, Summary, Tally
 from ._pools import Pool, Task
 from ._runs import Run
 
@@ -28,11 +28,11 @@ class Outcome(NamedTuple):
     start: int
     stop: int
     values: Values
-    parts: list[dict[str, Any]]
+    parts: list[Parts]
     seconds: float
 
 
-def work(job: Job, start: int, stop: int, empty: dict[Hashable, dict[str, Any]]) -> Outcome:
+def work(job: Job, start: int, stop: int, empty: dict[Hashable, Parts]) -> Outcome:
     """A worker's task."""
     began = time.perf_counter()
     if stop - start <= _MOST_VALUES:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._immutable import Immutable
 from .._inputs._random import Rng, Size, request
@@ -15,14 +16,16 @@ from ._sources import arrays_in, batch_around, power_of_two, same_arrays
 # These fix which generator makes which draw. Changing one changes the stream version.
 _LEAST_BLOCK, _MOST_BLOCK, _BLOCK_BYTES = 64, 1 << 14, 1 << 20
 
+Sampler: TypeAlias = Callable[[np.random.Generator, int], object]
+
 
 class FunctionSource(Immutable):
     """The source that `covara.source` returns."""
 
-    draw: Callable[[np.random.Generator, int], Any]
+    draw: Sampler
     _largest_block: int
 
-    def __init__(self, draw: Callable[[np.random.Generator, int], Any]) -> None:
+    def __init__(self, draw: Sampler) -> None:
         if not callable(draw):
             raise TypeError(f"draw must be a function of rng and size, not {draw!r:.60}")
         self._set(draw=draw)
@@ -32,7 +35,7 @@ class FunctionSource(Immutable):
         self._set(_largest_block=max(power_of_two(fitting), 2))
 
     def _block(self, seed: int, first: int, size: int) -> Any:
-        def checked(part: Any) -> np.ndarray:
+        def checked(part: ArrayLike) -> np.ndarray:
             if np.ma.is_masked(part):
                 raise ValueError("draw returned masked entries; use NaN for missing values")
             if np.shape(part)[:1] != (size,):
@@ -83,7 +86,7 @@ def _each_array(function: Callable[..., object], *batches: Any) -> Any:
     return function(*batches)
 
 
-def source(draw: Callable[[np.random.Generator, int], Any]) -> FunctionSource:
+def source(draw: Sampler) -> FunctionSource:
     """Make any NumPy sampler a source for `simulate` and `study`.
 
     Each block of draws gets a generator of its own, from the seed and the block's place. So a run

@@ -178,7 +178,7 @@ class StatisticJob(Job):
             yield {key: column[start - first : stop - first] for key, column in values.items()}
             start = end
 
-    def _draw(self, start: int, size: int) -> list[Any]:
+    def _draw(self, start: int, size: int) -> list[object]:
         pairs = zip(self.sources, self.seeds, strict=True)
         return [source.rvs(size, rng=seed, start=start) for source, seed in pairs]
 

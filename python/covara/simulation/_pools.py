@@ -28,6 +28,8 @@ _MOST_TRIES = 5
 
 #: A future of `concurrent.futures` or of Dask, which share `done`, `result` and callbacks.
 Pending: TypeAlias = Any
+#: What ``executor=`` takes.
+Workers: TypeAlias = "Executor | Client | None"
 
 
 class Task(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from fractions import Fraction
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from .._immutable import Immutable, cached_property
 from .._inputs._arguments import FloatArray, at_index, first_index, probability, real_array
 from . import _files
 from ._identity import Identity
-from ._native import Staircase, Summary
+from ._native import Parts, Staircase, Summary
 
 
 class Interval(NamedTuple):
@@ -197,7 +197,7 @@ class Simulation(Immutable):
     def _key(self) -> tuple[object, ...]:
         return self.seed, self.ranges, self._identity.subject, self._identity.stream_version
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _restore, (self._identity, self._summary.to_parts())
 
     def __repr__(self) -> str:
@@ -227,5 +227,5 @@ def _refuse(name: str, value: float, place: str, draws: int, tail: float) -> NoR
     )
 
 
-def _restore(identity: Identity, parts: dict[str, Any]) -> Simulation:
+def _restore(identity: Identity, parts: Parts) -> Simulation:
     return Simulation(identity, Summary.from_parts(parts))

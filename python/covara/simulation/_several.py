@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from .._immutable import Immutable
 from .._inputs._names import Tabular, to_frame
+from .._inputs._types import DataFrame
 from . import _files
 from ._result import Simulation
-
-if TYPE_CHECKING:
-    import pandas
 
 _QUANTILES = {"5%": 0.05, "50%": 0.5, "95%": 0.95}
 
@@ -65,7 +62,7 @@ class Simulations(Immutable, Tabular, Mapping[Hashable, Simulation]):
     def __len__(self) -> int:
         return len(self._runs)
 
-    def to_frame(self) -> pandas.DataFrame:
+    def to_frame(self) -> DataFrame:
         """A row for each statistic: its draws, mean, standard deviation and three quantiles."""
         rows = [describe(run) for run in self.values()]
         frame = to_frame({name: [row[name] for row in rows] for name in rows[0]}, list(self))

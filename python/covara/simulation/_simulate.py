@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from concurrent.futures import Executor
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -14,12 +13,10 @@ from .._samples import NanPolicy
 from ._driver import drive
 from ._files import PathLike
 from ._jobs import Statistic
+from ._pools import Workers
 from ._runs import Points
 from ._several import result_of
 from ._sources import Sources, check_source
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 
 def simulate(
@@ -31,7 +28,7 @@ def simulate(
     at: ArrayLike | Mapping[Any, ArrayLike] = (),
     start: int = 0,
     nan_policy: NanPolicy = "raise",
-    executor: Executor | Client | None = None,
+    executor: Workers = None,
     checkpoint: PathLike | None = None,
     name: str | None = None,
     progress: bool | None = None,

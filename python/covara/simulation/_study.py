@@ -5,8 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from concurrent.futures import Executor
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,18 +13,16 @@ from .._immutable import Immutable
 from .._inputs._arguments import integer, probability
 from .._inputs._names import Tabular, to_frame
 from .._inputs._random import Rng
+from .._inputs._types import DataFrame
 from .._samples import NanPolicy
 from ._driver import drive
 from ._files import PathLike
 from ._grid import Cell, Grid, cell_label, cells_of, label, read_grid
 from ._jobs import Statistic
+from ._pools import Workers
 from ._result import Simulation
 from ._several import Simulations, describe, result_of
 from ._sources import Sources, check_source
-
-if TYPE_CHECKING:
-    import pandas
-    from distributed import Client
 
 
 class Row(NamedTuple):
@@ -90,13 +87,13 @@ class Study(Immutable, Tabular):
             for key, run in self._runs_in(cell).items():
                 yield cell, key, run
 
-    def to_frame(self) -> pandas.DataFrame:
+    def to_frame(self) -> DataFrame:
         """A row for each cell and statistic: its draws, mean, standard deviation and quantiles."""
         return _frame([Row(cell, key, describe(run)) for cell, key, run in self._runs()])
 
     def rejections(
         self, alpha: float = 0.05, null: Mapping[str, object] | None = None
-    ) -> pandas.DataFrame:
+    ) -> DataFrame:
         """How often each test rejects in each cell: its size or its power.
 
         Parameters
@@ -177,7 +174,7 @@ def _rejection_rate(run: Simulation, alpha: float, null: Simulation | None) -> t
     return rate, math.sqrt(variance)
 
 
-def _frame(rows: list[Row]) -> pandas.DataFrame:
+def _frame(rows: list[Row]) -> DataFrame:
     results: dict[str, list[object]] = {"statistic": [row.statistic for row in rows]}
     results |= {name: [row.numbers[name] for row in rows] for name in rows[0].numbers}
     columns = {}
@@ -196,7 +193,7 @@ def study(
     statistic: Statistic | None = None,
     rng: Rng = None,
     nan_policy: NanPolicy = "raise",
-    executor: Executor | Client | None = None,
+    executor: Workers = None,
     checkpoint: PathLike | None = None,
     name: str | None = None,
     progress: bool | None = None,

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 import scipy
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._immutable import Immutable
 from .._inputs._arguments import FloatArray, at_index, first_index, float_array, probability
 from .._inputs._names import Tabular, to_frame
+from .._inputs._types import DataFrame
 from ._result import Interval
 
 #: The lower tail is seen only through one small sample.
@@ -63,7 +63,7 @@ class SimulatedTail(Immutable, Tabular):
         self._set(_knots=knots, _tails=tails, _errors=errors, _subject=subject)
         self._set(down_to=down_to, limit=float(knots[-1]), evaluations=evaluations, seed=seed)
 
-    def _step_at(self, x: ArrayLike) -> Any:
+    def _step_at(self, x: ArrayLike) -> NDArray[np.intp]:
         values = float_array(x, "x")
         if (outside := ~(values <= self.limit)).any():
             index = first_index(outside)
@@ -76,7 +76,7 @@ class SimulatedTail(Immutable, Tabular):
             )
         return np.searchsorted(self._knots, values, "right") - 1
 
-    def _first_step_within(self, falling: FloatArray, q: ArrayLike) -> Any:
+    def _first_step_within(self, falling: FloatArray, q: ArrayLike) -> NDArray[np.intp]:
         """The first step at which a `falling` tail is at most `q`."""
         shares = float_array(q, "q")
         # A q that was computed may round to just below down_to.
@@ -93,18 +93,18 @@ class SimulatedTail(Immutable, Tabular):
             )
         return np.minimum(np.searchsorted(-falling, -shares), len(falling))
 
-    def _band(self, steps: Any, level: float) -> Interval:
+    def _band(self, steps: NDArray[np.intp] | slice, level: float) -> Interval:
         factors = np.exp(np.minimum(error_multiple(level) * self._errors[steps], 700))
         return Interval(self._tails[steps] / factors, np.minimum(self._tails[steps] * factors, 1))
 
     def sf(self, x: ArrayLike) -> FloatArray:
         """The probability that the statistic is above `x`."""
-        return self._tails[self._step_at(x)]  # type: ignore[no-any-return]
+        return self._tails[self._step_at(x)]
 
     def isf(self, q: ArrayLike) -> FloatArray:
         """The critical value: the least x with at most the probability `q` above it."""
         steps = self._first_step_within(self._tails, q)
-        return self._knots.take(steps, mode="clip")  # type: ignore[no-any-return]
+        return self._knots.take(steps, mode="clip")
 
     def sf_interval(self, x: ArrayLike, level: float = 0.95) -> Interval:
         """An interval for the true probability above `x`, from the spread of independent runs.
@@ -125,7 +125,7 @@ class SimulatedTail(Immutable, Tabular):
             )
         return Interval(self._knots[first], self._knots[last])
 
-    def to_frame(self, level: float = 0.95) -> Any:
+    def to_frame(self, level: float = 0.95) -> DataFrame:
         """A pandas frame with a row for each power of ten, and for `down_to`.
 
         The columns are that probability `q`, its critical value `x`, the estimate `sf` there,

@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ from .._inputs._frames import with_index_of
 from .._inputs._names import Names, Tabular, column_label, to_frame
 from .._inputs._parameters import batch_shape
 from .._inputs._random import Rng
+from .._inputs._types import DataFrame
 from .._inputs._variables import Variables, positions
 from .._samples import Data, DataLike, Moments, NanPolicy, read_side_by_side, with_columns
 from .._samples._moments import moments_of
@@ -190,7 +191,7 @@ class CCA(Immutable, Tabular):
             _ratio="Wilks' lambda",
         )
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> DataFrame:
         """The weights as a pandas frame, with a row for each side and variable."""
         sides = ("x", self.x_names or range(self.p)), ("y", self.y_names or range(self.q))
         index = [(side, name) for side, names in sides for name in names]

@@ -106,7 +106,7 @@ class SampleSpectrum(Immutable):
 
     @property
     def _ends_in_arbitrary_basis(self) -> bool:
-        """Whether a draw has a null space, whose vectors `simulate` must not know a run by."""
+        """Whether a draw has a null space, whose arbitrary basis must not identify a run."""
         return self._null is not None
 
     def __repr__(self) -> str:

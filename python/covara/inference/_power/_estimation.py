@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -29,8 +28,8 @@ class Tally:
     """The mean of independent trials, which come in batches."""
 
     count: int = 0
-    total: Any = 0.0
-    squares: Any = 0.0
+    total: FloatArray | float = 0.0
+    squares: FloatArray | float = 0.0
 
     @property
     def mean(self) -> FloatArray:

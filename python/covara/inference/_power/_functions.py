@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,7 +25,7 @@ def power_of(
     n: int | Sequence[int],
     alpha: float = 0.05,
     precision: float | None = None,
-    **options: Any,
+    **options: object,
 ) -> PowerResult:
     """The probability that `test` rejects, when its samples come from `laws`.
 
@@ -91,7 +90,7 @@ def sample_size(
     alpha: float = 0.05,
     ratio: ArrayLike | None = None,
     precision: float | None = None,
-    **options: Any,
+    **options: object,
 ) -> SampleSize:
     """The least number of rows in each sample at which `test` has this `power`.
 

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..._immutable import Immutable
 from ..._inputs._arguments import FloatArray
 from ..._inputs._names import Tabular, to_frame
+from ..._inputs._types import DataFrame
 from .._result import abridged
 from ._study import Estimate, PlannedTest, Sizes
-
-if TYPE_CHECKING:
-    import pandas
 
 
 class _Planned(Immutable, Tabular):
@@ -38,10 +35,10 @@ class _Planned(Immutable, Tabular):
             _basis=estimate.basis,
         )
 
-    def to_frame(self) -> pandas.DataFrame:
+    def to_frame(self) -> DataFrame:
         """A pandas frame of the power and its standard error, with one row for each power."""
         shape, powers = np.shape(self._power), np.ravel(self._power)
-        columns = {
+        columns: dict[str, ArrayLike] = {
             "n": [self.n] * len(powers),
             "alpha": [self.alpha] * len(powers),
             "power": powers,

@@ -103,7 +103,7 @@ class Trials:
         """Those of so many trials, from number `start` on."""
         return np.asarray(self._run(self._samples(size, start)).statistic)
 
-    def rejections(self, size: int, start: int) -> tuple[FloatArray, Any]:
+    def rejections(self, size: int, start: int) -> tuple[FloatArray, TestResult]:
         """1 for each of these trials that rejects and 0 for the others, and the test's result."""
         samples = self._samples(size, start)
         result = self._run(samples)
@@ -152,7 +152,7 @@ def is_resampled(result: TestResult) -> bool:
     )
 
 
-def _pvalues(result: Any) -> FloatArray:
+def _pvalues(result: object) -> FloatArray:
     """Those of a test's result, or the result itself. One pair of variables has just one."""
     pvalues = float_array(getattr(result, "pvalue", result), "the p-values that test returns")
     if np.any(outside := (pvalues < 0) | (pvalues > 1)):

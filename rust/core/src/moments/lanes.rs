@@ -179,7 +179,7 @@ fn add_products<S: Simd, const T: usize>(
     next: &[u8],
 ) {
     let tiles = as_tiles_mut::<S, T>(sums);
-    // Memory works in the shadow of the products only if the requests are spread among them.
+    // Prefetches overlap with the products only if they are spread among them.
     let step = if next.is_empty() { 0 } else { (p * 8 * LANES).div_ceil(tiles.len()) };
     let mut cursor = 0;
     for i in 0..p.div_ceil(T) {

@@ -4,8 +4,8 @@ use std::hint::select_unpredictable;
 
 /// Two draws are as good as tied if they are closer than this share of their bin.
 const NEAR: f64 = 1.0 / 256.0;
-/// Ties are looked for in so many stretches of the sample.
-const STRETCHES: usize = 64;
+/// The sample is searched for ties in this many segments.
+const SEGMENTS: usize = 64;
 
 /// Ascending closed intervals, and the number of draws in each.
 ///
@@ -155,16 +155,16 @@ impl Bins {
 
     /// Whether the sorted `sample` has more near ties than evenly filled bins would give.
     pub fn hide_ties(&self, sample: &[f64]) -> bool {
-        // The near ties found and expected, in each stretch and then in all.
-        let (mut ties, mut first) = ([[0.0; 2]; STRETCHES + 1], 0);
+        // The near ties found and expected, in each segment and then in all.
+        let (mut ties, mut first) = ([[0.0; 2]; SEGMENTS + 1], 0);
         for (index, part) in self.parts(sample) {
             let bin = self.get(index);
             if part.len() > 1 && bin.low < bin.high && self.lump(index) == 0.0 {
                 for (place, pair) in (first..).zip(part.windows(2)) {
-                    for stretch in [place * STRETCHES / (sample.len() - 1), STRETCHES] {
-                        ties[stretch][0] +=
+                    for segment in [place * SEGMENTS / (sample.len() - 1), SEGMENTS] {
+                        ties[segment][0] +=
                             f64::from(bin.share(pair[1]) - bin.share(pair[0]) < NEAR);
-                        ties[stretch][1] += part.len() as f64 * NEAR;
+                        ties[segment][1] += part.len() as f64 * NEAR;
                     }
                 }
             }

@@ -30,30 +30,30 @@ const GRAIN: f64 = 1.0 / (1u64 << 24) as f64;
 /// Past this distance from the last feature, the density is a power to rounding.
 const SETTLED: f64 = 40.0;
 
-/// The density over a stretch of y, as `factor` times the exponential of the integral of `slope`.
-pub struct Stretch {
+/// The density over a segment of y, as `factor` times the exponential of the integral of `slope`.
+pub struct Segment {
     /// x at the start.
     pub origin: f64,
     pub half_width: f64,
-    /// The series of the slope, on the scale on which the stretch runs from -1 to 1.
+    /// The series of the slope, on the scale on which the segment runs from -1 to 1.
     pub slope: Nodes<MANY>,
     pub factor: Nodes<MANY>,
-    /// The log of the scale of the next stretch's `factor`, over that of this one's.
+    /// The log of the scale of the next segment's `factor`, over that of this one's.
     pub gain: f64,
 }
 
-/// Stretches from where the density is a power of x, and whether it is one again at their end.
-pub fn march(roots: Roots, effort: Effort) -> (Vec<Stretch>, bool) {
+/// Segments from where the density is a power of x, and whether it is one again at their end.
+pub fn march(roots: Roots, effort: Effort) -> (Vec<Segment>, bool) {
     let (rule, s) = (&*LONG, roots.s());
     let scale = roots.odds().log2().round().exp2();
     let mut front =
         Front { x: [1e-17 * scale.min(1.0) / s, 0.0], flows: vec![[0.0; 2]; roots.count] };
     front.flows[0][0] = 1.0;
     let settled = s * s * (roots.a + s + 1.0) * SETTLED.exp();
-    // The last stretch's half-width, and the series of the log density's slope in y.
+    // The last segment's half-width, and the series of the log density's slope in y.
     let (mut last_width, mut trend) = (1.0, [0.0; TILT_TERMS]);
     trend[0] = s * (roots.a + s) / 2.0;
-    let (mut stretches, mut half_width, mut below_peak) = (Vec::new(), 6.0 * effort.stride, 0.0);
+    let (mut segments, mut half_width, mut below_peak) = (Vec::new(), 6.0 * effort.stride, 0.0);
     for _ in 0..MAX_STEPS {
         half_width = (half_width / GRAIN).floor() * GRAIN;
         if front.x[0] > settled || below_peak < effort.depth - MARGIN || half_width == 0.0 {
@@ -76,14 +76,14 @@ pub fn march(roots: Roots, effort: Effort) -> (Vec<Stretch>, bool) {
             trend = std::array::from_fn(|degree| (slope[degree] + bend[degree]) / half_width);
             let gain = 2.0 * slope[0] - rescale.ln();
             below_peak = f64::min(below_peak + gain, 0.0);
-            stretches.push(Stretch { origin: front.x[0], half_width, slope, factor, gain });
+            segments.push(Segment { origin: front.x[0], half_width, slope, factor, gain });
             (front, last_width) = (next, half_width);
         }
         let growth = 0.9 * (allowed / error).powf(1.0 / MANY as f64);
         half_width *= if growth.is_nan() { 0.4 } else { growth.clamp(0.4, 2.0) };
         half_width = half_width.min(12.0);
     }
-    (stretches, front.x[0] > settled)
+    (segments, front.x[0] > settled)
 }
 
 /// x and each c_k, in twice the precision, at the end of the panels so far.
@@ -93,7 +93,7 @@ struct Front {
 }
 
 /// One panel. Its unknowns are W_k / `scale`^k over x times the exponential of the integral of
-/// `slope`, which is as in a [`Stretch`].
+/// `slope`, which is as in a [`Segment`].
 struct Step {
     roots: Roots,
     scale: f64,

@@ -76,7 +76,7 @@ impl Roots {
     }
 }
 
-/// The stretch of one tail between two distances from the mean. Its unknowns are the joint tails
+/// The part of one tail between two distances from the mean. Its unknowns are the joint tails
 /// over exp(ψ), where ψ' is the rate at which they would all fall if the speeds were constant.
 struct Panel {
     start: f64,
