@@ -5,12 +5,13 @@ import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import _pickles
-from ._immutable import Attributes
+
+_State: TypeAlias = dict[str, Any]
 
 #: The pickles of 0.1.0 and 0.2.0 name these modules, whether or not they still exist.
 _NAMED_MODULES = {"covara._data", "covara._errors"} | {
@@ -45,13 +46,13 @@ _pickles.ALIASES |= {
 _NAMESAKES = {("covara.inference._max_mean", "_member"): "inference._law_of_data_set"}
 
 
-def _add_ranks(state: Attributes) -> None:
+def _add_ranks(state: _State) -> None:
     """Until 0.2.0, both sides of a `spectral.CCA` had full rank."""
     state.setdefault("x_rank", state["p"])
     state.setdefault("y_rank", state["q"])
 
 
-def _upgrade_moments(state: Attributes) -> None:
+def _upgrade_moments(state: _State) -> None:
     """0.1.0 noted which part came in single precision."""
     if (single := state.pop("_single", None)) is not None:
         state["_epsilons"] = tuple(
@@ -62,7 +63,7 @@ def _upgrade_moments(state: Attributes) -> None:
         state.pop("rtol", None)
 
 
-def _upgrade_geometry(state: Attributes) -> None:
+def _upgrade_geometry(state: _State) -> None:
     """0.1.0 kept the matrix as it was given, and until 0.2.0 a root had no noise."""
     if "raw" in state:
         old, raw = state.copy(), np.asarray(state["raw"], float)
@@ -80,7 +81,7 @@ def _upgrade_geometry(state: Attributes) -> None:
         state["noise"] = np.sqrt(state["rtol"] * np.square(state["root"]).sum(axis=-1))
 
 
-def _upgrade_regression(state: Attributes) -> None:
+def _upgrade_regression(state: _State) -> None:
     """0.1.0 kept the centers of targets and predictors apart; 0.2.0 the slopes too."""
     if means := state.pop("_means", None):
         center = np.concatenate(means, axis=-1)
@@ -96,14 +97,14 @@ class _Subspace:
         return super().__new__(cls)
 
 
-def _respell_centering(state: Attributes) -> None:
+def _respell_centering(state: _State) -> None:
     if "_centring" in state:
         state["_centering"] = state.pop("_centring")
 
 
 #: For a class's key, what brings the attributes of an older object up to date, in place. It sees
 #: the objects of every version, and those of subclasses.
-_UPGRADES: dict[str, Callable[[Attributes], None]] = {
+_UPGRADES: dict[str, Callable[[_State], None]] = {
     "distributions.GaussianRegression": _upgrade_regression,
     "distributions.Geometry": _upgrade_geometry,
     "samples.Moments": _upgrade_moments,
@@ -112,10 +113,10 @@ _UPGRADES: dict[str, Callable[[Attributes], None]] = {
 }
 
 
-def _upgrade_on_load(kind: Any, upgrade: Callable[[Attributes], None]) -> None:
+def _upgrade_on_load(kind: Any, upgrade: Callable[[_State], None]) -> None:
     ordinary = getattr(kind, "__setstate__", None)
 
-    def set_state(self: object, state: Attributes) -> None:
+    def set_state(self: object, state: _State) -> None:
         upgrade(state)
         if ordinary:
             ordinary(self, state)
