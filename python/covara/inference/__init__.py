@@ -3,11 +3,14 @@
 Data is an ``(..., n, p)`` array with observations in rows, a frame, or a `covara.Moments`. The
 tests share these keywords.
 
-method : {"auto", "exact", "simulation", "approximation"}
+method : {"auto", "exact", "simulation", "approximation", "permutation"}
     "auto" is exact where a law is known, and otherwise simulates. "exact" refuses to fall back.
     "approximation" is the textbook χ² or F, which reproduces published tables.
-draws : int
-    How many draws a simulation makes.
+    "permutation" rearranges the rows, in all possible ways if those are no more than `draws`. The
+    tests of a stated covariance, of sphericity and of one sample's largest t do not have it.
+draws : int, optional
+    How many draws a simulation makes, by default a million. Random permutations by default stop
+    once 1,000 have reached the statistic, and large data get fewer.
 rng : int, SeedSequence or Generator, optional
     Its seed, which is taken at the call. By default 0, so a test always gives the same p-value.
 columns : names or positions, optional

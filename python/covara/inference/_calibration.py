@@ -20,6 +20,8 @@ from ..simulation import Simulation, simulate
 from ._approximations import approximate
 
 DRAWS = 10**6
+_METHODS = ("auto", "exact", "simulation", "approximation")
+_WITH_PERMUTATION = (*_METHODS, "permutation")
 
 #: For one data set of a stack: the source to simulate, and the statistic of its draws, if any.
 Resampling: TypeAlias = Callable[[tuple[int, ...]], tuple[Any, Any]]
@@ -32,18 +34,23 @@ class Plan:
     method: str
     draws: int
     rng: Rng
+    #: If not, resampling may make fewer.
+    draws_given: bool = True
 
 
-def plan(method: str, draws: int, rng: Rng) -> Plan:
+def plan(method: str, draws: int | None, rng: Rng, *, permutes: bool = False) -> Plan:
     """Check the keywords that all tests share. A generator is not advanced yet.
 
-    Without `rng` the seed is 0, so that the same data always get the same p-value.
+    Without `rng` the seed is 0, so that the same data always get the same p-value. `permutes` says
+    whether the test has a permutation form.
     """
-    method = choice(method, "method", ("auto", "exact", "simulation", "approximation"))
+    method = choice(method, "method", _WITH_PERMUTATION if permutes else _METHODS)
     if rng is None:
         rng = 0
     elif not isinstance(rng, np.random.Generator):
         rng = resolve_seed(rng)
+    if draws is None:
+        return Plan(method, DRAWS, rng, draws_given=False)
     return Plan(method, integer(draws, "draws", minimum=1, maximum=2**53), rng)
 
 

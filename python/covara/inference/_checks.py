@@ -104,6 +104,12 @@ def blank(values: FloatArray, failed: NDArray[np.bool_], axes: int = 0) -> Float
     return np.where(np.reshape(failed, np.shape(failed) + (1,) * axes), np.nan, values)[()]
 
 
+def where_tested(estimate: FloatArray, statistic: FloatArray, sample: Data) -> FloatArray:
+    """The estimate, with NaN for the data sets that have no statistic."""
+    failed = sample.on_error == "nan" and np.isnan(statistic)
+    return blank(estimate, np.asarray(failed), 1) if np.any(failed) else estimate
+
+
 @dataclass(slots=True)
 class Spread:
     """A covariance from data, and what it takes to say why it is singular."""

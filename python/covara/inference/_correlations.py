@@ -23,9 +23,10 @@ from .._samples import Data, NanPolicy, read
 from ..linalg._options import OnError
 from ..simulation._result import Interval
 from ._adjust import adjust_pvalues
-from ._calibration import DRAWS, Calibration, Plan, Simulated, law_of, plan
+from ._calibration import Calibration, Plan, Simulated, law_of, plan
 from ._checks import require_rows, spread_of, tolerate
 from ._fitted import Numbers, ScaledF
+from ._permuted_pairs import PermutedPairs
 from ._result import TestResult, abridged
 
 if TYPE_CHECKING:
@@ -175,7 +176,7 @@ def correlation_test(
     *,
     alternative: str = "two-sided",
     method: str = "auto",
-    draws: int = DRAWS,
+    draws: int | None = None,
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
@@ -190,7 +191,8 @@ def correlation_test(
     alternative : {"two-sided", "less", "greater"}
         The sign of the correlation under the alternative.
     method, draws, rng, columns, nan_policy, on_error
-        See `covara.inference`.
+        See `covara.inference`. ``method="permutation"`` permutes one variable against the other.
+        It is studentized, so it also holds in large samples for dependent but uncorrelated ones.
 
     Returns
     -------
@@ -227,7 +229,7 @@ def partial_correlation_test(
     *,
     alternative: str = "two-sided",
     method: str = "auto",
-    draws: int = DRAWS,
+    draws: int | None = None,
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
@@ -244,7 +246,7 @@ def partial_correlation_test(
     alternative : {"two-sided", "less", "greater"}
         The sign of the correlation under the alternative.
     method, draws, rng, columns, nan_policy, on_error
-        See `covara.inference`.
+        See `covara.inference`. ``method="permutation"`` permutes residuals, which is approximate.
 
     Returns
     -------
@@ -263,7 +265,7 @@ def partial_correlation_test(
     >>> print(result.names, result.correlation[0, 1].round(4), result.pvalue[0, 1].round(4))
     ('a', 'b') 0.5 0.0057
     """
-    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy, columns)
+    wanted, data = plan(method, draws, rng, permutes=True), read(x, "x", nan_policy, columns)
     alternative = choice(alternative, "alternative", ("two-sided", "less", "greater"))
     (data,) = tolerate([data], on_error)
     fixed = [] if given is None else positions(given, data.p, "given", data.names)
@@ -296,7 +298,13 @@ def partial_correlation_test(
         elif not fixed:
             cov[(data.moments.cov.diagonal(0, -2, -1) == 0).any(axis=-1)] = np.nan
         _mark_perfect(cov, df, noise)
-    calibration, names = _Pairs(cov, df, alternative, wanted), names_at(data.names, kept)
+    calibration: Calibration
+    if wanted.method == "permutation":
+        variables = kept, None if given is None and data.p > 2 else fixed
+        calibration = PermutedPairs(cov, df, alternative, wanted, data, variables)
+    else:
+        calibration = _Pairs(cov, df, alternative, wanted)
+    names = names_at(data.names, kept)
     return CorrelationResult(
         title,
         hypothesis,

@@ -114,7 +114,7 @@ def equal_covariance_test(
         Several columns give a group for each combination that occurs.
     assume : {"auto", "gaussian", "elliptical"}
         As in `covariance_test`. "auto" permutes the centered rows among the groups, which are
-        taken to have distributions of the same shape.
+        taken to have distributions of the same shape. ``method="permutation"`` always does.
     method, draws, rng, columns, nan_policy, on_error
         See `covara.inference`. Resampling makes at most 4,999 draws, unless `draws` is given.
 
@@ -130,7 +130,7 @@ def equal_covariance_test(
     >>> print(equal_covariance_test(first, second).pvalue.round(4))
     0.0813
     """
-    options = Options(assume, method, draws, rng)
+    options = Options(assume, method, draws, rng, permutes=True)
     samples = tolerate(several_groups(groups, by, nan_policy, columns), on_error)
     # Moments are read where they lie, but those of rows should stay in the cache.
     each = sum(sample.p**2 for sample in samples if sample.has_rows)
@@ -175,8 +175,9 @@ def independence_test(
         Each block lists names or positions. Variables in no block are left out. By default each
         variable is a block, which is Bartlett's test that the correlation matrix is the identity.
     assume : {"auto", "gaussian", "elliptical"}
-        As in `covariance_test`. "auto" permutes the blocks against each other. The test looks for
-        correlation, and not for other kinds of dependence.
+        As in `covariance_test`. "auto" permutes the blocks against each other, as
+        ``method="permutation"`` always does. The test looks for correlation, and not for other
+        kinds of dependence.
     method, draws, rng, columns, nan_policy, on_error
         See `covara.inference`. Resampling makes at most 4,999 draws, unless `draws` is given.
 
@@ -192,7 +193,7 @@ def independence_test(
     >>> print(independence_test(sample, [["a", "b"], ["c"]]).pvalue.round(4))
     0.0206
     """
-    options = Options(assume, method, draws, rng)
+    options = Options(assume, method, draws, rng, permutes=True)
     relation = "uncorrelated" if str(assume).lower() == "elliptical" else "independent"
     if blocks is None:
         [data] = tolerate([read(x, "x", nan_policy, columns)], on_error)

@@ -20,22 +20,21 @@ from ..linalg._options import OnError
 from ._calibration import DRAWS, Plan, gaussian, law_of, plan
 from ._checks import Spread, blank, pooled, several_groups, tolerate
 from ._follow_up import Means, pairwise_table, require_few_pairs, univariate_table
+from ._group_differences import GroupDifferences
 from ._hypothesis import STATISTICS, Hypothesis, HypothesisResult
-from ._regions import MeanTestResult
+from ._permuted_means import rearranged
+from ._wald_manova import WaldManovaResult, wald_manova
 
 if TYPE_CHECKING:
     import pandas
 
 
-class ManovaResult(MeanTestResult, HypothesisResult):
+class ManovaResult(GroupDifferences, HypothesisResult):
     """A `HypothesisResult`, and a `MeanTestResult` for the difference between each pair of groups.
 
     Its regions and intervals have an axis for the `pairs`. They hold for all pairs at once, by
     Roy's largest root, whichever statistic the test used.
     """
-
-    #: Each later group's mean less the first's.
-    _gaps: FloatArray
 
     @property
     def df_hyp(self) -> int:  # type: ignore[override]
@@ -46,15 +45,6 @@ class ManovaResult(MeanTestResult, HypothesisResult):
     def df_error(self) -> int:  # type: ignore[override]
         """The number of rows less the number of groups."""
         return self.n - len(self._samples)
-
-    @property
-    def _sizes(self) -> FloatArray:
-        return np.array(list(self.groups.values()), float)
-
-    @property
-    def _means(self) -> FloatArray:
-        """Each group's mean less the first's."""
-        return blank(np.insert(self._gaps, 0, 0.0, axis=-2), np.isnan(self.statistic), 2)
 
     @property
     def _error(self) -> Spread:
@@ -88,49 +78,28 @@ class ManovaResult(MeanTestResult, HypothesisResult):
             return HypothesisResult.to_frame(self)
         return super().to_frame(level).assign(**self._columns())
 
-    @property
-    def pairs(self) -> tuple[tuple[Hashable, Hashable], ...]:
-        """The labels of each pair of groups."""
-        self._require_few_pairs()
-        return tuple(combinations(self.groups, 2))
-
-    def _require_few_pairs(self) -> None:
-        require_few_pairs(len(self._samples), self.p)
-
-    def _pair_positions(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        self._require_few_pairs()
-        return np.triu_indices(len(self._samples), 1)
-
-    @cached_property
-    def estimate(self) -> FloatArray:  # type: ignore[override]
-        """The first mean of each pair less the second, of shape ``(..., pairs, p)``."""
-        means, (first, second) = self._means, self._pair_positions()
-        return read_only(means[..., first, :] - means[..., second, :])
-
     def _shape_and_bound(self, level: float) -> tuple[FloatArray, FloatArray]:
         first, second = self._pair_positions()
-        law, alpha = self.null, 1 - probability(level, "level")
-        roy = law_of(nulls.Roy, law.p, law.df_error, law.df_hyp)
+        alpha = 1 - probability(level, "level")
+        roy = law_of(nulls.Roy, self.p, self.df_error, self.df_hyp)
         critical = gaussian(roy, np.zeros(()), Plan("auto", DRAWS, 0)).critical_value(alpha)
         weights = 1 / self._sizes[first] + 1 / self._sizes[second]
-        return self._cov[..., None, :, :], law.df_error * critical * weights
-
-    def _row_labels(self) -> Sequence[Hashable]:
-        return [(*pair, name) for pair in self.pairs for name in self.names or range(self.p)]
+        return self._cov[..., None, :, :], self.df_error * critical * weights
 
 
 def manova(
     *groups: Any,
     by: Any = None,
-    statistic: str = "wilks",
+    statistic: str | None = None,
+    equal_cov: bool | None = None,
     method: str = "auto",
-    draws: int = DRAWS,
+    draws: int | None = None,
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
     on_error: OnError = "raise",
-) -> ManovaResult:
-    """Test that groups with the same covariance have the same mean.
+) -> ManovaResult | WaldManovaResult:
+    """Test that groups have the same mean.
 
     Parameters
     ----------
@@ -138,15 +107,22 @@ def manova(
         Two or more samples, or one with `by`.
     by : column names or positions, or an array of labels, optional
         Several columns give a group for each combination that occurs.
-    statistic : {"wilks", "pillai", "hotelling-lawley", "roy"}
-        For Wilks', ``.statistic`` is -log lambda and ``.ratio`` is lambda. Pillai's and the
-        Hotelling-Lawley trace are exact up to 50 roots, min(p, k - 1), and simulated beyond.
+    statistic : {"wilks", "pillai", "hotelling-lawley", "roy"}, optional
+        For equal covariances. For Wilks', the default, ``.statistic`` is -log lambda and ``.ratio``
+        is lambda. Pillai's and the Hotelling-Lawley trace are exact up to 50 roots, min(p, k - 1),
+        and simulated beyond.
+    equal_cov : bool, optional
+        Whether the groups are taken to have one covariance. By default they are, except in a
+        permutation test that names no `statistic`. If not, each needs more rows than variables, and
+        the statistic is Wald's, Σ n (m - c)ᵀ S⁻¹ (m - c) with the c that makes it least. "auto"
+        then permutes the rows, rescaled to each group's spread, or for `Moments` is a parametric
+        bootstrap, with at most 9,999 draws by default. "approximation" is Johansen's (1980) F.
     method, draws, rng, columns, nan_policy, on_error
         See `covara.inference`.
 
     Returns
     -------
-    ManovaResult
+    ManovaResult or WaldManovaResult
         The statistic and p-value, ``.f``, ``.df`` and ``.effect_size``, the follow-ups
         ``.univariate()`` and ``.pairwise()``, and simultaneous intervals for each pair of groups.
 
@@ -163,21 +139,34 @@ def manova(
     >>> print(result.ratio.round(4), result.pvalue.round(4))
     0.0417 0.0018
     """
-    wanted = plan(method, draws, rng)
-    statistic = choice(statistic, "statistic", STATISTICS)
+    wanted = plan(method, draws, rng, permutes=True)
+    if equal_cov is None:
+        equal_cov = wanted.method != "permutation" or statistic is not None
+    if not equal_cov and statistic is not None:
+        raise ValueError(
+            f"statistic={statistic!r:.60} needs equal covariances; leave it out for equal_cov=False"
+        )
+    statistic = "wilks" if statistic is None else choice(statistic, "statistic", STATISTICS)
     samples = tolerate(several_groups(groups, by, nan_policy, columns), on_error)
+    if not equal_cov:
+        return wald_manova(samples, wanted)
     within, df, gaps = pooled(samples)
     first, *sizes = (sample.n for sample in samples)
     # The scatter of the k means about the grand mean equals that of the k - 1 gaps about this one.
     total = first + sum(sizes)
     center = [n / (total + math.sqrt(first * total)) for n in sizes]
     hypothesis = Hypothesis.of_effects(within, df, gaps, sizes, center)
+    calibration = (
+        rearranged(hypothesis.statistic(statistic), statistic, samples, wanted)
+        if wanted.method == "permutation"
+        else hypothesis.test(statistic, wanted)
+    )
     return ManovaResult(
         "One-way MANOVA",
         f"the {len(samples)} groups have the same mean, given that they have the same covariance",
         STATISTICS[statistic].symbol,
         samples,
-        hypothesis.test(statistic, wanted),
+        calibration,
         roots=hypothesis.roots,
         _gaps=gaps,
         _cov=within.cov,

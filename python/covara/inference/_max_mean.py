@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _core, nulls
 from .._immutable import Immutable, cached_property
 from .._inputs._arguments import FloatArray, at_index, first_index, probability
-from .._inputs._names import Named, Names
+from .._inputs._names import Named, Names, column_label
 from .._inputs._parameters import batch_shape
 from .._inputs._points import read_points
 from .._inputs._random import Rng, Size, request
@@ -25,7 +25,9 @@ from ..simulation import simulate
 from ..simulation._result import Interval
 from ._calibration import DRAWS, Calibration, Plan, Simulated, law_of, plan, refuse_exact
 from ._checks import blank, require_rows, tolerate
-from ._means import hypothesized_mean
+from ._max_difference import BonferroniWelch, PermutedWelch
+from ._means import hypothesized_mean, two_groups
+from ._permutation import joined
 from ._regions import MeanTestResult
 from ._sparse_columns import Columns, split_columns
 
@@ -174,13 +176,16 @@ class MaxMeanResult(MeanTestResult):
     """
 
     t: FloatArray
+    #: For two groups, the standard error of each difference.
+    _errors: FloatArray
 
     def intervals(self, level: float = 0.95, combinations: ArrayLike | None = None) -> Interval:
         """Intervals for the variables, which all hold at once with probability near `level`."""
         if combinations is not None:
             raise ValueError("the largest |t| gives intervals for the variables, not combinations")
-        alpha, errors = 1 - probability(level, "level"), self.null._errors
-        if isinstance(self._calibration, _Resampled):
+        alpha = 1 - probability(level, "level")
+        errors = self._errors if self.groups else self.null._errors
+        if isinstance(self._calibration, _Resampled | PermutedWelch | BonferroniWelch):
             below, above = self._calibration.reach(alpha)
         else:
             below = above = np.asarray(self._calibration.critical_value(alpha))[..., None]
@@ -202,6 +207,7 @@ def max_mean_test(
     x: Any,
     mean: ArrayLike = 0,
     *,
+    by: Any = None,
     method: str = "auto",
     draws: int | None = None,
     rng: Rng = None,
@@ -221,9 +227,14 @@ def max_mean_test(
     x : data
         Rows, not `Moments`.
     mean : float or array_like, shape (..., p)
+        With `by`, the first group's mean less the second's.
+    by : column names or positions, or an array of labels, optional
+        Splits `x` into two groups, which are compared by Welch's t. The p-value then comes from
+        permuting the rows, so it is exact if the groups have one distribution. Each t is put on the
+        normal scale, which allows for unequal variances.
     draws : int, optional
         By default a million. Each costs n p, so once that passes 10,000 there are fewer, down to
-        10,000 draws.
+        10,000 draws. With `by`, as for any permutation test.
     method, rng, columns, nan_policy, on_error
         See `covara.inference`. The "approximation" is Bonferroni's bound on Student's t.
 
@@ -244,6 +255,9 @@ def max_mean_test(
     >>> print(result.t.argmax(), result.pvalue < 0.01)
     7 True
     """
+    if by is not None:
+        groups = two_groups([x], by, nan_policy, columns)
+        return _two_groups(groups, mean, plan(method, draws, rng, permutes=True), on_error)
     data = read(x, "x", nan_policy, columns)
     affordable = min(max(_WORK // (data.n * data.p), 10**4), DRAWS)
     wanted = plan(method, affordable if draws is None else draws, rng)
@@ -279,6 +293,47 @@ def max_mean_test(
     )
 
 
+def _two_groups(
+    given: list[Data], mean: ArrayLike, wanted: Plan, on_error: OnError
+) -> MaxMeanResult:
+    refuse_exact(wanted, "the largest |t|")
+    for group in given:
+        require_rows(group, 2)
+    point, hypothesis = hypothesized_mean(mean, given[0])
+    groups = tolerate(given, on_error)
+    sizes, rows = [group.n for group in groups], joined(groups)
+    sides = np.split(rows, sizes[:1], axis=-2)
+    first, second = (_core.inference.center_columns(side)[0][1] for side in sides)
+    estimate, errors = sides[0].mean(axis=-2) - sides[1].mean(axis=-2), np.hypot(first, second)
+    ordinary = np.logical_or.reduce(
+        [
+            _is_ordinary(group, group.rows[..., 0, :].astype(np.float64), own)
+            for group, own in zip(groups, (first, second), strict=True)
+        ]
+    ) & (errors < np.inf)
+    if not ordinary.all():
+        if groups[0].on_error == "raise":
+            _refuse(groups[0], errors, ordinary, "every group")
+        failed = np.asarray(~ordinary.all(axis=-1))
+        estimate, errors = blank(estimate, failed, 1), blank(errors, failed, 1)
+    t = (estimate if point is None else estimate - point) / errors
+    df = 1 / ((first / errors) ** 4 / (sizes[0] - 1) + (second / errors) ** 4 / (sizes[1] - 1))
+    if point is not None:
+        rows = rows - point[..., None, :] * np.repeat([sizes[1], -sizes[0]], sizes)[:, None] / sum(sizes)
+    return MaxMeanResult(
+        "Largest-t test of two means",
+        hypothesis.replace("the mean", "the difference between the two groups' means"),
+        "max |t|",
+        groups,
+        BonferroniWelch(t, df)
+        if wanted.method == "approximation"
+        else PermutedWelch(t, df, wanted, sizes, rows),
+        estimate=estimate,
+        t=t,
+        _errors=errors,
+    )
+
+
 @np.errstate(over="ignore")
 def _is_ordinary(data: Data, mean: FloatArray, errors: FloatArray) -> NDArray[np.bool_]:
     """Which columns are finite, and vary by more than their rounding."""
@@ -287,7 +342,9 @@ def _is_ordinary(data: Data, mean: FloatArray, errors: FloatArray) -> NDArray[np
     return (variances >= 1e-290 * data.n) & (errors < np.inf)
 
 
-def _refuse(data: Data, errors: FloatArray, ordinary: NDArray[np.bool_]) -> NoReturn:
+def _refuse(
+    data: Data, errors: FloatArray, ordinary: NDArray[np.bool_], source: str | None = None
+) -> NoReturn:
     """Name the first column that is not `ordinary`, and say why."""
     rows = data.rows
     *index, column = place = first_index(~ordinary)
@@ -295,4 +352,5 @@ def _refuse(data: Data, errors: FloatArray, ordinary: NDArray[np.bool_]) -> NoRe
     fault = "has a variance beyond the range of float64; rescale it"
     if (values == values[0]).all() or 1e-145 <= errors[place] < np.inf:
         fault = "is constant, with zero variance; drop it"
-    raise ValueError(f"{data.label(column)}{at_index(tuple(index))} {fault}")
+    label = f"{column_label(data.names, column)} of {source or data.argument}"
+    raise ValueError(f"{label}{at_index(tuple(index))} {fault}")

@@ -23,9 +23,11 @@ from .._samples._rows import Rows
 from ..distributions._gaussian import Gaussian
 from ..distributions._wishart import Wishart
 from ..linalg._options import OnError
-from ._calibration import DRAWS, Calibration, Plan, Simulated, gaussian, law_of, plan, refuse_exact
-from ._checks import Spread, blank, combined, not_finite, pooled, require_rows, spread_of, tolerate
+from ._behrens_fisher import behrens_fisher
+from ._calibration import Calibration, Plan, Simulated, gaussian, law_of, plan, refuse_exact
+from ._checks import Spread, blank, combined, not_finite, pooled, require_rows, spread_of, tolerate, where_tested
 from ._fitted import ScaledF
+from ._permuted_means import rearranged, studentized
 from ._regions import MeanTestResult
 from ._result import abridged
 
@@ -36,7 +38,7 @@ def mean_test(
     *,
     cov: ArrayLike | None = None,
     method: str = "auto",
-    draws: int = DRAWS,
+    draws: int | None = None,
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
@@ -53,7 +55,8 @@ def mean_test(
     cov : array_like, shape (..., p, p), optional
         The covariance of one row, if it is known. The statistic is then χ².
     method, draws, rng, columns, nan_policy, on_error
-        See `covara.inference`.
+        See `covara.inference`. ``method="permutation"`` flips the signs of the rows less `mean`,
+        which is exact for rows that are symmetric about it.
 
     Returns
     -------
@@ -71,7 +74,7 @@ def mean_test(
     >>> print(result.statistic.round(3), result.pvalue.round(3))
     2.047 0.538
     """
-    wanted, data = plan(method, draws, rng), read(x, "x", nan_policy, columns)
+    wanted, data = plan(method, draws, rng, permutes=True), read(x, "x", nan_policy, columns)
     point, hypothesis = hypothesized_mean(mean, data)
     return _one_sample("one-sample", hypothesis, data, point, cov, wanted, on_error)
 
@@ -100,7 +103,7 @@ def two_sample_mean_test(
     equal_cov: bool = False,
     paired: bool = False,
     method: str = "auto",
-    draws: int = DRAWS,
+    draws: int | None = None,
     rng: Rng = None,
     columns: Variables | None = None,
     nan_policy: NanPolicy = "raise",
@@ -125,7 +128,9 @@ def two_sample_mean_test(
         Whether row i of `x` and of `y` belong together. Frames are matched by name, or by position
         if they share no name.
     method, draws, rng, columns, nan_policy, on_error
-        See `covara.inference`.
+        See `covara.inference`. ``method="permutation"`` permutes the rows between the samples, or
+        if `paired` flips the differences' signs. By default each permutation is studentized by
+        its own two covariances, so the test also holds in large samples if those differ.
 
     Returns
     -------
@@ -142,7 +147,7 @@ def two_sample_mean_test(
     >>> print(two_sample_mean_test(x, y, equal_cov=True).pvalue.round(4))
     0.0035
     """
-    wanted = plan(method, draws, rng)
+    wanted = plan(method, draws, rng, permutes=True)
     if (y is None) == (by is None):
         raise TypeError("pass either a second sample y, or by= to split x in two")
     if paired:
@@ -152,12 +157,7 @@ def two_sample_mean_test(
         hypothesis = "the mean of the paired differences is 0"
         return _one_sample("paired", hypothesis, data, None, cov, wanted, on_error)
 
-    groups = read_groups([x] if y is None else [x, y], by, nan_policy, columns, ("x", "y"))
-    if len(groups) != 2:
-        raise ValueError(
-            f"by must give two groups, but gives {len(groups)}: "
-            f"{abridged([repr(group.key) for group in groups])}; manova compares more"
-        )
+    groups = two_groups([x] if y is None else [x, y], by, nan_policy, columns)
     first, second = groups
     if by is None:
         first.key, second.key = "x", "y"
@@ -174,11 +174,24 @@ def two_sample_mean_test(
             "two-sample", hypothesis, groups, (gap, gap), (spread, df), weight, wanted
         )
     if cov is None:
-        return _behrens_fisher(hypothesis, groups, wanted)
+        return behrens_fisher(hypothesis, groups, wanted)
     gap = first.mean_minus(second)
     if first.on_error == "nan":
         gap = blank(gap, not_finite(given), 1)
     return _known("two-sample", hypothesis, groups, (gap, gap), cov, weight, wanted)
+
+
+def two_groups(
+    samples: Sequence[Any], by: Any, nan_policy: NanPolicy, columns: Variables | None
+) -> list[Data]:
+    """The samples x and y, or the two groups into which `by` splits x."""
+    groups = read_groups(samples, by, nan_policy, columns, ("x", "y"))
+    if len(groups) != 2:
+        raise ValueError(
+            f"by must give two groups, but gives {len(groups)}: "
+            f"{abridged([repr(group.key) for group in groups])}; manova compares more"
+        )
+    return groups
 
 
 def _differences(
@@ -236,13 +249,12 @@ def _one_sample(
     (data,) = tolerate([given], on_error)
     if cov is None:
         within = spread_of(data), data.n - 1
-        return _hotelling(
-            design, hypothesis, [data], _means(data, point), within, 1 / data.n, wanted
-        )
+        means = _means(data, point)
+        return _hotelling(design, hypothesis, [data], means, within, 1 / data.n, wanted, point)
     estimate, gap = _means(data, point)
     if data.on_error == "nan":
         gap = blank(gap, not_finite([given]), 1)
-    return _known(design, hypothesis, [data], (estimate, gap), cov, 1 / data.n, wanted)
+    return _known(design, hypothesis, [data], (estimate, gap), cov, 1 / data.n, wanted, point)
 
 
 def _means(data: Data, point: RealArray | None) -> tuple[FloatArray, FloatArray]:
@@ -259,12 +271,17 @@ def _known(
     cov: ArrayLike,
     weight: float,
     wanted: Plan,
+    point: RealArray | None = None,
 ) -> MeanTestResult:
-    """`means` are the estimate and its distance from the null. It has covariance weight × cov."""
+    """`means` are the estimate, whose covariance is weight × cov, and its distance from `point`."""
     (estimate, gap), matrix = means, known_covariance(cov, samples[0])
     batch_shape(x=gap.shape[:-1], cov=matrix.shape[:-2])
     statistic = linalg.squared_mahalanobis(matrix, gap, on_error=samples[0].on_error) / weight
-    calibration = gaussian(law_of(nulls.ChiSquare, samples[0].p), statistic, wanted)
+    calibration = (
+        rearranged(statistic, matrix, samples, wanted, point)
+        if wanted.method == "permutation"
+        else gaussian(law_of(nulls.ChiSquare, samples[0].p), statistic, wanted)
+    )
     title = f"{design.capitalize()} test of the mean, with known covariance"
     return MeanTestResult(
         title,
@@ -272,16 +289,10 @@ def _known(
         "chi2",
         samples,
         calibration,
-        estimate=_where_tested(estimate, statistic, samples[0]),
+        estimate=where_tested(estimate, statistic, samples[0]),
         _cov=symmetric_copy(matrix),
         _weight=weight,
     )
-
-
-def _where_tested(estimate: FloatArray, statistic: FloatArray, sample: Data) -> FloatArray:
-    """The estimate, with NaN for the data sets that have no statistic."""
-    failed = sample.on_error == "nan" and np.isnan(statistic)
-    return blank(estimate, np.asarray(failed), 1) if np.any(failed) else estimate
 
 
 def known_covariance(cov: ArrayLike, data: Data) -> RealArray:
@@ -303,83 +314,23 @@ def _hotelling(
     within: tuple[Spread, int],
     weight: float,
     wanted: Plan,
+    point: RealArray | None = None,
 ) -> MeanTestResult:
     """As `_known`, with an estimated covariance and its degrees of freedom."""
     (estimate, gap), (spread, df) = means, within
     statistic = spread.squared_distance(gap) / weight
-    calibration = gaussian(law_of(nulls.HotellingT2, samples[0].p, df), statistic, wanted)
+    calibration = (
+        rearranged(statistic, "T2", samples, wanted, point)
+        if wanted.method == "permutation"
+        else gaussian(law_of(nulls.HotellingT2, samples[0].p, df), statistic, wanted)
+    )
     return MeanTestResult(
         f"Hotelling's {design} test",
         hypothesis,
         "T2",
         samples,
         calibration,
-        estimate=_where_tested(estimate, statistic, samples[0]),
+        estimate=where_tested(estimate, statistic, samples[0]),
         _cov=spread.cov,
         _weight=weight,
     )
-
-
-def _behrens_fisher(hypothesis: str, groups: Sequence[Data], wanted: Plan) -> MeanTestResult:
-    refuse_exact(wanted, "the test with unequal covariances")
-    for group in groups:
-        if group.n <= group.p:
-            require_rows(group, group.p + 1)
-    first, second = groups
-    spread, gap = combined(groups, (1 / first.n, 1 / second.n)), first.mean_minus(second)
-    statistic = spread.squared_distance(gap)
-    samples = [(first.n, first.cov_and_rtol()[0]), (second.n, second.cov_and_rtol()[0])]
-    total = spread
-    if first.on_error == "nan" and np.isnan(statistic).any():
-        # Any law will do for a data set that has no statistic.
-        total, failed = spread.regular()
-        samples = [(n, np.where(failed[..., None, None], total.cov, cov)) for n, cov in samples]
-    law = partial(_krishnamoorthy_yu, total, samples)
-    calibration: Calibration
-    if wanted.method == "simulation":
-        basis = "by a parametric bootstrap for Gaussian data"
-        calibration = Simulated(law, statistic, basis, wanted, partial(_bootstrap, samples))
-    else:
-        basis = "Krishnamoorthy and Yu's approximation for Gaussian data"
-        calibration = Calibration("approximation", law, statistic, basis)
-    return MeanTestResult(
-        "Behrens-Fisher test",
-        hypothesis + ", whatever their covariances",
-        "T2",
-        groups,
-        calibration,
-        estimate=_where_tested(gap, statistic, first),
-        _cov=spread.cov,
-        _weight=1.0,
-    )
-
-
-def _krishnamoorthy_yu(total: Spread, samples: list[tuple[int, FloatArray]]) -> ScaledF:
-    """T² with the degrees of freedom that match the variability of the estimated covariance."""
-    (n, cov), (m, _) = samples
-    # The statistic has shown that the total is regular.
-    solved = _core.linalg.solve_matrix(total.cov, cov, (False, 0.0), None)
-    df, scale = _core.inference.matched_f(solved, n, m)
-    return ScaledF(cov.shape[-1], df[()], scale[()])
-
-
-def _bootstrap(
-    samples: list[tuple[int, FloatArray]], index: tuple[int, ...]
-) -> tuple[tuple[Wishart | Gaussian, ...], Callable[..., FloatArray]]:
-    covs = np.broadcast_arrays(*(cov / n for n, cov in samples))
-    parts = [(n - 1, cov[index]) for (n, _), cov in zip(samples, covs, strict=True)]
-    # The statistic is invariant to linear maps, and whitening keeps the draws well conditioned.
-    total = parts[0][1] + parts[1][1]
-    whiten = linalg.cholesky(linalg.precision(total, rtol=0.0), rtol=0.0)
-    shares = np.clip(linalg.eigvalsh(symmetric_copy(whiten.T @ parts[0][1] @ whiten)), 0, 1)
-    estimates = (
-        Wishart(df, np.diag(share / df))
-        for (df, _), share in zip(parts, (shares, 1 - shares), strict=True)
-    )
-    return (*estimates, Gaussian(cov=np.eye(len(total)))), _drawn_statistic
-
-
-def _drawn_statistic(first: FloatArray, second: FloatArray, gap: FloatArray) -> FloatArray:
-    distances = linalg.squared_mahalanobis(first + second, gap, on_error="nan", rtol=0.0)
-    # A draw that is singular to rounding has a statistic beyond any observed.
-    return np.nan_to_num(distances, nan=1e100)

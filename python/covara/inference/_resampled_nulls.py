@@ -5,90 +5,25 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import ClassVar
 
 import numpy as np
 
 from .. import _core, linalg
 from .._inputs._arguments import FloatArray
-from .._inputs._random import Request, Rng, Size, request
+from ._resampled import ResampledNull, squared_lengths, whitened
 from ._screen import residuals
 
-# The most numbers in the moments of one batch of draws.
-_BATCH_NUMBERS = 1 << 17
-_PILOT_DRAWS, _PILOT_SEED = 128, 2**127
+# In resamples of whitened rows, a smaller variance or share of one can only be rounding.
+_LEAST_VARIANCE, _RTOL = 1e-26, 1e-11
 # One row that alone moves a column would raise the jackknife without limit, and leave no power.
 _MOST_RAISED = 4.0
 # A column is sparse if more than this share of it is one value.
 _SPARSE = 0.75
 
 
-class ResampledNull:
-    """A source of a statistic's values in resamples for which the null hypothesis holds."""
-
-    #: What the draws are, for the summary.
-    words: ClassVar[str]
-
-    def __init__(self, rows: FloatArray, scheme: str, sizes: Sequence[int]) -> None:
-        self.n = len(rows)
-        self._arguments = rows, scheme, sizes
-        self._groups = len(sizes) if scheme == "permutations" else 1
-        self._kernel = _core.resampling.Resampler(*self._arguments, False)
-
-    def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_kernel"}
-
-    def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(state)
-        self._kernel = _core.resampling.Resampler(*self._arguments, False)
-
-    def _statistic(self, means: FloatArray, covs: FloatArray) -> FloatArray:
-        """From moments whose leading axes are the draws and the groups."""
-        raise NotImplementedError
-
-    def draw(self, count: int, seed: int, start: int) -> FloatArray:
-        """The statistic of each draw, or NaN where a covariance is singular."""
-        p = self._arguments[0].shape[1]
-        each = (self._groups, p + 2, p)
-        step, values = 8 * max(_BATCH_NUMBERS // (8 * math.prod(each)), 1), np.empty(count)
-        for first in range(0, count, step):
-            shape = (min(step, count - first), *each)
-            packed = self._kernel.moments(Request(shape, seed, start + first))
-            with np.errstate(divide="ignore", invalid="ignore"):
-                values[first : first + step] = self._statistic(packed[:, :, 0], packed[:, :, 2:])
-        return values
-
-    def _pilot(self) -> FloatArray:
-        """Some values of the statistic, from a stream of their own."""
-        values = self.draw(_PILOT_DRAWS, _PILOT_SEED, 0)
-        return values[np.isfinite(values)]
-
-    def rvs(self, size: Size = None, *, rng: Rng = None, start: int = 0) -> FloatArray:
-        """Draw the statistic. A singular resample is replaced by one that is not."""
-        shape, seed, start = request(size, rng, start, ())
-        values = self.draw(math.prod(shape), seed, start)
-        singular = np.flatnonzero(np.isnan(values))
-        if singular.size and (spare := self._pilot()).size:
-            values[singular] = spare[(start % spare.size + singular) % spare.size]
-        return values.reshape(shape)[()]
-
-    def __repr__(self) -> str:
-        return self.words
-
-
-def _whitened(centered: FloatArray) -> FloatArray:
-    """The rows after a linear map that makes their unbiased covariance the identity."""
-    return np.asarray(np.linalg.qr(centered)[0] * math.sqrt(len(centered) - 1))
-
-
-def _squared_lengths(rows: FloatArray) -> FloatArray:
-    return np.asarray(np.vecdot(rows, rows))
-
-
 def _logdet(covs: FloatArray) -> FloatArray:
-    """For resamples of whitened rows, in which a tiny variance can only be rounding."""
-    logdets = linalg.logdet(covs, on_error="nan", rtol=1e-11)
-    return np.where((covs.diagonal(0, -2, -1) < 1e-26).any(axis=-1), np.nan, logdets)
+    logdets = linalg.logdet(covs, on_error="nan", rtol=_RTOL)
+    return np.where((covs.diagonal(0, -2, -1) < _LEAST_VARIANCE).any(axis=-1), np.nan, logdets)
 
 
 class PermutedGroups(ResampledNull):
@@ -104,13 +39,13 @@ class PermutedGroups(ResampledNull):
         # nearly singular instead of singular, and its huge statistic would hide every effect.
         from_medians = np.concatenate([group - np.median(group, axis=0) for group in groups])
         rows = np.where(np.mean(from_medians == 0, axis=0) > _SPARSE, from_medians, rows)
-        self._dfs = np.array(sizes) - 1.0
-        super().__init__(_whitened(rows), "permutations", sizes)
+        self._dfs = [size - 1.0 for size in sizes]
+        super().__init__(whitened(rows), "permutations", sizes)
 
     def _statistic(self, means: FloatArray, covs: FloatArray) -> FloatArray:
-        total, (count, groups, p, _) = self._dfs.sum(), covs.shape
-        pooled = (self._dfs / total @ covs.reshape(count, groups, -1)).reshape(count, p, p)
-        return np.asarray(total * _logdet(pooled) - _logdet(covs) @ self._dfs)
+        values = _core.inference.box_m(list(covs.swapaxes(0, 1)), self._dfs, _RTOL)
+        constant = covs.diagonal(0, -2, -1) < _LEAST_VARIANCE
+        return np.where(constant.any(axis=(1, 2)), np.nan, values) if constant.any() else values
 
 
 def _recentered(rows: FloatArray, sizes: list[int]) -> FloatArray:
@@ -119,9 +54,9 @@ def _recentered(rows: FloatArray, sizes: list[int]) -> FloatArray:
     A far row drags its group's mean, and so shifts all the group's other residuals. Dealt out to
     other groups, those shifts would hide how small a variance can be by chance.
     """
-    starts, standard = [0, *accumulate(sizes[:-1])], _whitened(rows)
+    starts, standard = [0, *accumulate(sizes[:-1])], whitened(rows)
     for _ in range(2):
-        weights = 1 / (3 + _squared_lengths(standard))[:, None]
+        weights = 1 / (3 + squared_lengths(standard))[:, None]
         centers = np.add.reduceat(weights * rows, starts) / np.add.reduceat(weights, starts)
         rows = rows - np.repeat(centers, sizes, axis=0)
         roots = np.sqrt(weights / weights.sum())
@@ -144,8 +79,8 @@ class WhitenedBootstrap(ResampledNull):
         self, centered: FloatArray, jackknifed: float, spherical: bool, scale: float = 1.0
     ) -> None:
         n, p = centered.shape
-        rows = _whitened(centered) * math.sqrt(n / (n - 1))
-        lengths = _squared_lengths(rows)
+        rows = whitened(centered) * math.sqrt(n / (n - 1))
+        lengths = squared_lengths(rows)
         # The lengths ride along as a last column, whose moments are the rows' fourth moments.
         super().__init__(np.column_stack([rows, lengths]), "bootstrap", [n])
         self._spherical, self._scale = spherical, scale
@@ -179,8 +114,8 @@ class PermutedBlocks(ResampledNull):
     words = "studentized permutations of the blocks against each other"
 
     def __init__(self, centered: FloatArray, sizes: Sequence[int]) -> None:
-        blocks = [_whitened(block) for block in np.split(centered, np.cumsum(sizes[:-1]), axis=1)]
-        lengths = [_squared_lengths(block) for block in blocks]
+        blocks = [whitened(block) for block in np.split(centered, np.cumsum(sizes[:-1]), axis=1)]
+        lengths = [squared_lengths(block) for block in blocks]
         # Each block's lengths ride along as its last column.
         rows = np.column_stack(
             [part for pair in zip(blocks, lengths, strict=True) for part in pair]

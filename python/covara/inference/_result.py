@@ -29,7 +29,7 @@ class TestResult(Immutable, Tabular):
     Attributes
     ----------
     statistic : float or ndarray
-    method : {"exact", "simulation", "approximation", "bound"}
+    method : {"exact", "simulation", "approximation", "permutation", "bound"}
         How the p-value is obtained. For "bound", see `pvalue_is_bound`.
     hypothesis : str
         The null hypothesis, in words.
@@ -127,7 +127,7 @@ class TestResult(Immutable, Tabular):
 
     @property
     def standard_error(self) -> FloatArray | None:
-        """The Monte Carlo standard error of a simulated p-value, else None."""
+        """The Monte Carlo standard error of a simulated p-value, 0 if enumerated, else None."""
         return self._calibration.standard_error()
 
     @property
@@ -153,7 +153,8 @@ class TestResult(Immutable, Tabular):
 
     def _notebook_frame(self) -> pandas.DataFrame | None:
         # Showing a stack must not start a simulation for each of its data sets.
-        return None if self._stack and self.method == "simulation" else TestResult.to_frame(self)
+        costly = self._stack and self.method in ("simulation", "permutation")
+        return None if costly else TestResult.to_frame(self)
 
     @property
     def _stack(self) -> tuple[int, ...]:
@@ -179,7 +180,7 @@ class TestResult(Immutable, Tabular):
             pvalue = f"p-value {bound_text(float(self.log_pvalue))}"
         elif self._calibration.is_at_floor():
             pvalue += " (no draw reached the statistic, so it may be far smaller)"
-        elif self.standard_error is not None:
+        elif self.standard_error:
             pvalue += f" (standard error {self.standard_error:.2g})"
         return [value, pvalue]
 

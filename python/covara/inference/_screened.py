@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +14,10 @@ from .._immutable import cached_property
 from .._inputs._arguments import FloatArray
 from .._samples import Data
 from ._calibration import Calibration, Plan, Simulated
-from ._resampled_nulls import PermutedBlocks, PermutedGroups, ResampledNull, WhitenedBootstrap
-from ._screen import Findings, Verdict
+from ._permutation import Design, Permuted, rows_of
+from ._resampled import Budget, ResampledNull
+from ._resampled_nulls import PermutedBlocks, PermutedGroups, WhitenedBootstrap
+from ._screen import Findings, Verdict, can_screen, sample_of, screen
 
 # By default, resampling ends when this many draws have reached the statistic (Besag and Clifford,
 # 1991), or at a limit that falls as the data grow.
@@ -22,8 +25,6 @@ _ENOUGH_BEYOND = 200
 _LEAST_DRAWS, _MOST_DRAWS, _MOST_WORK = 399, 4999, 3 * 10**9
 # A draw that shuffles every block costs several times as much.
 _MOST_BLOCK_DRAWS = 1999
-# Tied rows give draws that equal the statistic but for rounding.
-_TIE = 1e-9
 
 
 class Resampled(Simulated):
@@ -71,32 +72,20 @@ class Resampled(Simulated):
         law: nulls.ScalarLaw = self.law
         return law if self.places.ndim else self._null_of(0)
 
-    def _count(self, null: ResampledNull, statistic: float) -> tuple[int, int]:
-        """How many draws reach the statistic, and how many have one.
-
-        Singular resamples are left out, as the test itself refuses singular data.
-        """
-        start = beyond = counted = 0
-        while start < self.draws and not (self.stops_early and beyond >= _ENOUGH_BEYOND):
-            size = min(max(start, 512), 1 << 16, self.draws - start)
-            values = null.draw(size, self.seed, start)
-            beyond += int(np.count_nonzero(values >= statistic * (1 - _TIE)))
-            counted += size - int(np.count_nonzero(np.isnan(values)))
-            start += size
-        return beyond, counted
-
     @cached_property
     def _counts(self) -> tuple[FloatArray, FloatArray]:
-        beyond, counted = np.zeros(self.places.shape), np.zeros(self.places.shape)
+        """How many arrangements reach each statistic, and how many have one."""
+        reached, counted = np.ones(self.places.shape), np.ones(self.places.shape)
+        budget = Budget(self.draws, self.seed, _ENOUGH_BEYOND if self.stops_early else math.inf)
         for index in map(tuple, np.argwhere(self.places >= 0)):
             null = self._null_of(self.places[index])
-            beyond[index], counted[index] = self._count(null, float(self.statistic[index]))
-        return beyond, counted
+            reached[index], counted[index] = null.count(float(self.statistic[index]), budget)
+        return reached, counted
 
     @cached_property
     def _pvalue(self) -> FloatArray:
-        beyond, counted = self._counts
-        return self._or_rest((beyond + 1) / (counted + 1), "pvalue")
+        reached, counted = self._counts
+        return self._or_rest(reached / counted, "pvalue")
 
     def _or_rest(self, own: FloatArray, name: str) -> FloatArray:
         """`own` where a data set is resampled, and elsewhere what the other calibration gives."""
@@ -104,21 +93,41 @@ class Resampled(Simulated):
         return np.where(self.places >= 0, own, 0.0 if other is None else other)[()]
 
     def log_pvalue(self) -> FloatArray:
-        beyond, counted = self._counts
-        return self._or_rest(np.log((beyond + 1) / (counted + 1)), "log_pvalue")
+        reached, counted = self._counts
+        return self._or_rest(np.log(reached / counted), "log_pvalue")
 
     def standard_error(self) -> FloatArray:
-        variance = self._pvalue * (1 - self._pvalue) / np.maximum(self._counts[1], 1)
+        variance = self._pvalue * (1 - self._pvalue) / np.maximum(self._counts[1] - 1, 1)
         return self._or_rest(np.sqrt(variance), "standard_error")
 
     def is_at_floor(self) -> bool:
-        return bool(self._counts[0] == 0)
+        return bool(self._counts[0] == 1)
 
     def words(self) -> str:
         if self.places.ndim:
             share = f"{np.count_nonzero(self.places >= 0):,} of {math.prod(self.places.shape):,}"
             return f"resampled for {share} data sets; otherwise {self.rest.words()}"
-        return f"simulated from {int(self._counts[1]):,} {self.null!r}"
+        return f"simulated from {int(self._counts[1]) - 1:,} {self.null!r}"
+
+
+def permuted(
+    law: nulls.ScalarLaw, statistic: FloatArray, samples: Sequence[Data], wanted: Plan
+) -> Permuted:
+    """Box's M or the test of independence by permutations, whatever the rows look like."""
+    centered = [sample_of(rows_of(sample)).centered() for sample in samples]
+    sizes, work = [sample.n for sample in samples], (samples[0].p + 4) ** 2
+    if isinstance(law, nulls.Independence):
+        design = Design("block_permutations", sizes[0], law.sizes, 4 * work)
+        make = partial(PermutedBlocks, sizes=law.sizes)
+        return Permuted(statistic, wanted, design, make, *centered)
+    design = Design("permutations", sum(sizes), sizes, work)
+    return Permuted(statistic, wanted, design, _permuted_groups, *centered)
+
+
+def _permuted_groups(*groups: FloatArray) -> PermutedGroups:
+    samples = [sample_of(rows) for rows in groups]
+    resistant = can_screen(samples, samples[0].p) and screen(samples).verdict >= Verdict.SKEWED
+    return PermutedGroups(groups, bool(resistant))
 
 
 class Either(Calibration):

@@ -16,12 +16,12 @@ from .._inputs._random import Rng
 from .._samples import Data
 from ..distributions._asymptotics import squared_distances
 from ._approximations import constraints
-from ._calibration import DRAWS, Calibration, Simulated, gaussian, plan, refuse_exact
+from ._calibration import Calibration, Simulated, gaussian, plan, refuse_exact
 from ._checks import blank
 from ._fitted import ChiSquareMixture
 from ._result import TestResult
 from ._screen import Findings, Verdict, can_screen, sample_of, screen
-from ._screened import Either, Resampled
+from ._screened import Either, Resampled, permuted
 
 Assume: TypeAlias = Literal["auto", "gaussian", "elliptical"]
 
@@ -50,8 +50,10 @@ class Words(NamedTuple):
 class Options:
     """The checked keywords that say how a test of covariances gets its p-value."""
 
-    def __init__(self, assume: Assume, method: str, draws: int | None, rng: Rng) -> None:
-        self.plan = plan(method, DRAWS if draws is None else draws, rng)
+    def __init__(
+        self, assume: Assume, method: str, draws: int | None, rng: Rng, permutes: bool = False
+    ) -> None:
+        self.plan = plan(method, draws, rng, permutes=permutes)
         self.draws = None if draws is None else self.plan.draws
         self.assume = choice(assume, "assume", ("auto", "gaussian", "elliptical"))
         if self.assume == "auto" and self.plan.method in ("exact", "approximation"):
@@ -134,7 +136,8 @@ class CovarianceResult(TestResult):
     def assumed_gaussian(self) -> NDArray[np.bool_]:
         """Whether each p-value is the one for Gaussian data."""
         if self._tails.verdict is None:
-            return np.full(self._stack, not isinstance(self._calibration, _Elliptical))[()]
+            other = self.method == "permutation" or isinstance(self._calibration, _Elliptical)
+            return np.full(self._stack, not other)[()]
         return np.broadcast_to(self._tails.verdict == Verdict.GAUSSIAN, self._stack)[()]
 
     def _remarks(self) -> list[str]:
@@ -178,7 +181,11 @@ def conclude(
     """
     statistic, tails = statistic[()], Tails()
     p = samples[0].p if basis is None else len(basis)
-    if options.assume == "elliptical" and constraints(law):
+    calibration: Calibration
+    if options.plan.method == "permutation":
+        tails = Tails(() if np.isnan(statistic).any() else samples)
+        calibration = permuted(law, statistic, samples, options.plan)
+    elif options.assume == "elliptical" and constraints(law):
         refuse_exact(options.plan, 'assume="elliptical"')
         if not all(sample.has_rows for sample in samples):
             raise TypeError(

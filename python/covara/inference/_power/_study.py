@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ..._inputs._arguments import FloatArray, choice, probability
 from ..._inputs._random import resolve_seed
 from ...nulls._power import read_precision
+from .._manova import manova
 from ._populations import Law, Population
 
 Test: TypeAlias = Callable[..., Any]
@@ -103,7 +104,9 @@ class PlannedTest:
 
     def on_expected(self, sizes: Sizes) -> Any:
         """The result for samples whose moments are the populations', or None if it needs rows."""
-        if not self.is_gaussian or self.method == "permutation":
+        unequal_manova = self.test is manova and self.options.get("equal_cov") is False
+        permutes = self.method == "permutation" or (unequal_manova and self.method == "auto")
+        if not self.is_gaussian or permutes:
             return None
         pairs = zip(self.populations, sizes, strict=True)
         try:

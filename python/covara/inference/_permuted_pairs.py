@@ -1,0 +1,124 @@
+"""Permutation tests of each pair's correlation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations_with_replacement
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import linalg
+from .._immutable import cached_property
+from .._inputs._arguments import FloatArray
+from .._samples import Data
+from ._calibration import Plan
+from ._fitted import Numbers
+from ._permutation import Design, Permuted, joined
+from ._resampled import ResampledNull
+
+# So many variables are permuted together against as many others.
+_TILE = 6
+# Nearer to 1 than this, rounding of r² would decide between arrangements that tie.
+_LEAST_UNEXPLAINED = 1e-6
+
+
+class PermutedCorrelations(ResampledNull):
+    """Studentized correlations of some columns with others, whose rows are permuted.
+
+    For uncorrelated variables √n r has the variance E x²y² (DiCiccio and Romano, 2017). Its
+    estimate is divided by 1 + 2r², as for elliptical data, so that a strong correlation does not
+    raise its own standard error.
+    """
+
+    words = "studentized permutations of one variable against the other"
+
+    def __init__(
+        self,
+        sides: tuple[FloatArray, FloatArray],
+        pairs: tuple[NDArray[np.intp], NDArray[np.intp]],
+        alternative: str,
+        df: float,
+    ) -> None:
+        left, right = (side / np.sqrt(np.mean(side**2, axis=0)) for side in sides)
+        a, b, (i, j) = left.shape[1], right.shape[1], pairs
+        super().__init__(
+            np.hstack([left, left**2, right, right**2]), "block_permutations", [2 * a, 2 * b]
+        )
+        self._of_values, self._of_squares = (i, 2 * a + j), (a + i, 2 * a + b + j)
+        self.alternative, self.df = alternative, df
+
+    def threshold(self, statistic: float) -> FloatArray:
+        # Residuals correlate by chance more than their permutations do.
+        return self._as_given() * float(np.sqrt(self.df / (self.n - 2)))
+
+    def _statistic(self, means: FloatArray, covs: FloatArray) -> FloatArray:
+        share = (self.n - 1) / self.n
+        r, fourth = covs[:, 0, *self._of_values] * share, covs[:, 0, *self._of_squares] * share + 1
+        unexplained = np.maximum(1 - r * r, _LEAST_UNEXPLAINED)
+        values = r * np.sqrt((1 + 2 * r * r) / (unexplained * np.maximum(fourth, 1e-6)))
+        if self.alternative == "two-sided":
+            return np.abs(values)
+        return values if self.alternative == "greater" else -values
+
+
+class PermutedPairs(Permuted):
+    """P-values for matrices `t`, of the variables `kept` given those `fixed`, or given all."""
+
+    def __init__(
+        self,
+        t: FloatArray,
+        df: Numbers,
+        alternative: str,
+        wanted: Plan,
+        data: Data,
+        variables: tuple[Sequence[int], Sequence[int] | None],
+    ) -> None:
+        (self.kept, self.fixed), self.df, self.alternative = variables, df, alternative
+        pairs = len(self.kept) * (len(self.kept) - 1) // 2
+        work = 64 * pairs if self.fixed is None else 64 + 12 * pairs
+        design = Design("block_permutations", data.n, [1, 1], work)
+        super().__init__(t, wanted, design, PermutedCorrelations, joined([data]))
+
+    @property
+    def _stack(self) -> tuple[int, ...]:
+        return self.statistic.shape[:-2]
+
+    @property
+    def null(self) -> None:
+        """Each pair has its own."""
+
+    def _rearrangements(self) -> str:
+        return PermutedCorrelations.words
+
+    def _tiles(
+        self, centered: FloatArray, df: float
+    ) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp], tuple[FloatArray, FloatArray]]]:
+        """Runs of the variables to pair off, with their residuals."""
+        lengths, places = np.linalg.norm(centered, axis=0), np.arange(len(self.kept))
+        rows = centered / np.where(lengths > 0, lengths, 1)
+        if self.fixed is None:
+            precision = linalg.precision(rows.T @ rows, rtol=0.0)
+            for pair in np.transpose(np.triu_indices(len(places), 1)):
+                both = np.linalg.solve(precision[pair][:, pair], precision[pair] @ rows.T).T
+                yield pair[:1], pair[1:], (both[:, :1], both[:, 1:])
+            return
+        rank = round(len(rows) - 2 - df)
+        basis = np.linalg.svd(rows[:, self.fixed], full_matrices=False)[0][:, :rank]
+        rows = rows[:, self.kept] - basis @ (basis.T @ rows[:, self.kept])
+        for a, b in combinations_with_replacement(range(0, len(places) - 1, _TILE), 2):
+            first, second = places[:-1][a : a + _TILE], places[1:][b : b + _TILE]
+            yield first, second, (rows[:, first], rows[:, second])
+
+    @cached_property
+    def _counts(self) -> tuple[FloatArray, FloatArray]:
+        counts = np.full((2, *self.statistic.shape), np.nan)
+        for index in map(tuple, np.argwhere(~np.isnan(self.statistic[..., 0, 1])).tolist()):
+            df = float(np.broadcast_to(self.df, self._stack)[index])
+            for first, second, sides in self._tiles(self._matrices(index)[0], df):
+                i, j = np.nonzero(first[:, None] < second)
+                null = PermutedCorrelations(sides, (i, j), self.alternative, df)
+                found = null.count(np.nan, self.budget)
+                counts[:, *index, first[i], second[j]] = found
+                counts[:, *index, second[j], first[i]] = found
+        return counts[0], counts[1]
