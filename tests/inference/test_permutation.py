@@ -92,7 +92,11 @@ def manova(name):
 
 GROUPED = {
     "two samples": (covara.two_sample_mean_test, wald, [5, 5]),
-    "pooled": (partial(covara.two_sample_mean_test, equal_cov=True), lambda g: roots(g).sum(), [4, 6]),
+    "pooled": (
+        partial(covara.two_sample_mean_test, equal_cov=True),
+        lambda g: roots(g).sum(),
+        [4, 6],
+    ),
     "known": (partial(covara.two_sample_mean_test, cov=KNOWN), known, [5, 5]),
     "wald": (covara.manova, wald, [3, 3, 3]),
     "wilks": (manova("wilks"), lambda g: np.log1p(roots(g)).sum(), [2, 3, 3]),
@@ -109,6 +113,9 @@ GROUPED = {
 def test_enumeration_counts_every_arrangement(name, rows):
     test, statistic, sizes = GROUPED[name]
     x = rows(sum(sizes), 2, seed=4)
+    if name in ("wald", "pillai"):
+        # No group may be singular.
+        x[:, 0] = normal(len(x))
     values = [statistic(groups) for groups in dealt(x, sizes)]
     result = test(*next(dealt(x, sizes)), **PERMUTE)
     assert_allclose(result.pvalue, share_reaching(values), rtol=1e-12)

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
-from itertools import combinations
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import nulls
-from .._immutable import cached_property, read_only
 from .._inputs._arguments import FloatArray, choice, probability
 from .._inputs._random import Rng
 from .._inputs._variables import Variables
@@ -19,7 +16,7 @@ from .._samples import NanPolicy
 from ..linalg._options import OnError
 from ._calibration import DRAWS, Plan, gaussian, law_of, plan
 from ._checks import Spread, blank, pooled, several_groups, tolerate
-from ._follow_up import Means, pairwise_table, require_few_pairs, univariate_table
+from ._follow_up import Means, pairwise_table, univariate_table
 from ._group_differences import GroupDifferences
 from ._hypothesis import STATISTICS, Hypothesis, HypothesisResult
 from ._permuted_means import rearranged

@@ -17,6 +17,8 @@ from ._resampled import ResampledNull
 
 # The variables that are permuted together, so that their sums stay in the cache.
 _TILE = 256
+# Spreads plainly differ beyond so many standard errors.
+_PLAINLY = 4.0
 
 
 class _Tile(ResampledNull):
@@ -35,6 +37,26 @@ class _Tile(ResampledNull):
         return _core.inference.largest_welch(means, self.sizes)
 
 
+def _tiles(sizes: Sequence[int], centered: FloatArray) -> list[_Tile]:
+    starts = range(0, centered.shape[1], _TILE)
+    return [_Tile(sizes, centered[:, start : start + _TILE]) for start in starts]
+
+
+def _evened(sizes: Sequence[int], centered: FloatArray) -> FloatArray | None:
+    """The rows with both groups at one overall spread, or None unless they plainly differ in it.
+
+    A mixture of two spreads has heavy tails, which shorten the tails of its t.
+    """
+    gaps = (centered - np.median(centered, axis=0)) / centered.std(axis=0)
+    first, second = np.split(np.abs(gaps).mean(axis=1), sizes[:1])
+    error = math.sqrt(first.var(ddof=1) / len(first) + second.var(ddof=1) / len(second))
+    spreads = first.mean(), second.mean()
+    if abs(spreads[0] - spreads[1]) <= _PLAINLY * error or not min(spreads):
+        return None
+    gaps /= np.repeat(spreads, sizes)[:, None]
+    return np.asarray(gaps - gaps.mean(axis=0))
+
+
 class PermutedMaximum(ResampledNull):
     """The largest squared normal score of Welch's t, when the rows are dealt out afresh.
 
@@ -45,11 +67,13 @@ class PermutedMaximum(ResampledNull):
     words = "permutations of the rows, with each t on the normal scale"
 
     def __init__(self, sizes: Sequence[int], centered: FloatArray) -> None:
-        starts = range(0, centered.shape[1], _TILE)
-        self._tiles = [_Tile(sizes, centered[:, start : start + _TILE]) for start in starts]
+        self._tiles = _tiles(sizes, centered)
+        self._observed = max(float(tile._as_given()) for tile in self._tiles)
+        if (evened := _evened(sizes, centered)) is not None:
+            self._tiles = _tiles(sizes, evened)
 
     def threshold(self, statistic: float) -> float:
-        return max(float(tile._as_given()) for tile in self._tiles)
+        return self._observed
 
     def draw(self, count: int, seed: int | None, start: int) -> FloatArray:
         largest = np.zeros(count)

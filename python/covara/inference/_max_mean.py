@@ -230,8 +230,8 @@ def max_mean_test(
         With `by`, the first group's mean less the second's.
     by : column names or positions, or an array of labels, optional
         Splits `x` into two groups, which are compared by Welch's t. The p-value then comes from
-        permuting the rows, so it is exact if the groups have one distribution. Each t is put on the
-        normal scale, which allows for unequal variances.
+        permuting the rows. To allow for unequal variances, each t is put on the normal scale, and
+        groups that plainly differ in overall spread are first brought to the same.
     draws : int, optional
         By default a million. Each costs n p, so once that passes 10,000 there are fewer, down to
         10,000 draws. With `by`, as for any permutation test.
@@ -319,7 +319,8 @@ def _two_groups(
     t = (estimate if point is None else estimate - point) / errors
     df = 1 / ((first / errors) ** 4 / (sizes[0] - 1) + (second / errors) ** 4 / (sizes[1] - 1))
     if point is not None:
-        rows = rows - point[..., None, :] * np.repeat([sizes[1], -sizes[0]], sizes)[:, None] / sum(sizes)
+        shares = np.repeat([sizes[1], -sizes[0]], sizes) / sum(sizes)
+        rows = rows - shares[:, None] * point[..., None, :]
     return MaxMeanResult(
         "Largest-t test of two means",
         hypothesis.replace("the mean", "the difference between the two groups' means"),

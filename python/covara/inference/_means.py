@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,14 +19,19 @@ from .._inputs._variables import Variables
 from .._samples import Data, NanPolicy, read, read_groups
 from .._samples._data import rows_side_by_side
 from .._samples._rows import Rows
-from ..distributions._gaussian import Gaussian
-from ..distributions._wishart import Wishart
 from ..linalg._options import OnError
 from ._behrens_fisher import behrens_fisher
-from ._calibration import Calibration, Plan, Simulated, gaussian, law_of, plan, refuse_exact
-from ._checks import Spread, blank, combined, not_finite, pooled, require_rows, spread_of, tolerate, where_tested
-from ._fitted import ScaledF
-from ._permuted_means import rearranged, studentized
+from ._calibration import Plan, gaussian, law_of, plan
+from ._checks import (
+    Spread,
+    blank,
+    not_finite,
+    pooled,
+    spread_of,
+    tolerate,
+    where_tested,
+)
+from ._permuted_means import rearranged
 from ._regions import MeanTestResult
 from ._result import abridged
 
