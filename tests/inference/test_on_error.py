@@ -46,9 +46,16 @@ def test_only_the_bad_data_sets_give_nan(name, fault, method):
         assert_allclose(result.intervals().high[~BAD], good.intervals().high)
     if hasattr(result, "confidence_region"):
         assert not result.confidence_region().contains(0)[BAD].any()
-    # The reader itself refuses chosen columns of one unnamed array that are not finite.
-    if (name, fault) != ("blocks", "not finite"):
-        assert "nan" in str(TESTS[name](x[1, 1], on_error="nan", **options))
+    assert "nan" in str(TESTS[name](x[1, 1], on_error="nan", **options))
+
+
+@pytest.mark.parametrize("test", [covara.manova, covara.equal_covariance_test, covara.max_mean_test])
+def test_chosen_columns_and_labelled_groups_may_hold_what_is_not_finite(test):
+    x, options = spoiled("not finite"), {"by": np.arange(24) % 2, "columns": [2, 0], "draws": 99}
+    assert (np.isnan(test(x, on_error="nan", **options).pvalue) == BAD).all()
+    assert np.isnan(test(x[0, 2], on_error="nan", **options).pvalue)
+    with pytest.raises(ValueError, match="x has inf in column 2, row 20"):
+        test(x[0, 2], **options)
 
 
 def test_a_known_covariance_needs_only_finite_rows():

@@ -95,8 +95,8 @@ def split(table: Table, labels: list[Labels], nan_policy: NanPolicy) -> list[Dat
                 f"{column.argument} has {len(column.codes)} labels, for {table.n} rows"
             )
     rows = rows.head(filled)
-    rows.require_finite(allow_nan=omit)
     if omit:
+        rows.require_finite(allow_nan=True)
         rows.refuse_empty_column()
     order, sizes = _grouped(labels, filled, omit)
     values, start = _taken(rows.values, order), 0
@@ -104,9 +104,8 @@ def split(table: Table, labels: list[Labels], nan_policy: NanPolicy) -> list[Dat
     for size in sizes:
         keys = [column.label(order[start]) for column in labels]
         key = keys[0] if len(keys) == 1 else tuple(keys)
-        group = Rows(
-            values[..., start : start + size, :], rows.names, f"group {key!r}", rows.epsilon
-        )
+        own = values[..., start : start + size, :]
+        group = Rows(own, rows.names, f"group {key!r}", rows.epsilon, origin=rows)
         dropped = 0 if groups else table.n - len(order)
         groups.append(keeping(group, group.complete() if omit else None, dropped, key))
         start += size

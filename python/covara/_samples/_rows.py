@@ -28,6 +28,8 @@ class Rows(NamedTuple):
     argument: str
     #: The relative rounding error that they came with.
     epsilon: float
+    #: The rows that these were taken from, where a bad value has the place that the user knows.
+    origin: Rows | None = None
 
     def head(self, n: int) -> Rows:
         """The first `n` rows."""
@@ -44,6 +46,8 @@ class Rows(NamedTuple):
         """Refuses infinity, and NaN unless it is allowed, by column and row."""
         if _core.data.is_finite(self.values):
             return
+        if self.origin is not None:
+            self.origin.require_finite(allow_nan=allow_nan)
         for first, chunk in self.chunks():
             fine = ~np.isinf(chunk) if allow_nan else np.isfinite(chunk)
             if not fine.all():
@@ -62,6 +66,8 @@ class Rows(NamedTuple):
 
     def refuse_empty_column(self) -> None:
         """Refuses a column without a single value, which omitting rows cannot mend."""
+        if self.origin is not None:
+            self.origin.refuse_empty_column()
         if self.values.ndim == 2 and min(self.values.shape) > 1:
             for j in np.flatnonzero(np.isnan(self.values[0])).tolist():
                 if np.isnan(self.values[:, j]).all():

@@ -70,9 +70,8 @@ class Table:
             rows = self._array
             if self._chosen is not None:
                 rows = rows._replace(values=rows.values[..., self._chosen], names=self.names)
-                if self.names is None and rows.values.ndim == 2:
-                    # Only here is it known which of the user's columns a bad value is in.
-                    rows._replace(names=tuple(self._chosen)).require_finite(allow_nan=omit)
+                if self.names is None:
+                    rows = rows._replace(origin=rows._replace(names=tuple(self._chosen)))
             if rows.values.dtype.kind in "iu" and rows.values.itemsize == 8:
                 self._refuse_long_integers(rows.values)
             if self._record is not None:
