@@ -129,3 +129,22 @@ def test_the_kurtosis_is_that_of_the_tested_rows(n, assume):
     x **= 3
     assert_allclose(result.kurtosis, kurtosis)
     assert f"kappa = {kurtosis:.3g}" in str(result)
+
+
+@pytest.mark.parametrize(("p", "n"), [(1, 5), (2, 10)])
+def test_few_rows_that_miss_a_long_tail_do_not_reject_the_stated_covariance(p, n):
+    x = np.exp(normal(1000, n, p, seed=1)) / np.sqrt(np.e * (np.e - 1))
+    result = covara.covariance_test(x, np.eye(p), draws=39)
+    assert np.mean(result.pvalue <= 0.05) < 0.15
+    alone = [covara.covariance_test(rows, np.eye(p), draws=39) for rows in x[:20]]
+    assert_allclose([one.pvalue for one in alone], result.pvalue[:20])
+    assert any("missed a long tail" in str(one) for one in alone)
+    assert covara.covariance_test(normal(2000, n, p), np.eye(p)).assumed_gaussian.mean() > 0.8
+    assert covara.covariance_test(1e-3 * normal(n, p), np.eye(p)).pvalue < 1e-3
+
+
+def test_the_bootstrap_has_the_spread_of_the_statistic_for_many_variables():
+    x = np.random.default_rng(0).binomial(4, 0.8, (300, 200, 20)) / 0.8
+    result = covara.sphericity_test(x)
+    drawn = covara.sphericity_test(x[result.assumed_gaussian.argmin()]).null.rvs(1000, rng=0)
+    assert 0.85 < drawn.std() / result.statistic.std() < 1.25

@@ -48,6 +48,7 @@ def covariance_test(
     assume : {"auto", "gaussian", "elliptical"}
         Heavy tails make the Gaussian test reject too often, at any n. "auto" keeps its exact
         p-value unless the rows' kurtosis or skewness speaks against it, and then resamples them.
+        For up to 40 rows it also allows for a missed tail, if their spread is far below `cov`.
         `Moments`, and the methods "exact" and "approximation", make "auto" mean "gaussian".
         "elliptical" allows for the sample's kurtosis, in a large-sample approximation.
     method, draws, rng, columns, nan_policy, on_error
@@ -73,9 +74,8 @@ def covariance_test(
     statistic = function(data) if stated.ndim > 2 else in_parts(function, data.p**2, data)
     title = "Likelihood ratio test of a covariance matrix"
     words = Words(title, "the covariance matrix is the one given", "statistic")
-    return conclude(
-        words, [data], law_of(nulls.KnownCovariance, data.p, data.n - 1), statistic, options
-    )
+    law = law_of(nulls.KnownCovariance, data.p, data.n - 1)
+    return conclude(words, [data], law, statistic, options, stated=stated)
 
 
 def _divergence(stated: RealArray, data: Data) -> FloatArray:

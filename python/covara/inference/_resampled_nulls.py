@@ -17,6 +17,8 @@ from ._screen import residuals
 _LEAST_VARIANCE, _RTOL = 1e-26, 1e-11
 # One row that alone moves a column would raise the jackknife without limit, and leave no power.
 _MOST_RAISED = 4.0
+# The stretch was chosen for covariances with up to so many entries.
+_FEW_ENTRIES = 10
 # A column is sparse if more than this share of it is one value.
 _SPARSE = 0.75
 
@@ -71,6 +73,9 @@ class WhitenedBootstrap(ResampledNull):
     its population's far tail. Each draw is studentized by its own fourth moment, and the upper half
     of the draws is stretched as far as the jackknife raises that moment. The exponents were
     chosen by simulation, to hold the size for lognormal data without losing it for t(8).
+
+    Noise in the fourth moments raises the draws' variance by about the covariance's entries over n,
+    so with many variables they are narrowed by as much; by less for heavy tails, which need it.
     """
 
     words = "studentized bootstrap resamples of the whitened rows"
@@ -89,10 +94,12 @@ class WhitenedBootstrap(ResampledNull):
         # A test of the overall size, which sphericity is not, feels the tails most.
         self._exponent: float = 1.0 if spherical else 1 + 2 / p
         stretch = 1.5 if spherical else 2.0
-        self._center, self._spread = 0.0, 1.0
+        self._center, self._spread, self._narrowing = 0.0, 1.0, 1.0
         pilot = self._pilot()
         self._center = float(np.median(pilot)) if pilot.size else 0.0
         self._spread = min((1 + jackknifed) / mardia, _MOST_RAISED) ** stretch
+        excess = max(p * (p + 1) / 2 - _FEW_ENTRIES, 0) / n
+        self._narrowing = (1 + excess / max(mardia, 1) ** 3) ** -0.5
 
     def _statistic(self, means: FloatArray, covs: FloatArray) -> FloatArray:
         n, cov = self.n, covs[:, 0, :-1, :-1]
@@ -101,7 +108,8 @@ class WhitenedBootstrap(ResampledNull):
         values = (values - _logdet(cov)) * (self._scale if self._spherical else n - 1)
         fourth = 1 + covs[:, 0, -1, -1] * ((n - 1) / n) / means[:, 0, -1] ** 2
         values *= (self._fourth / fourth) ** self._exponent
-        return np.asarray(values + (self._spread - 1) * np.maximum(values - self._center, 0))
+        gaps = (values - self._center) * self._narrowing
+        return np.asarray(self._center + gaps + (self._spread - 1) * np.maximum(gaps, 0))
 
 
 class PermutedBlocks(ResampledNull):

@@ -35,6 +35,8 @@ class Verdict(enum.IntEnum):
     LIGHT = 1
     SKEWED = 2
     HEAVY = 3
+    #: Too few to rule out a long tail. It is not the screen that finds this.
+    FEW = 4
 
 
 class Findings(NamedTuple):

@@ -144,6 +144,12 @@ class Either(Calibration):
     def log_pvalue(self) -> FloatArray:
         return np.where(self.mask, self.second.log_pvalue(), self.first.log_pvalue())
 
+    def standard_error(self) -> FloatArray | None:
+        first, second = self.first.standard_error(), self.second.standard_error()
+        if first is None and second is None:
+            return None
+        return np.where(self.mask, *(0.0 if own is None else own for own in (second, first)))
+
     def words(self) -> str:
         share = f"{np.count_nonzero(self.mask):,} of {self.mask.size:,}"
         return f"{self.basis} for {share} data sets; otherwise {self.first.words()}"

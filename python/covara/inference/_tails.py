@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .. import _core, nulls
 from .._immutable import cached_property, read_only
-from .._inputs._arguments import FloatArray, choice
+from .._inputs._arguments import FloatArray, RealArray, choice
 from .._inputs._random import Rng
 from .._samples import Data
 from ..distributions._asymptotics import squared_distances
@@ -19,6 +19,7 @@ from ._approximations import constraints
 from ._calibration import Calibration, Simulated, gaussian, plan, refuse_exact
 from ._checks import blank
 from ._fitted import ChiSquareMixture
+from ._missed_tail import missed_tail
 from ._result import TestResult
 from ._screen import Findings, Verdict, can_screen, sample_of, screen
 from ._screened import Either, Resampled, permuted
@@ -34,6 +35,7 @@ _REASONS = {
     Verdict.LIGHT: "the tails are too light for the Gaussian p-value",
     Verdict.SKEWED: "the rows are too skewed for the Gaussian p-value",
     Verdict.HEAVY: "the tails are too heavy for the Gaussian p-value",
+    Verdict.FEW: "so few rows could have missed a long tail, which would explain their small spread",
 }
 
 
@@ -174,6 +176,7 @@ def conclude(
     options: Options,
     basis: FloatArray | None = None,
     groups: Sequence[Data] | None = None,
+    stated: RealArray | None = None,
 ) -> CovarianceResult:
     """The result for a likelihood ratio whose law for Gaussian data is `law`.
 
@@ -202,6 +205,11 @@ def conclude(
         tails.kurtosis = None if findings.kurtosis is None else blank(findings.kurtosis, failed)
         tails.verdict = findings.verdict
         calibration = _as_the_rows_suggest(law, statistic, tested, findings, options)
+        passed = np.asarray(findings.verdict == Verdict.GAUSSIAN)
+        if stated is not None and (found := missed_tail(law, statistic, tested[0], stated, passed)):
+            guarded, raised = found
+            tails.verdict = np.where(raised, Verdict.FEW, findings.verdict)
+            calibration = Either(calibration, guarded, raised) if statistic.ndim else guarded
     else:
         tails = Tails(() if np.isnan(statistic).any() else samples, basis)
         calibration = gaussian(law, statistic, options.plan)
