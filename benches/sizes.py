@@ -1,4 +1,4 @@
-"""Print how often tests reject at 5%: the tables of docs/tests.md and docs/covariance-tests.md."""
+"""Print how often tests reject at 5%: the tables of the manual's pages on tests."""
 
 import argparse
 from functools import partial
@@ -100,6 +100,7 @@ LAWS = {
     "Skewed Likert": partial(likert, norm.ppf([0.05, 0.15, 0.3, 0.6])),
 }
 ONE_SAMPLE = [(2, [40]), (4, [20]), (4, [80]), (10, [50]), (10, [200])]
+EXTREMES = [(1, 5), (1, 20), (2, 10), (3, 15), (3, 60), (20, 100), (20, 400)]
 GROUPS = [(2, [12] * 8), (4, [20] * 3), (5, [15, 90]), (10, [14] * 3), (10, [100] * 2)]
 SETS = 1000
 
@@ -130,17 +131,31 @@ def simulated_data():
         print_table(name, header, rows)
 
 
-def real_data():
-    """Samples with replacement from real rows, which are first whitened so that each null holds."""
+def extremes():
+    """The default tests of one covariance, for the fewest and the most variables."""
+    for name in "stated covariance", "sphericity":
+        test, shapes = COVARIANCE_TESTS[name][0], EXTREMES[2 * (name == "sphericity") :]
+        rows = [
+            (law, [rates(test, [draw((SETS, n, p))], ["auto"]) for p, n in shapes])
+            for law, draw in LAWS.items()
+        ]
+        print_table(name, [f"p = {p}, n = {n}" for p, n in shapes], rows)
+
+
+def real_populations():
     arrests = Path(__file__).parents[1] / "tests/data/USArrests.csv"
-    populations = {
+    return {
         "Iris": datasets.load_iris().data,
         "US arrests": np.loadtxt(arrests, delimiter=",", skiprows=1, usecols=range(-4, 0)),
         "Wine": datasets.load_wine().data[:, :6],
         "Breast cancer": datasets.load_breast_cancer().data[:, :6],
     }
+
+
+def real_data():
+    """Samples with replacement from real rows, which are first whitened so that each null holds."""
     rows = []
-    for name, x in populations.items():
+    for name, x in real_populations().items():
         p, moments = x.shape[1], covara.Moments.from_data(x)
         white = (x - moments.mean) / x.std(axis=0) @ covara.linalg.power(moments.correlation, -0.5)
         cells = [
@@ -178,10 +193,68 @@ def elliptical():
     print_table("Elliptical", [f"p = {p}, n = {n}" for p, n in shapes], rows)
 
 
-if __name__ == "__main__":
-    tables = {
-        f.__name__: f for f in (approximate_tests, simulated_data, real_data, power, elliptical)
+def resampled_from(population, shape):
+    return RNG.choice(population, shape[:-1])
+
+
+def unequal_means():
+    """Groups of 15, 30 and 60 rows with one mean, the first with 1.5 times the others' spread."""
+    laws = [(name, p, LAWS[name]) for name in list(LAWS)[:4] for p in (4, 8)]
+    laws += [(k, x.shape[1], partial(resampled_from, x)) for k, x in real_populations().items()]
+    ways = {
+        "Wilks, exact": {},
+        "Johansen's F": {"equal_cov": False, "method": "approximation"},
+        "Permutation": {"method": "permutation"},
+        "`equal_cov=False`": {"equal_cov": False},
     }
+    rows = []
+    for name, p, draw in laws:
+        x = draw((2 * SETS, 105, p))
+        x -= x.mean(axis=(0, 1))
+        x[:, :15] *= 1.5
+        test = partial(covara.manova, *np.split(x, [15, 45], axis=1), draws=199, rng=RNG)
+        rows.append((f"{name}, p = {p}", [rejected(test(**way).pvalue) for way in ways.values()]))
+    print_table("MANOVA", list(ways), rows)
+
+
+def two_wide_groups():
+    """The largest t of 200 variables, of which some are spread 3 times as wide in group one."""
+    designs = [(20, 20, 0), (20, 20, 200), (12, 38, 0), (12, 38, 100), (12, 38, 200)]
+
+    def cell(draw, n, m, wider):
+        x = draw((SETS, n + m, 200))
+        x -= x.mean()
+        x[:, :n, :wider] *= 3
+        return rejected(covara.max_mean_test(x, by=np.arange(n + m) >= n, draws=99, rng=RNG).pvalue)
+
+    laws = "Gaussian", "Exponential", "Skewed Likert"
+    rows = [(law, [cell(LAWS[law], *design) for design in designs]) for law in laws]
+    print_table("Largest t", [f"{n} + {m} rows, {wider} wider" for n, m, wider in designs], rows)
+
+
+def correlations():
+    """Permutation tests of the first pair of four variables, and in brackets Student's t."""
+
+    def cell(draw, test, n):
+        x = draw((SETS, n, 4))
+        found = test(x, method="permutation", draws=199, rng=RNG), test(x)
+        return "{} ({})".format(*(rejected(result.pvalue[:, 0, 1]) for result in found))
+
+    tests = {
+        "Correlation": covara.correlation_test,
+        "Partial": partial(covara.partial_correlation_test, given=[2, 3]),
+    }
+    rows = [
+        (law, [cell(LAWS[law], test, n) for test in tests.values() for n in (12, 100)])
+        for law in ("Gaussian", "t(8)", "Lognormal")
+    ]
+    print_table("Pairs", [f"{name}, n = {n}" for name in tests for n in (12, 100)], rows)
+
+
+if __name__ == "__main__":
+    of_covariances = simulated_data, extremes, real_data, power, elliptical
+    permuted = unequal_means, two_wide_groups, correlations
+    tables = {f.__name__: f for f in (approximate_tests, *permuted, *of_covariances)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"some of {', '.join(tables)}")
     for name in parser.parse_args().tables or tables:
