@@ -96,7 +96,11 @@ def test_the_largest_t_of_two_groups_finds_one_shift_among_many():
 
 
 def test_the_size_of_the_largest_t_of_two_groups():
-    x = normal(500, 50, 200)
-    x[:, :12] *= 3
-    pvalues = covara.max_mean_test(x, by=np.arange(50) >= 12, draws=99).pvalue
-    assert 0.02 < np.mean(pvalues <= 0.05) < 0.09
+    x, labels = np.random.default_rng(0).exponential(size=(400, 50, 100)) - 1, np.arange(50) >= 20
+    assert 0.02 < np.mean(covara.max_mean_test(x, by=labels, draws=99).pvalue <= 0.05) < 0.09
+    x[:, :20] *= 3
+    assert np.mean(covara.max_mean_test(x, by=labels, draws=99).pvalue <= 0.05) < 0.09
+    x[0, :20, 7] += 20
+    x[0, :, 8] = np.arange(50) == 3
+    result = covara.max_mean_test(x[0], by=labels, draws=999)
+    assert result.pvalue < 0.02 and "bootstrap" in str(result)

@@ -10,67 +10,65 @@ import numpy as np
 
 from .. import _core
 from .._inputs._arguments import FloatArray
-from ._calibration import Calibration, Plan
+from ._calibration import DRAWS, Calibration, Plan
 from ._fitted import ScaledF
 from ._permutation import Design, Permuted
-from ._resampled import ResampledNull
+from ._resampled import ResampledNull, Scheme
+from ._sparse_columns import is_sparse
 
 # The variables that are permuted together, so that their sums stay in the cache.
 _TILE = 256
 # Spreads plainly differ beyond so many standard errors.
-_PLAINLY = 4.0
+_PLAINLY = 3.0
 
 
 class _Tile(ResampledNull):
-    """The largest squared normal score of Welch's t, in permutations of a few variables."""
+    """The largest squared normal score of Welch's t, in resamples of a few variables."""
 
-    needs_covs = False
+    needs = "means"
 
-    def __init__(self, sizes: Sequence[int], centered: FloatArray) -> None:
-        n, p = centered.shape
+    def __init__(self, scheme: Scheme, sizes: Sequence[int], standard: FloatArray) -> None:
+        n, p = standard.shape
         powers = np.zeros((n, 2, p + -p % 8))
-        powers[:, 0, :p] = centered / centered.std(axis=0)
+        powers[:, 0, :p] = standard
         powers[:, 1] = powers[:, 0] ** 2
-        super().__init__(powers.reshape(n, -1), "permutations", sizes)
+        super().__init__(powers.reshape(n, -1), scheme, sizes)
 
     def _statistic(self, means: FloatArray, covs: FloatArray) -> FloatArray:
         return _core.inference.largest_welch(means, self.sizes)
 
 
-def _tiles(sizes: Sequence[int], centered: FloatArray) -> list[_Tile]:
-    starts = range(0, centered.shape[1], _TILE)
-    return [_Tile(sizes, centered[:, start : start + _TILE]) for start in starts]
+def _tiles(scheme: Scheme, sizes: Sequence[int], rows: FloatArray) -> list[_Tile]:
+    starts = range(0, rows.shape[1], _TILE)
+    return [_Tile(scheme, sizes, rows[:, start : start + _TILE]) for start in starts]
 
 
-def _evened(sizes: Sequence[int], centered: FloatArray) -> FloatArray | None:
-    """The rows with both groups at one overall spread, or None unless they plainly differ in it.
-
-    A mixture of two spreads has heavy tails, which shorten the tails of its t.
-    """
-    gaps = (centered - np.median(centered, axis=0)) / centered.std(axis=0)
-    first, second = np.split(np.abs(gaps).mean(axis=1), sizes[:1])
+def _spreads_differ(sizes: Sequence[int], standard: FloatArray) -> bool:
+    """Whether the groups plainly differ in spread, over all the variables together."""
+    first, second = np.split(np.abs(standard).mean(axis=1), sizes[:1])
     error = math.sqrt(first.var(ddof=1) / len(first) + second.var(ddof=1) / len(second))
-    spreads = first.mean(), second.mean()
-    if abs(spreads[0] - spreads[1]) <= _PLAINLY * error or not min(spreads):
-        return None
-    gaps /= np.repeat(spreads, sizes)[:, None]
-    return np.asarray(gaps - gaps.mean(axis=0))
+    return bool(abs(first.mean() - second.mean()) > _PLAINLY * error)
 
 
 class PermutedMaximum(ResampledNull):
     """The largest squared normal score of Welch's t, when the rows are dealt out afresh.
 
     Permutations even out the groups' variances, and so raise Welch's degrees of freedom. The score
-    allows for that, where the largest t itself would be compared with too short a tail.
+    allows for that. But they also even out skewness, which in the wider group biases t. So if it
+    `may_bootstrap`, and the spreads differ, each group is resampled from its own centered rows.
+    Sparse columns are still permuted, since a resample can miss all their variance.
     """
 
-    words = "permutations of the rows, with each t on the normal scale"
-
-    def __init__(self, sizes: Sequence[int], centered: FloatArray) -> None:
-        self._tiles = _tiles(sizes, centered)
+    def __init__(self, may_bootstrap: bool, sizes: Sequence[int], centered: FloatArray) -> None:
+        standard = centered / centered.std(axis=0)
+        self._tiles = _tiles("permutations", sizes, standard)
         self._observed = max(float(tile._as_given()) for tile in self._tiles)
-        if (evened := _evened(sizes, centered)) is not None:
-            self._tiles = _tiles(sizes, evened)
+        self._bootstraps = may_bootstrap and _spreads_differ(sizes, standard)
+        if self._bootstraps:
+            own = np.vstack([rows - rows.mean(axis=0) for rows in np.split(standard, sizes[:1])])
+            sparse = is_sparse(standard)
+            self._tiles = _tiles("permutations", sizes, standard[:, sparse])
+            self._tiles += _tiles("bootstrap", sizes, own[:, ~sparse])
 
     def threshold(self, statistic: float) -> float:
         return self._observed
@@ -81,6 +79,11 @@ class PermutedMaximum(ResampledNull):
             np.maximum(largest, tile.draw(count, seed, start), out=largest)
         return largest
 
+    def __repr__(self) -> str:
+        if self._bootstraps:
+            return "bootstrap resamples within the groups, since their spreads differ"
+        return "permutations of the rows, with each t on the normal scale"
+
 
 class PermutedWelch(Permuted):
     """By permuting the `rows`, of two groups of these `sizes`."""
@@ -90,7 +93,10 @@ class PermutedWelch(Permuted):
     ) -> None:
         design = Design("permutations", sum(sizes), sizes, 3 * t.shape[-1] + 30)
         statistic = np.abs(t).max(axis=-1)
-        super().__init__(statistic, wanted, design, partial(PermutedMaximum, sizes), rows)
+        # Groups so small that they can be enumerated are too small for a bootstrap.
+        may_bootstrap = wanted.method != "permutation" and not design.arrangements(DRAWS)
+        make = partial(PermutedMaximum, may_bootstrap, sizes)
+        super().__init__(statistic, wanted, design, make, rows)
         self.df = df
 
     def reach(self, alpha: float) -> tuple[FloatArray, FloatArray]:

@@ -230,8 +230,8 @@ def max_mean_test(
         With `by`, the first group's mean less the second's.
     by : column names or positions, or an array of labels, optional
         Splits `x` into two groups, which are compared by Welch's t. The p-value then comes from
-        permuting the rows. To allow for unequal variances, each t is put on the normal scale, and
-        groups that plainly differ in overall spread are first brought to the same.
+        permuting the rows, or from a bootstrap within the groups if those plainly differ in spread.
+        ``method="permutation"`` always permutes.
     draws : int, optional
         By default a million. Each costs n p, so once that passes 10,000 there are fewer, down to
         10,000 draws. With `by`, as for any permutation test.

@@ -25,7 +25,7 @@ _LARGEST_ROOT = 1e6
 class _OfMeans(ResampledNull):
     """Permutations of groups, or sign flips of one sample, that keep the total scatter."""
 
-    needs_covs = False
+    needs = "means"
 
     def __init__(self, sizes: Sequence[int], rows: FloatArray) -> None:
         super().__init__(rows, _scheme(sizes), sizes)

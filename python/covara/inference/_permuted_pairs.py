@@ -18,9 +18,9 @@ from ._permutation import Design, Permuted, joined
 from ._resampled import ResampledNull
 
 # So many variables are permuted together against as many others.
-_TILE = 6
-# Nearer to 1 than this, rounding of r² would decide between arrangements that tie.
-_LEAST_UNEXPLAINED = 1e-6
+_TILE = 16
+# Below this, rounding would decide between arrangements that tie.
+_LEAST_VARIANCE = 1e-6
 
 
 class PermutedCorrelations(ResampledNull):
@@ -32,6 +32,7 @@ class PermutedCorrelations(ResampledNull):
     """
 
     words = "studentized permutations of one variable against the other"
+    needs = "cross_products"
 
     def __init__(
         self,
@@ -40,26 +41,30 @@ class PermutedCorrelations(ResampledNull):
         alternative: str,
         df: float,
     ) -> None:
-        left, right = (side / np.sqrt(np.mean(side**2, axis=0)) for side in sides)
-        a, b, (i, j) = left.shape[1], right.shape[1], pairs
-        super().__init__(
-            np.hstack([left, left**2, right, right**2]), "block_permutations", [2 * a, 2 * b]
-        )
-        self._of_values, self._of_squares = (i, 2 * a + j), (a + i, 2 * a + b + j)
+        rows = np.hstack(sides)
+        rows /= np.sqrt(np.mean(rows**2, axis=0))
+        super().__init__(rows, "block_permutations", [side.shape[1] for side in sides])
+        self._places = pairs[0] * self.sizes[1] + pairs[1]
         self.alternative, self.df = alternative, df
 
     def threshold(self, statistic: float) -> FloatArray:
+        x, y = np.split(self.rows, self.sizes[:1], axis=1)
+        as_given = self._evaluate(np.array([[x.T @ y, np.square(x.T) @ np.square(y)]]))[0]
         # Residuals correlate by chance more than their permutations do.
-        return self._as_given() * float(np.sqrt(self.df / (self.n - 2)))
+        return np.asarray(as_given * self.df / (self.n - 2))
 
-    def _statistic(self, means: FloatArray, covs: FloatArray) -> FloatArray:
-        share = (self.n - 1) / self.n
-        r, fourth = covs[:, 0, *self._of_values] * share, covs[:, 0, *self._of_squares] * share + 1
-        unexplained = np.maximum(1 - r * r, _LEAST_UNEXPLAINED)
-        values = r * np.sqrt((1 + 2 * r * r) / (unexplained * np.maximum(fourth, 1e-6)))
+    def _shape_of_draw(self) -> tuple[int, ...]:
+        return 2, *self.sizes
+
+    def _evaluate(self, draws: FloatArray) -> FloatArray:
+        """The studentized correlation's square, signed for a one-sided test."""
+        sums, fourth = draws.reshape(len(draws), 2, -1).take(self._places, -1).swapaxes(0, 1)
+        squares = np.square(sums / self.n)
+        errors = np.maximum((1 - squares) * fourth, _LEAST_VARIANCE * self.n) / self.n
+        values = squares * (1 + 2 * squares) / errors
         if self.alternative == "two-sided":
-            return np.abs(values)
-        return values if self.alternative == "greater" else -values
+            return np.asarray(values)
+        return np.asarray(np.copysign(values, sums if self.alternative == "greater" else -sums))
 
 
 class PermutedPairs(Permuted):
@@ -76,7 +81,7 @@ class PermutedPairs(Permuted):
     ) -> None:
         (self.kept, self.fixed), self.df, self.alternative = variables, df, alternative
         pairs = len(self.kept) * (len(self.kept) - 1) // 2
-        work = 64 * pairs if self.fixed is None else 64 + 12 * pairs
+        work = 64 * pairs if self.fixed is None else 64 + 4 * pairs
         design = Design("block_permutations", data.n, [1, 1], work)
         super().__init__(t, wanted, design, PermutedCorrelations, joined([data]))
 

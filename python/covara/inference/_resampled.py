@@ -37,12 +37,12 @@ class ResampledNull:
 
     #: What the draws are, for the summary.
     words: ClassVar[str]
-    #: Whether the statistic needs more than the groups' means.
-    needs_covs: ClassVar[bool] = True
+    #: What the statistic needs of each resample.
+    needs: ClassVar[Literal["moments", "means", "cross_products"]] = "moments"
 
     def __init__(self, rows: FloatArray, scheme: Scheme, sizes: Sequence[int]) -> None:
         self.rows, self.scheme, self.sizes = rows, scheme, sizes
-        self.n, self._groups = len(rows), len(sizes) if scheme == "permutations" else 1
+        self.n, self._groups = len(rows), 1 if scheme == "block_permutations" else len(sizes)
         self._kernels: dict[bool, _core.resampling.Resampler] = {}
 
     def __getstate__(self) -> dict[str, object]:
@@ -52,11 +52,19 @@ class ResampledNull:
         """From moments whose leading axes are the draws and the groups."""
         raise NotImplementedError
 
+    def _shape_of_draw(self) -> tuple[int, ...]:
+        p = self.rows.shape[1]
+        return self._groups, p + 2 if self.needs == "moments" else 1, p
+
+    def _evaluate(self, draws: FloatArray) -> FloatArray:
+        """The statistic, from what the kernel gives."""
+        return self._statistic(draws[:, :, 0], draws[:, :, 2:])
+
     def _as_given(self) -> FloatArray:
         """The statistic of the rows in their own order, with the rounding that the draws have."""
         groups = np.split(self.rows, np.cumsum(self.sizes[: self._groups - 1], dtype=int))
         means, covs = np.array([[group.mean(axis=0) for group in groups]]), np.empty(0)
-        if self.needs_covs:
+        if self.needs == "moments":
             covs = np.array([[_core.data.moments(group)[0][2] for group in groups]])
         return np.asarray(self._statistic(means, covs)[0])
 
@@ -66,17 +74,16 @@ class ResampledNull:
 
     def draw(self, count: int, seed: int | None, start: int) -> FloatArray:
         """The statistic of each draw, or NaN where it has none. See `Budget` for the seed."""
-        p, enumerated = self.rows.shape[1], seed is None
+        enumerated = seed is None
         if enumerated not in self._kernels:
             arguments = self.rows, self.scheme, self.sizes, enumerated
             self._kernels[enumerated] = _core.resampling.Resampler(*arguments)
-        kernel, each = self._kernels[enumerated], (self._groups, p + 2 if self.needs_covs else 1, p)
+        kernel, each = getattr(self._kernels[enumerated], self.needs), self._shape_of_draw()
         step, parts = 8 * max(_BATCH_NUMBERS // (8 * math.prod(each)), 1), []
         for first in range(0, count, step):
             wanted = Request((min(step, count - first), *each), seed or 0, start + first)
-            packed = kernel.moments(wanted) if self.needs_covs else kernel.means(wanted)
             with np.errstate(divide="ignore", invalid="ignore"):
-                parts.append(self._statistic(packed[:, :, 0], packed[:, :, 2:]))
+                parts.append(self._evaluate(kernel(wanted)))
         return np.concatenate(parts) if parts else np.empty(0)
 
     def batches(self, budget: Budget) -> Iterator[FloatArray]:

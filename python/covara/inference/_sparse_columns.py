@@ -66,13 +66,18 @@ class SparseColumns(Columns):
         return np.asarray(critical * (half + np.hypot(half, 1)))
 
 
+def is_sparse(rows: FloatArray) -> NDArray[np.bool_]:
+    """Which columns owe their variance to a few rows."""
+    n, squares = len(rows), np.sort((rows - np.median(rows, axis=0)) ** 2, axis=0)
+    rest = squares[: n - min(n // 4, _FEW_ROWS)].sum(axis=0)
+    mostly_tied = squares[max(n // 2, n - _FEW_ROWS - 1)] == 0
+    return np.asarray(mostly_tied | (rest < _LEAST_SHARE * squares.sum(axis=0)))
+
+
 def split_columns(centered: FloatArray, errors: FloatArray) -> list[Columns]:
     """The ordinary and the sparse columns of one data set. An empty set is left out."""
     n, standard = len(centered), centered / errors
-    squares = np.sort((standard - np.median(standard, axis=0)) ** 2, axis=0)
-    rest = squares[: n - min(n // 4, _FEW_ROWS)].sum(axis=0)
-    mostly_tied = squares[max(n // 2, n - _FEW_ROWS - 1)] == 0
-    sparse = mostly_tied | (rest < _LEAST_SHARE * squares.sum(axis=0))
+    sparse = is_sparse(standard)
     if not sparse.any():
         return [Columns(~sparse, 1.0)]
     skew = (standard[:, sparse] ** 3).sum(axis=0) / (n * (n - 1)) ** 1.5

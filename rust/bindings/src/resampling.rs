@@ -4,8 +4,8 @@ use pyo3::prelude::*;
 
 #[pymodule]
 pub mod resampling {
-    use covara::Seed;
     use covara::resampling::{self, Scheme};
+    use covara::{Context, Seed};
     use pyo3::exceptions::PyValueError;
     use pyo3::prelude::*;
 
@@ -53,18 +53,31 @@ pub mod resampling {
         }
 
         fn means<'py>(&self, py: Python<'py>, request: Request) -> PyResult<Any<'py>> {
-            let (shape, seed, start) = request;
-            let mut output = Output::new(py, &shape)?;
-            let values = output.values();
-            run(py, |context| self.0.means(context, Seed(seed), start, values))?;
-            output.finish()
+            self.fill(py, request, resampling::Resampler::means)
+        }
+
+        fn cross_products<'py>(&self, py: Python<'py>, request: Request) -> PyResult<Any<'py>> {
+            self.fill(py, request, resampling::Resampler::cross_products)
         }
 
         fn moments<'py>(&self, py: Python<'py>, request: Request) -> PyResult<Any<'py>> {
+            self.fill(py, request, resampling::Resampler::moments)
+        }
+    }
+
+    type Kernel = fn(&resampling::Resampler, Context, Seed, u64, &mut [f64]) -> covara::Result<()>;
+
+    impl Resampler {
+        fn fill<'py>(
+            &self,
+            py: Python<'py>,
+            request: Request,
+            kernel: Kernel,
+        ) -> PyResult<Any<'py>> {
             let (shape, seed, start) = request;
             let mut output = Output::new(py, &shape)?;
             let values = output.values();
-            run(py, |context| self.0.moments(context, Seed(seed), start, values))?;
+            run(py, |context| kernel(&self.0, context, Seed(seed), start, values))?;
             output.finish()
         }
     }

@@ -2,6 +2,7 @@
 
 use crate::error::require;
 use crate::simd::math::ln_1p;
+use crate::simd::number::Number;
 use crate::simd::*;
 use crate::stack::{Groups, Outputs, Stack};
 use crate::{Context, Result};
@@ -34,7 +35,7 @@ pub fn largest_welch(
 #[simd]
 fn largest<S: Simd>(simd: S, means: &[[f64; LANES]], sizes: [f64; 2]) -> f64 {
     let (count, zero) = (means.len() / 4, splat(simd, 0.0));
-    let (mut largest, weights) = (zero, [(sizes[0] - 1.0).recip(), (sizes[1] - 1.0).recip()]);
+    let (mut largest, weights) = (0.0, [(sizes[0] - 1.0).recip(), (sizes[1] - 1.0).recip()]);
     for j in 0..count {
         let (mut gap, mut variance, mut variability) = (zero, zero, zero);
         unrolled!(group in 0 1 => {
@@ -45,8 +46,12 @@ fn largest<S: Simd>(simd: S, means: &[[f64; LANES]], sizes: [f64; 2]) -> f64 {
             variance += own;
             variability += own * own * weights[group];
         });
-        let df = variance * variance / variability;
-        largest = largest.max((df - 0.5) * ln_1p(gap * gap / (variance * df)));
+        // A score is below its t, so few variables need the logarithm.
+        if (variance * largest).not_above(gap * gap) != 0 {
+            let df = variance * variance / variability;
+            let scores = (df - 0.5) * ln_1p(gap * gap / (variance * df));
+            largest = (-(-scores).least()).max(largest);
+        }
     }
-    largest.to_array().into_iter().fold(0.0, f64::max)
+    largest
 }

@@ -3,6 +3,7 @@
 //! Draws come eight at a time, one in each lane, from a stream that depends only on the seed and
 //! on their numbers.
 
+mod crossed;
 mod picks;
 mod sums;
 mod table;

@@ -27,7 +27,7 @@ pub(super) struct Design {
     /// The rows of each group, in the data and in a draw.
     pub groups: Vec<Range<usize>>,
     /// The runs of columns that move together.
-    blocks: Vec<Range<usize>>,
+    pub blocks: Vec<Range<usize>>,
     /// If draws are enumerated, the number of arrangements: in all, or of one block.
     arrangements: Option<u64>,
 }

@@ -24,7 +24,7 @@ pub(super) struct Sums<'a, S: Simd> {
     sums: Buffer<S>,
     /// What the groups of a permutation so far have left of the totals.
     left: Buffer<S>,
-    /// Each group's mean, its remainder, and any lower triangle of its covariance.
+    /// Each group's mean; with products also its remainder, and its covariance's lower triangle.
     results: Buffer<S>,
     /// Where each number of a draw lies among the results.
     order: Vec<u32>,
@@ -127,15 +127,19 @@ impl<'a, S: Simd> Sums<'a, S> {
     fn finish(&mut self, simd: S, group: usize, from_totals: bool) -> bool {
         let (p, size) = (self.table.p, self.design.groups[group].len());
         let (center, totals) = self.table.pool(group);
-        let (vectors, cov) = self.results[group * results_of(self.table)..].split_at_mut(2 * p);
+        let results = &mut self.results[group * results_of(self.table)..];
         let (firsts, seconds) = self.sums.split_at(p);
+        if !self.table.has_products {
+            for ((mean, &sum), &center) in results.iter_mut().zip(firsts).zip(center) {
+                *mean = sum.mul_add((size as f64).recip(), center);
+            }
+            return true;
+        }
+        let (vectors, cov) = results.split_at_mut(2 * p);
         let (scale, mut flags) = (((size - 1).max(1) as f64).recip(), 0);
         for i in 0..p {
             let (mean, row) = (firsts[i] / size as f64, triangle(i));
             (vectors[i], vectors[p + i]) = exact_sum(splat(simd, center[i]), mean);
-            if !self.table.has_products {
-                continue;
-            }
             let (entries, products) = (&mut cov[row..=row + i], &seconds[row..=row + i]);
             for ((entry, &product), &first) in entries.iter_mut().zip(products).zip(firsts) {
                 *entry = (-mean).mul_add(first, product) * scale;
@@ -164,7 +168,7 @@ impl<'a, S: Simd> Sums<'a, S> {
 
 /// How many results a group has.
 fn results_of(table: &Table) -> usize {
-    2 * table.p + if table.has_products { triangle(table.p) } else { 0 }
+    table.p + if table.has_products { table.p + triangle(table.p) } else { 0 }
 }
 
 /// Puts each of the first `values` in all the lanes of a vector.

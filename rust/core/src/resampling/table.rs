@@ -23,7 +23,7 @@ const MOST_NUMBERS: usize = 1 << 24;
 /// Eight terms of one row, in one cache line.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Line([f64; LANES]);
+pub(super) struct Line(pub [f64; LANES]);
 
 /// The terms of each row: its `p` deviations, then perhaps the lower triangle of their products.
 pub(super) struct Table {
