@@ -102,8 +102,11 @@ def _bind(key: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> _Pa
 
 def _storable(attribute: object) -> object:
     """Pickle has no hook for functions, so an attribute that is one of ours needs a wrapper."""
-    function = attribute.func if type(attribute) is functools.partial else attribute
-    if type(function) is FunctionType and _reference(function) is not function:
+    function: Any = attribute.func if type(attribute) is functools.partial else attribute
+    is_maker = type(function) is FunctionType or (
+        function is not attribute and type(function) is type
+    )
+    if is_maker and _reference(function) is not function:
         arguments, keywords = getattr(attribute, "args", ()), getattr(attribute, "keywords", {})
         return _Partial(function, *arguments, **keywords)
     return attribute

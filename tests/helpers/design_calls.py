@@ -12,5 +12,14 @@ DESIGN_CALLS = [
     "sphericity_test(x, by=labels)", "adjusted_pvalues_frame(shares)",
     "spectral.pca(x).scores_frame(points)", "spectral.cca(x, y).scores_frame(points)",
     "manova(x, y).univariate()", "manova(x, y).pairwise(level=level)",
+    *(f"{call}, method='permutation', draws=draws, rng=seed)" for call in [
+        "mean_test(x, vector", "two_sample_mean_test(x, y", "two_sample_mean_test(x, y, cov=cov",
+        "manova(x, y, statistic='roy'", "equal_covariance_test(x, y", "independence_test(x",
+        "correlation_test(x", "partial_correlation_test(x", "partial_correlation_test(x, first",
+    ]),
+    *("manova(x, y, equal_cov=False, draws=99)" + method for method in [
+        "", ".univariate()", ".pairwise()", ".to_frame(level)",
+    ]),
+    "max_mean_test(x, vector, by=labels, draws=99).intervals(level)",
 ]
 # fmt: on

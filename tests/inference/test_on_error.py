@@ -49,7 +49,9 @@ def test_only_the_bad_data_sets_give_nan(name, fault, method):
     assert "nan" in str(TESTS[name](x[1, 1], on_error="nan", **options))
 
 
-@pytest.mark.parametrize("test", [covara.manova, covara.equal_covariance_test, covara.max_mean_test])
+@pytest.mark.parametrize(
+    "test", [covara.manova, covara.equal_covariance_test, covara.max_mean_test]
+)
 def test_chosen_columns_and_labelled_groups_may_hold_what_is_not_finite(test):
     x, options = spoiled("not finite"), {"by": np.arange(24) % 2, "columns": [2, 0], "draws": 99}
     assert (np.isnan(test(x, on_error="nan", **options).pvalue) == BAD).all()

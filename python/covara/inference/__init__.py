@@ -39,6 +39,7 @@ from ._prediction import PredictionRegion, prediction_region
 from ._regions import ConfidenceRegion, MeanTestResult
 from ._result import TestResult
 from ._sphericity import sphericity_test
+from ._wald_manova import WaldManovaResult
 
 __all__ = [
     "Approximation",
@@ -52,6 +53,7 @@ __all__ = [
     "PredictionRegion",
     "SampleSize",
     "TestResult",
+    "WaldManovaResult",
     "adjust_pvalues",
     "adjusted_pvalues_frame",
     "correlation_test",

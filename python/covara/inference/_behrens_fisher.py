@@ -27,9 +27,12 @@ def behrens_fisher(hypothesis: str, groups: Sequence[Data], wanted: Plan) -> Mea
         if group.n <= group.p:
             require_rows(group, group.p + 1)
     first, second = groups
-    spread, gap = combined(groups, (1 / first.n, 1 / second.n)), first.mean_minus(second)
+    spread, gap = (
+        combined(groups, (1 / first.n, 1 / second.n)),
+        first.moments.mean_minus(second.moments),
+    )
     statistic = spread.squared_distance(gap)
-    samples = [(first.n, first.cov_and_rtol()[0]), (second.n, second.cov_and_rtol()[0])]
+    samples = [(first.n, first.moments.cov), (second.n, second.moments.cov)]
     total = spread
     if first.on_error == "nan" and np.isnan(statistic).any():
         # Any law will do for a data set that has no statistic.

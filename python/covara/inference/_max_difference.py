@@ -12,7 +12,7 @@ from .. import _core
 from .._inputs._arguments import FloatArray
 from ._calibration import DRAWS, Calibration, Plan
 from ._fitted import ScaledF
-from ._permutation import Design, Permuted
+from ._permutation import Permuted, Rearrangement
 from ._resampled import ResampledNull, Scheme
 from ._sparse_columns import is_sparse
 
@@ -91,7 +91,7 @@ class PermutedWelch(Permuted):
     def __init__(
         self, t: FloatArray, df: FloatArray, wanted: Plan, sizes: Sequence[int], rows: FloatArray
     ) -> None:
-        design = Design("permutations", sum(sizes), sizes, 3 * t.shape[-1] + 30)
+        design = Rearrangement("permutations", sum(sizes), sizes, 3 * t.shape[-1] + 30)
         statistic = np.abs(t).max(axis=-1)
         # Groups so small that they can be enumerated are too small for a bootstrap.
         may_bootstrap = wanted.method != "permutation" and not design.arrangements(DRAWS)

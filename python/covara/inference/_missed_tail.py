@@ -27,7 +27,7 @@ _DRAWS = 8000
 
 
 def _falls_short(sample: Data, stated: RealArray) -> NDArray[np.bool_]:
-    traces = np.einsum("...ij,...ij->...", linalg.precision(stated), sample.cov_and_rtol()[0])
+    traces = np.einsum("...ij,...ij->...", linalg.precision(stated), sample.moments.cov)
     return np.asarray(traces < sample.p)
 
 
@@ -37,7 +37,7 @@ def _deceptive_statistics(n: int, p: int) -> FloatArray:
     logs = Gaussian(cov=np.eye(p)).rvs((_DRAWS, n), rng=0)
     sample = sample_of(np.exp(logs) / math.sqrt(math.e * (math.e - 1)))
     deceptive = (screen([sample]).verdict == Verdict.GAUSSIAN) & _falls_short(sample, np.eye(p))
-    cov, rtol = sample.cov_and_rtol()
+    cov, rtol = sample.moments.cov, sample.moments.rtol
     return np.sort(_core.inference.divergence(cov[deceptive], np.eye(p), n - 1, rtol))
 
 

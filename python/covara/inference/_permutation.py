@@ -22,7 +22,7 @@ _ENOUGH, _LEAST_DRAWS, _MOST_WORK = 1000, 999, 10**10
 _QUANTILE_DRAWS, _MOST_QUANTILE_DRAWS = 19_999, 10**7
 
 
-class Design(NamedTuple):
+class Rearrangement(NamedTuple):
     """How the rows are rearranged."""
 
     scheme: Scheme
@@ -50,7 +50,7 @@ class Design(NamedTuple):
         return count
 
 
-def budget_of(design: Design, wanted: Plan) -> Budget:
+def budget_of(design: Rearrangement, wanted: Plan) -> Budget:
     """All the arrangements if they are no more than the draws, and otherwise random ones."""
     draws = wanted.draws
     if not wanted.draws_given:
@@ -92,7 +92,7 @@ class Permuted(Calibration):
         self,
         statistic: FloatArray,
         wanted: Plan,
-        design: Design,
+        design: Rearrangement,
         make: Callable[..., ResampledNull],
         *arrays: FloatArray,
     ) -> None:

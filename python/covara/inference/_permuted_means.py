@@ -15,7 +15,7 @@ from .._inputs._parameters import symmetric_copy
 from .._samples import Data
 from ._calibration import Plan
 from ._hypothesis import Hypothesis
-from ._permutation import Design, Permuted, joined, rows_of
+from ._permutation import Permuted, Rearrangement, joined, rows_of
 from ._resampled import ResampledNull, Scheme, squared_lengths, whitened
 
 # Beyond this ratio of effect to error, rounding would decide between arrangements that tie.
@@ -55,7 +55,8 @@ class RearrangedChiSquare(_OfMeans):
     """The statistic for a known covariance."""
 
     def __init__(self, sizes: Sequence[int], rows: FloatArray, cov: FloatArray) -> None:
-        super().__init__(sizes, np.linalg.solve(linalg.cholesky(cov, rtol=0.0), rows.T).T)
+        white = np.linalg.solve(linalg.cholesky(cov, rtol=0.0), rows.T).T
+        super().__init__(sizes, np.asarray(white, np.float64))
 
     def _statistic(self, means: FloatArray, covs: FloatArray) -> FloatArray:
         return np.asarray(np.square(self._effects(means)).sum(axis=(0, 1)))
@@ -140,7 +141,7 @@ def rearranged(
         rows = joined(samples)
     else:
         rows = rows_of(samples[0]) - (0.0 if point is None else point[..., None, :])
-    design = Design(_scheme(sizes), sum(sizes), sizes, p + 30)
+    design = Rearrangement(_scheme(sizes), sum(sizes), sizes, p + 30)
     if isinstance(name, str):
         return Permuted(statistic, wanted, design, partial(RearrangedRoots, name, sizes), rows)
     make = partial(RearrangedChiSquare, sizes)
@@ -155,5 +156,5 @@ def studentized(
 ) -> Permuted:
     """Permutations of groups whose covariances may differ."""
     sizes = [group.n for group in groups]
-    design = Design("permutations", sum(sizes), sizes, (groups[0].p + 4) ** 2)
+    design = Rearrangement("permutations", sum(sizes), sizes, (groups[0].p + 4) ** 2)
     return Permuted(statistic, wanted, design, partial(kind, sizes), joined(groups))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -14,7 +15,7 @@ from .._inputs._arguments import FloatArray
 from .._samples import Data
 from ._calibration import Plan
 from ._fitted import Numbers
-from ._permutation import Design, Permuted, joined
+from ._permutation import Permuted, Rearrangement, joined
 from ._resampled import ResampledNull
 
 # So many variables are permuted together against as many others.
@@ -82,8 +83,8 @@ class PermutedPairs(Permuted):
         (self.kept, self.fixed), self.df, self.alternative = variables, df, alternative
         pairs = len(self.kept) * (len(self.kept) - 1) // 2
         work = 64 * pairs if self.fixed is None else 64 + 4 * pairs
-        design = Design("block_permutations", data.n, [1, 1], work)
-        super().__init__(t, wanted, design, PermutedCorrelations, joined([data]))
+        design = Rearrangement("block_permutations", data.n, [1, 1], work)
+        super().__init__(t, wanted, design, partial(PermutedCorrelations), joined([data]))
 
     @property
     def _stack(self) -> tuple[int, ...]:
@@ -117,13 +118,13 @@ class PermutedPairs(Permuted):
 
     @cached_property
     def _counts(self) -> tuple[FloatArray, FloatArray]:
-        counts = np.full((2, *self.statistic.shape), np.nan)
+        reached, counted = np.full((2, *self.statistic.shape), np.nan)
         for index in map(tuple, np.argwhere(~np.isnan(self.statistic[..., 0, 1])).tolist()):
             df = float(np.broadcast_to(self.df, self._stack)[index])
             for first, second, sides in self._tiles(self._matrices(index)[0], df):
                 i, j = np.nonzero(first[:, None] < second)
                 null = PermutedCorrelations(sides, (i, j), self.alternative, df)
-                found = null.count(np.nan, self.budget)
-                counts[:, *index, first[i], second[j]] = found
-                counts[:, *index, second[j], first[i]] = found
-        return counts[0], counts[1]
+                a, b, found = first[i], second[j], null.count(np.nan, self.budget)
+                for matrix, counts in zip((reached[index], counted[index]), found, strict=True):
+                    matrix[a, b] = matrix[b, a] = counts
+        return reached, counted

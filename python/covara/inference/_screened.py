@@ -14,7 +14,7 @@ from .._immutable import cached_property
 from .._inputs._arguments import FloatArray
 from .._samples import Data
 from ._calibration import Calibration, Plan, Simulated
-from ._permutation import Design, Permuted, rows_of
+from ._permutation import Permuted, Rearrangement, rows_of
 from ._resampled import Budget, ResampledNull
 from ._resampled_nulls import PermutedBlocks, PermutedGroups, WhitenedBootstrap
 from ._screen import Findings, Verdict, can_screen, sample_of, screen
@@ -117,10 +117,10 @@ def permuted(
     centered = [sample_of(rows_of(sample)).centered() for sample in samples]
     sizes, work = [sample.n for sample in samples], (samples[0].p + 4) ** 2
     if isinstance(law, nulls.Independence):
-        design = Design("block_permutations", sizes[0], law.sizes, 4 * work)
+        design = Rearrangement("block_permutations", sizes[0], law.sizes, 4 * work)
         make = partial(PermutedBlocks, sizes=law.sizes)
         return Permuted(statistic, wanted, design, make, *centered)
-    design = Design("permutations", sum(sizes), sizes, work)
+    design = Rearrangement("permutations", sum(sizes), sizes, work)
     return Permuted(statistic, wanted, design, _permuted_groups, *centered)
 
 

@@ -35,7 +35,7 @@ _REASONS = {
     Verdict.LIGHT: "the tails are too light for the Gaussian p-value",
     Verdict.SKEWED: "the rows are too skewed for the Gaussian p-value",
     Verdict.HEAVY: "the tails are too heavy for the Gaussian p-value",
-    Verdict.FEW: "so few rows could have missed a long tail, which would explain their small spread",
+    Verdict.FEW: "so few rows could have missed a long tail, which would lower their spread",
 }
 
 

@@ -19,7 +19,7 @@ from ..simulation._sources import Source
 from ._adjust import adjust_pvalues
 from ._calibration import Calibration, Plan, Simulated, refuse_exact
 from ._checks import blank, spread_of
-from ._fitted import ScaledF
+from ._fitted import Numbers, ScaledF
 from ._group_differences import GroupDifferences
 from ._permuted_means import RescaledWald, studentized
 from ._tables import table_frame
@@ -83,7 +83,7 @@ class WaldManovaResult(GroupDifferences):
         covs = self._covs.diagonal(0, -2, -1).mT[..., None, None]
         statistics = _wald(self._means.mT[..., None], covs, self._sizes)
         law = _johansen(covs, self._sizes)
-        columns = {
+        columns: dict[str, Numbers] = {
             "F": statistics / law.scale,
             "df1": law.df1,
             "df2": np.where(np.isnan(statistics), np.nan, law.df2),
@@ -134,8 +134,8 @@ class WaldManovaResult(GroupDifferences):
     def to_frame(self, level: float = 0.95) -> pandas.DataFrame:
         """A pandas frame of the test's F, df, partial η² and p-value, laid out as `manova`'s."""
         (df1, df2), frame = self.df, super().to_frame(level)
-        columns = {"statistic": self.statistic, "F": self.f, "df1": df1, "df2": df2}
-        columns |= {"effect_size": self.effect_size, "pvalue": self.pvalue}
+        columns: dict[str, Numbers] = {"statistic": self.statistic, "F": self.f, "df1": df1}
+        columns |= {"df2": df2, "effect_size": self.effect_size, "pvalue": self.pvalue}
         return frame.assign(**{k: np.ravel(v) if np.ndim(v) else v for k, v in columns.items()})
 
     def _findings(self) -> list[str]:
@@ -151,7 +151,8 @@ def wald_manova(groups: Sequence[Data], wanted: Plan) -> WaldManovaResult:
     failed = np.isnan(sum(spread.apply(linalg.logdet) for spread in spreads))
     covs = np.stack(np.broadcast_arrays(*(spread.cov for spread in spreads)), axis=-3)
     covs[failed] = np.eye(groups[0].p)
-    means = np.stack(np.broadcast_arrays(*(g.mean_minus(groups[0]) for g in groups)), axis=-2)
+    gaps = [group.moments.mean_minus(groups[0].moments) for group in groups]
+    means = np.stack(np.broadcast_arrays(*gaps), axis=-2)
     statistic = blank(_wald(means, covs, sizes), failed)
     if wanted.method == "auto" and not wanted.draws_given:
         wanted = replace(wanted, draws=_AUTO_DRAWS)
@@ -166,7 +167,9 @@ def wald_manova(groups: Sequence[Data], wanted: Plan) -> WaldManovaResult:
         calibration = studentized(statistic, groups, wanted, RescaledWald)
     else:
         basis = "by a parametric bootstrap for Gaussian data"
-        calibration = Simulated(law, statistic, basis, wanted, partial(_bootstrap, covs, sizes))
+        calibration = Simulated(
+            law, statistic, basis, wanted, partial(_bootstrap_of_groups, covs, sizes)
+        )
     return WaldManovaResult(
         "One-way MANOVA for unequal covariances",
         f"the {len(groups)} groups have the same mean, whatever their covariances",
@@ -178,14 +181,14 @@ def wald_manova(groups: Sequence[Data], wanted: Plan) -> WaldManovaResult:
     )
 
 
-def _bootstrap(
+def _bootstrap_of_groups(
     covs: FloatArray, sizes: FloatArray, index: tuple[int, ...]
 ) -> tuple[tuple[Source, ...], Callable[..., FloatArray]]:
     pairs = zip(covs[index], sizes, strict=True)
-    return tuple(Gaussian(cov=cov).moments(int(n)) for cov, n in pairs), _drawn_statistic
+    return tuple(Gaussian(cov=cov).moments(int(n)) for cov, n in pairs), _drawn_wald
 
 
-def _drawn_statistic(*groups: Moments) -> FloatArray:
+def _drawn_wald(*groups: Moments) -> FloatArray:
     moments, weights = [(g.mean, g.cov) for g in groups], [1 / group.n for group in groups]
     # A draw that is singular to rounding has a statistic beyond any observed.
     return np.nan_to_num(_core.inference.wald(moments, weights, 0.0), nan=1e100)
