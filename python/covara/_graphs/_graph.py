@@ -194,15 +194,11 @@ class Graph(Immutable):
             raise ValueError("graph is directed; pass graph.to_undirected() or its moral graph")
         p, adjacency = len(graph), dict(graph.adjacency())
         names = None if adjacency.keys() == set(range(p)) else [str(node) for node in adjacency]
-        place = dict(
-            zip(range(p) if names is None else adjacency, range(p), strict=True)
-        ).__getitem__
-        others = np.fromiter(
-            map(place, itertools.chain.from_iterable(adjacency.values())), np.uint32
-        )
-        own = indices(list(map(place, adjacency))).repeat(
-            np.fromiter(map(len, adjacency.values()), np.intp)
-        )
+        place = {node: k for k, node in enumerate(range(p) if names is None else adjacency)}
+        neighbors = itertools.chain.from_iterable(adjacency.values())
+        others = np.fromiter(map(place.__getitem__, neighbors), np.uint32)
+        degrees = np.fromiter(map(len, adjacency.values()), np.intp)
+        own = indices([place[node] for node in adjacency]).repeat(degrees)
         ends = np.column_stack([own, others]).ravel()
         return cls._of(_core.graph.Pattern.from_edges(p, ends)[0], names)
 

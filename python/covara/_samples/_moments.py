@@ -350,7 +350,7 @@ class Moments(Named):
     def require_varying(self, argument: str = "the sample") -> None:
         """Refuses a constant column by name."""
         variances = self.cov.diagonal(0, -2, -1)
-        if np.count_nonzero(variances) < variances.size:
+        if not variances.all():
             *index, column = first_index(variances == 0)
             raise ValueError(
                 f"{column_label(self.names, column)} of {argument}{at_index(tuple(index))} is "

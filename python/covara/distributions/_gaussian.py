@@ -230,8 +230,7 @@ class Gaussian(RectangleLaw):
     def log_mgf(self, u: ArrayLike) -> FloatArray:
         """log E exp(uᵀX) = uᵀμ + uᵀΣu / 2, for points `u` of shape ``(..., p)``."""
         points = read_points(u, self.p, self.names, "u", finite=False)
-        if self.batch_shape:
-            batch_shape(law=self.batch_shape, u=points.shape[:-1])
+        batch_shape(law=self.batch_shape, u=points.shape[:-1])
         geometry = self._geometry
         center, squares = geometry.center, geometry.variances_along(points)
         linear = points.dot(center) if center.ndim == 1 else np.vecdot(points, center)
@@ -239,8 +238,7 @@ class Gaussian(RectangleLaw):
 
     def _matching(self, other: Gaussian) -> Geometry:
         """The other law's geometry, with its variables in this law's order."""
-        if self.batch_shape:
-            batch_shape(law=self.batch_shape, other=other.batch_shape)
+        batch_shape(law=self.batch_shape, other=other.batch_shape)
         return other._geometry.in_order_of(self._geometry)
 
     def kl(self, other: Gaussian) -> FloatArray:

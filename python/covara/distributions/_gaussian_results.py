@@ -65,8 +65,7 @@ class GaussianRegression(linalg.Regression, Immutable, Tabular):
         """The targets' mean at points `x` of the given variables, of shape ``(..., given)``."""
         center, given = self._center_and_given
         points = read_points(x, len(given), self.given_names, finite=False)
-        if self.intercept.ndim > 1:
-            batch_shape(law=self.intercept.shape[:-1], x=points.shape[:-1])
+        batch_shape(law=self.intercept.shape[:-1], x=points.shape[:-1])
         means, finite = _core.laws.conditional_center(center, self.coefficients, points, given)
         return means if finite else refuse_values(points, self.given_names, "x")
 

@@ -134,17 +134,14 @@ class VectorLaw(Named):
         """A source of data matrices of `n` independent rows, for `covara.simulate`."""
         return Samples(self, integer(n, "n", minimum=1))
 
-    def _batch_with(self, points: RealArray, argument: str) -> tuple[int, ...]:
+    def _batch_with(self, points: RealArray) -> tuple[int, ...]:
         """The batch shape of a result at these points."""
-        own, theirs = self.batch_shape, points.shape[:-1]
-        return batch_shape(**{"the law": own, argument: theirs}) if own else theirs
+        return batch_shape(**{"the law": self.batch_shape, "x": points.shape[:-1]})
 
     def _points(self, x: ArrayLike) -> RealArray:
         """A user's points, which the geometry will check for finiteness."""
         points = read_points(x, self.p, self.names, finite=self._geometry.singular)
-        if not self.batch_shape:
-            return points
-        batch = self._batch_with(points, "x")
+        batch = self._batch_with(points)
         if self.batch_shape == self._geometry.batch_shape:
             return points
         return np.broadcast_to(points, (*batch, self.p))
@@ -200,7 +197,7 @@ class VectorLaw(Named):
     def contains(self, x: ArrayLike) -> NDArray[np.bool_]:
         """Whether points lie on the support, up to rounding. For a regular law all do."""
         points = read_points(x, self.p, self.names)
-        batch = self._batch_with(points, "x")
+        batch = self._batch_with(points)
         inside = self._geometry.contains(points)
         return np.full(batch, inside)[()]
 
@@ -235,8 +232,7 @@ class VectorLaw(Named):
         if shift is not None:
             offset = read_points(shift, matrix.shape[-2], labels, "shift", scalar=True)
             moves = offset.shape[:-1]
-        if moves or self.batch_shape:
-            batch_shape(law=self.batch_shape, b=matrix.shape[:-2], shift=moves)
+        batch_shape(law=self.batch_shape, b=matrix.shape[:-2], shift=moves)
         return self._transformed(matrix, offset, labels)
 
     def _transformed(self, b: RealArray, shift: RealArray | None, names: Names) -> Self:

@@ -27,6 +27,7 @@ from .._inputs._names import column_label
 from .._inputs._points import read_matrix
 from .._inputs._variables import Variables
 from .._samples import Data, DataLike, Moments, NanPolicy, read
+from ..distributions._vector import LOG_TWO_PI
 from ._fit import GraphFit, fit, one_sample
 from ._model import GraphModel
 
@@ -302,19 +303,15 @@ class Problem(NamedTuple):
         if weights is not None:
             sizes *= weights[rows[off], columns[off]]
         units = 2 * float(np.log(self.deviations).sum())
+        misfit = alignment - logdet
         model = LassoFit.__new__(LassoFit)
         model._set(
             graph=Graph._of(pattern, None)._named(moments.names),
             names=moments.names,
             mean=moments.mean if moments.has_mean else np.zeros(moments.p),
             logdet=units - logdet,
-            loglik=-moments.n
-            / 2
-            * (moments.p * math.log(2 * math.pi) + units - logdet + alignment),
-            objective=alignment
-            - logdet
-            + penalty * float(sizes.sum())
-            + units * (self.scale == "none"),
+            loglik=-moments.n / 2 * (moments.p * LOG_TWO_PI + units + misfit),
+            objective=misfit + penalty * float(sizes.sum()) + units * (self.scale == "none"),
             duality_gap=gap,
             residual=distance,
             stationarity=distance,

@@ -19,6 +19,7 @@ from .._inputs._random import Rng, Size, request
 from .._inputs._types import CsrArray, DataFrame
 from ..distributions._gaussian import Gaussian
 from ..distributions._support import allowing_infinity
+from ..distributions._vector import LOG_TWO_PI
 
 
 class GraphModel(Immutable, Tabular):
@@ -137,7 +138,7 @@ class GraphModel(Immutable, Tabular):
 
     @cached_property
     def _log_normalizer(self) -> FloatArray:
-        return self.p * math.log(2 * math.pi) + self.logdet
+        return self.p * LOG_TWO_PI + self.logdet
 
     def to_gaussian(self) -> Gaussian:
         """The same law as a dense `covara.Gaussian`, which has marginals and conditionals."""

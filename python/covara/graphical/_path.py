@@ -15,6 +15,7 @@ from .._inputs._names import Names
 from .._inputs._random import Rng, resolve_seed
 from .._inputs._variables import Variables
 from .._samples import DataLike, Moments, NanPolicy, read
+from ..distributions._vector import LOG_TWO_PI
 from ._lasso import TOLERANCE, LassoFit, Problem, checked_penalty, read_sample
 
 _STEPS = 30
@@ -130,7 +131,7 @@ def _loss(model: LassoFit, rows: RealArray) -> float:
     """The negative log-likelihood, without the factor that `logpdf` would have to build."""
     centered = rows - model.mean
     distance = np.vdot(centered @ model.precision, centered)
-    return float(len(rows) * (model.p * math.log(2 * math.pi) + model.logdet) + distance) / 2
+    return float(len(rows) * (model.p * LOG_TWO_PI + model.logdet) + distance) / 2
 
 
 def lasso_path(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._immutable import Immutable, cached_property, read_only
+from .._immutable import Immutable, cached_property
 from .._inputs._arguments import FloatArray, RealArray, integer, real_array
 from .._inputs._random import Rng, Size, request
 from ._stack import LawStack, read_degrees
@@ -171,18 +171,12 @@ class ScalarLaw(NullLaw, DistributionFunctions):
     @cached_property
     def mean(self) -> FloatArray | float:
         """The mean. It is a ValueError if there is none."""
-        return (
-            read_only(self._stack.each("mean")) if self._stack else np.float64(self._exact.mean())
-        )
+        return self._stack.each("mean") if self._stack else np.float64(self._exact.mean())
 
     @cached_property
     def var(self) -> FloatArray | float:
         """The variance. It is a ValueError if there is none."""
-        return (
-            read_only(self._stack.each("var"))
-            if self._stack
-            else np.float64(self._exact.variance())
-        )
+        return self._stack.each("var") if self._stack else np.float64(self._exact.variance())
 
 
 def _brief(value: object) -> str:

@@ -9,6 +9,7 @@ from typing import Generic, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._immutable import read_only
 from .._inputs._arguments import FloatArray, RealArray, at_index, first_index, integer, real_array
 from .._inputs._parameters import batch_shape
 from .._inputs._random import Request, spawn_seeds
@@ -67,7 +68,8 @@ class LawStack(Generic[Law]):
 
     def each(self, attribute: str) -> FloatArray:
         """That number of every law."""
-        return np.array([getattr(law, attribute) for law in self.laws], float)[self.numbers]
+        distinct = np.array([getattr(law, attribute) for law in self.laws], float)
+        return read_only(distinct[self.numbers])
 
     def evaluate(self, method: str, x: RealArray) -> FloatArray:
         """That method of each law, at its own points."""

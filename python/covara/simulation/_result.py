@@ -61,11 +61,8 @@ class Simulation(Immutable):
     _summary: Summary
 
     def __init__(self, identity: Identity, summary: Summary) -> None:
-        draws, ranges = summary.draws(), tuple(summary.ranges())
-        self._set(
-            _identity=identity, _summary=summary, seed=identity.seed, draws=draws, ranges=ranges
-        )
-        self._set(omitted=summary.omitted())
+        self._set(_identity=identity, _summary=summary, seed=identity.seed)
+        self._set(draws=summary.draws(), omitted=summary.omitted(), ranges=tuple(summary.ranges()))
 
     def _require_draws(self) -> None:
         if not self.draws:

@@ -74,7 +74,7 @@ def _from_rows(data: Data, k: int, standardize: bool, wide: bool) -> Axes:
 
 def _total(data: Data, variances: FloatArray, standardize: bool) -> FloatArray:
     if standardize:
-        if np.count_nonzero(variances) < variances.size:
+        if not variances.all():
             *place, column = first_index(variances == 0)
             raise ValueError(
                 f"{data.label(column)}{at_index(tuple(place))} is constant, so it cannot be "

@@ -27,7 +27,7 @@ from ..inference._checks import Spread, blank, counted
 from ..inference._hypothesis import Hypothesis
 from ..linalg._options import OnError
 from ._axes import Centering
-from ._components import listed
+from ._components import first_few
 from ._input import read_or_population, require_sample, sample_size
 from ._projection import centered_scores
 
@@ -203,7 +203,7 @@ class CCA(Immutable, Tabular):
         fields = [f"n={self.n}"] * (self.n is not None) + [f"p={self.p}", f"q={self.q}"]
         fields += [f"omitted={self.omitted}"] * bool(self.omitted)
         stack = f"batch_shape={self.batch_shape}"
-        fields.append(stack if self.batch_shape else f"correlations={listed(self.correlations)}")
+        fields.append(stack if self.batch_shape else f"correlations={first_few(self.correlations)}")
         return f"CCA({', '.join(fields)})"
 
 

@@ -124,11 +124,11 @@ class Components(Named):
         fields += ["standardized"] * (self.scale is not None)
         fields += [f"omitted={self.omitted}"] * bool(self.omitted)
         if not self.batch_shape:
-            fields.append(f"explained={listed(self.explained)}")
+            fields.append(f"explained={first_few(self.explained)}")
         return f"{type(self).__name__}({', '.join(fields)})"
 
 
-def listed(numbers: FloatArray) -> str:
+def first_few(numbers: FloatArray) -> str:
     """The first few numbers, to three digits."""
     return f"[{', '.join([f'{x:.3g}' for x in numbers[:6]] + ['...'] * (len(numbers) > 6))}]"
 

@@ -19,12 +19,13 @@ from .._inputs._arguments import (
 )
 from .._inputs._names import Names, column_label
 from .._inputs._random import Rng, resolve_seed
+from ..distributions._vector import LOG_TWO_PI
 from ..distributions._wishart import Wishart
 from ..inference import adjust_pvalues
 from ._axes import Axes
 from ._held_out import held_out_loglik
-from ._input import require_rows, require_sample
-from ._spiked import LOG_TWO_PI, from_each_on, spiked_logdet
+from ._input import require_observations, require_sample
+from ._spiked import from_each_on, spiked_logdet
 
 _METHODS = ("variance", "condition", "test", "aic", "bic", "cv", "parallel")
 # A share or a ratio that meets its threshold exactly must not miss it by rounding.
@@ -95,7 +96,7 @@ def choose(
     seed = resolve_seed(0 if rng is None else rng) if method in ("cv", "parallel") else 0
     values, p, varying = result.axes.values, result.p, None
     variances = result.axes.centering.variances
-    if method in ("test", "aic", "bic", "cv") and np.count_nonzero(variances) < variances.size:
+    if method in ("test", "aic", "bic", "cv") and not variances.all():
         varying = _varying(result, purpose)
         p = int(varying.sum())
         values = values[..., :p]
@@ -116,7 +117,10 @@ def choose(
         k = _leading_run(scores <= alpha)
     elif method == "cv":
         require_sample(result.n, purpose)
-        folds, rows = integer(folds, "folds", minimum=2), require_rows(result.rows(), purpose)
+        folds, rows = (
+            integer(folds, "folds", minimum=2),
+            require_observations(result.rows(), purpose),
+        )
         rows = rows if varying is None else rows[..., varying]
         scores = held_out_loglik(rows, values, result.standardized, folds, seed)
         k = scores.argmax(-1)

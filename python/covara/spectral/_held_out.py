@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from .._inputs._arguments import FloatArray
 from .._samples import read
+from ..distributions._vector import LOG_TWO_PI
 from ._axes import Axes, component_count, principal_axes
-from ._spiked import LOG_TWO_PI, before_each, from_each_on, spiked_logdet
+from ._spiked import before_each, from_each_on, spiked_logdet
 
 # Folds are fitted as one stack while that has no more numbers than this.
 _MOST_STACKED = 1 << 19

@@ -34,7 +34,7 @@ def require_sample(n: int | None, purpose: str) -> int:
     return n
 
 
-def require_rows(rows: FloatArray | None, purpose: str) -> FloatArray:
+def require_observations(rows: FloatArray | None, purpose: str) -> FloatArray:
     """`rows`, unless the sample came as `Moments`."""
     if rows is None:
         raise ValueError(f"{purpose} needs the rows themselves, but pca() was given Moments")

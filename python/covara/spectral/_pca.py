@@ -16,7 +16,7 @@ from ..simulation._result import Interval
 from ._axes import Axes, principal_axes
 from ._components import Components, wanted_count
 from ._counting import Choice, SampleAxes, choose, condition_indices
-from ._input import read_or_population, require_rows, require_sample
+from ._input import read_or_population, require_observations, require_sample
 from ._intervals import heavy_tailed, value_intervals
 
 # Rows with up to this many numbers are copied for later. Larger ones would cost more than the fit.
@@ -135,7 +135,9 @@ class PCA(Components):
                 np.where(self._heavy_tailed, np.minimum(low, robust.low), low),
                 np.where(self._heavy_tailed, np.maximum(high, robust.high), high),
             )
-        rows = None if assume == "gaussian" else require_rows(self._rows, f"assume={assume!r}")
+        rows = (
+            None if assume == "gaussian" else require_observations(self._rows, f"assume={assume!r}")
+        )
         low, high = value_intervals(
             self._whole, (n, self.k), self.scale is not None, level, assume, rows
         )

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from .._inputs._arguments import FloatArray
-
-LOG_TWO_PI = math.log(2 * math.pi)
 
 
 def from_each_on(values: FloatArray) -> FloatArray:
