@@ -123,10 +123,13 @@ def nearest_correlation(p: int) -> Contest:
     a = np.clip(linalg.correlation(covariances(1, p)[0]) + noise + noise.T, -1, 1)
 
     def peer() -> Any:
-        # By default it goes on for 100 p steps. These are about the fewest that agree to 1e-8.
-        with warnings.catch_warnings(action="ignore"):
-            return correlation_tools.corr_nearest(a, n_fact=8 * np.sqrt(p) / p + 1 / p)
+        with warnings.catch_warnings(record=True):
+            return correlation_tools.corr_nearest(a, n_fact=steps / p)
 
+    # By default it goes on for 100 p steps. It gets about the fewest that give the same answer.
+    steps, answer = 20.0, linalg.nearest_correlation(a)
+    while np.abs(peer() - answer).max() > 1e-8 and steps < 100 * p:
+        steps *= 1.25
     return Contest(partial(linalg.nearest_correlation, a), {"statsmodels": peer}, close)
 
 

@@ -234,7 +234,7 @@ fn descend(
     }
     Err(Error::NoConvergence(format!(
         "the geometric mean did not converge: it may still be at a distance of {:.1e} from the \
-         answer; the matrices are too nearly singular, so shrink them first",
+         answer; the matrices are too far apart or too nearly singular, so shrink them first",
         point.slope
     )))
 }

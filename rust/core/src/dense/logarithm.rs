@@ -110,15 +110,16 @@ impl<'a> Logarithm<'a> {
             N::write(&[N::dot(&work.values, &work.values).root()], out);
             return Ok(());
         }
-        let rows = weighted.chunks_exact_mut(p).zip(work.vectors.chunks_exact(p));
-        for ((row, vector), &value) in rows.zip(&work.values) {
-            for (entry, &part) in row.iter_mut().zip(vector) {
-                *entry = part * value;
+        // The product is quickest if the terms of each of its sums lie together.
+        for i in 0..p {
+            for (j, &value) in work.values.iter().enumerate() {
+                let part = work.vectors[j * p + i];
+                (work.entries[i * p + j], weighted[i * p + j]) = (part, part * value);
             }
         }
-        let (left, right) = ((&weighted[..], true), (&work.vectors[..], false));
-        N::symmetric_product(context, [p, p], left, right, &mut work.entries)?;
-        N::write(&work.entries, out);
+        let (left, right) = ((&weighted[..], false), (&work.entries[..], true));
+        N::symmetric_product(context, [p, p], left, right, &mut work.vectors)?;
+        N::write(&work.vectors, out);
         Ok(())
     }
 
@@ -151,12 +152,17 @@ impl<'a> Logarithm<'a> {
 
 /// Copies the engine's Cholesky factor to `root`, with each variable's row in its own place.
 #[inline(always)]
-fn copy_factor<E: Engine>(engine: &mut E, order: &[usize], root: &mut [E::Number]) {
+fn copy_factor<E: Engine>(
+    engine: &mut E,
+    order: &[usize],
+    (root, transposed): (&mut [E::Number], bool),
+) {
     engine.make_cholesky();
+    let (down, across) = if transposed { (1, order.len()) } else { (order.len(), 1) };
     for (i, &variable) in order.iter().enumerate() {
-        let row = &mut root[variable * order.len()..][..order.len()];
-        for (j, entry) in row.iter_mut().enumerate() {
-            *entry = if j <= i { engine.entry(i, j) } else { engine.zero() };
+        for j in 0..order.len() {
+            let entry = if j <= i { engine.entry(i, j) } else { engine.zero() };
+            root[variable * down + j * across] = entry;
         }
     }
 }
@@ -216,11 +222,11 @@ impl Operation<1> for Logarithm<'_> {
                 // An iteration must see the same matrices each time, to more digits than they have.
                 condition = zero;
                 let factor = &mut work.entries;
-                copy_factor(engine, &self.whole.order, factor);
-                Solver::multiply(context, [p; 3], (whitener, false), (factor, false), root)?;
+                copy_factor(engine, &self.whole.order, (factor, true));
+                Solver::multiply(context, [p; 3], (whitener, false), (factor, true), root)?;
             }
             Reference::Matrices(b, tolerance) => {
-                copy_factor(engine, &self.whole.order, root);
+                copy_factor(engine, &self.whole.order, (root, false));
                 refused |= engine.load(context, b, item)?;
                 refused |= factorize(engine, context, p, tolerance)?;
                 condition = condition.at_least(inflation(engine, p));
@@ -254,7 +260,7 @@ impl Operation<1> for Logarithm<'_> {
         let mut room = self.scratch(0.0)?;
         let Room { work, root, whitener } = &mut room;
         let mut engine = Self::factorize_alone(context, (self.a, item), &sorted, self.tolerance)?;
-        copy_factor(&mut engine, &sorted.order, root);
+        copy_factor(&mut engine, &sorted.order, (root, false));
         match self.reference {
             Reference::Identity => {}
             Reference::Whitener(_) => {

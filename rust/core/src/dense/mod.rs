@@ -3,6 +3,7 @@
 //! The verbs take a [`Stack`](crate::array::Stack) and fill slices with one result after
 //! another, each row after row. They panic if a slice has the wrong length.
 
+mod checked;
 mod cholesky;
 mod congruence;
 mod correlation;

@@ -1,12 +1,13 @@
 //! Partial correlations of pairs of variables, each given a set of its own.
 
+use super::checked::Checked;
 use super::correlation::limit;
-use crate::eigen::decomposition::Decomposition;
 use crate::error::require;
+use crate::factor::require_symmetric;
 use crate::schur::schur_complement;
-use crate::simd::{filled, is_symmetric, zeros};
+use crate::simd::{filled, zeros};
 use crate::stack::{Array, Groups, OnError, Options, Outputs, Stack, Tolerance};
-use crate::{Context, Error, Fault, Result};
+use crate::{Context, Fault, Result};
 
 /// About how many entries of submatrices are gathered at a time.
 const BATCH: usize = 8192;
@@ -29,7 +30,7 @@ pub fn partial_correlation_of_pairs(
     let init = || {
         let (blocks, residuals) = (zeros(width * side * side)?, zeros(4 * width)?);
         let variables = filled(width * side, 0)?;
-        Ok((Current::default(), variables, blocks, residuals, Vec::new()))
+        Ok((Checked::new(cov, sets.tolerance), variables, blocks, residuals, Vec::new()))
     };
     let groups = Groups::new(out.len(), width, Groups::cost_of_factorising(side) + side * side);
     let outputs = Outputs { arrays: [out], sizes: [1] };
@@ -40,14 +41,18 @@ pub fn partial_correlation_of_pairs(
             let (item, pair) = ((first + done) / m, (first + done) % m);
             let run = (m - pair).min(count - done);
             let variables = &mut variables[done * side..][..run * side];
-            sets.read_variables(pair, positions, variables)?;
             let blocks = &mut blocks[done * side * side..][..run * side * side];
-            match current.load(context, &sets, item) {
-                Err(Error::Matrix { .. }) if options.on_error == OnError::Nan => {
-                    blocks.fill(f64::NAN)
-                }
-                matrix => gather(matrix?, cov.rows, (variables, side), blocks),
+            let matrix = current.load(item)?;
+            if matrix.is_none() && options.on_error == OnError::Raise {
+                require_symmetric(cov, item, sets.tolerance, 0.0)?;
             }
+            // Loops over a few variables are much quicker if their length is a constant.
+            match side {
+                3 => sets.gather(matrix, (pair, 3), positions, variables, blocks),
+                4 => sets.gather(matrix, (pair, 4), positions, variables, blocks),
+                5 => sets.gather(matrix, (pair, 5), positions, variables, blocks),
+                _ => sets.gather(matrix, (pair, side), positions, variables, blocks),
+            }?;
             done += run;
         }
         let (blocks, residuals) = (&blocks[..count * side * side], &mut residuals[..4 * count]);
@@ -67,22 +72,48 @@ struct Sets<'a> {
 }
 
 impl Sets<'_> {
-    /// Fills `variables` with the sets from number `first` on: those given, and then the pair.
+    /// Fills `blocks` with the submatrices of the sets from number `first` on, or else with NaN.
+    #[inline(always)]
+    fn gather(
+        &self,
+        matrix: Option<&[f64]>,
+        (first, side): (usize, usize),
+        positions: &mut Vec<f64>,
+        variables: &mut [usize],
+        blocks: &mut [f64],
+    ) -> Result<()> {
+        self.read_variables((first, side - 2), positions, variables)?;
+        let Some(matrix) = matrix else {
+            blocks.fill(f64::NAN);
+            return Ok(());
+        };
+        for (set, block) in variables.chunks_exact(side).zip(blocks.chunks_exact_mut(side * side)) {
+            for i in 0..side {
+                for j in 0..=i {
+                    let entry = matrix[set[i] * self.cov.rows + set[j]];
+                    (block[i * side + j], block[j * side + i]) = (entry, entry);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills `variables` with the sets from number `first` on: the `k` given, and then the pair.
+    #[inline(always)]
     fn read_variables(
         &self,
-        first: usize,
+        (first, k): (usize, usize),
         positions: &mut Vec<f64>,
         variables: &mut [usize],
     ) -> Result<()> {
-        let (p, k) = (self.cov.rows as i64, self.given.columns);
-        let count = variables.len() / (k + 2);
-        for (stack, start) in [(self.given, 0), (self.pairs, k)] {
-            if stack.columns == 0 {
+        let (p, count) = (self.cov.rows as i64, variables.len() / (k + 2));
+        for (stack, start, width) in [(self.given, 0, k), (self.pairs, k, 2)] {
+            if width == 0 {
                 continue;
             }
-            positions.resize(count * stack.columns, 0.0);
+            positions.resize(count * width, 0.0);
             stack.read_rows(0, first, positions);
-            let rows = variables.chunks_exact_mut(k + 2).zip(positions.chunks_exact(stack.columns));
+            let rows = variables.chunks_exact_mut(k + 2).zip(positions.chunks_exact(width));
             for (row, (set, positions)) in rows.enumerate() {
                 for (variable, &position) in set[start..].iter_mut().zip(positions) {
                     let position = position as i64;
@@ -135,44 +166,5 @@ impl Sets<'_> {
             }
         }
         Ok(())
-    }
-}
-
-/// The matrix that a thread is gathering from, so that it is checked only once.
-#[derive(Default)]
-struct Current<'a> {
-    item: Option<usize>,
-    in_place: Option<&'a [f64]>,
-    copy: Option<Decomposition<f64>>,
-    failure: Option<Error>,
-}
-
-impl<'a> Current<'a> {
-    fn load(&mut self, context: Context, sets: &Sets<'a>, item: usize) -> Result<&[f64]> {
-        let Sets { cov, tolerance, .. } = *sets;
-        if self.item.replace(item) != Some(item) {
-            self.failure = None;
-            self.in_place = cov.as_slice(item).filter(|all| is_symmetric(all, cov.rows, cov.rows));
-            if self.in_place.is_none() {
-                let copy =
-                    self.copy.take().map_or_else(|| Decomposition::new(0.0, cov.rows, 0), Ok);
-                let copy = self.copy.insert(copy?);
-                if copy.load(context, (cov, item), tolerance)? != 0 {
-                    self.failure = copy.require_symmetric(cov, item, tolerance).err();
-                }
-            }
-        }
-        let copy = self.copy.as_ref().map_or(&[][..], |copy| &copy.entries);
-        self.failure.clone().map_or(Ok(self.in_place.unwrap_or(copy)), Err)
-    }
-}
-
-/// Fills `blocks` with the submatrices of sets of `side` variables.
-fn gather(matrix: &[f64], p: usize, (variables, side): (&[usize], usize), blocks: &mut [f64]) {
-    for (set, block) in variables.chunks_exact(side).zip(blocks.chunks_exact_mut(side * side)) {
-        for (place, &i) in set.iter().enumerate() {
-            let row = &matrix[i * p..][..p];
-            block[place * side..].iter_mut().zip(set).for_each(|(entry, &j)| *entry = row[j]);
-        }
     }
 }

@@ -31,6 +31,16 @@ pub fn multiplies_in_lanes(p: usize, count: usize) -> bool {
     p <= 8 || p <= 24 && count > 4
 }
 
+/// Whether congruences by the maps `b` are faster in blocks of their own than by general products.
+pub fn maps_in_blocks(b: &Stack) -> bool {
+    b.rows.min(b.columns) >= LANES && b.rows.max(b.columns) <= 96
+}
+
+/// Whether congruences by the maps `b` are faster across lanes than one by one.
+pub fn maps_in_lanes(b: &Stack) -> bool {
+    !maps_in_blocks(b) && multiplies_in_lanes(b.rows.max(b.columns), b.len())
+}
+
 /// Whether work in O(p²) is faster with one matrix's rows in the lanes than with eight matrices.
 pub fn works_by_rows(stack: &Stack) -> bool {
     let (p, count) = (stack.rows, stack.len());

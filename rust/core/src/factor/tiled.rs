@@ -172,7 +172,7 @@ impl<S: Simd> Tiled<S> {
                 });
             },
         );
-        Lanes::from_bits(differences[0] | differences[1]).simd_eq(0.0).all_true()
+        self.needs_no_average(differences[0] | differences[1])
     }
 
     /// Reads a group, and tells whether it is exactly symmetric and finite off the diagonal.
@@ -193,7 +193,15 @@ impl<S: Simd> Tiled<S> {
         for (&slot, &upper) in self.below.iter().zip(&entries[self.scratch..]) {
             differences |= (entries[slot as usize] - upper).to_bits();
         }
-        Lanes::from_bits(differences).simd_eq(0.0).all_true()
+        self.needs_no_average(differences)
+    }
+
+    /// Whether each matrix has no `differences` from its transpose, or else is masked by NaN, for
+    /// which its diagonal will flag it.
+    #[inline(always)]
+    fn needs_no_average(&self, differences: Words<S>) -> bool {
+        let first = self.entries[0];
+        (Lanes::from_bits(differences).simd_eq(0.0) | !first.simd_eq(first)).all_true()
     }
 
     /// Averages the group that was read with its transpose.
