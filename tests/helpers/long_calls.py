@@ -27,6 +27,9 @@ LONG_CALLS = {
     "Schur and regression": lambda: partial(linalg.regression, large(7000), range(5000)),
     "solve": lambda: partial(linalg.solve_matrix, large(4000), repeated(np.ones(20_000), 4000)),
     "stack": lambda: partial(linalg.logdet, repeated(large(30), 10**7)),
+    "congruence": lambda: partial(linalg.congruence, *[large(5000)] * 2),
+    "geometric mean": lambda: partial(linalg.geometric_mean, repeated(large(2000), 4)),
+    "nearest correlation": lambda: partial(linalg.nearest_correlation, -large(3000)),
     "Wishart": lambda: partial(covara.Wishart(3000, large(1500)).rvs, 60),
     "Gaussian": lambda: partial(covara.Gaussian(cov=large(1500)).rvs, 100_000),
     "singular density": lambda: partial(

@@ -81,6 +81,12 @@ CALLS = [
     ),
     *_each(["linalg.solve", "linalg.squared_mahalanobis"], ["(cov, points)"]),
     "linalg.solve_matrix(cov, cov2)", "linalg.power(cov, share)", "linalg.low_rank(cov, k)",
+    *_each(["linalg.log", "linalg.exp", "linalg.nearest_correlation"], ["(cov)"]),
+    *_each(["linalg.eigh", "linalg.eigvalsh", "linalg.distance"], ["(cov, cov2)"]),
+    "linalg.congruence(b, cov)", "linalg.congruence(factor, cov, cov2)",
+    "linalg.geometric_mean([cov, cov2], values)",
+    "linalg.nearest_correlation(adjacency, min_eigenvalue=share)",
+    "linalg.partial_correlation(cov, pairs=edges, given=[])",
     "linalg.cholesky_update(factor, vector, number)",
     "linalg.precision_update(cov, vector, number)",
 

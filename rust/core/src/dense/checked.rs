@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::factor::symmetric_rows;
-use crate::simd::{is_symmetric, zeros};
+use crate::simd::{LANES, is_symmetric, zeros};
 use crate::stack::{Stack, Tolerance};
 
 /// The matrix of a stack that a thread last read, so that its repeats are checked only once.
@@ -24,7 +24,7 @@ impl<'a> Checked<'a> {
     }
 
     /// Matrix number `item`, averaged with its transpose, if it is finite and nearly symmetric.
-    #[inline]
+    #[inline(always)]
     pub fn load(&mut self, item: usize) -> Result<Option<&[f64]>> {
         let (p, place) = (self.stack.rows, Some(self.stack.start_of(item)));
         if std::mem::replace(&mut self.place, place) != place {
@@ -41,7 +41,12 @@ impl<'a> Checked<'a> {
         if self.copy.is_empty() {
             (self.copy, self.scales) = (zeros(self.stack.rows.pow(2))?, zeros(self.stack.rows)?);
         }
-        let source = (self.stack, item);
-        Ok(symmetric_rows(source, self.tolerance, &mut self.copy, &mut self.scales).1 == 0)
+        if self.stack.rows < LANES {
+            self.stack.read(item, &mut self.copy);
+        }
+        let (source, flags) =
+            symmetric_rows((self.stack, item), self.tolerance, &mut self.copy, &mut self.scales);
+        self.in_place = source;
+        Ok(flags == 0)
     }
 }

@@ -3,6 +3,8 @@
 //! Columns go in blocks of eight, of which the last overlaps its neighbour.
 
 use super::{Congruence, tolerance_of};
+use crate::blas::add_multiple;
+use crate::blas::tiles::triangle;
 use crate::dense::checked::Checked;
 use crate::factor::crossover;
 use crate::operation::*;
@@ -19,6 +21,8 @@ impl Congruence<'_> {
         outputs: Outputs<1>,
     ) -> Result<()> {
         let (k, p, in_blocks) = (self.b.rows, self.b.columns, crossover::maps_in_blocks(self.b));
+        let mut common = zeros(if self.b.is_constant() { k * p } else { 0 })?;
+        self.b.read(0, &mut common);
         let width = if in_blocks { LANES } else { 1 };
         let groups = Groups::new(self.b.len(), width, self.cost(self.cov));
         with_simd!(simd => groups.on_error(options.on_error).run(
@@ -28,11 +32,18 @@ impl Congruence<'_> {
                 let checked = |stack| Checked::new(stack, tolerance_of(stack));
                 let (cov, add) = (checked(self.cov), self.add.map(checked));
                 let room = || Buffer::zeros(simd, p * k.div_ceil(LANES));
-                let blocks = Blocks { k, p, transposed: room()?, half: room()? };
+                let ahead = Lookahead::default();
+                let blocks = Blocks { k, p, transposed: room()?, half: room()?, ahead };
                 Ok((blocks, cov, add, Vec::new(), None))
             },
             |(blocks, cov, add, staging, last_map), context, first, [out]| {
-                let mut flags: Flags = 0;
+                let (mut flags, steps): (Flags, _) = (0, LANES * triangle(k.div_ceil(LANES)));
+                blocks.ahead.clear();
+                blocks.ahead.add(out, steps * 3 / 4);
+                for stack in [self.b, self.cov].into_iter().chain(self.add) {
+                    blocks.ahead.add(stack.memory_of_group(first + LANES), steps);
+                }
+                let own_map = !self.b.is_constant() && p > 0;
                 for (lane, out) in out.chunks_exact_mut(k * k).enumerate() {
                     let item = first + lane;
                     let add = add.as_mut().map(|add| add.load(item)).transpose()?;
@@ -40,7 +51,7 @@ impl Congruence<'_> {
                         flags |= 1 << lane;
                         continue;
                     };
-                    let b = if p == 0 { &[] } else { self.b.packed(item..item + 1, staging) };
+                    let b = if own_map { self.b.packed(item..item + 1, staging) } else { &common };
                     let finite = if in_blocks {
                         let place = Some(self.b.start_of(item));
                         let is_new = std::mem::replace(last_map, place) != place;
@@ -62,7 +73,7 @@ impl Congruence<'_> {
 
 #[simd]
 fn add_and_check<S: Simd>(simd: S, out: &mut [f64], add: &[f64]) -> bool {
-    crate::blas::add_multiple(simd, out, 1.0, add);
+    add_multiple(simd, out, 1.0, add);
     all_finite(out)
 }
 
@@ -72,6 +83,8 @@ struct Blocks<S: Simd> {
     p: usize,
     transposed: Buffer<S>,
     half: Buffer<S>,
+    /// The next group, and this one's results. It takes a step for each block of a result.
+    ahead: Lookahead,
 }
 
 impl<S: Simd> Blocks<S> {
@@ -109,6 +122,7 @@ impl<S: Simd> Blocks<S> {
         for gap in (0..count).rev() {
             for column in gap..count {
                 let (top, left) = (block_start(column - gap, k), block_start(column, k));
+                self.ahead.step();
                 let mut rows = eight_rows(simd, &b[top * p..], p, &half[column * p..]);
                 if let Some(add) = add {
                     let terms = block(simd, &add[top * k + left..], k);
