@@ -61,15 +61,20 @@ def kalman_bank(y: Any, f: Any, q: Any, h: Any, r: Any) -> tuple[Any, Any]:
     both, noise = np.vstack([h, np.eye(p)]), np.pad(r, (0, p))
     means, covs = np.empty((steps, count, p)), np.empty((steps, count, p, p))
     # Each filter has a covariance of its own, as in simdkalman.
-    mean, cov = np.zeros((count, p)), np.tile(np.eye(p), (count, 1, 1))
+    joint = linalg.congruence(both, np.tile(np.eye(p), (count, 1, 1)), noise)
+    # One map takes a filtered state to the next observation and state.
+    step, noise = both @ f, linalg.congruence(both, q, noise)
+    mean, information = np.zeros((count, p)), linalg.solve_matrix(r, h)
     for t in range(steps):
-        gain, covs[t] = linalg.regression(linalg.congruence(both, cov, noise), range(m))
-        means[t] = mean + np.einsum("nij,nj->ni", gain, y[:, t] - mean @ h.T)
-        mean, cov = means[t] @ f.T, linalg.congruence(f, covs[t], q)
+        if t:
+            linalg.congruence(step, covs[t - 1], noise, out=joint)
+            mean = means[t - 1] @ f.T
+        linalg.schur_complement(joint, range(m), out=covs[t])
+        means[t] = mean + np.einsum("nij,nj->ni", covs[t], (y[:, t] - mean @ h.T) @ information)
     return means.swapaxes(0, 1), covs.swapaxes(0, 1)
 
 
-@benchmark("Kalman bank, with linalg", [2, 4, 6, 12], {12: 3})
+@benchmark("Kalman bank, with linalg", [2, 4, 8, 12], {12: 3})
 def kalman(p: int) -> Contest:
     rng, m, count, steps = np.random.default_rng(0), p // 2, workload(2000), 20
     f, h = 0.9 * np.linalg.qr(rng.standard_normal((p, p)))[0], rng.standard_normal((m, p))
