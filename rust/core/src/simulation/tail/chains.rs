@@ -124,10 +124,7 @@ impl Chains {
                 let moved = &mut work.scores[..proposals.len() / LANES];
                 perturb(&mut stream, &mixes, scores, moved);
                 for triangle in &triangles {
-                    let groups = scores.chunks_exact(dimension * LANES);
-                    for (old, moved) in groups.zip(moved.chunks_exact_mut(dimension)) {
-                        triangle.propose(&mut stream, step, old, moved, &mut work.noise);
-                    }
+                    triangle.propose(&mut stream, (step, dimension), scores, moved, &mut work.room);
                 }
                 proposals.copy_from_slice(flatten(moved));
                 chart.draw_block(simd, work, outs);

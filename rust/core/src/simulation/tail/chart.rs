@@ -51,8 +51,8 @@ pub struct Chart {
 /// One thread's room: the scores of a block, group after group, and scratch for each part.
 pub(super) struct Work<S: Simd> {
     pub scores: Buffer<S>,
-    /// For the normals of one group's move.
-    pub noise: Buffer<S>,
+    /// For a move by columns: a copy of the scores, and a vector for each group.
+    pub room: Buffer<S>,
     scratch: Vec<Buffer<S>>,
 }
 
@@ -132,7 +132,7 @@ impl Chart {
         let scratch = self.parts.iter().map(|part| Buffer::zeros(simd, part.scratch_len()));
         Ok(Work {
             scores: Buffer::zeros(simd, self.block_len() / LANES * self.dimension)?,
-            noise: Buffer::zeros(simd, self.dimension)?,
+            room: Buffer::zeros(simd, self.block_len() / LANES * (self.dimension + 1))?,
             scratch: scratch.collect::<Result<_>>()?,
         })
     }

@@ -31,7 +31,8 @@ impl Columns<'_> {
         trapezoid(self.rows, j)..trapezoid(self.rows, j + 1)
     }
 
-    /// Replaces the standard normals in `moved` by a proposal from the `old` scores of eight chains.
+    /// Replaces the standard normals in `moved` by a proposal from the `old` scores, which
+    /// come in groups of eight chains with `dimension` scores each.
     ///
     /// Each piece of the move is reversible for the normal law. So is the whole, since it takes
     /// them forwards or backwards at random.
@@ -39,28 +40,37 @@ impl Columns<'_> {
     pub fn propose<S: Simd>(
         &self,
         stream: &mut Stream<S>,
-        step: f64,
+        (step, dimension): (f64, usize),
         old: &[f64],
         moved: &mut [Lanes<S>],
-        noise: &mut [Lanes<S>],
+        room: &mut [Lanes<S>],
     ) {
-        let (simd, scores) = (stream.token(), &mut moved[self.scores()]);
-        let old = old[self.first * LANES..].chunks_exact(LANES);
-        for ((score, noise), old) in scores.iter_mut().zip(&mut *noise).zip(old) {
-            (*noise, *score) = (*score, Lanes::from_slice(simd, old));
+        let (simd, own, groups) = (stream.token(), self.scores(), moved.len() / dimension);
+        let (noise, logs) = room.split_at_mut(moved.len());
+        for first in (0..groups).map(|group| group * dimension) {
+            for index in first + own.start..first + own.end {
+                noise[index] = moved[index];
+                moved[index] = Lanes::from_slice(simd, &old[index * LANES..][..LANES]);
+            }
         }
         let (count, forwards) = (self.diagonal.len(), stream.bits()[0] >> 63 == 0);
+        // Each piece is a long chain of dependent operations, so the groups take it side by side.
         for turn in 0..count {
             let j = if forwards { turn } else { count - 1 - turn };
-            let mut log = self.diagonal[j].log_at(scores[self.column(j).start]);
-            if forwards {
-                log = self.rescale(stream, (j, log), step, scores, noise);
+            let pivot = own.start + self.column(j).start;
+            for group in 0..groups {
+                logs[group] = self.diagonal[j].log_at(moved[group * dimension + pivot]);
             }
-            if j > 0 {
-                self.add_to_earlier((j, math::exp(log)), step, scores, noise);
-            }
-            if !forwards {
-                self.rescale(stream, (j, log), step, scores, noise);
+            for rescaling in [forwards, !forwards] {
+                for (group, log) in logs[..groups].iter_mut().enumerate() {
+                    let first = group * dimension + own.start;
+                    let (scores, noise) = (&mut moved[first..], &noise[first..]);
+                    if rescaling {
+                        *log = self.rescale(stream, (j, *log), step, scores, noise);
+                    } else if j > 0 {
+                        self.add_to_earlier((j, math::exp(*log)), step, scores, noise);
+                    }
+                }
             }
         }
     }
@@ -80,6 +90,10 @@ impl Columns<'_> {
         let (score, below) = scores[column.clone()].split_at_mut(1);
         let proposed = score[0].mul_add((1.0 - step * step).sqrt(), noise[column.start] * step);
         let change = self.diagonal[j].log_at(proposed) - log;
+        if below.is_empty() {
+            score[0] = proposed;
+            return log + change;
+        }
         let (ratio, squares) = (math::exp(change), sum_of_squares(log.simd, below));
         let log_odds = change * below.len() as f64 - ratio.mul_sub(ratio, 1.0) * squares * 0.5;
         let taken = stream.log_uniform().simd_lt(log_odds);

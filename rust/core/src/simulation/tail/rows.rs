@@ -91,7 +91,9 @@ impl RowsPart {
             frame[..n].fill(splat(simd, 1.0));
         }
         frame[n..].copy_from_slice(scores);
-        orthonormalize(simd, frame, n);
+        if n > 1 {
+            orthonormalize(simd, frame, n);
+        }
         if self.mixing.is_some() {
             for vector in frame.chunks_exact_mut(n) {
                 for (entry, &weight) in vector.iter_mut().zip(&*weights) {
