@@ -25,7 +25,7 @@ def pairwise(groups):
 @pytest.mark.parametrize("df", [np.inf, 12])
 @pytest.mark.parametrize("two_sided", [True, False])
 def test_both_tails_match_the_one_factor_integral(m, tolerance, df, two_sided):
-    law = MaxT(SIX[:m, :m], df, two_sided)
+    law = MaxT(SIX[:m, :m], df, two_sided, rtol=1e-3)
     for x in [0.01, 2.5, 15] if two_sided else [-4, 0.4, 15]:
         limits = LOADINGS[:m], -x if two_sided else -np.inf, x, df
         assert law.logsf(x) == pytest.approx(one_factor.log_outside(*limits), abs=tolerance)
@@ -34,7 +34,7 @@ def test_both_tails_match_the_one_factor_integral(m, tolerance, df, two_sided):
 
 @pytest.mark.parametrize(("groups", "tolerance"), [(2, 1e-9), (3, 1e-9), (4, 1e-3), (6, 1e-3)])
 def test_all_pairwise_differences_give_the_studentised_range(groups, tolerance):
-    law, x = MaxT(pairwise(groups), 12), np.array([0.3, 1.5, 3, 6])
+    law, x = MaxT(pairwise(groups), 12, rtol=1e-3), np.array([0.3, 1.5, 3, 6])
     expected = stats.studentized_range(groups, 12)
     assert_allclose(law.sf(x), expected.sf(x * 2**0.5), tolerance)
     assert_allclose(law.cdf(x), expected.cdf(x * 2**0.5), tolerance)
@@ -53,7 +53,7 @@ def test_dunnett_matches_mvtnorm():
 def test_a_genome_wide_threshold():
     loadings = np.linspace(0.5, 0.99, 30)
     x = MaxT(one_factor.correlation(loadings)).isf(5e-8)
-    assert np.exp(one_factor.log_outside(loadings, -x, x)) == pytest.approx(5e-8, 1e-3)
+    assert np.exp(one_factor.log_outside(loadings, -x, x)) == pytest.approx(5e-8, 5e-3)
 
 
 @pytest.mark.parametrize("law", [MaxT(SIX[:2, :2], 3), MaxT(SIX), MaxT(SIX, 9, False)], ids=repr)

@@ -5,7 +5,7 @@ from .._inputs._arguments import FloatArray, RealArray
 @final
 class Maximum:
     def __new__(
-        cls, factor: RealArray, df: float, two_sided: bool, rtol: float, seed: int
+        cls, factor: RealArray, df: float, two_sided: bool, rtols: tuple[float, float], seed: int
     ) -> Maximum: ...
     def evaluate(self, method: str, x: RealArray) -> FloatArray: ...
 

@@ -18,6 +18,8 @@ from .._inputs._random import Rng, Size, request, resolve_seed
 from ._law import DistributionFunctions, NullLaw
 
 _FINEST_RTOL = 1e-8
+# Near and far. A threshold hardly moves with its tail, and strong correlations make that dear.
+_DEFAULT_RTOLS = 1e-3, 5e-3
 _NUMBERS_AT_ONCE = 1 << 18
 
 
@@ -45,8 +47,9 @@ class MaxT(NullLaw, DistributionFunctions):
         The degrees of freedom of the variance estimate that they share; infinite for z statistics.
     two_sided : bool
         Whether it is the largest absolute value.
-    rtol : float
-        The relative error that is allowed in a probability, as three standard errors.
+    rtol : float, optional
+        The relative error that is allowed in a probability, as three standard errors. By default
+        0.001, and 0.005 for the part of the upper tail beyond four standard deviations.
     rng : int, SeedSequence or Generator, optional
         The seed of the quasi-random points behind the probabilities.
 
@@ -67,7 +70,7 @@ class MaxT(NullLaw, DistributionFunctions):
     correlation: FloatArray
     df: float
     two_sided: bool
-    rtol: float
+    rtol: float | None
     _seed: int
     _factor: FloatArray
     _rank: int
@@ -78,7 +81,7 @@ class MaxT(NullLaw, DistributionFunctions):
         df: float = math.inf,
         two_sided: bool = True,
         *,
-        rtol: float = 1e-3,
+        rtol: float | None = None,
         rng: Rng = 0,
     ) -> None:
         matrix = read_matrix(correlation, None, "correlation")[0]
@@ -97,7 +100,7 @@ class MaxT(NullLaw, DistributionFunctions):
             correlation=symmetric_copy(matrix / deviations / deviations[:, None]),
             df=_read_df(df),
             two_sided=bool(two_sided),
-            rtol=read_rtol(rtol),
+            rtol=None if rtol is None else read_rtol(rtol),
             _seed=resolve_seed(rng),
             _factor=factor / lengths,
             _rank=int(rank),
@@ -106,7 +109,8 @@ class MaxT(NullLaw, DistributionFunctions):
     @cached_property
     def _tails(self) -> _core.rectangles.Maximum:
         columns = self._factor[:, : self._rank]
-        return _core.rectangles.Maximum(columns, self.df, self.two_sided, self.rtol, self._seed)
+        rtols = _DEFAULT_RTOLS if self.rtol is None else (self.rtol, self.rtol)
+        return _core.rectangles.Maximum(columns, self.df, self.two_sided, rtols, self._seed)
 
     def _evaluate(self, method: str, x: RealArray) -> FloatArray:
         return self._tails.evaluate(method, x)

@@ -13,13 +13,20 @@ pub struct Maximum(core::Maximum);
 #[pymethods]
 impl Maximum {
     #[new]
-    fn new(factor: &Input, df: f64, two_sided: bool, rtol: f64, seed: u128) -> PyResult<Self> {
+    fn new(
+        factor: &Input,
+        df: f64,
+        two_sided: bool,
+        rtols: (f64, f64),
+        seed: u128,
+    ) -> PyResult<Self> {
+        let (rtol, far_rtol) = rtols;
         let (stack, accuracy) =
             (matrices(factor, "correlation")?, Accuracy { rtol, seed: Seed(seed) });
         run(factor.py(), |context| {
             let mut staging = Vec::new();
             let rows = (stack.packed(0..1, &mut staging), stack.columns);
-            core::Maximum::new(context, rows, df, two_sided, accuracy).map(Self)
+            core::Maximum::new(context, rows, df, two_sided, (accuracy, far_rtol)).map(Self)
         })
     }
 

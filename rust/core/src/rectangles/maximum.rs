@@ -37,6 +37,7 @@ pub struct Maximum {
     df: f64,
     two_sided: bool,
     accuracy: Accuracy,
+    far_rtol: f64,
     /// `None` for few statistics.
     union: Option<Union>,
     /// The piece that starts at 0 ends at this power of two.
@@ -47,12 +48,13 @@ pub struct Maximum {
 
 impl Maximum {
     /// From a factor of the statistics' covariance, row after row. No row may be zero.
+    /// `far_rtol` is the relative error that is allowed beyond four standard deviations.
     pub fn new(
         context: Context,
         (factor, columns): (&[f64], usize),
         df: f64,
         two_sided: bool,
-        accuracy: Accuracy,
+        (accuracy, far_rtol): (Accuracy, f64),
     ) -> Result<Self> {
         let count = factor.len() / columns;
         require!(
@@ -79,7 +81,17 @@ impl Maximum {
         let first_power = if union.is_some() { 2 } else { -20 };
         let pieces =
             [(); 2].map(|()| (first_power..=LAST_POWER).map(|_| OnceLock::new()).collect());
-        Ok(Self { factor: distinct, columns, df, two_sided, accuracy, union, first_power, pieces })
+        Ok(Self {
+            factor: distinct,
+            columns,
+            df,
+            two_sided,
+            accuracy,
+            far_rtol,
+            union,
+            first_power,
+            pieces,
+        })
     }
 
     /// Replaces each of `values` by the task's function of it.
@@ -108,10 +120,11 @@ impl Maximum {
     }
 
     fn ln_tail(&self, context: Context, x: f64, side: Side) -> Result<f64> {
+        let tolerance = if self.union.is_some() { 1e-8 } else { RULES_ERROR };
         let upper = match x {
             _ if x <= self.least() => 0.0,
             f64::INFINITY => f64::NEG_INFINITY,
-            _ => ln_mixture(self.df, self.union.is_some(), NO_FLOOR, &mut |s| {
+            _ => ln_mixture(self.df, tolerance, NO_FLOOR, &mut |s| {
                 self.ln_gaussian_tail(context, x * s)
             })?
             .min(0.0),
@@ -182,8 +195,9 @@ impl Maximum {
         let angle = |node: usize| PI * (1.0 - (node as f64 + 0.5) / NODES as f64);
         let levels: Piece =
             std::array::from_fn(|node| from + (to - from) * (1.0 + angle(node).cos()) / 2.0);
+        let rtol = if from > 0.0 { self.far_rtol } else { self.accuracy.rtol };
         let multiples = match &self.union {
-            Some(union) => union.multiples(context, &levels, self.accuracy)?,
+            Some(union) => union.multiples(context, &levels, Accuracy { rtol, ..self.accuracy })?,
             None => {
                 levels.iter().map(|&x| self.multiple_of_few(context, x)).collect::<Result<_>>()?
             }

@@ -26,6 +26,7 @@ mod radius;
 mod roots;
 mod sampled;
 mod separation;
+mod single;
 mod stacks;
 mod tilt;
 mod union;
@@ -98,9 +99,8 @@ impl Rectangle<'_> {
             limits.iter().fold(0f64, |most, limit| most.max(limit.lower).max(-limit.upper));
         let s = (distance / self.df.sqrt()).hypot(1.0).recip().max(1e-300);
         let separated = Separated::new(context, limits, s)?;
-        let Estimate { ln, error } = if nested::suits(&separated) {
-            let ln = nested::ln_probability(context, separated, self.df)?;
-            Estimate { ln, error: RULES_ERROR * (-ln / 100.0).clamp(1.0, 1e12) }
+        let Estimate { ln, error } = if nested::suits(&separated, self.df) {
+            nested::estimate(context, separated, self.df, accuracy.rtol)?
         } else {
             let tilt = Tilt::new(context, &separated, self.df, s)?;
             sampled::estimate(context, &separated, tilt, accuracy)?

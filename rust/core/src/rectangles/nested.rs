@@ -1,41 +1,49 @@
 //! Probabilities in up to three dimensions, by one quadrature inside another.
 
-use super::bivariate;
 use super::normal::{FAR, LN_ROOT_TWO_PI};
-use super::quadrature::{Integrand, NO_FLOOR, NODES, Panel, lanes_at};
+use super::quadrature::{Integrand, NO_FLOOR, NODES, Panel, SMOOTH, lanes_at};
 use super::radius::Radius;
 use super::separation::{Limit, Range, Separated, dot};
+use super::{Estimate, RULES_ERROR, bivariate};
 use crate::simd::math::ln;
 use crate::simd::*;
-use crate::{Context, Result};
+use crate::{Context, Error, Result};
 
 /// Each further limit in a plane adds kinks, and sampling soon becomes the quicker way.
 const MOST_LIMITS_IN_A_PLANE: usize = 8;
 
 /// Whether these rules apply.
-pub fn suits(Separated(levels): &Separated) -> bool {
-    match &levels[..] {
+pub fn suits(separated: &Separated, df: f64) -> bool {
+    match &separated.0[..] {
         [_] => true,
         [_, second] => second.len() <= MOST_LIMITS_IN_A_PLANE,
-        [_, second, third] => second.len() + third.len() == 2,
+        // Cliffs take many panels, too many for three rules inside each other.
+        [_, _, _] => separated.is_smooth(if df == f64::INFINITY { FAR } else { 1e3 }),
         _ => false,
     }
 }
 
-/// The logarithm of the probability.
-pub fn ln_probability(context: Context, mut separated: Separated, df: f64) -> Result<f64> {
+/// The probability, to twelve digits unless the law is so near a singular one that rounding
+/// leaves fewer.
+pub fn estimate(
+    context: Context,
+    mut separated: Separated,
+    df: f64,
+    rtol: f64,
+) -> Result<Estimate> {
     if let [first, second] = &mut separated.0[..] {
         first.extend(implied(second));
     }
-    let nested = Nested { levels: &separated.0, smooth: separated.is_smooth(3.0), context };
-    if let Some(pair) = nested.last_pair() {
-        let ln_floor = nested.mixed(df, NO_FLOOR, &|s| Ok(nested.ln_floor_of_pair(s)))?;
-        let quick = nested.mixed(df, ln_floor, &|s| nested.ln_with_pair(s, pair))?;
-        if quick >= ln_floor {
-            return Ok(quick);
+    let mut error = RULES_ERROR;
+    loop {
+        let tolerance = (error / 10.0).max(if separated.is_smooth(3.0) { SMOOTH } else { 0.0 });
+        match (Nested { levels: &separated.0, tolerance, context }).ln_probability(df) {
+            Err(Error::NoConvergence(_)) if 100.0 * error <= rtol => error *= 100.0,
+            ln => {
+                return ln.map(|ln| Estimate { ln, error: error * (-ln / 100.0).clamp(1.0, 1e12) });
+            }
         }
     }
-    nested.mixed(df, NO_FLOOR, &|s| nested.ln_from(s, &[]))
 }
 
 /// The limits on the first normal that leave room for the second (Fourier and Motzkin).
@@ -59,14 +67,25 @@ struct Pair {
 
 struct Nested<'a> {
     levels: &'a [Vec<Limit>],
-    smooth: bool,
+    tolerance: f64,
     context: Context<'a>,
 }
 
 impl Nested<'_> {
+    fn ln_probability(&self, df: f64) -> Result<f64> {
+        if let Some(pair) = self.last_pair() {
+            let ln_floor = self.mixed(df, NO_FLOOR, &|s| Ok(self.ln_floor_of_pair(s)))?;
+            let quick = self.mixed(df, ln_floor, &|s| self.ln_with_pair(s, pair))?;
+            if quick >= ln_floor {
+                return Ok(quick);
+            }
+        }
+        self.mixed(df, NO_FLOOR, &|s| self.ln_from(s, &[]))
+    }
+
     /// The mean over s of a Gaussian probability, both as logarithms.
     fn mixed(&self, df: f64, ln_floor: f64, ln_given: &dyn Fn(f64) -> Result<f64>) -> Result<f64> {
-        ln_mixture(df, self.smooth, ln_floor, &mut |s| {
+        ln_mixture(df, self.tolerance, ln_floor, &mut |s| {
             self.context.check()?;
             ln_given(s)
         })
@@ -152,7 +171,8 @@ impl Nested<'_> {
             return Ok(f64::NEG_INFINITY);
         }
         let upper = upper.max(lower.next_up());
-        let integrand = Integrand { lower, upper, tail_scale: 2.0, smooth: self.smooth, ln_floor };
+        let integrand =
+            Integrand { lower, upper, tail_scale: 2.0, tolerance: self.tolerance, ln_floor };
         let ln_integral = integrand.ln_integral(&mut |z, out| {
             ln_rest(z, out)?;
             out.iter_mut().zip(z).for_each(|(out, z)| *out -= z * z / 2.0 + LN_ROOT_TWO_PI);
@@ -181,7 +201,7 @@ fn range<S: Simd>(level: &[Limit], s: f64, earlier: &[f64], latest: Lanes<S>) ->
 /// The mean of a probability that depends on s = √(χ² / df), both as logarithms.
 pub fn ln_mixture(
     df: f64,
-    smooth: bool,
+    tolerance: f64,
     ln_floor: f64,
     ln_given: &mut dyn FnMut(f64) -> Result<f64>,
 ) -> Result<f64> {
@@ -190,7 +210,7 @@ pub fn ln_mixture(
     }
     let radius = Radius::new(df);
     let integrand =
-        Integrand { lower: -FAR, upper: FAR, tail_scale: Radius::TAIL_SCALE, smooth, ln_floor };
+        Integrand { lower: -FAR, upper: FAR, tail_scale: Radius::TAIL_SCALE, tolerance, ln_floor };
     let mut peak = f64::NEG_INFINITY;
     integrand.ln_integral(&mut |z, out| {
         let mut radii = [0.0; NODES];

@@ -5,6 +5,7 @@ use std::ops::Range;
 use sobol_burley::NUM_DIMENSIONS;
 use sobol_burley::parts::{hash, owen_scramble_rev, sobol_rev};
 
+use super::normal::{Interval, tail_quantile};
 use crate::random::Stream;
 use crate::simd::*;
 use crate::{Context, Error, Result, Seed};
@@ -49,10 +50,9 @@ impl Points {
         })
     }
 
-    /// One coordinate of a block of points, inside (0, 1).
+    /// One coordinate of a block of points, as binary fractions.
     #[inline(always)]
-    pub fn uniforms<S: Simd>(&self, simd: S, block: usize, dimension: usize) -> [Lanes<S>; BLOCK] {
-        const STEP: f64 = 1.0 / (1u64 << 32) as f64;
+    pub fn bits(&self, block: usize, dimension: usize) -> [[u32; SCRAMBLES]; POINTS_IN_A_BLOCK] {
         let Coordinate { start, seeds } = &self.0[dimension];
         let mut index = ((block * POINTS_IN_A_BLOCK) as u32).reverse_bits();
         // Further dimensions use the same ones again, in another order (Burley, 2020).
@@ -60,16 +60,25 @@ impl Points {
             index = owen_scramble_rev(index, hash(lap));
         }
         let base = sobol_rev(index, dimension as u32 % NUM_DIMENSIONS);
-        let mut values = [[0.0; SCRAMBLES]; POINTS_IN_A_BLOCK];
-        for point in 0..POINTS_IN_A_BLOCK {
-            for scramble in 0..SCRAMBLES {
-                let bits = owen_scramble_rev(base ^ start[point], seeds[scramble]).reverse_bits();
-                values[point][scramble] = f64::from((bits ^ (1 << 31)) as i32);
-            }
+        let mut bits = [[0; SCRAMBLES]; POINTS_IN_A_BLOCK];
+        unrolled!(point in 0 1 2 3 => for scramble in 0..SCRAMBLES {
+            let scrambled = owen_scramble_rev(base ^ start[point], seeds[scramble]);
+            bits[point][scramble] = scrambled.reverse_bits();
+        });
+        bits
+    }
+
+    /// The same as numbers inside (0, 1).
+    #[inline(always)]
+    pub fn uniforms<S: Simd>(&self, simd: S, block: usize, dimension: usize) -> [Lanes<S>; BLOCK] {
+        const STEP: f64 = 1.0 / (1u64 << 32) as f64;
+        let mut values = [0.0; BLOCK * LANES];
+        for (value, bits) in values.iter_mut().zip(self.bits(block, dimension).as_flattened()) {
+            *value = f64::from((bits ^ (1 << 31)) as i32);
         }
         let mut uniforms = [splat(simd, 0.0); BLOCK];
         unrolled!(k => {
-            let centered = Lanes::from_slice(simd, &values.as_flattened()[k * LANES..][..LANES]);
+            let centered = Lanes::from_slice(simd, &values[k * LANES..][..LANES]);
             uniforms[k] = centered.mul_add(STEP, 0.5 + STEP / 2.0);
         });
         uniforms
@@ -82,7 +91,7 @@ pub trait Functions: Sync {
     fn count(&self) -> usize;
     /// The rough time of one point, in nanoseconds.
     fn cost(&self) -> usize;
-    /// Adds each function's values at these blocks of points to its sums.
+    /// Adds each function's values at these blocks of points to its sums. Their number is even.
     fn add(&self, points: &Points, blocks: Range<usize>, sums: &mut [Scrambles]) -> Result<()>;
 }
 
@@ -95,7 +104,7 @@ pub fn refine<T>(
     mut judge: impl FnMut(&[Scrambles], f64) -> (T, f64),
 ) -> Result<T> {
     let cost = functions.cost() * BLOCK * LANES;
-    let per_task = (100_000 / cost).next_power_of_two();
+    let per_task = (100_000 / cost).max(2).next_power_of_two();
     let mut totals = vec![[0.0; SCRAMBLES]; functions.count()];
     let mut points = Points::new(seed, 0, functions.dimensions());
     let (mut done, mut goal) = (0, 16);
@@ -168,4 +177,32 @@ pub fn combine<S: Simd>(simd: S, slopes: &[f64], normals: &[Lanes<S>]) -> [Lanes
         unrolled!(k in 0 1 2 3 => sums[first + k] = block[first + k].mul_add(slope, sums[first + k]));
     });
     sums
+}
+
+/// The points with these shares of the intervals' masses below them.
+#[inline(always)]
+pub fn draw<S: Simd>(
+    intervals: &[Interval<S>; BLOCK],
+    shares: &[Lanes<S>; BLOCK],
+) -> [Lanes<S>; BLOCK] {
+    let (mut draws, mut negative) = (*shares, [shares[0].simd_lt(0.0); BLOCK]);
+    for k in 0..BLOCK {
+        (draws[k], negative[k]) = intervals[k].tail_at(shares[k]);
+    }
+    for k in 0..BLOCK {
+        let size = tail_quantile(draws[k]);
+        draws[k] = negative[k].select(-size, size);
+    }
+    draws
+}
+
+/// One coordinate of a block of points, as standard normals.
+#[simd]
+pub fn standard_normals<S: Simd>(
+    simd: S,
+    points: &Points,
+    block: usize,
+    dimension: usize,
+) -> [Lanes<S>; BLOCK] {
+    draw(&[Interval::whole(simd); BLOCK], &points.uniforms(simd, block, dimension))
 }

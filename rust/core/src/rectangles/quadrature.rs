@@ -17,7 +17,10 @@ pub type Panel = [f64; NODES];
 const DEPTH: f64 = 36.0;
 /// For an integral whose error is to be relative, however small it is.
 pub const NO_FLOOR: f64 = f64::NEG_INFINITY;
-const MOST_PANELS: usize = 4000;
+/// The tolerance for an integrand without kinks or cliffs. The rule then gains digits twice as
+/// fast as the coefficients fall.
+pub const SMOOTH: f64 = 1e-9;
+const MOST_PANELS: usize = 800;
 
 /// The rule on [0, 1].
 pub struct Rule {
@@ -55,9 +58,8 @@ pub struct Integrand {
     pub upper: f64,
     /// f(z) is at most exp(-z² / `tail_scale`).
     pub tail_scale: f64,
-    /// Whether f is free of kinks and cliffs, so that the rule gains digits twice as fast as
-    /// the Legendre coefficients fall.
-    pub smooth: bool,
+    /// How small a panel's last Legendre coefficients must be, as a share of the integral.
+    pub tolerance: f64,
     /// An integral whose logarithm is below this needs only the absolute error that is right here.
     pub ln_floor: f64,
 }
@@ -98,7 +100,7 @@ impl Integrand {
             return Ok(peak);
         }
         let rounding = 16.0 * f64::EPSILON * peak.abs();
-        let tolerance = rounding + if self.smooth { 1e-9 } else { 1e-13 };
+        let tolerance = rounding + self.tolerance;
         let (mut pending, mut done) = (Vec::new(), 0.0);
         let mut current = (range, sums(&values, peak, range));
         let (mut total, floor) = (current.1.0, (self.ln_floor - peak).exp());

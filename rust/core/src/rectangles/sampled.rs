@@ -1,8 +1,9 @@
 //! Probabilities in any dimension, by drawing each separated normal within its limits.
 
-use super::normal::{Interval, LN_ROOT_TWO_PI, tail_quantile};
+use super::normal::Interval;
 use super::points::*;
 use super::separation::{Range, Separated, dot};
+use super::single::Single;
 use super::tilt::Tilt;
 use super::{Accuracy, Estimate};
 use crate::simd::math::{exp, ln, split_exponent};
@@ -19,25 +20,27 @@ pub fn estimate(
     tilt: Tilt,
     Accuracy { rtol, seed }: Accuracy,
 ) -> Result<Estimate> {
-    let mut weights = Weights { separated, tilt, ln_unit: 0.0 };
+    let mut weights = Weights { separated, tilt, ln_unit: 0.0, single: None };
     weights.ln_unit = weights.typical(seed)?;
     if weights.ln_unit == f64::NEG_INFINITY {
         return Ok(Estimate { ln: f64::NEG_INFINITY, error: f64::INFINITY });
     }
     // All scrambles can miss a thin region beyond a cliff, and then their spread does not show it.
     let unseen = if separated.is_smooth(30.0) { 0.0 } else { 5.0 };
-    let rounding = 1e-11 * separated.0.len() as f64;
+    weights.single = Single::new(separated, &weights.tilt, weights.ln_unit, rtol);
+    let in_double = 1e-11 * separated.0.len() as f64;
+    let rounding = weights.single.as_ref().map_or(in_double, |single| single.rounding);
     refine(context, seed, &weights, |means, points| {
         let (mean, deviations) = centered(&means[0]);
         let variance = dot(&deviations, &deviations) / (SCRAMBLES * (SCRAMBLES - 1)) as f64;
         let spread = if mean == 0.0 { 1.0 } else { COVERAGE * variance.sqrt() / mean };
-        let (ln, error) = (mean.ln() + weights.ln_unit, spread + rounding);
+        let (ln, error) = (mean.ln() + weights.ln_unit, spread.hypot(rounding));
         // A huge logarithm has no digits left for a small error.
         let allowed = rtol.max(1e-13 * weights.ln_unit.abs());
         let excess = (error / allowed).max((unseen / points / allowed).sqrt());
         (
             Estimate { ln, error: error.max(unseen / points) },
-            if mean.is_finite() { excess } else { f64::NAN },
+            if mean.is_finite() { excess } else { f64::INFINITY },
         )
     })
 }
@@ -47,6 +50,7 @@ struct Weights<'a> {
     separated: &'a Separated,
     tilt: Tilt,
     ln_unit: f64,
+    single: Option<Single>,
 }
 
 impl Weights<'_> {
@@ -80,15 +84,8 @@ impl Weights<'_> {
         normals: &mut [Lanes<S>],
     ) -> ([Lanes<S>; BLOCK], [Lanes<S>; BLOCK]) {
         let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
-        let (mut factors, mut exponents, mut radii) = ([one; BLOCK], [zero; BLOCK], [one; BLOCK]);
-        if let Some(radius) = &self.tilt.radius {
-            let z = standard_normals(simd, points, block, 0);
-            for k in 0..BLOCK {
-                let (s, ln_density) = radius.at(z[k]);
-                (radii[k], exponents[k]) =
-                    (s, (z[k] * z[k]).mul_add(0.5, ln_density + LN_ROOT_TWO_PI));
-            }
-        }
+        let (radii, mut exponents) = self.tilt.radii(simd, points, block);
+        let mut factors = [one; BLOCK];
         let mut intervals = [Interval::whole(simd); BLOCK];
         for (level, (limits, &mean)) in self.separated.0.iter().zip(&self.tilt.means).enumerate() {
             let shifts = combine(simd, &limits[0].slopes, normals);
@@ -139,7 +136,8 @@ impl Functions for Weights<'_> {
 
     fn cost(&self) -> usize {
         let levels = self.separated.0.iter().enumerate();
-        levels.map(|(k, limits)| 120 + limits.len() * (k + 8)).sum::<usize>() / 32
+        levels.map(|(k, limits)| 120 + limits.len() * (k + 8)).sum::<usize>()
+            / if self.single.is_some() { 96 } else { 32 }
     }
 
     fn add(
@@ -148,6 +146,10 @@ impl Functions for Weights<'_> {
         blocks: std::ops::Range<usize>,
         sums: &mut [Scrambles],
     ) -> Result<()> {
+        if let Some(single) = &self.single {
+            let (tilt, sums) = (&self.tilt, &mut sums[0]);
+            return with_simd!(simd => single.add(simd, tilt, self.ln_unit, points, blocks, sums));
+        }
         with_simd!(simd => {
             let mut normals = Buffer::zeros(simd, self.separated.0.len() * BLOCK)?;
             for block in blocks {
@@ -160,32 +162,4 @@ impl Functions for Weights<'_> {
             Ok(())
         })
     }
-}
-
-/// The points with these shares of the intervals' masses below them.
-#[inline(always)]
-fn draw<S: Simd>(
-    intervals: &[Interval<S>; BLOCK],
-    shares: &[Lanes<S>; BLOCK],
-) -> [Lanes<S>; BLOCK] {
-    let (mut draws, mut negative) = (*shares, [shares[0].simd_lt(0.0); BLOCK]);
-    for k in 0..BLOCK {
-        (draws[k], negative[k]) = intervals[k].tail_at(shares[k]);
-    }
-    for k in 0..BLOCK {
-        let size = tail_quantile(draws[k]);
-        draws[k] = negative[k].select(-size, size);
-    }
-    draws
-}
-
-/// One coordinate of a block of points, as standard normals.
-#[simd]
-pub fn standard_normals<S: Simd>(
-    simd: S,
-    points: &Points,
-    block: usize,
-    dimension: usize,
-) -> [Lanes<S>; BLOCK] {
-    draw(&[Interval::whole(simd); BLOCK], &points.uniforms(simd, block, dimension))
 }

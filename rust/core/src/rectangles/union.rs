@@ -10,7 +10,6 @@ use std::ops::Range;
 use super::Accuracy;
 use super::normal::{ln_tail, tail};
 use super::points::*;
-use super::sampled::standard_normals;
 use super::separation::dot;
 use crate::simd::*;
 use crate::{Context, Result};
