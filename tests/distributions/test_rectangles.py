@@ -89,6 +89,26 @@ def test_one_variable_matches_scipy():
         assert_allclose(law_of([[1]], df).cdf(x[:, None]), stats.t.cdf(x, df), 1e-10, 1e-300)
 
 
+@pytest.mark.parametrize("p", [1, 2, 5])
+@pytest.mark.parametrize("df", [1, 3])
+def test_a_t_tail_falls_as_a_power_to_the_end_of_the_range(p, df):
+    x = 10.0 ** np.array([10, 60, 100, 140, 200, 290])
+    logs = law_of(1 + np.eye(p), df).logcdf(-x[:, None] * np.ones(p), rtol=1e-3) + df * np.log(x)
+    assert_allclose(logs, logs[0], rtol=0, atol=1e-10 if p < 4 else 2e-3)
+
+
+@pytest.mark.parametrize("nugget", [0, 1e-10, 1e-4])
+def test_the_parts_of_a_far_rectangle_add_up_near_a_singular_law(nugget):
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        root = rng.normal(size=(7, 4))
+        law, point = Gaussian(cov=root @ root.T + nugget * np.eye(7)), root @ rng.normal(0, 5, 4)
+        lower, upper = np.tile(point - 2, (3, 1)), np.tile(point + 2, (3, 1))
+        upper[1, 0] = lower[2, 0] = point[0]
+        whole, *parts = law.logcdf(upper, lower_limit=lower, rtol=1e-2)
+        assert np.logaddexp(*parts) == pytest.approx(whole, abs=2e-2)
+
+
 def test_logarithms_outlast_underflow():
     loadings = np.full(8, 0.5)
     found = law_of(one_factor.correlation(loadings)).logcdf(-24)

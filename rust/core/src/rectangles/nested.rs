@@ -211,7 +211,6 @@ pub fn ln_mixture(
     let radius = Radius::new(df);
     let integrand =
         Integrand { lower: -FAR, upper: FAR, tail_scale: Radius::TAIL_SCALE, tolerance, ln_floor };
-    let mut peak = f64::NEG_INFINITY;
     integrand.ln_integral(&mut |z, out| {
         let mut radii = [0.0; NODES];
         with_simd!(simd => for first in (0..NODES).step_by(LANES) {
@@ -220,9 +219,7 @@ pub fn ln_mixture(
             out[first..][..LANES].copy_from_slice(&ln_density.to_array());
         });
         for (s, out) in radii.into_iter().zip(out) {
-            // Where the density alone is negligible, so is the product.
-            *out += if *out < peak - 50.0 { f64::NEG_INFINITY } else { ln_given(s)? };
-            peak = peak.max(*out);
+            *out += ln_given(s)?;
         }
         Ok(())
     })
