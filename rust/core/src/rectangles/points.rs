@@ -107,7 +107,7 @@ pub fn refine<T>(
     let per_task = (100_000 / cost).max(2).next_power_of_two();
     let mut totals = vec![[0.0; SCRAMBLES]; functions.count()];
     let mut points = Points::new(seed, 0, functions.dimensions());
-    let (mut done, mut goal) = (0, 16);
+    let (mut done, mut goal) = (0, 8);
     loop {
         while done < goal {
             let first = done % SEQUENCE;

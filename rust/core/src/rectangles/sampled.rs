@@ -30,10 +30,14 @@ pub fn estimate(
     weights.single = Single::new(separated, &weights.tilt, weights.ln_unit, rtol);
     let in_double = 1e-11 * separated.0.len() as f64;
     let rounding = weights.single.as_ref().map_or(in_double, |single| single.rounding);
+    // The spread at the last look, times its number of points.
+    let mut earlier = f64::INFINITY;
     refine(context, seed, &weights, |means, points| {
         let (mean, deviations) = centered(&means[0]);
         let variance = dot(&deviations, &deviations) / (SCRAMBLES * (SCRAMBLES - 1)) as f64;
         let spread = if mean == 0.0 { 1.0 } else { COVERAGE * variance.sqrt() / mean };
+        // Stopping at a lucky dip of the spread would understate the error.
+        let spread = spread.max(std::mem::replace(&mut earlier, spread * points) / points);
         let (ln, error) = (mean.ln() + weights.ln_unit, spread.hypot(rounding));
         // A huge logarithm has no digits left for a small error.
         let allowed = rtol.max(1e-13 * weights.ln_unit.abs());
