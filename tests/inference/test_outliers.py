@@ -105,3 +105,13 @@ def test_stacks():
     assert outliers(x[:0]).flagged.shape == (0, 150)
     with pytest.raises(ValueError, match="at least 5"):
         outliers(x[0, :4])
+
+
+def test_a_stack_gives_a_frame_with_a_row_for_each_row_of_each_sample():
+    stack = np.random.default_rng(5).standard_normal((3, 30, 2))
+    found = outliers(stack)
+    pd.testing.assert_frame_equal(
+        found.to_frame().loc[2], outliers(stack[2]).to_frame(), check_names=False
+    )
+    assert "<table" not in found._repr_html_()
+    assert outliers(stack[:0]).to_frame().shape == (0, 3)

@@ -21,6 +21,7 @@ from ..linalg._options import OnError
 from ._checks import Spread, blank, counted, require_rows, spread_of, tolerate
 from ._result import abridged
 from ._robust_fit import RobustFit, is_small, pvalues, robust_fit
+from ._tables import table_frame
 
 # A fit that leaves out many rows, and whose own are nearly all tied in some column, has found one
 # level of that column and not the bulk of the data.
@@ -88,10 +89,13 @@ class Outliers(Immutable, Tabular):
     def to_frame(self) -> DataFrame:
         """A pandas frame of each row's squared distance, p-value and flag."""
         columns = {"squared_distance": self.squared_distances, "pvalue": self.pvalue}
-        return to_frame(columns | {"flagged": self.flagged}, self._index)
+        table = {**columns, "flagged": self.flagged}
+        if not self.batch_shape:
+            return to_frame(table, self._index)
+        return table_frame(table, ["row"], [(row,) for row in self._index], self.batch_shape)
 
-    def _notebook_frame(self) -> DataFrame:
-        return self.to_frame()[self.flagged].sort_values("pvalue")
+    def _notebook_frame(self) -> DataFrame | None:
+        return None if self.batch_shape else self.to_frame()[self.flagged].sort_values("pvalue")
 
     def __repr__(self) -> str:
         data = f"{counted(self.n, 'row')}, {counted(self.p, 'variable')}"
