@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import narwhals
@@ -186,6 +187,11 @@ class _PandasFrame(Frame):
     def _column(self, name: Hashable) -> _Series:
         return _series(self._table.iloc[:, self.names.index(name)])
 
+    def dtype(self, name: Hashable) -> narwhals.dtypes.DType:
+        native = self._table.dtypes.iloc[self.names.index(name)]
+        # Objects are told apart by their values, and categories are too large to keep.
+        return super().dtype(name) if native.name in ("object", "category") else _dtype_of(native)
+
     def _plain_numbers(self, chosen: Sequence[int] | None) -> tuple[RealArray, float] | None:
         table = self._table if chosen is None else self._table.take(chosen, axis=1)
         if self.n <= 1000:
@@ -230,6 +236,12 @@ class _PolarsFrame(Frame):
 
 def _series(column: IntoSeries) -> _Series:
     return narwhals.from_native(column, series_only=True)
+
+
+@lru_cache(maxsize=64)
+def _dtype_of(native: Hashable) -> narwhals.dtypes.DType:
+    """What narwhals calls a dtype of pandas."""
+    return _series(get_pandas().Series([], dtype=native)).dtype
 
 
 def _gaps(series: _Series) -> NDArray[np.bool_]:
