@@ -269,3 +269,42 @@ def test_what_an_empty_cell_leaves_unknown_is_refused_by_name():
 def test_faults_are_named(right, changes, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fit(right, DATA.assign(**changes)).anova()
+
+
+def test_a_labelled_value_is_matched_by_name():
+    model, rows = fit("x + z + a"), ["x", "a[T.r]"]
+    stated = model.to_frame().loc[rows] + np.array([[0.1, 0.2, 0.3], [-0.4, 0.5, 0.0]])
+    expected = model.test(rows, value=stated.to_numpy()).pvalue
+    assert_allclose(model.test(rows, value=stated.iloc[::-1, ::-1]).pvalue, expected)
+    left = pd.DataFrame(np.eye(5), model.coefficient_names, model.coefficient_names).loc[rows]
+    assert_allclose(model.test(left, value=stated[::-1]).pvalue, expected)
+    row, column = stated.loc["x"], stated["y2"]
+    for value in row[::-1], dict(row[::-1]):
+        assert_allclose(model.test("x", value=value).pvalue, model.test("x", None, [*row]).pvalue)
+    by_position = model.test(rows, "y2", [*column]).pvalue
+    assert_allclose(model.test(rows, "y2", column[::-1]).pvalue, by_position)
+    assert_allclose(model.test("x", "y2", row[["y2"]]).pvalue, model.test("x", "y2", row.y2).pvalue)
+    with pytest.raises(ValueError, match=r"value lacks the variables \['y1'\]"):
+        model.test("x", value=row.rename({"y1": "w"}))
+
+
+def test_a_factor_as_a_whole_has_no_value_but_zero():
+    model = fit("b")
+    assert_allclose(model.test("b[T.v]", value=model.coefficients[1]).pvalue, 1)
+    with pytest.raises(ValueError, match=r"value must be 0 .* 'b'.*b\[T.v\]"):
+        model.test("b", value=model.coefficients[1])
+
+
+def test_a_mapping_weights_the_responses():
+    model = fit("a")
+    expected = model.test("a", [[-1], [0], [1]]).pvalue
+    assert_allclose(model.test("a", {"y3": 1, "y1": -1}).pvalue, expected)
+    with pytest.raises(ValueError, match="responses has the extra variables"):
+        model.test("a", {"w": 1})
+
+
+def test_a_stack_has_a_frame_of_coefficients():
+    frame = linear_model("x + a", DATA, responses=np.stack([Y, 2 * Y])).to_frame()
+    expected = 2 * fit("x + a").to_frame()
+    assert list(frame.loc[1].index) == list(expected.index)
+    assert_allclose(frame.loc[1], expected)

@@ -5,7 +5,7 @@ _MODEL = "linear_model('C(a)', {'a': labels}, responses=x)"
 # fmt: off
 DESIGN_CALLS = [
     *(_MODEL + method for method in [
-        "", ".anova(k)['C(a)']", ".anova(size).to_frame()", ".test('C(a)', value=number)",
+        "", ".anova(k)['C(a)']", ".anova(size).to_frame()", ".test([0, 1], None, number)",
         ".univariate()", ".pairwise('a', 0, level=level)", ".predict()", ".to_frame()",
     ]),
     "repeated_measures(x, 'time', labels)['time']", "repeated_measures(x, 'time').to_frame()",

@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike
 
 from .._inputs._arguments import FloatArray, finite_array
 from .._inputs._extras import import_extra
-from .._inputs._points import read_points
+from .._inputs._frames import as_frame, index_names
+from .._inputs._names import Names, order_by_name
+from .._inputs._points import point_names, read_points
 from ._columns import cells_of
 from ._design import Design
 from ._pieces import independent, interaction, owners
@@ -125,11 +127,14 @@ def coding_of(design: Design) -> Coding:
 
 
 def read_hypothesis(
-    contrasts: Any, value: ArrayLike, r: int, design: Design, coding: Coding
+    contrasts: Any, value: ArrayLike, r: int, names: Names, design: Design, coding: Coding
 ) -> tuple[FloatArray, FloatArray]:
-    """L B M = C, for `r` columns, as orthonormal directions and the effects that it states."""
-    weights, constants = _read_contrasts(contrasts, design, coding)
-    shape, given = (len(weights), r), finite_array(value, "value")
+    """L B M = C, for `r` columns with `names`, as orthonormal directions and their effects."""
+    items = [contrasts] if isinstance(contrasts, str | Mapping) else contrasts
+    weights, constants = _read_contrasts(items, design, coding)
+    shape, given = (len(weights), r), _read_value(value, items, r, names)
+    if given.any():
+        _refuse_factors(items, design, coding)
     try:
         target = np.broadcast_to(
             given[:, None] if given.shape == shape[:1] and r == 1 else given, shape
@@ -150,13 +155,42 @@ def read_hypothesis(
     return basis.T, np.asarray(np.linalg.solve(np.tril(directions @ basis), target[kept]), float)
 
 
-def _read_contrasts(given: Any, design: Design, coding: Coding) -> tuple[FloatArray, FloatArray]:
+def _read_value(value: ArrayLike, contrasts: object, r: int, names: Names) -> FloatArray:
+    """C, with labelled columns in the order of `names`, and rows in that of named `contrasts`."""
+    frame = as_frame(value, "value")
+    own = point_names(value, "value", names)
+    is_column = frame is not None and frame.is_series and r == 1 and own != names
+    is_labelled = own is not None and names is not None and not is_column
+    given = finite_array(read_points(value, r, names, "value") if is_labelled else value, "value")
+    if frame is None or (frame.is_series and not is_column):
+        return given
+    if isinstance(contrasts, Sequence) and all(isinstance(row, str) for row in contrasts):
+        rows: Names = tuple(contrasts)
+    else:
+        table = as_frame(contrasts, "contrasts")
+        rows = index_names(table, None) if table and not table.is_series else None
+    order = order_by_name(index_names(frame, None), rows, "value", extra=True)
+    return given if order is None else given[order]
+
+
+def _refuse_factors(contrasts: object, design: Design, coding: Coding) -> None:
+    """A term with a factor stands for a set of contrasts, so only 0 means anything for it."""
+    named = [c for c in contrasts if isinstance(c, str)] if isinstance(contrasts, Sequence) else []
+    for term in design.terms:
+        name = design.name(term)
+        if design.factors.keys() & term and name in named:
+            raise ValueError(
+                f"value must be 0 if contrasts has the term {name!r}; for other values name its "
+                f"coefficients, among {list(coding.names)!r:.400}"
+            )
+
+
+def _read_contrasts(items: Any, design: Design, coding: Coding) -> tuple[FloatArray, FloatArray]:
     """The rows of L on the design's coefficients, and the constants that equations state."""
-    items = [given] if isinstance(given, str | Mapping) else given
     if isinstance(items, Sequence) and items and all(isinstance(i, str | Mapping) for i in items):
         rows, constants = zip(*(_named(item, design, coding) for item in items), strict=True)
         return np.vstack(rows), np.concatenate(constants)
-    matrix = np.atleast_2d(read_points(given, len(coding.names), coding.names, "contrasts"))
+    matrix = np.atleast_2d(read_points(items, len(coding.names), coding.names, "contrasts"))
     if matrix.ndim > 2:
         raise ValueError(f"contrasts must have shape (q, {len(coding.names)}), not {matrix.shape}")
     return matrix @ coding.weights, np.zeros(len(matrix))

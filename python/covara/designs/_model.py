@@ -21,7 +21,7 @@ from ..inference._checks import blank, counted
 from ..inference._follow_up import Means, pairwise_table, require_few_pairs, univariate_table
 from ..inference._hypothesis import STATISTICS, HypothesisResult
 from ..inference._result import abridged
-from ..inference._tables import printable
+from ..inference._tables import printable, table_frame
 from ..linalg._options import OnError
 from ._anova import Anova
 from ._coefficients import Coding, coding_of, read_hypothesis
@@ -210,9 +210,10 @@ class LinearModel(Immutable, Tabular):
             L. A row can also be a coefficient's name, a mapping from names to weights, or an
             equation such as ``"g[T.b] = g[T.c]"``. A term's name stands for its type 3 hypothesis.
         responses : array_like of shape (p, r), or names, optional
-            M, whose columns are combinations of the responses; or the responses to test.
+            M, whose columns are combinations of the responses; or a mapping from responses to
+            their weights in one combination; or the responses to test.
         value : array_like, broadcast to (q, r)
-            C.
+            C. Labels are matched by name. It must be 0 if `contrasts` names a term with a factor.
         statistic, method, draws, rng
             As in `anova`.
         """
@@ -222,8 +223,10 @@ class LinearModel(Immutable, Tabular):
             matrix, names = combinations_of(responses, self.p, self.names)
             with np.errstate(all="ignore"):
                 fit = fit.combined(self._responses() @ matrix, matrix, names)
-        r, coding = fit.sample.p, self._coding
-        directions, stated = read_hypothesis(contrasts, value, r, self._design, coding)
+        sample = fit.sample
+        directions, stated = read_hypothesis(
+            contrasts, value, sample.p, sample.names, self._design, self._coding
+        )
         effects = fit.along(directions) - stated
         words = f"L B M = C, for {counted(len(directions), 'contrast')} of the coefficients"
         return fit.test("Linear hypothesis", words, effects, statistic, wanted)
@@ -275,7 +278,15 @@ class LinearModel(Immutable, Tabular):
 
     def to_frame(self) -> DataFrame:
         """The `coefficients` as a pandas frame, with a column for each response."""
-        return to_frame(self.coefficients, self.coefficient_names, self.names)
+        if not self.batch_shape:
+            return to_frame(self.coefficients, self.coefficient_names, self.names)
+        responses = np.moveaxis(self.coefficients, -1, 0)
+        columns = dict(zip(self.names or range(self.p), responses, strict=True))
+        labels = [(name,) for name in self.coefficient_names]
+        return table_frame(columns, ["coefficient"], labels, self.batch_shape)
+
+    def _notebook_frame(self) -> DataFrame | None:
+        return None if self.batch_shape else self.to_frame()
 
     def _heading(self, title: str) -> list[str]:
         line = f"{counted(self.n, 'row')}, {counted(self.p, 'response')}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from .._inputs._arguments import FloatArray, finite_array
 from .._inputs._frames import as_frame, index_names, require_same_rows
 from .._inputs._labels import Labels
 from .._inputs._names import Names, checked_names, names_at, order_by_name
+from .._inputs._points import read_points
 from .._inputs._variables import Variables, positions
 from .._samples import with_columns
 from .._samples._rows import Rows
@@ -73,6 +75,12 @@ def combinations_of(responses: Any, p: int, known: Names) -> tuple[FloatArray, N
     if kinds == {str} or (kinds == {int} and (len(items) < p or p == 1)):
         chosen = positions(items, p, "responses", known)
         matrix, names = np.eye(p)[:, chosen], names_at(known, chosen)
+    elif isinstance(responses, Mapping):
+        weights = dict.fromkeys(known or (), 0.0) | dict(responses)
+        matrix, names = (
+            np.array(read_points(weights, p, known, "responses"), float, ndmin=2).T,
+            None,
+        )
     else:
         matrix, frame = finite_array(responses, "responses"), as_frame(responses, "responses")
         matrix = matrix[:, None] if matrix.ndim == 1 else matrix

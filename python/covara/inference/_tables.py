@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,9 +12,11 @@ from numpy.typing import ArrayLike
 from .._inputs._extras import import_extra
 from .._inputs._types import DataFrame
 
+_Heading = TypeVar("_Heading", bound=Hashable)
+
 
 def table_frame(
-    columns: Mapping[str, ArrayLike],
+    columns: Mapping[_Heading, ArrayLike],
     levels: Sequence[str],
     labels: Sequence[tuple[Hashable, ...]],
     batch: tuple[int, ...] = (),
