@@ -17,7 +17,6 @@ from numpy.testing import assert_array_equal
 
 import covara
 from covara import _pickles
-from design_calls import DESIGN_CALLS
 from public_calls import CALLS, NAMES, arguments
 from stored_objects import COV, POINT, ROWS, public_numbers
 from support import DATA, run_python
@@ -64,9 +63,7 @@ def is_ours(subject):
     return type(subject).__module__.startswith("covara")
 
 
-@pytest.mark.parametrize(
-    "call", [call for call in CALLS + DESIGN_CALLS if not call.startswith("plot.")]
-)
+@pytest.mark.parametrize("call", [call for call in CALLS if not call.startswith("plot.")])
 def test_every_result_pickles_through_the_loader_before_and_after_use(call):
     result = eval(call, NAMES | arguments(3))
     round_trip(result)

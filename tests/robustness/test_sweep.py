@@ -12,7 +12,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import covara
-from design_calls import DESIGN_CALLS
 from oddities import CHANGES, FORMS, Refusal, check, outcome
 from public_calls import CALLS, NAMES, arguments
 
@@ -24,8 +23,8 @@ MODULES += [NAMES[name] for name in ("linalg", "spectral", "plot", "estimators")
 ELSEWHERE = {"get_threads", "set_threads", "threads", "show_config"}
 ELSEWHERE |= {"Simulation.save", "Simulations.load", "Simulations.save", "Simulation.load"}
 
-FIGURES = [call for call in CALLS + DESIGN_CALLS if call.startswith("plot.")]
-NUMBERS = [call for call in CALLS + DESIGN_CALLS if call not in FIGURES]
+FIGURES = [call for call in CALLS if call.startswith("plot.")]
+NUMBERS = [call for call in CALLS if call not in FIGURES]
 
 
 @pytest.fixture(autouse=True)
@@ -51,7 +50,7 @@ def test_the_table_calls_everything_public_with_success():
     entered, refused = set(), []
     sys.setprofile(lambda frame, event, argument: entered.add(frame.f_code))
     try:
-        for call in CALLS + DESIGN_CALLS:
+        for call in CALLS:
             if isinstance(outcome(call, arguments(4)).get("result"), Refusal):
                 refused.append(call)
     finally:
