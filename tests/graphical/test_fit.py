@@ -368,3 +368,28 @@ def test_dense_covariance_graphs_with_two_rows_to_spare(p, density, mixings):
     normals = np.einsum("ka,kb->abk", *(factor[ends] for ends in missing.nonzero()))
     basis = np.linalg.qr((normals + normals.swapaxes(0, 1)).reshape(p * p, -1)).Q
     assert np.linalg.norm(score - basis @ (basis.T @ score)) < 1e-5
+
+
+@pytest.mark.parametrize("fitter", [fit, fit_covariance_graph])
+@pytest.mark.parametrize("graph", [Graph.banded(4, 1), SQUARE])
+@pytest.mark.parametrize("against", [None, Graph.banded(4, 3)])
+def test_bad_data_sets_of_a_stack_can_get_nan(fitter, graph, against):
+    x = np.random.default_rng(0).normal(size=(4, 30, 4))
+    x[1, :, 0] = x[1, :, 1]
+    x[2, 5, 3] = np.inf
+    x[3, :, 0] = x[3, :, 2] + x[3, :, 3]
+    model = fitter(x, graph, on_error="nan")
+    assert np.isnan(model.cov[1:3]).all()
+    assert np.isnan(model.mean[1:3]).all()
+    pvalues = model.test(against, draws=200).pvalue
+    assert pvalues[0] == pytest.approx(fitter(x[0], graph).test(against, draws=200).pvalue)
+    assert np.isnan(pvalues[1:]).all()
+
+
+def test_a_fit_to_singular_data_can_be_tested_with_nan():
+    x = np.random.default_rng(0).normal(size=(2, 30, 4))
+    x[1, :, 0] = x[1, :, 3]
+    model = fit(x, Graph.banded(4, 1))
+    assert np.isnan(model.test(on_error="nan").pvalue).tolist() == [False, True]
+    with pytest.raises(NoCompletionError, match="index 1"):
+        model.test()

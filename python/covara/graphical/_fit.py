@@ -19,8 +19,9 @@ from .._inputs._variables import Variables
 from .._samples import Data, DataLike, Moments, NanPolicy, read
 from ..distributions._wishart import Wishart
 from ..inference._calibration import DRAWS, Calibration, Simulated, gaussian, plan, refuse_exact
-from ..inference._checks import counted
+from ..inference._checks import blank, counted, tolerate
 from ..inference._result import TestResult
+from ..linalg._options import OnError, settings
 from ._complete import completed
 from ._model import GraphModel
 from ._sample import Sample
@@ -49,13 +50,15 @@ class GraphFit(GraphModel):
         graph: Graph,
         nan_policy: NanPolicy = "raise",
         columns: Variables | None = None,
+        on_error: OnError = "raise",
     ) -> Self:
         """The fit, with its variables in the graph's order."""
         data = read(x, "x", nan_policy, columns)
         data = data.aligned(checked_graph(graph)._names_among(data.names), graph.p)
-        model, sample = cls.__new__(cls), Sample(data, graph)
+        model, sample = cls.__new__(cls), Sample(*tolerate([data], on_error), graph)
         model._set(**cls._estimate(sample, graph._named(data.names)), _sample=sample)
-        model._set(mean=sample.mean, names=data.names, n=data.n, omitted=data.omitted)
+        mean = blank(sample.mean, np.isnan(model.logdet), 1) if sample.tolerant else sample.mean
+        model._set(mean=mean, names=data.names, n=data.n, omitted=data.omitted)
         return model
 
     @staticmethod
@@ -84,6 +87,7 @@ class GraphFit(GraphModel):
         method: str = "auto",
         draws: int | None = None,
         rng: Rng = None,
+        on_error: OnError = "raise",
     ) -> DevianceResult:
         """The likelihood ratio test of this graph against the full one, or against a larger one.
 
@@ -98,6 +102,9 @@ class GraphFit(GraphModel):
         method, draws, rng
             See `covara.inference`. A bootstrap makes from 100,000 draws for a few variables down
             to 1,000 for many.
+        on_error : {"raise", "nan"}
+            With "nan", a data set that has no fit on the larger graph gets NaN. That is always so
+            for a model that was fitted with ``on_error="nan"``.
 
         Examples
         --------
@@ -106,13 +113,14 @@ class GraphFit(GraphModel):
         >>> print(fit(sample, Graph.banded(3, 1)).test().pvalue.round(4))
         0.5217
         """
-        return _deviance_test(self, against, method, draws, rng)
+        return _deviance_test(self, against, method, draws, rng, on_error)
 
-    def _deviance(self, larger: Graph | None) -> FloatArray:
+    def _deviance(self, larger: Graph | None, on_error: OnError = "raise") -> FloatArray:
+        sample = self._sample.tolerating() if settings(on_error)[0] else self._sample
         if larger is None:
-            logdet, added = self._sample.logdet, self.df
+            logdet, added = sample.logdet, self.df
         else:
-            logdet = self._estimate(self._sample, larger)["logdet"]
+            logdet = self._estimate(sample, larger)["logdet"]
             added = larger.edge_count - self.graph.edge_count
         deviance: FloatArray = self.n * np.maximum(self.logdet - logdet, 0.0) * (added > 0)
         return deviance
@@ -136,12 +144,14 @@ class CovarianceGraphFit(GraphFit):
     @staticmethod
     def _estimate(sample: Sample, graph: Graph) -> Attributes:
         # With a singular sample covariance the likelihood may have no maximum.
-        _ = sample.logdet
-        cov, residual = _core.graph.fit_covariance_graph(graph._pattern, sample.moments.cov_mle)
+        failed = np.isnan(sample.logdet)
+        regular = np.where(failed[..., None, None], np.eye(graph.p), sample.moments.cov_mle)
+        cov, residual = _core.graph.fit_covariance_graph(graph._pattern, regular)
+        cov[failed] = 0
         full = Graph.banded(graph.p, graph.p)
-        return completed(cov, full, EPS) | {
+        return completed(cov, full, EPS, sample.tolerant) | {
             "graph": graph,
-            "residual": residual[()],
+            "residual": blank(residual, failed),
             "_full": full,
         }
 
@@ -156,7 +166,12 @@ def one_sample(data: Data, purpose: str) -> Data:
 
 
 def fit(
-    x: DataLike, graph: Graph, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
+    x: DataLike,
+    graph: Graph,
+    *,
+    columns: Variables | None = None,
+    nan_policy: NanPolicy = "raise",
+    on_error: OnError = "raise",
 ) -> GraphFit:
     """The Gaussian of greatest likelihood among those whose precision is zero off `graph`.
 
@@ -171,6 +186,8 @@ def fit(
     columns : names or positions, optional
         The variables to use. By default, all.
     nan_policy : {"raise", "omit"}
+    on_error : {"raise", "nan"}
+        With "nan", a data set of a stack that has no fit, or is not finite, gets NaN.
 
     Returns
     -------
@@ -197,11 +214,16 @@ def fit(
     >>> print(model.cov[0].round(6), model.deviance.round(4), model.df)
     [1.   0.6  0.36] 0.4414 1
     """
-    return GraphFit._to(x, graph, nan_policy, columns)
+    return GraphFit._to(x, graph, nan_policy, columns, on_error)
 
 
 def fit_covariance_graph(
-    x: DataLike, graph: Graph, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
+    x: DataLike,
+    graph: Graph,
+    *,
+    columns: Variables | None = None,
+    nan_policy: NanPolicy = "raise",
+    on_error: OnError = "raise",
 ) -> CovarianceGraphFit:
     """The Gaussian of greatest likelihood among those whose covariance is zero off `graph`.
 
@@ -210,7 +232,7 @@ def fit_covariance_graph(
 
     Parameters
     ----------
-    x, graph, columns, nan_policy
+    x, graph, columns, nan_policy, on_error
         As for `fit`.
 
     Returns
@@ -232,7 +254,7 @@ def fit_covariance_graph(
     >>> print(fit_covariance_graph(sample, Graph.banded(3, 1)).cov[0].round(4))
     [1.     0.4615 0.    ]
     """
-    return CovarianceGraphFit._to(x, graph, nan_policy, columns)
+    return CovarianceGraphFit._to(x, graph, nan_policy, columns, on_error)
 
 
 class DevianceResult(TestResult):
@@ -280,13 +302,18 @@ def _refitted(
 
 
 def _deviance_test(
-    model: GraphFit, against: Graph | GraphModel | None, method: str, draws: int | None, rng: Rng
+    model: GraphFit,
+    against: Graph | GraphModel | None,
+    method: str,
+    draws: int | None,
+    rng: Rng,
+    on_error: OnError,
 ) -> DevianceResult:
     graph, n, p = model.graph, model.n, model.p
     against = against.graph if isinstance(against, GraphModel) else against
     larger = None if against is None else graph._within(checked_graph(against, "against"))
     df = model.df if larger is None else larger.edge_count - graph.edge_count
-    statistic = model._deviance(larger)
+    statistic = model._deviance(larger, on_error)
     chordal = graph.is_chordal and (larger is None or larger.is_chordal)
     free_of_cov = chordal and model._ZEROS_IN == "precision"
     if draws is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 
 import numpy as np
@@ -33,11 +34,17 @@ def _by_entries(n: int, graph: Graph) -> bool:
 class Sample:
     """What a fit keeps of its data: moments, or for many variables the centered columns."""
 
+    #: Whether a data set without a fit gets NaN, and is not refused.
+    tolerant = False
+
     def __init__(self, data: Data, graph: Graph) -> None:
         self.n, self.names, self.omitted = data.n, data.names, data.omitted
+        self.tolerant = data.on_error == "nan"
         self.columns: FloatArray | None = None
         self.mean: FloatArray
-        if data.has_rows and not data.batch_shape and _by_entries(data.n, graph):
+        # Only the completion of dense matrices can give NaN.
+        is_one = data.has_rows and not data.batch_shape and not self.tolerant
+        if is_one and _by_entries(data.n, graph):
             self.columns, self.mean, variances = _core.graph.center_variables(data.unchecked_rows)
             require_ordinary(data._rows(), variances)
             zero_constant_variances(data._rows(), self.mean, variances)
@@ -48,6 +55,12 @@ class Sample:
             self.moments = moments = data.moments
             self.mean = moments.mean if moments.has_mean else np.zeros(moments.cov.shape[:-1])
             self.epsilon = max(moments._epsilons[1], moments._rounding_of_rows / 4)
+
+    def tolerating(self) -> Sample:
+        """The same sample, with NaN for the data sets that have no fit."""
+        twin = copy.copy(self)
+        twin.moments, twin.columns, twin.tolerant = self.moments, None, True
+        return twin
 
     @property
     def to_mle(self) -> float:
@@ -81,7 +94,7 @@ class Sample:
         """The completion of the sample covariance's entries on `graph`."""
         try:
             if self.columns is None:
-                return completed(self.moments._spread, graph, self.epsilon, weight=self.to_mle)
+                return completed(self.moments._spread, graph, self.epsilon, self.tolerant, self.to_mle)
             products = _core.graph.mean_products(graph._pattern, self.columns)
             return completed(SparseRows(*graph._pattern.rows(), products), graph, self.epsilon)
         except NoCompletionError as error:
