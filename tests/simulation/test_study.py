@@ -4,6 +4,7 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy import special, stats
@@ -174,3 +175,20 @@ def test_the_figure_shows_the_table():
     frame = table.rejections(0.1).query("n == 16 and statistic == 'two-sided'").sort_values("shift")
     assert [line.get_label() for line in ax.containers] == ["one-sided", "two-sided"]
     np.testing.assert_array_equal(ax.containers[1][0].get_xydata(), frame[["shift", "rate"]])
+
+
+def any_setting(setting):
+    return covara.nulls.ChiSquare(1)
+
+
+@pytest.mark.parametrize("other", [1.5, "none"])
+def test_a_setting_of_none_stays_none_in_the_table(other):
+    frame = covara.study(any_setting, {"setting": [None, other]}, 20, rng=0).to_frame()
+    assert frame["setting"].tolist() == [None, other]
+    assert frame["mean"].dtype == float
+
+
+def test_series_in_a_grid_go_by_their_values_and_not_their_print():
+    means = [pd.Series([0.0, 1.0]), pd.Series([0.0, 1 + 1e-9])]
+    table = covara.study(any_setting, {"setting": means}, 20, rng=0)
+    assert table == covara.study(any_setting, {"setting": [m.tolist() for m in means]}, 20, rng=0)

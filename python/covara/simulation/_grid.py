@@ -17,8 +17,9 @@ _MOST_CELLS = 100_000
 
 def label(value: object) -> str:
     """A value in words that are the same in every process, and for 1, 1.0 and NumPy's 1."""
-    if isinstance(value, np.ndarray):
-        value = value.tolist()
+    # The printed form of a frame or a tensor is rounded, and follows the display options.
+    if hasattr(value, "__array__") and not isinstance(value, np.generic | type):
+        value = np.asarray(value).tolist()
     if isinstance(value, bool | np.bool_):
         return str(value)
     if isinstance(value, numbers.Integral):

@@ -182,7 +182,13 @@ def _frame(rows: list[Row]) -> DataFrame:
         values = (row.cell[name] for row in rows)
         columns[f"grid_{name}" if name in results else name] = np.fromiter(values, object)
     columns |= {name: np.fromiter(values, object) for name, values in results.items()}
-    return to_frame(columns, None).infer_objects()
+    frame = to_frame(columns, None).infer_objects()
+    # Among numbers or text, pandas turns a setting of None into NaN.
+    for name, column in columns.items():
+        if nones := [row for row, value in enumerate(column) if value is None]:
+            frame[name] = frame[name].astype(object)
+            frame.loc[nones, name] = column[nones]
+    return frame
 
 
 def study(
