@@ -118,6 +118,8 @@ def test_impute_matches_names_and_refuses_infinity():
     assert_allclose(law.impute(pd.DataFrame({"y": [None], "x": [2.0]}, dtype=float)), [[2, 2]])
     with pytest.raises(ValueError, match="inf in column 'y'"):
         law.impute([np.nan, np.inf])
+    with pytest.raises(ValueError, match="x at index 2 is off the support"):
+        Gaussian(cov=np.ones((3, 3))).impute([[1, 1, np.nan], [np.nan, 1, 1], [1, np.nan, 2]])
 
 
 def test_a_fit_to_weighted_moments():

@@ -15,6 +15,7 @@ from .._samples import Data
 from .._samples._rounding import require_ordinary, zero_constant_variances
 from .._samples._rows import Rows
 from ._geometry import Geometry
+from ._support import require_inside
 
 #: Beyond this inflation of a variance, conditioning by the precision would lose digits.
 _MOST_INFLATED = 1e6
@@ -156,6 +157,10 @@ def _impute_carefully(geometry: Geometry, points: RealArray) -> FloatArray:
             if geometry.batch_shape:
                 law = geometry._derived(centers[own], covs[own], geometry.names)
             given = np.flatnonzero(~gaps).tolist()
-            values = points.reshape(-1, p)[members][:, given]
+            values = flat[members][:, given].astype(points.dtype)
+            if law.singular and not np.all(found := law.marginal(given).contains(values)):
+                inside = np.ones(points.shape[:-1], bool)
+                inside.flat[members] = found
+                require_inside(inside, "x")
             flat[np.ix_(members, gaps)] = law.condition(given, values).center
     return filled
