@@ -145,7 +145,8 @@ def _register(module: ModuleType) -> None:
 
 def for_every_module(prepare: Callable[[ModuleType], None]) -> None:
     """Call `prepare` on each module of covara: now if it is loaded, and otherwise once it is."""
-    _PREPARATIONS.append(prepare)
+    # `_register` stays last, so that no other thread finds a class before it is prepared.
+    _PREPARATIONS.insert(0, prepare)
     for name, module in list(sys.modules.items()):
         if name.startswith("covara.") and not name.startswith("covara._core"):
             prepare(module)

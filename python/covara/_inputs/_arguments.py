@@ -82,11 +82,6 @@ def finite_array(value: object, name: str) -> FloatArray:
     return array
 
 
-def some(mask: Any) -> bool:
-    """`mask.any()`, in a fraction of its time where the mask is short or a NumPy scalar."""
-    return bool(np.count_nonzero(mask) if mask.ndim else mask)
-
-
 def first_index(mask: ArrayLike) -> tuple[int, ...]:
     """The index of the first true entry."""
     return tuple(int(i) for i in np.unravel_index(np.argmax(mask), np.shape(mask)))

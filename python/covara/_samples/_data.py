@@ -92,15 +92,6 @@ class Data:
             self._moments = moments_of(self._rows(), self.omitted)
         return self._moments
 
-    def cov_and_rtol(self) -> tuple[FloatArray, float]:
-        return self.moments.cov, self.moments.rtol
-
-    def mean(self) -> FloatArray:
-        return self.moments.mean
-
-    def mean_minus(self, other: Data) -> FloatArray:
-        return self.moments.mean_minus(other.moments)
-
     def scratch_cov(self) -> FloatArray:
         """A new array of the covariance, in C order, which the caller may overwrite."""
         if self._moments is not None:

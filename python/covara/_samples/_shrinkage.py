@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _core, linalg
 from .._immutable import cached_property, read_only
@@ -14,6 +15,7 @@ from .._inputs._parameters import describe
 from .._inputs._variables import Variables
 from ..linalg._options import OnError
 from ._data import Data, read
+from ._moments import Moments
 from ._rounding import least_rtol
 from ._rows import NanPolicy
 
@@ -63,7 +65,7 @@ class Shrinkage(Named):
 
 
 def shrink(
-    x: Any,
+    x: ArrayLike | Moments,
     method: Literal["nonlinear", "ledoit-wolf", "oas"] = "nonlinear",
     *,
     columns: Variables | None = None,

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .._immutable import cached_property
 from .._inputs._arguments import FloatArray, choice, integer
@@ -55,7 +55,7 @@ def plan(method: str, draws: int | None, rng: Rng, *, permutes: bool = False) ->
 
 
 @lru_cache(maxsize=8)
-def law_of(kind: Callable[..., ScalarLaw], *parameters: Any) -> ScalarLaw:
+def law_of(kind: Callable[..., ScalarLaw], *parameters: object) -> ScalarLaw:
     """A null law. Data sets of one shape share it, since it costs a fifth of a small test."""
     return kind(*parameters)
 
@@ -161,7 +161,7 @@ class Simulated(Calibration):
         super().__init__("simulation", law, statistic, basis)
         self.draws, self.seed, self.resampling = wanted.draws, resolve_seed(wanted.rng), resampling
 
-    def _each(self, read: Callable[[Simulation, FloatArray], Any]) -> FloatArray:
+    def _each(self, read: Callable[[Simulation, FloatArray], ArrayLike]) -> FloatArray:
         """What `read` finds in each run, given the statistics that the run is for."""
         statistics = np.asarray(self.statistic)
         found = np.full(statistics.shape, np.nan)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from .._errors import NotPositiveDefiniteError
 from .._inputs._arguments import EPS, FloatArray, at_index, choice
 from .._inputs._names import Names, column_label
 from .._inputs._parameters import batch_shape
-from .._inputs._variables import Variables
+from .._inputs._variables import Grouping, Variables
 from .._samples import Data, NanPolicy, read_groups
 from .._samples._rounding import least_rtol
 from ..linalg._options import OnError
@@ -52,7 +52,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def several_groups(
-    samples: Sequence[Any], by: Any, nan_policy: NanPolicy, columns: Variables | None
+    samples: Sequence[object], by: Grouping, nan_policy: NanPolicy, columns: Variables | None
 ) -> list[Data]:
     """Two or more samples of the same variables."""
     groups = read_groups(samples, by, nan_policy, columns) if samples else []
@@ -182,17 +182,17 @@ def spread_of(data: Data, labels: Names = None) -> Spread:
     """The unbiased covariance of a sample with more rows than variables."""
     if data.n <= data.p:
         require_rows(data, data.p + 1)
-    cov, rtol = data.cov_and_rtol()
-    return Spread(cov, rtol, labels or data.names, data.argument, on_error=data.on_error)
+    moments = data.moments
+    return Spread(
+        moments.cov, moments.rtol, labels or data.names, data.argument, on_error=data.on_error
+    )
 
 
 def combined(groups: Sequence[Data], weights: Sequence[float]) -> Spread:
     """A weighted sum of the groups' covariances."""
-    terms = [
-        (*g.cov_and_rtol(), weight) for g, weight in zip(groups, weights, strict=True) if weight
-    ]
-    total = reduce(np.add, (cov * weight for cov, _, weight in terms))
-    rtol = max(rtol for _, rtol, _ in terms)
+    terms = [(g.moments, weight) for g, weight in zip(groups, weights, strict=True) if weight]
+    total = reduce(np.add, (moments.cov * weight for moments, weight in terms))
+    rtol = max(moments.rtol for moments, _ in terms)
     return Spread(total, rtol, groups[0].names, "every group", on_error=groups[0].on_error)
 
 

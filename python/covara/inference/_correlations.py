@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,10 @@ from .._immutable import cached_property, read_only
 from .._inputs._arguments import EPS, FloatArray, at_index, choice, first_index, probability
 from .._inputs._names import names_at, to_frame
 from .._inputs._random import Rng, resolve_seed
+from .._inputs._types import DataFrame
 from .._inputs._variables import Variables, positions
 from .._pvalue_text import pvalue_text
-from .._samples import Data, NanPolicy, read
+from .._samples import Data, DataLike, NanPolicy, read
 from ..linalg._options import OnError
 from ..simulation._result import Interval
 from ._adjust import adjust_pvalues
@@ -28,9 +29,6 @@ from ._checks import require_rows, spread_of, tolerate
 from ._fitted import Numbers, ScaledF
 from ._permuted_pairs import PermutedPairs
 from ._result import TestResult, abridged
-
-if TYPE_CHECKING:
-    import pandas
 
 _MOST_PRINTED = 15
 _pairs, _matrices = _core.inference.pairs_of, _core.inference.matrices_of
@@ -136,7 +134,7 @@ class CorrelationResult(TestResult):
             high = np.where(np.isnan(r), r, 1.0)
         return Interval(_matrices(low, self.p), _matrices(high, self.p))
 
-    def to_frame(self, field: str = "pvalue", *, adjust: str | None = None) -> pandas.DataFrame:
+    def to_frame(self, field: str = "pvalue", *, adjust: str | None = None) -> DataFrame:
         """One of the matrices as a pandas frame. With `adjust`, the p-values are `adjusted`."""
         field = choice(field, "field", ("pvalue", "log_pvalue", "correlation", "statistic"))
         if adjust is not None and field != "pvalue":
@@ -144,7 +142,7 @@ class CorrelationResult(TestResult):
         values = getattr(self, field) if adjust is None else self.adjusted(adjust)
         return to_frame(values, self._labels, self._labels)
 
-    def _notebook_frame(self) -> pandas.DataFrame | None:
+    def _notebook_frame(self) -> DataFrame | None:
         return None if self._stack else self.to_frame()
 
     @property
@@ -172,7 +170,7 @@ class CorrelationResult(TestResult):
 
 
 def correlation_test(
-    x: Any,
+    x: DataLike,
     *,
     alternative: str = "two-sided",
     method: str = "auto",
@@ -224,7 +222,7 @@ def correlation_test(
 
 
 def partial_correlation_test(
-    x: Any,
+    x: DataLike,
     given: Variables | None = None,
     *,
     alternative: str = "two-sided",

@@ -14,7 +14,7 @@ from .._inputs._arguments import FloatArray, RealArray
 from .._inputs._names import Names
 from .._inputs._parameters import batch_shape
 from .._inputs._random import Rng
-from .._inputs._variables import Variables
+from .._inputs._variables import Grouping, Variables
 from .._samples import Data, Moments, NanPolicy, read, with_columns
 from ..linalg._options import OnError
 from ._blocks import read_blocks
@@ -95,7 +95,7 @@ def _divergence(stated: RealArray, data: Data) -> FloatArray:
 
 def equal_covariance_test(
     *groups: ArrayLike | Moments,
-    by: ArrayLike | Variables | None = None,
+    by: Grouping = None,
     assume: Assume = "auto",
     method: str = "auto",
     draws: int | None = None,

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import nulls
 from .._inputs._arguments import FloatArray, choice, probability
 from .._inputs._random import Rng
-from .._inputs._variables import Variables
-from .._samples import NanPolicy
+from .._inputs._types import DataFrame
+from .._inputs._variables import Grouping, Variables
+from .._samples import DataLike, NanPolicy
 from ..linalg._options import OnError
 from ._calibration import DRAWS, Plan, gaussian, law_of, plan
 from ._checks import Spread, blank, pooled, several_groups, tolerate
@@ -21,9 +21,6 @@ from ._group_differences import GroupDifferences
 from ._hypothesis import STATISTICS, Hypothesis, HypothesisResult
 from ._permuted_means import rearranged
 from ._wald_manova import WaldManovaResult, wald_manova
-
-if TYPE_CHECKING:
-    import pandas
 
 
 class ManovaResult(GroupDifferences, HypothesisResult):
@@ -49,14 +46,14 @@ class ManovaResult(GroupDifferences, HypothesisResult):
         cov = blank(self._cov, np.isnan(self.statistic), 2)
         return Spread(cov, 0.0, self.names, "every group", on_error="nan")
 
-    def univariate(self) -> pandas.DataFrame:
+    def univariate(self) -> DataFrame:
         """A pandas frame of each variable's own one-way ANOVA. Its p-values are not adjusted."""
         means, sizes = self._means, self._sizes
         squares = sizes @ np.square(means - (sizes @ means)[..., None, :] / self.n)
         terms = {"group": (squares, self.df_hyp)}
         return univariate_table(terms, self._error, self.df_error).droplevel("term")
 
-    def pairwise(self, response: Hashable = None, *, level: float = 0.95) -> pandas.DataFrame:
+    def pairwise(self, response: Hashable = None, *, level: float = 0.95) -> DataFrame:
         """A pandas frame that compares each pair of groups, with the covariance pooled over all.
 
         The test is Hotelling's T² with Holm's correction. For one `response` it is Tukey's, with
@@ -65,7 +62,7 @@ class ManovaResult(GroupDifferences, HypothesisResult):
         means = Means(list(self.groups), self._means, 1 / self._sizes)
         return pairwise_table(means, self._error, self.df_error, response, level)
 
-    def to_frame(self, level: float = 0.95) -> pandas.DataFrame:
+    def to_frame(self, level: float = 0.95) -> DataFrame:
         """A pandas frame of the test's F, df, partial η² and p-value.
 
         A stack has a row for each data set. One data set has a row for each pair and variable,
@@ -85,8 +82,8 @@ class ManovaResult(GroupDifferences, HypothesisResult):
 
 
 def manova(
-    *groups: Any,
-    by: Any = None,
+    *groups: DataLike,
+    by: Grouping = None,
     statistic: str | None = None,
     equal_cov: bool | None = None,
     method: str = "auto",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,8 +17,8 @@ from .._inputs._names import Named, Names, column_label
 from .._inputs._parameters import batch_shape
 from .._inputs._points import read_points
 from .._inputs._random import Rng, Size, request
-from .._inputs._variables import Variables
-from .._samples import Data, NanPolicy, read
+from .._inputs._variables import Grouping, Variables
+from .._samples import Data, DataLike, NanPolicy, read
 from .._samples._rounding import zero_constant_variances
 from ..linalg._options import OnError
 from ..simulation import simulate
@@ -66,7 +66,7 @@ class ResampledMaximum(Immutable):
             draws[..., *index] = resampler.draw(sizes, seed, start)
         return draws[()] if out is None else out
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return ResampledMaximum, (self._centered, self._errors)
 
     def __repr__(self) -> str:
@@ -204,10 +204,10 @@ class MaxMeanResult(MeanTestResult):
 
 
 def max_mean_test(
-    x: Any,
+    x: DataLike,
     mean: ArrayLike = 0,
     *,
-    by: Any = None,
+    by: Grouping = None,
     method: str = "auto",
     draws: int | None = None,
     rng: Rng = None,

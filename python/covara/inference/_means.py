@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,29 +14,21 @@ from .._inputs._names import Names
 from .._inputs._parameters import batch_shape, symmetric_copy
 from .._inputs._points import read_matrix, read_points
 from .._inputs._random import Rng
-from .._inputs._variables import Variables
-from .._samples import Data, NanPolicy, read, read_groups
+from .._inputs._variables import Grouping, Variables
+from .._samples import Data, DataLike, NanPolicy, read, read_groups
 from .._samples._data import rows_side_by_side
 from .._samples._rows import Rows
 from ..linalg._options import OnError
 from ._behrens_fisher import behrens_fisher
 from ._calibration import Plan, gaussian, law_of, plan
-from ._checks import (
-    Spread,
-    blank,
-    not_finite,
-    pooled,
-    spread_of,
-    tolerate,
-    where_tested,
-)
+from ._checks import Spread, blank, not_finite, pooled, spread_of, tolerate, where_tested
 from ._permuted_means import rearranged
 from ._regions import MeanTestResult
 from ._result import abridged
 
 
 def mean_test(
-    x: Any,
+    x: DataLike,
     mean: ArrayLike = 0,
     *,
     cov: ArrayLike | None = None,
@@ -99,10 +90,10 @@ def hypothesized_mean(mean: ArrayLike, data: Data) -> tuple[RealArray | None, st
 
 
 def two_sample_mean_test(
-    x: Any,
-    y: Any = None,
+    x: DataLike,
+    y: DataLike | None = None,
     *,
-    by: Any = None,
+    by: Grouping = None,
     cov: ArrayLike | None = None,
     equal_cov: bool = False,
     paired: bool = False,
@@ -179,14 +170,14 @@ def two_sample_mean_test(
         )
     if cov is None:
         return behrens_fisher(hypothesis, groups, wanted)
-    gap = first.mean_minus(second)
+    gap = first.moments.mean_minus(second.moments)
     if first.on_error == "nan":
         gap = blank(gap, not_finite(given), 1)
     return _known("two-sample", hypothesis, groups, (gap, gap), cov, weight, wanted)
 
 
 def two_groups(
-    samples: Sequence[Any], by: Any, nan_policy: NanPolicy, columns: Variables | None
+    samples: Sequence[object], by: Grouping, nan_policy: NanPolicy, columns: Variables | None
 ) -> list[Data]:
     """The samples x and y, or the two groups into which `by` splits x."""
     groups = read_groups(samples, by, nan_policy, columns, ("x", "y"))
@@ -199,8 +190,8 @@ def two_groups(
 
 
 def _differences(
-    x: Any,
-    y: Any,
+    x: object,
+    y: object,
     nan_policy: NanPolicy,
     columns: Variables | None,
     on_error: OnError,
@@ -263,7 +254,7 @@ def _one_sample(
 
 def _means(data: Data, point: RealArray | None) -> tuple[FloatArray, FloatArray]:
     """The mean, and its distance from `point`."""
-    estimate = data.mean()
+    estimate = data.moments.mean
     return estimate, estimate if point is None else data.moments.mean_minus(point)
 
 

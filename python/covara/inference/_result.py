@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +11,12 @@ from numpy.typing import NDArray
 from .._immutable import Immutable, cached_property, read_only
 from .._inputs._arguments import FloatArray
 from .._inputs._names import Names, Tabular, to_frame
+from .._inputs._types import DataFrame
 from .._pvalue_text import bound_text, pvalue_text
 from .._samples import Data
 from ._approximations import Approximation
 from ._calibration import Calibration, Textbook
 from ._checks import counted
-
-if TYPE_CHECKING:
-    import pandas
 
 
 class TestResult(Immutable, Tabular):
@@ -140,7 +138,7 @@ class TestResult(Immutable, Tabular):
         """The χ² or F that a textbook approximation rests on, else None."""
         return self._calibration.approximation if isinstance(self._calibration, Textbook) else None
 
-    def to_frame(self) -> pandas.DataFrame:
+    def to_frame(self) -> DataFrame:
         """A pandas frame of the statistic and p-value, with one row per data set."""
         fields = {
             name: getattr(self, name)
@@ -151,7 +149,7 @@ class TestResult(Immutable, Tabular):
         columns = {name: np.ravel(values) for name, values in fields.items() if values is not None}
         return to_frame(columns, list(np.ndindex(shape)) if len(shape) > 1 else None)
 
-    def _notebook_frame(self) -> pandas.DataFrame | None:
+    def _notebook_frame(self) -> DataFrame | None:
         # Showing a stack must not start a simulation for each of its data sets.
         costly = self._stack and self.method in ("simulation", "permutation")
         return None if costly else TestResult.to_frame(self)

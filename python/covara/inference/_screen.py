@@ -100,7 +100,7 @@ def _skewness(sample: Data, distances: FloatArray) -> FloatArray:
     """Móri, Rohatgi and Székely's skewness, scaled to have the mean p for Gaussian data."""
     n, p = sample.n, sample.p
     weights = (distances - p * (n - 1) / n)[..., None, :]
-    lean = ((weights @ sample.rows)[..., 0, :] - weights.sum(axis=-1) * sample.mean()) / n
+    lean = ((weights @ sample.rows)[..., 0, :] - weights.sum(axis=-1) * sample.moments.mean) / n
     scale = (n / (n - 1)) ** 3 * (n + 1) * (n + 3) / (2 * (p + 2) * (n - p - 1))
     return scale * spread_of(sample).squared_distance(lean)
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import _core, linalg
 from .._immutable import cached_property
 from .._inputs._arguments import FloatArray, probability
+from .._inputs._types import DataFrame
 from .._inputs._variables import positions
 from .._samples import Data, Moments
 from ..distributions._gaussian import Gaussian
@@ -23,9 +23,6 @@ from ._fitted import Numbers, ScaledF
 from ._group_differences import GroupDifferences
 from ._permuted_means import RescaledWald, studentized
 from ._tables import table_frame
-
-if TYPE_CHECKING:
-    import pandas
 
 # The most draws of method="auto", unless `draws` is given.
 _AUTO_DRAWS = 9999
@@ -78,7 +75,7 @@ class WaldManovaResult(GroupDifferences):
         k = len(self._samples)
         return self.statistic / (self.statistic + min(self.p, k - 1) * (self.n - k))
 
-    def univariate(self) -> pandas.DataFrame:
+    def univariate(self) -> DataFrame:
         """A pandas frame of each variable's own Welch ANOVA. Its p-values are not adjusted."""
         covs = self._covs.diagonal(0, -2, -1).mT[..., None, None]
         statistics = _wald(self._means.mT[..., None], covs, self._sizes)
@@ -92,7 +89,7 @@ class WaldManovaResult(GroupDifferences):
         labels = [(name,) for name in self.names or range(self.p)]
         return table_frame(columns, ["response"], labels, self._stack)
 
-    def pairwise(self, response: Hashable = None) -> pandas.DataFrame:
+    def pairwise(self, response: Hashable = None) -> DataFrame:
         """A pandas frame that compares each pair of groups, with Holm's correction.
 
         The test is `two_sample_mean_test`'s for unequal covariances, or Welch's for one `response`.
@@ -131,7 +128,7 @@ class WaldManovaResult(GroupDifferences):
         bound = self._calibration.critical_value(1 - probability(level, "level"))
         return self._of_pairs(self._covs), np.asarray(bound)[..., None]
 
-    def to_frame(self, level: float = 0.95) -> pandas.DataFrame:
+    def to_frame(self, level: float = 0.95) -> DataFrame:
         """A pandas frame of the test's F, df, partial η² and p-value, laid out as `manova`'s."""
         (df1, df2), frame = self.df, super().to_frame(level)
         columns: dict[str, Numbers] = {"statistic": self.statistic, "F": self.f, "df1": df1}

@@ -13,10 +13,10 @@ a wide normal law is fitted to the tail by cross-entropy (Rubinstein, 1997), and
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import scipy
+from numpy.typing import NDArray
 
 from .. import _core
 from .._inputs._arguments import FloatArray
@@ -164,7 +164,9 @@ class RouteSearch:
                     return np.concatenate([self._values(piece) for piece in pieces])
         return np.full(len(points), np.nan)
 
-    def _at_shifts(self, count: int, shifts: Callable[[Any], FloatArray]) -> FloatArray:
+    def _at_shifts(
+        self, count: int, shifts: Callable[[NDArray[np.intp]], FloatArray]
+    ) -> FloatArray:
         """The values at `count` points, whose offsets are made in batches from their numbers."""
         numbers = (np.arange(rows.start, rows.stop) for rows in self.statistic.batches(count))
         return np.concatenate([self._values(shifts(batch) + self.origin) for batch in numbers])
@@ -214,7 +216,7 @@ class RouteSearch:
         count, size = len(radii), self.dimension + 1
         points = directions * radii[:, None]
 
-        def nudged(numbers: Any) -> FloatArray:
+        def nudged(numbers: NDArray[np.intp]) -> FloatArray:
             shifts: FloatArray = np.pad(points, ((0, 0), (0, 1)))[numbers // size]
             shifts[np.arange(len(numbers)), numbers % size] += 0.02
             return shifts[:, :-1]

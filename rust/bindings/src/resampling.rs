@@ -9,11 +9,7 @@ pub mod resampling {
     use pyo3::exceptions::PyValueError;
     use pyo3::prelude::*;
 
-    use crate::arrays::listed;
     use crate::calls::*;
-
-    /// The shape of the result, the seed, and the number of the first draw.
-    type Request = (Vec<usize>, u128, u64);
 
     #[pyclass(frozen)]
     struct Resampler(resampling::Resampler);
@@ -46,10 +42,8 @@ pub mod resampling {
             out: Out<'_, 'py>,
         ) -> PyResult<Any<'py>> {
             let (shape, seed, start) = request;
-            let mut output = Output::or_given(py, &shape, out, &[])?;
-            let values = output.values();
-            run(py, |context| self.0.rows(context, Seed(seed), start, values))?;
-            output.finish()
+            Output::or_given(py, &shape, out, &[])?
+                .compute(|context, values| self.0.rows(context, Seed(seed), start, values))
         }
 
         fn means<'py>(&self, py: Python<'py>, request: Request) -> PyResult<Any<'py>> {
@@ -75,10 +69,8 @@ pub mod resampling {
             kernel: Kernel,
         ) -> PyResult<Any<'py>> {
             let (shape, seed, start) = request;
-            let mut output = Output::new(py, &shape)?;
-            let values = output.values();
-            run(py, |context| kernel(&self.0, context, Seed(seed), start, values))?;
-            output.finish()
+            Output::new(py, &shape)?
+                .compute(|context, values| kernel(&self.0, context, Seed(seed), start, values))
         }
     }
 }
