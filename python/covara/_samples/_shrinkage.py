@@ -65,7 +65,7 @@ class Shrinkage(Named):
 
 
 def shrink(
-    x: ArrayLike | Moments,
+    x: ArrayLike | Moments | Data,
     method: Literal["nonlinear", "ledoit-wolf", "oas"] = "nonlinear",
     *,
     columns: Variables | None = None,
