@@ -55,7 +55,7 @@ class GraphFit(GraphModel):
         """The fit, with its variables in the graph's order."""
         data = read(x, "x", nan_policy, columns)
         data = data.aligned(checked_graph(graph)._names_among(data.names), graph.p)
-        model, sample = cls.__new__(cls), Sample(*tolerate([data], on_error), graph)
+        model, sample = cls.__new__(cls), Sample(tolerate([data], on_error)[0], graph)
         model._set(**cls._estimate(sample, graph._named(data.names)), _sample=sample)
         mean = blank(sample.mean, np.isnan(model.logdet), 1) if sample.tolerant else sample.mean
         model._set(mean=mean, names=data.names, n=data.n, omitted=data.omitted)
