@@ -88,8 +88,14 @@ def _position_array(variables: ArrayLike, names: Names, argument: str) -> RealAr
         raise ValueError(
             f"the rows of {argument} must have one length; make one call for each size of set"
         ) from None
+    if array.dtype == object and names is None:
+        array = np.array(array.tolist())
     if not array.size:
         return np.empty(array.shape, int)
+    if array.dtype.kind == "f" and np.all(
+        (array == np.rint(array)) & (abs(array) < np.int64(2**53))
+    ):
+        array = array.astype(int)
     if array.dtype.kind in "iu" and (names is None or 0 <= array.min() <= array.max() < len(names)):
         return array
     if names is None or array.dtype == bool:
@@ -97,7 +103,8 @@ def _position_array(variables: ArrayLike, names: Names, argument: str) -> RealAr
             f"{argument} must hold integer positions, or names if cov is a frame, "
             f"not {array.flat[0]!r:.60}"
         )
-    items = np.asarray(variables, dtype=object).ravel().tolist()
+    # NumPy turns a mixture of positions and names into text.
+    items = np.asarray(variables if array.dtype.kind == "U" else array, object).ravel().tolist()
     found = {item: positions([item], len(names), argument, names)[0] for item in set(items)}
     return np.reshape([found[item] for item in items], array.shape)
 

@@ -21,7 +21,8 @@ impl Congruence<'_> {
         outputs: Outputs<1>,
     ) -> Result<()> {
         let (k, p, in_blocks) = (self.b.rows, self.b.columns, crossover::maps_in_blocks(self.b));
-        let mut common = zeros(if self.b.is_constant() { k * p } else { 0 })?;
+        let own_map = p > 0 && !(in_blocks && self.b.is_constant());
+        let mut common = zeros(if own_map { 0 } else { k * p })?;
         self.b.read(0, &mut common);
         let width = if in_blocks { LANES } else { 1 };
         let groups = Groups::new(self.b.len(), width, self.cost(self.cov));
@@ -31,19 +32,20 @@ impl Congruence<'_> {
             || {
                 let checked = |stack| Checked::new(stack, tolerance_of(stack));
                 let (cov, add) = (checked(self.cov), self.add.map(checked));
-                let room = || Buffer::zeros(simd, p * k.div_ceil(LANES));
+                let room = || Buffer::zeros(simd, if in_blocks { p * k.div_ceil(LANES) } else { 0 });
                 let ahead = Lookahead::default();
                 let blocks = Blocks { k, p, transposed: room()?, half: room()?, ahead };
-                Ok((blocks, cov, add, Vec::new(), None))
+                // A large buffer is cleared lazily, so the cost falls in interruptible loops.
+                let half = zeros(if in_blocks { 0 } else { k * p })?;
+                Ok((blocks, half, cov, add, Vec::new(), None))
             },
-            |(blocks, cov, add, staging, last_map), context, first, [out]| {
+            |(blocks, half, cov, add, staging, last_map), context, first, [out]| {
                 let (mut flags, steps): (Flags, _) = (0, LANES * triangle(k.div_ceil(LANES)));
                 blocks.ahead.clear();
                 blocks.ahead.add(out, steps * 3 / 4);
                 for stack in [self.b, self.cov].into_iter().chain(self.add) {
                     blocks.ahead.add(stack.memory_of_group(first + LANES), steps);
                 }
-                let own_map = !self.b.is_constant() && p > 0;
                 for (lane, out) in out.chunks_exact_mut(k * k).enumerate() {
                     let item = first + lane;
                     let add = add.as_mut().map(|add| add.load(item)).transpose()?;
@@ -57,7 +59,6 @@ impl Congruence<'_> {
                         let is_new = std::mem::replace(last_map, place) != place;
                         blocks.map(simd, (b, is_new), cov, add.flatten(), out)
                     } else {
-                        let half = flatten_mut(&mut blocks.half);
                         f64::multiply(context, [k, p, p], (b, false), (cov, false), half)?;
                         f64::symmetric_product(context, [k, p], (half, false), (b, true), out)?;
                         add_and_check(simd, out, add.flatten().unwrap_or_default())
