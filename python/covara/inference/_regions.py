@@ -12,7 +12,7 @@ from .. import _core
 from .._errors import refuse_overflow, refusing_overflow
 from .._immutable import Immutable, cached_property, read_only
 from .._inputs._arguments import FloatArray, RealArray, probability
-from .._inputs._names import Names, to_frame
+from .._inputs._names import Names, Tabular, to_frame
 from .._inputs._parameters import batch_shape
 from .._inputs._points import read_points
 from .._inputs._types import DataFrame
@@ -21,7 +21,7 @@ from ..simulation._result import Interval
 from ._result import TestResult
 
 
-class ConfidenceRegion(Immutable):
+class ConfidenceRegion(Immutable, Tabular):
     """An ellipsoid: the points d from its `center` with dᵀ `shape`⁻¹ d at most `squared_radius`."""
 
     center: FloatArray
@@ -58,7 +58,13 @@ class ConfidenceRegion(Immutable):
     def half_axes(self) -> FloatArray:
         """Half of each axis's length."""
         squares: FloatArray = self._spectrum[0] * self.squared_radius[..., None]
-        return read_only(np.sqrt(squares))
+        return read_only(np.where(np.isnan(self.center), np.nan, np.sqrt(squares)))
+
+    def to_frame(self) -> pandas.DataFrame:
+        """A pandas frame of each variable's `center`, and its least and greatest value inside."""
+        reach = np.sqrt(self.shape.diagonal(0, -2, -1) * self.squared_radius[..., None])
+        columns = {"center": self.center, "low": self.center - reach, "high": self.center + reach}
+        return to_frame(columns, self.names)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(center={self.center}, squared_radius={self.squared_radius})"
