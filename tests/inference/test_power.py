@@ -11,6 +11,7 @@ from scipy import stats
 
 import covara
 from covara import Gaussian, StudentT, power_of, sample_size
+from covara.inference._resampled import ResampledNull
 
 COV = np.array([[2.0, 0.6, 0.2], [0.6, 1, 0.3], [0.2, 0.3, 1.5]])
 SHIFT = np.array([0.6, -0.2, 0.4])
@@ -248,3 +249,36 @@ def test_a_prediction_region_takes_data_like_a_test():
     assert_array_equal(
         covara.prediction_region(stack, on_error="nan").contains([0, 1]), [True, False]
     )
+
+
+def test_a_prediction_region_tabulates_its_extent():
+    x = np.random.default_rng(0).normal(size=(12, 1))
+    low, high = stats.t(11, x.mean(), x.std(ddof=1) * (13 / 12) ** 0.5).interval(0.9)
+    row = covara.prediction_region(x, 0.9).to_frame().loc[0]
+    assert row.tolist() == pytest.approx([x.mean(), low, high])
+    stack = covara.prediction_region(np.stack([x, 0 * x]), on_error="nan")
+    assert np.isnan(stack.half_axes).tolist() == [[False], [True]]
+
+
+def test_the_power_of_a_permutation_test_takes_few_rearrangements(monkeypatch):
+    made, count = [], ResampledNull.count
+
+    def counting(null, statistic, budget):
+        made.append(budget.draws)
+        return count(null, statistic, budget)
+
+    monkeypatch.setattr(ResampledNull, "count", counting)
+    laws = covara.Gaussian([0.0]), covara.Gaussian([0.8])
+    found = covara.power_of(covara.manova, *laws, n=20, method="permutation", precision=0.02)
+    # For Gaussian rows it is nearly Student's test.
+    expected = stats.ncf.sf(stats.f.isf(0.05, 1, 38), 1, 38, 6.4)
+    assert found.value == pytest.approx(expected, abs=0.06)
+    assert np.mean(made) < 1000
+
+
+@pytest.mark.parametrize("p", [2, 3])
+def test_permuted_correlations_have_a_power_for_each_pair(p):
+    law, options = covara.Gaussian(cov=0.5 + 0.5 * np.eye(p)), {"n": 25, "precision": 0.03}
+    found = covara.power_of(covara.correlation_test, law, method="permutation", **options)
+    expected = covara.power_of(covara.correlation_test, law, n=25, precision=0.005).value
+    np.testing.assert_allclose(found.value, expected, atol=0.1)

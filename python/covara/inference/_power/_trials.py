@@ -13,6 +13,7 @@ from ..._inputs._parameters import batch_shape
 from ..._inputs._random import spawn_seeds
 from .._calibration import DRAWS, Simulated
 from .._correlations import CorrelationResult
+from .._permutation import Permuted
 from .._result import TestResult
 from ._study import PlannedTest, Sizes
 
@@ -22,6 +23,8 @@ _BATCH_NUMBERS, _RESAMPLED_BATCH = 1 << 19, 256
 _MOST_NUMBERS = 10**7
 # The resamples at each stage, in multiples of 1 / alpha.
 _STAGES = (5, 40, 320)
+# So few arrangements are all tried at once.
+_MOST_ENUMERATED = 4096
 # Resampling ends once the count is this many standard deviations from alpha's.
 _CLEAR = 2.2
 # The work that a resampled data set takes before its first resample.
@@ -108,7 +111,7 @@ class Trials:
         samples = self._samples(size, start)
         result = self._run(samples)
         if self.resamples and is_resampled(result):
-            pvalues = self._in_stages(samples, result._calibration.draws, start)
+            pvalues = self._in_stages(samples, result, start)
         else:
             pvalues = _pvalues(result)
             if self.plan.is_ours and result.method == "simulation":
@@ -118,38 +121,46 @@ class Trials:
             np.einsum("...ii->...i", rejected)[...] = np.nan
         return rejected, result
 
-    def _in_stages(self, samples: list[FloatArray], draws: int, start: int) -> FloatArray:
-        """P-values from only as many of the `draws` as it takes to tell their side of alpha."""
+    def _in_stages(self, samples: list[FloatArray], whole: TestResult, start: int) -> FloatArray:
+        """The p-values of `whole`, from only as many draws as tell their side of alpha."""
+        calibration: Any = whole._calibration
+        permutes = isinstance(calibration, Permuted)
+        draws = calibration.budget.draws if permutes else calibration.draws
+        # An enumerated p-value is exact, and one near alpha would be misjudged from a few draws.
+        is_short = permutes and calibration.budget.seed is None and draws <= _MOST_ENUMERATED
+        pairs = (whole.p, whole.p) if isinstance(whole, CorrelationResult) and whole.p > 2 else ()
+        axes = tuple(range(1, 1 + len(pairs)))
         alpha, shape = self.plan.alpha, (len(samples[0]), *self.stack)
         flat = [
             np.broadcast_to(rows, shape + rows.shape[-2:]).reshape(-1, *rows.shape[-2:])
             for rows in samples
         ]
-        pvalues, undecided = np.empty(len(flat[0])), np.arange(len(flat[0]))
+        pvalues, undecided = np.empty((len(flat[0]), *pairs)), np.arange(len(flat[0]))
         for stage, multiple in enumerate(_STAGES):
-            count = min(math.ceil(multiple / min(alpha, 0.05)) - 1, draws)
+            count = draws if is_short else min(math.ceil(multiple / min(alpha, 0.05)) - 1, draws)
             # A seed for each batch keeps the luck of one short stream from adding up.
             seed = self.resampling_seed ^ (len(_STAGES) * start + stage)
             shortened = {"draws": count, "rng": seed} if count < draws else {}
             result = self._run([rows[undecided] for rows in flat], **shortened)
-            pvalues[undecided] = result.pvalue
-            resampled = result.standard_error is not None and result.standard_error > 0
+            pvalues[undecided] = found = _pvalues(result)
+            errors = None if permutes else result.standard_error
+            resampled = np.full(len(found), permutes) if errors is None else errors > 0
             each = _SETUP_WORK + count * self._numbers * (1 + self.p / 8)
             self.work += np.count_nonzero(resampled) * each
-            excess = result.pvalue * (count + 1) - 1 - alpha * count
+            excess = found * (count + 1) - 1 - alpha * count
             unclear = np.abs(excess) < _CLEAR * math.sqrt(count * alpha * (1 - alpha))
-            undecided = undecided[resampled & unclear]
+            undecided = undecided[resampled & unclear.any(axis=axes)]
             if count == draws or not undecided.size:
                 break
-        return pvalues.reshape(shape)
+        return pvalues.reshape(shape + pairs)
 
 
 def is_resampled(result: TestResult) -> bool:
     """Whether data sets are resampled one by one, and not held against one simulated law."""
     calibration = result._calibration
-    return isinstance(calibration, Simulated) and (
-        type(calibration) is not Simulated or calibration.resampling is not None
-    )
+    if type(calibration) is Simulated:
+        return calibration.resampling is not None
+    return isinstance(calibration, Simulated | Permuted)
 
 
 def _pvalues(result: object) -> FloatArray:
