@@ -108,9 +108,23 @@ def test_it_is_a_value_that_ignores_units():
         (([[1, 0], [0, 0]],), "0 on its diagonal, in row 1"),
         ((np.ones((3, 1, 1)),), "one matrix"),
         ((SIX, 0), "df must be positive"),
+        ((SIX, [3, np.nan]), "not nan at index 1"),
         ((SIX, 5, "no"), "two_sided must be True or False"),
     ],
 )
 def test_bad_parameters_are_refused(arguments, message):
     with pytest.raises((ValueError, TypeError, np.linalg.LinAlgError), match=message):
         MaxT(*arguments)
+
+
+def test_an_array_of_df_makes_a_stack():
+    df = np.array([[4.5], [np.inf], [4.5]])
+    law = MaxT([[1.0]], df)
+    assert_allclose(law.sf([1, 3]), 2 * stats.t.sf([1, 3], df), 1e-9)
+    assert_allclose(law.isf(0.05), stats.t.isf(0.025, df), 1e-9)
+    draws = law.rvs(4000, rng=0)
+    assert_allclose((draws > 2).mean(axis=0), law.sf(2), atol=0.02)
+    assert_array_equal(law.rvs(rng=0, start=7), draws[7])
+    assert {law, pickle.loads(pickle.dumps(law))} == {law} != {MaxT([[1.0]], df.ravel())}
+    assert MaxT(SIX, []).sf(1).shape == (0,)
+    assert "df=[[4.5], [inf], [4.5]]" in repr(law)

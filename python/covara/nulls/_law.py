@@ -72,7 +72,7 @@ class NullLaw(Immutable):
         return draws if draws.ndim or out is not None else draws[()]
 
     def __repr__(self) -> str:
-        listed = ", ".join(f"{name}={_brief(value)}" for name, value in self._parameters.items())
+        listed = ", ".join(f"{name}={brief(value)}" for name, value in self._parameters.items())
         return f"{type(self).__name__}({listed})"
 
     def __eq__(self, other: object) -> bool:
@@ -179,7 +179,8 @@ class ScalarLaw(NullLaw, DistributionFunctions):
         return self._stack.each("var") if self._stack else np.float64(self._exact.variance())
 
 
-def _brief(value: object) -> str:
+def brief(value: object) -> str:
+    """A parameter on one line."""
     if isinstance(value, np.ndarray):
         return " ".join(np.array2string(value, separator=", ", threshold=20).split())
     if isinstance(value, tuple) and len(value) > 20:

@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
+import copy
 import copyreg
 import math
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
 from .._immutable import cached_property
-from .._inputs._arguments import FloatArray, RealArray, float_array, real_number
+from .._inputs._arguments import (
+    FloatArray,
+    RealArray,
+    at_index,
+    first_index,
+    float_array,
+    real_number,
+)
 from .._inputs._parameters import symmetric_copy
 from .._inputs._points import read_matrix
 from .._inputs._random import Rng, Size, request, resolve_seed
-from ._law import DistributionFunctions, NullLaw
+from ._law import DistributionFunctions, NullLaw, brief
+from ._stack import LawStack
 
 _FINEST_RTOL = 1e-8
 # Near and far. A threshold hardly moves with its tail, and strong correlations make that dear.
@@ -43,8 +52,9 @@ class MaxT(NullLaw, DistributionFunctions):
     correlation : array_like, shape (m, m)
         Of the statistics, for m up to 2,000. It may be singular, as that of all pairwise
         differences is. The covariance of their estimates gives the same law.
-    df : float
+    df : float or array_like
         The degrees of freedom of the variance estimate that they share; infinite for z statistics.
+        An array makes a stack of laws.
     two_sided : bool
         Whether it is the largest absolute value.
     rtol : float, optional
@@ -68,7 +78,7 @@ class MaxT(NullLaw, DistributionFunctions):
     """
 
     correlation: FloatArray
-    df: float
+    df: float | FloatArray
     two_sided: bool
     rtol: float | None
     _seed: int
@@ -78,7 +88,7 @@ class MaxT(NullLaw, DistributionFunctions):
     def __init__(
         self,
         correlation: ArrayLike,
-        df: float = math.inf,
+        df: ArrayLike = math.inf,
         two_sided: bool = True,
         *,
         rtol: float | None = None,
@@ -105,20 +115,30 @@ class MaxT(NullLaw, DistributionFunctions):
             _factor=factor / lengths,
             _rank=int(rank),
         )
+        if np.ndim(self.df):
+            stack = LawStack(self._with_df, {"df": self.df})
+            self._set(_stack=stack, batch_shape=stack.shape)
+
+    def _with_df(self, df: float) -> Self:
+        law = copy.copy(self)
+        law._set(df=df)
+        return law
 
     @cached_property
     def _tails(self) -> _core.rectangles.Maximum:
         columns = self._factor[:, : self._rank]
         rtols = _DEFAULT_RTOLS if self.rtol is None else (self.rtol, self.rtol)
-        return _core.rectangles.Maximum(columns, self.df, self.two_sided, rtols, self._seed)
+        return _core.rectangles.Maximum(columns, float(self.df), self.two_sided, rtols, self._seed)
 
     def _evaluate(self, method: str, x: RealArray) -> FloatArray:
-        return self._tails.evaluate(method, x)
+        return (self._stack or self._tails).evaluate(method, x)
 
     def rvs(
         self, size: Size = None, *, rng: Rng = None, start: int = 0, out: FloatArray | None = None
     ) -> FloatArray:
         """Draw from the law. The arguments are those of `NullLaw.rvs`."""
+        if self._stack:
+            return super().rvs(size, rng=rng, start=start, out=out)
         shape, seed, first = request(size, rng, start, (), out)
         if out is not None and not (
             isinstance(out, np.ndarray) and out.shape == shape and out.dtype == float
@@ -138,26 +158,24 @@ class MaxT(NullLaw, DistributionFunctions):
         return out
 
     def __repr__(self) -> str:
-        return f"MaxT({len(self._factor)} statistics, df={self.df:g}, two_sided={self.two_sided})"
+        df = brief(self.df) if self._stack else f"{self.df:g}"
+        return f"MaxT({len(self._factor)} statistics, df={df}, two_sided={self.two_sided})"
 
     def _identity(self) -> tuple[object, ...]:
-        return self.correlation.tobytes(), self.df, self.two_sided, self.rtol, self._seed
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, MaxT) and self._identity() == other._identity()
-
-    def __hash__(self) -> int:
-        return hash(self._identity())
+        arrays = self.correlation.tobytes(), self.batch_shape, np.asarray(self.df).tobytes()
+        return type(self), *arrays, self.two_sided, self.rtol, self._seed
 
     def __reduce__(self) -> Any:
         state = {name: value for name, value in vars(self).items() if name != "_tails"}
         return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
 
 
-def _read_df(df: float) -> float:
-    value = float_array(df, "df")
-    if value.ndim:
-        raise TypeError(f"df must be one number, not an array of shape {value.shape}")
-    if not value > 0:
-        raise ValueError(f"df must be positive, or infinite for z statistics, not {value}")
-    return float(value)
+def _read_df(df: ArrayLike) -> float | FloatArray:
+    values = float_array(df, "df")
+    if np.any(bad := ~(values > 0)):
+        index = first_index(bad)
+        raise ValueError(
+            f"df must be positive, or infinite for z statistics, not {values[index]}"
+            f"{at_index(index)}"
+        )
+    return values.copy() if values.ndim else float(values)
