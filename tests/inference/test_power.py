@@ -282,3 +282,10 @@ def test_permuted_correlations_have_a_power_for_each_pair(p):
     found = covara.power_of(covara.correlation_test, law, method="permutation", **options)
     expected = covara.power_of(covara.correlation_test, law, n=25, precision=0.005).value
     np.testing.assert_allclose(found.value, expected, atol=0.1)
+
+
+def test_several_laws_are_the_groups_of_a_test_that_needs_by():
+    laws = covara.Gaussian([0.0], names=["a"]), covara.Gaussian([0.8], names=["a"])
+    found = covara.power_of(covara.max_mean_test, *laws, n=20, precision=0.02)
+    expected = stats.ncf.sf(stats.f.isf(0.05, 1, 38), 1, 38, 6.4)
+    assert found.value == pytest.approx(expected, abs=0.06)

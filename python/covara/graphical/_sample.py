@@ -94,7 +94,9 @@ class Sample:
         """The completion of the sample covariance's entries on `graph`."""
         try:
             if self.columns is None:
-                return completed(self.moments._spread, graph, self.epsilon, self.tolerant, self.to_mle)
+                return completed(
+                    self.moments._spread, graph, self.epsilon, self.tolerant, self.to_mle
+                )
             products = _core.graph.mean_products(graph._pattern, self.columns)
             return completed(SparseRows(*graph._pattern.rows(), products), graph, self.epsilon)
         except NoCompletionError as error:

@@ -60,7 +60,7 @@ class ConfidenceRegion(Immutable, Tabular):
         squares: FloatArray = self._spectrum[0] * self.squared_radius[..., None]
         return read_only(np.where(np.isnan(self.center), np.nan, np.sqrt(squares)))
 
-    def to_frame(self) -> pandas.DataFrame:
+    def to_frame(self) -> DataFrame:
         """A pandas frame of each variable's `center`, and its least and greatest value inside."""
         reach = np.sqrt(self.shape.diagonal(0, -2, -1) * self.squared_radius[..., None])
         columns = {"center": self.center, "low": self.center - reach, "high": self.center + reach}

@@ -41,7 +41,7 @@ def power_of(
     *laws
         One for each sample: a law such as `Gaussian` or `StudentT`, which may be a stack; a source
         of rows, such as ``resample.bootstrap(pilot)``; or a function from n to a source of data
-        sets. The samples are independent.
+        sets. The samples are independent. They are the groups of a test that needs ``by=``.
     n : int or sequence of int
         The rows in every sample, or in each.
     alpha : float

@@ -63,7 +63,11 @@ class PlannedTest:
     def _check_sample_count(self) -> None:
         """A second law must not be taken for a test's `mean` or `cov`."""
         samples = sum(name in self.parameters for name in ("x", "y"))
-        if samples and len(self.populations) != samples:
+        #: Whether the test takes the samples as one, with ``by=`` to tell them apart.
+        self.joins = samples == 1 < len(self.populations) and "by" in self.parameters
+        if self.joins and len({one.names for one in self.populations}) > 1:
+            raise ValueError("the laws must name the same variables, in the same order")
+        if samples and len(self.populations) != samples and not self.joins:
             raise TypeError(
                 f"{self.name} needs {samples} law{'s' * (samples > 1)}, one for each sample, not "
                 f"{len(self.populations)}; give its other arguments by name"
@@ -106,7 +110,7 @@ class PlannedTest:
         """The result for samples whose moments are the populations', or None if it needs rows."""
         unequal_manova = self.test is manova and self.options.get("equal_cov") is False
         permutes = self.method == "permutation" or (unequal_manova and self.method == "auto")
-        if not self.is_gaussian or permutes:
+        if self.joins or not self.is_gaussian or permutes:
             return None
         pairs = zip(self.populations, sizes, strict=True)
         try:

@@ -44,6 +44,8 @@ class Trials:
         self.batches = [shape[:-2] for shape in shapes]
         self.stack = batch_shape(**{f"laws[{i}]": batch for i, batch in enumerate(self.batches)})
         self.p = shapes[0][-1]
+        if plan.joins and len(widths := {shape[-1] for shape in shapes}) > 1:
+            raise ValueError(f"the laws must have the same variables, but have {sorted(widths)}")
         if not moments and self._numbers > _MOST_NUMBERS and plan.precision is None:
             gaussian = ', or assume="gaussian"' * (plan.screens_rows and plan.is_gaussian)
             raise ValueError(
@@ -97,7 +99,12 @@ class Trials:
         return samples
 
     def _run(self, samples: Sequence[Any], **changes: object) -> Any:
-        if self.plan.is_ours and not self.moments:
+        if self.plan.joins:
+            batch = np.broadcast_shapes(*(rows.shape[:-2] for rows in samples))
+            joined = np.concatenate([np.broadcast_to(x, batch + x.shape[-2:]) for x in samples], -2)
+            samples = [self.plan.populations[0].labelled(joined)]
+            changes["by"] = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        elif self.plan.is_ours and not self.moments:
             pairs = zip(self.plan.populations, samples, strict=True)
             samples = [population.labelled(rows) for population, rows in pairs]
         return self.plan.run(samples, **(self.changes | changes))
