@@ -47,6 +47,14 @@ def test_the_error_covers_the_truth():
     assert misses <= 10
 
 
+def test_the_error_covers_the_truth_where_the_weights_are_skewed():
+    loadings, lower, upper = problem(4, "tail", 3)
+    law = law_of(one_factor.correlation(loadings))
+    values, errors = np.transpose([law.probability(lower, upper, rng=seed) for seed in range(2000)])
+    misses = np.abs(values - np.exp(one_factor.log_inside(loadings, lower, upper))) > errors
+    assert misses.mean() < 0.007
+
+
 def test_matches_mvtnorm_on_the_correlations_of_iris():
     cov = np.eye(4) / 2
     cov[np.triu_indices(4, 1)] = [
