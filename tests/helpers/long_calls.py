@@ -16,6 +16,11 @@ def pvalue(test, *arguments, **options):
     return lambda: test(*arguments, **options).pvalue
 
 
+def with_gaps(n, p):
+    rng = np.random.default_rng(0)
+    return np.where(rng.random((n, p)) < 0.5, np.nan, rng.standard_normal((n, p)))
+
+
 def random_graph(nodes):
     edges = np.random.default_rng(0).integers(nodes, size=(3 * nodes, 2))
     return graphical.Graph(nodes, edges[edges[:, 0] != edges[:, 1]])
@@ -41,9 +46,7 @@ LONG_CALLS = {
         repeated(np.ones(80), 10**6),
         weights=repeated(np.ones(10**6), 500),
     ),
-    "EM": lambda: partial(
-        covara.Gaussian.fit, np.where(rows(5000, 300) > 0, np.nan, rows(5000, 300)), nan_policy="em"
-    ),
+    "EM": lambda: partial(covara.Gaussian.fit, with_gaps(5000, 300), nan_policy="em"),
     "t fit": lambda: partial(covara.StudentT.fit, rows(10_000, 1000) ** 9),
     "exact law": lambda: partial(nulls.Roy(100, 300, 200).isf, np.linspace(0.01, 0.99, 10**5)),
     "power, rank one": lambda: partial(nulls.Pillai(50, 60, 50).power, 1e4, precision=1e-5),

@@ -26,8 +26,10 @@ def test_half_precision_matrices_are_judged_at_their_own_precision(p, rank):
     root = np.random.default_rng(p).standard_normal((10, p, rank))
     cov = (root @ root.mT).astype(np.float16)
     assert_array_equal(linalg.rank(cov), rank)
-    assert_array_equal(Gaussian(cov=cov).rank, rank)
-    assert Gaussian(cov=pd.DataFrame(cov[0])).rank == rank
+    # A law keeps every direction of a matrix that is definite as given.
+    kept = np.where(np.linalg.eigvalsh(cov.astype(float))[:, 0] > 1e-12, p, rank)
+    assert_array_equal(Gaussian(cov=cov).rank, kept)
+    assert Gaussian(cov=pd.DataFrame(cov[0])).rank == kept[0]
     assert linalg.rank(np.eye(3 * p, dtype=np.float16)) == 3 * p
 
 

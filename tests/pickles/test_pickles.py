@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import copy
+import copyreg
 import gzip
 import importlib
 import io
@@ -51,6 +52,14 @@ def keys_mean_one_thing(monkeypatch):
         return find(key)
 
     monkeypatch.setattr(_pickles, "find", find_the_only)
+
+
+@pytest.fixture(autouse=True)
+def errors_pickle_in_their_own_way(monkeypatch):
+    """Dask, once another test has imported it, takes over the pickling of every exception."""
+    for kind in list(copyreg.dispatch_table):
+        if issubclass(kind, BaseException):
+            monkeypatch.delitem(copyreg.dispatch_table, kind)
 
 
 def round_trip(subject, protocol=pickle.DEFAULT_PROTOCOL):

@@ -68,7 +68,7 @@ def test_grouping_columns(frame):
     first = read_groups([table], "g", "omit")[0]
     assert (first.argument, first.names) == ("group 'a'", ("v", "h"))
     with pytest.raises(ValueError, match="column 'v', row 4"):
-        read_groups([table], "g")
+        [group.moments for group in read_groups([table], "g")]
     with pytest.raises(ValueError, match="unknown name 'k'"):
         read_groups([table], "k")
     with pytest.raises(ValueError, match="'g' has a missing label in row 1"):
