@@ -36,7 +36,8 @@ class Immutable:
 
     def _set(self, **attributes: object) -> None:
         for value in attributes.values():
-            read_only(value)
+            if isinstance(value, np.ndarray):
+                value.setflags(write=False)
         vars(self).update(attributes)
 
     def __setstate__(self, state: Attributes) -> None:

@@ -127,6 +127,11 @@ def test_the_kurtosis_is_that_of_the_tested_rows(n, assume):
     x = normal(n, 3)
     kurtosis, result = covara.kurtosis(x), covara.sphericity_test(x, assume=assume, draws=9)
     x **= 3
+    if (n, assume) == (30_000, "gaussian"):
+        with pytest.raises(ValueError, match="has changed since the test"):
+            result.kurtosis  # noqa: B018
+        assert "kappa" not in str(result)
+        return
     assert_allclose(result.kurtosis, kurtosis)
     assert f"kappa = {kurtosis:.3g}" in str(result)
 

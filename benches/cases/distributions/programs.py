@@ -35,7 +35,7 @@ def every_component(p):
 def mixture_step(p):
     x = mixture_of(p, 20_000)[2]
     shares = np.random.default_rng(1).dirichlet(np.ones(COMPONENTS), len(x))
-    model = mixture.GaussianMixture(COMPONENTS, reg_covar=0, tol=np.inf, random_state=0).fit(x)
+    model = mixture.GaussianMixture(COMPONENTS, reg_covar=0, tol=1e300, random_state=0).fit(x)
     log_shares = np.log(shares)
 
     def ours():

@@ -32,6 +32,8 @@ def real_array(value: object, name: str) -> RealArray:
     """
     if type(value) is np.ndarray and value.dtype.char in _READ_IN_PLACE:
         return value
+    if isinstance(value, float):
+        return np.asarray(value)
     if _has_masked_entries(value):
         raise ValueError(f"{name} has masked entries; fill them or drop them first")
     try:
@@ -128,6 +130,6 @@ def probability(value: object, name: str) -> float:
 
 def choice(value: object, name: str, options: Collection[str]) -> str:
     """The one of the lower-case `options` that `value` spells, in any letter case."""
-    if not isinstance(value, str) or value.lower() not in options:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
-    return value.lower()
+    if isinstance(value, str) and (option := value.lower()) in options:
+        return option
+    raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")

@@ -96,7 +96,7 @@ def row_order(frame: Frame) -> list[int] | None:
 
 def holds_frames(value: object, argument: str) -> bool:
     """Whether `value` is a list that has frames, series or mappings in it, at any depth."""
-    if not isinstance(value, list | tuple) or not value or isinstance(value[0], float | Number):
+    if not isinstance(value, (list, tuple)) or not value or isinstance(value[0], float | Number):
         return False
     return any(
         isinstance(item, Mapping) or holds_frames(item, argument) or as_frame(item, argument)

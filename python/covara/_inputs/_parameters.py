@@ -37,6 +37,8 @@ def read_parameters(
 
 def _center_names(center: object, argument: str, spread: object) -> Names:
     """The names of a center. A matrix with names decides whether its integer labels count."""
+    if center is None or isinstance(center, np.ndarray):
+        return None
     matrix = as_frame(spread, argument)
     among = matrix.names if matrix else None
     series = None if matrix else as_frame(center, argument)

@@ -39,6 +39,7 @@ from ._rounding import (
     clear_constants,
     dependence_within_rounding,
     epsilon_of_offsets,
+    least_rtol,
     require_ordinary,
 )
 from ._rows import NanPolicy, Rows, omits
@@ -490,9 +491,13 @@ def _checked(
     if not regular or epsilon > EPS:
         epsilon = epsilon_of_offsets(rows, mean, cov.diagonal(0, -2, -1))
         clear_constants(_sizes(mean, *weight), cov, epsilon)
-    return object.__new__(Moments)._fill(
+    moments = object.__new__(Moments)._fill(
         n, mean, cov, rows.names, remainder, omitted, (epsilon, EPS), *weight
     )
+    if regular and epsilon == EPS:
+        # The kernel has seen no large offset, which saves looking through a stack for one.
+        moments._set(rtol=least_rtol(moments.p))
+    return moments
 
 
 def _sizes(mean: FloatArray, weight: FloatArray | None = None) -> FloatArray:

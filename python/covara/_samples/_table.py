@@ -163,7 +163,9 @@ def with_columns(x: Any, columns: Variables | None, argument: str) -> Any:
         if all(table.frame for table in tables):
             first = with_columns(tables[0], columns, argument)
             return Table([with_columns(table, first.names, argument) for table in tables], argument)
-    whole = x if hasattr(type(x), "marginal") else Table(x, argument)
+    whole = (
+        x if not isinstance(x, np.ndarray) and hasattr(type(x), "marginal") else Table(x, argument)
+    )
     return whole if columns is None else whole.marginal(column_positions(columns, whole))
 
 
@@ -191,10 +193,12 @@ def _is_covariance(squares: RealArray, epsilon: float) -> bool:
 
 def _array_rows(x: Any, argument: str) -> Rows:
     """Anything but a frame as numbers. One axis is one variable."""
-    if isinstance(x, Mapping):
-        raise TypeError(f"{argument} is a mapping; make a frame of it, as by pandas.DataFrame")
     names = None
-    if holds_frames(x, argument) or (isinstance(x, list) and x and isinstance(x[0], Table)):
+    if isinstance(x, np.ndarray):
+        values = real_array(x, argument)
+    elif isinstance(x, Mapping):
+        raise TypeError(f"{argument} is a mapping; make a frame of it, as by pandas.DataFrame")
+    elif holds_frames(x, argument) or (isinstance(x, list) and x and isinstance(x[0], Table)):
         shared = point_names(x, argument) if _is_row(x[0], argument) else None
         values, names = stacked_by_name(x, shared, argument, _item)
     else:

@@ -27,7 +27,7 @@ _WITH_PERMUTATION = (*_METHODS, "permutation")
 Resampling: TypeAlias = Callable[[tuple[int, ...]], tuple[Any, Any]]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Plan:
     """How the caller wants a p-value to be obtained."""
 

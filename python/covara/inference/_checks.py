@@ -106,8 +106,9 @@ def blank(values: FloatArray, failed: NDArray[np.bool_], axes: int = 0) -> Float
 
 def where_tested(estimate: FloatArray, statistic: FloatArray, sample: Data) -> FloatArray:
     """The estimate, with NaN for the data sets that have no statistic."""
-    failed = sample.on_error == "nan" and np.isnan(statistic)
-    return blank(estimate, np.asarray(failed), 1) if np.any(failed) else estimate
+    if sample.on_error == "raise" or not (failed := np.isnan(statistic)).any():
+        return estimate
+    return blank(estimate, failed, 1)
 
 
 @dataclass(slots=True)

@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from .. import _core, nulls
 from .._immutable import cached_property, read_only
 from .._inputs._arguments import FloatArray, RealArray, choice
+from .._inputs._parameters import batch_shape
 from .._inputs._random import Rng
-from .._samples import Data
+from .._samples import Data, Moments
+from .._samples._rows import Rows
 from ..distributions._asymptotics import squared_distances
 from ._approximations import constraints
 from ._calibration import Calibration, Simulated, gaussian, plan, refuse_exact
@@ -26,7 +28,7 @@ from ._screened import Either, Resampled, permuted
 
 Assume: TypeAlias = Literal["auto", "gaussian", "elliptical"]
 
-# Rows with up to this many numbers are copied, so that their kurtosis can wait until it is read.
+# Rows with up to this many numbers are copied, since their kurtosis waits until it is read.
 _MOST_COPIED = 1 << 16
 # An estimate of κ can fall below what any law has, which would make a weight negative.
 _LEAST_WEIGHT = 0.01
@@ -71,8 +73,9 @@ def _with_stand_ins(
     samples: Sequence[Data], statistic: FloatArray
 ) -> tuple[Sequence[Data], NDArray[np.bool_]]:
     """The samples with harmless rows where the statistic is NaN, and which data sets those are."""
-    failed = np.zeros(np.broadcast_shapes(*(sample.batch_shape for sample in samples)), bool)
-    if not np.isnan(statistic).any():
+    shapes = {f"sample {k}": sample.batch_shape for k, sample in enumerate(samples)}
+    failed = np.zeros(batch_shape(**shapes), bool)
+    if _core.data.is_finite(np.asarray(statistic)) or not np.isnan(statistic).any():
         return samples, failed
     # One data set can have several statistics, for a stack of stated covariances.
     numbers = np.broadcast_to(np.arange(failed.size).reshape(failed.shape), statistic.shape)
@@ -96,25 +99,42 @@ class Tails:
     verdict: NDArray[np.intp] | None = None
 
     def __init__(self, samples: Sequence[Data] = (), basis: FloatArray | None = None) -> None:
-        self.basis, self.samples = basis, samples
-        # The summary of a stack does not show κ.
-        if not samples or any(sample.batch_shape or not sample.has_rows for sample in samples):
-            self.samples = ()
-        elif sum(sample.n * sample.p for sample in samples) <= _MOST_COPIED:
-            self.samples = [sample_of(s.unchecked_rows.copy(), s.epsilon) for s in samples]
-        else:
-            self.kurtosis, self.samples = self.kurtosis, ()
+        self.basis = basis
+        #: Each sample's rows, and their moments if the user can still change them.
+        self.kept: list[tuple[Rows, Moments | None]] = []
+        for sample in samples:
+            # The summary of a stack does not show κ.
+            if sample.batch_shape or not sample.has_rows:
+                self.kept.clear()
+                break
+            rows = sample._rows()
+            if rows.values.size > _MOST_COPIED:
+                self.kept.append((rows, sample.moments))
+            else:
+                self.kept.append((Rows(rows.values.copy(), None, "x", rows.epsilon), None))
 
     @cached_property
     def kurtosis(self) -> FloatArray | None:
-        """κ, if the rows are enough to tell."""
-        samples = _tested(self.samples, self.basis)
-        if not samples or any(sample.n < sample.p + 2 for sample in samples):
+        """κ, if the rows are enough to tell. It is refused if they have changed."""
+        samples = [Data(rows, "x") for rows, _ in self.kept]
+        for sample, (_, tested) in zip(samples, self.kept, strict=True):
+            if tested is not None and not np.array_equal(sample.moments.cov, tested.cov):
+                raise ValueError("x has changed since the test; test a copy to read its kurtosis")
+        wanted = _tested(samples, self.basis)
+        if not wanted or any(sample.n < sample.p + 2 for sample in wanted):
             return None
-        return _estimates(samples)[0][()]
+        return _estimates(wanted)[0][()]
+
+    @property
+    def known_kurtosis(self) -> FloatArray | None:
+        """κ, or None where it would be refused."""
+        try:
+            return self.kurtosis
+        except ValueError:
+            return None
 
     def __getstate__(self) -> dict[str, object]:
-        return {"kurtosis": self.kurtosis, "verdict": self.verdict}
+        return {"kurtosis": self.known_kurtosis, "verdict": self.verdict}
 
 
 class CovarianceResult(TestResult):
@@ -130,7 +150,8 @@ class CovarianceResult(TestResult):
     def kurtosis(self) -> FloatArray | None:
         """The sample's κ, which is 0 for Gaussian data. None if the rows cannot tell.
 
-        It is also None for a stack that is simply assumed to be Gaussian.
+        It is also None for a stack that is simply assumed to be Gaussian. Under that assumption a
+        large sample is not copied, so this is refused if it has been changed since the test.
         """
         return read_only(self._tails.kurtosis)
 
@@ -148,8 +169,8 @@ class CovarianceResult(TestResult):
             return remarks
         if self._tails.verdict is not None:
             remarks.append(f"Chosen because {_REASONS[Verdict(int(self._tails.verdict))]}")
-        if self.kurtosis is not None:
-            remarks.append(f"Sample kurtosis: kappa = {self.kurtosis:.3g} (0 for Gaussian data)")
+        if (kappa := self._tails.known_kurtosis) is not None:
+            remarks.append(f"Sample kurtosis: kappa = {kappa:.3g} (0 for Gaussian data)")
         return remarks
 
 
@@ -183,10 +204,11 @@ def conclude(
     If `samples` is the residuals of `groups`, the summary describes those.
     """
     statistic, tails = statistic[()], Tails()
+    tested: Sequence[Data] = samples if _core.data.is_finite(np.asarray(statistic)) else ()
     p = samples[0].p if basis is None else len(basis)
     calibration: Calibration
     if options.plan.method == "permutation":
-        tails = Tails(() if np.isnan(statistic).any() else samples)
+        tails = Tails(tested)
         calibration = permuted(law, statistic, samples, options.plan)
     elif options.assume == "elliptical" and constraints(law):
         refuse_exact(options.plan, 'assume="elliptical"')
@@ -211,7 +233,7 @@ def conclude(
             tails.verdict = np.where(raised, Verdict.FEW, findings.verdict)
             calibration = Either(calibration, guarded, raised) if statistic.ndim else guarded
     else:
-        tails = Tails(() if np.isnan(statistic).any() else samples, basis)
+        tails = Tails(tested, basis)
         calibration = gaussian(law, statistic, options.plan)
     title, hypothesis, symbol, ratio = words
     return CovarianceResult(

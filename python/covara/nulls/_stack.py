@@ -20,7 +20,7 @@ Degrees: TypeAlias = int | NDArray[np.int64]
 
 def read_degrees(value: ArrayLike, name: str) -> Degrees:
     """`value` as a positive int, or as an array of them."""
-    if not isinstance(value, list | tuple | range) and getattr(value, "ndim", 0) == 0:
+    if not isinstance(value, (list, tuple, range)) and getattr(value, "ndim", 0) == 0:
         return integer(value, name, minimum=1)
     array = real_array(value, name)
     if np.any(bad := ~((array >= 1) & (array < 2.0**63) & (array == np.floor(array)))):

@@ -16,7 +16,7 @@ from ._checkpoint import open_checkpoint
 from ._executors import Schedule
 from ._files import PathLike, Record
 from ._fingerprint import Observer
-from ._jobs import Statistic, make_job
+from ._jobs import Statistic, make_job, stays_in_core
 from ._pools import Workers, make_pool
 from ._progress import Progress
 from ._runs import Points, Run
@@ -51,7 +51,9 @@ def drive(
         runs: list[Run] = []
         of_statistic = Observer(statistic=statistic)
         for cell, source in cells.items():
-            of_source = Observer(source=[one.rvs for one in as_tuple(source)])
+            # A null law is known by its parameters, and has no code to fingerprint.
+            sources = () if stays_in_core(source, statistic) else as_tuple(source)
+            of_source = Observer(**({"source": [one.rvs for one in sources]} if sources else {}))
             job = make_job(source, statistic, _seed_of(cell, file.seed), omits_nan, cell)
             run = Run(job, request, at, name)
             if not runs:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -254,10 +254,15 @@ def joined(batches: Iterable[Values]) -> Values:
     return {key: np.concatenate([values[key] for values in copies]) for key in copies[0]}
 
 
+def stays_in_core(source: Sources, statistic: Statistic | None) -> TypeGuard[ScalarLaw]:
+    """Whether the run is of one null law, with none of the user's code."""
+    is_plain = statistic is None and getattr(type(source), "rvs", None) is NullLaw.rvs
+    return is_plain and isinstance(source, ScalarLaw) and not source.batch_shape
+
+
 def make_job(
     source: Sources, statistic: Statistic | None, seed: int, omits_nan: bool, cell: str
 ) -> Job:
-    is_plain = statistic is None and getattr(type(source), "rvs", None) is NullLaw.rvs
-    if is_plain and isinstance(source, ScalarLaw) and not source.batch_shape:
+    if stays_in_core(source, statistic):
         return LawJob(source, seed, omits_nan, cell)
     return StatisticJob(source, statistic, seed, omits_nan, cell)

@@ -1,6 +1,6 @@
 //! Linear algebra on dense symmetric matrices, alone and in stacks.
 //!
-//! The verbs take a [`Stack`](crate::array::Stack) and fill slices with one result after
+//! The verbs take a [`Stack`] and fill slices with one result after
 //! another, each row after row. They panic if a slice has the wrong length.
 
 mod checked;

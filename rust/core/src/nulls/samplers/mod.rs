@@ -42,7 +42,7 @@ enum Model {
 /// Draws from one null law.
 ///
 /// ```
-/// use covara::{Context, Seed, sampling::NullSampler};
+/// use covara::{Context, Seed, nulls::NullSampler};
 ///
 /// let mut draws = [0.0; 1000];
 /// NullSampler::sphericity(10, 19)?.draw(Context::default(), Seed(0), 0, &mut draws)?;
