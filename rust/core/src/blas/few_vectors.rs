@@ -16,9 +16,9 @@ pub(crate) fn add_product<S: Simd>(
     out: &mut [[f64; LANES]],
     next: (&[f64], usize),
 ) {
-    match is_wide::<S>() {
-        true => by_groups::<S, 8>(simd, (matrix, transposed), input, out, next),
-        false => by_groups::<S, 4>(simd, (matrix, transposed), input, out, next),
+    match const { shapes::COLUMNS_TOGETHER.of::<S>() } {
+        8 => by_groups::<S, 8>(simd, (matrix, transposed), input, out, next),
+        _ => by_groups::<S, 4>(simd, (matrix, transposed), input, out, next),
     }
 }
 

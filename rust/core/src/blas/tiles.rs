@@ -20,7 +20,7 @@ pub const fn triangle(i: usize) -> usize {
 pub fn tile_side<S: Simd>(p: usize) -> usize {
     match p {
         ..=1 => 1,
-        _ if p == 2 || !is_wide::<S>() => 2,
+        _ if p == 2 || shapes::TILE_SIDE.of::<S>() == 2 => 2,
         ..=33 if p.next_multiple_of(3) < p.next_multiple_of(4) => 3,
         _ => 4,
     }

@@ -140,6 +140,15 @@ pub fn prefetch<T>(data: &[T], index: usize) {
         use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
         _mm_prefetch::<_MM_HINT_T1>(_address.cast());
     }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: as above. Stable Rust has no intrinsic for it on ARM.
+    unsafe {
+        std::arch::asm!(
+            "prfm pldl2keep, [{}]",
+            in(reg) _address.addr(),
+            options(nomem, nostack, preserves_flags)
+        );
+    }
 }
 
 /// Two vectors side by side.

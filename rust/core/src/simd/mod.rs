@@ -11,6 +11,7 @@ mod lookahead;
 pub mod math;
 mod memory;
 pub mod number;
+pub mod shapes;
 mod shuffle;
 mod square;
 mod transpose;
