@@ -25,6 +25,10 @@ LAYOUTS: dict[str, Callable[[Any], Any]] = {
 }
 
 
+class NoSuchSize(Exception):
+    """A benchmark does not exist at the size that was asked for."""
+
+
 class _Library:
     """A peer's module, imported at its first use, so that its absence skips only its own rows."""
 

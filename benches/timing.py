@@ -67,7 +67,8 @@ def check_matching(pattern: str, sizes: Sequence[int] | None) -> list[str]:
         try:
             with skipping_without_peer(entry.name):
                 for size in sizes or [entry.tiny or min(entry.sizes)]:
-                    check_agreement(entry.build(size))
+                    with contextlib.suppress(harness.NoSuchSize):
+                        check_agreement(entry.build(size))
                 seconds[entry.name] = time.perf_counter() - began
         except Exception:
             print(f"{entry.name}: FAILED\n{traceback.format_exc()}", flush=True)
@@ -89,11 +90,14 @@ def time_matching(
     for entry in chosen:
         with skipping_without_peer(entry.name):
             for size in sizes or entry.sizes:
-                contest = entry.build(size)
+                try:
+                    contest = entry.build(size)
+                except harness.NoSuchSize:
+                    continue
                 times = measure(contest, seconds)
                 peer, target = min(contest.peers, key=times.__getitem__), entry.target(size)
-                if target and setting:
-                    # The targets are for one thread and the widest vectors.
+                if target and (threads > 1 or simd == "baseline"):
+                    # The targets are for one thread, with AVX2 or wider vectors.
                     target = min(target, 1)
                 row = {"name": entry.name + setting, "size": size, "peer": peer, "target": target}
                 rows.append(row | {"ratio": times[peer] / times["covara"], "nanoseconds": times})

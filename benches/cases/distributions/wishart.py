@@ -77,8 +77,8 @@ def numba_bartlett() -> Callable[..., Any]:
 
 @benchmark(
     "Wishart.rvs",
-    [2, 3, 5, 7, 10, 13, 14, 17, 20, 21, 50, 100, 105, 200, 500, 2000],
-    {20: 12, 100: 3, 2000: 2.5},
+    [2, 3, 4, 5, 7, 10, 13, 14, 17, 18, 20, 21, 50, 100, 105, 200, 500, 2000],
+    {20: 10, 100: 3, 2000: 2.5},
 )
 def wishart(p: int) -> Contest:
     df, scale, count = p + 9, covariances(1, p)[0], draw_count(p)

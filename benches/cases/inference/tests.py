@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import covara
-from harness import Contest, benchmark, close, library
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, library
 
 pd = library("pandas")
 pingouin = library("pingouin")
@@ -21,14 +21,28 @@ def nearly(ours, theirs):
     assert abs(ours - theirs) < 0.02, (ours, theirs)
 
 
-def one_data_set(name):
+def one_data_set(name, targets=None):
     """Registers a function from three samples to our call and the peers'."""
 
     def register(build):
-        @benchmark(f"test {name}", sizes=[4, 20], targets={20: 3})
+        @benchmark(f"test {name}", sizes=[4, 20], targets=targets or {20: 3})
         def contest(p):
             ours, peers = build(*normal(3, 10 * p + 10, p))
             return Contest(lambda: ours().pvalue, peers, nearly)
+
+    return register
+
+
+def with_either_assumption(name):
+    """Likewise for a test that takes `assume`. The peers always assume Gaussian rows."""
+
+    def register(build):
+        @one_data_set(name)
+        def gaussian(*samples):
+            test, peers = build(*samples)
+            return partial(test, assume="gaussian"), peers
+
+        one_data_set(f"{name}, default assume", AT_LEAST_EVEN)(build)
 
     return register
 
@@ -72,51 +86,51 @@ def _(*samples):
     return lambda: covara.manova(*samples), {"statsmodels": statsmodels}
 
 
-@one_data_set("covariance")
+@with_either_assumption("covariance")
 def _(x, *_):
     cov = np.eye(x.shape[1])
-    return lambda: covara.covariance_test(x, cov, assume="gaussian"), {
+    return partial(covara.covariance_test, x, cov), {
         "statsmodels": lambda: sm.test_cov(np.cov(x.T), len(x), cov).pvalue
     }
 
 
-@one_data_set("sphericity")
+@with_either_assumption("sphericity")
 def _(x, *_):
-    return lambda: covara.sphericity_test(x, assume="gaussian"), {
+    return partial(covara.sphericity_test, x), {
         "statsmodels": lambda: sm.test_cov_spherical(np.cov(x.T), len(x)).pvalue
     }
 
 
-@one_data_set("repeated measures")
+@with_either_assumption("repeated measures")
 def _(x, *_):
     frame = pd.DataFrame(x)
-    return lambda: covara.sphericity_test(frame, contrasts="repeated", assume="gaussian"), {
+    return partial(covara.sphericity_test, frame, contrasts="repeated"), {
         "pingouin": lambda: pingouin.sphericity(frame).pval
     }
 
 
-@one_data_set("box m")
+@with_either_assumption("box m")
 def _(*samples):
     counts = [len(x) for x in samples]
-    return lambda: covara.equal_covariance_test(*samples, assume="gaussian"), {
+    return partial(covara.equal_covariance_test, *samples), {
         "statsmodels": lambda: sm.test_cov_oneway([np.cov(x.T) for x in samples], counts).pvalue
     }
 
 
-@one_data_set("box m of a frame")
+@with_either_assumption("box m of a frame")
 def _(*samples):
     frame = long_frame(*samples)
     columns = list(frame.columns[:-1])
-    return lambda: covara.equal_covariance_test(frame, by="group", assume="gaussian"), {
+    return partial(covara.equal_covariance_test, frame, by="group"), {
         "pingouin": lambda: pingouin.box_m(frame, columns, "group")["pval"].iloc[0]
     }
 
 
-@one_data_set("independence")
+@with_either_assumption("independence")
 def _(x, *_):
     half = x.shape[1] // 2
     blocks, sizes = [range(half), range(half, x.shape[1])], [half, x.shape[1] - half]
-    return lambda: covara.independence_test(x, blocks, assume="gaussian"), {
+    return partial(covara.independence_test, x, blocks), {
         "statsmodels": lambda: sm.test_cov_blockdiagonal(np.cov(x.T), len(x), sizes).pvalue
     }
 

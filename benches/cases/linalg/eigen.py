@@ -24,6 +24,7 @@ from harness import (
 
 SIZES = [2, 3, 4, 5, 8, 9, 14, 20, 21, 40, 64, 65, 130, 300, 700, 2000]
 TARGETS = {4: 10, 8: 6, 20: 4, 64: 2, 2000: 1}
+KERNEL_TARGETS = {20: 9, 64: 2, 2000: 1}
 
 
 def matrices(p: int, seed: int = 0) -> Any:
@@ -34,7 +35,7 @@ def same_up_to_signs(ours: Any, theirs: Any, tolerance: float = 1e-8) -> None:
     close(tuple(map(np.abs, ours)), tuple(map(np.abs, theirs)), 100 * tolerance)
 
 
-@benchmark("eigh", SIZES, TARGETS)
+@benchmark("eigh", SIZES, KERNEL_TARGETS)
 def eigh(p: int) -> Contest:
     a = matrices(p)
     return Contest(
@@ -80,7 +81,7 @@ def same_perturbation(ours: Any, theirs: Any) -> None:
     close((ours.vector_error, ours.vector_bound), theirs, 1e-6)
 
 
-@benchmark("perturbation", SIZES[:-1], TARGETS)
+@benchmark("perturbation", SIZES[:-1], KERNEL_TARGETS)
 def perturbation(p: int) -> Contest:
     cov = matrices(p)
     pair = cov, cov + 0.01 * matrices(p, seed=1)

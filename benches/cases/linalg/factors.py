@@ -33,7 +33,7 @@ def jax_inverse(p: int) -> Callable[[], Any]:
     return lambda: invert(on_device).block_until_ready()
 
 
-@benchmark("precision", STACKS, {20: 10, 64: 4, 128: 3})
+@benchmark("precision", STACKS, {20: 13, 64: 4, 128: 3})
 def precision(p: int) -> Contest:
     result = contest(linalg.precision, np.linalg.inv, stack(p))
     if p <= 20:
@@ -58,7 +58,7 @@ def numpy_regression(cov: Any) -> Any:
     return solved.mT, cov[:, half:, half:] - across.mT @ solved
 
 
-@benchmark("schur_complement", STACKS, {20: 8, 64: 3, 128: 2})
+@benchmark("schur_complement", STACKS, {20: 11, 64: 3, 128: 2})
 def schur_complement(p: int) -> Contest:
     ours = functools.partial(linalg.schur_complement, given=range(p // 2))
     return contest(ours, lambda cov: numpy_regression(cov)[1], stack(p))
@@ -144,7 +144,7 @@ def one_precision(p: int) -> Contest:
     return Contest(lambda: linalg.precision(cov), {"NumPy": lambda: np.linalg.inv(cov)}, close)
 
 
-@benchmark("precision, against LAPACK", LARGE, {4000: 1.2})
+@benchmark("precision, against LAPACK", sorted([*LARGE, 1500]), {4000: 1.2})
 def precision_against_lapack(p: int) -> Contest:
     cov = stack(p)[0]
 
