@@ -5,9 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from harness import AT_LEAST_EVEN, LAYOUTS, Contest, benchmark, close, covariances
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, covariances
 
 Function = Callable[..., Any]
+
+#: Other forms in which users hold an array.
+LAYOUTS: dict[str, Function] = {
+    "Fortran": np.asfortranarray,
+    "float32": lambda array: array.astype(np.float32),
+}
 
 
 def long_stack(p: int) -> Any:

@@ -3,93 +3,90 @@
 import argparse
 import json
 import os
-import re
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
-from report import Row, draw_chart, misses, print_row, table
+import numpy as np
 
-#: A whole run times these again in each of the other settings.
-KERNELS = (
-    "^(Wishart.rvs|null sphericity|precision|schur_complement|perturbation|Gaussian.logpdf"
-    "|complete.stack.precision)$"
-)
-OTHER_SETTINGS = ["--simd=avx2", "--simd=baseline", "--threads=2"]
+from covara._bench._process import thread_variables
 
 
-def set_environment(options: argparse.Namespace) -> None:
-    """The libraries read these variables when they load, so this comes before their imports."""
-    for library in "OMP", "OPENBLAS", "COVARA", "NUMBA":
-        os.environ[f"{library}_NUM_THREADS"] = str(options.threads)
-    os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
-    os.environ["JAX_ENABLE_X64"] = os.environ["PJRT_NPROC"] = "1"
-    # Idle BLAS threads would spin through the next contestant's turn.
-    os.environ["OPENBLAS_THREAD_TIMEOUT"] = "20"
-    if options.simd:
-        os.environ["COVARA_SIMD"] = options.simd
+def peers_on_avx2() -> dict[str, str]:
+    """The variables that hold the peers to AVX2. A CPU with nothing wider needs none."""
+    found = np.show_config(mode="dicts")["SIMD Extensions"].get("found", [])
+    wider = [name for name in found if name.startswith(("AVX512", "X86_V4"))]
+    if not wider:
+        return {}
+    return {
+        "NPY_DISABLE_CPU_FEATURES": " ".join(wider),
+        "OPENBLAS_CORETYPE": "Haswell",
+        "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+        # With the name alone, Numba would still add this CPU's features.
+        "NUMBA_CPU_NAME": "haswell",
+        "NUMBA_CPU_FEATURES": "+avx2,+fma",
+    }
 
 
-def check_here(options: argparse.Namespace) -> None:
-    set_environment(options)
-    from timing import check_matching
-
-    if failed := check_matching(options.filter, options.sizes):
-        raise SystemExit(f"failed: {'; '.join(failed)}")
-
-
-def time_here(options: argparse.Namespace) -> list[Row]:
-    set_environment(options)
-    from timing import time_matching
-
-    return time_matching(
-        options.filter, options.sizes, options.seconds, options.threads, options.simd
-    )
-
-
-def time_kernels(setting: str, seconds: float) -> list[Row]:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "rows.json")
-        arguments = [KERNELS, setting, "--sizes", "3", "10", "20", f"--seconds={seconds}"]
-        subprocess.run([sys.executable, __file__, *arguments, f"--json={path}"], check=True)
-        return json.loads(path.read_text())
+def restart_with_environment(threads: int, simd: str | None) -> None:
+    """The libraries read their variables when they load, so other values need a new process."""
+    wanted = thread_variables(threads) | {
+        "NUMBA_NUM_THREADS": str(threads),
+        "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false",
+        "JAX_ENABLE_X64": "1",
+        "PJRT_NPROC": "1",
+    }
+    if simd:
+        wanted["COVARA_SIMD"] = simd
+    if simd == "avx2":
+        wanted |= peers_on_avx2()
+        wanted["XLA_FLAGS"] += " --xla_cpu_max_isa=AVX2"
+    if any(os.environ.get(name) != value for name, value in wanted.items()):
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | wanted)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("filter", nargs="?", default="", help="a regular expression on the names")
-    parser.add_argument("--sizes", type=int, nargs="+", help="in place of each benchmark's own")
-    parser.add_argument("--seconds", type=float, default=0.2, help="timing budget of each row")
-    parser.add_argument("--threads", type=int, default=1, help="for covara and for its peers")
-    parser.add_argument("--simd", choices=["baseline", "avx2", "avx512"], help="for covara alone")
-    parser.add_argument("--check", action="store_true", help="only agreement, at a tiny size")
-    parser.add_argument("--json", type=Path, help="write the results here")
-    parser.add_argument("--load", type=Path, help="report on these results, and time nothing")
-    parser.add_argument("--table", type=Path, help="write the ratios here, as Markdown")
-    parser.add_argument("--chart", type=Path, help="draw the ratios here")
+    add = parser.add_argument
+    add("filter", nargs="?", default="", help="a regular expression on the names")
+    add("--sizes", type=int, nargs="+", help="in place of each benchmark's own")
+    add("--seconds", type=float, default=0.2, help="timing budget of each row")
+    add("--threads", type=int, default=1, help="for covara and for its peers")
+    add(
+        "--simd",
+        choices=["baseline", "avx2", "avx512"],
+        default=os.environ.get("COVARA_SIMD"),
+        help="covara's widest instruction set; avx2 holds the peers to it too",
+    )
+    add("--check", action="store_true", help="only agreement, at a tiny size")
+    add("--json", type=Path, help="write the results here")
+    add("--load", type=Path, nargs="+", help="report on these runs side by side, and time nothing")
+    add("--table", type=Path, help="write the ratios here, as Markdown")
+    add("--chart", type=Path, help="draw the filter's rows here, or without one the main rows")
     options = parser.parse_args()
 
+    if not options.load:
+        restart_with_environment(options.threads, options.simd)
+    # These take a second to load, so they wait for the restart.
+    import report
+    import timing
+
     if options.check:
-        return check_here(options)
+        failed = timing.check_matching(options.filter, options.sizes)
+        raise SystemExit(f"failed: {'; '.join(failed)}" if failed else 0)
     if options.load:
-        saved = json.loads(options.load.read_text())
-        rows = [row for row in saved if re.search(options.filter, row["name"])]
+        rows = report.load(options.load, options.filter)
     else:
-        rows = time_here(options)
+        rows = timing.time_matching(options.filter, options.sizes, options.seconds)
         if not (options.filter or options.sizes or options.simd or options.threads > 1):
-            for setting in OTHER_SETTINGS:
-                rows += time_kernels(setting, options.seconds)
-    missed = sorted(filter(misses, rows), key=lambda row: row["ratio"])
-    print(f"\n{len(missed)} of {len(rows)} rows miss their targets")
-    for row in missed:
-        print_row(row)
+            rows += timing.time_other_settings(rows[0]["run"], options.seconds)
+    report.print_misses(rows)
     if options.json:
         options.json.write_text(json.dumps(rows, indent=1))
     if options.table:
-        options.table.write_text(table(rows))
+        options.table.write_text(report.table(rows), "utf-8")
     if options.chart:
-        draw_chart(rows, options.chart)
+        headlines = [row for row in rows if row["name"] in report.HEADLINES]
+        report.draw_chart(rows if options.filter else headlines or rows, options.chart)
 
 
 if __name__ == "__main__":

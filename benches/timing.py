@@ -1,37 +1,30 @@
-"""Finding the benchmarks, and timing them in this process."""
+"""Finding the benchmarks, and timing them."""
 
 import contextlib
 import importlib
-import platform
+import json
 import re
+import subprocess
+import sys
+import tempfile
 import time
 import traceback
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-import threadpoolctl
-
-import covara
 import harness
-from harness import BENCHMARKS, Benchmark, check_agreement, measure
+from covara._bench._machine import machine
+from covara._bench._timer import NoSuchSize, check_agreement, measure
+from covara._cli._benchmarks import describe, instruction_set
+from harness import BENCHMARKS, Benchmark
 from report import Row, print_row
 
 SLOWEST = 8
-
-
-def print_machine() -> None:
-    cpuinfo = Path("/proc/cpuinfo")
-    model = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
-    kernels = {
-        f"{library['internal_api']} {library['version']} {library.get('architecture', '')}"
-        for library in threadpoolctl.threadpool_info()
-        if library["user_api"] == "blas"
-    }
-    print(f"CPU: {model[1] if model else platform.processor()}")
-    print(f"covara: {covara.__version__}, {covara._core.runtime.instruction_set()}")
-    print(f"NumPy: {np.__version__}")
-    print(f"BLAS: {'; '.join(sorted(kernels))}")
+#: A whole run times these again with the baseline's vectors, and on two threads.
+KERNELS = (
+    "^(Wishart.rvs|null sphericity|precision|schur_complement|perturbation|Gaussian.logpdf"
+    "|complete.stack.precision)$"
+)
 
 
 def all_benchmarks() -> list[Benchmark]:
@@ -49,9 +42,12 @@ def matching(pattern: str) -> list[Benchmark]:
 
 
 @contextlib.contextmanager
-def skipping_without_peer(name: str) -> Iterator[None]:
+def skipping(name: str) -> Iterator[None]:
+    """Go on without a row whose peer is not installed, or that has no such size."""
     try:
         yield
+    except NoSuchSize as reason:
+        print(f"{name}: skipped, as {reason}", flush=True)
     except ModuleNotFoundError as error:
         if (error.name or "").startswith(("covara", "cases")):
             raise
@@ -65,10 +61,9 @@ def check_matching(pattern: str, sizes: Sequence[int] | None) -> list[str]:
     for entry in matching(pattern):
         began = time.perf_counter()
         try:
-            with skipping_without_peer(entry.name):
+            with skipping(entry.name):
                 for size in sizes or [entry.tiny or min(entry.sizes)]:
-                    with contextlib.suppress(harness.NoSuchSize):
-                        check_agreement(entry.build(size))
+                    check_agreement(entry.build(size))
                 seconds[entry.name] = time.perf_counter() - began
         except Exception:
             print(f"{entry.name}: FAILED\n{traceback.format_exc()}", flush=True)
@@ -79,27 +74,39 @@ def check_matching(pattern: str, sizes: Sequence[int] | None) -> list[str]:
     return failed
 
 
-def time_matching(
-    pattern: str, sizes: Sequence[int] | None, seconds: float, threads: int, simd: str | None
-) -> list[Row]:
-    chosen = matching(pattern)
-    print_machine()
+def time_matching(pattern: str, sizes: Sequence[int] | None, seconds: float) -> list[Row]:
+    chosen, here = matching(pattern), machine()
+    print(describe(here))
     print(f"\n{'benchmark':44}{'size':>8}{'ratio':>9} {'target':13}time per item")
-    setting = (f", {simd}" if simd else "") + (f", {threads} threads each" if threads > 1 else "")
+    threads = here["threads"]
+    setting = f", {threads} threads each" if threads > 1 else ""
+    # NumPy is held back only on a CPU that has more than the run may use.
+    run = instruction_set(here) + " (emulated)" * ("NPY_DISABLE_CPU_FEATURES" in here["limits"])
     rows = []
     for entry in chosen:
-        with skipping_without_peer(entry.name):
-            for size in sizes or entry.sizes:
-                try:
-                    contest = entry.build(size)
-                except harness.NoSuchSize:
-                    continue
-                times = measure(contest, seconds)
-                peer, target = min(contest.peers, key=times.__getitem__), entry.target(size)
-                if target and (threads > 1 or simd == "baseline"):
-                    # The targets are for one thread, with AVX2 or wider vectors.
-                    target = min(target, 1)
-                row = {"name": entry.name + setting, "size": size, "peer": peer, "target": target}
-                rows.append(row | {"ratio": times[peer] / times["covara"], "nanoseconds": times})
+        for size in sizes or entry.sizes:
+            target = entry.target(size)
+            if target and (threads > 1 or here["instruction_set"] == "baseline"):
+                # The targets are for one thread, with AVX2 or wider vectors.
+                target = min(target, 1)
+            with skipping(f"{entry.name}, {size}"):
+                row = {"name": entry.name + setting, "size": size, "run": run, "target": target}
+                rows.append(row | measure(entry.build(size), seconds))
                 print_row(rows[-1])
     return rows
+
+
+def time_kernels(setting: str, seconds: float) -> list[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "rows.json")
+        arguments = [KERNELS, setting, "--sizes", "3", "10", "20", f"--seconds={seconds}"]
+        runner = Path(__file__).with_name("run.py")
+        subprocess.run([sys.executable, runner, *arguments, f"--json={path}"], check=True)
+        return json.loads(path.read_text())
+
+
+def time_other_settings(run: str, seconds: float) -> list[Row]:
+    """These few rows get names of their own, in the column of the whole `run`."""
+    baseline = time_kernels("--simd=baseline", seconds)
+    renamed = [row | {"name": f"{row['name']}, baseline", "run": run} for row in baseline]
+    return renamed + time_kernels("--threads=2", seconds)

@@ -1,7 +1,6 @@
 """The covara command."""
 
 import io
-import json
 import subprocess
 import sys
 
@@ -28,24 +27,6 @@ PARAMETERS = {
     "largest-eigenvalue": "--p 9 --df 3",
     "quadratic-form": "--weights 0.5 2",
 }
-
-
-@pytest.fixture
-def command(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        try:
-            code = main(line.split())
-        except SystemExit as stop:
-            code = stop.code
-        printed = capsys.readouterr()
-        assert code == status, printed.err
-        if status:
-            return printed.err
-        return json.loads(printed.out) if "--json" in line else printed.out
-
-    return run
 
 
 @pytest.mark.parametrize("law", _LAWS)
@@ -154,7 +135,7 @@ def test_a_graph_against_a_larger_one(command):
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
-@pytest.mark.parametrize("line", ["null", *(f"null {law}" for law in _LAWS), "merge"])
+@pytest.mark.parametrize("line", ["null", *(f"null {law}" for law in _LAWS), "merge", "bench"])
 def test_the_help_prints_in_any_encoding(monkeypatch, line, encoding):
     screen = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
     monkeypatch.setattr(sys, "stdout", screen)

@@ -7,16 +7,8 @@ import scipy.stats
 from scipy.special import multigammaln
 
 import covara
-from harness import (
-    AT_LEAST_EVEN,
-    Contest,
-    benchmark,
-    close,
-    covariances,
-    same_law,
-    two_threads_against_one,
-    workload,
-)
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, covariances, same_law, workload
+from scaling import two_threads_against_one
 
 VECTOR_SIZES = [2, 3, 5, 10, 20, 21, 50, 128, 500]
 STACK_SIZES = [2, 3, 5, 7, 10, 13, 20]

@@ -13,8 +13,8 @@ import scipy.linalg
 from scipy import special, stats
 
 import covara
-from cases.distributions.wishart import numpy_bartlett
 from covara import Gaussian, InverseWishart, StudentT, Wishart
+from covara._bench._kernels import numpy_bartlett
 from harness import AT_LEAST_EVEN, Contest, benchmark, close, covariances, same_law, same_shape
 
 LOG_TWO_PI = np.log(2 * np.pi)

@@ -8,17 +8,9 @@ from scipy import optimize, special, stats
 
 from cases.distributions.laws import parameters, same_distances
 from covara import Elliptical, Gaussian, ScaleMixture, StudentT
-from harness import (
-    AT_LEAST_EVEN,
-    IN_PROPORTION,
-    LAYOUTS,
-    Contest,
-    against_repeats,
-    benchmark,
-    close,
-    same_shape,
-    two_threads_against_one,
-)
+from forms import LAYOUTS
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, same_shape
+from scaling import IN_PROPORTION, against_repeats, two_threads_against_one
 
 
 def point_jobs(mean: Any, cov: Any) -> dict[str, tuple[Any, dict[str, Any]]]:

@@ -9,17 +9,13 @@ from scipy import stats
 
 import covara
 from covara import nulls
-from harness import Contest, benchmark, close, covariances
+from harness import Contest, benchmark, covariances, within
 
 TARGETS = {10**9: 10}
 
 
 def correlation(p):
     return covara.linalg.correlation(covariances(1, p)[0])
-
-
-def within(rtol):
-    return lambda ours, theirs: close(ours, theirs, 3 * rtol)
 
 
 def register(name, limits, rtol, sizes):
@@ -36,7 +32,7 @@ def register(name, limits, rtol, sizes):
             law = stats.multivariate_normal(cov=cov, seed=0, abseps=allowed, maxpts=10**9)
             return law.cdf(upper, lower_limit=lower)
 
-        return Contest(ours, {"scipy": scipy}, within(rtol))
+        return Contest(ours, {"scipy": scipy}, within(3 * rtol))
 
 
 register("orthant", lambda u: (None, 1 + 1.5 * u), 1e-4, [4, 6, 10])
@@ -49,7 +45,7 @@ register("small probability", lambda u: (None, -1 - u), 1e-3, [4, 10, 20])
 def stack(p):
     cov, x = correlation(p), np.random.default_rng(0).normal(size=(1000 if p == 2 else 30, p))
     peers = {"scipy": lambda: stats.multivariate_normal(cov=cov, seed=0).cdf(x)}
-    return Contest(lambda: covara.Gaussian(cov=cov).cdf(x), peers, within(1e-4), len(x))
+    return Contest(lambda: covara.Gaussian(cov=cov).cdf(x), peers, within(3 * 1e-4), len(x))
 
 
 @benchmark("rectangle t", [2, 3, 5, 20], {10**9: 2})
@@ -59,7 +55,7 @@ def student(p):
     return Contest(
         lambda: covara.StudentT(8, np.zeros(p), cov).cdf(x, rtol=1e-3),
         {"scipy": lambda: stats.multivariate_t(shape=cov, df=8, seed=0).cdf(x)},
-        within(1e-3),
+        within(3 * 1e-3),
     )
 
 
@@ -71,7 +67,7 @@ def tukey(groups):
     return Contest(
         lambda: nulls.MaxT(contrasts @ contrasts.T, 30).sf(t),
         {"scipy studentized_range": lambda: stats.studentized_range.sf(t * 2**0.5, groups, 30)},
-        within(1e-3),
+        within(3 * 1e-3),
     )
 
 

@@ -6,47 +6,12 @@ from typing import Any
 
 import numpy as np
 import scipy.stats
-from scipy.linalg import blas
 
 import covara
-from harness import (
-    AT_LEAST_EVEN,
-    Contest,
-    benchmark,
-    covariances,
-    same_law,
-    same_shape,
-    two_threads_against_one,
-    workload,
-)
-
-
-def draw_count(p: int) -> int:
-    return max(1, min(100_000, 2_000_000 // p**2))
-
-
-def numpy_bartlett(rng: np.random.Generator, df: float, factor: Any, count: int) -> Any:
-    p = len(factor)
-    triangle = np.zeros((count, p, p))
-    rows, columns = np.tril_indices(p, -1)
-    triangle[:, rows, columns] = rng.standard_normal((count, len(rows)))
-    triangle[:, range(p), range(p)] = np.sqrt(rng.chisquare(df - np.arange(p), (count, p)))
-    root = factor @ triangle
-    return root @ root.mT
-
-
-def triangular_bartlett(rng: np.random.Generator, df: float, factor: Any, count: int) -> Any:
-    """For large matrices: row by row, and with BLAS's triangular product."""
-    p = len(factor)
-    out = np.empty((count, p, p))
-    for draw in out:
-        triangle = np.zeros((p, p))
-        for i in range(1, p):
-            rng.standard_normal(out=triangle[i, :i])
-        np.fill_diagonal(triangle, np.sqrt(rng.chisquare(df - np.arange(p))))
-        root = blas.dtrmm(1.0, factor.T, triangle.T, side=1, overwrite_b=True).T
-        np.matmul(root, root.T, out=draw)
-    return out
+from covara._bench import _kernels
+from covara._bench._kernels import numpy_bartlett
+from harness import AT_LEAST_EVEN, Contest, benchmark, covariances, same_law, same_shape, workload
+from scaling import two_threads_against_one
 
 
 @functools.cache
@@ -81,25 +46,16 @@ def numba_bartlett() -> Callable[..., Any]:
     {20: 10, 100: 3, 2000: 2.5},
 )
 def wishart(p: int) -> Contest:
-    df, scale, count = p + 9, covariances(1, p)[0], draw_count(p)
-    law, theirs = covara.Wishart(df, scale), scipy.stats.wishart(df, scale)
-    rng, factor = np.random.default_rng(0), np.linalg.cholesky(scale)
-    inverse = np.linalg.inv(factor)
-
-    def agree(*samples: Any) -> None:
-        # Whitened diagonal entries are independent χ²(df).
-        same_law(*(np.sum(inverse @ draws * inverse, axis=-1) for draws in samples))
-
-    peers = {"NumPy": lambda: numpy_bartlett(rng, df, factor, count)}
-    shown = {}
+    contest = _kernels.wishart(p)
     if p <= 20:
-        shown["SciPy"] = (lambda: theirs.rvs(500, rng), 500)
-        shown["Numba"] = (lambda: numba_bartlett()(rng, df, factor, count), count)
-    else:
-        peers["SciPy"] = lambda: theirs.rvs(count, rng)
-    if p >= 200:
-        peers["NumPy with dtrmm"] = lambda: triangular_bartlett(rng, df, factor, count)
-    return Contest(lambda: law.rvs(count, rng=rng), peers, agree, count, shown)
+        (df, scale), count = _kernels.wishart_parameters(p), contest.items
+        theirs, rng = scipy.stats.wishart(df, scale), np.random.default_rng(0)
+        factor = np.linalg.cholesky(scale)
+        contest.shown = {
+            "SciPy": (lambda: theirs.rvs(500, rng), 500),
+            "Numba": (lambda: numba_bartlett()(rng, df, factor, count), count),
+        }
+    return contest
 
 
 @benchmark("Wishart.rvs, two threads", [3, 10, 50, 500], {2000: 1.8})

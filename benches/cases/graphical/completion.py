@@ -5,20 +5,12 @@ import functools
 import numpy as np
 from scipy import sparse
 
+from covara._bench import _kernels
+from covara._bench._kernels import numpy_precision, stack_graph
 from covara.graphical import Graph, complete
-from harness import (
-    AT_LEAST_EVEN,
-    IN_PROPORTION,
-    LAYOUTS,
-    Contest,
-    against_repeats,
-    benchmark,
-    close,
-    covariances,
-    library,
-    two_threads_against_one,
-    workload,
-)
+from forms import LAYOUTS
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, covariances, library, workload
+from scaling import IN_PROPORTION, against_repeats, two_threads_against_one
 
 chompack = library("chompack")
 cvxopt = library("cvxopt")
@@ -144,21 +136,6 @@ for name, shuffled in [("in order", False), ("shuffled", True)]:
     )
 
 
-def stack_graph(p):
-    return Graph.banded(p, 2) if p < 16 else chain(p, p // 3, p // 6)
-
-
-def numpy_precision(cov, graph):
-    """For a graph whose cliques are runs of variables, as are those of `numpy_cov`."""
-    cliques, _, separators = graph.clique_tree
-    precision = np.zeros_like(cov)
-    for blocks, add in [(cliques, np.add), (separators, np.subtract)]:
-        for block in blocks:
-            at = ..., *[slice(block[0], block[-1] + 1)] * 2
-            add(precision[at], np.linalg.inv(cov[at]), out=precision[at])
-    return precision
-
-
 def numpy_cov(cov, graph):
     cliques, _, separators = graph.clique_tree
     # Like ours, the baseline finds any clique that is not positive definite.
@@ -176,8 +153,8 @@ def numpy_cov(cov, graph):
 
 def dense(field, count, layout, p):
     graph = stack_graph(p)
-    count = count or 400_000 // p**2
-    cov = layout(covariances(count, graph.p))
+    cov = layout(covariances(count, p) if count else _kernels.completion_stack(p))
+    count = len(cov)
     cov, peer = cov[0] if count == 1 else cov, {"precision": numpy_precision, "cov": numpy_cov}
     return Contest(
         lambda: getattr(complete(cov, graph), field),
@@ -187,15 +164,18 @@ def dense(field, count, layout, p):
     )
 
 
+benchmark("complete.stack.precision", [5, 12, 30], {30: 8})(_kernels.completion)
+benchmark("complete.stack.cov", [5, 12, 30], {30: 8})(
+    functools.partial(dense, "cov", None, np.asarray)
+)
 for field in ["precision", "cov"]:
-    for name, count, layout, sizes, targets in [
-        (f"stack.{field}", None, np.asarray, [5, 12, 30], {30: 8}),
-        (f"{field}, one matrix", 1, np.asarray, [4, 31, 181, 1200], AT_LEAST_EVEN),
-        (f"{field}, stack of 3", 3, np.asarray, [5, 67], AT_LEAST_EVEN),
-        (f"{field}, stack of 9", 9, np.asarray, [5, 139], AT_LEAST_EVEN),
-        *((f"{field}, {form}", None, LAYOUTS[form], [7, 43], AT_LEAST_EVEN) for form in LAYOUTS),
+    for name, count, layout, sizes in [
+        (f"{field}, one matrix", 1, np.asarray, [4, 31, 181, 1200]),
+        (f"{field}, stack of 3", 3, np.asarray, [5, 67]),
+        (f"{field}, stack of 9", 9, np.asarray, [5, 139]),
+        *((f"{field}, {form}", None, LAYOUTS[form], [7, 43]) for form in LAYOUTS),
     ]:
-        benchmark(f"complete.{name}", sizes, targets)(
+        benchmark(f"complete.{name}", sizes, AT_LEAST_EVEN)(
             functools.partial(dense, field, count, layout)
         )
 

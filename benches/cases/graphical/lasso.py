@@ -10,7 +10,8 @@ import numpy as np
 
 from cases.graphical.completion import proportional_scaling
 from covara.graphical import AR1, lasso, lasso_path
-from harness import AT_LEAST_EVEN, Contest, benchmark, close, library, two_threads_against_one
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, library
+from scaling import two_threads_against_one
 
 sklearn_lasso = library("sklearn.covariance._graph_lasso")
 

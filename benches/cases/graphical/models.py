@@ -6,21 +6,12 @@ import functools
 import numpy as np
 from scipy import linalg, optimize, signal, sparse, special, stats
 
-from cases.graphical.completion import numpy_precision, proportional_scaling, ring, stack_graph
+from cases.graphical.completion import proportional_scaling, ring
+from covara._bench._kernels import numpy_precision, stack_graph
 from covara.graphical import AR1, Graph, complete, fit, fit_covariance_graph, select
-from harness import (
-    AT_LEAST_EVEN,
-    IN_PROPORTION,
-    LAYOUTS,
-    Contest,
-    against_repeats,
-    benchmark,
-    close,
-    library,
-    same_law,
-    same_shape,
-    two_threads_against_one,
-)
+from forms import LAYOUTS
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, library, same_law, same_shape
+from scaling import IN_PROPORTION, against_repeats, two_threads_against_one
 
 pd = library("pandas")
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import covara
-from harness import Contest, benchmark, workload
+from harness import Contest, benchmark, normal, workload
 
 #: NumPy is fastest with batches that stay in cache.
 BATCH = 200
@@ -12,7 +12,7 @@ LABELS = np.arange(N) // (N // GROUPS)
 
 
 def rows(p, n=N):
-    return np.random.default_rng(p).standard_normal((n, p))
+    return normal(n, p, seed=p)
 
 
 def whitened(x):

@@ -17,22 +17,13 @@ from cases.inference.tests import (
     long_frame,
     mauchly,
     moments,
-    normal,
     student,
     wilks,
 )
 from cases.nulls.samplers import trace
-from harness import (
-    AT_LEAST_EVEN,
-    IN_PROPORTION,
-    LAYOUTS,
-    Contest,
-    against_repeats,
-    benchmark,
-    close,
-    library,
-    two_threads_against_one,
-)
+from forms import LAYOUTS
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, differ_by_less_than, library, normal
+from scaling import IN_PROPORTION, against_repeats, two_threads_against_one
 
 multitest = library("statsmodels.stats.multitest")
 pd = library("pandas")
@@ -201,8 +192,7 @@ by_group("Wilks")
 by_group("box m")
 
 
-def nearly(ours, theirs):
-    assert abs(ours - theirs) < 0.05, (ours, theirs)
+nearly = differ_by_less_than(0.05)
 
 
 @benchmark("p-value Pillai, simulated", [4, 20], AT_LEAST_EVEN)

@@ -5,20 +5,12 @@ from functools import partial
 import numpy as np
 
 import covara
-from harness import AT_LEAST_EVEN, Contest, benchmark, close, library
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, differ_by_less_than, library, normal
 
 pd = library("pandas")
 pingouin = library("pingouin")
 sm = library("statsmodels.stats.multivariate")
 sm_manova = library("statsmodels.multivariate.manova")
-
-
-def normal(*shape, seed=0):
-    return np.random.default_rng(seed).standard_normal(shape)
-
-
-def nearly(ours, theirs):
-    assert abs(ours - theirs) < 0.02, (ours, theirs)
 
 
 def one_data_set(name, targets=None):
@@ -28,7 +20,7 @@ def one_data_set(name, targets=None):
         @benchmark(f"test {name}", sizes=[4, 20], targets=targets or {20: 3})
         def contest(p):
             ours, peers = build(*normal(3, 10 * p + 10, p))
-            return Contest(lambda: ours().pvalue, peers, nearly)
+            return Contest(lambda: ours().pvalue, peers, differ_by_less_than(0.02))
 
     return register
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from cases.linalg.factors import stack
 from covara import linalg
-from harness import Contest, NoSuchSize, benchmark, close, library
+from covara._bench._timer import NoSuchSize
+from harness import Contest, benchmark, close, library
 
 numba = library("numba")
 
@@ -66,7 +67,7 @@ def compiled(p: int) -> Any:
 @benchmark("precision, against a closed form", list(CLOSED_FORMS), {4: 0.7})
 def against_closed_form(p: int) -> Contest:
     if p not in CLOSED_FORMS:
-        raise NoSuchSize
+        raise NoSuchSize("the closed forms are for p = 2 to 4")
     cov, invert = stack(p), compiled(p)
 
     def peer() -> Any:

@@ -8,44 +8,28 @@ import numpy as np
 
 import covara
 from covara import linalg, spectral
-from forms import in_every_form, long_stack
-from harness import (
-    AT_LEAST_EVEN,
-    IN_PROPORTION,
-    Contest,
-    against_repeats,
-    benchmark,
-    close,
-    covariances,
-    same_law,
-    same_shape,
-    two_threads_against_one,
+from covara._bench import _kernels
+from covara._bench._kernels import (
+    eigen_stack,
+    numpy_perturbation,
+    same_perturbation,
+    same_up_to_signs,
 )
+from forms import in_every_form, long_stack
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, covariances, same_law, same_shape
+from scaling import IN_PROPORTION, against_repeats, two_threads_against_one
 
 SIZES = [2, 3, 4, 5, 8, 9, 14, 20, 21, 40, 64, 65, 130, 300, 700, 2000]
 TARGETS = {4: 10, 8: 6, 20: 4, 64: 2, 2000: 1}
 KERNEL_TARGETS = {20: 9, 64: 2, 2000: 1}
 
 
-def matrices(p: int, seed: int = 0) -> Any:
-    return covariances(max(64, 100_000 // p**2) if p <= 64 else 1, p, seed)
-
-
-def same_up_to_signs(ours: Any, theirs: Any, tolerance: float = 1e-8) -> None:
-    close(tuple(map(np.abs, ours)), tuple(map(np.abs, theirs)), 100 * tolerance)
-
-
-@benchmark("eigh", SIZES, KERNEL_TARGETS)
-def eigh(p: int) -> Contest:
-    a = matrices(p)
-    return Contest(
-        lambda: linalg.eigh(a), {"NumPy": lambda: np.linalg.eigh(a)}, same_up_to_signs, len(a)
-    )
+benchmark("eigh", SIZES, KERNEL_TARGETS)(_kernels.eigh)
 
 
 @benchmark("eigvalsh", SIZES, TARGETS)
 def eigvalsh(p: int) -> Contest:
-    a = matrices(p)
+    a = eigen_stack(p)
     return Contest(
         lambda: linalg.eigvalsh(a), {"NumPy": lambda: np.linalg.eigvalsh(a)}, close, len(a)
     )
@@ -57,36 +41,17 @@ in_every_form("eigvalsh", linalg.eigvalsh, {"NumPy": np.linalg.eigvalsh})
 
 @benchmark("eigh, two threads", [10, 1000], AT_LEAST_EVEN)
 def threaded(p: int) -> Contest:
-    a = matrices(p)
+    a = eigen_stack(p)
     return two_threads_against_one(partial(linalg.eigh, a), len(a))
 
 
 @benchmark("eigh, twice the rows", [500], IN_PROPORTION)
 def doubled(p: int) -> Contest:
-    large, small = (partial(linalg.eigh, matrices(rows)) for rows in (2 * p, p))
+    large, small = (partial(linalg.eigh, eigen_stack(rows)) for rows in (2 * p, p))
     return against_repeats(large, small, 8)
 
 
-def numpy_perturbation(cov: Any, perturbed: Any) -> Any:
-    values, vectors = np.linalg.eigh(cov)
-    moved = np.linalg.eigh(perturbed)[1]
-    moved *= np.sign(np.einsum("nij,nij->nj", vectors, moved))[:, None]
-    norm = np.abs(np.linalg.eigvalsh(perturbed - cov)).max(1, keepdims=True)
-    gaps = np.diff(values, prepend=-np.inf, append=np.inf)
-    bound = np.sqrt(8) * norm / np.minimum(gaps[:, 1:], gaps[:, :-1])
-    return np.linalg.norm(moved - vectors, axis=1)[:, ::-1], bound[:, ::-1]
-
-
-def same_perturbation(ours: Any, theirs: Any) -> None:
-    close((ours.vector_error, ours.vector_bound), theirs, 1e-6)
-
-
-@benchmark("perturbation", SIZES[:-1], KERNEL_TARGETS)
-def perturbation(p: int) -> Contest:
-    cov = matrices(p)
-    pair = cov, cov + 0.01 * matrices(p, seed=1)
-    ours, peer = partial(spectral.perturbation, *pair), partial(numpy_perturbation, *pair)
-    return Contest(ours, {"NumPy": peer}, same_perturbation, len(cov))
+benchmark("perturbation", SIZES[:-1], KERNEL_TARGETS)(_kernels.perturbation)
 
 
 def with_change(cov: Any) -> tuple[Any, Any]:
@@ -100,7 +65,7 @@ def singular(cov: Any) -> tuple[Any]:
 
 @benchmark("pinv, singular", [3, 8, 20, 300], AT_LEAST_EVEN)
 def pinv(p: int) -> Contest:
-    (cov,) = singular(matrices(p))
+    (cov,) = singular(eigen_stack(p))
     return Contest(partial(linalg.pinv, cov), {"NumPy": partial(numpy_pinv, cov)}, close, len(cov))
 
 

@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from covara import linalg
-from harness import Contest, benchmark, close, covariances, two_threads_against_one
+from covara._bench import _kernels
+from covara._bench._kernels import numpy_regression
+from harness import Contest, benchmark, close
+from scaling import two_threads_against_one
 
 SMALL = [2, 3, 5, 9, 13, 20]
 STACKS = [2, 3, 4, 5, 7, 9, 13, 17, 20, 21, 33, 64, 65, 128]
 LARGE = [500, 1000, 2000, 4000]
 
 
-@functools.lru_cache(maxsize=16)
-def stack(p: int) -> Any:
-    return covariances(max(1, min(100_000, 2_000_000 // p**2)), p)
+stack = functools.lru_cache(maxsize=16)(_kernels.stack)
 
 
 def contest(ours: Callable[..., Any], peer: Callable[..., Any], *arrays: Any) -> Contest:
@@ -35,7 +36,7 @@ def jax_inverse(p: int) -> Callable[[], Any]:
 
 @benchmark("precision", STACKS, {20: 13, 64: 4, 128: 3})
 def precision(p: int) -> Contest:
-    result = contest(linalg.precision, np.linalg.inv, stack(p))
+    result = _kernels.precision(p)
     if p <= 20:
         result.shown = {"JAX": (lambda: jax_inverse(p)(), len(stack(p)))}
     result.shown = {**result.shown, "copying": (stack(p).copy, len(stack(p)))}
@@ -51,17 +52,7 @@ def block_precision(p: int) -> Contest:
     return contest(lambda cov: linalg.block_precision(cov, range(0, p, 2)), numpy, stack(p))
 
 
-def numpy_regression(cov: Any) -> Any:
-    half = cov.shape[-1] // 2
-    across = cov[:, :half, half:]
-    solved = np.linalg.solve(cov[:, :half, :half], across)
-    return solved.mT, cov[:, half:, half:] - across.mT @ solved
-
-
-@benchmark("schur_complement", STACKS, {20: 11, 64: 3, 128: 2})
-def schur_complement(p: int) -> Contest:
-    ours = functools.partial(linalg.schur_complement, given=range(p // 2))
-    return contest(ours, lambda cov: numpy_regression(cov)[1], stack(p))
+benchmark("schur_complement", STACKS, {20: 11, 64: 3, 128: 2})(_kernels.schur_complement)
 
 
 @benchmark("regression", [*SMALL, 21, 64, 128], {20: 8, 64: 3, 128: 2})
@@ -144,17 +135,9 @@ def one_precision(p: int) -> Contest:
     return Contest(lambda: linalg.precision(cov), {"NumPy": lambda: np.linalg.inv(cov)}, close)
 
 
-@benchmark("precision, against LAPACK", sorted([*LARGE, 1500]), {4000: 1.2})
-def precision_against_lapack(p: int) -> Contest:
-    cov = stack(p)[0]
-
-    def potri() -> Any:
-        # This leaves the other triangle for the caller to fill.
-        factor = lapack.dpotrf(cov.T, lower=True, clean=False)[0]
-        return lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
-
-    peers = {"potrf + potri": potri}
-    return Contest(lambda: linalg.precision(cov), peers, lambda a, b: close(np.tril(a), np.tril(b)))
+benchmark("precision, against LAPACK", sorted([*LARGE, 1500]), {4000: 1.2})(
+    _kernels.precision_against_lapack
+)
 
 
 @benchmark("schur_complement, one matrix", LARGE, {4000: 1.2})

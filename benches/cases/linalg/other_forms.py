@@ -11,21 +11,14 @@ from cases.linalg.factors import (
     numpy_is_psd,
     numpy_mahalanobis,
     numpy_precision_update,
-    numpy_regression,
     numpy_solve,
     to_unit_diagonal,
 )
 from covara import linalg
+from covara._bench._kernels import numpy_regression
 from forms import in_every_form
-from harness import (
-    AT_LEAST_EVEN,
-    IN_PROPORTION,
-    Contest,
-    against_repeats,
-    benchmark,
-    close,
-    covariances,
-)
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, covariances
+from scaling import IN_PROPORTION, against_repeats
 
 scipy_inverse = functools.partial(scipy.linalg.inv, assume_a="pos", check_finite=False)
 scipy_solve = functools.partial(scipy.linalg.solve, assume_a="pos", check_finite=False)

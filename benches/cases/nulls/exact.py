@@ -11,7 +11,8 @@ from scipy import optimize, special
 from scipy.stats import chi2, f
 
 from covara import graphical, nulls
-from harness import AT_LEAST_EVEN, IN_PROPORTION, Contest, against_repeats, benchmark, close
+from harness import AT_LEAST_EVEN, Contest, benchmark, close
+from scaling import IN_PROPORTION, against_repeats
 
 WEIGHTS = 1 / np.arange(1.0, 10**6)
 band = cache(lambda p: graphical.Graph.banded(p, 1))

@@ -6,15 +6,11 @@ from scipy import special
 import covara
 from cases.nulls.samplers import trace
 from covara import nulls
-from harness import AT_LEAST_EVEN, Contest, benchmark, close
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, within
 
 TRACES = {"Pillai": nulls.Pillai, "Hotelling-Lawley": nulls.HotellingLawley}
 # These give a p-value of 0.05 to two digits, where the exact law gives nine.
 DRAWS = 10**5
-
-
-def within(tolerance):
-    return lambda ours, theirs: close(ours, theirs, tolerance)
 
 
 def f_approximation(law, x):

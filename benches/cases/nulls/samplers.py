@@ -1,51 +1,25 @@
 """The null laws' samplers, and `simulate`.
 
-Each NumPy peer uses the reduction that covara does: pivots drawn in pairs, and bidiagonal models.
-It works on blocks that stay in cache, and takes one logarithm of a product where it can.
+Each NumPy peer uses the reduction that covara does, from the parts in `covara._bench._null_draws`.
 """
 
 import numpy as np
 
 import covara
 from covara import graphical, nulls
-from harness import (
-    AT_LEAST_EVEN,
-    Contest,
-    benchmark,
-    same_law,
-    same_shape,
-    two_threads_against_one,
-    workload,
+from covara._bench import _null_draws
+from covara._bench._null_draws import (
+    RNG,
+    bidiagonal,
+    chi_square,
+    determinant_and_trace,
+    largest_root,
+    pivots,
+    spectrum,
+    sphericity,
 )
-
-RNG = np.random.default_rng(0)
-BLOCK = 4096
-
-
-def chi_square(df, size):
-    """Halved, since gamma variates are what NumPy draws."""
-    return RNG.standard_normal(size) ** 2 / 2 if df == 1 else RNG.standard_gamma(df / 2, size)
-
-
-def pivots(p):
-    """For each pair of Bartlett pivots, and the odd one: how many, and the df they lose."""
-    return [(2, 2 * j + 2) if j + 1 < p else (1, j) for j in range(0, p, 2)]
-
-
-def determinant_and_trace(law, size):
-    """Of the Wishart matrix over its degrees of freedom."""
-    trace, determinant = chi_square(sum(lost for _, lost in pivots(law.p)), size), 1.0
-    for count, lost in pivots(law.p):
-        pivot = chi_square(count * law.df - lost, size)
-        trace += pivot
-        pivot *= 2 / (count * law.df)
-        determinant *= pivot * pivot if count == 2 else pivot
-    return determinant, trace * (2 / law.df)
-
-
-def sphericity(law, size):
-    determinant, trace = determinant_and_trace(law, size)
-    return law.p * np.log(trace / law.p) - np.log(determinant)
+from harness import AT_LEAST_EVEN, Contest, benchmark, same_shape, workload
+from scaling import two_threads_against_one
 
 
 def known_covariance(law, size):
@@ -80,43 +54,8 @@ def independence(law, size):
     return -np.log(wilks_lambda(small, law.df - large, large, size))
 
 
-def bidiagonal(law, size):
-    """The squared entries, along the diagonal and the line beside it in turn."""
-    wishart = isinstance(law, nulls.LargestEigenvalue | nulls.WishartEigenvalues)
-    df = law.df if wishart else law.df_hyp
-    order, a, carried = min(law.p, df), abs(law.p - df), 1.0
-    for index in range(2 * order - 1):
-        k, beside = order - (index + 1) // 2, index % 2
-        square = chi_square(k if beside else k + a, size)
-        if wishart:
-            yield 2 * square
-        elif isinstance(law, nulls.Pillai):
-            square /= square + chi_square(law.df_error - law.p + k + beside * (a + 1), size)
-            yield square * carried
-            carried = 1 - square
-        else:
-            square /= chi_square(law.df_error - law.p + 1 + index, size)
-            yield square * carried
-            carried = 1 + square
-
-
 def trace(law, size):
     return sum(bidiagonal(law, size))
-
-
-def spectrum(law, size):
-    squares = np.array(list(bidiagonal(law, size))).T
-    own, beside = squares[:, ::2], squares[:, 1::2]
-    index = np.arange(own.shape[1])
-    matrices = np.zeros((size, len(index), len(index)))
-    matrices[:, index[1:], index[:-1]] = np.sqrt(own[:, :-1] * beside)
-    own[:, 1:] += beside
-    matrices[:, index, index] = own
-    return np.linalg.eigvalsh(matrices)[:, ::-1]
-
-
-def largest_root(law, size):
-    return spectrum(law, size)[:, 0]
 
 
 def quadratic_form(law, size):
@@ -137,18 +76,16 @@ def textbook_sphericity(law, size):
     return law.p * np.log(np.linalg.trace(scatter) / law.p) - np.linalg.slogdet(scatter)[1]
 
 
+SPHERICITY = (lambda p: nulls.Sphericity(p, 2 * p), sphericity)
+ROY = (lambda p: nulls.Roy(p, 3 * p, p), largest_root)
+LARGEST = (lambda p: nulls.LargestEigenvalue(p, 2 * p), largest_root)
 SUMS = {
-    "sphericity": (lambda p: nulls.Sphericity(p, 2 * p), sphericity),
     "known covariance": (lambda p: nulls.KnownCovariance(p, 2 * p), known_covariance),
     "Box's M": (lambda p: nulls.BoxM(p, [2 * p, 3 * p, 4 * p]), box_m),
     "independence": (lambda p: nulls.Independence([p // 2, p - p // 2], 2 * p), independence),
     "Wilks": (lambda p: nulls.Wilks(p, 3 * p, p), wilks),
     "Pillai": (lambda p: nulls.Pillai(p, 3 * p, p), trace),
     "Hotelling-Lawley": (lambda p: nulls.HotellingLawley(p, 3 * p, p), trace),
-}
-ROOTS = {
-    "largest eigenvalue": (lambda p: nulls.LargestEigenvalue(p, 2 * p), largest_root),
-    "Roy": (lambda p: nulls.Roy(p, 3 * p, p), largest_root),
 }
 OTHERS = {
     "Wishart eigenvalues": (lambda p: nulls.WishartEigenvalues(p, 2 * p), spectrum),
@@ -166,20 +103,14 @@ OTHERS = {
 
 
 def against_numpy(make_law, peer):
-    def build(p):
-        law = make_law(p)
-        block = 512 if peer in (largest_root, spectrum) else BLOCK
-        blocks = max(2, 120 // p)
-        shown = {"raw data": (lambda: textbook_sphericity(law, 200), 200)}
-        return Contest(
-            lambda: law.rvs(blocks * block, rng=1),
-            {"NumPy": lambda: np.concatenate([peer(law, block) for _ in range(blocks)])},
-            same_law,
-            blocks * block,
-            shown if peer is sphericity else {},
-        )
+    return lambda p: _null_draws.against_numpy(make_law(p), peer, p)
 
-    return build
+
+@benchmark("null sphericity", [3, 10, 50], {50: 6})
+def sphericity_draws(p):
+    contest, law = _null_draws.sphericity_draws(p), nulls.Sphericity(p, 2 * p)
+    contest.shown = {"raw data": (lambda: textbook_sphericity(law, 200), 200)}
+    return contest
 
 
 def few_draws(make_law, peer):
@@ -208,14 +139,14 @@ def against_rvs(make_law):
 
 for name, pair in SUMS.items():
     benchmark(f"null {name}", [3, 10, 50], {50: 6})(against_numpy(*pair))
-for name, pair in ROOTS.items():
-    benchmark(f"null {name}", [5, 20, 50], {50: 20})(against_numpy(*pair))
+benchmark("null largest eigenvalue", [5, 20, 50], {50: 20})(against_numpy(*LARGEST))
+benchmark("null Roy", [5, 20, 50], {50: 20})(_null_draws.roy_draws)
 for name, pair in OTHERS.items():
     benchmark(f"null {name}", [3, 50], AT_LEAST_EVEN)(against_numpy(*pair))
-for name, pair in [("sphericity", SUMS["sphericity"]), ("Roy", ROOTS["Roy"])]:
+for name, pair in [("sphericity", SPHERICITY), ("Roy", ROY)]:
     benchmark(f"null {name}, by draws", [1, 100], AT_LEAST_EVEN)(few_draws(*pair))
-benchmark("simulate sphericity", [3, 10, 50], {1000: 0.85})(against_rvs(SUMS["sphericity"][0]))
-benchmark("simulate Roy", [5, 50], {1000: 0.85})(against_rvs(ROOTS["Roy"][0]))
+benchmark("simulate sphericity", [3, 10, 50], {1000: 0.85})(against_rvs(SPHERICITY[0]))
+benchmark("simulate Roy", [5, 50], {1000: 0.85})(against_rvs(ROY[0]))
 
 
 @benchmark("simulate a statistic", [3, 10], {1000: 0.85})

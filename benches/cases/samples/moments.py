@@ -7,17 +7,9 @@ import numpy as np
 
 import covara
 from covara import Gaussian, Moments
-from harness import (
-    AT_LEAST_EVEN,
-    IN_PROPORTION,
-    LAYOUTS,
-    Contest,
-    against_repeats,
-    benchmark,
-    close,
-    library,
-    two_threads_against_one,
-)
+from forms import LAYOUTS
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, library, normal
+from scaling import IN_PROPORTION, against_repeats, two_threads_against_one
 
 pd = library("pandas")
 pl = library("polars")
@@ -29,10 +21,6 @@ FORMS: dict[str, tuple[list[int], Any]] = {
     "long stack": ([3, 21], lambda p: (500_000 // (p * (2 * p + 25)), 2 * p + 25, p)),
     "large": ([7, 301], lambda p: (1_000_000 // p, p)),
 }
-
-
-def rows(shape: tuple[int, ...]) -> Any:
-    return np.random.default_rng(0).standard_normal(shape)
 
 
 def numpy_moments(x: Any, ddof: int = 1) -> Any:
@@ -70,12 +58,12 @@ FROM_ROWS = {
 
 
 def from_rows(name: str, shape: Any, p: int) -> Contest:
-    (ours, peer), x = FROM_ROWS[name], rows(shape(p))
+    (ours, peer), x = FROM_ROWS[name], normal(*shape(p))
     return Contest(lambda: ours(x), {"NumPy": lambda: peer(x)}, close)
 
 
 def pooling(shape: Any, p: int) -> Contest:
-    x = rows(shape(p))
+    x = normal(*shape(p))
     a, b = Moments.from_data(x[..., :10, :]), Moments.from_data(x[..., 10:, :])
     (n, mean, scatter), (m, other_mean, other_scatter) = ((s.n, s.mean, s.scatter) for s in (a, b))
 
@@ -95,7 +83,7 @@ def pooling(shape: Any, p: int) -> Contest:
 
 
 def scatter_about(shape: Any, p: int) -> Contest:
-    moments, point = Moments.from_data(rows(shape(p))), np.ones(p)
+    moments, point = Moments.from_data(normal(*shape(p))), np.ones(p)
     n, mean, scatter = moments.n, moments.mean, moments.scatter
 
     def numpy() -> Any:
@@ -128,7 +116,7 @@ HOLDERS = {
 
 
 def held(holder: str, n: int) -> Contest:
-    x = HOLDERS[holder](rows((n, 7)))
+    x = HOLDERS[holder](normal(n, 7))
     peers = {"np.cov": lambda: np.cov(x if holder == "float32" else x.to_numpy(), rowvar=False)}
     if holder == "pandas":
         peers["pandas"] = x.cov
@@ -143,7 +131,7 @@ for holder in HOLDERS:
 
 @benchmark("Moments by rows, omitting NaN", [50, 100_000], AT_LEAST_EVEN)
 def omitting(n: int) -> Contest:
-    x = rows((n, 7))
+    x = normal(n, 7)
     x[::20, 3] = np.nan
     peers = {"np.cov": lambda: np.cov(x[~np.isnan(x).any(axis=1)], rowvar=False)}
     return Contest(lambda: Moments.from_data(x, nan_policy="omit").cov, peers, close, n)
@@ -151,14 +139,14 @@ def omitting(n: int) -> Contest:
 
 @benchmark("Moments, Fortran stacks", [3, 21], AT_LEAST_EVEN)
 def fortran_stacks(p: int) -> Contest:
-    x = LAYOUTS["Fortran"](rows(FORMS["long stack"][1](p)))
+    x = LAYOUTS["Fortran"](normal(*FORMS["long stack"][1](p)))
     peers = {"NumPy": lambda: numpy_moments(x)[1]}
     return Contest(lambda: Moments.from_data(x).cov, peers, close, len(x))
 
 
 @benchmark("Moments, scaling", [7, 101], IN_PROPORTION)
 def scaling(p: int) -> Contest:
-    x = rows((4_000_000 // p, p))
+    x = normal(4_000_000 // p, p)
     tenths = np.array_split(x, 10)
     small = (tenths[k % 10] for k in range(10**9))
     return against_repeats(lambda: Moments.from_data(x), lambda: Moments.from_data(next(small)))
@@ -166,5 +154,5 @@ def scaling(p: int) -> Contest:
 
 @benchmark("Moments, two threads", [7, 301], AT_LEAST_EVEN)
 def threads(p: int) -> Contest:
-    x = rows((4_000_000 // p, p))
+    x = normal(4_000_000 // p, p)
     return two_threads_against_one(lambda: Moments.from_data(x).cov, len(x))

@@ -10,23 +10,12 @@ import numpy as np
 from scipy import special, stats
 
 import covara
-from cases.nulls.samplers import sphericity
-from harness import (
-    AT_LEAST_EVEN,
-    IN_PROPORTION,
-    Contest,
-    against_repeats,
-    benchmark,
-    close,
-    library,
-)
+from covara._bench._null_draws import sphericity
+from harness import AT_LEAST_EVEN, Contest, benchmark, close, library, within
+from scaling import IN_PROPORTION, against_repeats
 
 LAW = covara.nulls.Sphericity(5, 19)
 FOLDER = tempfile.TemporaryDirectory()
-
-
-def roughly(tolerance):
-    return lambda ours, theirs: close(ours, theirs, tolerance)
 
 
 @benchmark("simulate and isf, by draws", [1000, 10**4, 10**5, 10**6], AT_LEAST_EVEN)
@@ -34,7 +23,7 @@ def critical_value(draws):
     return Contest(
         lambda: covara.simulate(LAW, draws, rng=0).isf(0.05),
         {"NumPy": lambda: np.quantile(sphericity(LAW, draws), 0.95)},
-        roughly(0.2),
+        within(0.2),
         draws,
     )
 
@@ -55,7 +44,7 @@ def own_statistic(draws):
     return Contest(
         lambda: covara.simulate(law, draws, statistic=share, rng=0).isf(0.05),
         {"NumPy": numpy},
-        roughly(0.2),
+        within(0.2),
         draws,
     )
 
@@ -77,7 +66,7 @@ def against_a_loop(p):
     return Contest(
         lambda: covara.simulate(law, draws, statistic=ratio, rng=0).isf(0.05),
         {"a loop": loop},
-        roughly(1e-3),
+        within(1e-3),
         draws,
     )
 
@@ -130,7 +119,7 @@ def whole_study(draws):
         critical = {cell: np.quantile(cells[cell], 0.95, 1) for cell in cells if cell[2] == 0}
         return np.ravel([(critical[n, p, 0] < cells[n, p, rho].T).mean(0) for n, p, rho in cells])
 
-    return Contest(lambda: study_rates(draws), {"NumPy": numpy}, roughly(0.15), 8 * draws)
+    return Contest(lambda: study_rates(draws), {"NumPy": numpy}, within(0.15), 8 * draws)
 
 
 def numpy_statistics(x):
@@ -206,7 +195,7 @@ def query(method, peer):
         run, draws = covara.simulate(LAW, 10**6, rng=0), np.sort(LAW.rvs(10**6, rng=0))
         x = np.squeeze(np.random.default_rng(0).uniform(0.3, 0.9, count))[()]
         return Contest(
-            lambda: getattr(run, method)(x), {"NumPy": lambda: peer(draws, x)}, roughly(1e-3), count
+            lambda: getattr(run, method)(x), {"NumPy": lambda: peer(draws, x)}, within(1e-3), count
         )
 
 
@@ -221,7 +210,7 @@ def add(draws):
     return Contest(
         lambda: (runs[0] + runs[1]).isf(0.05),
         {"NumPy": lambda: np.sort(kept.ravel(), kind="stable")[int(1.9 * draws)]},
-        roughly(1e-3),
+        within(1e-3),
     )
 
 

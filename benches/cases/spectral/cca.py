@@ -7,7 +7,8 @@ import numpy as np
 
 from cases.spectral.pca import tables
 from covara import spectral
-from harness import AT_LEAST_EVEN, LAYOUTS, Contest, benchmark, close
+from forms import LAYOUTS
+from harness import AT_LEAST_EVEN, Contest, benchmark, close
 
 
 def sides(count: int, n: int, p: int) -> list[Any]:

@@ -6,16 +6,10 @@ from typing import Any
 import numpy as np
 
 from covara import spectral
-from harness import (
-    AT_LEAST_EVEN,
-    IN_PROPORTION,
-    LAYOUTS,
-    Contest,
-    against_repeats,
-    benchmark,
-    close,
-    two_threads_against_one,
-)
+from covara._bench._timer import Disagreement
+from forms import LAYOUTS
+from harness import AT_LEAST_EVEN, Contest, benchmark, close
+from scaling import IN_PROPORTION, against_repeats, two_threads_against_one
 
 
 def factor_data(n: int, p: int, rank: int = 5) -> Any:
@@ -45,7 +39,7 @@ def against_scikit_learn(x: Any, k: int | None, solvers: list[str]) -> Contest:
     for solver in solvers:
         try:
             agree(ours(), fit(solver))
-        except AssertionError:
+        except Disagreement:
             continue
         peers[solver] = partial(fit, solver)
     return Contest(ours, peers, agree)

@@ -12,8 +12,9 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from decimal import Decimal, InvalidOperation
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from .. import __version__, _core, get_threads, nulls, threads
 from .._inputs._arguments import integer, probability, real_number
@@ -21,8 +22,10 @@ from .._inputs._extras import import_extra
 from ..graphical import Graph
 from ..simulation import Simulation, Simulations, _files, simulate
 from ..simulation._result import require_interval
+from ._benchmarks import bench
 from ._report import LEVEL, law_named, report, table
 
+_Value = TypeVar("_Value")
 _LAWS = {
     re.sub(r"(?<=.)(?=[A-Z])", "-", name).lower(): law
     for name in nulls.__all__
@@ -64,7 +67,7 @@ def _listing(convert: Callable[[str], object], name: str) -> dict[str, Any]:
     return {"type": split, "nargs": "+", "action": "extend", "metavar": name}
 
 
-def _flat(groups: list[list[float]] | None) -> list[float]:
+def _flat(groups: list[list[_Value]] | None) -> list[_Value]:
     return [value for group in groups or [] for value in group]
 
 
@@ -91,7 +94,9 @@ def _add_report_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("covara", description="Null laws of multivariate tests.")
+    parser = argparse.ArgumentParser(
+        "covara", description="Null laws of multivariate tests, and benchmarks against NumPy."
+    )
     parser.add_argument("--version", action="version", version=f"covara {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -100,7 +105,7 @@ def _parser() -> argparse.ArgumentParser:
     for name, law in _LAWS.items():
         summary = (law.__doc__ or "").partition("\n")[0]
         one = laws.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        one.set_defaults(run=_null, law=law)
+        one.set_defaults(run=partial(_summarize, _null), law=law)
         add = one.add_argument
         for key, parameter in inspect.signature(law).parameters.items():
             required = parameter.default is parameter.empty
@@ -114,9 +119,25 @@ def _parser() -> argparse.ArgumentParser:
         add("--threads", type=_whole, metavar="N", help="the most to use on this machine")
 
     merge = commands.add_parser("merge", help="join saved shards of one run")
-    merge.set_defaults(run=_merge)
+    merge.set_defaults(run=partial(_summarize, _merge))
     merge.add_argument("files", nargs="+", type=_files.as_path, metavar="FILE")
     _add_report_options(merge)
+
+    summary = "time covara beside NumPy and SciPy on this machine"
+    timing = commands.add_parser("bench", help=summary, description=summary, allow_abbrev=False)
+    timing.set_defaults(run=_bench)
+    add = timing.add_argument
+    add(
+        "filter",
+        nargs="?",
+        default="",
+        metavar="FILTER",
+        help="rows to time, such as wishart or 'schur|eigh'",
+    )
+    add("--sizes", **_listing(_whole, "P"), help="numbers of variables, in place of each row's own")
+    add("--threads", type=_whole, default=1, metavar="N", help="for each side (default 1)")
+    add("--seconds", type=_real, default=0.2, metavar="S", help="to time each row (default 0.2)")
+    add("--json", action="store_true", help="print JSON in place of the table")
     return parser
 
 
@@ -188,6 +209,27 @@ def _merge(options: argparse.Namespace) -> Outcome:
     return Outcome(result, law_named(result._identity.subject) if is_single else None, {})
 
 
+def _summarize(run: Callable[[argparse.Namespace], Outcome], options: argparse.Namespace) -> int:
+    """Check the options of the report, get the result from `run`, and print it."""
+    alphas = _flat(options.alpha) or [0.05, 0.01]
+    options.alpha = [probability(alpha, "--alpha") for alpha in alphas]
+    if options.observed is not None:
+        real_number(options.observed, "--observed")
+    if options.save:
+        _files.check_replaceable(options.save)
+    result, law, speed = run(options)
+    if options.save:
+        result.save(options.save)
+    facts = report(result, law, options.alpha, options.observed) | speed
+    print(json.dumps(facts, indent=1) if options.json else table(facts))
+    return 0
+
+
+def _bench(options: argparse.Namespace) -> int:
+    sizes = _flat(options.sizes)
+    return bench(options.filter, sizes, options.seconds, options.threads, options.json)
+
+
 def _lowered(arguments: Sequence[str]) -> list[str]:
     """The command, the law and the options' names in lower case. Values keep theirs."""
     words = [re.sub(r"^--[\w-]+", lambda name: name[0].lower(), word) for word in arguments]
@@ -202,17 +244,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     options = _parser().parse_args(_lowered(sys.argv[1:] if arguments is None else arguments))
     try:
-        alphas = _flat(options.alpha) or [0.05, 0.01]
-        options.alpha = [probability(alpha, "--alpha") for alpha in alphas]
-        if options.observed is not None:
-            real_number(options.observed, "--observed")
-        if options.save:
-            _files.check_replaceable(options.save)
-        result, law, speed = options.run(options)
-        if options.save:
-            result.save(options.save)
-        facts = report(result, law, options.alpha, options.observed) | speed
-        print(json.dumps(facts, indent=1) if options.json else table(facts))
+        status: int = options.run(options)
     except (ValueError, OSError, ImportError, MemoryError) as error:
         print(f"covara: error: {error}", file=sys.stderr)
         return 2
@@ -220,4 +252,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
         advice = "; run it again to resume" if getattr(options, "checkpoint", None) else ""
         print("covara: interrupted" + advice, file=sys.stderr)
         return 130
-    return 0
+    return status
