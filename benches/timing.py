@@ -48,10 +48,14 @@ def skipping(name: str) -> Iterator[None]:
         yield
     except NoSuchSize as reason:
         print(f"{name}: skipped, as {reason}", flush=True)
-    except ModuleNotFoundError as error:
-        if (error.name or "").startswith(("covara", "cases")):
+    except ImportError as error:
+        # covara reports a missing extra with an error of its own.
+        cause = error.__cause__ or error
+        if not isinstance(cause, ModuleNotFoundError) or str(cause.name).startswith(
+            ("covara", "cases")
+        ):
             raise
-        print(f"{name}: skipped, as {error.name} is not installed", flush=True)
+        print(f"{name}: skipped, as {cause.name} is not installed", flush=True)
 
 
 def check_matching(pattern: str, sizes: Sequence[int] | None) -> list[str]:

@@ -41,7 +41,7 @@ def against_scikit_learn(x: Any, k: int | None, solvers: list[str]) -> Contest:
             agree(ours(), fit(solver))
         except Disagreement:
             continue
-        peers[solver] = partial(fit, solver)
+        peers[f"scikit-learn {solver}"] = partial(fit, solver)
     return Contest(ours, peers, agree)
 
 
