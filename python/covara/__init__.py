@@ -1,7 +1,6 @@
 """Fast, exact multivariate Gaussian statistics."""
 
 import importlib
-from typing import Any
 
 import lazy_loader
 
@@ -14,7 +13,7 @@ __version__ = _core.runtime.version()
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     # These need extras, so `from covara import *` must not reach them.
     if name in ("estimators", "plot"):
         return importlib.import_module(f".{name}", __name__)

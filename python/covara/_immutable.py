@@ -1,9 +1,9 @@
 """The base of objects that never change."""
 
 import functools
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias, TypeVar
 
-import numpy as np
+from numpy import ndarray
 
 _Value = TypeVar("_Value")
 #: Values by the names of their attributes.
@@ -12,7 +12,7 @@ Attributes: TypeAlias = dict[str, Any]
 
 def read_only(value: _Value) -> _Value:
     """`value`, locked against writing if it is an array. The array must not be a user's own."""
-    if isinstance(value, np.ndarray):
+    if isinstance(value, ndarray):
         value.setflags(write=False)
     return value
 
@@ -34,11 +34,12 @@ else:
 class Immutable:
     """Sets its attributes once, through `_set`. `cached_property` still works."""
 
-    def _set(self, **attributes: object) -> None:
+    def _set(self, **attributes: object) -> Self:
         for value in attributes.values():
-            if isinstance(value, np.ndarray):
+            if type(value) is ndarray:
                 value.setflags(write=False)
         vars(self).update(attributes)
+        return self
 
     def __setstate__(self, state: Attributes) -> None:
         self._set(**state)

@@ -25,7 +25,7 @@ VERSION = _core.runtime.version()
 
 #: The present key of whatever was stored under another.
 ALIASES: dict[str, str] = {}
-_DEFINED: dict[str, Any] = {}
+_DEFINED: dict[str, Callable[..., object]] = {}
 _PREPARATIONS: list[Callable[[ModuleType], None]] = []
 
 
@@ -34,7 +34,7 @@ def key_of(module: str, name: str) -> str:
     return f"{module.split('.')[1].lstrip('_')}.{name}"
 
 
-def definitions(module: ModuleType) -> dict[str, Any]:
+def definitions(module: ModuleType) -> dict[str, Callable[..., object]]:
     """The classes and functions that `module` defines, by key."""
     return {
         key_of(module.__name__, name): value
@@ -81,7 +81,7 @@ def _series(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", version)[:2]]
 
 
-def _reference(maker: Any) -> object:
+def _reference(maker: Callable[..., object]) -> object:
     """The key of one of our classes or functions. Others, such as users' subclasses, stay."""
     module = getattr(maker, "__module__", None) or ""
     key = key_of(module, maker.__qualname__) if module.startswith("covara.") else None
@@ -91,12 +91,12 @@ def _reference(maker: Any) -> object:
 class _Partial(functools.partial[Any]):
     """A partial call that stores the key of its function."""
 
-    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[object, ...]:
         parts = _reference(self.func), self.args, self.keywords
         return _unpickle, (VERSION, _reference(_bind), True, *parts)
 
 
-def _bind(key: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> _Partial:
+def _bind(key: str, arguments: tuple[object, ...], keywords: dict[str, object]) -> _Partial:
     return _Partial(find(key), *arguments, **keywords)
 
 
@@ -118,7 +118,7 @@ def _reduce_through_loader(kind: Any) -> None:
         return
 
     @functools.wraps(ordinary)
-    def reduce(self: object, protocol: int) -> str | tuple[Any, ...]:
+    def reduce(self: object, protocol: int) -> str | tuple[object, ...]:
         # Protocols 0 and 1 would put the class among the arguments.
         recipe: str | tuple[Any, ...] = ordinary(self, max(protocol, 2))
         if isinstance(recipe, str) or recipe[0] is _unpickle:
@@ -158,7 +158,7 @@ class _Loader:
     def __init__(self, loader: Any) -> None:
         self.loader = loader
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self.loader, name)
 
     def exec_module(self, module: Any) -> None:

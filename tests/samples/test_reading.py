@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from covara import Moments
 from covara._inputs._points import read_points
-from covara._samples import read, read_groups, read_side_by_side
+from covara._samples import read, read_groups, rows_side_by_side
 from support import run_python
 
 COLUMNS = {"a": [1, 3, None, 8], "b": [2.0, 5.0, 1.0, 4.0], "c": [True, False, True, None]}
@@ -106,10 +106,10 @@ def test_samples_are_aligned_by_name():
 
 
 def test_side_by_side_omits_from_both():
-    x, y = read_side_by_side([1, np.nan, 3, 4], [5, 6, np.nan, 8], "omit")
-    assert (x.rows.tolist(), y.rows.tolist(), y.omitted) == ([[1], [4]], [[5], [8]], 2)
+    x, y, omitted = rows_side_by_side([1, np.nan, 3, 4], [5, 6, np.nan, 8], "omit")
+    assert (x.values.tolist(), y.values.tolist(), omitted) == ([[1], [4]], [[5], [8]], 2)
     with pytest.raises(ValueError, match="same rows"):
-        read_side_by_side([1, 2], [1, 2, 3])
+        rows_side_by_side([1, 2], [1, 2, 3])
 
 
 def test_points_are_aligned_by_name():

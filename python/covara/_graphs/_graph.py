@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,7 +14,7 @@ from .._inputs._extras import import_extra
 from .._inputs._frames import as_frame
 from .._inputs._names import Names, order_by_name
 from .._inputs._points import read_matrix
-from .._inputs._types import CsrArray, SparseMatrix
+from .._inputs._types import CsrArray, NetworkxGraph, SparseMatrix
 from ._nodes import (
     Node,
     NodeNames,
@@ -22,7 +22,6 @@ from ._nodes import (
     abridged,
     count_and_names,
     edge_ends,
-    is_node,
     listed,
     node_lists,
     node_position,
@@ -101,13 +100,11 @@ class Graph(Immutable):
 
     @classmethod
     def _of(cls, pattern: _core.graph.Pattern, names: Iterable[str] | None) -> "Graph":
-        graph = cls.__new__(cls)
         if names is not None:
             count, names = count_and_names(names)
             if count != pattern.nodes:
                 raise ValueError(f"there are {count} names for {pattern.nodes} nodes")
-        graph._set(names=names, _pattern=pattern)
-        return graph
+        return object.__new__(cls)._set(names=names, _pattern=pattern)
 
     @classmethod
     def from_adjacency(
@@ -155,15 +152,12 @@ class Graph(Immutable):
         ('x', 'z')
         """
         groups = node_lists(cliques, "cliques", "each clique")
-        members: list[Any] = list(itertools.chain.from_iterable(groups))
-        if nodes is None:
-            mentioned = list(dict.fromkeys(members))
-            if any(isinstance(node, str) for node in mentioned):
-                nodes = mentioned
-            else:
-                nodes = 1 + max(
-                    node_positions(mentioned, MAX_ENTRIES, {}, "cliques").tolist(), default=-1
-                )
+        members = list(itertools.chain.from_iterable(groups))
+        if nodes is None and any(issubclass(kind, str) for kind in set(map(type, members))):
+            nodes = cast("list[str]", list(dict.fromkeys(members)))
+        elif nodes is None:
+            numbers = node_positions(members, MAX_ENTRIES, {}, "cliques")
+            nodes = int(numbers.max()) + 1 if members else 0
         count, names = count_and_names(nodes)
         starts = indices([0, *itertools.accumulate(map(len, groups))])
         chosen = node_positions(members, count, numbered(names), "cliques")
@@ -182,7 +176,7 @@ class Graph(Immutable):
         return cls._of(_core.graph.Pattern.banded(count, integer(width, "width")), names)
 
     @classmethod
-    def from_networkx(cls, graph: Any) -> "Graph":
+    def from_networkx(cls, graph: NetworkxGraph) -> "Graph":
         """A networkx graph, without its loops and weights.
 
         Nodes that are the integers 0 to p - 1, in any order, are positions. Any others become
@@ -202,7 +196,7 @@ class Graph(Immutable):
         ends = np.column_stack([own, others]).ravel()
         return cls._of(_core.graph.Pattern.from_edges(p, ends)[0], names)
 
-    def to_networkx(self) -> Any:
+    def to_networkx(self) -> NetworkxGraph:
         """The same nodes and edges as a ``networkx.Graph``."""
         graph = import_extra("networkx").Graph()
         graph.add_nodes_from(self.nodes)
@@ -296,20 +290,14 @@ class Graph(Immutable):
         Each is a node or several, and no node may be in two of them. Separated variables are
         independent given `given` in every Gaussian model on the graph.
         """
-        sets = {
-            name: node_positions(
-                [nodes] if is_node(nodes) else listed(nodes, name), self.p, self._by_name, name
-            )
-            for name, nodes in {"a": a, "b": b, "given": given}.items()
-        }
-        owners: dict[int, str] = {}
-        for name, chosen in sets.items():
-            for node in chosen.tolist():
-                if owners.setdefault(node, name) != name:
-                    raise ValueError(
-                        f"node {self.nodes[node]!r} is in both {owners[node]} and {name}"
-                    )
-        return self._pattern.separates(*sets.values())
+        sets, owners = [], dict[int, str]()
+        for name, nodes in {"a": a, "b": b, "given": given}.items():
+            several = listed([nodes] if np.isscalar(nodes) else nodes, name)
+            sets.append(node_positions(several, self.p, self._by_name, name))
+            for node in sets[-1].tolist():
+                if (owner := owners.setdefault(node, name)) != name:
+                    raise ValueError(f"node {self.nodes[node]!r} is in both {owner} and {name}")
+        return self._pattern.separates(*sets)
 
     def _named(self, names: Names) -> "Graph":
         """This graph, with the names of its variables if it has none and they are strings."""

@@ -31,15 +31,11 @@ def listed(values: object, name: str) -> list[Any]:
     return list(values)
 
 
-def node_lists(values: object, name: str, each: str) -> list[Any]:
+def node_lists(values: object, name: str, each: str) -> list[Sequence[Node]]:
     """A list of tuples or lists of nodes."""
     groups = listed(values, name)
     plain = set(map(type, groups)) <= {tuple, list}
     return groups if plain else [listed(group, each) for group in groups]
-
-
-def is_node(value: object) -> bool:
-    return bool(np.isscalar(value))
 
 
 def count_and_names(nodes: object, name: str = "nodes") -> tuple[int, NodeNames]:
@@ -74,13 +70,11 @@ def node_position(node: object, p: int, by_name: dict[str, int], argument: str) 
     return by_name[node]
 
 
-def node_positions(nodes: list[Any], p: int, by_name: dict[str, int], argument: str) -> Indices:
+def node_positions(nodes: list[Node], p: int, by_name: dict[str, int], argument: str) -> Indices:
     found = _core.graph.positions(nodes, p, by_name)
-    return (
-        indices([node_position(node, p, by_name, argument) for node in nodes])
-        if found is None
-        else found
-    )
+    if found is None:
+        return indices([node_position(node, p, by_name, argument) for node in nodes])
+    return found
 
 
 def edge_ends(edges: object, p: int, by_name: dict[str, int]) -> Indices:

@@ -32,7 +32,7 @@ def real_array(value: object, name: str) -> RealArray:
     """
     if type(value) is np.ndarray and value.dtype.char in _READ_IN_PLACE:
         return value
-    if isinstance(value, float):
+    if isinstance(value, float) or (type(value) is int and abs(value) < 2**63):
         return np.asarray(value)
     if _has_masked_entries(value):
         raise ValueError(f"{name} has masked entries; fill them or drop them first")
@@ -60,8 +60,10 @@ def real_array(value: object, name: str) -> RealArray:
 
 def _has_masked_entries(value: object) -> bool:
     # np.asarray drops the masks of masked arrays, also of those inside a list.
-    if isinstance(value, list | tuple):
-        return any(_has_masked_entries(item) for item in value if not isinstance(item, float | int))
+    if isinstance(value, (list, tuple)):
+        return any(
+            _has_masked_entries(item) for item in value if not isinstance(item, (float, int))
+        )
     return isinstance(value, np.ndarray) and bool(np.any(getattr(value, "_mask", False)))
 
 
@@ -79,9 +81,13 @@ def finite_array(value: object, name: str) -> FloatArray:
     """As `float_array`, and refuses NaN and infinity by position."""
     array = float_array(value, name)
     if not _core.data.is_finite(array):
-        index = first_index(~np.isfinite(array))
-        raise ValueError(f"{name} must be finite, but is {array[index]}{at_index(index)}")
+        refuse_first(~np.isfinite(array), f"{name} must be finite, but is", array)
     return array
+
+
+def any_of(mask: NDArray[np.bool_] | np.bool_) -> bool:
+    """``mask.any()``, which costs as much for one NumPy boolean as a small kernel does."""
+    return bool(np.count_nonzero(mask) if mask.ndim else mask)
 
 
 def first_index(mask: ArrayLike) -> tuple[int, ...]:
@@ -94,20 +100,36 @@ def at_index(index: tuple[int, ...]) -> str:
     return f" at index {index[0] if len(index) == 1 else index}" if index else ""
 
 
+def at_first(mask: ArrayLike) -> str:
+    """As `at_index`, for the first true entry."""
+    return at_index(first_index(mask))
+
+
+def refuse_first(wrong: NDArray[np.bool_], message: str, values: ArrayLike, spec: str = "") -> None:
+    """If any of `values` is `wrong`, ends the `message` with the first, and raises it."""
+    if any_of(wrong):
+        value = np.broadcast_to(values, wrong.shape)[first_index(wrong)]
+        raise ValueError(f"{message} {value:{spec}}{at_first(wrong)}")
+
+
 def integer(value: object, name: str, *, minimum: int = 0, maximum: int = 2**63 - 1) -> int:
     """`value` as an int within bounds. Whole floats, such as ``1e6``, are accepted."""
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value.item()
-    if isinstance(value, bool) or not isinstance(value, (int, numbers.Real)):
-        raise TypeError(f"{name} must be an integer, not {value!r:.60}")
-    if not isinstance(value, (int, numbers.Integral)) and not float(value).is_integer():
-        raise ValueError(f"{name} must be a whole number, not {value}")
-    whole = int(value)  # type: ignore[arg-type]
+    whole = value if type(value) is int else _whole_number(value, name)
     if whole < minimum:
         raise ValueError(f"{name} must be at least {minimum}, not {whole}")
     if whole > maximum:
         raise ValueError(f"{name} must be at most {maximum}, not {whole}")
     return whole
+
+
+def _whole_number(value: object, name: str) -> int:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be an integer, not {value!r:.60}")
+    if not isinstance(value, numbers.Integral) and not float(value).is_integer():
+        raise ValueError(f"{name} must be a whole number, not {value}")
+    return int(value)  # type: ignore[call-overload,no-any-return]
 
 
 def real_number(value: object, name: str) -> float:

@@ -75,11 +75,9 @@ class Frame:
         return self._without_index(self._table.columns, stored)
 
     def _without_index(self, columns: list[str], stored: list[str]) -> tuple[Hashable, ...]:
-        self.index_columns = [name for name in (*stored, "__index_level_0__") if name in columns]
-        if not self.index_columns:
-            return tuple(columns)
-        self.index_columns = list(dict.fromkeys(self.index_columns))
-        return tuple(name for name in columns if name not in self.index_columns)
+        found = [name for name in (*stored, "__index_level_0__") if name in columns]
+        self.index_columns = list(dict.fromkeys(found))
+        return tuple(name for name in columns if name not in found) if found else tuple(columns)
 
     def as_series(self, name: Hashable) -> Frame:
         """This frame, marked as having come with one axis."""
@@ -144,10 +142,6 @@ class Frame:
         """That of one column."""
         return self._column(name).dtype
 
-    def holds_integers(self, name: Hashable) -> bool:
-        """Whether a column has an integer dtype."""
-        return self.dtype(name).is_integer()
-
     def labels(self, name: Hashable, argument: str) -> Labels:
         """A column as labels of groups. Messages call it `argument`."""
         series = self._column(name)
@@ -198,11 +192,8 @@ class _PandasFrame(Frame):
             # For a short frame, the dtypes take longer to list than the moments to compute.
             # pandas gives a read-only view of several columns only if they have one dtype.
             values = table.to_numpy()
-            if (
-                values.dtype in _NUMPY_NUMBERS
-                and values.shape[1] > 1
-                and not values.flags.writeable
-            ):
+            is_view = values.shape[1] > 1 and not values.flags.writeable
+            if is_view and values.dtype in _NUMPY_NUMBERS:
                 return values, _NUMPY_NUMBERS[values.dtype]
         kinds = set(table.dtypes.tolist())
         if not kinds or not kinds <= _NUMPY_NUMBERS.keys():

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from numbers import Integral, Number
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
 
 from .. import _inputs
 from ._arguments import RealArray
 from ._names import Names, checked_names, to_frame
+from ._types import DataFrame
 
 if TYPE_CHECKING:
     from ._frame_class import Frame
@@ -23,7 +24,7 @@ def as_frame(value: object, argument: str) -> Frame | None:
     return None if isinstance(value, _NO_FRAMES) else _inputs._frame_class.wrap(value, argument)
 
 
-def with_index_of(x: object, values: RealArray, columns: Sequence[Hashable] | None) -> Any:
+def with_index_of(x: object, values: RealArray, columns: Sequence[Hashable] | None) -> DataFrame:
     """`values` as a pandas frame, whose rows are labelled as those of `x` if it is a frame."""
     result, frame = to_frame(np.atleast_2d(values), None, columns), as_frame(x, "x")
     if frame is not None and frame.index is not None and frame.n == len(result):
@@ -94,9 +95,9 @@ def row_order(frame: Frame) -> list[int] | None:
     return None
 
 
-def holds_frames(value: object, argument: str) -> bool:
+def holds_frames(value: object, argument: str) -> TypeGuard[Sequence[object]]:
     """Whether `value` is a list that has frames, series or mappings in it, at any depth."""
-    if not isinstance(value, (list, tuple)) or not value or isinstance(value[0], float | Number):
+    if not isinstance(value, (list, tuple)) or not value or isinstance(value[0], (float, Number)):
         return False
     return any(
         isinstance(item, Mapping) or holds_frames(item, argument) or as_frame(item, argument)

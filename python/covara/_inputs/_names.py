@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._immutable import Immutable
-from ._arguments import FloatArray
+from ._arguments import FloatArray, at_index, first_index
 from ._extras import import_extra
 from ._types import DataFrame
 
@@ -27,16 +27,16 @@ def checked_names(
     """`names` as a tuple of `p` distinct names, or None."""
     if names is None:
         return None
-    if isinstance(names, set | frozenset) or not np.iterable(names):
-        raise TypeError(f"{argument} must be a sequence of names, not {names!r:.60}")
-    given = [names] if isinstance(names, str) else names
-    checked = tuple(name.item() if isinstance(name, np.generic) else name for name in given)
-    if p not in (None, len(checked)):
-        raise ValueError(f"{argument} has {len(checked)} names, for {p} variables")
     try:
+        if isinstance(names, set | frozenset):
+            raise TypeError
+        given = [names] if isinstance(names, str) else names
+        checked = tuple(name.item() if isinstance(name, np.generic) else name for name in given)
         distinct = len(set(checked))
     except TypeError:
         raise TypeError(f"{argument} must be a sequence of names, not {names!r:.60}") from None
+    if p not in (None, len(checked)):
+        raise ValueError(f"{argument} has {len(checked)} names, for {p} variables")
     if distinct < len(checked):
         repeated = Counter(checked).most_common(1)[0][0]
         raise ValueError(f"{argument} has the name {repeated!r} more than once; rename one")
@@ -51,6 +51,12 @@ def names_at(names: Names, chosen: Iterable[int]) -> Names:
 def column_label(names: Names, position: int) -> str:
     """How a message refers to a variable: ``column 'age'``, or ``column 2``."""
     return f"column {position if names is None else names[position]!r}"
+
+
+def first_column(mask: ArrayLike, names: Names, argument: str) -> str:
+    """Where a mask of shape ``(..., p)`` is first true: ``column 'age' of x at index 3``."""
+    *index, column = first_index(mask)
+    return f"{column_label(names, column)} of {argument}{at_index(tuple(index))}"
 
 
 def order_by_name(

@@ -39,12 +39,10 @@ def _center_names(center: object, argument: str, spread: object) -> Names:
     """The names of a center. A matrix with names decides whether its integer labels count."""
     if center is None or isinstance(center, np.ndarray):
         return None
-    matrix = as_frame(spread, argument)
-    among = matrix.names if matrix else None
-    series = None if matrix else as_frame(center, argument)
-    if series is not None and series.is_series:
-        return own_index_names(series)
-    return point_names(center, argument, among)
+    if matrix := as_frame(spread, argument):
+        return point_names(center, argument, matrix.names)
+    frame = as_frame(center, argument)
+    return own_index_names(frame) if frame and frame.is_series else point_names(center, argument)
 
 
 def batch_shape(**shapes: tuple[int, ...]) -> tuple[int, ...]:

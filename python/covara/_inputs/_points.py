@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ._frame_class import Frame
 
 
-def point_names(x: Any, argument: str, among: Names = None) -> Names:
+def point_names(x: object, argument: str, among: Names = None) -> Names:
     """The names that points carry: a frame's columns, a series' index or a mapping's keys.
 
     `among` are the variables' names, which decide whether integers in an index count.
@@ -40,10 +40,8 @@ def point_names(x: Any, argument: str, among: Names = None) -> Names:
 def _shared_index(items: Iterable[object], argument: str) -> Names:
     """The first of several integer indexes that hold the same labels in different orders."""
     frames = [as_frame(item, argument) for item in items]
-    indexes = {tuple(frame.index) for frame in frames if frame and frame.index is not None}
-    if len(indexes) < 2 or len(set(map(frozenset, indexes))) > 1:
-        return None
-    return next(tuple(frame.index) for frame in frames if frame and frame.index is not None)
+    indexes = [tuple(frame.index) for frame in frames if frame and frame.index is not None]
+    return indexes[0] if len(set(indexes)) > len(set(map(frozenset, indexes))) == 1 else None
 
 
 def mapping_values(
@@ -87,7 +85,10 @@ def read_points(
     or a mapping is one point, by name. With `scalar`, one number stands for all `p` coordinates,
     as it always does if p = 1. NaN and infinity are refused if `finite` is set.
     """
-    values, own = _points_by_name(x, p, names, argument, extra)
+    if isinstance(x, (np.ndarray, float, int)):
+        values, own = real_array(x, argument), None
+    else:
+        values, own = _points_by_name(x, p, names, argument, extra)
     shape = values.shape
     if not shape and (scalar or p in (None, 1)):
         values = values.repeat(p or 1)
@@ -103,18 +104,16 @@ def read_points(
 
 
 def _points_by_name(
-    x: Any, p: int | None, names: Names, argument: str, extra: bool
+    x: object, p: int | None, names: Names, argument: str, extra: bool
 ) -> tuple[RealArray, Names]:
     """The numbers in `x`, in the order of `names`, and the names that it carries."""
-    if isinstance(x, (np.ndarray, float, int)):
-        return real_array(x, argument), None
     if frame := as_frame(x, argument):
         # A series is one point, unless it is the column of the only variable.
         if frame.is_series and names != (frame.series_name,):
             own = index_names(frame, names)
             if order := order_by_name(own, names, argument, extra=extra):
                 # Only pandas has an index. The entries that are left out need not be numbers.
-                frame = as_frame(x.iloc[order], argument) or frame
+                frame = as_frame(x.iloc[order], argument) or frame  # type: ignore[attr-defined]
             return frame.numbers()[0][:, 0], own
         order = order_by_name(frame.names, names, argument, extra=extra)
         return frame.numbers(order)[0], frame.names
@@ -135,16 +134,19 @@ def _points_by_name(
     return real_array(x, argument), own
 
 
-def read_matrix(matrix: Any, names: Names = None, argument: str = "cov") -> tuple[RealArray, Names]:
+def read_matrix(
+    matrix: object, names: Names = None, argument: str = "cov"
+) -> tuple[RealArray, Names]:
     """Matrices of shape ``(..., p, p)`` and their names, in the order of `names` if it is given.
 
     One number is a 1 x 1 matrix. A frame's rows are matched to its columns by its index.
     Finiteness, symmetry and definiteness are left to `covara.linalg`.
     """
-    if holds_frames(matrix, argument) and np.ndim(matrix[0]) > 1:
-        return stacked_by_name(matrix, names, argument, read_matrix)
-    if (frame := as_frame(matrix, argument)) and not frame.is_series:
-        return _matrix_by_name(frame, names, argument)
+    if not isinstance(matrix, np.ndarray):
+        if holds_frames(matrix, argument) and np.ndim(matrix[0]) > 1:  # type: ignore[arg-type]
+            return stacked_by_name(matrix, names, argument, read_matrix)
+        if (frame := as_frame(matrix, argument)) and not frame.is_series:
+            return _matrix_by_name(frame, names, argument)
     values = real_array(matrix, argument)
     shape = values.shape
     if not shape:
@@ -158,11 +160,18 @@ def read_matrix(matrix: Any, names: Names = None, argument: str = "cov") -> tupl
     return values, names
 
 
+def named_matrices(matrix: object, argument: str, names: Names = None) -> tuple[RealArray, Names]:
+    """As `read_matrix`, for a kernel that checks an array's shape itself. Arrays have no names."""
+    if isinstance(matrix, np.ndarray) or not (
+        as_frame(matrix, argument) or holds_frames(matrix, argument)
+    ):
+        return real_array(matrix, argument), None
+    return read_matrix(matrix, names, argument)
+
+
 def matrix_values(matrix: object, argument: str) -> RealArray:
-    """As `read_matrix`, for a kernel that needs no names and checks an array's shape itself."""
-    if as_frame(matrix, argument) or holds_frames(matrix, argument):
-        return read_matrix(matrix, None, argument)[0]
-    return real_array(matrix, argument)
+    """As `named_matrices`, where the names are not needed."""
+    return named_matrices(matrix, argument)[0]
 
 
 def _matrix_by_name(frame: Frame, names: Names, argument: str) -> tuple[RealArray, Names]:

@@ -7,7 +7,7 @@ import numbers
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -28,16 +28,16 @@ def resolve_seed(rng: Rng) -> int:
     """The 128-bit integer that `rng` stands for. Passing it as `rng` gives the same draws."""
     if rng is None:
         return int.from_bytes(os.urandom(16))
-    # An int is ruled out first, since naming np.random imports it.
-    if type(rng) is not int and isinstance(rng, np.random.Generator):
-        # Each raw word holds at least 32 random bits, whatever the bit generator.
-        a, b, c, d = rng.bit_generator.random_raw(4).tolist()
-        return a ^ b << 32 ^ (c ^ (d & 0xFFFFFFFF) << 32) << 64  # type: ignore[no-any-return]
-    if isinstance(rng, int | numbers.Integral) and not isinstance(rng, bool):
+    # Integers come first, since naming np.random imports it.
+    if isinstance(rng, (int, np.integer)) and not isinstance(rng, bool):
         seed = int(rng)
         if seed < 0:
             raise ValueError(f"rng must not be negative, but is {seed}")
         return seed if seed >> 128 == 0 else _hashed(np.random.SeedSequence(seed))
+    if isinstance(rng, np.random.Generator):
+        # Each raw word holds at least 32 random bits, whatever the bit generator.
+        a, b, c, d = rng.bit_generator.random_raw(4).tolist()
+        return a ^ b << 32 ^ (c ^ (d & 0xFFFFFFFF) << 32) << 64  # type: ignore[no-any-return]
     if isinstance(rng, np.random.SeedSequence):
         # As in NumPy, SeedSequence(5) and 5 are the same seed.
         if isinstance(rng.entropy, numbers.Integral) and not rng.spawn_key:
@@ -71,17 +71,14 @@ def request(size: Size, rng: Rng, start: int, each: tuple[int, ...], out: object
 
     Without a `size`, an `out` with leading axes says how many draws to make.
     """
-    shape = _sizes(size, out, len(each)) + each
+    if size is None:
+        given = getattr(out, "shape", ())
+        shape = (*given[: max(len(given) - len(each), 0)], *each) if given else each
+    elif isinstance(size, (tuple, list, range)) or getattr(size, "ndim", 0) == 1:
+        shape = (*[integer(n, "size", maximum=_ANY_SIZE) for n in size], *each)  # type: ignore[union-attr]
+    else:
+        shape = (integer(size, "size", maximum=_ANY_SIZE), *each)
     if math.prod(filter(None, shape)) > _MOST_NUMBERS:
         raise MemoryError(f"draws of shape {shape} cannot fit in memory; use covara.simulate")
     first = integer(start, "start")
     return Request(shape, resolve_seed(rng), first)
-
-
-def _sizes(size: Any, out: object, axes: int) -> tuple[int, ...]:
-    if size is None:
-        given = getattr(out, "shape", ())
-        return tuple(given[: max(len(given) - axes, 0)])
-    if isinstance(size, (tuple, list, range)) or getattr(size, "ndim", 0) == 1:
-        return tuple(integer(n, "size", maximum=_ANY_SIZE) for n in size)
-    return (integer(size, "size", maximum=_ANY_SIZE),)

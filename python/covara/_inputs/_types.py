@@ -3,10 +3,12 @@
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 if TYPE_CHECKING:
+    import networkx
     import pandas
     import scipy
 
 DataFrame: TypeAlias = "pandas.DataFrame"
+NetworkxGraph: TypeAlias = "networkx.Graph"
 SparseMatrix: TypeAlias = "scipy.sparse.sparray | scipy.sparse.spmatrix"
 CsrArray: TypeAlias = "scipy.sparse.csr_array"
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-Variables: TypeAlias = int | str | slice | Iterable[Any]
+Variables: TypeAlias = int | str | slice | Iterable[Hashable]
 #: What ``by=`` takes: the columns that hold labels, or a label for each row.
 Grouping: TypeAlias = Variables | ArrayLike | None
 
@@ -37,7 +37,7 @@ def positions(
         if len(items) != p:
             raise ValueError(f"{argument} is a mask of length {len(items)}, for {p} variables")
         return [i for i, wanted in enumerate(items) if wanted]
-    chosen: list[Any] = items
+    chosen = cast("list[int]", items)
     if names_first or kinds != {int} or min(chosen) < 0 or max(chosen) >= p:
         chosen = _looked_up(items, p, argument, () if names is None else names, names_first)
     if len(set(chosen)) < len(chosen):

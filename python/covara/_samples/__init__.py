@@ -3,7 +3,7 @@
 =========================  ==========================================================
 `read(x)`                  One sample as `Data`: its rows, moments, names and count
 `read_groups(samples, by)` Several samples of the same variables, given or split by `by`
-`read_side_by_side(x, y)`  Two sets of variables measured on the same rows
+`rows_side_by_side(x, y)`  Two sets of variables measured on the same rows
 `with_columns(x, columns)` Some columns of data, chosen before they are converted
 =========================  ==========================================================
 """
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 # Threads can deadlock if one enters a package by a private module, so the package comes first.
 from .. import linalg  # noqa: F401
-from ._data import Data, read, read_side_by_side
+from ._data import Data, read, rows_side_by_side
 from ._groups import read_groups
 from ._moments import Moments
 from ._rows import NanPolicy
@@ -32,7 +32,7 @@ __all__ = [
     "Shrinkage",
     "read",
     "read_groups",
-    "read_side_by_side",
+    "rows_side_by_side",
     "shrink",
     "with_columns",
 ]

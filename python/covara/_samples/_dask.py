@@ -3,32 +3,24 @@
 from __future__ import annotations
 
 import math
-import operator
-from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, TypeAlias
+
+from numpy.typing import ArrayLike
 
 from .._inputs._arguments import RealArray, real_array
 from .._inputs._extras import import_extra
 from .._inputs._names import checked_names
 from .._inputs._variables import Variables, positions
+from ._chunks import Sum, Summarize, plus, sum_over_rows
+from ._table import with_columns
 from ._weights import require_one_per_row
 
-_Result = TypeVar("_Result")
 #: A Dask array, frame or series. They share no typed base.
 Collection: TypeAlias = Any
 
 #: How many results one task adds up.
 _FAN_IN = 8
-
-
-class Chunk(NamedTuple):
-    """How a run of rows is to be read."""
-
-    #: What messages put before the name of an argument.
-    prefix: str
-    columns: Variables | None
-    is_last: bool
 
 
 def is_dask(x: object) -> bool:
@@ -37,12 +29,13 @@ def is_dask(x: object) -> bool:
 
 
 def sum_over_chunks(
-    summarize: Callable[[Chunk, RealArray, RealArray | None], _Result],
+    summarize: Summarize[Sum],
     x: Collection,
-    weights: Any,
+    weights: ArrayLike | None,
+    omit: bool,
     columns: Variables | None,
-) -> _Result:
-    """The sum of ``summarize(chunk, rows, weights)``, on Dask's current scheduler.
+) -> tuple[Sum | None, int]:
+    """As `sum_over_rows`, on Dask's current scheduler; and the number of all the rows.
 
     The order of the additions is fixed, so the result does not depend on the workers.
     """
@@ -60,14 +53,32 @@ def sum_over_chunks(
             f"weights must be chunked like the rows of x, but has {len(each)} chunks for "
             f"{len(blocks)}; derive it from x, or rechunk it"
         )
-    parts = [
-        delayed(partial(summarize, Chunk(f"chunk {k} of ", columns, k == len(blocks) - 1)))(*pair)
-        for k, pair in enumerate(zip(blocks, each, strict=True))
-    ]
+    reducer = partial(_sum_of_chunk, summarize, omit, columns, len(blocks))
+    parts = [delayed(reducer)(k, *pair) for k, pair in enumerate(zip(blocks, each, strict=True))]
     while len(parts) > 1:
-        runs = [parts[k : k + _FAN_IN] for k in range(0, len(parts), _FAN_IN)]
-        parts = [delayed(reduce)(operator.add, run) for run in runs]
+        parts = [delayed(_added)(parts[k : k + _FAN_IN]) for k in range(0, len(parts), _FAN_IN)]
     return parts[0].compute()  # type: ignore[no-any-return]
+
+
+def _sum_of_chunk(
+    summarize: Summarize[Sum],
+    omit: bool,
+    columns: Variables | None,
+    count: int,
+    k: int,
+    x: RealArray,
+    weights: ArrayLike | None,
+) -> tuple[Sum | None, int]:
+    """For number `k` of `count` chunks."""
+    if not x.shape[max(x.ndim - 2, 0)]:
+        return None, 0
+    table = with_columns(x, columns, f"chunk {k} of x")
+    return sum_over_rows(summarize, table, weights, omit, f"chunk {k} of ", k == count - 1), table.n
+
+
+def _added(parts: list[tuple[Sum | None, int]]) -> tuple[Sum | None, int]:
+    totals, counts = zip(*parts, strict=True)
+    return reduce(plus, totals), sum(counts)
 
 
 def _is_frame(x: Collection) -> bool:
@@ -101,7 +112,7 @@ def _in_whole_rows(x: Collection) -> Collection:
     return x.rechunk(chunks)
 
 
-def _weights_like(weights: Any, x: Collection) -> list[object]:
+def _weights_like(weights: Collection, x: Collection) -> list[object]:
     """The weights for each chunk of `x`."""
     known = not _is_frame(x) and not math.isnan(x.shape[-2])
     if not is_dask(weights):

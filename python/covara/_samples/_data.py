@@ -15,7 +15,7 @@ from .._inputs._variables import Variables
 from ..linalg._options import OnError
 from ._moments import Moments, moments_of
 from ._rows import NanPolicy, Rows, omits
-from ._table import Table, column_positions, with_columns
+from ._table import Table, column_positions, plain_rows, with_columns
 
 
 class Data:
@@ -159,6 +159,8 @@ def read(
     With `allow_nan` the caller deals with missing cells, in ``unchecked_rows``.
     """
     omit = omits(nan_policy)
+    if not omit and (plain := plain_rows(x, columns, argument)):
+        return Data(plain, argument)
     if isinstance(x, Data):
         return x if columns is None else x.select(column_positions(columns, x))  # type: ignore[arg-type]
     table = with_columns(x, columns, argument)
@@ -183,24 +185,17 @@ def keeping(
 ) -> Data:
     """The sample of the `kept` rows, or of all. The others are added to the `omitted`."""
     if kept is not None and (count := int(np.count_nonzero(kept))) < len(kept):
-        rows.require_some(count)
+        if not count:
+            rows.refuse_all_incomplete()
         rows = rows._replace(values=rows.values.compress(kept, axis=0))
         omitted += len(kept) - count
     return Data(rows, rows.argument, omitted, key)
 
 
-def read_side_by_side(
-    x: object, y: object, nan_policy: NanPolicy = "raise", columns: Variables | None = None
-) -> tuple[Data, Data]:
-    """Two samples of the same individuals. A row that is incomplete in either leaves both."""
-    first, second, omitted = rows_side_by_side(x, y, nan_policy, columns)
-    return Data(first, "x", omitted), Data(second, "y", omitted)
-
-
 def rows_side_by_side(
-    x: object, y: object, nan_policy: NanPolicy, columns: Variables | None = None
+    x: object, y: object, nan_policy: NanPolicy = "raise", columns: Variables | None = None
 ) -> tuple[Rows, Rows, int]:
-    """The rows of `read_side_by_side`, and how many were omitted."""
+    """Two samples of the same individuals, and how many were omitted as incomplete in either."""
     omit = omits(nan_policy)
     left, right = _two_tables(x, y, columns)
     (first, n), (second, m) = left.rows(omit), right.rows(omit)
@@ -228,14 +223,7 @@ def _two_tables(x: object, y: object, columns: Variables | None) -> tuple[Table,
         items, known = list(columns), {*(left.names or ()), *(right.names or ())}
         if len(items) == 2 and all(isinstance(item, list | range | slice) for item in items):
             of_left, of_right = items
-        elif (
-            left.names
-            and right.names
-            and all(
-                isinstance(item, Hashable) and not isinstance(item, bool) and item in known
-                for item in items
-            )
-        ):
+        elif left.names and right.names and all(_is_among(item, known) for item in items):
             of_left = [item for item in items if item in left.names]
             of_right = [item for item in items if item in right.names]
             if not (of_left and of_right):
@@ -243,7 +231,9 @@ def _two_tables(x: object, y: object, columns: Variables | None) -> tuple[Table,
     return with_columns(left, of_left, "x"), with_columns(right, of_right, "y")
 
 
+def _is_among(item: object, names: set[Hashable]) -> bool:
+    return isinstance(item, Hashable) and not isinstance(item, bool) and item in names
+
+
 def _table(x: object, argument: str) -> Table:
-    if not isinstance(x, Data | Moments):
-        return Table(x, argument)
-    return Table(read(x, argument)._rows(), argument)
+    return Table(read(x, argument)._rows() if isinstance(x, Data | Moments) else x, argument)

@@ -146,7 +146,7 @@ def _taken(values: RealArray, order: NDArray[np.intp]) -> RealArray:
     return values.mT.take(order, -1).mT if values.mT.flags.c_contiguous else values[..., order, :]
 
 
-def _chooses_columns(by: Any, table: Table) -> bool:
+def _chooses_columns(by: object, table: Table) -> bool:
     """Whether `by` selects columns of the data, rather than holding labels."""
     names = table.names or ()
     if isinstance(by, str | Integral):

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,16 +11,8 @@ from numpy.typing import ArrayLike
 from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError, refuse_overflow, refusing_overflow
 from .._immutable import cached_property, read_only
-from .._inputs._arguments import (
-    EPS,
-    FloatArray,
-    RealArray,
-    at_index,
-    epsilon_of,
-    first_index,
-    integer,
-)
-from .._inputs._names import Named, Names, column_label, names_at, order_by_name
+from .._inputs._arguments import EPS, FloatArray, RealArray, at_first, epsilon_of, integer
+from .._inputs._names import Named, Names, first_column, names_at, order_by_name
 from .._inputs._parameters import (
     batch_shape,
     default_rtol,
@@ -34,7 +24,8 @@ from .._inputs._parameters import (
 from .._inputs._points import read_points
 from .._inputs._variables import Variables, positions
 from ..linalg._rounding import is_definite
-from ._dask import Chunk, is_dask, sum_over_chunks
+from ._chunks import sum_over_rows
+from ._dask import is_dask, sum_over_chunks
 from ._rounding import (
     clear_constants,
     dependence_within_rounding,
@@ -43,8 +34,8 @@ from ._rounding import (
     require_ordinary,
 )
 from ._rows import NanPolicy, Rows, omits
-from ._table import Table, with_columns
-from ._weights import read_weights, require_some_weight, require_valid, weighted_sums
+from ._table import Table, plain_rows, with_columns
+from ._weights import require_some_weight, weighted_sums
 from ._windows import rolling_sums
 
 _Map: TypeAlias = Callable[[FloatArray], FloatArray]
@@ -134,10 +125,11 @@ class Moments(Named):
             batch = batch_shape(mean=center.shape[:-1], cov=spread.shape[:-2])
             center = np.broadcast_to(center, batch + center.shape[-1:])
             spread = np.broadcast_to(spread, batch + spread.shape[-2:])
-        self._fill(n, center, spread, labels, epsilons=(EPS, epsilon))
+        self._set(**vars(self._of(n, center, spread, labels, epsilons=(EPS, epsilon))))
 
-    def _fill(
-        self,
+    @classmethod
+    def _of(
+        cls,
         n: int,
         mean: FloatArray | None,
         cov: FloatArray | None,
@@ -145,12 +137,10 @@ class Moments(Named):
         remainder: FloatArray | None = None,
         omitted: int = 0,
         epsilons: tuple[float, float] = (EPS, EPS),
-        weight: FloatArray | None = None,
-    ) -> Moments:
-        if weight is not None:
-            self._set(_weight=weight)
+    ) -> Self:
+        """From arrays that are known to be right, and that nobody else will change."""
         shape = cov.shape[:-1] if mean is None else mean.shape  # type: ignore[union-attr]
-        self._set(
+        return object.__new__(cls)._set(
             n=n,
             p=shape[-1],
             batch_shape=shape[:-1],
@@ -161,14 +151,6 @@ class Moments(Named):
             _cov=cov,
             _epsilons=epsilons,
         )
-        return self
-
-    @classmethod
-    def _of(
-        cls, n: int, mean: FloatArray | None, cov: FloatArray | None, names: Names, **details: Any
-    ) -> Moments:
-        """From arrays that are known to be right, and that nobody else will change."""
-        return object.__new__(cls)._fill(n, mean, cov, names, **details)
 
     @classmethod
     def from_data(
@@ -198,18 +180,23 @@ class Moments(Named):
                [6.5]])
         """
         omit = omits(nan_policy)
+        if weights is None and not omit and (rows := plain_rows(x, columns, "x")):
+            return moments_of(rows)
         if is_dask(x):
-            return sum_over_chunks(partial(_part_of_chunk, omit), x, weights, columns).whole()
-        table = with_columns(x, columns, "x")
-        if isinstance(table, Moments) and weights is None:
-            return table
-        rows, filled = _rows_of(table, omit)
-        if weights is None and not omit:
-            return moments_of(rows.head(filled), table.n - filled)
-        part = _part_of(table, rows.head(filled), omit, weights, "weights")
-        if part.moments is None:
-            rows.require_some(0)
-        return part.whole()
+            moments, count = sum_over_chunks(_summed, x, weights, omit, columns)
+            if moments is None:
+                raise ValueError(f"x has {'a missing value in every row' if count else 'no rows'}")
+        else:
+            source = with_columns(x, columns, "x")
+            if isinstance(source, Moments) and weights is None:
+                return source
+            table = _rows_only(source)
+            moments, count = sum_over_rows(_summed, table, weights, omit), table.n
+            if moments is None:
+                table.rows(omit)[0].refuse_all_incomplete()
+        if weights is not None:
+            require_some_weight(moments.total_weight, count - moments.n)
+        return moments if moments.n == count else moments._set(omitted=count - moments.n)
 
     @classmethod
     def rolling(
@@ -233,8 +220,8 @@ class Moments(Named):
         array([1., 7.])
         """
         window, step = integer(window, "window", minimum=1), integer(step, "step", minimum=1)
-        table = with_columns(x, columns, "x")
-        rows, filled = _rows_of(table, omits(nan_policy))
+        table = _rows_only(with_columns(x, columns, "x"))
+        rows, filled = table.rows(omits(nan_policy))
         rows = rows.head(filled)
         if omits(nan_policy, rows):
             rows.refuse_empty_column()
@@ -299,7 +286,7 @@ class Moments(Named):
         if not (kept := self._weighting[..., 1]).all():
             raise ValueError(
                 "the unbiased covariance needs weight on at least 2 rows, but the sample"
-                f"{at_index(first_index(kept == 0))} has it on 1; use cov_mle"
+                f"{at_first(kept == 0)} has it on 1; use cov_mle"
             )
         return read_only(self._spread / kept[..., None, None])
 
@@ -352,11 +339,8 @@ class Moments(Named):
         """Refuses a constant column by name."""
         variances = self.cov.diagonal(0, -2, -1)
         if not variances.all():
-            *index, column = first_index(variances == 0)
-            raise ValueError(
-                f"{column_label(self.names, column)} of {argument}{at_index(tuple(index))} is "
-                "constant, with zero variance; drop it"
-            )
+            column = first_column(variances == 0, self.names, argument)
+            raise ValueError(f"{column} is constant, with zero variance; drop it")
 
     def mean_minus(self, other: Moments | ArrayLike) -> FloatArray:
         """The mean less a point or another sample's mean, with no digits lost to an offset."""
@@ -366,16 +350,18 @@ class Moments(Named):
         else:
             point, low = read_points(other, self.p, self.names, "the point", scalar=True), None
         batch_shape(moments=self.batch_shape, other=point.shape[:-1])
-        return gap_between(self.mean, self._remainder, point, low)
+        gap: FloatArray = self.mean - point
+        if self._remainder is not None:
+            gap += self._remainder
+        return gap if low is None else gap - low
 
     def scatter_about(self, b: ArrayLike) -> FloatArray:
         """The sum of (x - b)(x - b)ᵀ over the rows, for points `b` of shape ``(..., p)``."""
         point = read_points(b, self.p, self.names, "b", scalar=True)
         batch_shape(moments=self.batch_shape, other=point.shape[:-1])
         if self._weight is not None:
-            gap = gap_between(self.mean, self._remainder, point, None)
             with np.errstate(over="call", call=refuse_overflow):
-                return (self._spread + outer(gap)) * self._weight[..., :1, None]
+                return self.scatter + outer(self.mean_minus(point)) * self._weight[..., :1, None]
         return _core.data.scatter_about(self._sums(True), point)
 
     def marginal(self, keep: Variables) -> Moments:
@@ -398,21 +384,16 @@ class Moments(Named):
         return self._mapped(
             lambda vectors: vectors[*items, :],
             lambda matrices: matrices[*items, :, :],
-            weight=None if self._weight is None else self._weight[*items, :],
+            _weight=None if self._weight is None else self._weight[*items, :],
         )
 
     def _mapped(
-        self, vector: _Map = np.asarray, matrix: _Map = np.asarray, **changes: Any
+        self, vector: _Map = np.asarray, matrix: _Map = np.asarray, **changes: object
     ) -> Moments:
         mean, remainder = (None if v is None else vector(v) for v in (self._mean, self._remainder))
-        details: dict[str, Any] = {
-            "names": self.names,
-            "omitted": self.omitted,
-            "epsilons": self._epsilons,
-            "weight": self._weight,
-        }
         cov = None if self._cov is None else matrix(self._cov)
-        return self._of(self.n, mean, cov, remainder=remainder, **details | changes)
+        mapped = self._of(self.n, mean, cov, self.names, remainder, self.omitted, self._epsilons)
+        return mapped._set(**{"_weight": self._weight} | changes)
 
     def _in_order_of(self, other: Moments) -> Moments:
         order = order_by_name(self.names, other.names, "the other sample")
@@ -436,16 +417,10 @@ class Moments(Named):
         (a, b), (c, d) = self._epsilons, other._epsilons
         if covs and self._remainder is not None and other._remainder is not None:
             clear_constants(_sizes(mean, weight), cov, max(a, c))
-        return object.__new__(type(self))._fill(
-            integer(self.n + other.n, "n"),
-            mean,
-            cov if covs else None,
-            self.names or other.names,
-            remainder,
-            self.omitted + other.omitted,
-            (max(a, c), max(b, d)),
-            weight,
-        )
+        n, omitted = integer(self.n + other.n, "n"), self.omitted + other.omitted
+        names, epsilons = self.names or other.names, (max(a, c), max(b, d))
+        both = self._of(n, mean, cov if covs else None, names, remainder, omitted, epsilons)
+        return both if weight is None else both._set(_weight=weight)
 
     def _sums(self, covs: bool) -> tuple[int, FloatArray, FloatArray, FloatArray]:
         """The sample as the kernels take it."""
@@ -464,22 +439,18 @@ class Moments(Named):
         return f"Moments(n={self.n}, {describe(self.p, self.names, self.batch_shape)}{notes})"
 
 
-def gap_between(
-    mean: FloatArray, remainder: FloatArray | None, point: RealArray, low: FloatArray | None
-) -> FloatArray:
-    """A mean less a point. Each comes with what rounding took from it, if that is known."""
-    gap: FloatArray = mean - point
-    if remainder is not None:
-        gap += remainder
-    return gap if low is None else gap - low
-
-
 def moments_of(rows: Rows, omitted: int = 0) -> Moments:
     """The moments of rows, which are refused unless they are finite."""
     arrays, regular = _core.data.moments(rows.values)
     if not regular:
         require_ordinary(rows, arrays[2].diagonal(0, -2, -1))
     return _checked(rows.values.shape[-2], rows, arrays, regular, omitted)
+
+
+def _summed(rows: Rows, weights: RealArray | None, argument: str) -> Moments:
+    if weights is None:
+        return moments_of(rows)
+    return _checked(weights.shape[-1], rows, *weighted_sums(rows, weights, argument))
 
 
 def _checked(
@@ -491,9 +462,9 @@ def _checked(
     if not regular or epsilon > EPS:
         epsilon = epsilon_of_offsets(rows, mean, cov.diagonal(0, -2, -1))
         clear_constants(_sizes(mean, *weight), cov, epsilon)
-    moments = object.__new__(Moments)._fill(
-        n, mean, cov, rows.names, remainder, omitted, (epsilon, EPS), *weight
-    )
+    moments = Moments._of(n, mean, cov, rows.names, remainder, omitted, (epsilon, EPS))
+    if weight:
+        moments._set(_weight=weight[0])
     if regular and epsilon == EPS:
         # The kernel has seen no large offset, which saves looking through a stack for one.
         moments._set(rtol=least_rtol(moments.p))
@@ -505,66 +476,7 @@ def _sizes(mean: FloatArray, weight: FloatArray | None = None) -> FloatArray:
     return mean if weight is None else mean * np.sqrt(weight[..., 1:])
 
 
-def _rows_of(table: object, omit: bool) -> tuple[Rows, int]:
+def _rows_only(table: object) -> Table:
     if not isinstance(table, Table):
         raise TypeError(f"x must be rows of data here, not {table!r:.60}")
-    return table.rows(omit)
-
-
-@dataclass
-class _Part:
-    """The moments of some rows, of which none need be complete or have weight."""
-
-    moments: Moments | None
-    #: All the rows, also those that were omitted.
-    count: int
-
-    def __add__(self, other: _Part) -> _Part:
-        own, theirs = self.moments, other.moments
-        both = own if theirs is None else theirs if own is None else own + theirs
-        return _Part(both, self.count + other.count)
-
-    def whole(self) -> Moments:
-        """The moments, when there are no more rows to come."""
-        if self.moments is None:
-            raise ValueError(f"x has {'a missing value in every row' if self.count else 'no rows'}")
-        omitted = self.count - self.moments.n
-        if self.moments.is_weighted:
-            require_some_weight(self.moments.total_weight, omitted)
-        return self.moments._mapped(omitted=omitted) if omitted else self.moments
-
-
-def _part_of(
-    table: Table, rows: Rows, omit: bool, weights: ArrayLike | None, argument: str
-) -> _Part:
-    """Of the first `rows` of a table. `argument` is how messages refer to the weights."""
-
-    def summed(rows: Rows, weights: RealArray | None) -> Moments:
-        if weights is None:
-            return moments_of(rows)
-        return _checked(weights.shape[-1], rows, *weighted_sums(rows, weights, argument))
-
-    if weights is not None:
-        weights = read_weights(weights, table, argument)[..., : rows.values.shape[-2]]
-    if not (omit and omits("omit", rows)):
-        return _Part(summed(rows, weights), table.n)
-    if weights is not None:
-        require_valid(weights, argument)
-    complete, part = rows.complete(), _Part(None, table.n)
-    for first, chunk in rows.chunks():
-        wanted = complete[first : first + len(chunk)]
-        kept = chunk if wanted.all() else chunk.compress(wanted, axis=0)
-        if len(kept):
-            own = None if weights is None else weights[..., first + np.flatnonzero(wanted)]
-            part += _Part(summed(rows._replace(values=kept), own), 0)
-    return part
-
-
-def _part_of_chunk(omit: bool, chunk: Chunk, x: RealArray, weights: ArrayLike | None) -> _Part:
-    if not x.shape[max(x.ndim - 2, 0)]:
-        return _Part(None, 0)
-    table = with_columns(x, chunk.columns, chunk.prefix + "x")
-    rows, filled = table.rows(omit)
-    # Only at the very end are empty rows not missing values.
-    rows = rows.head(filled) if chunk.is_last else rows
-    return _part_of(table, rows, omit, weights, chunk.prefix + "weights")
+    return table

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._inputs._arguments import EPS, FloatArray, at_index, epsilon_of, first_index
-from .._inputs._names import column_label
+from .._inputs._arguments import EPS, FloatArray, epsilon_of
+from .._inputs._names import first_column
 from ..linalg._rounding import is_definite, tolerances
 from ._rows import Rows
 
@@ -61,9 +61,8 @@ def epsilon_of_offsets(rows: Rows, mean: FloatArray, variances: FloatArray) -> f
         return rows.epsilon
     sample = rows.values[..., :: max(1, rows.values.shape[-2] // 256), :]
     with np.errstate(over="ignore"):
-        coarse = (sample == sample.astype(np.float16 if rows.epsilon > 1e-4 else np.float32)).all(
-            -2
-        )
+        rounded = sample.astype(np.float16 if rows.epsilon > 1e-4 else np.float32)
+    coarse = (sample == rounded).all(-2)
     sizes = np.sqrt(rounding_shares(mean, variances, EPS)) / EPS
     return max(EPS, rows.epsilon * float(sizes.max(where=coarse, initial=1) / sizes.max()))
 
@@ -101,11 +100,8 @@ def require_ordinary(
         suspects = np.nonzero(variances < _LEAST_VARIANCE)
         wrong[suspects] = underflowed(suspects) if underflowed else _varies(rows, suspects)
     if wrong.any():
-        *index, column = first_index(wrong)
-        raise ValueError(
-            f"the variance of {column_label(rows.names, column)} of {rows.argument}"
-            f"{at_index(tuple(index))} is beyond the range of float64; rescale it"
-        )
+        column = first_column(wrong, rows.names, rows.argument)
+        raise ValueError(f"the variance of {column} is beyond the range of float64; rescale it")
 
 
 def _varies(rows: Rows, suspects: Suspects) -> NDArray[np.bool_]:

@@ -14,24 +14,19 @@ from ._rows import NanPolicy
 from ._table import Table, with_columns
 
 
-def row_labels(table: Table) -> Sequence[Hashable]:
-    """A frame's index, or else the positions."""
-    index = None if table.frame is None else table.frame.index
-    return range(table.n) if index is None else index
-
-
 def labels_at(index: Any, rows: NDArray[np.intp]) -> list[Hashable]:
-    """Some of the `row_labels`, as plain Python values."""
+    """Some of the labels from `read_labelled`, as plain Python values."""
     return list(index[rows]) if hasattr(index, "take") else [index[row] for row in rows.tolist()]
 
 
 def read_labelled(
     x: object, nan_policy: NanPolicy, columns: Variables | None
 ) -> tuple[Data, Sequence[Hashable], NDArray[np.intp]]:
-    """The sample, the labels of all the rows of `x`, and the positions of those in the sample."""
+    """The sample, the index or the numbers of all the rows of `x`, and the positions of its own."""
     table = with_columns(x, columns, "x")
     data = read(table, "x", nan_policy)
     if not isinstance(table, Table):
         data._rows()
     used = np.flatnonzero(table.rows(True)[0].complete()) if data.omitted else np.arange(data.n)
-    return data, row_labels(table), used
+    index = None if table.frame is None else table.frame.index
+    return data, range(table.n) if index is None else index, used

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,9 +56,8 @@ class Rows(NamedTuple):
                 if np.isnan(chunk[place]):
                     self.refuse_empty_column()
                     found = "a missing value (NaN)"
-                    remedy = (
-                        remedy if index else 'fill it, or drop such rows with nan_policy="omit"'
-                    )
+                    if not index:
+                        remedy = 'fill it, or drop such rows with nan_policy="omit"'
                 raise ValueError(
                     f"{self.argument}{at_index(tuple(index))} has {found} in "
                     f"{column_label(self.names, column)}, row {first + row}; {remedy}"
@@ -71,10 +70,14 @@ class Rows(NamedTuple):
         if self.values.ndim == 2 and min(self.values.shape) > 1:
             for j in np.flatnonzero(np.isnan(self.values[0])).tolist():
                 if np.isnan(self.values[:, j]).all():
-                    raise ValueError(
-                        f"{column_label(self.names, j)} of {self.argument} is empty, with a "
-                        "missing value in every row; drop it, or choose the variables with columns="
-                    )
+                    self.refuse_as_empty(j)
+
+    def refuse_as_empty(self, column: int) -> NoReturn:
+        """Says that this column has no value."""
+        raise ValueError(
+            f"{column_label(self.names, column)} of {self.argument} is empty, with a missing value "
+            "in every row; drop it, or choose the variables with columns="
+        )
 
     def complete(self) -> NDArray[np.bool_]:
         """Which rows have no NaN. Infinity is refused."""
@@ -87,11 +90,10 @@ class Rows(NamedTuple):
                 kept[first : first + len(chunk)] = np.einsum("ij->i", np.isnan(chunk)) == 0
         return kept
 
-    def require_some(self, count: int) -> None:
-        """Refuses to go on when `count`, the number of complete rows, is zero."""
-        if count == 0:
-            self.refuse_empty_column()
-            raise ValueError(f"{self.argument} has a missing value in every row")
+    def refuse_all_incomplete(self) -> NoReturn:
+        """Says that no row is complete, or which column is the cause."""
+        self.refuse_empty_column()
+        raise ValueError(f"{self.argument} has a missing value in every row")
 
 
 def omits(nan_policy: NanPolicy, rows: Rows | None = None) -> bool:

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from .. import _core, linalg
 from .._immutable import cached_property, read_only
-from .._inputs._arguments import FloatArray, at_index, choice, first_index
-from .._inputs._names import Named
-from .._inputs._parameters import describe
+from .._inputs._arguments import FloatArray, choice
+from .._inputs._names import Named, first_column
+from .._inputs._parameters import describe, symmetric_copy
 from .._inputs._variables import Variables
 from ..linalg._options import OnError
 from ._data import Data, read
@@ -122,11 +122,9 @@ def shrink(
         for array in (cov, share, mean := data.moments.mean.copy()):
             if array is not None:
                 array[failed] = np.nan
-    result = Shrinkage()
-    result._set(cov=cov, shrinkage=None if share is None else share[()], mean=mean, method=rule)
+    result = Shrinkage()._set(cov=cov, shrinkage=None if share is None else share[()], mean=mean)
     result._set(n=data.n, p=data.p, names=data.names, omitted=data.omitted)
-    result._set(batch_shape=data.batch_shape, _on_error=data.on_error)
-    return result
+    return result._set(method=rule, batch_shape=data.batch_shape, _on_error=data.on_error)
 
 
 def _linear(data: Data, rule: str) -> list[FloatArray]:
@@ -140,7 +138,7 @@ def _nonlinear(data: Data) -> FloatArray:
     if data.has_rows and p > 2 * data.n:
         # The rows span so few dimensions that the eigenproblem is solved within them.
         basis, triangle = np.linalg.qr(data.centered().mT / np.sqrt(df))
-        values, vectors = linalg.eigh(_symmetric(triangle @ triangle.mT))
+        values, vectors = linalg.eigh(symmetric_copy(triangle @ triangle.mT))
         vectors = basis @ vectors
     else:
         values, vectors = linalg.eigh(sample)
@@ -156,11 +154,7 @@ def _nonlinear(data: Data) -> FloatArray:
         _refuse_unresolved(data, values)
         cov = (vectors * (shrunk - rest)[..., None, :]) @ vectors.mT
         np.einsum("...ii->...i", cov)[...] += rest
-    return _symmetric(cov)
-
-
-def _symmetric(matrices: FloatArray) -> FloatArray:
-    return _core.data.symmetric_copy(matrices)
+    return symmetric_copy(cov)
 
 
 def _refuse_unresolved(data: Data, values: FloatArray) -> None:
@@ -170,8 +164,8 @@ def _refuse_unresolved(data: Data, values: FloatArray) -> None:
     lacking = values[..., :1] <= least_rtol(data.p) * values[..., -1:]
     drowned = lacking & (variances > 0) & (variances < largest / _WIDEST_UNITS)
     if drowned.any():
-        *index, column = first_index(drowned)
+        column = first_column(drowned, data.names, data.argument)
         raise ValueError(
-            f"the variance of {data.label(column)}{at_index(tuple(index))} is too small beside the "
-            "others for nonlinear shrinkage with so few rows; standardise the variables"
+            f"the variance of {column} is too small beside the others for nonlinear shrinkage "
+            "with so few rows; standardise the variables"
         )

@@ -29,14 +29,13 @@ class Table:
     """An array, a stack, a frame, a series or a list of those, with `n` rows and `p` columns."""
 
     names: Names
+    #: The positions in `x` of the columns that are left, or None for all.
+    _chosen: list[int] | None = None
+    #: Whether the user chose them, and so vouches that they are variables.
+    _vouched = False
 
-    def __init__(self, x: Any, argument: str) -> None:
-        self.argument = argument
-        self.frame = as_frame(x, argument)
-        #: The positions in `x` of the columns that are left, or None for all.
-        self._chosen: list[int] | None = None
-        #: Whether the user chose them, and so vouches that they are variables.
-        self._vouched = False
+    def __init__(self, x: object, argument: str) -> None:
+        self.argument, self.frame = argument, as_frame(x, argument)
         #: The first row, if the rows came as mappings.
         self._record = x[0] if isinstance(x, list) and x and isinstance(x[0], Mapping) else None
         if self.frame is None:
@@ -92,7 +91,7 @@ class Table:
     def _holds_integers(self, j: int) -> bool:
         """Whether the user's column, before any conversion, is one of integers."""
         if self.frame is not None:
-            return self.frame.holds_integers((self.names or self.frame.names)[j])
+            return self.frame.dtype((self.names or self.frame.names)[j]).is_integer()
         if self._record is not None and self.names is not None:
             return isinstance(self._record[self.names[j]], Integral)
         return self._array.values.dtype.kind in "iu"
@@ -140,16 +139,20 @@ class Table:
         if len(own) < (2 if labelled else 3):
             return
         # A corner settles it for nearly all data.
-        corner = rows.values[..., own[:3], :3]
-        if _is_covariance(corner, rows.epsilon) and _is_covariance(
-            rows.values[..., own, :], rows.epsilon
-        ):
+        if all(_is_covariance(rows.values[..., own[:k], :k], rows.epsilon) for k in (3, None)):
             raise ValueError(
                 f"{self.argument} is symmetric with a positive diagonal, like a covariance or "
                 f"correlation matrix, but rows of data are expected; pass Moments(n, cov="
                 f"{self.argument}) with its sample size n, or Moments.from_data({self.argument}) "
                 "if it really is rows. The lasso also takes such a matrix directly, with n="
             )
+
+
+def plain_rows(x: object, columns: Variables | None, argument: str) -> Rows | None:
+    """The rows of a tall array of floats, which need none of a `Table`'s checks and conversions."""
+    if columns is not None or type(x) is not np.ndarray or x.dtype.char not in "df" or x.ndim < 2:
+        return None
+    return Rows(x, None, argument, epsilon_of(x)) if x.shape[-2] > x.shape[-1] > 0 else None
 
 
 def with_columns(x: Any, columns: Variables | None, argument: str) -> Any:
@@ -164,7 +167,7 @@ def with_columns(x: Any, columns: Variables | None, argument: str) -> Any:
             first = with_columns(tables[0], columns, argument)
             return Table([with_columns(table, first.names, argument) for table in tables], argument)
     whole = (
-        x if not isinstance(x, np.ndarray) and hasattr(type(x), "marginal") else Table(x, argument)
+        Table(x, argument) if isinstance(x, np.ndarray) or not hasattr(type(x), "marginal") else x
     )
     return whole if columns is None else whole.marginal(column_positions(columns, whole))
 
@@ -191,7 +194,7 @@ def _is_covariance(squares: RealArray, epsilon: float) -> bool:
     return bool((close | (np.isnan(squares) & np.isnan(squares.mT))).all())
 
 
-def _array_rows(x: Any, argument: str) -> Rows:
+def _array_rows(x: object, argument: str) -> Rows:
     """Anything but a frame as numbers. One axis is one variable."""
     names = None
     if isinstance(x, np.ndarray):
@@ -203,19 +206,18 @@ def _array_rows(x: Any, argument: str) -> Rows:
         values, names = stacked_by_name(x, shared, argument, _item)
     else:
         values = real_array(x, argument)
-    return Rows(
-        values[:, None] if values.ndim == 1 else values, names, argument, epsilon_of(values)
-    )
+    values = values[:, None] if values.ndim == 1 else values
+    return Rows(values, names, argument, epsilon_of(values))
 
 
-def _is_row(x: Any, argument: str) -> bool:
+def _is_row(x: object, argument: str) -> bool:
     if isinstance(x, Table):
         return False
     frame = as_frame(x, argument)
-    return frame.is_series if frame else isinstance(x, Mapping) or np.ndim(x) < 2
+    return frame.is_series if frame else isinstance(x, Mapping) or np.ndim(x) < 2  # type: ignore[arg-type]
 
 
-def _item(x: Any, names: Names, argument: str) -> tuple[RealArray, Names]:
+def _item(x: object, names: Names, argument: str) -> tuple[RealArray, Names]:
     """One item of a list of data: a sample of a stack, or if it has one axis a row."""
     if _is_row(x, argument):
         return read_points(x, None, names, argument, extra=False, finite=False), names

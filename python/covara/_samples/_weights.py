@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._inputs._arguments import FloatArray, RealArray, at_index, first_index, real_array
+from .._inputs._arguments import FloatArray, RealArray, at_first, at_index, first_index, real_array
 from .._inputs._frames import as_frame, require_same_rows
 from .._inputs._parameters import batch_shape
 from ._rounding import Suspects, require_ordinary
@@ -52,7 +52,7 @@ def require_some_weight(totals: FloatArray, omitted: int) -> None:
     """Refuses a sample whose weights sum to zero."""
     if not totals.all():
         raise ValueError(
-            f"weights{at_index(first_index(totals == 0))} are all zero"
+            f"weights{at_first(totals == 0)} are all zero"
             f"{' in the complete rows' if omitted else ''}; at least one must be positive"
         )
 

@@ -26,10 +26,8 @@ def rolling_sums(rows: Rows, window: int, step: int) -> tuple[list[FloatArray], 
         used, columns = np.unique(columns, return_inverse=True)
         values = rows.values[..., used]
         changes = np.cumsum(values != np.roll(values, 1, axis=-2), axis=-2)
-        first = windows * step
-        return np.asarray(
-            changes[*sets, first + window - 1, columns] > changes[*sets, first, columns]
-        )
+        first, last = windows * step, windows * step + window - 1
+        return np.asarray(changes[*sets, last, columns] > changes[*sets, first, columns])
 
     if not regular:
         require_ordinary(rows, sums[2].diagonal(0, -2, -1), varies)

@@ -12,7 +12,8 @@ from .._inputs._arguments import (
     EPS,
     FloatArray,
     RealArray,
-    at_index,
+    any_of,
+    at_first,
     finite_array,
     first_index,
     real_array,
@@ -76,12 +77,11 @@ def cov_of_cov(cov: ArrayLike, kurtosis: ArrayLike = 0) -> FloatArray:
     kappa = finite_array(kurtosis, "kurtosis")
     batch_shape(cov=geometry.batch_shape, kurtosis=kappa.shape)
     least = -2 / (geometry.rank + 2)
-    impossible = kappa[()] < least - 4 * EPS
-    if impossible.any():
-        index = first_index(impossible)
+    if any_of(impossible := kappa[()] < least - 4 * EPS):
+        limit = np.broadcast_to(least, impossible.shape)[first_index(impossible)]
         raise ValueError(
-            f"kurtosis{at_index(index)} must be at least -2 / (rank + 2) = "
-            f"{np.broadcast_to(least, impossible.shape)[index]:.6g}; no elliptical law has less"
+            f"kurtosis{at_first(impossible)} must be at least -2 / (rank + 2) = {limit:.6g}; "
+            "no elliptical law has less"
         )
     return _core.laws.fourth_moments(geometry.matrix, np.asarray(1 + kappa[()]), kappa)
 

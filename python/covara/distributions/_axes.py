@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import _core
 from .._errors import refusing_overflow
-from .._inputs._arguments import FloatArray
+from .._inputs._arguments import FloatArray, any_of
 from .._inputs._parameters import symmetric_copy
 from ..linalg._rounding import is_graded
 from ._geometry import Geometry
@@ -20,7 +20,7 @@ def principal_axes(geometry: Geometry) -> tuple[FloatArray, FloatArray]:
         values *= kept
     else:
         values, vectors = _core.eigen.simple_spectrum(geometry.matrix, 0, (False, None))
-    if not (values[..., -1:] <= 1e-6 * values[..., :1]).any():
+    if not any_of(values[..., -1:] <= 1e-6 * values[..., :1]):
         return values, vectors
     if (graded := is_graded(values, geometry.deviations**2, geometry.rank)).any():
         columns, k = geometry.columns[graded], values.shape[-1]

@@ -18,6 +18,14 @@ _NODES = np.array([0.5, 0.571, 0.663, 0.739, 0.838, 0.907, 1.0])
 _CURVE_REMOVED = np.eye(7) - np.vander(_NODES, 4) @ np.linalg.pinv(np.vander(_NODES, 4))
 
 
+class _Origin(NamedTuple):
+    """The function, the point at which it is differentiated, and its value there."""
+
+    function: Function
+    point: FloatArray
+    middle: RealArray
+
+
 class _Difference(NamedTuple):
     """Each has a row for each variable, and a column for each of the function's values."""
 
@@ -35,18 +43,19 @@ def derivatives(function: Function, point: FloatArray, spreads: FloatArray) -> F
     Richardson's rule, and the surest is taken of those that agree with the finer ones.
     """
     middle, sizes, going = function(point), np.abs(point), spreads > 0
+    origin = _Origin(function, point, middle)
     # Powers of two are added to the point with little or no rounding.
     usual = 2.0 ** np.ceil(np.log2(np.maximum(1e-6 * spreads, 1e-13 * sizes)))
-    steps = _short_of_poles(function, (point, middle), usual, going)
+    steps = _short_of_poles(origin, usual, going)
     shortened, first_steps = steps < usual, steps[:, None]
     longest, taken = 16 * np.minimum(np.maximum(sizes, spreads), 1e300), np.zeros(len(point))
     best = np.full((len(point), len(middle)), np.nan)
     error, agreeing = np.full(best.shape, np.inf), np.full(best.shape, True)
-    noise_level = _noise(function, (point, middle), steps * going, longest / 16)
+    noise_level = _noise(origin, steps * going, longest / 16)
     finest: list[_Difference] = []
     previous: list[tuple[FloatArray, FloatArray]] = []
     while len(finest) < 3 or going.any():
-        difference = _difference(function, (point, middle), noise_level, steps, going)
+        difference = _difference(origin, noise_level, steps, going)
         slope, finest, taken = difference.slope, [*finest, difference][:3], taken + going
         row = [(slope, difference.rounding)]
         for order, (finer, noise) in enumerate(previous[:3], start=1):
@@ -72,55 +81,42 @@ def derivatives(function: Function, point: FloatArray, spreads: FloatArray) -> F
     return np.where(abs(best) > error, best, 0.0).T
 
 
-def _short_of_poles(
-    function: Function,
-    origin: tuple[FloatArray, RealArray],
-    steps: FloatArray,
-    varying: NDArray[np.bool_],
-) -> FloatArray:
+def _short_of_poles(origin: _Origin, steps: FloatArray, varying: NDArray[np.bool_]) -> FloatArray:
     """The `steps`, shortened until none comes near a pole or the edge of the function's domain.
 
     A step is short enough if the function is nearly straight over it, or, as at a smooth
     extremum, if the bend shrinks in proportion to the step.
     """
-    point, middle = origin
+    _, point, middle = origin
     least = np.where(point == 0, 1e-30 * steps, np.maximum(4 * np.spacing(abs(point)), 1e-300))
     no_noise, doubtful = np.zeros(len(middle)), varying.copy()
     rounding = 1000 * epsilon_of(middle) * abs(middle)
-    here = _difference(function, origin, no_noise, steps, doubtful.copy())
+    here = _difference(origin, no_noise, steps, doubtful.copy())
     while True:
         curved = ~(here.bend <= 1e-3 * abs(here.slope) + rounding / steps[:, None])
         curved |= np.isinf(here.bend)
         doubtful &= curved.any(axis=1) & (steps / 16 >= least)
         if not doubtful.any():
             return steps
-        finer = _difference(function, origin, no_noise, steps / 16, doubtful.copy())
+        finer = _difference(origin, no_noise, steps / 16, doubtful.copy())
         smooth = abs(here.bend - 16 * finer.bend) < 1e-6 * here.bend + rounding / steps[:, None]
         doubtful &= (curved & ~smooth).any(axis=1)
         here, steps = finer, np.where(doubtful, steps / 16, steps)
 
 
-def _noise(
-    function: Function,
-    origin: tuple[FloatArray, RealArray],
-    finest: FloatArray,
-    longest: FloatArray,
-) -> FloatArray:
+def _noise(origin: _Origin, finest: FloatArray, longest: FloatArray) -> FloatArray:
     """The rounding error of each value, which can be far greater than its type suggests.
 
     A function that cancels, rounds or works in single precision moves in jumps, and short steps
     then agree on a wrong slope. The jumps show in the scatter about a smooth curve, on both sides.
     """
-    point, middle = origin
+    function, point, middle = origin
     reach = finest * (1 + np.sin(np.arange(len(point))) / 2)
     noise, unknown = np.zeros(len(middle)), np.full(len(middle), True)
     # The points spread out until the value changes at each, as it does at once in most functions.
     while unknown.any() and reach.any():
         try:
-            sides = [
-                [function(at) for at in point + np.outer(nodes, reach)]
-                for nodes in (_NODES, -_NODES)
-            ]
+            sides = [list(map(function, point + np.outer(way * _NODES, reach))) for way in (1, -1)]
         except (ValueError, ArithmeticError):
             break
         values = np.array(sides, float) - middle
@@ -133,17 +129,13 @@ def _noise(
 
 
 def _difference(
-    function: Function,
-    origin: tuple[FloatArray, RealArray],
-    noise: FloatArray,
-    steps: FloatArray,
-    going: NDArray[np.bool_],
+    origin: _Origin, noise: FloatArray, steps: FloatArray, going: NDArray[np.bool_]
 ) -> _Difference:
     """Central differences in the variables that are `going`, and NaN in the others.
 
     A variable whose step leaves the function's domain stops going.
     """
-    point, middle = origin
+    function, point, middle = origin
     above, below = np.full((2, len(point), len(middle)), np.nan)
     moved, places = point.copy(), np.array([point + steps, point - steps, point]).T.tolist()
     for j in np.flatnonzero(going).tolist():

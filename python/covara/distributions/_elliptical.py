@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterable
-from typing import Any
+from typing import cast
 
 import numpy as np
 import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._immutable import Attributes, cached_property
+from .._immutable import cached_property
 from .._inputs._arguments import FloatArray, RealArray
 from .._inputs._random import Request
 from .._inputs._types import ScipyLaw
 from ._geometry import Geometry
 from ._student import StudentT
-from ._univariate import Univariate
+from ._univariate import GeneralizedInverseGaussian, Univariate
 from ._vector import LOG_TWO_PI, ScaledLaw, VectorLaw
 
 
@@ -50,6 +50,7 @@ class ScaleMixture(ScaledLaw):
     """
 
     _mixing: Univariate
+    _PARAMETERS = ("_mixing",)
 
     def __init__(
         self,
@@ -62,9 +63,6 @@ class ScaleMixture(ScaledLaw):
     ) -> None:
         geometry = Geometry.read(loc, scale, ("loc", "scale"), names, rtol)
         self._place(geometry, _mixing=Univariate(mixing, "mixing"))
-
-    def _parameters(self) -> Attributes:
-        return {"_mixing": self._mixing}
 
     @property
     def mixing(self) -> ScipyLaw:
@@ -87,8 +85,8 @@ class ScaleMixture(ScaledLaw):
         return None, np.sqrt(self._mixing.draw(wanted, each))
 
     @cached_property
-    def _form(self) -> Any:
-        """The mixing law in the form that has formulas."""
+    def _form(self) -> GeneralizedInverseGaussian | tuple[FloatArray, FloatArray]:
+        """The mixing law in the form that has formulas: that family's, or values and chances."""
         form = self._mixing.generalized_inverse_gaussian() or self._mixing.atoms()
         if form is None:
             raise NoClosedFormError(
@@ -105,13 +103,13 @@ class ScaleMixture(ScaledLaw):
         """The same law as a t law, if it is one."""
         if len(self._form) == 2 or self._form.psi > 0:
             return None
-        df: Any = np.float64(-2.0 * self._form.order)
+        df = np.multiply(-2.0, self._form.order)
         geometry = self._geometry.scaled(self._form.chi / df)
         return object.__new__(StudentT)._place(geometry, _df=df)
 
     @cached_property
     def _log_integral(self) -> FloatArray:
-        return self._form.log_integral()  # type: ignore[no-any-return]
+        return cast("GeneralizedInverseGaussian", self._form).log_integral()
 
     def _logpdf(self, points: RealArray) -> FloatArray:
         return super()._logpdf(points) if self._student is None else self._student._logpdf(points)
@@ -198,6 +196,7 @@ class Elliptical(ScaledLaw):
 
     dimension: int
     _radius: Univariate
+    _PARAMETERS = ("_radius", "dimension")
 
     def __init__(
         self,
@@ -210,9 +209,6 @@ class Elliptical(ScaledLaw):
     ) -> None:
         geometry = Geometry.read(loc, scale, ("loc", "scale"), names, rtol)
         self._place(geometry, _radius=Univariate(radius, "radius"), dimension=geometry.p)
-
-    def _parameters(self) -> Attributes:
-        return {"_radius": self._radius, "dimension": self.dimension}
 
     @property
     def radius(self) -> ScipyLaw:
@@ -265,12 +261,12 @@ class Elliptical(ScaledLaw):
             values = np.where(distances == np.inf, -np.inf, values)
             if (distances == 0).any():
                 values = np.where(distances == 0, self._limit_at_zero(), values)
-        return values + (math.lgamma(d / 2) - d / 2 * math.log(math.pi) - math.log(2))  # type: ignore[no-any-return]
+        return values + (math.lgamma(d / 2) - d / 2 * math.log(math.pi) - math.log(2))
 
     @np.errstate(all="ignore")
-    def _along_ray(self, r: FloatArray) -> Any:
+    def _along_ray(self, r: FloatArray) -> FloatArray:
         """The log density at these radii, but for a constant. It is not finite at 0 or infinity."""
-        return self.radius.logpdf(r) - (self.dimension - 1.0) * np.log(r)
+        return self.radius.logpdf(r) - (self.dimension - 1.0) * np.log(r)  # type: ignore[no-any-return]
 
     def _limit_at_zero(self) -> float:
         values = self._along_ray(self.radius.median() * np.geomspace(1e-40, 1e-1, 40))

@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import _core
 from .._errors import NotPositiveDefiniteError
-from .._inputs._arguments import EPS, FloatArray, RealArray, epsilon_of
+from .._inputs._arguments import EPS, FloatArray, RealArray, any_of, epsilon_of
 from .._inputs._parameters import default_rtol, symmetric_copy
 from ..linalg._rounding import clipped_root, is_rounded_difference
 
@@ -74,7 +74,7 @@ def of_matrix(matrices: FloatArray, rtol: float) -> Factored:
 
 def if_well_conditioned(matrices: FloatArray, noise: FloatArray) -> Factored | None:
     """Cholesky factors, unless the matrices' roots, which have this `noise`, say more."""
-    if (noise * noise > 1e-3 * _WELL_CONDITIONED * matrices.diagonal(0, -2, -1)).any():
+    if any_of(noise * noise > 1e-3 * _WELL_CONDITIONED * matrices.diagonal(0, -2, -1)):
         return None
     factor, rank = _core.linalg.factor_and_rank(matrices, "cov", False, (True, _WELL_CONDITIONED))
     return Factored(factor, rank) if _core.data.is_finite(rank) else None

@@ -10,9 +10,18 @@ import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._errors import refusing_overflow
+from .._errors import refuse_overflow, refusing_overflow
 from .._immutable import cached_property, read_only
-from .._inputs._arguments import FloatArray, RealArray, choice, finite_array, integer, probability
+from .._inputs._arguments import (
+    FloatArray,
+    RealArray,
+    any_of,
+    choice,
+    finite_array,
+    integer,
+    probability,
+    refuse_first,
+)
 from .._inputs._names import Names, names_at
 from .._inputs._parameters import batch_shape, outer, require_in_range
 from .._inputs._points import read_points
@@ -95,9 +104,8 @@ class Gaussian(RectangleLaw):
     @classmethod
     def _waiting(cls, image: Image) -> Self:
         """A stack whose geometry is worked out when it is first needed."""
-        law = object.__new__(cls)
-        law._set(_image=image, batch_shape=image.source.batch_shape, p=image.p, names=image.names)
-        return law
+        law, batch = object.__new__(cls), image.source.batch_shape
+        return law._set(_image=image, batch_shape=batch, p=image.p, names=image.names)
 
     @cached_property
     def _geometry(self) -> Geometry:  # type: ignore[override]
@@ -144,9 +152,8 @@ class Gaussian(RectangleLaw):
             with np.errstate(over="ignore"):
                 cov = moments.cov_mle + outer(moments.mean_minus(center))
             require_in_range("the result", cov)
-        law = object.__new__(cls)._place(Geometry(center, cov, moments.names, moments._law_rtol))
-        law._set(n=moments.n, omitted=moments.omitted)
-        return law
+        geometry = Geometry(center, cov, moments.names, moments._law_rtol)
+        return object.__new__(cls)._place(geometry, n=moments.n, omitted=moments.omitted)
 
     def impute(self, x: ArrayLike) -> FloatArray:
         """The points `x`, of shape ``(..., p)``, with each NaN replaced by its conditional mean.
@@ -264,7 +271,8 @@ class Gaussian(RectangleLaw):
             return NotImplemented
         shift = read_points(other, self.p, self.names, "the shift", scalar=True)
         batch_shape(law=self.batch_shape, shift=shift.shape[:-1])
-        return self._like(self._geometry.shifted(shift))
+        with np.errstate(over="call", call=refuse_overflow):
+            return self._like(self._geometry.moved(self._geometry.center + shift))
 
     __radd__ = __add__
 
@@ -280,9 +288,8 @@ class Gaussian(RectangleLaw):
 
     def _joint(self, target: list[int], given: list[int]) -> tuple[Geometry, list[int]]:
         """A geometry of just these variables, the targets in order, and where those given lie."""
-        if not set(target).isdisjoint(given):
-            shared = min(set(target) & set(given))
-            label = shared if self.names is None else self.names[shared]
+        if shared := set(target) & set(given):
+            label = min(shared) if self.names is None else self.names[min(shared)]
             raise ValueError(f"variable {label!r} is chosen twice; the sets must not overlap")
         if len(target) + len(given) == self.p and target == sorted(target):
             return self._geometry, given
@@ -312,13 +319,12 @@ class Gaussian(RectangleLaw):
         result = GaussianRegression(
             self._stacked(slopes, k, len(known)), self._stacked(at_zero.matrix, k, k)
         )
-        result._set(
+        return result._set(
             intercept=at_zero.center,
             names=at_zero.names,
             given_names=names_at(joint.names, known),
             _center_and_given=(joint.center, known),
         )
-        return result
 
     def independent(
         self, a: Variables, b: Variables, given: Variables = ()
@@ -383,9 +389,8 @@ class Gaussian(RectangleLaw):
         """
         width, half = finite_array(eps, "eps")[()], self._geometry.dimension / 2
         batch = batch_shape(law=self.batch_shape, eps=width.shape)
-        if (width <= 0).any():
-            raise ValueError(f"eps must be positive, not {width.min()}")
-        if (half == 0).any():
+        refuse_first(width <= 0, "eps must be positive, not", width)
+        if any_of(half == 0):
             raise ValueError("a constant has rank 0, so its distance over its rank is undefined")
         inner = np.minimum(width, 1)
         above = scipy.special.gammaincc(half, half * (1 + width))

@@ -102,9 +102,8 @@ class SampleMoments(Immutable):
         if self.n == 1:
             cov = np.zeros(wanted.shape)
         else:
-            cov = _core.wishart.sample(
-                df, of_cov, False, False, wanted._replace(seed=seeds[1]), None
-            )
+            covs = wanted._replace(seed=seeds[1])
+            cov = _core.wishart.sample(df, of_cov, False, False, covs, None)
         return Moments._of(self.n, mean, cov, geometry.names)
 
     def __repr__(self) -> str:

@@ -87,9 +87,10 @@ class Geometry(Scale):
         if given.itemsize < 8:
             self.input_rtol = default_rtol(self.p, epsilon_of(given))
         self.center = np.zeros(self.p) if point is None else point
-        self.batch_shape = batch_shape(
-            **{arguments[0]: self.center.shape[:-1], name: self.matrix_batch}
-        )
+        self.batch_shape = self.matrix_batch
+        if self.center.ndim > 1:
+            shapes = {arguments[0]: self.center.shape[:-1], name: self.matrix_batch}
+            self.batch_shape = batch_shape(**shapes)
         return self
 
     @staticmethod
@@ -99,13 +100,7 @@ class Geometry(Scale):
         """From a user's mean and lower triangular factor."""
         point, matrix, labels = read_parameters(center, "mean", factor, "cholesky", names)
         assert matrix is not None
-        lower, p = finite_array(matrix, "cholesky"), matrix.shape[-1]
-        if (above := np.triu(lower, 1) != 0).any():
-            index = first_index(above)
-            raise ValueError(
-                f"cholesky must be lower triangular, but is {lower[index]}{at_index(index)}; "
-                "transpose an upper factor, such as SciPy's default"
-            )
+        lower, p = lower_triangular(matrix, "cholesky"), matrix.shape[-1]
         point = np.zeros(p) if point is None else point
         batch_shape(mean=point.shape[:-1], cholesky=lower.shape[:-2])
         diagonal = lower.diagonal(0, -2, -1)
@@ -156,7 +151,9 @@ class Geometry(Scale):
     def locate(self, points: RealArray, squared: bool) -> tuple[FloatArray, Inside]:
         """The whitened points or their squared lengths, and which points lie on the support."""
         if self.singular:
-            return self._support.locate(self.center, points, squared)
+            return self._support.locate(
+                self.center, read_points(points, self.p, self.names), squared
+            )
         inverse = self.inverse_factor
         factor = self.factor if inverse is None else inverse
         whiten = whiten_by_law if self.matrix_batch else _core.laws.whiten
@@ -197,11 +194,6 @@ class Geometry(Scale):
         vars(moved).update(vars(self))
         moved._place(center)
         return moved
-
-    @refusing_overflow
-    def shifted(self, shift: RealArray) -> Geometry:
-        """Of X + shift."""
-        return self.moved(self.center + shift)
 
     def marginal(self, chosen: list[int]) -> Geometry:
         """Of the variables at these positions."""
@@ -325,22 +317,15 @@ class Geometry(Scale):
 
     def condition(self, given: list[int], values: RealArray) -> Geometry:
         """Of the other variables. Values off the support are refused."""
+        batch = batch_shape(law=self.batch_shape, values=values.shape[:-1])
         if self.singular:
             read_points(values, None, names_at(self.names, given), "values")
             require_inside(self.marginal(given).contains(values), "values")
-        elif (
-            len(given) == 1
-            and self.p <= 4
-            and self.prefers_matrix
-            and self._has_own_matrix_for(values)
-        ):
+        elif len(given) == 1 and self.p <= 4 and self.prefers_matrix and batch == self.matrix_batch:
             found, finite = _core.laws.condition_on_one(self.center, self.matrix, values, given[0])
             if finite:
                 return self._regular(found[0], found[1], given)
         return self.regress(given, values)[1]
-
-    def _has_own_matrix_for(self, values: RealArray) -> bool:
-        return self.matrix_batch == batch_shape(law=self.batch_shape, values=values.shape[:-1])
 
 
 class _Inverse(Geometry):
@@ -391,6 +376,18 @@ class _Scaled(Geometry):
     @cached_property
     def factor(self) -> FloatArray:
         return np.ascontiguousarray(self.base.factor * np.sqrt(self.factors)[..., None, None])
+
+
+def lower_triangular(factors: RealArray, argument: str) -> FloatArray:
+    """A user's factors, which must be finite and have zeros above the diagonal."""
+    lower = finite_array(factors, argument)
+    if (upper := (lower != 0) & ~np.tri(lower.shape[-1], dtype=bool)).any():
+        *index, row, column = first_index(upper)
+        raise ValueError(
+            f"{argument}{at_index(tuple(index))} is not lower triangular: entry ({row}, {column}) "
+            "is not zero; transpose an upper factor, such as SciPy's default"
+        )
+    return lower
 
 
 def refuse_values(values: RealArray, names: Names, argument: str) -> NoReturn:

@@ -43,12 +43,8 @@ class Image:
 
     def plus(self, term: Geometry) -> Image | None:
         """With a `term` in the same variables. None if that sum cannot wait."""
-        if self.term is not None or (term.p, term.names) not in (
-            (self.p, self.names),
-            (self.p, None),
-        ):
-            return None
-        if not _fit(self.source.batch_shape, term.batch_shape):
+        matches = term.p == self.p and term.names in (self.names, None)
+        if self.term or not (matches and _fit(self.source.batch_shape, term.batch_shape)):
             return None
         return None if term.singular and term.prefers_matrix else replace(self, term=term)
 

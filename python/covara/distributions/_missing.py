@@ -81,11 +81,7 @@ def _require_every_pair(rows: Rows, missing: NDArray[np.bool_]) -> None:
     seen = (~missing).astype(np.float32)
     apart = seen.T @ seen == 0
     if apart.diagonal().any():
-        raise ValueError(
-            f"{column_label(rows.names, int(apart.diagonal().argmax()))} of {rows.argument} is "
-            "empty, with a missing value in every row; drop it, or choose the variables with "
-            "columns="
-        )
+        rows.refuse_as_empty(int(apart.diagonal().argmax()))
     if apart.any():
         first, second = (column_label(rows.names, j) for j in first_index(apart))
         raise ValueError(

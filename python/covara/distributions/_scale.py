@@ -4,7 +4,7 @@ import numpy as np
 
 from .. import _core
 from .._immutable import cached_property
-from .._inputs._arguments import EPS, FloatArray
+from .._inputs._arguments import EPS, FloatArray, any_of
 from .._inputs._parameters import default_rtol, symmetric_copy
 from ..linalg._rounding import tolerances
 from ._factorize import Factored, if_well_conditioned, of_matrix, without_noise
@@ -53,7 +53,7 @@ class Scale:
         if found.slack is not None:
             self.root = found.factor
             self.slack = found.slack if self.slack is None else self.slack + found.slack
-            self.singular = bool((found.rank < found.factor.shape[-1]).any())
+            self.singular = any_of(found.rank < self.p)
         self.factor, self.rank = found.factor, found.rank[()]
         return self.factor, self.rank
 
@@ -64,7 +64,7 @@ class Scale:
             return self.root is None
         # Eigenvalues that fade gradually into rounding, as a smooth kernel's do, are cut off in
         # the factor. A few of the variables can still resolve them.
-        fading = bool((self.rtol * self._support.condition**2 > 1e-6).any())
+        fading = any_of(self.rtol * self._support.condition**2 > 1e-6)
         return fading and self.rtol <= default_rtol(self.p, EPS)
 
     @cached_property
@@ -92,7 +92,7 @@ class Scale:
     @cached_property
     def singular(self) -> bool:
         """Whether any matrix of the stack is."""
-        return bool((self.rank < self.p).any())
+        return any_of(self.rank < self.p)
 
     @property
     def dimension(self) -> FloatArray | np.float64:

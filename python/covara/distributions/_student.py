@@ -9,9 +9,17 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._errors import ConvergenceError, NotPositiveDefiniteError
-from .._immutable import Attributes, cached_property
-from .._inputs._arguments import FloatArray, RealArray, at_index, first_index, float_array
-from .._inputs._names import Names, column_label
+from .._immutable import cached_property
+from .._inputs._arguments import (
+    FloatArray,
+    RealArray,
+    any_of,
+    at_first,
+    first_index,
+    float_array,
+    refuse_first,
+)
+from .._inputs._names import Names, first_column
 from .._inputs._parameters import batch_shape, symmetric_copy
 from .._inputs._random import Request
 from .._inputs._variables import Variables
@@ -49,6 +57,7 @@ class StudentT(ScaledLaw, RectangleLaw):
 
     #: A NumPy scalar if there is only one.
     _df: FloatArray
+    _PARAMETERS = ("_df",)
 
     def __init__(
         self,
@@ -102,7 +111,7 @@ class StudentT(ScaledLaw, RectangleLaw):
         center, factor, dfs = _core.laws.fit_student(rows, None if fixed is None else float(fixed))
         if np.isnan(dfs).any():
             raise ConvergenceError(
-                f"the likelihood of x{at_index(first_index(np.isnan(dfs)))} has no maximum: "
+                f"the likelihood of x{at_first(np.isnan(dfs))} has no maximum: "
                 "too many rows are tied or lie in one subspace for so few degrees of freedom; "
                 "fix a larger df"
             )
@@ -110,21 +119,14 @@ class StudentT(ScaledLaw, RectangleLaw):
         law = object.__new__(cls)
         return law._place(geometry, _df=_checked_df(dfs), n=data.n, omitted=data.omitted)
 
-    def _parameters(self) -> Attributes:
-        return {"_df": self._df}
-
     @cached_property
     def df(self) -> FloatArray:
         """The degrees of freedom."""
         return self._stacked(np.where(self._df < _AS_GOOD_AS_INFINITE, self._df, np.inf))
 
     def _require_df_above(self, limit: int, moment: str) -> None:
-        if (self._df <= limit).any():
-            index = first_index(self._df <= limit)
-            raise ValueError(
-                f"the {moment} does not exist: it needs df > {limit}, "
-                f"but df is {self._df[index]:g}{at_index(index)}"
-            )
+        message = f"the {moment} does not exist: it needs df > {limit}, but df is"
+        refuse_first(self._df <= limit, message, self._df, "g")
 
     def _require_mean(self) -> None:
         self._require_df_above(1, "mean")
@@ -177,7 +179,7 @@ class StudentT(ScaledLaw, RectangleLaw):
         rest, known = self._geometry.condition(given, values), self._geometry.marginal(given)
         df = self._df + known.rank
         widening = (self._df + known.distances(values)) / df
-        if (widening == np.inf).any():
+        if any_of(widening == np.inf):
             raise ValueError("values are so far out that the scale is beyond the range of float64")
         return self._like(rest.scaled(widening), _df=df)
 
@@ -189,10 +191,8 @@ class StudentT(ScaledLaw, RectangleLaw):
 
 def _checked_df(df: ArrayLike) -> FloatArray:
     dfs = float_array(df, "df")[()]
-    if (~(dfs >= 1e-300)).any():
-        index = first_index(~(dfs >= 1e-300))
-        rule = "at least 1e-300" if dfs[index] > 0 else "positive"
-        raise ValueError(f"df must be {rule}, but is {dfs[index]:g}{at_index(index)}")
+    refuse_first((dfs <= 0) | (dfs != dfs), "df must be positive, but is", dfs, "g")
+    refuse_first(dfs < 1e-300, "df must be at least 1e-300, but is", dfs, "g")
     return np.minimum(dfs, _AS_GOOD_AS_INFINITE)
 
 
@@ -207,9 +207,7 @@ def _require_full_rank(rows: FloatArray, names: Names, rtol: float) -> None:
     gaps /= np.maximum(np.abs(gaps).max(axis=-1, keepdims=True), 1)
     geometry = Geometry(np.zeros(gaps.shape[-1]), gaps.mT @ gaps, names, rtol)
     if geometry.singular:
-        *index, column = first_index(np.diagonal(geometry.factor, axis1=-2, axis2=-1) == 0)
-        raise NotPositiveDefiniteError(
-            f"{column_label(names, column)} of x{at_index(tuple(index))} is a linear combination "
-            "of the other columns; drop it",
-            tuple(index),
-        )
+        dependent = geometry.factor.diagonal(0, -2, -1) == 0
+        fault = "is a linear combination of the other columns; drop it"
+        message = f"{first_column(dependent, names, 'x')} {fault}"
+        raise NotPositiveDefiniteError(message, first_index(dependent)[:-1])

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from .. import _core
 from .._errors import refusing_overflow
 from .._immutable import cached_property
-from .._inputs._arguments import EPS, FloatArray, RealArray, at_index, epsilon_of, first_index
-from .._inputs._names import Names
-from .._inputs._points import read_points
+from .._inputs._arguments import EPS, FloatArray, RealArray, at_first, epsilon_of
 
 #: Which points lie on the support. For a regular law it is just True.
 Inside: TypeAlias = NDArray[np.bool_] | Literal[True]
@@ -31,7 +29,7 @@ class Support:
         self.is_one = columns.ndim == 2 and (slack is None or slack.ndim == 1)
 
     def _screening_pays(self, center: FloatArray, points: RealArray, small: int) -> bool:
-        """Whether it pays to set up `_surely_inside`, as it does for up to `small` variables."""
+        """Whether it pays to set up `_off_support`, as it does for up to `small` variables."""
         p = len(self.along)
         return self.is_one and center.ndim == 1 and (p <= small or points.size > 2 * p * p)
 
@@ -49,7 +47,9 @@ class Support:
     def contains(self, center: FloatArray, points: RealArray) -> NDArray[np.bool_]:
         """Which points lie on the support."""
         if self._screening_pays(center, points, 256):
-            inside = self._surely_inside(center, points)
+            # This test is much quicker than `_project`'s, and passes nearly all that it would.
+            misses = _core.laws.whiten(center, self._off_support, True, points, True)[0]
+            inside = misses[()] <= 16 * self.rtol
             if not (doubtful := ~inside).any():
                 return inside
             if points.ndim > 1:
@@ -109,11 +109,6 @@ class Support:
         basis, solver = self._basis
         return _as_triangle(solver @ basis) * self.inverse
 
-    def _surely_inside(self, center: FloatArray, points: RealArray) -> NDArray[np.bool_]:
-        """A test that is much quicker than `_project`'s, and passes nearly all that it would."""
-        misses = _core.laws.whiten(center, self._off_support, True, points, True)[0]
-        return misses[()] <= 16 * self.rtol
-
 
 def _as_triangle(rows: FloatArray) -> FloatArray:
     """A lower triangular M for which M x is as long as `rows` times x."""
@@ -137,21 +132,13 @@ def times(matrices: FloatArray, vectors: RealArray) -> FloatArray:
     return np.vecdot(matrices, vectors[..., None, :])  # type: ignore[no-any-return]
 
 
-class _HasVariables(Protocol):
-    @property
-    def p(self) -> int: ...
-    @property
-    def names(self) -> Names: ...
-
-
 def allowing_infinity(
-    function: Callable[[ArrayLike], FloatArray], x: ArrayLike, law: _HasVariables, limit: float
+    function: Callable[[RealArray], FloatArray], points: RealArray, limit: float
 ) -> FloatArray:
     """A `function` of finite points, with its `limit` at those that have an infinite coordinate."""
     try:
-        return function(x)
+        return function(points)
     except ValueError:
-        points = read_points(x, law.p, law.names, finite=False)
         if not (infinite := np.isinf(points)).any():
             raise
     return np.where(infinite.any(-1), limit, function(np.where(infinite, 0, points)))[()]
@@ -161,6 +148,6 @@ def require_inside(inside: Inside, argument: str) -> None:
     """Refuses the first point that is off the support."""
     if inside is not True and (~inside).any():
         raise ValueError(
-            f"{argument}{at_index(first_index(~inside))} is off the support of this singular law: "
+            f"{argument}{at_first(~inside)} is off the support of this singular law: "
             "it breaks a linear relation that the variables always satisfy"
         )

@@ -6,7 +6,7 @@ import math
 import sys
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -197,8 +197,8 @@ _FAMILIES: dict[str, Callable[..., tuple[float, float, float]]] = {
 class GeneralizedInverseGaussian(NamedTuple):
     """The law with density ∝ ζ^(order - 1) exp(-(chi / ζ + psi ζ) / 2)."""
 
-    order: Any
-    chi: Any
+    order: FloatArray | float
+    chi: FloatArray | float
     psi: float
 
     def given(
@@ -244,9 +244,8 @@ class GeneralizedInverseGaussian(NamedTuple):
                 shift = np.log1p((rise - h) / (length + self.order))
             else:
                 mode = self.chi / (length - self.order)
-                shift = np.log1p(distances / self.chi) - np.log1p(
-                    (rise + h) / (length - self.order)
-                )
+                shift = np.log1p(distances / self.chi)
+                shift = shift - np.log1p((rise + h) / (length - self.order))
             value = after.order * shift - rise - h * math.log(mode) - np.log1p(rise / length) / 2
             value += _debye_series(after.order, reached) - _debye_series(self.order, length)
         return np.where((reached > _CONCENTRATED / 2) & np.isfinite(value), value, plain)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -42,6 +42,8 @@ class VectorLaw(Named):
     p: int
     batch_shape: tuple[int, ...]
     _geometry: Geometry
+    #: The attributes that, with the geometry, make the law.
+    _PARAMETERS: ClassVar[tuple[str, ...]] = ()
 
     # NumPy then leaves `array + law` to the law.
     __array_ufunc__ = None
@@ -53,17 +55,13 @@ class VectorLaw(Named):
         for name, value in parameters.items():
             if isinstance(value, np.ndarray):
                 batch = batch_shape(**{name.strip("_"): value.shape, "loc and scale": batch})
-        self._set(
+        return self._set(
             _geometry=geometry, batch_shape=batch, p=geometry.p, names=geometry.names, **parameters
         )
-        return self
-
-    def _parameters(self) -> Mapping[str, object]:
-        """The attributes that, with the geometry, make the law."""
-        return {}
 
     def _like(self, geometry: Geometry, **changes: object) -> Self:
-        return object.__new__(type(self))._place(geometry, **{**self._parameters(), **changes})
+        kept = {name: getattr(self, name) for name in self._PARAMETERS}
+        return object.__new__(type(self))._place(geometry, **kept | changes)
 
     def _stacked(self, values: ArrayLike, *item: int) -> RealArray:
         """`values` with the law's batch axes, read-only; a scalar where there are no axes."""
@@ -140,7 +138,7 @@ class VectorLaw(Named):
 
     def _points(self, x: ArrayLike) -> RealArray:
         """A user's points, which the geometry will check for finiteness."""
-        points = read_points(x, self.p, self.names, finite=self._geometry.singular)
+        points = read_points(x, self.p, self.names, finite=False)
         batch = self._batch_with(points)
         if self.batch_shape == self._geometry.batch_shape:
             return points
@@ -161,7 +159,7 @@ class VectorLaw(Named):
         A singular law has its density on its support, and -inf elsewhere. It is -inf at an
         infinite point too, and NaN is refused.
         """
-        return allowing_infinity(lambda x: self._logpdf(self._points(x)), x, self, -np.inf)
+        return allowing_infinity(self._logpdf, self._points(x), -np.inf)
 
     def pdf(self, x: ArrayLike) -> FloatArray:
         """The density at points of shape ``(..., p)``."""
@@ -180,9 +178,7 @@ class VectorLaw(Named):
 
     def squared_mahalanobis(self, x: ArrayLike) -> FloatArray:
         """(x - center)ᵀ Σ⁺ (x - center), with Σ the scale. It is infinite off the support."""
-        return allowing_infinity(
-            lambda x: self._geometry.distances(self._points(x)), x, self, np.inf
-        )
+        return allowing_infinity(self._geometry.distances, self._points(x), np.inf)
 
     def whiten(self, x: ArrayLike) -> FloatArray:
         """Coordinates in which the scale is the identity, of shape ``(..., rank)``.
@@ -197,9 +193,7 @@ class VectorLaw(Named):
     def contains(self, x: ArrayLike) -> NDArray[np.bool_]:
         """Whether points lie on the support, up to rounding. For a regular law all do."""
         points = read_points(x, self.p, self.names)
-        batch = self._batch_with(points)
-        inside = self._geometry.contains(points)
-        return np.full(batch, inside)[()]
+        return np.full(self._batch_with(points), self._geometry.contains(points))[()]
 
     def _positions(self, selection: Variables, argument: str, *, empty: bool = False) -> list[int]:
         chosen = positions(selection, self.p, argument, self.names)

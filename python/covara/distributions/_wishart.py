@@ -5,17 +5,27 @@ from __future__ import annotations
 from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError, refusing_overflow
 from .._immutable import cached_property, read_only
-from .._inputs._arguments import EPS, FloatArray, RealArray, at_index, finite_array, first_index
+from .._inputs._arguments import (
+    EPS,
+    FloatArray,
+    RealArray,
+    any_of,
+    at_first,
+    at_index,
+    finite_array,
+    first_index,
+    refuse_first,
+)
 from .._inputs._names import Named, order_by_name
 from .._inputs._parameters import batch_shape, default_rtol, describe, outer
 from .._inputs._points import read_matrix
 from .._inputs._random import Rng, Size, request
-from ._geometry import Geometry, read_map
+from ._geometry import Geometry, lower_triangular, read_map
 
 # Above this many degrees of freedom, the trace and the log determinant cancel too many digits.
 _LARGE_DF = 1e5
@@ -46,15 +56,8 @@ class _MatrixLaw(Named):
     def _define(self, df: FloatArray, geometry: Geometry) -> Self:
         shown = read_only(df)[()]
         batch = self._checked_batch_shape(shown, geometry.rank)
-        self._set(
-            df=shown,
-            p=geometry.p,
-            names=geometry.names,
-            batch_shape=batch,
-            _df=df,
-            _geometry=geometry,
-        )
-        return self
+        p, names = geometry.p, geometry.names
+        return self._set(df=shown, _df=df, p=p, names=names, batch_shape=batch, _geometry=geometry)
 
     @property
     def scale(self) -> FloatArray:
@@ -71,19 +74,13 @@ class _MatrixLaw(Named):
             raise ValueError(
                 f"df of shape {df.shape} does not broadcast with scale's batch shape {rank.shape}"
             ) from None
-        if not invalid.any():
-            return invalid.shape
-        if not self._INVERSE:
+        if any_of(invalid) and not self._INVERSE:
             invalid &= (df <= 0) | (df != np.floor(df))
-        if invalid.any():
-            index = first_index(invalid)
-            value, limit = (np.broadcast_to(a, invalid.shape)[index] for a in (df, rank - 1))
-            rule = "p - 1" if self._INVERSE else "rank(scale) - 1"
-            alternative = "" if self._INVERSE else " or a positive integer"
-            raise ValueError(
-                f"df must be above {rule} = {max(limit, 0):g}{alternative}, "
-                f"but is {value:g}{at_index(index)}"
-            )
+        if any_of(invalid):
+            limit = max(np.broadcast_to(rank, invalid.shape)[first_index(invalid)] - 1, 0)
+            rule = f"rank(scale) - 1 = {limit:g} or a positive integer"
+            rule = f"p - 1 = {limit:g}" if self._INVERSE else rule
+            refuse_first(invalid, f"df must be above {rule}, but is", df, "g")
         return invalid.shape
 
     def rvs(
@@ -134,10 +131,10 @@ class _MatrixLaw(Named):
         batch_shape(law=self.batch_shape, x=matrices.shape[:-2])
         if cholesky:
             return self._logpdf_of_factors(_checked_factors(matrices))[()]
-        df, p, (least, most) = self.df, self.p, self._df_range
+        df, p = self.df, self.p
         # The density vanishes towards singular matrices only if df > p + 1. An inverse Wishart
         # draw can round to a singular matrix where the density is far from 0.
-        vanishes = not (self._INVERSE or least <= p + 1)
+        vanishes = not (self._INVERSE or any_of(df <= p + 1))
         weights = self._geometry.matrix if self._INVERSE else self._geometry.precision
         as_given = (False, default_rtol(p, EPS))
         try:
@@ -150,7 +147,7 @@ class _MatrixLaw(Named):
                 "cannot be found; pass its factor with cholesky=True, as rvs gives it",
                 error.index,
             ) from None
-        if most > _LARGE_DF:
+        if any_of(df > _LARGE_DF):
             outside = trace == np.inf
             factors = linalg.cholesky(
                 np.where(outside[..., None, None], np.eye(p), matrices), rtol=0.0
@@ -184,15 +181,11 @@ class _MatrixLaw(Named):
         values = -(np.where(np.isnan(misfit), np.inf, misfit) + (p + 1) * logdet) / 2
         return np.asarray(values - self._log_constant)
 
-    @cached_property
-    def _df_range(self) -> tuple[float, float]:
-        return float(self._df.min(initial=np.inf)), float(self._df.max(initial=0))
-
     def _require_density(self, wanted: str) -> None:
-        if self._geometry.singular or self._df_range[0] <= self.p - 1:
+        if self._geometry.singular or any_of(self.df <= self.p - 1):
             singular = (self.df <= self.p - 1) | (self._geometry.rank < self.p)
             raise ValueError(
-                f"the law{at_index(first_index(singular))} has no {wanted}: its draws are "
+                f"the law{at_first(singular)} has no {wanted}: its draws are "
                 f"singular, since scale is singular or df is at most p - 1 = {self.p - 1}"
             )
 
@@ -218,17 +211,10 @@ class _MatrixLaw(Named):
         mean_logdet = self._geometry.logdet + (-standard if self._INVERSE else standard)
         return read_only(((p + 1) * mean_logdet - df * mean_logdet_a) / 2 + constant)  # type: ignore[no-any-return]
 
-    def _require_df_above(
-        self, limit: int, moment: str, rule: str, *, or_at: bool = False
-    ) -> FloatArray:
-        """df, with axes for a matrix, if it is large enough for `moment` to exist."""
-        short = self.df < limit if or_at else self.df <= limit
-        if short.any():
-            index = first_index(short)
-            raise ValueError(
-                f"the {moment} does not exist: it needs df {rule} = {limit}, "
-                f"but df is {self._df[index]:g}{at_index(index)}"
-            )
+    def _require_df(self, short: NDArray[np.bool_], moment: str, rule: str) -> FloatArray:
+        """df, with axes for a matrix, unless it is too `short` for the `moment` to exist."""
+        message = f"the {moment} does not exist: it needs df {rule}, but df is"
+        refuse_first(short, message, self.df, "g")
         return self._by_matrix(self.df)
 
     @staticmethod
@@ -245,15 +231,7 @@ class _MatrixLaw(Named):
 
 
 def _checked_factors(x: RealArray) -> FloatArray:
-    factors = np.require(finite_array(x, "x"), requirements=["C", "A"])
-    p = factors.shape[-1]
-    upper = (factors != 0) & ~np.tri(p, dtype=bool)
-    if upper.any():
-        *index, row, column = first_index(upper)
-        raise ValueError(
-            f"x{at_index(tuple(index))} is not lower triangular: entry ({row}, {column}) is not "
-            "zero; transpose an upper factor"
-        )
+    factors = np.require(lower_triangular(x, "x"), requirements=["C", "A"])
     bad = np.diagonal(factors, axis1=-2, axis2=-1) <= 0
     if bad.any():
         *index, j = first_index(bad)
@@ -301,7 +279,7 @@ class Wishart(_MatrixLaw):
     def mode(self) -> FloatArray:
         """(df - p - 1) · scale."""
         self._require_density("mode")
-        df = self._require_df_above(self.p + 1, "mode", "≥ p + 1", or_at=True)
+        df = self._require_df(self.df < self.p + 1, "mode", f"≥ p + 1 = {self.p + 1}")
         return read_only((df - self.p - 1) * self.scale)
 
     @cached_property
@@ -329,12 +307,10 @@ class Wishart(_MatrixLaw):
         batch_shape(law=self.batch_shape, other=other.batch_shape)
         own, theirs = self._geometry, other._geometry.in_order_of(self._geometry)
         unequal = own.matrix != theirs.matrix
-        if unequal.any():
-            noise = max(own.rtol, theirs.rtol, own.input_rtol, theirs.input_rtol) * outer(
-                own.deviations
-            )
-            unequal = np.abs(own.matrix - theirs.matrix) > noise
-        if unequal.any():
+        if any_of(unequal):
+            rtol = max(own.rtol, theirs.rtol, own.input_rtol, theirs.input_rtol)
+            unequal = np.abs(own.matrix - theirs.matrix) > rtol * outer(own.deviations)
+        if any_of(unequal):
             raise ValueError(
                 f"the scales differ{at_index(first_index(unequal)[:-2])}, "
                 "so the sum is not a Wishart law"
@@ -369,7 +345,7 @@ class InverseWishart(_MatrixLaw):
     @refusing_overflow
     def mean(self) -> FloatArray:
         """scale / (df - p - 1)."""
-        df = self._require_df_above(self.p + 1, "mean", "> p + 1")
+        df = self._require_df(self.df <= self.p + 1, "mean", f"> p + 1 = {self.p + 1}")
         return read_only(self.scale / (df - self.p - 1))
 
     @cached_property
@@ -380,7 +356,7 @@ class InverseWishart(_MatrixLaw):
 
     def _weights_of_products(self, moment: str) -> tuple[FloatArray, FloatArray]:
         """Those of Ψ_ik Ψ_jl + Ψ_il Ψ_jk and of Ψ_ij Ψ_kl in cov(X_ij, X_kl)."""
-        self._require_df_above(self.p + 3, moment, "> p + 3")
+        self._require_df(self.df <= self.p + 3, moment, f"> p + 3 = {self.p + 3}")
         m = self.df - self.p
         paired = 1 / m / (m - 1) / (m - 3)
         return paired, 2 * paired / (m - 1)

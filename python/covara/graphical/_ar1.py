@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,12 +14,13 @@ from .._graphs._sparse import MAX_ENTRIES
 from .._immutable import cached_property, read_only
 from .._inputs._arguments import (
     FloatArray,
-    at_index,
+    any_of,
+    at_first,
     finite_array,
-    first_index,
     float_array,
     integer,
     real_number,
+    refuse_first,
 )
 from .._inputs._names import Names
 from .._inputs._parameters import batch_shape
@@ -65,23 +67,30 @@ class AR1(GraphModel):
         self, rho: ArrayLike, variance: ArrayLike, p: int, *, mean: ArrayLike = 0.0
     ) -> None:
         p = integer(p, "p", minimum=1, maximum=MAX_ENTRIES)
-        given = {"rho": rho, "variance": variance, "mean": mean}
-        arrays = {name: float_array(value, name) for name, value in given.items()}
-        batch = batch_shape(**{name: array.shape for name, array in arrays.items()})
-        rho, variance, mean = (np.full(batch, array)[()] for array in arrays.values())
-        self._define(rho, variance, mean, p, None)
+        given = (
+            float_array(rho, "rho"),
+            float_array(variance, "variance"),
+            float_array(mean, "mean"),
+        )
+        batch = batch_shape(rho=given[0].shape, variance=given[1].shape, mean=given[2].shape)
+        numbers = np.empty((3, *batch))
+        numbers[0], numbers[1], numbers[2] = given
+        self._define(numbers[0], numbers[1], numbers[2, ...], p, None)
 
     def _define(
         self, rho: FloatArray, variance: FloatArray, level: FloatArray, p: int, names: Names
-    ) -> None:
+    ) -> Self:
         """From arrays of one shape that nobody else will change. The rest is built when read."""
-        fine = (
-            (abs(rho) < 1) & (variance >= 1e-307) & (variance < math.inf) & (abs(level) < math.inf)
-        )
-        if not fine.all():
-            _refuse(rho, variance, level)
-        mean = np.broadcast_to(level[..., None], (*level.shape, p))
-        self._set(rho=rho, variance=variance, names=names, mean=mean)
+        fine = (abs(rho) < 1) & (variance >= 1e-307) & (variance < math.inf)
+        if any_of(~fine) or not _core.data.is_finite(level):
+            for name, values in {"rho": rho, "variance": variance, "mean": level}.items():
+                finite_array(values, name)
+            refuse_first(abs(rho) >= 1, "rho must be strictly between -1 and 1, but is", rho)
+            refuse_first(variance <= 0, "variance must be positive, but is", variance)
+            refuse_first(~fine, "variance must be at least 1e-307, but is", variance)
+        # Each level is repeated by a stride of zero. `np.broadcast_to` would double the cost.
+        mean = np.ndarray((*level.shape, p), buffer=level, strides=(*level.strides, 0))
+        return self._set(rho=rho, variance=variance, names=names, mean=mean)
 
     @property
     def p(self) -> int:
@@ -118,11 +127,9 @@ class AR1(GraphModel):
     def _sampler(self) -> tuple[None, FloatArray]:
         """The factor's first two rows, which the sampler repeats without needing a graph."""
         scale, rows = self.variance**-0.5, np.empty((*self.rho.shape, 3))
-        rows[..., 0], rows[..., 1], rows[..., 2] = (
-            scale * self._share**0.5,
-            -self.rho * scale,
-            scale,
-        )
+        rows[..., 0] = scale * self._share**0.5
+        rows[..., 1] = -self.rho * scale
+        rows[..., 2] = scale
         return None, read_only(rows)
 
     @cached_property
@@ -174,14 +181,14 @@ class AR1(GraphModel):
         else:
             n, names, series = 1, None, data.unchecked_rows.mT
         rho, variance, level = _core.graph.fit_ar1(series, cov, known)
-        model = cls.__new__(cls)
         try:
-            model._define(rho[()], variance[()], level[()], series.shape[-1], names)
+            model = object.__new__(cls)._define(
+                rho[()], variance[()], level, series.shape[-1], names
+            )
         except ValueError:
             _explain(data, variance)
             raise
-        model._set(n=n, omitted=data.omitted)
-        return model
+        return model._set(n=n, omitted=data.omitted)
 
     def _summary(self) -> dict[str, object]:
         if self.batch_shape:
@@ -190,26 +197,13 @@ class AR1(GraphModel):
         return {"rho": self.rho, "variance": self.variance, "p": self.p} | mean
 
 
-def _refuse(rho: FloatArray, variance: FloatArray, mean: FloatArray) -> None:
-    for name, values in {"rho": rho, "variance": variance, "mean": mean}.items():
-        finite_array(values, name)
-    for name, values, wrong, rule in [
-        ("rho", rho, abs(rho) >= 1, "strictly between -1 and 1"),
-        ("variance", variance, variance <= 0, "positive"),
-        ("variance", variance, variance < 1e-307, "at least 1e-307"),
-    ]:
-        if wrong.any():
-            index = first_index(wrong)
-            raise ValueError(f"{name} must be {rule}, but is {values[index]}{at_index(index)}")
-
-
 def _explain(data: Data, variance: FloatArray) -> None:
     """Raises what is wrong with data whose fitted `variance` is zero or not finite."""
     if data.has_rows:
         _ = data.rows  # Refuses values that are not finite.
     if (degenerate := variance == 0).any():
         raise ValueError(
-            f"x{at_index(first_index(degenerate))} has no stationary fit: about the mean, each "
+            f"x{at_first(degenerate)} has no stationary fit: about the mean, each "
             "series is constant or only alternates in sign, to within rounding"
         ) from None
     if not np.isfinite(variance).all():

@@ -109,9 +109,7 @@ def complete(
     if shape[-1] != graph.p:
         raise ValueError(f"graph has {graph.p} nodes, but partial has shape {shape}")
     fields = completed(entries, graph._named(names), epsilon, nan)
-    model = Completion.__new__(Completion)
-    model._set(**fields, names=names, mean=np.zeros(shape[:-1]))
-    return model
+    return Completion()._set(**fields, names=names, mean=np.zeros(shape[:-1]))
 
 
 def completed(
@@ -161,37 +159,28 @@ def _explain(
         index = tuple(map(int, np.unravel_index(item, partial.shape[:-2])))
         matrix = partial[index]
     dense = isinstance(matrix, np.ndarray)
-    if clique:
-        block = matrix[np.ix_(clique, clique)]
-        block = block.astype(float) * weight if dense else block.toarray()
-        vector, least = _least_direction(np.where(block == 0, block.T, block))
-        strict = least < -16 * len(clique) * epsilon
-        rows, columns = np.repeat(clique, len(clique)), np.tile(clique, len(clique))
-        certificate = scipy.sparse.coo_array(
-            (np.outer(vector, vector).ravel(), (rows, columns)), (graph.p,) * 2
-        ).tocsr()
-    else:
-        certificate = sparse_array(*graph._pattern.rows(), entries)
-    certificate = certificate.toarray() if dense else certificate
     subject = f"partial{at_index(index)} has no positive definite completion"
-    if clique:
-        variables = graph._labels(clique)
-        fault = (
-            "indefinite, so no completion exists"
-            if strict
-            else "singular, so only singular completions can exist"
-        )
+    if not clique:
+        certificate = sparse_array(*graph._pattern.rows(), entries)
+        verdict = "no completion exists" if strict else "only singular completions exist"
         message = (
-            f"{subject}: the block of the clique {abridged(variables)} is not positive definite "
-            f"but {fault}; correct its entries, or leave some of them unknown"
+            f"{subject}: {verdict}, as this error's certificate proves; shrink the known entries "
+            "towards the diagonal, or leave more of them unknown"
         )
-        return CliqueError(message, certificate, index, variables)
-    verdict = "no completion exists" if strict else "only singular completions exist"
+        return NoCompletionError(message, certificate.toarray() if dense else certificate, index)
+    block = matrix[np.ix_(clique, clique)]
+    block = block.astype(float) * weight if dense else block.toarray()
+    vector, least = _least_direction(np.where(block == 0, block.T, block))
+    places = np.repeat(clique, len(clique)), np.tile(clique, len(clique))
+    proof = scipy.sparse.csr_array((np.outer(vector, vector).ravel(), places), (graph.p,) * 2)
+    variables, fault = graph._labels(clique), "singular, so only singular completions can exist"
+    if least < -16 * len(clique) * epsilon:
+        fault = "indefinite, so no completion exists"
     message = (
-        f"{subject}: {verdict}, as this error's certificate proves; shrink the known entries "
-        "towards the diagonal, or leave more of them unknown"
+        f"{subject}: the block of the clique {abridged(variables)} is not positive definite "
+        f"but {fault}; correct its entries, or leave some of them unknown"
     )
-    return NoCompletionError(message, certificate, index)
+    return CliqueError(message, proof.toarray() if dense else proof, index, variables)
 
 
 def _least_direction(block: FloatArray) -> tuple[FloatArray, float]:

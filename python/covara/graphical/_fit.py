@@ -55,11 +55,13 @@ class GraphFit(GraphModel):
         """The fit, with its variables in the graph's order."""
         data = read(x, "x", nan_policy, columns)
         data = data.aligned(checked_graph(graph)._names_among(data.names), graph.p)
-        model, sample = cls.__new__(cls), Sample(tolerate([data], on_error)[0], graph)
-        model._set(**cls._estimate(sample, graph._named(data.names)), _sample=sample)
-        mean = blank(sample.mean, np.isnan(model.logdet), 1) if sample.tolerant else sample.mean
-        model._set(mean=mean, names=data.names, n=data.n, omitted=data.omitted)
-        return model
+        sample = Sample(tolerate([data], on_error)[0], graph)
+        fields, mean = cls._estimate(sample, graph._named(data.names)), sample.mean
+        if sample.tolerant:
+            mean = blank(mean, np.isnan(fields["logdet"]), 1)
+        return cls()._set(
+            **fields, _sample=sample, mean=mean, names=data.names, n=data.n, omitted=data.omitted
+        )
 
     @staticmethod
     def _estimate(sample: Sample, graph: Graph) -> Attributes:
@@ -113,7 +115,38 @@ class GraphFit(GraphModel):
         >>> print(fit(sample, Graph.banded(3, 1)).test().pvalue.round(4))
         0.5217
         """
-        return _deviance_test(self, against, method, draws, rng, on_error)
+        graph, n, p = self.graph, self.n, self.p
+        against = against.graph if isinstance(against, GraphModel) else against
+        larger = None if against is None else graph._within(checked_graph(against, "against"))
+        df = self.df if larger is None else larger.edge_count - graph.edge_count
+        statistic = self._deviance(larger, on_error)
+        chordal = graph.is_chordal and (larger is None or larger.is_chordal)
+        free_of_cov = chordal and self._ZEROS_IN == "precision"
+        if draws is None:
+            draws = DRAWS if free_of_cov else _bootstrap_draws(p, self._ZEROS_IN)
+        wanted = plan(method, draws, rng)
+        if df == 0:
+            nothing = nulls.GraphDeviance(Graph(1), n)
+            calibration = Calibration("exact", nothing, statistic, "exact, as no edge is tested")
+        elif wanted.method == "approximation":
+            calibration = gaussian(nulls.ChiSquare(df), statistic, wanted)
+        elif free_of_cov:
+            calibration = gaussian(nulls.GraphDeviance(graph, n, against=larger), statistic, wanted)
+        else:
+            refuse_exact(wanted, "a covariance graph" if chordal else "a graph that is not chordal")
+            law = BootstrapDeviance(self, larger)
+            basis = "by a parametric bootstrap from the fitted model, which is approximate"
+            calibration = Simulated(law, statistic, basis, wanted, law.resampling)
+        where = "that the graph lacks" if larger is None else "that the larger graph adds"
+        sample = Data(Moments._of(n, self.mean, None, self.names, omitted=self.omitted), "x")
+        return DevianceResult(
+            "Deviance test of a graph",
+            f"the {self._ZEROS_IN} is zero at the {counted(df, 'edge')} {where}",
+            "deviance",
+            [sample],
+            calibration,
+            df=df,
+        )
 
     def _deviance(self, larger: Graph | None, on_error: OnError = "raise") -> FloatArray:
         sample = self._sample.tolerating() if settings(on_error)[0] else self._sample
@@ -299,48 +332,6 @@ def _refitted(
             f"the bootstrap needs more rows: some samples of {n} rows from the fitted model have "
             "no maximum likelihood fit, and so no deviance"
         ) from error
-
-
-def _deviance_test(
-    model: GraphFit,
-    against: Graph | GraphModel | None,
-    method: str,
-    draws: int | None,
-    rng: Rng,
-    on_error: OnError,
-) -> DevianceResult:
-    graph, n, p = model.graph, model.n, model.p
-    against = against.graph if isinstance(against, GraphModel) else against
-    larger = None if against is None else graph._within(checked_graph(against, "against"))
-    df = model.df if larger is None else larger.edge_count - graph.edge_count
-    statistic = model._deviance(larger, on_error)
-    chordal = graph.is_chordal and (larger is None or larger.is_chordal)
-    free_of_cov = chordal and model._ZEROS_IN == "precision"
-    if draws is None:
-        draws = DRAWS if free_of_cov else _bootstrap_draws(p, model._ZEROS_IN)
-    wanted = plan(method, draws, rng)
-    if df == 0:
-        nothing = nulls.GraphDeviance(Graph(1), n)
-        calibration = Calibration("exact", nothing, statistic, "exact, as no edge is tested")
-    elif wanted.method == "approximation":
-        calibration = gaussian(nulls.ChiSquare(df), statistic, wanted)
-    elif free_of_cov:
-        calibration = gaussian(nulls.GraphDeviance(graph, n, against=larger), statistic, wanted)
-    else:
-        refuse_exact(wanted, "a covariance graph" if chordal else "a graph that is not chordal")
-        law = BootstrapDeviance(model, larger)
-        basis = "by a parametric bootstrap from the fitted model, which is approximate"
-        calibration = Simulated(law, statistic, basis, wanted, law.resampling)
-    where = "that the graph lacks" if larger is None else "that the larger graph adds"
-    sample = Data(Moments._of(n, model.mean, None, model.names, omitted=model.omitted), "x")
-    return DevianceResult(
-        "Deviance test of a graph",
-        f"the {model._ZEROS_IN} is zero at the {counted(df, 'edge')} {where}",
-        "deviance",
-        [sample],
-        calibration,
-        df=df,
-    )
 
 
 def _bootstrap_draws(p: int, zeros_in: str) -> int:

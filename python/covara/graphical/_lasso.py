@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .. import _core, linalg
 from .._errors import NoCompletionError
@@ -23,7 +23,7 @@ from .._inputs._arguments import (
     real_array,
     real_number,
 )
-from .._inputs._names import column_label
+from .._inputs._names import first_column
 from .._inputs._points import read_matrix
 from .._inputs._variables import Variables
 from .._samples import Data, DataLike, Moments, NanPolicy, read
@@ -165,11 +165,11 @@ def read_sample(
             raise TypeError("n goes with a matrix; Moments know their own number of rows")
         values, names = read_matrix(x, None, "x")
         matrix = finite_array(values, "x")
-        if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        if matrix.ndim != 2:
             raise ValueError(f"with n, x must be one square matrix, but has shape {matrix.shape}")
         if (empty := np.diagonal(matrix) <= 0).any():
-            label = column_label(names, int(empty.argmax()))
-            raise ValueError(f"the variance of {label} of x must be positive; drop the variable")
+            label = first_column(empty, names, "x")
+            raise ValueError(f"the variance of {label} must be positive; drop the variable")
         deviations = np.sqrt(np.diagonal(matrix))
         if (uneven := abs(matrix - matrix.T) > 1e-6 * np.outer(deviations, deviations)).any():
             raise ValueError(f"x is not symmetric at entry {first_index(uneven)}")
@@ -198,12 +198,6 @@ def _checked_matrix(penalty: ArrayLike, moments: Moments) -> FloatArray:
     if (uneven := ~np.isclose(matrix, matrix.T, rtol=1e-6, atol=0)).any():
         raise ValueError(f"penalty is not symmetric at entry {first_index(uneven)}")
     return np.maximum(matrix, matrix.T)
-
-
-def _entry_places(pattern: _core.graph.Pattern) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The rows and columns of a pattern's entries."""
-    starts, columns = pattern.rows()
-    return np.arange(pattern.nodes).repeat(np.diff(starts)), columns.astype(np.intp)
 
 
 class Problem(NamedTuple):
@@ -295,7 +289,8 @@ class Problem(NamedTuple):
         weights: FloatArray | None,
     ) -> LassoFit:
         pattern, entries, logdet, alignment, gap, distance, sweeps = solution
-        moments, (rows, columns) = self.moments, _entry_places(pattern)
+        moments, (starts, columns) = self.moments, pattern.rows()
+        rows, columns = np.arange(moments.p).repeat(np.diff(starts)), columns.astype(np.intp)
         off = rows != columns
         sizes = np.abs(entries[off])
         if self.scale == "partial":
@@ -304,8 +299,7 @@ class Problem(NamedTuple):
             sizes *= weights[rows[off], columns[off]]
         units = 2 * float(np.log(self.deviations).sum())
         misfit = alignment - logdet
-        model = LassoFit.__new__(LassoFit)
-        model._set(
+        return LassoFit()._set(
             graph=Graph._of(pattern, None)._named(moments.names),
             names=moments.names,
             mean=moments.mean if moments.has_mean else np.zeros(moments.p),
@@ -323,4 +317,3 @@ class Problem(NamedTuple):
             _entries=entries / (self.deviations[rows] * self.deviations[columns]),
             _moments=moments,
         )
-        return model

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -123,11 +124,9 @@ class GraphModel(Immutable, Tabular):
 
     def squared_mahalanobis(self, x: ArrayLike) -> FloatArray:
         """(x - mean)ᵀ precision (x - mean) for points of shape ``(..., p)``."""
-        return allowing_infinity(self._distances, x, self, np.inf)
-
-    def _distances(self, x: ArrayLike) -> FloatArray:
+        distances = partial(_core.graph.squared_distances, self._support, self._factor, self.mean)
         points = read_points(x, self.p, self.names, finite=False)
-        return _core.graph.squared_distances(self._support, self._factor, self.mean, points)[()]
+        return allowing_infinity(distances, points, np.inf)[()]
 
     def logpdf(self, x: ArrayLike) -> FloatArray:
         """The log density at points of shape ``(..., p)``."""

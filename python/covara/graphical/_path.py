@@ -67,9 +67,9 @@ class LassoPath(Immutable):
         folds = integer(folds, "folds", minimum=2, maximum=max(n, 2))
         if n - math.ceil(n / folds) < 2:
             raise ValueError(f"{n} rows are too few for {folds} folds")
-        order = (
-            np.arange(n) if rng is None else np.random.default_rng(resolve_seed(rng)).permutation(n)
-        )
+        order = np.arange(n)
+        if rng is not None:
+            np.random.default_rng(resolve_seed(rng)).shuffle(order)
         losses, penalties = np.zeros(len(self)), self.penalties.tolist()
         for fold in range(folds):
             held_out = order % folds == fold
@@ -184,8 +184,7 @@ def lasso_path(
             raise ValueError(f"penalties must be one or more numbers, but has shape {values.shape}")
         checked_penalty(values.min(), "penalties")
     models = tuple(problem.fits(values.tolist(), may_end=penalties is None))
-    path = LassoPath.__new__(LassoPath)
-    path._set(
+    return LassoPath()._set(
         penalties=values[: len(models)],
         models=models,
         edge_counts=np.array([model.graph.edge_count for model in models]),
@@ -193,4 +192,3 @@ def lasso_path(
         _problem=problem,
         _rows=data.rows.copy() if data.has_rows else None,
     )
-    return path

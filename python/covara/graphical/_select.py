@@ -74,6 +74,4 @@ def select(
     if data.p > 1:
         tests = partial_correlation_test(data)
         pvalues = tests.pvalue if method == "none" else tests.adjusted(method)
-    model = Selection._to(data, Graph.from_adjacency(pvalues <= alpha))
-    model._set(pvalues=pvalues)
-    return model
+    return Selection._to(data, Graph.from_adjacency(pvalues <= alpha))._set(pvalues=pvalues)

@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._inputs._arguments import FloatArray, real_array
 from .._inputs._frames import as_frame, own_index_names
-from .._inputs._points import read_points
-from ._options import OnError, Out, named_matrices, settings
+from .._inputs._points import named_matrices, read_points
+from ._options import OnError, Out, settings
 
 
 def congruence(

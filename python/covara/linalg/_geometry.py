@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._inputs._arguments import FloatArray, at_index, finite_array, first_index
+from .._inputs._arguments import FloatArray, at_first, finite_array, refuse_first
 from .._inputs._points import matrix_values
 from ._options import OnError, Out, matched, per_matrix, settings
 
@@ -129,12 +129,11 @@ def _shares(weights: ArrayLike | None, n: int) -> FloatArray:
         raise ValueError(
             f"weights must have shape (..., {n}), one for each matrix, but has shape {values.shape}"
         )
-    if (values < 0).any():
-        index = first_index(values < 0)
-        raise ValueError(f"weights must not be negative, but is {values[index]}{at_index(index)}")
+    refuse_first(values < 0, "weights must not be negative, but is", values)
     largest = values.max(-1, keepdims=True)
-    if (largest == 0).any():
-        place = at_index(first_index(largest == 0)[:-1])
-        raise ValueError(f"weights{place} are all zero; give some matrix a positive weight")
+    if (empty := largest[..., 0] == 0).any():
+        raise ValueError(
+            f"weights{at_first(empty)} are all zero; give some matrix a positive weight"
+        )
     values = values / largest
     return np.asarray(values / values.sum(-1, keepdims=True))

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._inputs._arguments import FloatArray, RealArray, choice, real_array, real_number
-from .._inputs._frames import as_frame, holds_frames, index_names
-from .._inputs._names import Names, order_by_name
-from .._inputs._points import matrix_values, read_matrix, read_points
+from .._inputs._frames import as_frame, index_names
+from .._inputs._names import order_by_name
+from .._inputs._points import named_matrices, read_points
 from .._inputs._variables import Variables, positions
 
 OnError: TypeAlias = Literal["raise", "nan"]
@@ -23,27 +23,18 @@ def settings(on_error: OnError, rtol: float | None = None) -> tuple[bool, float 
 
 def with_block(cov: ArrayLike, selection: Variables, argument: str) -> tuple[RealArray, list[int]]:
     """The matrices, and the chosen positions. A frame's columns give the names."""
-    matrices = matrix_values(cov, "cov")
+    matrices, names = named_matrices(cov, "cov")
     if matrices.ndim < 2 or matrices.shape[-2] != matrices.shape[-1]:
         return matrices, []  # The kernel names the fault in the shape.
-    frame = as_frame(cov, "cov")
-    names = None if frame is None else frame.names
     return matrices, positions(selection, matrices.shape[-1], argument, names)
 
 
-def named_matrices(
-    matrix: ArrayLike, argument: str, names: Names = None
-) -> tuple[RealArray, Names]:
-    """The matrices, in the order of `names` if they have names of their own, and those."""
-    if as_frame(matrix, argument) is None and not holds_frames(matrix, argument):
-        return real_array(matrix, argument), None
-    return read_matrix(matrix, names, argument)
-
-
-def matched(a: ArrayLike, b: ArrayLike) -> tuple[RealArray, RealArray]:
+def matched(
+    a: ArrayLike, b: ArrayLike, arguments: tuple[str, str] = ("a", "b")
+) -> tuple[RealArray, RealArray]:
     """Two stacks of matrices. If both have names, `b` is put in the order of `a`."""
-    matrices, names = named_matrices(a, "a")
-    return matrices, named_matrices(b, "b", names)[0]
+    matrices, names = named_matrices(a, arguments[0])
+    return matrices, named_matrices(b, arguments[1], names)[0]
 
 
 def with_sides(
@@ -51,9 +42,9 @@ def with_sides(
 ) -> tuple[RealArray, RealArray]:
     """The matrices, and points in the order of a frame's columns; or a matrix's rows, `by_rows`."""
     first, second = arguments
-    if as_frame(matrix, first) is None:
-        return matrix_values(matrix, first), real_array(sides, second)
-    matrices, names = read_matrix(matrix, None, first)
+    matrices, names = named_matrices(matrix, first)
+    if names is None:
+        return matrices, real_array(sides, second)
     if not by_rows:
         return matrices, read_points(sides, matrices.shape[-1], names, second, finite=False)
     order = order_by_name(index_names(as_frame(sides, second), names), names, second)

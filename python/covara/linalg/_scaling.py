@@ -6,9 +6,9 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._inputs._arguments import FloatArray, RealArray, real_number
 from .._inputs._names import Names
-from .._inputs._points import matrix_values
+from .._inputs._points import matrix_values, named_matrices
 from .._inputs._variables import positions
-from ._options import OnError, Out, named_matrices, settings
+from ._options import OnError, Out, settings
 
 
 def correlation(
@@ -92,9 +92,7 @@ def _position_array(variables: ArrayLike, names: Names, argument: str) -> RealAr
         array = np.array(array.tolist())
     if not array.size:
         return np.empty(array.shape, int)
-    if array.dtype.kind == "f" and np.all(
-        (array == np.rint(array)) & (abs(array) < np.int64(2**53))
-    ):
+    if array.dtype.kind == "f" and np.all(array == np.rint(array.astype(float)).clip(-1e15, 1e15)):
         array = array.astype(int)
     if array.dtype.kind in "iu" and (names is None or 0 <= array.min() <= array.max() < len(names)):
         return array

@@ -82,6 +82,6 @@ class Independence(ScalarLaw):
 
 def _is_table(values: object) -> bool:
     """Whether `values` has several axes."""
-    if isinstance(values, list | tuple) and values:
+    if isinstance(values, (list, tuple)) and values:
         return not isinstance(values[0], int) and np.ndim(values[0]) > 0
     return getattr(values, "ndim", 1) > 1

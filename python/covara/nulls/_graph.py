@@ -42,9 +42,5 @@ class GraphDeviance(ScalarLaw):
             extra["against"] = graph._within(checked_graph(against, "against"))
             # The law depends only on how often each degree occurs, and sorting pairs them off.
             degrees, larger = sorted(degrees), sorted(against._earlier_degrees("against").tolist())
-        self._define(
-            lambda n, **_: _core.nulls.graph_deviance(degrees, larger, n),
-            graph=graph,
-            n=read_degrees(n, "n"),
-            **extra,
-        )
+        parameters = {"graph": graph, "n": read_degrees(n, "n"), **extra}
+        self._define(lambda n, **_: _core.nulls.graph_deviance(degrees, larger, n), **parameters)

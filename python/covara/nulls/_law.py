@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._immutable import Immutable, cached_property
 from .._inputs._arguments import FloatArray, RealArray, integer, real_array
-from .._inputs._random import Rng, Size, request
+from .._inputs._random import Request, Rng, Size, request
 from ._stack import LawStack, read_degrees
 
 
@@ -68,8 +68,11 @@ class NullLaw(Immutable):
         wanted = request(size, rng, start, self.batch_shape + self._draw_shape, out)
         if self._stack:
             return self._stack.draw(wanted, self._draw_shape, out)
-        draws = self._sampler.draw(*wanted, out)
+        draws = self._draw(wanted, out)
         return draws if draws.ndim or out is not None else draws[()]
+
+    def _draw(self, wanted: Request, out: FloatArray | None) -> FloatArray:
+        return self._sampler.draw(*wanted, out)
 
     def __repr__(self) -> str:
         listed = ", ".join(f"{name}={brief(value)}" for name, value in self._parameters.items())

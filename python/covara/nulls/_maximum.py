@@ -5,26 +5,19 @@ from __future__ import annotations
 import copy
 import copyreg
 import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
 from .._immutable import cached_property
-from .._inputs._arguments import (
-    FloatArray,
-    RealArray,
-    at_index,
-    first_index,
-    float_array,
-    real_number,
-)
+from .._inputs._arguments import FloatArray, RealArray, float_array, real_number, refuse_first
 from .._inputs._parameters import symmetric_copy
 from .._inputs._points import read_matrix
-from .._inputs._random import Rng, Size, request, resolve_seed
+from .._inputs._random import Request, Rng, request, resolve_seed
 from ._law import DistributionFunctions, NullLaw, brief
-from ._stack import LawStack
+from ._stack import LawStack, written
 
 _FINEST_RTOL = 1e-8
 # Near and far. A threshold hardly moves with its tail, and strong correlations make that dear.
@@ -105,10 +98,11 @@ class MaxT(NullLaw, DistributionFunctions):
             )
         if not isinstance(two_sided, bool | np.bool_):
             raise TypeError(f"two_sided must be True or False, not {two_sided!r:.60}")
-        deviations = np.sqrt(matrix.diagonal(), dtype=float)
+        deviations, dfs = np.sqrt(matrix.diagonal(), dtype=float), float_array(df, "df")
+        refuse_first(~(dfs > 0), "df must be positive, or infinite for z statistics, not", dfs)
         self._set(
             correlation=symmetric_copy(matrix / deviations / deviations[:, None]),
-            df=_read_df(df),
+            df=dfs.copy() if dfs.ndim else float(dfs),
             two_sided=bool(two_sided),
             rtol=None if rtol is None else read_rtol(rtol),
             _seed=resolve_seed(rng),
@@ -120,9 +114,7 @@ class MaxT(NullLaw, DistributionFunctions):
             self._set(_stack=stack, batch_shape=stack.shape)
 
     def _with_df(self, df: float) -> Self:
-        law = copy.copy(self)
-        law._set(df=df)
-        return law
+        return copy.copy(self)._set(df=df)
 
     @cached_property
     def _tails(self) -> _core.rectangles.Maximum:
@@ -133,17 +125,8 @@ class MaxT(NullLaw, DistributionFunctions):
     def _evaluate(self, method: str, x: RealArray) -> FloatArray:
         return (self._stack or self._tails).evaluate(method, x)
 
-    def rvs(
-        self, size: Size = None, *, rng: Rng = None, start: int = 0, out: FloatArray | None = None
-    ) -> FloatArray:
-        """Draw from the law. The arguments are those of `NullLaw.rvs`."""
-        if self._stack:
-            return super().rvs(size, rng=rng, start=start, out=out)
-        shape, seed, first = request(size, rng, start, (), out)
-        if out is not None and not (
-            isinstance(out, np.ndarray) and out.shape == shape and out.dtype == float
-        ):
-            raise ValueError(f"out must be a float64 array of shape {shape}")
+    def _draw(self, wanted: Request, out: FloatArray | None) -> FloatArray:
+        shape, seed, first = wanted
         m, draws = len(self._factor), np.empty(math.prod(shape))
         df = None if self.df > 1e30 else np.array(self.df)
         for done in range(0, len(draws), step := _NUMBERS_AT_ONCE // m + 1):
@@ -152,10 +135,7 @@ class MaxT(NullLaw, DistributionFunctions):
             t = _core.laws.sample(np.zeros(m), self._factor, False, df, None, wanted, None)
             # NumPy reduces along a short last axis slowly.
             (np.abs(t.T, order="C") if self.two_sided else t.T.copy()).max(axis=0, out=part)
-        if out is None:
-            return draws.reshape(shape)[()]
-        out[...] = draws.reshape(shape)
-        return out
+        return written(draws.reshape(shape), out)
 
     def __repr__(self) -> str:
         df = brief(self.df) if self._stack else f"{self.df:g}"
@@ -165,17 +145,6 @@ class MaxT(NullLaw, DistributionFunctions):
         arrays = self.correlation.tobytes(), self.batch_shape, np.asarray(self.df).tobytes()
         return type(self), *arrays, self.two_sided, self.rtol, self._seed
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[object, ...]:  # type: ignore[override]
         state = {name: value for name, value in vars(self).items() if name != "_tails"}
         return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
-
-
-def _read_df(df: ArrayLike) -> float | FloatArray:
-    values = float_array(df, "df")
-    if np.any(bad := ~(values > 0)):
-        index = first_index(bad)
-        raise ValueError(
-            f"df must be positive, or infinite for z statistics, not {values[index]}"
-            f"{at_index(index)}"
-        )
-    return values.copy() if values.ndim else float(values)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._inputs._arguments import FloatArray, at_index, finite_array, first_index, real_number
+from .._inputs._arguments import FloatArray, finite_array, real_number, refuse_first
 from .._inputs._parameters import batch_shape
 from .._inputs._random import Rng, resolve_seed, spawn_seeds
 from ._law import ScalarLaw
@@ -42,15 +42,10 @@ def read_precision(precision: float | None) -> float | None:
     return wanted
 
 
-def _noncentralities(noncentrality: ArrayLike, roots: int) -> FloatArray:
+def _noncentralities(values: FloatArray, roots: int) -> FloatArray:
     """The eigenvalues on the last axis, descending, with 0 for those that are rounding."""
-    values = np.atleast_1d(finite_array(noncentrality, "noncentrality"))
     noise = _ROUNDING * np.abs(values).max(axis=-1, keepdims=True, initial=0.0)
-    if np.any(negative := values < -noise):
-        index = first_index(negative)
-        raise ValueError(
-            f"noncentrality must not be negative, but is {values[index]}{at_index(index)}"
-        )
+    refuse_first(values < -noise, "noncentrality must not be negative, but is", values)
     values = -np.sort(-np.where(values > noise, np.minimum(values, _LARGEST), 0.0))
     if values[..., roots:].any():
         raise ValueError(
@@ -61,23 +56,11 @@ def _noncentralities(noncentrality: ArrayLike, roots: int) -> FloatArray:
     return values
 
 
-def _levels(alpha: ArrayLike) -> FloatArray:
-    """Significance levels, each strictly between 0 and 1."""
-    levels = finite_array(alpha, "alpha")
-    if np.any(outside := (levels <= 0) | (levels >= 1)):
-        index = first_index(outside)
-        raise ValueError(f"alpha must be between 0 and 1, not {levels[index]}{at_index(index)}")
-    return levels
-
-
 def _power(
-    law: HasPower,
-    noncentrality: FloatArray,
-    levels: FloatArray,
-    precision: float | None,
-    seed: int,
+    law: HasPower, values: FloatArray, levels: FloatArray, precision: float | None, seed: int
 ) -> Power:
-    """The power for each row of checked `noncentrality`, broadcast against the `levels`."""
+    """The power for each row of noncentralities, broadcast against the `levels`."""
+    noncentrality = _noncentralities(values, law._design.roots)
     shape = batch_shape(noncentrality=noncentrality.shape[:-1], alpha=levels.shape)
     rows = np.broadcast_to(noncentrality, (*shape, noncentrality.shape[-1]))
     critical = np.broadcast_to(_critical_values(law, levels, seed), (*shape, 3))
@@ -90,10 +73,8 @@ def _power(
             low, middle, high = critical[index].tolist()
             value[index], error[index] = law._power_at(positive, middle, wanted, seed)
             if low < high:
-                above, below = (
-                    law._power_at(positive, x, 4 * wanted, seed)[0] for x in (low, high)
-                )
-                error[index] = np.hypot(error[index], (above - below) / 4)
+                ends = [law._power_at(positive, x, 4 * wanted, seed)[0] for x in (low, high)]
+                error[index] = np.hypot(error[index], (ends[0] - ends[1]) / 4)
     return Power(value[()], error[()])
 
 
@@ -165,14 +146,16 @@ class HasPower(ScalarLaw):
         >>> print(value.round(3), error < 1e-4)
         0.724 True
         """
-        levels, wanted, seed = _levels(alpha), read_precision(precision), resolve_seed(rng)
+        levels = finite_array(alpha, "alpha")
+        refuse_first((levels <= 0) | (levels >= 1), "alpha must be between 0 and 1, not", levels)
+        wanted, seed = read_precision(precision), resolve_seed(rng)
         values = np.atleast_1d(finite_array(noncentrality, "noncentrality"))
         if not self._stack:
-            return _power(self, _noncentralities(values, self._design.roots), levels, wanted, seed)
+            return _power(self, values, levels, wanted, seed)
         stack = self._stack
         shape = batch_shape(law=stack.shape, noncentrality=values.shape[:-1], alpha=levels.shape)
         rows = np.broadcast_to(values, (*shape, values.shape[-1])).reshape(-1, values.shape[-1])
         levels, result = np.broadcast_to(levels, shape).ravel(), np.empty((2, len(rows)))
         for law, places in stack.places(shape):
-            result[:, places] = law.power(rows[places], levels[places], precision=wanted, rng=seed)
+            result[:, places] = _power(law, rows[places], levels[places], wanted, seed)
         return Power(*result.reshape(2, *shape))

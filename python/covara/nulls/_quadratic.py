@@ -3,7 +3,7 @@
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._inputs._arguments import epsilon_of, real_array
+from .._inputs._arguments import any_of, epsilon_of, real_array
 from ..linalg._rounding import tolerances
 from ._law import OneWishartLaw, ScalarLaw
 from ._power import HasPower
@@ -71,6 +71,7 @@ class QuadraticForm(ScalarLaw):
         array = given.astype(float)
         if array.ndim != 1:
             raise ValueError(f"weights must be one-dimensional, but has shape {array.shape}")
-        noise = tolerances(len(array), epsilon_of(given)).rounding * array.max(initial=0)
-        array[(array < 0) & (array >= -noise)] = 0
+        if any_of(negative := array < 0):
+            noise = tolerances(len(array), epsilon_of(given)).rounding * array.max()
+            array[negative & (array >= -noise)] = 0
         self._define(_core.nulls.quadratic_form, weights=tuple(array.tolist()))

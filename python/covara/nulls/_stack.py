@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._immutable import read_only
-from .._inputs._arguments import FloatArray, RealArray, at_index, first_index, integer, real_array
+from .._inputs._arguments import FloatArray, RealArray, at_index, integer, real_array, refuse_first
 from .._inputs._parameters import batch_shape
 from .._inputs._random import Request, spawn_seeds
 
@@ -23,11 +23,8 @@ def read_degrees(value: ArrayLike, name: str) -> Degrees:
     if not isinstance(value, (list, tuple, range)) and getattr(value, "ndim", 0) == 0:
         return integer(value, name, minimum=1)
     array = real_array(value, name)
-    if np.any(bad := ~((array >= 1) & (array < 2.0**63) & (array == np.floor(array)))):
-        index = first_index(bad)
-        raise ValueError(
-            f"{name} must hold whole numbers from 1 on, but is {array[index]}{at_index(index)}"
-        )
+    whole = (array >= 1) & (array < 2.0**63) & (array == np.floor(array))
+    refuse_first(~whole, f"{name} must hold whole numbers from 1 on, but is", array)
     return array.astype(np.int64)
 
 
@@ -87,9 +84,14 @@ class LawStack(Generic[Law]):
         for (law, places), seed in zip(self.places(self.shape), seeds, strict=True):
             own = law.rvs(count * len(places), rng=seed, start=wanted.start * len(places))
             draws[:, places] = own.reshape(count, len(places), *each)
-        if out is None:
-            return draws.reshape(wanted.shape)
-        if not isinstance(out, np.ndarray) or out.shape != wanted.shape or out.dtype != float:
-            raise ValueError(f"out must be a float64 array of shape {wanted.shape}")
-        out[...] = draws.reshape(wanted.shape)
-        return out
+        return written(draws.reshape(wanted.shape), out)
+
+
+def written(draws: FloatArray, out: FloatArray | None) -> FloatArray:
+    """The `draws`, in `out` if there is one."""
+    if out is None:
+        return draws
+    if not isinstance(out, np.ndarray) or out.shape != draws.shape or out.dtype != float:
+        raise ValueError(f"out must be a float64 array of shape {draws.shape}")
+    out[...] = draws
+    return out

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._immutable import Immutable, cached_property, read_only
-from .._inputs._arguments import FloatArray, RealArray, integer, real_number
+from .._inputs._arguments import FloatArray, RealArray, any_of, integer, real_number
 from .._inputs._points import matrix_values
 from ..linalg._options import OnError, settings
 from ..linalg._rounding import graded_spectrum, is_graded
@@ -112,10 +112,10 @@ def semidefinite_spectrum(
     rank = _core.linalg.rank(matrices, options, None)
     values, vectors = _core.eigen.simple_spectrum(matrices, simple, options)
     np.maximum(values, 0.0, out=values)
-    if (rank[()] != values.shape[-1]).any():
+    if any_of(rank[()] != values.shape[-1]):
         values *= np.arange(values.shape[-1]) < rank[..., None]
         values[np.isnan(rank)] = vectors[np.isnan(rank)] = np.nan
-    if (values[..., -1:] <= 1e-6 * values[..., :1]).any():
+    if any_of(values[..., -1:] <= 1e-6 * values[..., :1]):
         graded = is_graded(values, matrices.diagonal(0, -2, -1).astype(float), rank)
         if graded.any():
             values[graded], vectors[graded] = graded_spectrum(matrices[graded], options[1])

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core, linalg
-from .._inputs._arguments import FloatArray, at_index, first_index
+from .._inputs._arguments import FloatArray, any_of, at_index, first_index
+from .._inputs._names import first_column
 from .._samples import Data
 from .._samples._rounding import require_ordinary, zero_constant_variances
 
@@ -23,6 +24,12 @@ class Centering(NamedTuple):
     mean: FloatArray | None
     remainder: FloatArray | None
     variances: FloatArray
+
+    def known_mean(self) -> FloatArray:
+        """The mean, which is refused if it is not known."""
+        if self.mean is None:
+            raise ValueError("this needs the mean, which the Moments lacked; give them mean=")
+        return self.mean
 
 
 class Axes(NamedTuple):
@@ -64,8 +71,7 @@ def principal_axes(data: Data, k: int, standardize: bool) -> Axes:
 def _from_rows(data: Data, k: int, standardize: bool, wide: bool) -> Axes:
     centering = Centering(*_core.components.column_moments(data.unchecked_rows))
     require_ordinary(data._rows(), centering.variances)
-    assert centering.mean is not None
-    zero_constant_variances(data._rows(), centering.mean, centering.variances)
+    zero_constant_variances(data._rows(), centering.known_mean(), centering.variances)
     total = _total(data, centering.variances, standardize)
     rows = data.unchecked_rows, *centering, standardize, data.epsilon
     shares, vectors = _core.components.axes_of_rows(rows, k, wide)
@@ -75,14 +81,11 @@ def _from_rows(data: Data, k: int, standardize: bool, wide: bool) -> Axes:
 def _total(data: Data, variances: FloatArray, standardize: bool) -> FloatArray:
     if standardize:
         if not variances.all():
-            *place, column = first_index(variances == 0)
-            raise ValueError(
-                f"{data.label(column)}{at_index(tuple(place))} is constant, so it cannot be "
-                "standardized; drop it"
-            )
+            column = first_column(variances == 0, data.names, data.argument)
+            raise ValueError(f"{column} is constant, so it cannot be standardized; drop it")
         return np.zeros(data.batch_shape) + data.p
     total: FloatArray = np.einsum("...j->...", variances)
-    if (unusable := (total <= 0) | (total >= 1e300)).any():
+    if any_of(unusable := (total <= 0) | (total >= 1e300)):
         index = first_index(unusable)
         fault = "is beyond the range of float64; rescale it" if total[index] else "is zero"
         raise ValueError(f"the total variance of {data.argument}{at_index(index)} {fault}")

@@ -10,15 +10,16 @@ from numpy.typing import ArrayLike
 from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError
 from .._immutable import Immutable, cached_property, read_only
-from .._inputs._arguments import FloatArray, RealArray, at_index, choice, first_index, integer
+from .._inputs._arguments import FloatArray, RealArray, at_first, choice, first_index, integer
 from .._inputs._frames import with_index_of
 from .._inputs._names import Names, Tabular, column_label, to_frame
 from .._inputs._parameters import batch_shape
 from .._inputs._random import Rng
 from .._inputs._types import DataFrame
 from .._inputs._variables import Variables, positions
-from .._samples import Data, DataLike, Moments, NanPolicy, read_side_by_side, with_columns
+from .._samples import Data, DataLike, Moments, NanPolicy, rows_side_by_side, with_columns
 from .._samples._moments import moments_of
+from .._samples._rows import Rows
 from .._samples._table import Table
 from ..distributions._gaussian import Gaussian
 from ..inference import TestResult
@@ -166,7 +167,7 @@ class CCA(Immutable, Tabular):
         perfect = 1 - self.correlations[..., k] ** 2 <= 4 * self._moments.rtol
         if choice(on_error, "on_error", ("raise", "nan")) == "raise" and perfect.any():
             raise ValueError(
-                f"canonical correlation {k + 1}{at_index(first_index(perfect))} is 1, so the test "
+                f"canonical correlation {k + 1}{at_first(perfect)} is 1, so the test "
                 "is undefined: the two sides share a variable, or a combination of variables"
             )
         p, q = self.x_rank - k, self.y_rank - k
@@ -217,7 +218,8 @@ def _pairs(
     if joint.n > joint.p:
         rtol = max(joint.rtol, 1 / _MOST_INFLATION) if x.has_rows else joint.rtol
         with suppress(NotPositiveDefiniteError):
-            return _from_blocks(cov, p, _side_whiteners(cov, p, rtol)), (p, y.p)
+            whiteners = _side_whiteners(cov, p, rtol)
+            return _core.eigen.canonical_pairs(cov[..., :p, p:], *whiteners), (p, y.p)
     # Reduce each side to uncorrelated combinations, as many as its rank, and solve for those.
     first = _basis(Spread(cov[..., :p, :p], joint.rtol, x.names, labels[0]))
     second = _basis(Spread(cov[..., p:, p:], joint.rtol, y.names, labels[1]))
@@ -239,10 +241,6 @@ def _pairs(
     left, right = _times(first, left), _times(second, right)
     signs = _core.components.leading_signs(left.mT)[..., None, :]
     return [correlations, left * signs, right * signs], (x_rank, y_rank)
-
-
-def _from_blocks(cov: FloatArray, p: int, whiteners: list[FloatArray]) -> list[FloatArray]:
-    return _core.eigen.canonical_pairs(cov[..., :p, p:], *whiteners)
 
 
 def _whitener(cov: FloatArray, rtol: float | None) -> FloatArray:
@@ -282,13 +280,13 @@ def _beside(x: RealArray, y: RealArray) -> FloatArray:
     return np.concatenate([x, y], axis=-1)
 
 
-def _joint_moments(x: Data, y: Data) -> Moments:
-    first, second = x._rows(), y._rows()
+def _side_by_side(first: Rows, second: Rows, omitted: int) -> tuple[Data, Data, Moments]:
+    x, y = Data(first, "x", omitted), Data(second, "y", omitted)
     values = _beside(first.values, second.values)
     names = None if x.names is None or y.names is None else x.names + y.names
     rows = first._replace(values=values, names=names, epsilon=max(first.epsilon, second.epsilon))
     try:
-        return moments_of(rows, x.omitted)
+        return x, y, moments_of(rows, omitted)
     except ValueError as error:
         fault = error
     x.moments, y.moments  # noqa: B018 (each side names its own fault)
@@ -362,15 +360,12 @@ def cca(
     """
     if (y is None) == (blocks is None):
         raise TypeError("give either the two sides, cca(x, y), or one whole and blocks=(a, b)")
-    if blocks is None:
-        if isinstance(x, Moments | Gaussian) or isinstance(y, Moments | Gaussian):
-            raise TypeError(
-                "separate moments or laws say nothing of how the sides covary; pass those of all "
-                "the variables, with blocks=(a, b)"
-            )
-        first, second = read_side_by_side(x, y, nan_policy, columns)
-        joint, labels = _joint_moments(first, second), ("x", "y")
-    else:
-        first, second, joint = _split(with_columns(x, columns, "x"), blocks, nan_policy)
-        labels = "blocks[0]", "blocks[1]"
-    return CCA(first, second, joint, labels)
+    if blocks is not None:
+        sides = _split(with_columns(x, columns, "x"), blocks, nan_policy)
+        return CCA(*sides, ("blocks[0]", "blocks[1]"))
+    if isinstance(x, Moments | Gaussian) or isinstance(y, Moments | Gaussian):
+        raise TypeError(
+            "separate moments or laws say nothing of how the sides covary; pass those of all "
+            "the variables, with blocks=(a, b)"
+        )
+    return CCA(*_side_by_side(*rows_side_by_side(x, y, nan_policy, columns)), ("x", "y"))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -13,6 +11,7 @@ from .._inputs._frames import with_index_of
 from .._inputs._names import Named
 from .._inputs._parameters import describe, require_in_range
 from .._inputs._points import read_points
+from .._inputs._types import DataFrame
 from .._samples import Data
 from ._axes import Centering, component_count
 from ._input import sample_size
@@ -71,9 +70,7 @@ class Components(Named):
     @property
     def mean(self) -> FloatArray:
         """The variables' means, of shape ``(..., p)``."""
-        if self._centering.mean is None:
-            raise ValueError("this needs the mean, which the Moments lacked; give them mean=")
-        return read_only(self._centering.mean)
+        return read_only(self._centering.known_mean())
 
     def scores(self, x: ArrayLike) -> FloatArray:
         """The coordinates of points of shape ``(..., p)`` on the components: ``(..., k)``.
@@ -83,7 +80,7 @@ class Components(Named):
         """
         return centered_scores(x, "x", self.names, (self.n, self._centering), self._score_weights)
 
-    def scores_frame(self, x: ArrayLike) -> Any:
+    def scores_frame(self, x: ArrayLike) -> DataFrame:
         """`scores` as a pandas frame with the columns PC1, PC2, ..., and the index of `x`."""
         return with_index_of(x, self.scores(x), list(self._table()))
 
@@ -101,8 +98,7 @@ class Components(Named):
             raise ValueError(
                 f"scores must have at most k = {self.k} columns, but has shape {given.shape}"
             )
-        if self.batch_shape:
-            require_pairing(self.batch_shape, given, "scores")
+        require_pairing(self.batch_shape, given, "scores")
         weights = self._inverse_weights(given.shape[-1])
         if self.scale is not None:
             weights = weights * self.scale[..., None, :]

@@ -54,7 +54,7 @@ def _summed(rows: FloatArray, parts: list[NDArray[np.intp]], count: int) -> Floa
         training = rows.take(kept.nonzero()[1].reshape(folds, -1), axis=-2)
         axes = _fit(training, "the rows outside the fold")
         values = axes.values * (1 - 1 / (n - length))
-        deviations = rows.take(held, axis=-2) - np.asarray(axes.centering.mean)[..., None, :]
+        deviations = rows.take(held, axis=-2) - axes.centering.known_mean()[..., None, :]
         scores = deviations @ axes.vectors
         energy = np.einsum("...ij,...ij->...j", scores, scores)
         rest = from_each_on(energy)

@@ -46,9 +46,7 @@ def value_intervals(
     bias = _core.eigen.repulsion(axes.values, moments, k, n - 1)
     half = np.minimum(bias, 1.0) * ((n - 1) / np.maximum(variance, 1e-20))
     low, high = _quantile_ratios(half, bias, tail)
-    return values * np.minimum(low, 1.0), np.multiply(
-        values, np.maximum(high, 1.0), np.zeros(high.shape), where=values > 0
-    )
+    return values * np.minimum(low, 1.0), values * np.where(values > 0, np.maximum(high, 1.0), 0)
 
 
 @np.errstate(divide="ignore", over="ignore")
@@ -58,10 +56,8 @@ def _quantile_ratios(
     """For a χ² of 2 `half` degrees of freedom: its mean, over `bias` and over each quantile."""
     # The quantiles are most of a large call, and many of its eigenvalues share them.
     distinct, places = np.unique(half, return_inverse=True) if half.size > 64 else (half, ...)
-    upper, lower = (
-        scipy.special.gammainccinv(distinct, tail),
-        scipy.special.gammaincinv(distinct, tail),
-    )
+    upper = scipy.special.gammainccinv(distinct, tail)
+    lower = scipy.special.gammaincinv(distinct, tail)
     mean = half / bias
     return mean / upper[places], mean / lower[places]
 

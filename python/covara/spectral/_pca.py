@@ -6,19 +6,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._immutable import cached_property, read_only
-from .._inputs._arguments import FloatArray, choice, integer, probability
-from .._inputs._random import Rng
+from .._inputs._arguments import FloatArray, choice, integer, probability, real_number
+from .._inputs._random import Rng, resolve_seed
 from .._inputs._variables import Variables
 from .._samples import Data, DataLike, Moments, NanPolicy
 from .._samples._rows import Rows
 from ..distributions._gaussian import Gaussian
+from ..inference import adjust_pvalues
 from ..simulation._result import Interval
 from ._axes import Axes, principal_axes
 from ._components import Components, wanted_count
-from ._counting import Choice, SampleAxes, choose, condition_indices
+from ._counting import (
+    SLACK,
+    Choice,
+    condition_indices,
+    equality_pvalues,
+    information_criterion,
+    leading_run,
+    shuffled_bars,
+    varying_columns,
+)
+from ._held_out import held_out_loglik
 from ._input import read_or_population, require_observations, require_sample
 from ._intervals import heavy_tailed, value_intervals
 
+_METHODS = ("variance", "condition", "test", "aic", "bic", "cv", "parallel")
 # Rows with up to this many numbers are copied for later. Larger ones would cost more than the fit.
 _MOST_COPIED = 1 << 18
 
@@ -61,7 +73,7 @@ class PCA(Components):
             if not (
                 np.allclose(axes.values[..., : self.k], first.values, rtol=1e-6, atol=0)
                 and np.allclose(axes.centering.variances, first.centering.variances, 1e-9, 0)
-                and np.all(np.abs(self.mean - np.asarray(axes.centering.mean)) <= slack)
+                and np.all(np.abs(self.mean - axes.centering.known_mean()) <= slack)
             ):
                 raise ValueError(
                     "x has changed since pca() read it, and was too large to be copied; call "
@@ -135,12 +147,9 @@ class PCA(Components):
                 np.where(self._heavy_tailed, np.minimum(low, robust.low), low),
                 np.where(self._heavy_tailed, np.maximum(high, robust.high), high),
             )
-        rows = (
-            None if assume == "gaussian" else require_observations(self._rows, f"assume={assume!r}")
-        )
-        low, high = value_intervals(
-            self._whole, (n, self.k), self.scale is not None, level, assume, rows
-        )
+        purpose, standardized = f"assume={assume!r}", self.scale is not None
+        rows = None if assume == "gaussian" else require_observations(self._rows, purpose)
+        low, high = value_intervals(self._whole, (n, self.k), standardized, level, assume, rows)
         return Interval(low * self._factor, high * self._factor)
 
     @cached_property
@@ -237,15 +246,54 @@ class PCA(Components):
         >>> pca(x).choose_k("bic").k
         2
         """
-        spectrum = SampleAxes(
-            self._whole,
-            self.n,
-            self.names,
-            self.scale is not None,
-            self._factor,
-            lambda: self._rows,
-        )
-        return choose(spectrum, method, threshold, alpha, rng, folds, draws)
+        method, standardized = choice(method, "method", _METHODS), self.scale is not None
+        alpha, purpose = probability(alpha, "alpha"), f"choose_k({method!r})"
+        if threshold is not None and method not in ("variance", "condition"):
+            raise ValueError(f"{purpose} takes no threshold; only 'variance' and 'condition' do")
+        if method in ("test", "aic", "bic") and standardized:
+            raise ValueError(
+                f"{purpose} assumes the law of a covariance, which a correlation matrix does not "
+                "follow; use 'parallel' or 'cv', or standardize=False"
+            )
+        seed = resolve_seed(0 if rng is None else rng) if method in ("cv", "parallel") else 0
+        values, p, varying = self._whole.values, self.p, None
+        variances = self._whole.centering.variances
+        if method in ("test", "aic", "bic", "cv") and not variances.all():
+            varying = varying_columns(variances, self.names, purpose)
+            p = int(varying.sum())
+            values = values[..., :p]
+        if method == "variance":
+            share = 0.9 if threshold is None else real_number(threshold, "threshold")
+            if not 0 < share <= 1:
+                raise ValueError(f"threshold must be a share above 0 and at most 1, not {share}")
+            scores = values.cumsum(axis=-1) / self._whole.total[..., None]
+            k = 1 + leading_run(scores[..., :-1] < share - SLACK)
+        elif method == "condition":
+            limit = 10.0 if threshold is None else real_number(threshold, "threshold")
+            if limit < 1:
+                raise ValueError(f"threshold bounds λ₁ / λₖ, so it must be at least 1, not {limit}")
+            scores = condition_indices(values)
+            k = leading_run(scores <= limit * (1 + SLACK))
+        elif method == "test":
+            scores = adjust_pvalues(equality_pvalues(values, require_sample(self.n, purpose), p))
+            k = leading_run(scores <= alpha)
+        elif method == "cv":
+            require_sample(self.n, purpose)
+            folds = integer(folds, "folds", minimum=2)
+            rows = require_observations(self._rows, purpose)
+            rows = rows if varying is None else rows[..., varying]
+            scores = held_out_loglik(rows, values, standardized, folds, seed)
+            k = scores.argmax(-1)
+        elif method == "parallel":
+            df = require_sample(self.n, purpose) - 1
+            bars = shuffled_bars(self._whole, self._rows, df, standardized, alpha, draws, seed)
+            scores, k = bars * self._factor, leading_run(values > bars * (1 + SLACK))
+        else:
+            scores = information_criterion(values, require_sample(self.n, purpose), p, method)
+            k = scores.argmin(-1)
+        first = int(method in ("variance", "condition", "parallel"))
+        candidates = np.arange(first, first + scores.shape[-1])
+        return Choice(k if self.batch_shape else int(k), scores, candidates, method)
 
 
 def pca(

@@ -7,9 +7,8 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._immutable import Immutable
-from .._inputs._arguments import FloatArray, RealArray, integer, real_array
-from .._inputs._points import matrix_values, read_matrix
-from ..linalg._options import OnError, settings
+from .._inputs._arguments import FloatArray, RealArray, integer
+from ..linalg._options import OnError, matched, settings
 
 
 class SubspaceError(NamedTuple):
@@ -84,14 +83,6 @@ class Perturbation(Immutable):
             )
 
 
-def _read_pair(cov: ArrayLike, other: ArrayLike, argument: str) -> tuple[RealArray, RealArray]:
-    """Both matrices. If they are frames, the other is put in the order of `cov`."""
-    if not (hasattr(cov, "columns") and hasattr(other, "columns")):
-        return matrix_values(cov, "cov"), real_array(other, argument)
-    matrix, names = read_matrix(cov)
-    return matrix, read_matrix(other, names, argument)[0]
-
-
 def perturbation(
     cov: ArrayLike, perturbed: ArrayLike, *, on_error: OnError = "raise", rtol: float | None = None
 ) -> Perturbation:
@@ -117,7 +108,7 @@ def perturbation(
     >>> moved.vector_error.round(3), moved.vector_bound.round(3)
     (array([0.05, 0.05]), array([0.141, 0.141]))
     """
-    arrays = _read_pair(cov, perturbed, "perturbed")
+    arrays = matched(cov, perturbed, ("cov", "perturbed"))
     return Perturbation(_core.eigen.perturbation(*arrays, settings(on_error, rtol)))
 
 
@@ -159,7 +150,7 @@ def expansion(
     >>> expansion([[3, 0], [0, 1]], [[0, 1], [1, 0]]).values2
     array([ 0.5, -0.5])
     """
-    matrices, change = _read_pair(cov, direction, "direction")
+    matrices, change = matched(cov, direction, ("cov", "direction"))
     count = leading_count(k, matrices)
     return Expansion(*_core.eigen.expansion(matrices, change, count, settings(on_error, rtol)))
 

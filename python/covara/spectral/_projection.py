@@ -56,8 +56,6 @@ def centered_scores(
 ) -> FloatArray:
     """The deviations of points from the mean of a `sample` of n rows, times `weights`."""
     (n, centering), p = sample, weights.shape[-2]
-    if centering.mean is None:
-        raise ValueError("this needs the mean, which the Moments lacked; give them mean=")
     if p == 1 and np.ndim(given) == 1 and np.size(given) != 1:
         # As in the data itself, one axis is one variable.
         given = real_array(given, argument)[:, None]
@@ -72,7 +70,7 @@ def centered_scores(
                 f"{argument} holds the stack's own rows, and each would be paired with another "
                 f"sample; {_REMEDY.format(argument)}"
             )
-    scores, finite = mapped(points, weights, (centering.mean, centering.remainder, None))
+    scores, finite = mapped(points, weights, (centering.known_mean(), centering.remainder, None))
     if not finite:
         read_points(given, p, names, argument)
         require_in_range("a score", scores)
@@ -81,7 +79,7 @@ def centered_scores(
 
 def _are_own_rows(points: RealArray, axis: int, n: int | None, centering: Centering) -> bool:
     """Whether `points`, with rows along `axis`, have each of several samples' moments."""
-    mean, variances = np.asarray(centering.mean), centering.variances
+    mean, variances = centering.known_mean(), centering.variances
     if points.ndim < 2 or points.shape[axis] != n or math.prod(mean.shape[:-1]) < 2:
         return False
     rows = np.moveaxis(points, axis, 0)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._inputs._arguments import FloatArray, at_index, finite_array, first_index
+from .._inputs._arguments import FloatArray, at_index, finite_array, first_index, refuse_first
 from .._inputs._variables import Variables
 from .._samples import Data, DataLike, NanPolicy
 from ..distributions._gaussian import Gaussian
@@ -103,6 +103,5 @@ def sparse_pca(
     count = wanted_count(k, data)
     if given.shape not in ((), (count,)):
         raise ValueError(f"penalty must be one number or k = {count}, but has shape {given.shape}")
-    if (given < 0).any():
-        raise ValueError(f"penalty must not be negative, but is {given.min()}")
+    refuse_first(given < 0, "penalty must not be negative, but is", given)
     return SparsePCA(data, np.full(count, given), bool(standardize), ddof)
