@@ -189,9 +189,8 @@ def bootstrap(
     >>> bootstrap([[1, 2], [3, 5], [8, 4]]).moments().rvs(100, rng=0).cov.shape
     (100, 2, 2)
     """
-    if by is None:
-        return Resamples("bootstrap", [read(x, "x", nan_policy, columns)], grouped=False)
-    return Resamples("bootstrap", read_groups([x], by, nan_policy, columns), grouped=True)
+    groups = read_groups([x], by, nan_policy, columns, ["x"])
+    return Resamples("bootstrap", groups, grouped=by is not None)
 
 
 def permutations(

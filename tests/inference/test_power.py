@@ -11,7 +11,7 @@ from scipy import stats
 
 import covara
 from covara import Gaussian, StudentT, power_of, sample_size
-from covara.inference._resampled import ResampledNull
+from covara.inference._resampling import ResampledNull
 
 COV = np.array([[2.0, 0.6, 0.2], [0.6, 1, 0.3], [0.2, 0.3, 1.5]])
 SHIFT = np.array([0.6, -0.2, 0.4])

@@ -192,3 +192,20 @@ def test_series_in_a_grid_go_by_their_values_and_not_their_print():
     means = [pd.Series([0.0, 1.0]), pd.Series([0.0, 1 + 1e-9])]
     table = covara.study(any_setting, {"setting": means}, 20, rng=0)
     assert table == covara.study(any_setting, {"setting": [m.tolist() for m in means]}, 20, rng=0)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda k: covara.Gaussian([k]),
+        lambda k: covara.Gaussian(cov=[[k]]),
+        lambda k: covara.Gaussian(cov=[[2.0]]) if k == 1 else covara.Gaussian(precision=[[2.0]]),
+        lambda k: (3, {"law": covara.Wishart(5, [[k]])}),
+        lambda k: lambda x: x + k,
+    ],
+)
+def test_a_cell_is_not_taken_for_another_that_prints_alike(make):
+    table = covara.study(lambda v: covara.nulls.ChiSquare(1), {"v": [make(1.0)]}, 9, rng=0)
+    assert table.cell(v=make(1.0)).draws == 9
+    with pytest.raises(ValueError, match="the grid has another"):
+        table.cell(v=make(2.0))

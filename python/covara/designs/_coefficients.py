@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -113,9 +113,8 @@ def coding_of(design: Design) -> Coding:
         if not np.allclose(theirs[:, kept] @ solution, ours):
             raise ValueError("a factor's contrasts in formula must span all its differences")
         rows = np.concatenate([np.arange(starts[r], starts[r + 1]) for r in chosen])[kept]
-        solution[
-            np.abs(solution) < _ROUNDING * np.abs(solution).max(1, keepdims=True, initial=0)
-        ] = 0
+        sizes = np.abs(solution)
+        solution[sizes < _ROUNDING * sizes.max(1, keepdims=True, initial=0)] = 0
         columns = np.array([j for piece in pieces for j in design.places[piece]], np.intp)
         change[np.ix_(rows, columns)] = solution
     used = np.asarray((change @ design.uncentering())[:, design.kept].any(axis=1))
@@ -127,7 +126,7 @@ def coding_of(design: Design) -> Coding:
 
 
 def read_hypothesis(
-    contrasts: Any, value: ArrayLike, r: int, names: Names, design: Design, coding: Coding
+    contrasts: object, value: ArrayLike, r: int, names: Names, design: Design, coding: Coding
 ) -> tuple[FloatArray, FloatArray]:
     """L B M = C, for `r` columns with `names`, as orthonormal directions and their effects."""
     items = [contrasts] if isinstance(contrasts, str | Mapping) else contrasts
@@ -135,10 +134,9 @@ def read_hypothesis(
     shape, given = (len(weights), r), _read_value(value, items, r, names)
     if given.any():
         _refuse_factors(items, design, coding)
+    is_column = given.shape == shape[:1] and r == 1
     try:
-        target = np.broadcast_to(
-            given[:, None] if given.shape == shape[:1] and r == 1 else given, shape
-        )
+        target = np.broadcast_to(given[:, None] if is_column else given, shape)
     except ValueError:
         raise ValueError(f"value must broadcast to shape {shape}, but has {given.shape}") from None
     target, peaks = target + constants[:, None], np.abs(weights).max(axis=0, initial=0)
@@ -185,7 +183,7 @@ def _refuse_factors(contrasts: object, design: Design, coding: Coding) -> None:
             )
 
 
-def _read_contrasts(items: Any, design: Design, coding: Coding) -> tuple[FloatArray, FloatArray]:
+def _read_contrasts(items: object, design: Design, coding: Coding) -> tuple[FloatArray, FloatArray]:
     """The rows of L on the design's coefficients, and the constants that equations state."""
     if isinstance(items, Sequence) and items and all(isinstance(i, str | Mapping) for i in items):
         rows, constants = zip(*(_named(item, design, coding) for item in items), strict=True)
@@ -222,5 +220,5 @@ def _named(
         fault = "aliased" if unknown[0] in coding.aliased else "unknown"
         raise ValueError(f"contrasts has the {fault} coefficient {unknown[0]!r}; {known}")
     filled = dict.fromkeys(coding.names, 0.0) | shares
-    row = read_points(filled, len(filled), coding.names, "contrasts")
-    return np.atleast_2d(row) @ coding.weights, np.zeros(np.atleast_2d(row).shape[0])
+    rows = np.atleast_2d(read_points(filled, len(filled), coding.names, "contrasts"))
+    return rows @ coding.weights, np.zeros(len(rows))

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterable, Mapping
 from numbers import Number
-from typing import Any, TypeAlias
+from typing import TypeAlias, TypeVar
 
 import narwhals
 import numpy as np
 from numpy.typing import NDArray
 
+from .._inputs._arguments import RealArray
 from .._inputs._extras import import_extra
 from .._inputs._frames import as_frame
 from .._inputs._labels import Labels
@@ -20,6 +21,7 @@ from ._formula import Expression
 
 Column: TypeAlias = Labels | Rows
 Columns: TypeAlias = dict[Hashable, Column]
+_Column = TypeVar("_Column", Labels, Rows, Column)
 
 _NUMBER = re.compile(r"\W*\d[\d\s.,'’]*([eE][-+]?\d+)?\W*")
 # Text with more distinct values than this, most of them numbers, is a measurement that was misread.
@@ -128,7 +130,7 @@ def _complete(rows: Rows) -> NDArray[np.bool_] | bool:
     return rows.values.ndim > 2 or rows.complete()
 
 
-def taken(column: Any, rows: NDArray[np.intp]) -> Any:
+def taken(column: _Column, rows: NDArray[np.intp]) -> _Column:
     """These `rows` of a `Column`."""
     if isinstance(column, Labels):
         return column._replace(codes=column.codes[rows])
@@ -139,16 +141,16 @@ def taken(column: Any, rows: NDArray[np.intp]) -> Any:
 
 def occurring(labels: Labels) -> tuple[NDArray[np.intp], tuple[Hashable, ...]]:
     """Each row's position among the labels that occur, and those labels in order."""
-    _, first, codes = np.unique(labels.codes, return_index=True, return_inverse=True)
+    first, codes = cells_of([labels.codes], len(labels.codes))
     return codes, tuple(map(labels.label, first.tolist()))
 
 
-def cells_of(
-    codes: Iterable[NDArray[np.intp]], n: int
-) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def cells_of(codes: Iterable[RealArray], n: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The first row of each combination of `codes` that occurs, and each row's combination."""
     first, cells = np.zeros(1, np.intp), np.zeros(n, np.intp)
     for own in codes:
-        joint = cells * (int(own.max()) + 1) + own
+        joint = cells * (int(own.max()) + 2) + own + 1
+        # NumPy sorts short integers by radix, in linear time.
+        joint = joint.astype(np.min_scalar_type(joint.max()))
         _, first, cells = np.unique(joint, return_index=True, return_inverse=True)
     return first, cells

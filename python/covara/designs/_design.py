@@ -16,7 +16,6 @@ from ..inference._checks import counted
 from ._columns import Columns, cells_of
 from ._formula import Formula, subsets
 from ._pieces import (
-    Piece,
     Term,
     independent,
     interaction,
@@ -39,10 +38,9 @@ _LEAST = 1e-250
 
 def anova_type(value: object) -> int:
     """1, 2 or 3, also from Roman numerals."""
-    roman = (
-        {"I": 1, "II": 2, "III": 3}.get(value.upper(), value) if isinstance(value, str) else value
-    )
-    return integer(roman, "type", minimum=1, maximum=3)
+    if isinstance(value, str):
+        value = {"I": 1, "II": 2, "III": 3}.get(value.upper(), value)
+    return integer(value, "type", minimum=1, maximum=3)
 
 
 class Design:
@@ -148,11 +146,10 @@ class Design:
             levels = cells[len(first) :]
         return sum_contrasts(self._parent_of_level[v], levels)
 
-    def matrix(self, points: Points, n: int, pieces: Sequence[Piece] | None = None) -> FloatArray:
-        """The columns of the `pieces`, or of all, on `n` rows."""
-        pieces = self.pieces if pieces is None else pieces
-        blocks = {v: self.coded(v, points, n) for v in frozenset().union(*pieces)}
-        return np.hstack([interaction([blocks[v] for v in sorted(p)], n) for p in pieces])
+    def matrix(self, points: Points, n: int) -> FloatArray:
+        """The columns on `n` rows."""
+        blocks = {v: self.coded(v, points, n) for v in frozenset().union(*self.pieces)}
+        return np.vstack([interaction([blocks[v] for v in sorted(p)], n).T for p in self.pieces]).T
 
     def uncentering(self, sign: float = -1.0) -> FloatArray:
         """The matrix from the coefficients to those of the raw covariates; with +1, its inverse."""
@@ -272,9 +269,9 @@ class Design:
 
     def remarks(self, kind: int | None = None) -> list[str]:
         """What a reader of the tests of type `kind` could otherwise mistake."""
-        remarks = (
-            [f"Only what is estimable is tested: {self.why_aliased()}"] if self.aliased.size else []
-        )
+        remarks = []
+        if self.aliased.size:
+            remarks.append(f"Only what is estimable is tested: {self.why_aliased()}")
         for v, covariate in self.covariates.items():
             name, values = self.name([v]), covariate.values
             if kind == 3 and any(v in term and len(term) > 1 for term in self.terms):

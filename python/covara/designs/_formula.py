@@ -7,13 +7,18 @@ import re
 from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._immutable import Attributes
 from .._inputs._extras import import_extra
 from .._samples._table import INDEX_HEADINGS
+
+if TYPE_CHECKING:
+    from formulaic.parser.types import Factor, Term
+
+_Item = TypeVar("_Item")
 
 
 class Expression(NamedTuple):
@@ -52,7 +57,7 @@ class Formula(NamedTuple):
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
 
 
-def subsets(items: Sequence[Any]) -> list[tuple[Any, ...]]:
+def subsets(items: Sequence[_Item]) -> list[tuple[_Item, ...]]:
     """All subsets, the smallest first."""
     return [chosen for size in range(len(items) + 1) for chosen in combinations(items, size)]
 
@@ -86,7 +91,7 @@ def _parse(text: str, columns: tuple[Hashable, ...], argument: str) -> Formula:
     if not all(isinstance(side, formulaic.SimpleFormula) for side in sides):
         raise ValueError(f"{argument} must have one part on each side of ~, without |")
 
-    def variables(term: Any) -> tuple[Expression, ...]:
+    def variables(term: Term) -> tuple[Expression, ...]:
         if str(term) == "1" and term.degree == 0:
             return ()
         return tuple(_expression(factor, by_text, argument) for factor in term.factors)
@@ -97,7 +102,7 @@ def _parse(text: str, columns: tuple[Hashable, ...], argument: str) -> Formula:
     return Formula(tuple(response for (response,) in left), tuple(right))
 
 
-def _expression(factor: Any, by_text: Mapping[str, Hashable], argument: str) -> Expression:
+def _expression(factor: Factor, by_text: Mapping[str, Hashable], argument: str) -> Expression:
     def column(text: str) -> Hashable:
         if text not in by_text:
             remedy = "a name with spaces or signs goes between backticks"

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +19,7 @@ from ..inference._calibration import DRAWS, plan
 from ..inference._checks import blank, counted
 from ..inference._follow_up import Means, pairwise_table, require_few_pairs, univariate_table
 from ..inference._hypothesis import STATISTICS, HypothesisResult
-from ..inference._result import abridged
+from ..inference._result import abridged, data_line, variables_text
 from ..inference._tables import printable, table_frame
 from ..linalg._options import OnError
 from ._anova import Anova
@@ -132,7 +131,7 @@ class LinearModel(Immutable, Tabular):
         rows = np.subtract(rows, rows[..., :1, :] * self._design.has_constant, dtype=np.float64)
         return read_only(rows - basis @ (basis.T @ rows))
 
-    def predict(self, data: Any = None) -> FloatArray:
+    def predict(self, data: ArrayLike | Mapping[str, ArrayLike] | None = None) -> FloatArray:
         """The responses' means, of shape ``(..., m, p)``, for the m rows of a frame or a mapping.
 
         Without `data` they are the fitted values of the rows that were used.
@@ -140,9 +139,8 @@ class LinearModel(Immutable, Tabular):
         design = self._design
         if data is None:
             return self._fit.estimates(design.basis)
-        table = frame_table(
-            dict(data) if getattr(data, "ndim", 2) == 1 and hasattr(data, "keys") else data
-        )
+        is_series = getattr(data, "ndim", 2) == 1 and hasattr(data, "keys")
+        table = frame_table(dict(data) if is_series else data)  # type: ignore[arg-type]
         columns = read_columns(table, [variable.expression for variable in design.variables])
         rows = complete_rows(table, columns.values(), omit=False)
         columns = {name: taken(column, rows) for name, column in columns.items()}
@@ -257,11 +255,8 @@ class LinearModel(Immutable, Tabular):
             The probability that all those intervals hold.
         """
         design = self._design
-        known = {
-            str(x.expression.columns[0]): v
-            for v, x in design.factors.items()
-            if not x.expression.code
-        }
+        bare = {v: x.expression for v, x in design.factors.items() if not x.expression.code}
+        known = {str(expression.columns[0]): v for v, expression in bare.items()}
         known |= {design.name([v]): v for v in design.factors}
         if isinstance(factor, str):
             factor = [factor] if factor in known else factor.split(":")
@@ -289,20 +284,15 @@ class LinearModel(Immutable, Tabular):
         return None if self.batch_shape else self.to_frame()
 
     def _heading(self, title: str) -> list[str]:
-        line = f"{counted(self.n, 'row')}, {counted(self.p, 'response')}"
-        if self.names is not None:
-            line += f" ({abridged([repr(name) for name in self.names])})"
-        line += f", {self.df_error:,} error df"
-        if self.omitted:
-            line += f"; {counted(self.omitted, 'row')} with missing values omitted"
-        stack = f"a stack of shape {self.batch_shape}, each with " * bool(self.batch_shape)
-        return [f"{title}: {printable(self.formula)}", f"Data: {stack}{line}"]
+        responses = variables_text(self.p, self.names, "response")
+        text = f"{counted(self.n, 'row')}, {responses}, {self.df_error:,} error df"
+        line = data_line(text, self.omitted, self.batch_shape)
+        return [f"{title}: {printable(self.formula)}", line]
 
     def __repr__(self) -> str:
         design = self._design
-        factors = [
-            f"{design.name([v])!r} ({len(x.levels)} levels)" for v, x in design.factors.items()
-        ]
+        levels = {design.name([v]): len(x.levels) for v, x in design.factors.items()}
+        factors = [f"{name!r} ({count} levels)" for name, count in levels.items()]
         covariates = [repr(design.name([v])) for v in design.covariates]
         lines = self._heading("Linear model")
         lines += [f"Factors: {abridged(factors)}"] * bool(factors)

@@ -7,7 +7,6 @@ every factor stands for its contrasts. A piece belongs to the first term that sp
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -54,11 +53,11 @@ def owners(terms: Sequence[Term], parents: Mapping[int, Term]) -> dict[Piece, Te
 
 def interaction(blocks: Sequence[FloatArray], n: int) -> FloatArray:
     """The products of one column from each of the `blocks`, with the first varying fastest."""
-    return reduce(
-        lambda so_far, block: (block[:, :, None] * so_far[:, None, :]).reshape(n, -1),
-        blocks,
-        np.ones((n, 1)),
-    )
+    # Each column is contiguous, which a design of many rows needs to be quick.
+    columns = np.ones((1, n))
+    for block in blocks:
+        columns = np.multiply(block.T[:, None], columns, order="C").reshape(-1, n)
+    return columns.T
 
 
 def sum_contrasts(parent_of_level: NDArray[np.intp], levels: NDArray[np.intp]) -> FloatArray:
@@ -79,7 +78,7 @@ def independent(columns: FloatArray, tolerance: float) -> tuple[FloatArray, Real
     """
     peaks = np.abs(columns).max(axis=0, initial=0)
     units = columns / np.where(peaks > 0, peaks, 1)
-    units /= np.maximum(np.linalg.norm(units, axis=0), 1)
+    units /= np.sqrt(np.maximum(np.einsum("ij,ij->j", units, units), 1))
     outer, triangle = np.linalg.qr(units)
     # A coordinate that is exactly zero stays so, since it may multiply a huge offset.
     outer[~units.any(axis=1)] = 0.0

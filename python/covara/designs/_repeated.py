@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,9 +23,10 @@ from .._samples import NanPolicy
 from ..inference import TestResult
 from ..inference._calibration import DRAWS, Plan, gaussian, law_of, plan
 from ..inference._checks import counted
+from ..inference._covariances._sphericity import MAUCHLY, helmert
 from ..inference._fitted import ScaledF
 from ..inference._hypothesis import STATISTICS, HypothesisResult
-from ..inference._sphericity import WORDS, helmert
+from ..inference._result import data_line
 from ..inference._tables import printable
 from ..linalg._options import OnError
 from ._anova import TermTable, df_text
@@ -120,7 +121,7 @@ _NOTE = "P-values: both df are multiplied by Greenhouse and Geisser's epsilon"
 class RepeatedMeasures(TermTable[RepeatedTerm]):
     """A mapping from each term to its `RepeatedTerm`. Printing it gives the table."""
 
-    def _columns(self, line: RepeatedTerm) -> Mapping[str, Any]:
+    def _columns(self, line: RepeatedTerm) -> Mapping[str, ArrayLike]:
         corrected, mauchly, joint = line.huynh_feldt, line.sphericity, line.multivariate
         return {
             "sum_sq": line.sum_sq,
@@ -134,7 +135,7 @@ class RepeatedMeasures(TermTable[RepeatedTerm]):
             "uncorrected_pvalue": line.uncorrected_pvalue,
             "huynh_feldt_epsilon": corrected.epsilon,
             "huynh_feldt_pvalue": corrected.pvalue,
-            "mauchly_w": np.nan if mauchly is None else mauchly.ratio,
+            "mauchly_w": np.nan if mauchly is None else np.exp(-mauchly.statistic),
             "mauchly_pvalue": np.nan if mauchly is None else mauchly.pvalue,
             "multivariate_pvalue": np.nan if joint is None else joint.pvalue,
         }
@@ -232,16 +233,15 @@ def repeated_measures(
             if name := ":".join([design.name(term)] * bool(term) + list(chosen)):
                 lines[name] = stratum.test(name, directions)
     shown = ", ".join(f"{printable(name)} ({k} levels)" for name, k in factors.items())
-    size = f"{counted(design.n, 'subject')}, measured at {shown}"
-    if subjects.omitted:
-        size += f"; {counted(subjects.omitted, 'subject')} with missing values omitted"
-    if stack := y.shape[:-2]:
-        size = f"a stack of shape {stack}, each with {size}"
+    size, stack = f"{counted(design.n, 'subject')}, measured at {shown}", y.shape[:-2]
     remarks = [_NOTE, *design.remarks()]
     if kind == 3 and design.covariates:
         names = ", ".join(repr(design.name([v])) for v in design.covariates)
         remarks.append(f"Terms within subjects are tested where {names} = 0; see center(...)")
-    heading = [f"Repeated-measures ANOVA of type {kind}", f"Data: {size}"]
+    heading = [
+        f"Repeated-measures ANOVA of type {kind}",
+        data_line(size, subjects.omitted, stack, "subject"),
+    ]
     return RepeatedMeasures(lines, heading, remarks, stack)
 
 
@@ -253,12 +253,10 @@ class _Stratum:
         cov, df = fit.error.cov, fit.design.df_error
         size, total = cov.shape[-1], np.trace(cov, axis1=-2, axis2=-1)
         if fit.error.on_error == "raise" and not total.all():
-            subject = (
-                f"the effect of {':'.join(within)!r}" if within else "the mean of the measures"
-            )
+            subject = f"effect of {':'.join(within)!r}" if within else "mean of the measures"
             raise ValueError(
-                f"{subject}{at_index(first_index(total == 0))} is the same for all subjects of a "
-                "group, so there is no error to test against"
+                f"the {subject}{at_index(first_index(total == 0))} is the same for all subjects of "
+                "a group, so there is no error to test against"
             )
         self.total = np.where(total > 0, total, np.nan)[()]
         self.epsilon = 1 / (size * np.square(cov / self.total[..., None, None]).sum(axis=(-2, -1)))
@@ -274,9 +272,10 @@ class _Stratum:
         statistics = fit.error.apply(_core.inference.sphericity)[()]
         self.is_regular = bool(np.ndim(statistics) or not np.isnan(statistics))
         if within and self.is_regular:
-            words = WORDS(f"the orthonormal contrasts of {':'.join(within)!r} are spherical")
+            words = f"the orthonormal contrasts of {':'.join(within)!r} are spherical"
             calibration = gaussian(law_of(nulls.Sphericity, size, df), statistics, wanted)
-            self.sphericity = TestResult(*words[:3], [fit.sample], calibration, _ratio=words.ratio)
+            arguments = MAUCHLY, words, "-log W", [fit.sample], calibration
+            self.sphericity = TestResult(*arguments, _ratio="W")
 
     def test(self, name: str, directions: FloatArray) -> RepeatedTerm:
         """The tests of a term, whose part between subjects has these `directions`."""

@@ -77,10 +77,8 @@ def combinations_of(responses: Any, p: int, known: Names) -> tuple[FloatArray, N
         matrix, names = np.eye(p)[:, chosen], names_at(known, chosen)
     elif isinstance(responses, Mapping):
         weights = dict.fromkeys(known or (), 0.0) | dict(responses)
-        matrix, names = (
-            np.array(read_points(weights, p, known, "responses"), float, ndmin=2).T,
-            None,
-        )
+        row = read_points(weights, p, known, "responses")
+        matrix, names = np.array(row, float, ndmin=2).T, None
     else:
         matrix, frame = finite_array(responses, "responses"), as_frame(responses, "responses")
         matrix = matrix[:, None] if matrix.ndim == 1 else matrix

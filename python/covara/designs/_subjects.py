@@ -159,11 +159,11 @@ def from_long(
     y = read_numbers(table, value)
     y.require_finite(allow_nan=True)
     rows = complete_rows(table, [*keys, *used.values()], omit)
-    everyone = cells_of([key.codes.astype(np.intp) + 1 for key in keys[: -len(names)]], table.n)[0]
+    everyone = cells_of([key.codes for key in keys[: -len(names)]], table.n)[0]
     labelled = np.all([key.codes[everyone] >= 0 for key in keys[: -len(names)]], axis=0)
     keys = [taken(key, rows) for key in keys]
     who, factors = keys[: -len(names)], [occurring(key) for key in keys[-len(names) :]]
-    first, subjects = cells_of([key.codes.astype(np.intp) for key in who], len(rows))
+    first, subjects = cells_of([key.codes for key in who], len(rows))
     shape = [len(levels) for _, levels in factors]
     if 1 in shape or math.prod(shape) > len(rows):
         counts = dict(zip(names, shape, strict=True))

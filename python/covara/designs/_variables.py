@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,7 +64,7 @@ class Factor:
     values: NDArray[np.intp]
     levels: tuple[Hashable, ...]
     #: What ``C(x, contrasts)`` was given.
-    contrasts: Any
+    contrasts: object
 
     def at(self, columns: Columns, n: int) -> NDArray[np.intp]:
         """The values on new rows."""
@@ -132,5 +132,5 @@ def variable_of(expression: Expression, columns: Columns, n: int) -> Variable:
     return Factor(expression, state, codes, levels, contrasts)
 
 
-def _coding(contrasts: Any = None, *, levels: Any = None) -> tuple[Any, Any]:
+def _coding(contrasts: object = None, *, levels: object = None) -> tuple[object, object]:
     return contrasts, levels

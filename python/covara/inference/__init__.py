@@ -27,19 +27,18 @@ from .. import _samples, linalg, nulls, simulation  # noqa: F401
 from ._adjust import adjust_pvalues, adjusted_pvalues_frame
 from ._approximations import Approximation
 from ._correlations import CorrelationResult, correlation_test, partial_correlation_test
-from ._covariances import covariance_test, equal_covariance_test, independence_test
+from ._covariances._sphericity import sphericity_test
+from ._covariances._tests import covariance_test, equal_covariance_test, independence_test
+from ._diagnostics._normality import normality_test
+from ._diagnostics._outliers import Outliers, outliers
 from ._hypothesis import HypothesisResult
-from ._manova import ManovaResult, manova
-from ._max_mean import max_mean_test
-from ._means import mean_test, two_sample_mean_test
-from ._normality import normality_test
-from ._outliers import Outliers, outliers
+from ._means._hotelling import mean_test, two_sample_mean_test
+from ._means._largest_t import max_mean_test
+from ._means._manova import ManovaResult, manova
+from ._means._unequal import WaldManovaResult
 from ._power import PowerResult, SampleSize, power_of, sample_size
-from ._prediction import PredictionRegion, prediction_region
-from ._regions import ConfidenceRegion, MeanTestResult
+from ._regions import ConfidenceRegion, MeanTestResult, PredictionRegion, prediction_region
 from ._result import TestResult
-from ._sphericity import sphericity_test
-from ._wald_manova import WaldManovaResult
 
 __all__ = [
     "Approximation",

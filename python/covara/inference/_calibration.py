@@ -15,16 +15,20 @@ from .._immutable import cached_property
 from .._inputs._arguments import FloatArray, choice, integer
 from .._inputs._random import Rng, resolve_seed
 from ..nulls import Roy, ScalarLaw
-from ..nulls._manova import is_bounded
-from ..simulation import Simulation, simulate
+from ..nulls._manova import TraceLaw, is_bounded
+from ..simulation import Simulation
+from ..simulation._jobs import Statistic
+from ..simulation._simulate import summarize
+from ..simulation._sources import Sources
 from ._approximations import approximate
+from ._checks import defined
 
 DRAWS = 10**6
 _METHODS = ("auto", "exact", "simulation", "approximation")
 _WITH_PERMUTATION = (*_METHODS, "permutation")
 
 #: For one data set of a stack: the source to simulate, and the statistic of its draws, if any.
-Resampling: TypeAlias = Callable[[tuple[int, ...]], tuple[Any, Any]]
+Resampling: TypeAlias = Callable[[tuple[int, ...]], tuple[Sources, Statistic | None]]
 
 
 @dataclass(slots=True)
@@ -63,9 +67,9 @@ def law_of(kind: Callable[..., ScalarLaw], *parameters: object) -> ScalarLaw:
 class Calibration:
     """P-values that a law's own distribution functions give."""
 
-    _fit: Callable[[], Any]
+    _fit: Callable[[], object]
 
-    def __init__(self, method: str, law: Any, statistic: FloatArray, basis: str) -> None:
+    def __init__(self, method: str, law: object, statistic: FloatArray, basis: str) -> None:
         self.method, self.statistic = method, statistic
         if callable(law):
             self._fit = law
@@ -80,7 +84,7 @@ class Calibration:
         return self._fit()
 
     @property
-    def null(self) -> Any:
+    def null(self) -> object:
         return self.law
 
     def pvalue(self) -> FloatArray:
@@ -107,17 +111,23 @@ class Calibration:
         return f"{self.basis}, from {self.law!r}"
 
 
-class Bounded(Calibration):
-    """Exact p-values, and upper bounds for the statistics past the law's verified range."""
-
-    def is_bound(self) -> NDArray[np.bool_]:
-        return self.law._beyond(self.statistic)  # type: ignore[no-any-return]
+class FromLogarithm(Calibration):
+    """P-values that a subclass finds as their logarithms."""
 
     def pvalue(self) -> FloatArray:
         return np.exp(self.log_pvalue())
 
+
+class Bounded(FromLogarithm):
+    """Exact p-values, and upper bounds for the statistics past the law's verified range."""
+
+    law: TraceLaw
+
+    def is_bound(self) -> NDArray[np.bool_]:
+        return self.law._beyond(self.statistic)
+
     def log_pvalue(self) -> FloatArray:
-        return self.law._logsf_or_bound(self.statistic)  # type: ignore[no-any-return]
+        return self.law._logsf_or_bound(self.statistic)
 
     def words(self) -> str:
         if not np.ndim(self.statistic):
@@ -125,15 +135,12 @@ class Bounded(Calibration):
         return f"{super().words()}, but an upper bound where .pvalue_is_bound"
 
 
-class Textbook(Calibration):
+class Textbook(FromLogarithm):
     """P-values from the usual χ² or F."""
 
     def __init__(self, law: ScalarLaw, statistic: FloatArray) -> None:
         super().__init__("approximation", law, statistic, "textbook approximation")
         self.approximation = approximate(law, statistic)
-
-    def pvalue(self) -> FloatArray:
-        return np.exp(self.log_pvalue())
 
     def log_pvalue(self) -> FloatArray:
         return self.approximation.log_pvalue
@@ -152,7 +159,7 @@ class Simulated(Calibration):
 
     def __init__(
         self,
-        law: Any,
+        law: object,
         statistic: FloatArray,
         basis: str,
         wanted: Plan,
@@ -163,22 +170,18 @@ class Simulated(Calibration):
 
     def _each(self, read: Callable[[Simulation, FloatArray], ArrayLike]) -> FloatArray:
         """What `read` finds in each run, given the statistics that the run is for."""
-        statistics = np.asarray(self.statistic)
-        found = np.full(statistics.shape, np.nan)
-        defined = ~np.isnan(statistics)
         # A run takes finite points only, and no draw reaches the largest float.
-        statistics = np.asarray(np.minimum(statistics, sys.float_info.max))
+        statistics = np.asarray(np.minimum(self.statistic, sys.float_info.max))
+        found = np.full(statistics.shape, np.nan)
         if self.resampling is None:
-            points = statistics[defined]
+            points = statistics[tested := ~np.isnan(statistics)]
             # Exact counts at very many points would cost more than they could change.
-            counted_at = points if points.size <= 1000 else ()
-            run = simulate(self.law, self.draws, rng=self.seed, at=counted_at)
-            found[defined] = read(run, points)
+            at = points if points.size <= 1000 else ()
+            found[tested] = read(summarize(self.law, self.draws, None, self.seed, at), points)
             return found[()]
-        for index in map(tuple, np.argwhere(defined).tolist()):
+        for index in defined(statistics):
             (source, function), point = self.resampling(index), statistics[index]
-            run = simulate(source, self.draws, statistic=function, rng=self.seed, at=point)
-            found[index] = read(run, point)
+            found[index] = read(summarize(source, self.draws, function, self.seed, point), point)
         return found[()]
 
     @cached_property

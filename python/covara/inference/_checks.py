@@ -9,20 +9,24 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import NoReturn
+from typing import NoReturn, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError
-from .._inputs._arguments import EPS, FloatArray, at_index, choice
+from .._inputs._arguments import EPS, FloatArray, RealArray, at_index, choice
 from .._inputs._names import Names, column_label
 from .._inputs._parameters import batch_shape
+from .._inputs._points import read_matrix
 from .._inputs._variables import Grouping, Variables
 from .._samples import Data, NanPolicy, read_groups
 from .._samples._rounding import least_rtol
 from ..linalg._options import OnError
+
+#: For each data set of a stack, or for all.
+Mask: TypeAlias = NDArray[np.bool_] | np.bool_ | bool
 
 
 def require_rows(data: Data, needed: int, variables: int | None = None) -> None:
@@ -35,13 +39,15 @@ def require_rows(data: Data, needed: int, variables: int | None = None) -> None:
         )
 
 
-def require_pooled_rows(groups: Sequence[Data], p: int) -> int:
-    """The degrees of freedom within the groups, which must suffice for `p` variables."""
-    rows = sum(group.n for group in groups)
-    if rows - len(groups) < p:
+def require_pooled_rows(groups: Sequence[Data], p: int, spare: int = 0) -> int:
+    """The degrees of freedom within the groups: enough for `p` variables, and some to `spare`."""
+    rows, needed = sum(group.n for group in groups), p + len(groups) + spare
+    if len(groups) == 1:
+        require_rows(groups[0], needed, p)
+    elif rows < needed:
         raise ValueError(
             f"the groups have too few rows: {rows} in all, but this test needs at least "
-            f"{p + len(groups)} for {counted(p, 'variable')} and {len(groups)} groups"
+            f"{needed} for {counted(p, 'variable')} and {len(groups)} groups"
         )
     return rows - len(groups)
 
@@ -67,13 +73,13 @@ def several_groups(
     return groups
 
 
-def tolerate(samples: Sequence[Data], on_error: OnError) -> list[Data]:
+def tolerate(samples: list[Data], on_error: OnError) -> list[Data]:
     """The samples, marked with `on_error`.
 
     For "nan", a data set that is not finite in any sample becomes zeros in all, and so singular.
     """
     if choice(on_error, "on_error", ("raise", "nan")) == "raise":
-        return list(samples)
+        return samples
     failed, marked = not_finite(samples), []
     for sample in samples:
         source = sample._source
@@ -99,9 +105,14 @@ def not_finite(samples: Sequence[Data]) -> NDArray[np.bool_]:
     return np.asarray(failed)
 
 
-def blank(values: FloatArray, failed: NDArray[np.bool_], axes: int = 0) -> FloatArray:
+def blank(values: FloatArray, failed: Mask, axes: int = 0) -> FloatArray:
     """`values` with NaN for the `failed` data sets. Each data set has that many `axes`."""
-    return np.where(np.reshape(failed, np.shape(failed) + (1,) * axes), np.nan, values)[()]
+    return np.where(np.asarray(failed)[..., *[None] * axes], np.nan, values)[()]
+
+
+def defined(statistics: FloatArray) -> list[tuple[int, ...]]:
+    """The index of each data set that has a statistic."""
+    return list(map(tuple, np.argwhere(~np.isnan(statistics)).tolist()))
 
 
 def where_tested(estimate: FloatArray, statistic: FloatArray, sample: Data) -> FloatArray:
@@ -159,12 +170,12 @@ class Spread:
         """Name the columns that make matrix `index` singular."""
         cov = self.cov[index]
         deviations = np.sqrt(np.maximum(np.diagonal(cov), 0))
-        if constant is None and deviations.all():
+        if constant is None and not deviations.all():
+            constant = int(deviations.argmin())
+        if constant is None:
             weights = linalg.eigh(cov / deviations / deviations[:, None])[1][:, 0]
         else:
-            weights = np.eye(
-                1, len(cov), int(deviations.argmin()) if constant is None else constant
-            )[0]
+            weights = np.eye(1, len(cov), constant)[0]
         if self.basis is not None:
             weights = weights / np.where(deviations > 0, deviations, 1) @ self.basis
         *others, last = np.flatnonzero(np.abs(weights) > 1e-5 * np.abs(weights).max()).tolist()
@@ -181,8 +192,7 @@ class Spread:
 
 def spread_of(data: Data, labels: Names = None) -> Spread:
     """The unbiased covariance of a sample with more rows than variables."""
-    if data.n <= data.p:
-        require_rows(data, data.p + 1)
+    require_rows(data, data.p + 1)
     moments = data.moments
     return Spread(
         moments.cov, moments.rtol, labels or data.names, data.argument, on_error=data.on_error
@@ -210,3 +220,21 @@ def pooled(groups: Sequence[Data]) -> tuple[Spread, int, FloatArray]:
     # The slower way handles Moments, unequal batch shapes and coarse dtypes, and names any fault.
     each = np.broadcast_arrays(*(group.moments.mean_minus(first.moments) for group in groups[1:]))
     return combined(groups, [(group.n - 1) / df for group in groups]), df, np.stack(each, axis=-2)
+
+
+def stacked_rows(arrays: Sequence[RealArray]) -> FloatArray:
+    """A new array of the rows of all, one below the other. Their batch axes broadcast."""
+    batch = np.broadcast_shapes(*(rows.shape[:-2] for rows in arrays))
+    parts = [np.broadcast_to(rows, batch + rows.shape[-2:]) for rows in arrays]
+    return np.concatenate(parts, axis=-2, dtype=np.float64)
+
+
+def known_covariance(cov: ArrayLike, data: Data) -> RealArray:
+    """A covariance that the caller states for the variables of `data`, in their order."""
+    matrix = read_matrix(cov, data.names)[0]
+    if matrix.shape[-1] != data.p:
+        raise ValueError(
+            f"cov must have shape (..., {data.p}, {data.p}) to match {data.argument}, "
+            f"but has shape {np.shape(cov)}"
+        )
+    return matrix

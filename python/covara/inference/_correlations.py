@@ -6,7 +6,6 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +21,7 @@ from .._inputs._variables import Variables, positions
 from .._pvalue_text import pvalue_text
 from .._samples import Data, DataLike, NanPolicy, read
 from ..linalg._options import OnError
+from ..nulls._stack import Degrees
 from ..simulation._result import Interval
 from ._adjust import adjust_pvalues
 from ._calibration import Calibration, Plan, Simulated, law_of, plan
@@ -37,8 +37,8 @@ _pairs, _matrices = _core.inference.pairs_of, _core.inference.matrices_of
 class _Pairs(Calibration):
     """P-values of matrices of t statistics, from the law of t²."""
 
-    def __init__(self, t: FloatArray, df: Any, alternative: str, wanted: Plan) -> None:
-        law = law_of(nulls.HotellingT2, 1, df) if type(df) is int else ScaledF(1, df[..., None])
+    def __init__(self, t: FloatArray, df: Degrees, alternative: str, wanted: Plan) -> None:
+        law = law_of(nulls.HotellingT2, 1, df) if isinstance(df, int) else ScaledF(1, df[..., None])
         method = "exact" if wanted.method == "auto" else wanted.method
         super().__init__(method, law, t, "exact for Gaussian data")
         self.df, self.alternative = df, alternative
@@ -47,7 +47,7 @@ class _Pairs(Calibration):
         )
 
     def _member(self, index: tuple[int, ...]) -> tuple[nulls.HotellingT2, None]:
-        return nulls.HotellingT2(1, self.df[index[:-1]]), None
+        return nulls.HotellingT2(1, np.asarray(self.df)[index[:-1]]), None
 
     @cached_property
     def _squares(self) -> Calibration:
@@ -98,13 +98,13 @@ class CorrelationResult(TestResult):
     alternative : str
     """
 
-    df: Any
+    df: Degrees
     alternative: str
     _labels: Sequence[Hashable]
 
     def _off_diagonal(self) -> tuple[FloatArray, Numbers]:
         """Each pair's correlation, and the df in a shape that goes with them."""
-        t, df = _pairs(self.statistic), self.df if type(self.df) is int else self.df[..., None]
+        t, df = _pairs(self.statistic), self.df if isinstance(self.df, int) else self.df[..., None]
         with np.errstate(invalid="ignore"):
             return np.where(np.isinf(t), np.sign(t), t / np.sqrt(t * t + df)), df
 
@@ -164,9 +164,8 @@ class CorrelationResult(TestResult):
         return [f"Alternative: {self.alternative}", *lines]
 
     def _remarks(self) -> list[str]:
-        return ["The p-values are not adjusted for the number of pairs; see adjusted()"] * (
-            self.p > 2
-        )
+        remark = "The p-values are not adjusted for the number of pairs; see adjusted()"
+        return [remark] if self.p > 2 else []
 
 
 def correlation_test(
@@ -273,8 +272,8 @@ def partial_correlation_test(
             f"x must have at least two variables{' besides those given' * bool(fixed)}"
         )
     title, hypothesis = "Tests of partial correlation", "each pair of variables is uncorrelated"
-    df: Any
-    noise: Any
+    df: Degrees
+    noise: Numbers
     if given is None and data.p > 2:
         cov, df = spread_of(data).apply(linalg.partial_correlation), data.n - data.p
         hypothesis, noise = hypothesis + " given all the others", 0.0
@@ -288,9 +287,9 @@ def partial_correlation_test(
 
     # From here on the matrices hold t.
     least = _core.inference.correlation_statistics(
-        cov, [df] if type(df) is int else df.ravel().tolist()
+        cov, [df] if isinstance(df, int) else df.ravel().tolist()
     )
-    if least <= (noise.max(initial=0) if fixed else noise):
+    if least <= (noise if isinstance(noise, float) else noise.max(initial=0)):
         if not fixed and data.on_error == "raise":
             data.moments.require_varying(data.argument)
         elif not fixed:
@@ -303,21 +302,14 @@ def partial_correlation_test(
     else:
         calibration = _Pairs(cov, df, alternative, wanted)
     names = names_at(data.names, kept)
-    return CorrelationResult(
-        title,
-        hypothesis,
-        "t",
-        [data],
-        calibration,
-        df=df,
-        alternative=alternative,
-        p=len(kept),
-        names=names,
-        _labels=names or kept,
-    )
+    result = CorrelationResult(title, hypothesis, "t", [data], calibration)
+    result._set(df=df, alternative=alternative, p=len(kept), names=names, _labels=names or kept)
+    return result
 
 
-def _adjusted_for(data: Data, fixed: list[int], kept: list[int]) -> tuple[FloatArray, Any, Any]:
+def _adjusted_for(
+    data: Data, fixed: list[int], kept: list[int]
+) -> tuple[FloatArray, Degrees, FloatArray]:
     """The residual covariance, its df, and the share of each variance in it that is noise."""
     require_rows(data, 4)
     cov, rtol = data.moments.cov, data.moments.rtol
@@ -325,10 +317,7 @@ def _adjusted_for(data: Data, fixed: list[int], kept: list[int]) -> tuple[FloatA
     most = int(np.max(ranks, initial=0))
     require_rows(data, (len(fixed) if most == data.n - 1 else most) + 3)
     residual = linalg.schur_complement(cov, fixed, rtol=rtol)
-    left, whole = (
-        np.diagonal(residual, axis1=-2, axis2=-1),
-        np.diagonal(cov, axis1=-2, axis2=-1)[..., kept],
-    )
+    left, whole = residual.diagonal(0, -2, -1), cov.diagonal(0, -2, -1)[..., kept]
     if data.on_error == "nan":
         # `left` is a view of the diagonal, so it becomes NaN too.
         residual[(left == 0).any(axis=-1)] = np.nan

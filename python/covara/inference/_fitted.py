@@ -16,7 +16,7 @@ from ..nulls import ChiSquare, QuadraticForm
 from ..nulls._law import DistributionFunctions
 
 #: One number for all data sets, or one for each.
-Numbers: TypeAlias = float | FloatArray
+Numbers: TypeAlias = float | RealArray
 
 
 class _FittedLaw(Immutable, DistributionFunctions):

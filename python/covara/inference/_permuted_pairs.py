@@ -14,9 +14,9 @@ from .._immutable import cached_property
 from .._inputs._arguments import FloatArray
 from .._samples import Data
 from ._calibration import Plan
+from ._checks import defined
 from ._fitted import Numbers
-from ._permutation import Permuted, Rearrangement, joined
-from ._resampled import ResampledNull
+from ._resampling import Permuted, Rearrangement, ResampledNull, joined
 
 # So many variables are permuted together against as many others.
 _TILE = 16
@@ -119,7 +119,7 @@ class PermutedPairs(Permuted):
     @cached_property
     def _counts(self) -> tuple[FloatArray, FloatArray]:
         reached, counted = np.full((2, *self.statistic.shape), np.nan)
-        for index in map(tuple, np.argwhere(~np.isnan(self.statistic[..., 0, 1])).tolist()):
+        for index in defined(self.statistic[..., 0, 1]):
             df = float(np.broadcast_to(self.df, self._stack)[index])
             for first, second, sides in self._tiles(self._matrices(index)[0], df):
                 i, j = np.nonzero(first[:, None] < second)

@@ -82,8 +82,8 @@ class TestResult(Immutable, Tabular):
             _calibration=calibration,
             _title=title,
             _symbol=symbol,
+            **details,
         )
-        self._set(**details)
 
     @property
     def n(self) -> int:
@@ -159,14 +159,10 @@ class TestResult(Immutable, Tabular):
         return np.shape(self.statistic)
 
     def _data_line(self) -> str:
-        line = f"{counted(self.n, 'row')}, {counted(self.p, 'variable')}"
-        if self.names is not None:
-            line += f" ({abridged([repr(name) for name in self.names])})"
+        text = f"{counted(self.n, 'row')}, {variables_text(self.p, self.names)}"
         if self.groups:
-            line += ", groups " + abridged([f"{key!r} (n = {n})" for key, n in self.groups.items()])
-        if self.omitted:
-            line += f"; {counted(self.omitted, 'row')} with missing values omitted"
-        return f"a stack of shape {self._stack}, each with {line}" if self._stack else line
+            text += ", groups " + abridged([f"{key!r} (n = {n})" for key, n in self.groups.items()])
+        return data_line(text, self.omitted, self._stack)
 
     def _findings(self) -> list[str]:
         """The lines about one data set's statistic and p-value."""
@@ -186,7 +182,7 @@ class TestResult(Immutable, Tabular):
         return []
 
     def __repr__(self) -> str:
-        lines = [self._title, f"Null hypothesis: {self.hypothesis}", f"Data: {self._data_line()}"]
+        lines = [self._title, f"Null hypothesis: {self.hypothesis}", self._data_line()]
         # Printing a stack computes nothing.
         lines += ["See .statistic and .pvalue"] if self._stack else self._findings()
         lines.append(f"Method: {self._calibration.words()}")
@@ -197,3 +193,15 @@ def abridged(items: Sequence[object]) -> str:
     """A list in print, of which a long one shows only the start."""
     more = f", and {len(items) - 6:,} more" if len(items) > 8 else ""
     return ", ".join(map(str, items[:6] if more else items)) + more
+
+
+def variables_text(p: int, names: Names, noun: str = "variable") -> str:
+    """Their number, and their names if they have any."""
+    return counted(p, noun) + ("" if names is None else f" ({abridged([*map(repr, names)])})")
+
+
+def data_line(text: str, omitted: int, stack: tuple[int, ...], unit: str = "row") -> str:
+    """A summary's line about the data, given the `text` that describes one data set."""
+    if omitted:
+        text += f"; {counted(omitted, unit)} with missing values omitted"
+    return f"Data: a stack of shape {stack}, each with {text}" if stack else f"Data: {text}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from types import UnionType
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import scipy
@@ -27,6 +27,7 @@ _TEX_ESCAPES = {ord(c): rf"\texttt{{\symbol{{{ord(c)}}}}}" for c in "#$%&\\^_{}~
 
 #: Keywords for Matplotlib.
 Style: TypeAlias = dict[str, Any]
+_Corner: TypeAlias = Literal["upper left", "upper right", "lower left", "lower right"]
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.0, 4.0)) -> Axes:
@@ -87,18 +88,19 @@ def two_of(selection: Variables, count: int, argument: str, names: Names = None)
     return chosen
 
 
-def scatter(ax: Axes, points: FloatArray, **style: Any) -> Artist:
+def scatter(ax: Axes, points: FloatArray, **style: object) -> Artist:
     """Points of shape (n, 2), smaller and fainter as they grow in number."""
     n = max(len(points), 1)
     look: Style = {"s": np.clip(400 / n**0.6, 2, 22), "linewidths": 0}
     look |= {"alpha": np.clip(12 / n**0.5, 0.15, 0.8), "rasterized": n > MOST_VECTOR_POINTS}
-    return ax.scatter(points[:, 0], points[:, 1], **look | style)
+    look |= style
+    return ax.scatter(points[:, 0], points[:, 1], **look)
 
 
-def legend(ax: Axes, **place: Any) -> None:
+def legend(ax: Axes, loc: _Corner | None = None) -> None:
     """A legend, if anything has a label."""
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(fontsize="small", framealpha=0.85, edgecolor="none", **place)
+        ax.legend(fontsize="small", framealpha=0.85, edgecolor="none", loc=loc)
 
 
 def spaced(wanted: Sequence[float] | FloatArray, gap: float) -> FloatArray:
@@ -106,7 +108,6 @@ def spaced(wanted: Sequence[float] | FloatArray, gap: float) -> FloatArray:
     order, steps = np.argsort(wanted), gap * np.arange(len(wanted))
     placed = np.empty(len(wanted))
     if len(wanted):
-        placed[order] = (
-            scipy.optimize.isotonic_regression(np.asarray(wanted)[order] - steps).x + steps
-        )
+        fit = scipy.optimize.isotonic_regression(np.asarray(wanted)[order] - steps)
+        placed[order] = fit.x + steps
     return placed

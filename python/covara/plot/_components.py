@@ -18,6 +18,7 @@ from .._samples import Data, NanPolicy
 from .._samples._groups import split, variables_and_labels
 from .._samples._row_labels import read_labelled
 from .._samples._rows import Rows
+from .._samples._table import Table
 from ..spectral import PCA, Choice, Components
 from ._axes import (
     ACCENT,
@@ -203,7 +204,7 @@ def biplot(
 
 def _variables(
     result: Components, x: ArrayLike, by: Grouping, columns: Variables | None
-) -> tuple[Any, list[Labels]]:
+) -> tuple[Table, list[Labels]]:
     """The columns of `x` that the components are made of, and those that group its rows."""
     table, grouping = variables_and_labels(x, by, columns, "x")
     if table.names and result.names:

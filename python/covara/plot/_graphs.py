@@ -259,15 +259,8 @@ def lasso_path(
     for j, height in zip(ranking[:most], heights, strict=True):
         color = ax.plot(penalties, curves[j], marker="o" * (len(models) < 4))[0].get_color()
         text = " – ".join(literal(nodes[node]) for node in edges[j])
-        ax.text(
-            1.01,
-            height,
-            text,
-            transform=ax.get_yaxis_transform(),
-            color=color,
-            va="center",
-            fontsize="small",
-        )
+        beside = ax.get_yaxis_transform()
+        ax.text(1.01, height, text, transform=beside, color=color, va="center", fontsize="small")
         ax.update_datalim([(penalties[-1], height)])
     if chosen is not None:
         name = best.upper() if isinstance(best, str) else "chosen"

@@ -21,7 +21,7 @@ from ..distributions._gaussian import Gaussian
 from ..inference import Outliers, TestResult
 from ..inference._calibration import Simulated
 from ..inference._checks import counted, require_rows, spread_of
-from ..inference._normality import TwoSided
+from ..inference._diagnostics._normality import TwoSided
 from ..linalg import squared_mahalanobis
 from ..nulls._manova import is_bounded
 from ..simulation import Simulation, simulate
@@ -47,7 +47,7 @@ class _RandomVariable:
             self.pmf = variable.pmf
 
 
-def _with_quantiles(law: Any, rng: Rng, draws: int = _DRAWS) -> Any:
+def _with_quantiles(law: Any, rng: Rng, draws: int) -> Any:
     """`law` if it has distribution functions, and otherwise a simulation of it."""
     if isinstance(law, type):
         raise TypeError(f"law is a class; give it its parameters, as in {law.__name__}(...)")
@@ -67,7 +67,7 @@ def _with_quantiles(law: Any, rng: Rng, draws: int = _DRAWS) -> Any:
     return simulate(law, draws, rng=rng, progress=False)
 
 
-def _title(law: Any) -> str:
+def _title(law: Simulation | ScipyLaw) -> str:
     if isinstance(law, Simulation):
         return f"{_shortened(law._identity.subject)}, {law.draws:,} draws"
     if hasattr(law, "dist"):

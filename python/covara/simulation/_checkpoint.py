@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
-from collections.abc import Iterator
-from pathlib import Path
+from contextlib import ExitStack
 
 from .._inputs._random import Rng, resolve_seed
 from . import _files
@@ -19,9 +17,14 @@ _WRITING_SHARE = 0.02
 class Checkpoint:
     """A file that one call resumes from and keeps up to date. Without a path it does nothing."""
 
-    def __init__(self, path: Path | None, rng: Rng) -> None:
-        self.path = path
-        self.found = _files.read_if_any(path) if path else None
+    def __init__(self, path: _files.PathLike | None, rng: Rng, stack: ExitStack) -> None:
+        """No other call can use the file until `stack` closes, which writes it a last time."""
+        self.path, self.found, self.stack = None, None, stack
+        if path is not None:
+            # The working directory may change during the run.
+            self.path = _files.as_path(path, "checkpoint").absolute()
+            stack.enter_context(_files.locked(self.path))
+            self.found = _files.read_if_any(self.path)
         self.seed = self.found.seed if self.found and rng is None else resolve_seed(rng)
 
     def begin(self, runs: list[Run]) -> None:
@@ -42,6 +45,7 @@ class Checkpoint:
         self.written = self._done() if self.found else -1
         self.found, self.due = None, time.monotonic() + _LEAST_INTERVAL
         self.update(now=True)
+        self.stack.callback(self.update, now=True)
 
     def _restore(self, found: _files.Record) -> None:
         if found.kind != self.kind:
@@ -79,15 +83,3 @@ class Checkpoint:
                 self.written = self._done()
             ended = time.monotonic()
             self.due = ended + max(_LEAST_INTERVAL, (ended - began) / _WRITING_SHARE)
-
-
-@contextlib.contextmanager
-def open_checkpoint(path: _files.PathLike | None, rng: Rng) -> Iterator[Checkpoint]:
-    """The checkpoint at `path`, which no other call can use meanwhile."""
-    if path is None:
-        yield Checkpoint(None, rng)
-    else:
-        # The working directory may change during the run.
-        absolute = _files.as_path(path, "checkpoint").absolute()
-        with _files.locked(absolute):
-            yield Checkpoint(absolute, rng)

@@ -106,5 +106,5 @@ class Schedule:
     def _note(self, index: int, draws: int) -> int:
         self.uncounted[index] -= draws
         if not self.uncounted[index]:
-            self.runs[index].entries()
+            self.runs[index].settle()
         return draws

@@ -7,7 +7,6 @@ closure, and with the last bit of a number that another processor computed.
 from __future__ import annotations
 
 import collections
-import contextlib
 import decimal
 import enum
 import functools
@@ -39,21 +38,23 @@ _PACKAGES_OF_VALUES = ("argparse", "covara", "numpy", "scipy", "sklearn", "stats
 _PACKAGES_OF_FRAMES = ("jax", "jaxlib", "numpy", "pandas", "polars", "pyarrow", "torch")
 _CLOCKS = ("time", "monotonic", "perf_counter", "process_time", "thread_time")
 _PLAIN = (str, bytes, range, slice, complex, enum.Enum, decimal.Decimal, pathlib.PurePath, np.dtype)
-_PLAIN_NUMPY = (np.datetime64, np.timedelta64)
 _MISSING = object()
 
 
 class Observer:
-    """Fingerprints `subjects` before and after they are used, to leave out what they change."""
+    """Fingerprints a `subject` before and after it is used, to leave out what it changes."""
 
-    def __init__(self, **subjects: object) -> None:
-        self.subjects = subjects
+    def __init__(self, path: str, subject: object) -> None:
+        self.path, self.subject = path, subject
         self.written: set[tuple[int, Hashable]] = set()
-        self.before = _Walk(subjects, self.written).entries
+        self.before = _Walk(path, subject, self.written)
 
     def fingerprint(self) -> Fingerprint:
-        after = _Walk(self.subjects, self.written).entries
-        return {path: entry for path, entry in after.items() if self.before.get(path) == entry}
+        before = self.before.entries
+        if self.before.is_immutable:
+            return before
+        after = _Walk(self.path, self.subject, self.written).entries
+        return {path: entry for path, entry in after.items() if before.get(path) == entry}
 
 
 def first_difference(first: Fingerprint, second: Fingerprint) -> str | None:
@@ -70,18 +71,20 @@ def first_difference(first: Fingerprint, second: Fingerprint) -> str | None:
 
 
 class _Walk:
-    """One visit to everything that `subjects` refer to.
+    """One visit to everything that a `subject` refers to.
 
-    `written` collects what their code assigns to, which is state and no parameter: the id of a
+    `written` collects what its code assigns to, which is state and no parameter: the id of a
     container with one of its keys, or with None for all of it.
     """
 
-    def __init__(self, subjects: dict[str, object], written: set[tuple[int, Hashable]]) -> None:
+    def __init__(self, path: str, subject: object, written: set[tuple[int, Hashable]]) -> None:
         self.entries: Fingerprint = {}
         self.written = written
+        #: Whether all the code is covara's, which changes none of the values.
+        self.is_immutable = True
         self.enclosing: list[object] = []
         self.functions: set[tuple[int, int]] = set()
-        for path, subject in subjects.items():
+        if subject is not None:
             self.visit(subject, path)
 
     def visit(self, value: object, path: str) -> None:
@@ -92,6 +95,7 @@ class _Walk:
             or id(value) in map(id, self.enclosing)
         ):
             return
+        self.is_immutable &= not callable(value) or _package(value) == "covara"
         self.enclosing.append(value)
         self._record(value, path)
         self.enclosing.pop()
@@ -99,9 +103,9 @@ class _Walk:
     def _record(self, value: object, path: str) -> None:
         if isinstance(value, np.ndarray):
             self._array(value, path)
-        elif value is None or isinstance(value, _PLAIN + _PLAIN_NUMPY):
+        elif value is None or isinstance(value, (_PLAIN, np.datetime64, np.timedelta64)):
             self.entries[path] = digest(str(value))
-        elif isinstance(value, numbers.Real | np.bool_):
+        elif isinstance(value, (numbers.Real, np.bool_)):
             self.entries[path] = _number(value)
         elif isinstance(value, ModuleType):
             self.entries[path] = value.__name__
@@ -110,13 +114,13 @@ class _Walk:
         elif isinstance(value, functools.partial):
             self.visit(value.func, path)
             self.visit((value.args, value.keywords), f"{path}'s arguments")
-        elif isinstance(value, FunctionType | type) or inspect.isroutine(value):
+        elif isinstance(value, (FunctionType, type)) or inspect.isroutine(value):
             self._function(value, path)
-        elif isinstance(value, dict | collections.UserDict | MappingProxyType):
+        elif isinstance(value, (dict, collections.UserDict, MappingProxyType)):
             self._collection(value, path, value.items())
-        elif isinstance(value, set | frozenset):
+        elif isinstance(value, (set, frozenset)):
             self.entries[path] = digest(repr(sorted(map(_key_text, value))))
-        elif isinstance(value, list | tuple | collections.deque):
+        elif isinstance(value, (list, tuple, collections.deque)):
             if len(value) > _SUMS and all(isinstance(item, float | int) for item in value):
                 self._array(value, path)
             else:
@@ -173,9 +177,9 @@ class _Walk:
             return self.visit(attributes["__wrapped__"], path)
         if not self._is_internal():
             self.entries[f"{path}'s type"] = _name(value) or kind.__name__
-        if not _is_installed(kind) and callable(value):
+        if callable(value) and not _is_installed(kind):
             return self._function(kind.__call__, path, value)
-        if not _is_installed(kind) or _package(kind) in _PACKAGES_OF_VALUES:
+        if _package(kind) in _PACKAGES_OF_VALUES or not _is_installed(kind):
             for name, item in attributes.items():
                 if item is not None and (id(value), name) not in self.written:
                     self.visit(item, f"{path}.{name}")
@@ -235,7 +239,7 @@ class _Walk:
             step = steps.pop(0)
             slot, value = (id(_namespace(value)), step.name), inner
             name += f".{step.name}" if step.is_attribute else f"[{step.name!r}]"
-        is_container = isinstance(value, list | dict | set | collections.deque | np.ndarray)
+        is_container = isinstance(value, (list, dict, set, collections.deque, np.ndarray))
         if reference.assigns and not steps:
             self.written.add(slot)
         elif is_container and (reference.assigns or reference.fills or reference.calls_mutator):
@@ -247,7 +251,7 @@ def _take(value: object, step: Step) -> object:
     """One step from `value`, if it can be taken without running any code."""
     if not step.is_attribute:
         is_there = isinstance(value, dict) and step.name in value
-        is_there |= isinstance(value, list | tuple) and step.name in range(len(value))
+        is_there |= isinstance(value, (list, tuple)) and step.name in range(len(value))
         return value[step.name] if is_there else _MISSING  # type: ignore[index]
     name = str(step.name)
     if isinstance(value, ModuleType):
@@ -280,9 +284,10 @@ def _attributes(value: object) -> dict[str, object]:
 
 
 def _held(cell: CellType) -> object:
-    with contextlib.suppress(ValueError):
+    try:
         return cell.cell_contents
-    return None
+    except ValueError:
+        return None
 
 
 def _is_installed(thing: object) -> bool:

@@ -9,6 +9,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ._fingerprint import Observer, first_difference
+from ._sources import is_ours
+
 Grid: TypeAlias = dict[str, tuple[object, ...]]
 Cell: TypeAlias = dict[str, object]
 
@@ -35,6 +38,24 @@ def label(value: object) -> str:
     if isinstance(value, Mapping):
         return label(sorted((label(key), label(item)) for key, item in value.items()))
     return getattr(value, "__name__", None) or repr(value)
+
+
+def difference(value: object, other: object) -> str | None:
+    """How two values with one `label` differ, as two laws or functions that print alike can."""
+    own, theirs = (Observer("value", _objects_in(one)).fingerprint() for one in (value, other))
+    return first_difference(own, theirs)
+
+
+def _objects_in(value: object) -> list[object]:
+    """The parts of a value that its label only names."""
+    if isinstance(value, Mapping):
+        value = [value[key] for key in sorted(value, key=label)]
+    if isinstance(value, list | tuple):
+        return [part for item in value for part in _objects_in(item)]
+    if isinstance(value, str | numbers.Real) or hasattr(value, "__array__"):
+        return []
+    # Two laws may hold their parameters in forms that have nothing to compare.
+    return [value, value.rvs(1, rng=0, start=0)] if is_ours(value) else [value]
 
 
 def cell_label(cell: Mapping[str, object]) -> str:

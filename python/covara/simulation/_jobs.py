@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeGuard
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import _core
 from .._inputs._arguments import FloatArray, float_array
 from .._inputs._random import spawn_seeds
 from ..nulls import NullLaw, ScalarLaw
@@ -96,7 +97,7 @@ class Job:
         """Add the values of the draws from `first` on, and say how many they are."""
         _require_same_keys(keys, values)
         for key, column in () if self.omits_nan else values.items():
-            if math.isnan(column.max()):
+            if not _core.data.is_finite(column) and np.isnan(column).any():
                 raise ValueError(
                     f"{_named(key)} is NaN at draw {first + np.isnan(column).argmax()}"
                     f'{self.place}; pass nan_policy="omit" to leave such draws out and count them'
@@ -150,13 +151,8 @@ class StatisticJob(Job):
         self.sources, self.statistic = as_tuple(source), statistic
         self.seeds = spawn_seeds(seed, len(source)) if isinstance(source, tuple) else [seed]
         first = self._draw(0, 1)
-        if statistic is None and not (
-            len(first) == 1 and isinstance(first[0], np.ndarray) and first[0].size == 1
-        ):
-            raise TypeError(
-                "a draw of this source is not one number, so pass statistic=, a function from a "
-                "batch of draws to one number for each"
-            )
+        is_array = len(first) == 1 and isinstance(first[0], np.ndarray)
+        check_statistic(statistic, is_array and np.size(first[0]) == 1)  # type: ignore[arg-type]
         names = ", ".join(
             repr(one) if isinstance(one, NullLaw) else type(one).__name__ for one in self.sources
         )
@@ -192,6 +188,17 @@ class StatisticJob(Job):
             )
             raise
         return read_result(result, size)
+
+
+def check_statistic(statistic: Statistic | None, draws_numbers: bool) -> None:
+    """Refuse one that is no function, or its lack unless the source `draws_numbers`."""
+    if statistic is not None and not callable(statistic):
+        raise TypeError(f"statistic must be a function, not {statistic!r:.60}")
+    if statistic is None and not draws_numbers:
+        raise TypeError(
+            "a draw of this source is not one number, so pass statistic=, a function from a "
+            "batch of draws to one number for each"
+        )
 
 
 def read_result(result: Any, size: int) -> Values:
@@ -261,7 +268,7 @@ def stays_in_core(source: Sources, statistic: Statistic | None) -> TypeGuard[Sca
 
 
 def make_job(
-    source: Sources, statistic: Statistic | None, seed: int, omits_nan: bool, cell: str
+    source: Sources, statistic: Statistic | None, seed: int, omits_nan: bool = False, cell: str = ""
 ) -> Job:
     if stays_in_core(source, statistic):
         return LawJob(source, seed, omits_nan, cell)

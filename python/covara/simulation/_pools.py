@@ -101,7 +101,7 @@ class DaskPool(Pool):
     client's own futures.
     """
 
-    def __init__(self, client: Any, options: dict[str, Any]) -> None:
+    def __init__(self, client: Any, options: dict[str, object]) -> None:
         self.client = client
         self.options = options | {"pure": False}
         self.running, self.woken = {}, threading.Event()

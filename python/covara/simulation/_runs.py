@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from .._inputs._arguments import FloatArray
+from .._inputs._random import STREAM_VERSION
 from ._files import Entry
 from ._fingerprint import Fingerprint
 from ._identity import Identity
@@ -44,11 +45,8 @@ class Run:
         ]
 
     def _identity(self, key: Hashable, pilot: FloatArray) -> Identity:
-        job = self.job
-        identity = Identity(job.seed, job.subject, pilot, job.first_draw)
-        return identity._replace(
-            fingerprint=self.fingerprint, name=self.name, key=key, cell=job.cell
-        )
+        job, code = self.job, (STREAM_VERSION, self.fingerprint, self.name)
+        return Identity(job.seed, job.subject, pilot, job.first_draw, *code, key, job.cell)
 
     def restore(self, entries: list[Entry]) -> None:
         """Go on from stored `entries`. A ValueError says why they are another run's.
@@ -78,17 +76,21 @@ class Run:
             self._tally = Tally(self._summaries)
         return self._tally
 
-    def entries(self) -> list[Entry]:
-        """All that is counted so far. A complete run gives up its tally's memory."""
+    def settle(self) -> None:
+        """Bring the summaries up to date. A complete run gives up its tally's memory."""
         if self._tally is not None:
             self._summaries = self._tally.summaries()
             if not self.missing():
                 self._tally = None
+
+    def entries(self) -> list[Entry]:
+        """All that is counted so far."""
+        self.settle()
         identities = map(self._identity, self.first_values, self.first_values.values())
         return list(map(Entry, identities, self._summaries))
 
     def missing(self) -> list[tuple[int, int]]:
-        """The ranges that were missing at the last call of `entries`."""
+        """The ranges that were missing at the last call of `settle`."""
         gaps, (start, stop) = [], self.request
         for low, high in [*(self._summaries[0].ranges() if self._summaries else []), (stop, stop)]:
             if start < low:
@@ -117,4 +119,4 @@ class Run:
             known = self.count_known(start, stop)
             yield known
             yield from self.job.run(self.tally, list(self.first_values), start + known, stop)
-        self.entries()
+        self.settle()

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
+from numpy.typing import ArrayLike
 
 from .. import _core
 from .._immutable import read_only
@@ -20,7 +21,7 @@ from ..distributions._geometry import Geometry
 from ..distributions._student import StudentT
 from ..distributions._vector import Samples, VectorLaw
 from ..distributions._wishart import InverseWishart, Wishart
-from ._jobs import Statistic, read_result
+from ._jobs import Statistic, check_statistic, read_result
 from ._sources import Source
 
 #: The χ tables reach this score on either side.
@@ -64,13 +65,7 @@ def _log_chi(df: float) -> FloatArray:
     shape, special = df / 2, scipy.special
     if shape > 1e4:
         # SciPy's inverse loses digits at huge shapes, where Cornish and Fisher's series is exact.
-        terms: list[Any] = [
-            1,
-            z,
-            (z**2 - 1) / 3,
-            (z**3 - 7 * z) / 36,
-            (16 - 7 * z**2 - 3 * z**4) / 810,
-        ]
+        terms = z**0, z, (z**2 - 1) / 3, (z**3 - 7 * z) / 36, (16 - 7 * z**2 - 3 * z**4) / 810
         logs = np.log(sum(term * shape ** (-k / 2) for k, term in enumerate(terms)) * shape)
     else:
         lower, upper = special.ndtr(z[z < 0]), special.ndtr(-z[z >= 0])
@@ -81,10 +76,10 @@ def _log_chi(df: float) -> FloatArray:
     return read_only((logs + math.log(2)) / 2)  # type: ignore[no-any-return]
 
 
-def _each_law(batch: tuple[int, ...], values: Any, axes: int) -> Iterator[Any]:
-    """The item of `values`, which has `axes` axes, for each law of a stack."""
-    stacked = np.broadcast_to(values, batch + np.shape(values)[np.ndim(values) - axes :])
-    return (np.array(stacked[index], order="C")[()] for index in np.ndindex(batch))
+def _each_law(batch: tuple[int, ...], *stacks: tuple[ArrayLike, int]) -> Iterator[list[Any]]:
+    """For each law of a stack, its item of each array. An item has the given number of axes."""
+    whole = [np.broadcast_to(x, batch + np.shape(x)[np.ndim(x) - axes :]) for x, axes in stacks]
+    return ([np.array(x[index], order="C")[()] for x in whole] for index in np.ndindex(batch))
 
 
 def _require_size(scores: int) -> None:
@@ -96,50 +91,44 @@ def _require_size(scores: int) -> None:
 
 
 def _matrices(
-    batch: tuple[int, ...], dfs: Any, factors: FloatArray, ranks: Any, inverse: bool = False
+    batch: tuple[int, ...],
+    dfs: ArrayLike,
+    factors: FloatArray,
+    geometry: Geometry,
+    inverse: bool = False,
 ) -> _Array:
     p, parts = factors.shape[-1], []
     _require_size(math.prod(batch) * p * (p + 1) // 2)
-    for df, factor, rank in zip(
-        _each_law(batch, dfs, 0),
-        _each_law(batch, factors, 2),
-        _each_law(batch, ranks, 0),
-        strict=True,
-    ):
+    for df, factor, rank in _each_law(batch, (dfs, 0), (factors, 2), (geometry.rank, 0)):
         diagonal = [_log_chi(df - j) for j in range(min(int(rank), math.ceil(df)))]
         parts.append(Part(factor, int(rank), diagonal, inverse))
     return _Array((*batch, p, p), parts)
 
 
 def _rows(
-    batch: tuple[int, ...], dfs: Any, factors: FloatArray, geometry: Geometry, rows: tuple[int, ...]
+    batch: tuple[int, ...], dfs: ArrayLike, factors: FloatArray, geometry: Geometry, *rows: int
 ) -> _Array:
-    """t vectors, which are Gaussian for infinite `dfs`. `rows` is (n,), or () for one vector."""
+    """t vectors, which are Gaussian for infinite `dfs`. One vector has no number of `rows`."""
     n, parts = math.prod(rows), []
     _require_size(math.prod(batch) * n * geometry.p)
-    for df, center, factor, rank in zip(
-        _each_law(batch, dfs, 0),
-        _each_law(batch, geometry.center, 1),
-        _each_law(batch, factors, 2),
-        _each_law(batch, geometry.rank, 0),
-        strict=True,
-    ):
+    stacks = (dfs, 0), (geometry.center, 1), (factors, 2), (geometry.rank, 0)
+    for df, center, factor, rank in _each_law(batch, *stacks):
         diagonal = [_log_chi(n - 1.0 - j) for j in range(min(int(rank), n - 1))]
         mixing = None if df == math.inf else _log_chi(df) - math.log(df) / 2
         parts.append(Part(factor, int(rank), diagonal, rows=n, center=center, mixing=mixing))
     return _Array((*batch, *rows, geometry.p), parts)
 
 
-def _vectors(law: VectorLaw, rows: tuple[int, ...]) -> _Argument:
+def _vectors(law: VectorLaw, *rows: int) -> _Argument:
     dfs, geometry = law.df if isinstance(law, StudentT) else math.inf, law._geometry
-    return _Argument([_rows(law.batch_shape, dfs, geometry.factor, geometry, rows)])
+    return _Argument([_rows(law.batch_shape, dfs, geometry.factor, geometry, *rows)])
 
 
 def _moments(source: SampleMoments) -> _Argument:
     geometry, (of_mean, of_cov, dfs) = source._geometry, source._parts
     arrays = [
-        _rows(geometry.batch_shape, math.inf, of_mean, geometry, ()),
-        _matrices(geometry.batch_shape, dfs, of_cov, geometry.rank),
+        _rows(geometry.batch_shape, math.inf, of_mean, geometry),
+        _matrices(geometry.batch_shape, dfs, of_cov, geometry),
     ]
     return _Argument(arrays, lambda mean, cov: Moments._of(source.n, mean, cov, geometry.names))
 
@@ -148,13 +137,12 @@ def _argument(source: Any) -> _Argument:
     # A subclass with its own rvs has another law.
     draw = getattr(type(source), "rvs", None)
     if isinstance(source, Wishart | InverseWishart) and draw is Wishart.rvs:
-        factors, ranks = source._geometry.factor, source._geometry.rank
-        array = _matrices(source.batch_shape, source.df, factors, ranks, source._INVERSE)
-        return _Argument([array])
+        batch, geometry = source.batch_shape, source._geometry
+        return _Argument([_matrices(batch, source.df, geometry.factor, geometry, source._INVERSE)])
     if isinstance(source, Gaussian | StudentT) and draw is VectorLaw.rvs:
-        return _vectors(source, ())
+        return _vectors(source)
     if draw is Samples.rvs and isinstance(source.law, Gaussian | StudentT):
-        return _vectors(source.law, (source.n,))
+        return _vectors(source.law, source.n)
     if draw is SampleMoments.rvs:
         return _moments(source)
     raise TypeError(
@@ -172,11 +160,7 @@ class ScoredStatistic:
         numbers = sum(math.prod(array.shape) for array in arrays)
         if not all(array.parts for array in arrays):
             raise ValueError("source is an empty stack of laws")
-        if statistic is None and numbers > 1:
-            raise TypeError(
-                "a draw of this source is not one number, so pass statistic=, a function from a "
-                "batch of draws to one number for each"
-            )
+        check_statistic(statistic, numbers == 1)
         self._statistic = (lambda draws: draws) if statistic is None else statistic
         parts = [part for array in arrays for part in array.parts]
         self.chart = _core.tail.Chart(parts, _SPACING)

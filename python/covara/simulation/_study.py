@@ -15,13 +15,12 @@ from .._inputs._names import Tabular, to_frame
 from .._inputs._random import Rng
 from .._inputs._types import DataFrame
 from .._samples import NanPolicy
-from ._driver import drive
 from ._files import PathLike
-from ._grid import Cell, Grid, cell_label, cells_of, label, read_grid
+from ._grid import Cell, Grid, cell_label, cells_of, difference, label, read_grid
 from ._jobs import Statistic
 from ._pools import Workers
-from ._result import Simulation
-from ._several import Simulations, describe, result_of
+from ._result import Simulation, Simulations, describe, result_of
+from ._simulate import drive
 from ._sources import Sources, check_source
 
 
@@ -72,11 +71,12 @@ class Study(Immutable, Tabular):
         for name, value in values.items():
             if name not in self._grid:
                 raise ValueError(f"{argument} has {name!r}, but the grid has {list(self._grid)}")
-            if label(value) not in map(label, self._grid[name]):
-                raise ValueError(
-                    f"{argument} has {name}={label(value)}, but the grid has "
-                    f"{label(self._grid[name]):.200}"
-                )
+            known, text = {label(one): one for one in self._grid[name]}, label(value)
+            if text not in known:
+                listed = label(self._grid[name])
+                raise ValueError(f"{argument} has {name}={text}, but the grid has {listed:.200}")
+            if difference(value, known[text]):
+                raise ValueError(f"{argument} has {name}={text}, but the grid has another {text}")
 
     def _runs_in(self, cell: Cell) -> Mapping[Hashable, Simulation]:
         result = self._results[cell_label(cell)]

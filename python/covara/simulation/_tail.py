@@ -14,7 +14,7 @@ from .._inputs._random import Rng, resolve_seed, spawn_seeds
 from ._jobs import Statistic
 from ._routes import RouteSearch
 from ._scores import ScoredStatistic
-from ._sources import Source, as_tuple, check_source
+from ._sources import Sources, as_tuple, check_source
 from ._tail_result import LARGEST_PROBABILITY, SimulatedTail, error_multiple
 
 _RUNS = _core.tail.RUNS
@@ -31,7 +31,7 @@ _LARGEST_ERROR = 0.45
 
 
 def simulate_tail(
-    source: Source | tuple[Source, ...],
+    source: Sources,
     down_to: float,
     *,
     statistic: Statistic | None = None,
@@ -87,8 +87,6 @@ def simulate_tail(
     167 167
     """
     check_source(source)
-    if statistic is not None and not callable(statistic):
-        raise TypeError(f"statistic must be a function, not {statistic!r:.60}")
     down_to = probability(down_to, "down_to")
     if not _LEAST_PROBABILITY <= down_to <= LARGEST_PROBABILITY:
         raise ValueError(

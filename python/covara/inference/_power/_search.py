@@ -9,7 +9,7 @@ from statistics import NormalDist
 import numpy as np
 
 from ._estimation import Estimator
-from ._study import Estimate, PlannedTest, Sizes
+from ._plan import Estimate, PlannedTest, Sizes
 
 # The most rows in all, and where rows must be drawn, the most numbers in one study.
 _MOST_ROWS, _MOST_DRAWN_NUMBERS = 10**9, 10**6

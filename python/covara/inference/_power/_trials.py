@@ -12,10 +12,11 @@ from ..._inputs._arguments import FloatArray, float_array
 from ..._inputs._parameters import batch_shape
 from ..._inputs._random import spawn_seeds
 from .._calibration import DRAWS, Simulated
+from .._checks import stacked_rows
 from .._correlations import CorrelationResult
-from .._permutation import Permuted
+from .._resampling import Permuted
 from .._result import TestResult
-from ._study import PlannedTest, Sizes
+from ._plan import PlannedTest, Sizes
 
 # The numbers in a batch of samples, and the samples in one whose p-values are resampled.
 _BATCH_NUMBERS, _RESAMPLED_BATCH = 1 << 19, 256
@@ -98,11 +99,9 @@ class Trials:
             self.work += size * math.prod(self.stack) * self._numbers * (3 + self.p / 4)
         return samples
 
-    def _run(self, samples: Sequence[Any], **changes: object) -> Any:
+    def _run(self, samples: Sequence[Any], **changes: object) -> TestResult:
         if self.plan.joins:
-            batch = np.broadcast_shapes(*(rows.shape[:-2] for rows in samples))
-            joined = np.concatenate([np.broadcast_to(x, batch + x.shape[-2:]) for x in samples], -2)
-            samples = [self.plan.populations[0].labelled(joined)]
+            samples = [self.plan.populations[0].labelled(stacked_rows(samples))]
             changes["by"] = np.repeat(np.arange(len(self.sizes)), self.sizes)
         elif self.plan.is_ours and not self.moments:
             pairs = zip(self.plan.populations, samples, strict=True)
@@ -130,11 +129,14 @@ class Trials:
 
     def _in_stages(self, samples: list[FloatArray], whole: TestResult, start: int) -> FloatArray:
         """The p-values of `whole`, from only as many draws as tell their side of alpha."""
-        calibration: Any = whole._calibration
-        permutes = isinstance(calibration, Permuted)
-        draws = calibration.budget.draws if permutes else calibration.draws
+        calibration = whole._calibration
+        if isinstance(calibration, Permuted):
+            permutes, (draws, seed, _) = True, calibration.budget
+        else:
+            assert isinstance(calibration, Simulated)
+            permutes, draws, seed = False, calibration.draws, calibration.seed
         # An enumerated p-value is exact, and one near alpha would be misjudged from a few draws.
-        is_short = permutes and calibration.budget.seed is None and draws <= _MOST_ENUMERATED
+        is_short = seed is None and draws <= _MOST_ENUMERATED
         pairs = (whole.p, whole.p) if isinstance(whole, CorrelationResult) and whole.p > 2 else ()
         axes = tuple(range(1, 1 + len(pairs)))
         alpha, shape = self.plan.alpha, (len(samples[0]), *self.stack)
@@ -175,6 +177,5 @@ def _pvalues(result: object) -> FloatArray:
     pvalues = float_array(getattr(result, "pvalue", result), "the p-values that test returns")
     if np.any(outside := (pvalues < 0) | (pvalues > 1)):
         raise ValueError(f"test must return p-values, from 0 to 1, but gave {pvalues[outside][0]}")
-    return (
-        pvalues[..., 0, 1] if isinstance(result, CorrelationResult) and result.p == 2 else pvalues
-    )
+    is_one_pair = isinstance(result, CorrelationResult) and result.p == 2
+    return pvalues[..., 0, 1] if is_one_pair else pvalues

@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core, linalg, nulls
-from .._inputs._arguments import FloatArray, RealArray
-from .._inputs._names import Names
-from .._inputs._parameters import batch_shape
-from .._inputs._random import Rng
-from .._inputs._variables import Grouping, Variables
-from .._samples import Data, Moments, NanPolicy, read, with_columns
-from ..linalg._options import OnError
-from ._blocks import read_blocks
-from ._calibration import law_of
-from ._checks import blank, combined, several_groups, spread_of, tolerate
-from ._means import known_covariance
+from ... import _core, linalg, nulls
+from ..._inputs._arguments import FloatArray, RealArray
+from ..._inputs._names import Names, column_label, names_at
+from ..._inputs._parameters import batch_shape
+from ..._inputs._random import Rng
+from ..._inputs._variables import Grouping, Variables, positions
+from ..._samples import Data, DataLike, Moments, NanPolicy, read, with_columns
+from ...linalg._options import OnError
+from .._calibration import law_of, plan
+from .._checks import blank, combined, known_covariance, several_groups, spread_of, tolerate
+from .._result import abridged
 from ._parts import in_parts
-from ._tails import Assume, CovarianceResult, Options, Words, conclude
+from ._tails import Assume, CovarianceResult, calibrate
 
 
 def covariance_test(
@@ -65,17 +65,18 @@ def covariance_test(
     >>> print(covariance_test(Moments(20, cov=[[2, 1], [1, 1]]), np.eye(2)).pvalue.round(5))
     0.00039
     """
-    options = Options(assume, method, draws, rng)
+    wanted = plan(method, draws, rng)
     [data] = tolerate([read(x, "x", nan_policy, columns)], on_error)
     stated = known_covariance(cov, data)
     if stated.ndim > 2:
         batch_shape(x=data.batch_shape, cov=stated.shape[:-2])
     function = partial(_divergence, stated)
     statistic = function(data) if stated.ndim > 2 else in_parts(function, data.p**2, data)
-    title = "Likelihood ratio test of a covariance matrix"
-    words = Words(title, "the covariance matrix is the one given", "statistic")
     law = law_of(nulls.KnownCovariance, data.p, data.n - 1)
-    return conclude(words, [data], law, statistic, options, stated=stated)
+    calibration, tails = calibrate([data], law, statistic, wanted, assume, stated=stated)
+    title = "Likelihood ratio test of a covariance matrix"
+    hypothesis = "the covariance matrix is the one given"
+    return CovarianceResult(title, hypothesis, "statistic", [data], calibration, _tails=tails)
 
 
 def _divergence(stated: RealArray, data: Data) -> FloatArray:
@@ -130,21 +131,22 @@ def equal_covariance_test(
     >>> print(equal_covariance_test(first, second).pvalue.round(4))
     0.0813
     """
-    options = Options(assume, method, draws, rng, permutes=True)
+    wanted = plan(method, draws, rng, permutes=True)
     samples = tolerate(several_groups(groups, by, nan_policy, columns), on_error)
     # Moments are read where they lie, but those of rows should stay in the cache.
     each = sum(sample.p**2 for sample in samples if sample.has_rows)
     statistic = in_parts(_box_m, each, *samples)
     law = law_of(nulls.BoxM, samples[0].p, tuple([sample.n - 1 for sample in samples]))
-    words = Words("Box's M test", f"the {len(samples)} groups have the same covariance matrix", "M")
-    return conclude(words, samples, law, statistic, options)
+    calibration, tails = calibrate(samples, law, statistic, wanted, assume)
+    hypothesis = f"the {len(samples)} groups have the same covariance matrix"
+    return CovarianceResult("Box's M test", hypothesis, "M", samples, calibration, _tails=tails)
 
 
 def _box_m(*samples: Data) -> FloatArray:
     spreads, dfs = [spread_of(sample) for sample in samples], [s.n - 1.0 for s in samples]
     rtol = max(spread.rtol for spread in spreads)
     values = _core.inference.box_m([spread.cov for spread in spreads], dfs, rtol)
-    if not np.isnan(values).any():
+    if _core.data.is_finite(values):
         return values
     # The kernel leaves out what is nearly singular or extremely scaled, and names no fault.
     own, total = [spread.apply(linalg.logdet) for spread in spreads], sum(dfs)
@@ -193,7 +195,7 @@ def independence_test(
     >>> print(independence_test(sample, [["a", "b"], ["c"]]).pvalue.round(4))
     0.0206
     """
-    options = Options(assume, method, draws, rng, permutes=True)
+    wanted = plan(method, draws, rng, permutes=True)
     relation = "uncorrelated" if str(assume).lower() == "elliptical" else "independent"
     if blocks is None:
         [data] = tolerate([read(x, "x", nan_policy, columns)], on_error)
@@ -206,11 +208,10 @@ def independence_test(
         [data] = tolerate([data], on_error)
         hypothesis = f"the blocks {listed} are {relation}"
         statistic = in_parts(partial(_between_blocks, sizes, labels), data.p**2, data)
-    words = Words(
-        "Likelihood ratio test of independence", hypothesis, "-log lambda", "Wilks' lambda"
-    )
     law = law_of(nulls.Independence, sizes, data.n - 1)
-    return conclude(words, [data], law, statistic, options)
+    calibration, tails = calibrate([data], law, statistic, wanted, assume)
+    words = "Likelihood ratio test of independence", hypothesis, "-log lambda"
+    return CovarianceResult(*words, [data], calibration, _tails=tails, _ratio="Wilks' lambda")
 
 
 def _bartlett(data: Data) -> FloatArray:
@@ -219,7 +220,45 @@ def _bartlett(data: Data) -> FloatArray:
 
 def _between_blocks(sizes: tuple[int, ...], labels: Names, data: Data) -> FloatArray:
     """The difference of two statistics of correlations, in which no units are left to cancel."""
-    spread, block = spread_of(data, labels), np.repeat(np.arange(len(sizes)), sizes)
-    within = replace(spread, cov=spread.cov * (block[:, None] == block))
-    bartlett = _core.inference.independence
-    return np.maximum(spread.apply(bartlett) - within.apply(bartlett), 0.0)
+    spread, bartlett = spread_of(data, labels), _core.inference.independence
+    whole = spread.apply(bartlett)
+    block = np.arange(len(sizes)).repeat(sizes)
+    spread.cov = spread.cov * (block[:, None] == block)
+    return np.maximum(whole - spread.apply(bartlett), 0.0)
+
+
+def read_blocks(
+    x: DataLike, blocks: Iterable[Variables] | None, nan_policy: NanPolicy
+) -> tuple[Data, Names, tuple[int, ...], str]:
+    """The blocks' variables in order, their labels, the blocks' sizes, and the blocks in words."""
+    whole = with_columns(x, None, "x")
+    p, names = whole.p, whole.names
+    chosen = _positions(blocks, p, names)
+    sizes, order = tuple(map(len, chosen)), list(chain.from_iterable(chosen))
+    if len(set(order)) < len(order):
+        repeated = Counter(order).most_common(1)[0][0]
+        raise ValueError(f"{column_label(names, repeated)} of x is in two blocks")
+    if len(order) > 12:
+        listed = f"of sizes {abridged(sizes)}"
+    else:
+        named = chosen if names is None else [[names[i] for i in block] for block in chosen]
+        listed = str(named)[1:-1]
+    data = read(whole.marginal(order), "x", nan_policy)
+    return data, names_at(names, order) or tuple(order), sizes, listed
+
+
+def _positions(blocks: object, p: int, names: Names) -> list[list[int]]:
+    if isinstance(blocks, str) or not isinstance(blocks, Iterable):
+        raise TypeError(f"blocks must be a sequence of lists of variables, not {blocks!r:.60}")
+    given = list(blocks.values() if isinstance(blocks, dict) else blocks)
+    flat = len(given) > 1 and not isinstance(given[0], (list, range))
+    flat = flat and all(isinstance(block, (int, np.integer)) for block in given)
+    if flat and min(given) > 0 and sum(given) == p:
+        raise ValueError(
+            f"blocks={given!r:.60} could be sizes or positions; list each block's variables, as in "
+            "[[0, 1], [2, 3]]"
+        )
+    chosen = [positions(block, p, f"blocks[{i}]", names) for i, block in enumerate(given)]
+    if len(chosen) < 2 or not all(chosen):
+        raise ValueError("blocks must have at least two blocks, and none may be empty")
+    return chosen

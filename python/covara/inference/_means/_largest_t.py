@@ -5,30 +5,38 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from functools import partial
-from typing import NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _core, nulls
-from .._immutable import Immutable, cached_property
-from .._inputs._arguments import FloatArray, at_index, first_index, probability
-from .._inputs._names import Named, Names, column_label
-from .._inputs._parameters import batch_shape
-from .._inputs._points import read_points
-from .._inputs._random import Rng, Size, request
-from .._inputs._variables import Grouping, Variables
-from .._samples import Data, DataLike, NanPolicy, read
-from .._samples._rounding import zero_constant_variances
-from ..linalg._options import OnError
-from ..simulation import simulate
-from ..simulation._result import Interval
-from ._calibration import DRAWS, Calibration, Plan, Simulated, law_of, plan, refuse_exact
-from ._checks import blank, require_rows, tolerate
-from ._max_difference import BonferroniWelch, PermutedWelch
-from ._means import hypothesized_mean, two_groups
-from ._permutation import joined
-from ._regions import MeanTestResult
+from ... import _core, nulls
+from ..._immutable import Immutable, cached_property
+from ..._inputs._arguments import FloatArray, at_index, first_index, probability
+from ..._inputs._names import Named, Names, column_label
+from ..._inputs._parameters import batch_shape
+from ..._inputs._points import read_points
+from ..._inputs._random import Rng, Size, request
+from ..._inputs._variables import Grouping, Variables
+from ..._samples import Data, DataLike, NanPolicy, read
+from ..._samples._rounding import zero_constant_variances
+from ...linalg._options import OnError
+from ...simulation._result import Interval
+from ...simulation._simulate import summarize
+from .._calibration import (
+    DRAWS,
+    Calibration,
+    FromLogarithm,
+    Plan,
+    Simulated,
+    law_of,
+    plan,
+    refuse_exact,
+)
+from .._checks import blank, defined, require_rows, tolerate
+from .._regions import MeanTestResult
+from .._resampling import joined
+from ._hotelling import hypothesized_mean, two_groups
+from ._largest_difference import BonferroniWelch, PermutedWelch
 from ._sparse_columns import Columns, split_columns
 
 # By default, the draws times the entries of the data.
@@ -56,10 +64,8 @@ class ResampledMaximum(Immutable):
         """Draw from the law of each data set; the arguments are those of every ``rvs``."""
         batch = self._errors.shape[:-1]
         shape, seed, start = request(size, rng, start, batch, out)
-        if out is not None and (getattr(out, "shape", None), getattr(out, "dtype", None)) != (
-            shape,
-            np.float64,
-        ):
+        fits = isinstance(out, np.ndarray) and out.shape == shape and out.dtype == float
+        if out is not None and not fits:
             raise ValueError(f"out must be a float64 array of shape {shape}")
         draws, sizes = np.empty(shape) if out is None else out, shape[: len(shape) - len(batch)]
         for index, resampler in zip(np.ndindex(batch), self._resamplers, strict=True):
@@ -97,7 +103,7 @@ class _Resampled(Simulated):
 
     def _sets(self) -> Iterator[tuple[tuple[int, ...], Columns, ResampledMaximum]]:
         """Each data set's sets of columns, with their laws."""
-        for index in map(tuple, np.argwhere(~np.isnan(self.statistic)).tolist()):
+        for index in defined(self.statistic):
             whole, _ = _law_of_data_set(self.law, self.t.shape[:-1], index)
             centered, errors = whole._centered, whole._errors
             for columns in split_columns(centered, errors):
@@ -109,7 +115,7 @@ class _Resampled(Simulated):
         tails = np.where(np.isnan(self.statistic), np.nan, 1.0)
         for index, columns, law in self._sets():
             point = columns.largest(self.t[index])
-            tail = simulate(law, self.draws, rng=self.seed, at=point).pvalue(point)
+            tail = summarize(law, self.draws, None, self.seed, point).pvalue(point)
             reaching = (round(float(tail) * (self.draws + 1)) - 1) / self.draws
             tails[index] = min(tails[index], columns.pvalue(point, reaching))
         return np.asarray((tails * self.draws + 1) / (self.draws + 1))[()]
@@ -118,23 +124,19 @@ class _Resampled(Simulated):
         """How many standard errors each interval extends below and above its estimate."""
         below, above = np.full((2, *self.t.shape), np.nan)
         for index, columns, law in self._sets():
-            critical = simulate(law, self.draws, rng=self.seed).isf(alpha * columns.share)
+            critical = summarize(law, self.draws, None, self.seed).isf(alpha * columns.share)
             ends = columns.reach(float(critical), alpha)
             below[index][columns.chosen], above[index][columns.chosen] = ends
         return below, above
 
 
-class _Bonferroni(Calibration):
+class _Bonferroni(FromLogarithm):
     """The number of variables times the p-value of Student's t."""
 
     def log_pvalue(self) -> FloatArray:
         n, p = self.law._centered.shape[-2:]
-        return np.minimum(
-            law_of(nulls.HotellingT2, 1, n - 1).logsf(self.statistic**2) + math.log(p), 0.0
-        )
-
-    def pvalue(self) -> FloatArray:
-        return np.exp(self.log_pvalue())
+        least = law_of(nulls.HotellingT2, 1, n - 1).logsf(self.statistic**2)
+        return np.minimum(least + math.log(p), 0.0)
 
     def critical_value(self, alpha: float) -> FloatArray:
         n, p = self.law._centered.shape[-2:]
@@ -269,11 +271,7 @@ def max_mean_test(
     origin, offset = data.unchecked_rows[..., 0, :].astype(np.float64), centered[..., 0, :]
     estimate = origin - offset
     ordinary = _is_ordinary(data, estimate, errors)
-    if not ordinary.all():
-        if data.on_error == "raise":
-            _refuse(data, errors, ordinary)
-        failed = np.asarray(~ordinary.all(axis=-1))
-        estimate, errors = blank(estimate, failed, 1), blank(errors, failed, 1)
+    estimate, errors = _where_ordinary(data, data.argument, ordinary, estimate, errors)
     t = (estimate if point is None else origin - point - offset) / errors
     law = ResampledMaximum(centered, errors)
     calibration: Calibration
@@ -282,15 +280,8 @@ def max_mean_test(
         calibration = _Bonferroni("approximation", law, np.abs(t).max(axis=-1), basis)
     else:
         calibration = _Resampled(law, t, wanted)
-    return MaxMeanResult(
-        "Largest-t test of the mean",
-        hypothesis,
-        "max |t|",
-        [data],
-        calibration,
-        estimate=estimate,
-        t=t,
-    )
+    title = "Largest-t test of the mean"
+    return MaxMeanResult(title, hypothesis, "max |t|", [data], calibration, estimate=estimate, t=t)
 
 
 def _two_groups(
@@ -305,17 +296,10 @@ def _two_groups(
     sides = np.split(rows, sizes[:1], axis=-2)
     first, second = (_core.inference.center_columns(side)[0][1] for side in sides)
     estimate, errors = sides[0].mean(axis=-2) - sides[1].mean(axis=-2), np.hypot(first, second)
-    ordinary = np.logical_or.reduce(
-        [
-            _is_ordinary(group, group.rows[..., 0, :].astype(np.float64), own)
-            for group, own in zip(groups, (first, second), strict=True)
-        ]
-    ) & (errors < np.inf)
-    if not ordinary.all():
-        if groups[0].on_error == "raise":
-            _refuse(groups[0], errors, ordinary, "every group")
-        failed = np.asarray(~ordinary.all(axis=-1))
-        estimate, errors = blank(estimate, failed, 1), blank(errors, failed, 1)
+    origins = [group.rows[..., 0, :].astype(np.float64) for group in groups]
+    one, other = map(_is_ordinary, groups, origins, (first, second))
+    ordinary = (one | other) & (errors < np.inf)
+    estimate, errors = _where_ordinary(groups[0], "every group", ordinary, estimate, errors)
     t = (estimate if point is None else estimate - point) / errors
     df = 1 / ((first / errors) ** 4 / (sizes[0] - 1) + (second / errors) ** 4 / (sizes[1] - 1))
     if point is not None:
@@ -343,15 +327,19 @@ def _is_ordinary(data: Data, mean: FloatArray, errors: FloatArray) -> NDArray[np
     return (variances >= 1e-290 * data.n) & (errors < np.inf)
 
 
-def _refuse(
-    data: Data, errors: FloatArray, ordinary: NDArray[np.bool_], source: str | None = None
-) -> NoReturn:
-    """Name the first column that is not `ordinary`, and say why."""
-    rows = data.rows
+def _where_ordinary(
+    data: Data, source: str, ordinary: NDArray[np.bool_], estimate: FloatArray, errors: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The `estimate` and its `errors`. A column that is not `ordinary` is refused, or gives NaN."""
+    if ordinary.all():
+        return estimate, errors
+    if data.on_error == "nan":
+        failed = ~ordinary.all(axis=-1)
+        return blank(estimate, failed, 1), blank(errors, failed, 1)
     *index, column = place = first_index(~ordinary)
-    values = rows[tuple(index)][:, column]
+    values = data.rows[tuple(index)][:, column]
     fault = "has a variance beyond the range of float64; rescale it"
     if (values == values[0]).all() or 1e-145 <= errors[place] < np.inf:
         fault = "is constant, with zero variance; drop it"
-    label = f"{column_label(data.names, column)} of {source or data.argument}"
+    label = f"{column_label(data.names, column)} of {source}"
     raise ValueError(f"{label}{at_index(tuple(index))} {fault}")

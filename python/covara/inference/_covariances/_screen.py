@@ -6,7 +6,6 @@ covariance (Basu's theorem): a data set that passes still has an exact p-value.
 
 from __future__ import annotations
 
-import enum
 import math
 from collections.abc import Sequence
 from functools import lru_cache
@@ -16,20 +15,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core, nulls
-from .._inputs._arguments import EPS, FloatArray, RealArray
-from .._samples import Data
-from .._samples._rows import Rows
-from ..distributions._asymptotics import squared_distances
-from ._checks import spread_of
+from ... import _core, nulls
+from ..._inputs._arguments import EPS, FloatArray, RealArray
+from ..._samples import Data
+from ..._samples._rows import Rows
+from ...distributions._asymptotics import squared_distances
+from .._checks import spread_of, stacked_rows
 from ._parts import in_parts
 
 # The shares of Gaussian data sets that each check turns away.
 _HEAVY_LEVEL, _LIGHT_LEVEL, _SKEWED_LEVEL = 0.06, 0.02, 0.07
 
 
-class Verdict(enum.IntEnum):
-    """What the rows look like."""
+class Verdict:
+    """What the rows look like. These are plain integers, for arrays to hold."""
 
     GAUSSIAN = 0
     LIGHT = 1
@@ -80,9 +79,7 @@ def sample_of(rows: RealArray, epsilon: float = EPS) -> Data:
 
 def residuals(groups: Sequence[FloatArray]) -> FloatArray:
     """The centered groups one below the other, each rescaled to its population's covariance."""
-    batch = np.broadcast_shapes(*(rows.shape[:-2] for rows in groups))
-    scaled = [rows * math.sqrt(rows.shape[-2] / (rows.shape[-2] - 1)) for rows in groups]
-    return np.concatenate([np.broadcast_to(rows, batch + rows.shape[-2:]) for rows in scaled], -2)
+    return stacked_rows([x * math.sqrt(x.shape[-2] / (x.shape[-2] - 1)) for x in groups])
 
 
 def _pooled_measures(*samples: Data) -> FloatArray:

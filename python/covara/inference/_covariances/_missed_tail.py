@@ -12,12 +12,12 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core, linalg, nulls
-from .._inputs._arguments import FloatArray, RealArray
-from .._samples import Data
-from ..distributions._gaussian import Gaussian
-from ._calibration import Calibration
-from ._screen import Verdict, sample_of, screen
+from ... import _core, linalg, nulls
+from ..._inputs._arguments import FloatArray, RealArray
+from ..._samples import Data
+from ...distributions._gaussian import Gaussian
+from .._calibration import Calibration
+from ._screen import Findings, Verdict, sample_of, screen
 
 # With more rows, or more numbers, hardly any lognormal sample passes for Gaussian.
 _MOST_ROWS, _MOST_NUMBERS = 40, 80
@@ -70,16 +70,14 @@ class MissedTail(Calibration):
 
 
 def missed_tail(
-    law: nulls.ScalarLaw,
-    statistic: FloatArray,
-    sample: Data,
-    stated: RealArray,
-    passed: NDArray[np.bool_],
+    law: nulls.ScalarLaw, statistic: FloatArray, sample: Data, stated: RealArray, found: Findings
 ) -> tuple[MissedTail, NDArray[np.bool_]] | None:
-    """The calibration, and where it raises a small Gaussian p-value of rows that `passed`."""
+    """The calibration, and where it raises a small p-value of rows that passed the screen."""
     if sample.n > _MOST_ROWS or sample.n * sample.p > _MOST_NUMBERS:
         return None
-    suspect = passed & (statistic > _critical_value(sample.n, sample.p))
+    suspect = (found.verdict == Verdict.GAUSSIAN) & (
+        statistic > _critical_value(sample.n, sample.p)
+    )
     if not (suspect.any() and (suspect := suspect & _falls_short(sample, stated)).any()):
         return None
     calibration = MissedTail(statistic, sample)

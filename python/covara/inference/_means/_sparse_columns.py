@@ -13,7 +13,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from .._inputs._arguments import FloatArray
+from ..._inputs._arguments import FloatArray
 
 # Fewer than one resample in a million misses more rows than this altogether.
 _FEW_ROWS = 14
@@ -68,7 +68,9 @@ class SparseColumns(Columns):
 
 def is_sparse(rows: FloatArray) -> NDArray[np.bool_]:
     """Which columns owe their variance to a few rows."""
-    n, squares = len(rows), np.sort((rows - np.median(rows, axis=0)) ** 2, axis=0)
+    # Sorting is several times quicker than `np.median`.
+    n, ordered = len(rows), np.sort(rows, axis=0)
+    squares = np.sort((ordered - (ordered[(n - 1) // 2] + ordered[n // 2]) / 2) ** 2, axis=0)
     rest = squares[: n - min(n // 4, _FEW_ROWS)].sum(axis=0)
     mostly_tied = squares[max(n // 2, n - _FEW_ROWS - 1)] == 0
     return np.asarray(mostly_tied | (rest < _LEAST_SHARE * squares.sum(axis=0)))

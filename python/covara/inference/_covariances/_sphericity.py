@@ -8,24 +8,23 @@ from functools import lru_cache, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core, nulls
-from .._immutable import read_only
-from .._inputs._arguments import FloatArray, choice, epsilon_of, first_index
-from .._inputs._points import read_points
-from .._inputs._random import Rng
-from .._inputs._variables import Grouping, Variables
-from .._samples import Data, Moments, NanPolicy, read, read_groups
-from ..linalg._options import OnError
-from ._calibration import law_of
-from ._checks import Spread, require_pooled_rows, require_rows, spread_of, tolerate
+from ... import _core, nulls
+from ..._immutable import read_only
+from ..._inputs._arguments import FloatArray, choice, epsilon_of, first_index
+from ..._inputs._points import read_points
+from ..._inputs._random import Rng
+from ..._inputs._variables import Grouping, Variables
+from ..._samples import Data, Moments, NanPolicy, read, read_groups
+from ...linalg._options import OnError
+from .._calibration import law_of, plan
+from .._checks import Spread, require_pooled_rows, require_rows, spread_of, tolerate
 from ._parts import in_parts
 from ._screen import residuals, sample_of
-from ._tails import Assume, CovarianceResult, Options, Words, conclude
+from ._tails import Assume, CovarianceResult, calibrate
 
 # Contrasts that keep less than this share of the variance are taken of the rows themselves.
 _LEAST_SHARE = 1e-4
-#: How a summary names Mauchly's test of a hypothesis.
-WORDS = partial(Words, "Mauchly's test of sphericity", symbol="-log W", ratio="W")
+MAUCHLY = "Mauchly's test of sphericity"
 
 
 def sphericity_test(
@@ -73,7 +72,7 @@ def sphericity_test(
     >>> print(result.ratio.round(4), result.pvalue.round(4))
     0.071 0.005
     """
-    options = Options(assume, method, draws, rng)
+    wanted = plan(method, draws, rng)
     if by is None:
         groups = tolerate([read(x, "x", nan_policy, columns)], on_error)
     else:
@@ -93,7 +92,10 @@ def sphericity_test(
         hypothesis += " within the groups"
         data = sample_of(residuals([group.centered() for group in groups if group.n > 1]))
     law = law_of(nulls.Sphericity, p, df)
-    return conclude(WORDS(hypothesis), [data], law, statistic, options, basis, groups)
+    calibration, tails = calibrate([data], law, statistic, wanted, assume, basis)
+    return CovarianceResult(
+        MAUCHLY, hypothesis, "-log W", groups, calibration, _tails=tails, _ratio="W"
+    )
 
 
 def _within(groups: Sequence[Data]) -> Data:
@@ -142,14 +144,14 @@ def _contrast_spread(data: Data, basis: FloatArray) -> Spread:
     require_rows(data, len(basis) + 1, len(basis))
     moments = data.moments
     # Rounding is relative to the variables, which can vary far more than their contrasts.
-    reach = np.diagonal(moments.cov, axis1=-2, axis2=-1) @ np.square(basis.T)
+    reach = moments.cov.diagonal(0, -2, -1) @ np.square(basis.T)
     cov, noise = basis @ moments.cov @ basis.T, moments.rtol * reach
-    if data.has_rows and (np.diagonal(cov, axis1=-2, axis2=-1) < _LEAST_SHARE * reach).any():
+    if data.has_rows and (cov.diagonal(0, -2, -1) < _LEAST_SHARE * reach).any():
         cov = sample_of(data.centered() @ basis.T).moments.cov
         noise = (2 * data.epsilon) ** 2 * (
             data.p * reach + np.square(moments.mean) @ np.square(basis.T)
         )
-    variances = np.diagonal(cov, axis1=-2, axis2=-1)
+    variances = cov.diagonal(0, -2, -1)
     spread = Spread(cov, moments.rtol, data.names, data.argument, basis, data.on_error)
     lost = variances <= 2 * noise
     if lost.any() and data.on_error == "raise":

@@ -4,29 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core, nulls
-from .._immutable import cached_property, read_only
-from .._inputs._arguments import FloatArray, RealArray, choice
-from .._inputs._parameters import batch_shape
-from .._inputs._random import Rng
-from .._samples import Data, Moments
-from .._samples._rows import Rows
-from ..distributions._asymptotics import squared_distances
-from ._approximations import constraints
-from ._calibration import Calibration, Simulated, gaussian, plan, refuse_exact
-from ._checks import blank
-from ._fitted import ChiSquareMixture
+from ... import _core, nulls
+from ..._immutable import cached_property, read_only
+from ..._inputs._arguments import FloatArray, RealArray, choice
+from ..._samples import Data, Moments
+from ..._samples._rows import Rows
+from ...distributions._asymptotics import squared_distances
+from .._approximations import constraints
+from .._calibration import Calibration, Plan, Simulated, gaussian, refuse_exact
+from .._checks import Mask, blank
+from .._fitted import ChiSquareMixture
+from .._result import TestResult
 from ._missed_tail import missed_tail
-from ._result import TestResult
+from ._resampled import Either, Resampled, permuted
 from ._screen import Findings, Verdict, can_screen, sample_of, screen
-from ._screened import Either, Resampled, permuted
 
 Assume: TypeAlias = Literal["auto", "gaussian", "elliptical"]
+_ASSUMPTIONS = get_args(Assume)
 
 # Rows with up to this many numbers are copied, since their kurtosis waits until it is read.
 _MOST_COPIED = 1 << 16
@@ -41,42 +40,16 @@ _REASONS = {
 }
 
 
-class Words(NamedTuple):
-    """How a summary names a test."""
-
-    title: str
-    hypothesis: str
-    symbol: str
-    #: The name of exp(-statistic), if that means something.
-    ratio: str | None = None
-
-
-class Options:
-    """The checked keywords that say how a test of covariances gets its p-value."""
-
-    def __init__(
-        self, assume: Assume, method: str, draws: int | None, rng: Rng, permutes: bool = False
-    ) -> None:
-        self.plan = plan(method, draws, rng, permutes=permutes)
-        self.draws = None if draws is None else self.plan.draws
-        self.assume = choice(assume, "assume", ("auto", "gaussian", "elliptical"))
-        if self.assume == "auto" and self.plan.method in ("exact", "approximation"):
-            self.assume = "gaussian"
-
-
 def _tested(samples: Sequence[Data], basis: FloatArray | None) -> Sequence[Data]:
     """The samples, or their contrasts if there is a `basis` of those."""
     return samples if basis is None else [sample_of(s.centered() @ basis.T) for s in samples]
 
 
-def _with_stand_ins(
-    samples: Sequence[Data], statistic: FloatArray
-) -> tuple[Sequence[Data], NDArray[np.bool_]]:
+def _with_stand_ins(samples: Sequence[Data], statistic: FloatArray) -> tuple[Sequence[Data], Mask]:
     """The samples with harmless rows where the statistic is NaN, and which data sets those are."""
-    shapes = {f"sample {k}": sample.batch_shape for k, sample in enumerate(samples)}
-    failed = np.zeros(batch_shape(**shapes), bool)
-    if _core.data.is_finite(np.asarray(statistic)) or not np.isnan(statistic).any():
-        return samples, failed
+    if _core.data.is_finite(np.asarray(statistic)):
+        return samples, False
+    failed = np.zeros(np.broadcast_shapes(*(sample.batch_shape for sample in samples)), bool)
     # One data set can have several statistics, for a stack of stated covariances.
     numbers = np.broadcast_to(np.arange(failed.size).reshape(failed.shape), statistic.shape)
     failed.flat[numbers[np.isnan(statistic)]] = True
@@ -168,7 +141,7 @@ class CovarianceResult(TestResult):
         if np.isnan(self.statistic):
             return remarks
         if self._tails.verdict is not None:
-            remarks.append(f"Chosen because {_REASONS[Verdict(int(self._tails.verdict))]}")
+            remarks.append(f"Chosen because {_REASONS[int(self._tails.verdict)]}")
         if (kappa := self._tails.known_kurtosis) is not None:
             remarks.append(f"Sample kurtosis: kappa = {kappa:.3g} (0 for Gaussian data)")
         return remarks
@@ -189,81 +162,70 @@ def _member(law: ChiSquareMixture, index: tuple[int, ...]) -> tuple[nulls.Quadra
     return law.member(index), None
 
 
-def conclude(
-    words: Words,
+def calibrate(
     samples: Sequence[Data],
     law: nulls.ScalarLaw,
     statistic: FloatArray,
-    options: Options,
+    wanted: Plan,
+    assume: Assume,
     basis: FloatArray | None = None,
-    groups: Sequence[Data] | None = None,
     stated: RealArray | None = None,
-) -> CovarianceResult:
-    """The result for a likelihood ratio whose law for Gaussian data is `law`.
+) -> tuple[Calibration, Tails]:
+    """For a likelihood ratio whose law for Gaussian data is `law`.
 
-    If `samples` is the residuals of `groups`, the summary describes those.
+    `basis` has the contrasts that were tested, and `stated` is the covariance tested against.
     """
-    statistic, tails = statistic[()], Tails()
-    tested: Sequence[Data] = samples if _core.data.is_finite(np.asarray(statistic)) else ()
-    p = samples[0].p if basis is None else len(basis)
-    calibration: Calibration
-    if options.plan.method == "permutation":
-        tails = Tails(tested)
-        calibration = permuted(law, statistic, samples, options.plan)
-    elif options.assume == "elliptical" and constraints(law):
-        refuse_exact(options.plan, 'assume="elliptical"')
-        if not all(sample.has_rows for sample in samples):
-            raise TypeError(
-                'assume="elliptical" estimates the kurtosis, so it needs rows, not Moments'
-            )
-        tested, failed = _with_stand_ins(_tested(samples, basis), statistic)
+    statistic, shape = statistic[()], choice(assume, "assume", _ASSUMPTIONS)
+    if shape == "auto":
+        p = samples[0].p if basis is None else len(basis)
+        screens = wanted.method in ("auto", "simulation") and can_screen(samples, p)
+        shape = "auto" if screens else "gaussian"
+    if wanted.method == "permutation" or shape == "gaussian" or not constraints(law):
+        tails = Tails(samples if _core.data.is_finite(np.asarray(statistic)) else (), basis)
+        if wanted.method == "permutation":
+            return permuted(law, statistic, samples, wanted), tails
+        return gaussian(law, statistic, wanted), tails
+    refuse_exact(wanted, 'assume="elliptical"')
+    if not all(sample.has_rows for sample in samples):
+        raise TypeError('assume="elliptical" estimates the kurtosis, so it needs rows, not Moments')
+    (tested, failed), tails = _with_stand_ins(_tested(samples, basis), statistic), Tails()
+    if shape == "elliptical":
         usual, kappa = _estimates(tested)
         tails.kurtosis = blank(usual, failed)
-        calibration = _elliptical(law, statistic, kappa, options)
-    elif options.assume == "auto" and can_screen(samples, p) and constraints(law):
-        tested, failed = _with_stand_ins(_tested(samples, basis), statistic)
-        findings = screen(tested)
-        findings.verdict[failed] = Verdict.GAUSSIAN
-        tails.kurtosis = None if findings.kurtosis is None else blank(findings.kurtosis, failed)
-        tails.verdict = findings.verdict
-        calibration = _as_the_rows_suggest(law, statistic, tested, findings, options)
-        passed = np.asarray(findings.verdict == Verdict.GAUSSIAN)
-        if stated is not None and (found := missed_tail(law, statistic, tested[0], stated, passed)):
-            guarded, raised = found
-            tails.verdict = np.where(raised, Verdict.FEW, findings.verdict)
-            calibration = Either(calibration, guarded, raised) if statistic.ndim else guarded
-    else:
-        tails = Tails(tested, basis)
-        calibration = gaussian(law, statistic, options.plan)
-    title, hypothesis, symbol, ratio = words
-    return CovarianceResult(
-        title, hypothesis, symbol, groups or samples, calibration, _tails=tails, _ratio=ratio
-    )
+        return _elliptical(law, statistic, kappa, wanted), tails
+    findings = screen(tested)
+    findings.verdict[failed] = Verdict.GAUSSIAN
+    tails.kurtosis = None if findings.kurtosis is None else blank(findings.kurtosis, failed)
+    tails.verdict = findings.verdict
+    calibration = _as_the_rows_suggest(law, statistic, tested, findings, wanted)
+    if stated is not None and (found := missed_tail(law, statistic, tested[0], stated, findings)):
+        guarded, raised = found
+        tails.verdict = np.where(raised, Verdict.FEW, findings.verdict)
+        calibration = Either(calibration, guarded, raised) if statistic.ndim else guarded
+    return calibration, tails
 
 
 def _as_the_rows_suggest(
     law: nulls.ScalarLaw,
     statistic: FloatArray,
     samples: Sequence[Data],
-    findings: Findings,
-    options: Options,
+    found: Findings,
+    wanted: Plan,
 ) -> Calibration:
     """The Gaussian calibration for the data sets that pass the screen, and another for the rest."""
-    calibration = gaussian(law, statistic, options.plan)
-    failed = np.asarray(findings.verdict != Verdict.GAUSSIAN)
-    if not failed.any():
-        return calibration
-    if isinstance(law, nulls.KnownCovariance | nulls.Sphericity) and options.plan.method == "auto":
+    calibration = gaussian(law, statistic, wanted)
+    failed = np.asarray(found.verdict != Verdict.GAUSSIAN)
+    if isinstance(law, nulls.KnownCovariance | nulls.Sphericity) and wanted.method == "auto":
         # The bootstrap rejects too seldom under light tails, and few rows make it singular.
         few = samples[0].n <= 2 * samples[0].p + 2
-        approximated = failed if few else np.asarray(findings.verdict == Verdict.LIGHT)
+        approximated = failed if few else np.asarray(found.verdict == Verdict.LIGHT)
         if approximated.any():
-            other = _elliptical(law, statistic, findings.jackknifed, options)
+            other = _elliptical(law, statistic, found.jackknifed, wanted)
             calibration = Either(calibration, other, approximated) if statistic.ndim else other
             failed = np.asarray(failed & ~approximated)
     if not failed.any():
         return calibration
-    return Resampled(law, calibration, samples, findings, failed, options.plan, options.draws)
+    return Resampled(law, calibration, samples, found, failed, wanted)
 
 
 def _mixture(law: nulls.ScalarLaw, kappa: FloatArray) -> ChiSquareMixture:
@@ -281,12 +243,12 @@ def _mixture(law: nulls.ScalarLaw, kappa: FloatArray) -> ChiSquareMixture:
 
 
 def _elliptical(
-    law: nulls.ScalarLaw, statistic: FloatArray, kappa: FloatArray, options: Options
+    law: nulls.ScalarLaw, statistic: FloatArray, kappa: FloatArray, wanted: Plan
 ) -> Calibration:
-    mixture = _mixture(law, np.broadcast_to(kappa, statistic.shape)[()])
+    mixture = _mixture(law, np.full(statistic.shape, kappa)[()])
     basis = "large-sample approximation for elliptical data"
-    if options.plan.method == "simulation":
+    if wanted.method == "simulation":
         return _SimulatedElliptical(
-            mixture, statistic, f"of the {basis}", options.plan, partial(_member, mixture)
+            mixture, statistic, f"of the {basis}", wanted, partial(_member, mixture)
         )
     return _Elliptical("approximation", mixture, statistic, basis)

@@ -8,12 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from .. import _core
-from .._inputs._arguments import FloatArray
-from ._calibration import DRAWS, Calibration, Plan
-from ._fitted import ScaledF
-from ._permutation import Permuted, Rearrangement
-from ._resampled import ResampledNull, Scheme
+from ... import _core
+from ..._inputs._arguments import FloatArray
+from .._calibration import DRAWS, FromLogarithm, Plan
+from .._fitted import ScaledF
+from .._resampling import Permuted, Rearrangement, ResampledNull, Scheme
 from ._sparse_columns import is_sparse
 
 # The variables that are permuted together, so that their sums stay in the cache.
@@ -107,7 +106,7 @@ class PermutedWelch(Permuted):
         return t, t
 
 
-class BonferroniWelch(Calibration):
+class BonferroniWelch(FromLogarithm):
     """The number of variables times the least p-value of Welch's test."""
 
     def __init__(self, t: FloatArray, df: FloatArray) -> None:
@@ -119,9 +118,6 @@ class BonferroniWelch(Calibration):
     def log_pvalue(self) -> FloatArray:
         least = self.law.logsf(self.t**2).min(axis=-1)
         return np.minimum(least + math.log(self.t.shape[-1]), 0.0)  # type: ignore[no-any-return]
-
-    def pvalue(self) -> FloatArray:
-        return np.exp(self.log_pvalue())
 
     def reach(self, alpha: float) -> tuple[FloatArray, FloatArray]:
         """How many standard errors each interval extends below and above its estimate."""

@@ -9,14 +9,21 @@ from itertools import accumulate
 
 import numpy as np
 
-from .. import _core, linalg
-from .._inputs._arguments import FloatArray, RealArray
-from .._inputs._parameters import symmetric_copy
-from .._samples import Data
-from ._calibration import Plan
-from ._hypothesis import Hypothesis
-from ._permutation import Permuted, Rearrangement, joined, rows_of
-from ._resampled import ResampledNull, Scheme, squared_lengths, whitened
+from ... import _core, linalg
+from ..._inputs._arguments import FloatArray, RealArray
+from ..._samples import Data
+from .._calibration import Plan
+from .._hypothesis import Hypothesis
+from .._resampling import (
+    Permuted,
+    Rearrangement,
+    ResampledNull,
+    Scheme,
+    joined,
+    rows_of,
+    squared_lengths,
+    whitened,
+)
 
 # Beyond this ratio of effect to error, rounding would decide between arrangements that tie.
 _LARGEST_ROOT = 1e6
@@ -127,14 +134,14 @@ class RescaledWald(PermutedWald):
 
 def rearranged(
     statistic: FloatArray,
-    name: str | RealArray,
+    name: str | FloatArray,
     samples: Sequence[Data],
     wanted: Plan,
     point: RealArray | None = None,
 ) -> Permuted:
     """Permutations of groups with one covariance, or sign flips of one sample about `point`.
 
-    `name` is the statistic's, or for χ² the known covariance.
+    `name` is the statistic's, or for χ² a copy of the known covariance.
     """
     sizes, p = [sample.n for sample in samples], samples[0].p
     if len(samples) > 1:
@@ -145,7 +152,7 @@ def rearranged(
     if isinstance(name, str):
         return Permuted(statistic, wanted, design, partial(RearrangedRoots, name, sizes), rows)
     make = partial(RearrangedChiSquare, sizes)
-    return Permuted(statistic, wanted, design, make, rows, symmetric_copy(name))
+    return Permuted(statistic, wanted, design, make, rows, name)
 
 
 def studentized(

@@ -8,9 +8,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from .. import _core
-from .._inputs._arguments import FloatArray
-from .._samples import Data
+from ... import _core
+from ..._inputs._arguments import FloatArray
+from ..._samples import Data
 
 # The numbers in one part's matrices, for each thread.
 _PART = 1 << 17

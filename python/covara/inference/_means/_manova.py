@@ -7,20 +7,19 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from .. import nulls
-from .._inputs._arguments import FloatArray, choice, probability
-from .._inputs._random import Rng
-from .._inputs._types import DataFrame
-from .._inputs._variables import Grouping, Variables
-from .._samples import DataLike, NanPolicy
-from ..linalg._options import OnError
-from ._calibration import DRAWS, Plan, gaussian, law_of, plan
-from ._checks import Spread, blank, pooled, several_groups, tolerate
-from ._follow_up import Means, pairwise_table, univariate_table
-from ._group_differences import GroupDifferences
-from ._hypothesis import STATISTICS, Hypothesis, HypothesisResult
-from ._permuted_means import rearranged
-from ._wald_manova import WaldManovaResult, wald_manova
+from ... import nulls
+from ..._inputs._arguments import FloatArray, choice, probability
+from ..._inputs._random import Rng
+from ..._inputs._types import DataFrame
+from ..._inputs._variables import Grouping, Variables
+from ..._samples import DataLike, NanPolicy
+from ...linalg._options import OnError
+from .._calibration import DRAWS, Plan, gaussian, law_of, plan
+from .._checks import Spread, blank, pooled, several_groups, tolerate
+from .._follow_up import GroupDifferences, Means, pairwise_table, univariate_table
+from .._hypothesis import STATISTICS, Hypothesis, HypothesisResult
+from ._permuted import rearranged
+from ._unequal import WaldManovaResult, wald_manova
 
 
 class ManovaResult(GroupDifferences, HypothesisResult):

@@ -7,24 +7,33 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core, linalg, nulls
-from .._inputs._arguments import FloatArray, RealArray, choice
-from .._inputs._frames import as_frame
-from .._inputs._names import Names
-from .._inputs._parameters import batch_shape, symmetric_copy
-from .._inputs._points import read_matrix, read_points
-from .._inputs._random import Rng
-from .._inputs._variables import Grouping, Variables
-from .._samples import Data, DataLike, NanPolicy, read, read_groups
-from .._samples._data import rows_side_by_side
-from .._samples._rows import Rows
-from ..linalg._options import OnError
-from ._behrens_fisher import behrens_fisher
-from ._calibration import Plan, gaussian, law_of, plan
-from ._checks import Spread, blank, not_finite, pooled, spread_of, tolerate, where_tested
-from ._permuted_means import rearranged
-from ._regions import MeanTestResult
-from ._result import abridged
+from ... import _core, linalg, nulls
+from ..._inputs._arguments import RealArray, choice
+from ..._inputs._frames import as_frame
+from ..._inputs._names import Names
+from ..._inputs._parameters import batch_shape, symmetric_copy
+from ..._inputs._points import read_points
+from ..._inputs._random import Rng
+from ..._inputs._variables import Grouping, Variables
+from ..._samples import Data, DataLike, NanPolicy, read, read_groups
+from ..._samples._data import rows_side_by_side
+from ..._samples._rows import Rows
+from ...linalg._options import OnError
+from .._calibration import Plan, gaussian, law_of, plan
+from .._checks import (
+    Spread,
+    blank,
+    known_covariance,
+    not_finite,
+    pooled,
+    spread_of,
+    tolerate,
+    where_tested,
+)
+from .._regions import MeanTestResult
+from .._result import abridged
+from ._permuted import rearranged
+from ._unequal import behrens_fisher
 
 
 def mean_test(
@@ -71,7 +80,7 @@ def mean_test(
     """
     wanted, data = plan(method, draws, rng, permutes=True), read(x, "x", nan_policy, columns)
     point, hypothesis = hypothesized_mean(mean, data)
-    return _one_sample("one-sample", hypothesis, data, point, cov, wanted, on_error)
+    return _hotelling("one-sample", hypothesis, [data], point, cov, wanted, on_error)
 
 
 def hypothesized_mean(mean: ArrayLike, data: Data) -> tuple[RealArray | None, str]:
@@ -150,7 +159,7 @@ def two_sample_mean_test(
             raise TypeError("by does not say which rows are paired; pass x and y, row for row")
         data = _differences(x, y, nan_policy, columns, on_error, varying=cov is None)
         hypothesis = "the mean of the paired differences is 0"
-        return _one_sample("paired", hypothesis, data, None, cov, wanted, on_error)
+        return _hotelling("paired", hypothesis, [data], None, cov, wanted, on_error)
 
     groups = two_groups([x] if y is None else [x, y], by, nan_policy, columns)
     first, second = groups
@@ -158,22 +167,11 @@ def two_sample_mean_test(
         first.key, second.key = "x", "y"
     if first.batch_shape != second.batch_shape:
         batch_shape(x=first.batch_shape, y=second.batch_shape)
-    given = groups
-    first, second = groups = tolerate(given, on_error)
-    hypothesis, weight = "the two groups have the same mean", 1 / first.n + 1 / second.n
-    if cov is None and equal_cov:
-        spread, df, gaps = pooled(groups)
-        gap = -gaps[..., 0, :]
-        hypothesis += ", given that they have the same covariance"
-        return _hotelling(
-            "two-sample", hypothesis, groups, (gap, gap), (spread, df), weight, wanted
-        )
-    if cov is None:
-        return behrens_fisher(hypothesis, groups, wanted)
-    gap = first.moments.mean_minus(second.moments)
-    if first.on_error == "nan":
-        gap = blank(gap, not_finite(given), 1)
-    return _known("two-sample", hypothesis, groups, (gap, gap), cov, weight, wanted)
+    hypothesis = "the two groups have the same mean"
+    if cov is None and not equal_cov:
+        return behrens_fisher(hypothesis, tolerate(groups, on_error), wanted)
+    hypothesis += ", given that they have the same covariance" * (cov is None)
+    return _hotelling("two-sample", hypothesis, groups, None, cov, wanted, on_error)
 
 
 def two_groups(
@@ -232,100 +230,43 @@ def _matched(first: Rows, second: Rows) -> tuple[Names, Rows]:
     return names, second
 
 
-def _one_sample(
+def _hotelling(
     design: str,
     hypothesis: str,
-    given: Data,
+    given: list[Data],
     point: RealArray | None,
     cov: ArrayLike | None,
     wanted: Plan,
     on_error: OnError,
 ) -> MeanTestResult:
-    (data,) = tolerate([given], on_error)
+    """T² of one sample's mean against `point`, or of two means. With a known `cov` it is χ²."""
+    first, *second = samples = tolerate(given, on_error)
+    weight = 1 / first.n + (1 / second[0].n if second else 0)
+    if cov is None and second:
+        spread, df, gaps = pooled(samples)
+        estimate = -gaps[..., 0, :]
+    else:
+        if cov is None:
+            spread, df = spread_of(first), first.n - 1
+        estimate = first.moments.mean_minus(second[0].moments) if second else first.moments.mean
+    gap = estimate if point is None else first.moments.mean_minus(point)
     if cov is None:
-        within = spread_of(data), data.n - 1
-        means = _means(data, point)
-        return _hotelling(design, hypothesis, [data], means, within, 1 / data.n, wanted, point)
-    estimate, gap = _means(data, point)
-    if data.on_error == "nan":
-        gap = blank(gap, not_finite([given]), 1)
-    return _known(design, hypothesis, [data], (estimate, gap), cov, 1 / data.n, wanted, point)
-
-
-def _means(data: Data, point: RealArray | None) -> tuple[FloatArray, FloatArray]:
-    """The mean, and its distance from `point`."""
-    estimate = data.moments.mean
-    return estimate, estimate if point is None else data.moments.mean_minus(point)
-
-
-def _known(
-    design: str,
-    hypothesis: str,
-    samples: Sequence[Data],
-    means: tuple[FloatArray, FloatArray],
-    cov: ArrayLike,
-    weight: float,
-    wanted: Plan,
-    point: RealArray | None = None,
-) -> MeanTestResult:
-    """`means` are the estimate, whose covariance is weight × cov, and its distance from `point`."""
-    (estimate, gap), matrix = means, known_covariance(cov, samples[0])
-    batch_shape(x=gap.shape[:-1], cov=matrix.shape[:-2])
-    statistic = linalg.squared_mahalanobis(matrix, gap, on_error=samples[0].on_error) / weight
+        statistic, shape = spread.squared_distance(gap) / weight, spread.cov
+        title, symbol = f"Hotelling's {design} test", "T2"
+        law = law_of(nulls.HotellingT2, first.p, df)
+    else:
+        stated = known_covariance(cov, first)
+        batch_shape(x=gap.shape[:-1], cov=stated.shape[:-2])
+        gap = blank(gap, not_finite(given), 1) if first.on_error == "nan" else gap
+        statistic = linalg.squared_mahalanobis(stated, gap, on_error=first.on_error) / weight
+        title, symbol = f"{design.capitalize()} test of the mean, with known covariance", "chi2"
+        shape, law = symmetric_copy(stated), law_of(nulls.ChiSquare, first.p)
     calibration = (
-        rearranged(statistic, matrix, samples, wanted, point)
+        rearranged(statistic, symbol if cov is None else shape, samples, wanted, point)
         if wanted.method == "permutation"
-        else gaussian(law_of(nulls.ChiSquare, samples[0].p), statistic, wanted)
+        else gaussian(law, statistic, wanted)
     )
-    title = f"{design.capitalize()} test of the mean, with known covariance"
+    mean = where_tested(estimate, statistic, first)
     return MeanTestResult(
-        title,
-        hypothesis,
-        "chi2",
-        samples,
-        calibration,
-        estimate=where_tested(estimate, statistic, samples[0]),
-        _cov=symmetric_copy(matrix),
-        _weight=weight,
-    )
-
-
-def known_covariance(cov: ArrayLike, data: Data) -> RealArray:
-    """A covariance that the caller states for the variables of `data`, in their order."""
-    matrix = read_matrix(cov, data.names)[0]
-    if matrix.shape[-1] != data.p:
-        raise ValueError(
-            f"cov must have shape (..., {data.p}, {data.p}) to match {data.argument}, "
-            f"but has shape {np.shape(cov)}"
-        )
-    return matrix
-
-
-def _hotelling(
-    design: str,
-    hypothesis: str,
-    samples: Sequence[Data],
-    means: tuple[FloatArray, FloatArray],
-    within: tuple[Spread, int],
-    weight: float,
-    wanted: Plan,
-    point: RealArray | None = None,
-) -> MeanTestResult:
-    """As `_known`, with an estimated covariance and its degrees of freedom."""
-    (estimate, gap), (spread, df) = means, within
-    statistic = spread.squared_distance(gap) / weight
-    calibration = (
-        rearranged(statistic, "T2", samples, wanted, point)
-        if wanted.method == "permutation"
-        else gaussian(law_of(nulls.HotellingT2, samples[0].p, df), statistic, wanted)
-    )
-    return MeanTestResult(
-        f"Hotelling's {design} test",
-        hypothesis,
-        "T2",
-        samples,
-        calibration,
-        estimate=where_tested(estimate, statistic, samples[0]),
-        _cov=spread.cov,
-        _weight=weight,
+        title, hypothesis, symbol, samples, calibration, estimate=mean, _cov=shape, _weight=weight
     )

@@ -5,18 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .. import _core, linalg
-from .._immutable import cached_property
-from .._inputs._arguments import FloatArray, choice
-from .._inputs._random import Rng, Size, request
-from .._inputs._variables import Grouping, Variables
-from .._samples import Data, DataLike, NanPolicy, read, read_groups
-from ..linalg._options import OnError
-from ._calibration import Simulated, plan
-from ._checks import blank, counted, pooled, require_rows, spread_of, tolerate
-from ._result import TestResult, abridged
+from ... import _core, linalg
+from ..._immutable import cached_property
+from ..._inputs._arguments import FloatArray, choice
+from ..._inputs._random import Rng, Size, request
+from ..._inputs._variables import Grouping, Variables
+from ..._samples import DataLike, NanPolicy, read_groups
+from ...linalg._options import OnError
+from .._calibration import Simulated, plan
+from .._checks import blank, counted, pooled, require_pooled_rows, spread_of, tolerate
+from .._result import TestResult, abridged
 
 _TITLES_AND_SYMBOLS = {
     "henze-zirkler": ("Henze and Zirkler's test of normality", "HZ"),
@@ -138,12 +137,12 @@ def normality_test(
     True
     """
     statistic = choice(statistic, "statistic", tuple(_TITLES_AND_SYMBOLS))
-    if by is None:
-        groups = tolerate([read(x, "x", nan_policy, columns)], on_error)
-    else:
-        groups = tolerate(read_groups([x], by, nan_policy, columns), on_error)
-    failed = _singular(groups)
+    groups = tolerate(read_groups([x], by, nan_policy, columns, ["x"]), on_error)
     sizes, p = tuple(group.n for group in groups), groups[0].p
+    # With one row fewer, every sample has the same whitened rows, up to a rotation.
+    require_pooled_rows(groups, p, spare=1)
+    spread = spread_of(groups[0]) if len(groups) == 1 else pooled(groups)[0]
+    failed = np.isnan(spread.apply(linalg.logdet))
     n, basis = sum(sizes), "for Gaussian data"
     law = NormalityNull(statistic, sizes, p, (n * (2 * p + 1) / 4) ** (1 / (p + 4)) / 2**0.5)
     if statistic == "henze-zirkler" and p > _MOST_SMOOTHED_VARIABLES:
@@ -167,19 +166,3 @@ def normality_test(
         hypothesis += " within each group, with one covariance matrix"
     title, symbol = _TITLES_AND_SYMBOLS[statistic]
     return TestResult(title, hypothesis, symbol, groups, calibration)
-
-
-def _singular(groups: list[Data]) -> NDArray[np.bool_]:
-    """Which data sets have singular residuals, unless those are refused."""
-    n, p = sum(group.n for group in groups), groups[0].p
-    # With one row fewer, every sample has the same whitened rows, up to a rotation.
-    needed = p + len(groups) + 1
-    if len(groups) == 1:
-        require_rows(groups[0], needed)
-    elif n < needed:
-        raise ValueError(
-            f"the groups have too few rows: {n} in all, but this test needs at least {needed} for "
-            f"{counted(p, 'variable')} and {len(groups)} groups"
-        )
-    spread = spread_of(groups[0]) if len(groups) == 1 else pooled(groups)[0]
-    return np.isnan(spread.apply(linalg.logdet))

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import linalg
-from .._errors import NotPositiveDefiniteError
-from .._immutable import Immutable
-from .._inputs._arguments import FloatArray, RealArray, at_index, probability
-from .._inputs._names import Names, Tabular, to_frame
-from .._inputs._types import DataFrame
-from .._inputs._variables import Variables
-from .._samples import Data, DataLike, NanPolicy, read
-from .._samples._row_labels import labels_at, read_labelled
-from ..linalg._options import OnError
-from ._checks import Spread, blank, counted, require_rows, spread_of, tolerate
-from ._result import abridged
+from ... import linalg
+from ..._errors import NotPositiveDefiniteError
+from ..._immutable import Immutable
+from ..._inputs._arguments import FloatArray, RealArray, at_index, probability
+from ..._inputs._names import Names, Tabular, to_frame
+from ..._inputs._types import DataFrame
+from ..._inputs._variables import Variables
+from ..._samples import Data, DataLike, NanPolicy, read
+from ..._samples._row_labels import labels_at, read_labelled
+from ...linalg._options import OnError
+from .._checks import Spread, blank, counted, require_rows, spread_of, tolerate
+from .._result import abridged, data_line
+from .._tables import table_frame
 from ._robust_fit import RobustFit, is_small, pvalues, robust_fit
-from ._tables import table_frame
 
 # A fit that leaves out many rows, and whose own are nearly all tied in some column, has found one
 # level of that column and not the bulk of the data.
@@ -63,9 +63,9 @@ class Outliers(Immutable, Tabular):
     names: Names
     _index: Sequence[Hashable]
 
-    def __init__(self, data: Data, alpha: float, **fields: Any) -> None:
+    def __init__(self, data: Data, alpha: float, pvalue: FloatArray, **fields: object) -> None:
         self._set(alpha=alpha, n=data.n, p=data.p, omitted=data.omitted, names=data.names)
-        self._set(flagged=fields["pvalue"] <= alpha, **fields)
+        self._set(flagged=pvalue <= alpha, pvalue=pvalue, **fields)
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
@@ -98,20 +98,15 @@ class Outliers(Immutable, Tabular):
         return None if self.batch_shape else self.to_frame()[self.flagged].sort_values("pvalue")
 
     def __repr__(self) -> str:
-        data = f"{counted(self.n, 'row')}, {counted(self.p, 'variable')}"
-        if self.omitted:
-            data += f"; {counted(self.omitted, 'row')} with missing values omitted"
-        if self.batch_shape:
-            lines = [f"Data: a stack of shape {self.batch_shape}, each with {data}", "See .flagged"]
-        else:
+        text = f"{counted(self.n, 'row')}, {counted(self.p, 'variable')}"
+        lines = [data_line(text, self.omitted, self.batch_shape), "See .flagged"]
+        if not self.batch_shape:
             labels = self.labels
-            lines = [
-                f"Data: {data}",
+            lines[1] = (
                 f"Flagged at alpha = {self.alpha:g}: {counted(len(labels), 'row')}, where Gaussian "
-                f"data would give about {self.alpha * self.n:,.1f}",
-                *[f"Rows: {abridged([repr(label) for label in labels[:9]] + labels[9:])}"]
-                * bool(labels),
-            ]
+                f"data would give about {self.alpha * self.n:,.1f}"
+            )
+            lines += [f"Rows: {abridged([*map(repr, labels[:9]), *labels[9:]])}"] * bool(labels)
         law = "simulated for this size" if is_small(self.n, self.p) else "from the F law"
         title = "Outliers by the reweighted minimum covariance determinant"
         return "\n  ".join([title, *lines, f"Method: p-values for Gaussian data, {law}"])

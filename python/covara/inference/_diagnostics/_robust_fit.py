@@ -9,9 +9,9 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from .. import _core
-from .._inputs._arguments import FloatArray, RealArray
-from ..distributions._gaussian import Gaussian
+from ... import _core
+from ..._inputs._arguments import FloatArray, RealArray
+from ...distributions._gaussian import Gaussian
 
 #: The share of a large Gaussian sample that the reweighting leaves out.
 _TRIMMED = 0.01

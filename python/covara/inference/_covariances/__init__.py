@@ -1,0 +1,1 @@
+"""Tests of covariances, and their guards against data that are not Gaussian."""

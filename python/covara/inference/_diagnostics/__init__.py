@@ -1,0 +1,1 @@
+"""Whether the rows are Gaussian, and which are not."""
