@@ -28,12 +28,16 @@ def positions(
     cannot be positions, such as years, work too, and with `names_first` all integer names do. A
     slice or a boolean mask also works. A set is taken in the variables' order.
     """
+    if type(selection) is int and 0 <= selection < p and not names_first:
+        return [selection]
     if isinstance(selection, slice):
         return list(range(p)[selection])
     given = selection.tolist() if isinstance(selection, np.ndarray) else selection
     items = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
     kinds = set(map(type, items))
-    if items and kinds <= {bool, np.bool_}:
+    if not items:
+        return []
+    if kinds <= {bool, np.bool_}:
         if len(items) != p:
             raise ValueError(f"{argument} is a mask of length {len(items)}, for {p} variables")
         return [i for i, wanted in enumerate(items) if wanted]
@@ -43,7 +47,7 @@ def positions(
     if len(set(chosen)) < len(chosen):
         repeated = next(items[k] for k, i in enumerate(chosen) if i in chosen[:k])
         raise ValueError(f"{argument} chooses variable {repeated!r} twice")
-    return sorted(chosen) if isinstance(selection, set | frozenset) else chosen
+    return sorted(chosen) if isinstance(selection, (set, frozenset)) else chosen
 
 
 def _looked_up(

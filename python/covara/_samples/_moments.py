@@ -87,6 +87,8 @@ class Moments(Named):
     _weight: FloatArray | None = None
     #: The relative rounding error that the rows came with, and that the covariance did.
     _epsilons: tuple[float, float]
+    #: Whether the kernel saw float64 rows without a large offset, so that none need be looked for.
+    _is_regular = False
 
     # NumPy then leaves `array + moments` to this class.
     __array_ufunc__ = None
@@ -321,6 +323,8 @@ class Moments(Named):
     @cached_property
     def _rounding_of_rows(self) -> float:
         """The share of variance that the rows' own rounding explains, if that decides the rank."""
+        if self._is_regular:
+            return least_rtol(self.p)
         if self._remainder is None or self._cov is None:
             return 0.0
         return dependence_within_rounding(
@@ -415,12 +419,13 @@ class Moments(Named):
             sides = ([own._weighting, *own._sums(True)[1:3], own.cov_mle] for own in (self, other))
             weight, mean, remainder, cov = _core.data.pool_weighted(*sides)
         (a, b), (c, d) = self._epsilons, other._epsilons
-        if covs and self._remainder is not None and other._remainder is not None:
+        regular = self._is_regular and other._is_regular and weight is None
+        if covs and not regular and self._remainder is not None and other._remainder is not None:
             clear_constants(_sizes(mean, weight), cov, max(a, c))
         n, omitted = integer(self.n + other.n, "n"), self.omitted + other.omitted
         names, epsilons = self.names or other.names, (max(a, c), max(b, d))
         both = self._of(n, mean, cov if covs else None, names, remainder, omitted, epsilons)
-        return both if weight is None else both._set(_weight=weight)
+        return both._set(_weight=weight, _is_regular=regular)
 
     def _sums(self, covs: bool) -> tuple[int, FloatArray, FloatArray, FloatArray]:
         """The sample as the kernels take it."""
@@ -466,8 +471,7 @@ def _checked(
     if weight:
         moments._set(_weight=weight[0])
     if regular and epsilon == EPS:
-        # The kernel has seen no large offset, which saves looking through a stack for one.
-        moments._set(rtol=least_rtol(moments.p))
+        moments._set(rtol=least_rtol(moments.p), _is_regular=True)
     return moments
 
 

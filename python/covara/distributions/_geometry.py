@@ -46,8 +46,9 @@ class Geometry(Scale):
         self._place(center)
 
     def _place(self, center: FloatArray) -> None:
-        self.center = center
-        self.batch_shape = batch_shape(mean=center.shape[:-1], cov=self.matrix_batch)
+        self.center, self.batch_shape = center, self.matrix_batch
+        if center.ndim > 1:
+            self.batch_shape = batch_shape(mean=center.shape[:-1], cov=self.matrix_batch)
 
     @staticmethod
     def read(

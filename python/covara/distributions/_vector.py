@@ -60,8 +60,9 @@ class VectorLaw(Named):
         )
 
     def _like(self, geometry: Geometry, **changes: object) -> Self:
-        kept = {name: getattr(self, name) for name in self._PARAMETERS}
-        return object.__new__(type(self))._place(geometry, **kept | changes)
+        for name in self._PARAMETERS:
+            changes.setdefault(name, getattr(self, name))
+        return object.__new__(type(self))._place(geometry, **changes)
 
     def _stacked(self, values: ArrayLike, *item: int) -> RealArray:
         """`values` with the law's batch axes, read-only; a scalar where there are no axes."""
@@ -139,6 +140,8 @@ class VectorLaw(Named):
     def _points(self, x: ArrayLike) -> RealArray:
         """A user's points, which the geometry will check for finiteness."""
         points = read_points(x, self.p, self.names, finite=False)
+        if not self.batch_shape:
+            return points
         batch = self._batch_with(points)
         if self.batch_shape == self._geometry.batch_shape:
             return points

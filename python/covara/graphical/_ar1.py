@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Self
 
 import numpy as np
@@ -75,19 +74,18 @@ class AR1(GraphModel):
         batch = batch_shape(rho=given[0].shape, variance=given[1].shape, mean=given[2].shape)
         numbers = np.empty((3, *batch))
         numbers[0], numbers[1], numbers[2] = given
-        self._define(numbers[0], numbers[1], numbers[2, ...], p, None)
+        self._define(numbers, p, None)
 
-    def _define(
-        self, rho: FloatArray, variance: FloatArray, level: FloatArray, p: int, names: Names
-    ) -> Self:
-        """From arrays of one shape that nobody else will change. The rest is built when read."""
-        fine = (abs(rho) < 1) & (variance >= 1e-307) & (variance < math.inf)
-        if any_of(~fine) or not _core.data.is_finite(level):
+    def _define(self, numbers: FloatArray, p: int, names: Names) -> Self:
+        """From rho, the variance and the mean, along a first axis. The rest is built when read."""
+        rho, variance, level = numbers[0], numbers[1], numbers[2, ...]
+        wrong = (abs(rho) >= 1) | (variance < 1e-307)
+        if any_of(wrong) or not _core.data.is_finite(numbers):
             for name, values in {"rho": rho, "variance": variance, "mean": level}.items():
                 finite_array(values, name)
             refuse_first(abs(rho) >= 1, "rho must be strictly between -1 and 1, but is", rho)
             refuse_first(variance <= 0, "variance must be positive, but is", variance)
-            refuse_first(~fine, "variance must be at least 1e-307, but is", variance)
+            refuse_first(wrong, "variance must be at least 1e-307, but is", variance)
         # Each level is repeated by a stride of zero. `np.broadcast_to` would double the cost.
         mean = np.ndarray((*level.shape, p), buffer=level, strides=(*level.strides, 0))
         return self._set(rho=rho, variance=variance, names=names, mean=mean)
@@ -180,13 +178,11 @@ class AR1(GraphModel):
             raise ValueError("x is one series with a gap, and omitting that would join its sides")
         else:
             n, names, series = 1, None, data.unchecked_rows.mT
-        rho, variance, level = _core.graph.fit_ar1(series, cov, known)
+        numbers = np.array(_core.graph.fit_ar1(series, cov, known))
         try:
-            model = object.__new__(cls)._define(
-                rho[()], variance[()], level, series.shape[-1], names
-            )
+            model = object.__new__(cls)._define(numbers, series.shape[-1], names)
         except ValueError:
-            _explain(data, variance)
+            _explain(data, numbers[1])
             raise
         return model._set(n=n, omitted=data.omitted)
 
