@@ -211,3 +211,14 @@ def test_conditional_means_of_a_t_law_need_no_matrix_for_each_point():
     tracemalloc.stop()
     assert peak < 3 * mean.nbytes
     assert_allclose(mean, np.ones((5000, 39)))
+
+
+@pytest.mark.parametrize("n", [2, 30, 20_000])
+def test_the_moments_of_t_rows_are_those_of_the_same_samples(n):
+    law = StudentT([4, 9], [1, 2, 3], names=list("abc"))
+    moments, rows = law.moments(n).rvs((2, 5), rng=0), law.samples(n).rvs((2, 5), rng=0)
+    gaps = rows - rows.mean(-2, keepdims=True)
+    assert (moments.n, moments.names) == (n, ("a", "b", "c"))
+    np.testing.assert_allclose(moments.mean, rows.mean(-2))
+    np.testing.assert_allclose(moments.cov, gaps.mT @ gaps / (n - 1), atol=1e-12)
+    np.testing.assert_array_equal(law.moments(n).rvs(rng=0, start=7).cov, moments.cov[1, 2])

@@ -146,6 +146,7 @@ CALLS = [
     "Gaussian.fit(x)", "Gaussian.fit(x, vector)", "StudentT.fit(x)", "StudentT.fit(x, df)",
     "Moments.from_data(x, weights=labels)", "Moments.rolling(x, df, k)",
     *_each(["shrink(x)", "shrink(x, 'ledoit-wolf')", "shrink(x, 'oas')"], ["", ".precision"]),
+    f"StudentT(df, vector, cov).moments(df){_RVS}",
     "Gaussian.fit(x, nan_policy='em')", f"{_GAUSSIAN}.impute(points)",
     "estimators.ShrunkCovariance().fit(x).score(y)",
     "Moments(df, vector, cov, ddof=k, names=names)", "Moments.from_data(x) + Moments.from_data(y)",

@@ -49,6 +49,20 @@ def test_row_totals_are_constant(name, dtype):
         CALLS[name](with_totals(dtype))
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("total", [1, 1.3, 100])
+def test_a_total_of_hundreds_of_columns_is_constant(total, dtype):
+    parts = np.random.default_rng(0).random((200, 500)).astype(dtype)
+    # In this layout NumPy adds the columns one after another, which collects the most error.
+    totals = np.asfortranarray(parts / parts.sum(1, keepdims=True) * total).sum(1)
+    assert (totals - totals[0]).std() > 2 * np.finfo(dtype).eps * total
+    assert covara.Moments.from_data(totals).cov == 0
+
+
+def test_whole_numbers_at_a_large_offset_still_vary():
+    assert covara.Moments.from_data(1e15 + np.arange(3)).cov == 1
+
+
 def test_two_roundings_of_one_number_do_not_differ():
     with pytest.raises(ValueError, match="constant"):
         inference.two_sample_mean_test([0.1 + 0.2] * 9 + [0.3], [0.3] * 9 + [0.1 + 0.2])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._inputs._arguments import FloatArray, RealArray
+from .._inputs._arguments import FloatArray, RealArray, at_first
 from .._inputs._frames import require_same_rows
 from .._inputs._names import Names, column_label, names_at, order_by_name
 from .._inputs._variables import Variables
@@ -56,7 +56,9 @@ class Data:
             self.n, self.p, self.batch_shape = shape[-2], shape[-1], shape[:-2]
         else:
             self.n, self.p, self.batch_shape = source.n, source.p, source.batch_shape
-            self._moments, self.omitted = source, source.omitted
+            self.omitted = source.omitted
+            if not (source._may_fail and source._failed.any()):
+                self._moments = source
 
     @property
     def unchecked_rows(self) -> RealArray:
@@ -89,12 +91,22 @@ class Data:
     def moments(self) -> Moments:
         """The mean and the covariance. Their ``.rtol`` is the tolerance for `covara.linalg`."""
         if self._moments is None:
-            self._moments = moments_of(self._rows(), self.omitted)
+            if isinstance(self._source, Moments):
+                raise ValueError(
+                    f"{self.argument}{at_first(self._source._failed)} has NaN for its moments; "
+                    "index the stack to leave out such data sets"
+                )
+            self._moments = moments_of(self._source, self.omitted)
         return self._moments
+
+    def moments_or_nan(self) -> Moments:
+        """As `moments`, with NaN for the data sets that have none."""
+        source = self._source
+        return source if isinstance(source, Moments) else moments_of(source, self.omitted, True)
 
     def scratch_cov(self) -> FloatArray:
         """A new array of the covariance, in C order, which the caller may overwrite."""
-        if self._moments is not None:
+        if self._moments is not None or not self.has_rows:
             return self.moments.cov.copy()
         cov = moments_of(self._rows()).cov
         cov.setflags(write=True)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
+from functools import partial
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError, refuse_overflow, refusing_overflow
@@ -23,6 +24,7 @@ from .._inputs._parameters import (
 )
 from .._inputs._points import read_points
 from .._inputs._variables import Variables, positions
+from ..linalg._options import OnError, settings
 from ..linalg._rounding import is_definite
 from ._chunks import sum_over_rows
 from ._dask import is_dask, sum_over_chunks
@@ -31,7 +33,7 @@ from ._rounding import (
     dependence_within_rounding,
     epsilon_of_offsets,
     least_rtol,
-    require_ordinary,
+    settle,
 )
 from ._rows import NanPolicy, Rows, omits
 from ._table import Table, plain_rows, with_columns
@@ -89,6 +91,8 @@ class Moments(Named):
     _epsilons: tuple[float, float]
     #: Whether the kernel saw float64 rows without a large offset, so that none need be looked for.
     _is_regular = False
+    #: Whether some samples of the stack may have NaN for all their moments.
+    _may_fail = False
 
     # NumPy then leaves `array + moments` to this class.
     __array_ufunc__ = None
@@ -162,6 +166,7 @@ class Moments(Named):
         weights: ArrayLike | None = None,
         columns: Variables | None = None,
         nan_policy: NanPolicy = "raise",
+        on_error: OnError = "raise",
     ) -> Moments:
         """The moments of an ``(..., n, p)`` array or a frame, in one pass and without a copy.
 
@@ -172,6 +177,8 @@ class Moments(Named):
         weights : array_like, shape (..., n), optional
             Finite, not negative and not all zero. They broadcast against the stack, so k rows of
             weights on one sample give k results. Tests refuse weighted moments.
+        on_error : {"raise", "nan"}
+            With "nan", a data set of a stack that is not finite, or has bad weights, gets NaN.
 
         Examples
         --------
@@ -181,11 +188,12 @@ class Moments(Named):
         array([[1. ],
                [6.5]])
         """
-        omit = omits(nan_policy)
+        omit, tolerant = omits(nan_policy), settings(on_error)[0]
         if weights is None and not omit and (rows := plain_rows(x, columns, "x")):
-            return moments_of(rows)
+            return moments_of(rows, 0, tolerant)
+        summed = partial(_summed, tolerant)
         if is_dask(x):
-            moments, count = sum_over_chunks(_summed, x, weights, omit, columns)
+            moments, count = sum_over_chunks(summed, x, weights, omit, columns)
             if moments is None:
                 raise ValueError(f"x has {'a missing value in every row' if count else 'no rows'}")
         else:
@@ -193,10 +201,12 @@ class Moments(Named):
             if isinstance(source, Moments) and weights is None:
                 return source
             table = _rows_only(source)
-            moments, count = sum_over_rows(_summed, table, weights, omit), table.n
+            moments, count = sum_over_rows(summed, table, weights, omit), table.n
             if moments is None:
                 table.rows(omit)[0].refuse_all_incomplete()
-        if weights is not None:
+        if weights is not None and tolerant:
+            moments = moments._overwritten(moments.total_weight == 0, np.nan)
+        elif weights is not None:
             require_some_weight(moments.total_weight, count - moments.n)
         return moments if moments.n == count else moments._set(omitted=count - moments.n)
 
@@ -209,12 +219,14 @@ class Moments(Named):
         *,
         columns: Variables | None = None,
         nan_policy: NanPolicy = "raise",
+        on_error: OnError = "raise",
     ) -> Moments:
         """The moments of each run of `window` rows, as a stack along a new last batch axis.
 
         Number i has the rows from ``i * step`` on. Each costs O(step · p²), however long the
         window, and is as accurate as if it were computed alone. With ``nan_policy="omit"`` the
-        windows slide along the complete rows.
+        windows slide along the complete rows. With ``on_error="nan"`` they keep their places, and
+        those that hold a value that is not finite get NaN.
 
         Examples
         --------
@@ -230,9 +242,27 @@ class Moments(Named):
             rows = rows._replace(values=rows.values[rows.complete()])
         if window > (n := rows.values.shape[-2]):
             raise ValueError(f"window must be at most the {n} usable rows of x, not {window}")
-        if step > window or (n - window) % step:
+        tolerant = settings(on_error)[0]
+        if not tolerant and (step > window or (n - window) % step):
             rows.require_finite()  # Some rows lie in no window.
-        return _checked(window, rows, *rolling_sums(rows, window, min(step, n)), table.n - n)
+        sums, regular = rolling_sums(rows, window, min(step, n), tolerant)
+        return _checked(window, rows, sums, regular, table.n - n)
+
+    @property
+    def _failed(self) -> NDArray[np.bool_]:
+        """Which samples of the stack are NaN."""
+        return np.isnan(self.mean[..., 0]) if self._may_fail else np.zeros((), bool)
+
+    def _overwritten(self, where: NDArray[np.bool_], value: float) -> Moments:
+        """With `value` for all the moments of some samples of the stack."""
+        return self._mapped(
+            lambda vectors: np.where(where[..., None], value, vectors),
+            lambda matrices: np.where(where[..., None, None], value, matrices),
+            _weight=None
+            if self._weight is None
+            else np.where(where[..., None], value, self._weight),
+            _may_fail=bool(np.isnan(value)),
+        )
 
     @property
     def is_weighted(self) -> bool:
@@ -310,7 +340,8 @@ class Moments(Named):
     def correlation(self) -> FloatArray:
         """The correlation matrix. A constant column is refused."""
         self.require_varying()
-        return read_only(linalg.correlation(self._spread, rtol=self.rtol))
+        on_error: OnError = "nan" if self._may_fail else "raise"
+        return read_only(linalg.correlation(self._spread, on_error=on_error, rtol=self.rtol))
 
     @cached_property
     def rtol(self) -> float:
@@ -325,6 +356,8 @@ class Moments(Named):
         """The share of variance that the rows' own rounding explains, if that decides the rank."""
         if self._is_regular:
             return least_rtol(self.p)
+        if self._may_fail:
+            return self._overwritten(self._failed, 0)._rounding_of_rows
         if self._remainder is None or self._cov is None:
             return 0.0
         return dependence_within_rounding(
@@ -363,9 +396,9 @@ class Moments(Named):
         """The sum of (x - b)(x - b)ᵀ over the rows, for points `b` of shape ``(..., p)``."""
         point = read_points(b, self.p, self.names, "b", scalar=True)
         batch_shape(moments=self.batch_shape, other=point.shape[:-1])
-        if self._weight is not None:
+        if self._weight is not None or self._may_fail:
             with np.errstate(over="call", call=refuse_overflow):
-                return self.scatter + outer(self.mean_minus(point)) * self._weight[..., :1, None]
+                return self.scatter + outer(self.mean_minus(point)) * self._weighting[..., :1, None]
         return _core.data.scatter_about(self._sums(True), point)
 
     def marginal(self, keep: Variables) -> Moments:
@@ -397,7 +430,7 @@ class Moments(Named):
         mean, remainder = (None if v is None else vector(v) for v in (self._mean, self._remainder))
         cov = None if self._cov is None else matrix(self._cov)
         mapped = self._of(self.n, mean, cov, self.names, remainder, self.omitted, self._epsilons)
-        return mapped._set(**{"_weight": self._weight} | changes)
+        return mapped._set(**{"_weight": self._weight, "_may_fail": self._may_fail} | changes)
 
     def _in_order_of(self, other: Moments) -> Moments:
         order = order_by_name(self.names, other.names, "the other sample")
@@ -411,6 +444,9 @@ class Moments(Named):
             return NotImplemented
         other = other._in_order_of(self)
         batch_shape(moments=other.batch_shape, other=self.batch_shape)
+        if self._may_fail or other._may_fail:
+            first, second = (own._overwritten(own._failed, 0) for own in (self, other))
+            return (first + second)._overwritten(self._failed | other._failed, np.nan)
         covs = self._cov is not None or other._cov is not None
         if self._weight is None and other._weight is None:
             weight = None
@@ -444,18 +480,18 @@ class Moments(Named):
         return f"Moments(n={self.n}, {describe(self.p, self.names, self.batch_shape)}{notes})"
 
 
-def moments_of(rows: Rows, omitted: int = 0) -> Moments:
-    """The moments of rows, which are refused unless they are finite."""
-    arrays, regular = _core.data.moments(rows.values)
+def moments_of(rows: Rows, omitted: int = 0, tolerant: bool = False) -> Moments:
+    """The moments of rows. Those that are not finite are refused, or if `tolerant` give NaN."""
+    sums, regular = _core.data.moments(rows.values)
     if not regular:
-        require_ordinary(rows, arrays[2].diagonal(0, -2, -1))
-    return _checked(rows.values.shape[-2], rows, arrays, regular, omitted)
+        settle(rows, sums, tolerant)
+    return _checked(rows.values.shape[-2], rows, sums, regular, omitted)
 
 
-def _summed(rows: Rows, weights: RealArray | None, argument: str) -> Moments:
+def _summed(tolerant: bool, rows: Rows, weights: RealArray | None, argument: str) -> Moments:
     if weights is None:
-        return moments_of(rows)
-    return _checked(weights.shape[-1], rows, *weighted_sums(rows, weights, argument))
+        return moments_of(rows, 0, tolerant)
+    return _checked(weights.shape[-1], rows, *weighted_sums(rows, weights, argument, tolerant))
 
 
 def _checked(
@@ -472,6 +508,8 @@ def _checked(
         moments._set(_weight=weight[0])
     if regular and epsilon == EPS:
         moments._set(rtol=least_rtol(moments.p), _is_regular=True)
+    elif not regular and not _core.data.is_finite(mean):
+        moments._set(_may_fail=True)
     return moments
 
 

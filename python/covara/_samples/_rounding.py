@@ -18,6 +18,8 @@ _LEAST_VARIANCE = 1e-290
 
 #: The places of some variances, as `numpy.nonzero` gives them.
 Suspects: TypeAlias = tuple[NDArray[np.intp], ...]
+#: Tells which tiny variances are not those of constants, where they are not of whole columns.
+Underflowed: TypeAlias = Callable[[Suspects], NDArray[np.bool_]]
 
 
 def least_rtol(p: int) -> float:
@@ -28,9 +30,18 @@ def least_rtol(p: int) -> float:
     return tolerances(p).rounding
 
 
+def _constant_share(epsilon: float) -> float:
+    """The standard deviation, over the mean, up to which a column is constant.
+
+    A total of k terms is off by about √k / 8 epsilons, so this allows for several hundred terms.
+    Half precision has no digits to spare.
+    """
+    return tolerances(1, epsilon).of_data * (2 if epsilon < 1e-4 else 1)
+
+
 def is_constant(mean: FloatArray, variances: FloatArray, epsilon: float) -> NDArray[np.bool_]:
     """Which columns vary by no more than their rounding."""
-    return np.sqrt(variances) <= tolerances(1, epsilon).of_data * np.abs(mean)
+    return np.sqrt(variances) <= _constant_share(epsilon) * np.abs(mean)
 
 
 def rounding_shares(mean: FloatArray, variances: FloatArray, epsilon: float) -> FloatArray:
@@ -41,7 +52,7 @@ def rounding_shares(mean: FloatArray, variances: FloatArray, epsilon: float) -> 
 
 def clear_constants(mean: FloatArray, cov: FloatArray, epsilon: float) -> None:
     """Sets the variances and covariances of the columns that are constant to zero."""
-    if _core.data.largest_offset(mean, cov) * tolerances(1, epsilon).of_data >= 1:
+    if _core.data.largest_offset(mean, cov) * _constant_share(epsilon) >= 1:
         constant = is_constant(mean, cov.diagonal(0, -2, -1), epsilon)
         cov[constant] = cov.mT[constant] = 0
 
@@ -63,7 +74,7 @@ def epsilon_of_offsets(rows: Rows, mean: FloatArray, variances: FloatArray) -> f
     with np.errstate(over="ignore"):
         rounded = sample.astype(np.float16 if rows.epsilon > 1e-4 else np.float32)
     coarse = (sample == rounded).all(-2)
-    sizes = np.sqrt(rounding_shares(mean, variances, EPS)) / EPS
+    sizes = np.nan_to_num(np.sqrt(rounding_shares(mean, variances, EPS)) / EPS, nan=1)
     return max(EPS, rows.epsilon * float(sizes.max(where=coarse, initial=1) / sizes.max()))
 
 
@@ -83,25 +94,41 @@ def dependence_within_rounding(mean: FloatArray, cov: FloatArray, epsilon: float
 
 
 def require_ordinary(
-    rows: Rows,
-    variances: FloatArray,
-    underflowed: Callable[[Suspects], NDArray[np.bool_]] | None = None,
+    rows: Rows, variances: FloatArray, underflowed: Underflowed | None = None
 ) -> None:
-    """Passes if the only variances that are not ordinary numbers are those of constants.
-
-    `underflowed` tells which tiny variances are not, if they are not those of whole columns.
-    """
+    """Passes if the only variances that are not ordinary numbers are those of constants."""
     if variances.size and variances.min() >= _LEAST_VARIANCE and variances.max() < np.inf:
         return
     wrong = ~np.isfinite(variances)
     if wrong.any():
         rows.require_finite()
     else:
-        suspects = np.nonzero(variances < _LEAST_VARIANCE)
-        wrong[suspects] = underflowed(suspects) if underflowed else _varies(rows, suspects)
+        wrong = _has_underflowed(rows, variances, underflowed)
     if wrong.any():
         column = first_column(wrong, rows.names, rows.argument)
         raise ValueError(f"the variance of {column} is beyond the range of float64; rescale it")
+
+
+def settle(
+    rows: Rows, sums: list[FloatArray], tolerant: bool, underflowed: Underflowed | None = None
+) -> None:
+    """As `require_ordinary` for a kernel's `sums`; or if `tolerant`, sets the bad ones to NaN."""
+    variances = sums[-1].diagonal(0, -2, -1)
+    if not tolerant:
+        return require_ordinary(rows, variances, underflowed)
+    failed = ~np.isfinite(variances) | _has_underflowed(rows, variances, underflowed)
+    for array in sums:
+        array[failed.any(-1)] = np.nan
+
+
+def _has_underflowed(
+    rows: Rows, variances: FloatArray, underflowed: Underflowed | None
+) -> NDArray[np.bool_]:
+    tiny = variances < _LEAST_VARIANCE
+    if tiny.any():
+        suspects = np.nonzero(tiny)
+        tiny[suspects] = underflowed(suspects) if underflowed else _varies(rows, suspects)
+    return tiny
 
 
 def _varies(rows: Rows, suspects: Suspects) -> NDArray[np.bool_]:

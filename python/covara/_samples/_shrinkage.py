@@ -13,7 +13,7 @@ from .._inputs._arguments import FloatArray, choice
 from .._inputs._names import Named, first_column
 from .._inputs._parameters import describe, symmetric_copy
 from .._inputs._variables import Variables
-from ..linalg._options import OnError
+from ..linalg._options import OnError, settings
 from ._data import Data, read
 from ._moments import Moments
 from ._rounding import least_rtol
@@ -110,9 +110,12 @@ def shrink(
     data, failed = read(x, "x", nan_policy, columns), None
     if data.n < 2:
         raise ValueError("x has 1 row, but a covariance needs at least 2")
-    data.on_error = "nan" if choice(on_error, "on_error", ("raise", "nan")) == "nan" else "raise"
-    tolerant = data.on_error == "nan"
-    if tolerant and data.has_rows and not _core.data.is_finite(data.unchecked_rows):
+    data.on_error = "nan" if settings(on_error)[0] else "raise"
+    source = data._source
+    if data.on_error == "nan" and isinstance(source, Moments) and source._may_fail:
+        failed = source._failed
+        data = data.with_source(source._overwritten(failed, 0))
+    elif data.on_error == "nan" and data.has_rows and not _core.data.is_finite(data.unchecked_rows):
         failed = np.asarray(~np.isfinite(data.unchecked_rows).all(axis=(-2, -1)))
         values = np.where(failed[..., None, None], 0, data.unchecked_rows)
         data = data.with_source(data._rows()._replace(values=values))

@@ -9,7 +9,7 @@ from .. import _core
 from .._inputs._arguments import FloatArray, RealArray, at_first, at_index, first_index, real_array
 from .._inputs._frames import as_frame, require_same_rows
 from .._inputs._parameters import batch_shape
-from ._rounding import Suspects, require_ordinary
+from ._rounding import Suspects, settle
 from ._rows import Rows
 from ._table import Table
 
@@ -57,14 +57,18 @@ def require_some_weight(totals: FloatArray, omitted: int) -> None:
         )
 
 
-def weighted_sums(rows: Rows, weights: RealArray, argument: str) -> tuple[list[FloatArray], bool]:
-    """What the kernel returns. Rows and weights are refused unless they are finite."""
+def weighted_sums(
+    rows: Rows, weights: RealArray, argument: str, tolerant: bool
+) -> tuple[list[FloatArray], bool]:
+    """What the kernel returns. Bad rows and weights are refused, unless `tolerant`."""
     batch = batch_shape(x=rows.values.shape[:-2], weights=weights.shape[:-1])
     sums, regular = _core.data.weighted(rows.values, weights)
     if regular:
         return sums, regular
     weight, mean, _, cov = sums
-    if not np.isfinite(weight).all():
+    if tolerant:
+        cov[~np.isfinite(weight).all(-1)] = np.nan
+    elif not np.isfinite(weight).all():
         require_valid(weights, argument)
         raise ValueError(f"the sum of {argument} is beyond the range of float64; rescale them")
 
@@ -79,5 +83,5 @@ def weighted_sums(rows: Rows, weights: RealArray, argument: str) -> tuple[list[F
             largest = np.maximum(largest, deviations.max(-1, where=counted, initial=0))
         return (largest > 0) & (largest < _LEAST_DEVIATION)
 
-    require_ordinary(rows, cov.diagonal(0, -2, -1), underflowed)
+    settle(rows, sums, tolerant, underflowed)
     return sums, regular

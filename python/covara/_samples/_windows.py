@@ -6,15 +6,17 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._inputs._arguments import FloatArray
-from ._rounding import Suspects, require_ordinary
+from ._rounding import Suspects, settle
 from ._rows import Rows
 
 #: Windows that move by at least this share of their rows are quicker computed one by one.
 _LEAST_SHARE_MOVED = 1 / 20
 
 
-def rolling_sums(rows: Rows, window: int, step: int) -> tuple[list[FloatArray], bool]:
-    """As the kernel for moments returns them. The rows are refused unless they are finite."""
+def rolling_sums(
+    rows: Rows, window: int, step: int, tolerant: bool
+) -> tuple[list[FloatArray], bool]:
+    """As the kernel for moments returns them. Bad rows are refused, unless `tolerant`."""
     if step >= window * _LEAST_SHARE_MOVED:
         windows = sliding_window_view(rows.values, window, axis=-2)[..., ::step, :, :]
         sums, regular = _core.data.moments(windows.mT)
@@ -30,5 +32,5 @@ def rolling_sums(rows: Rows, window: int, step: int) -> tuple[list[FloatArray], 
         return np.asarray(changes[*sets, last, columns] > changes[*sets, first, columns])
 
     if not regular:
-        require_ordinary(rows, sums[2].diagonal(0, -2, -1), varies)
+        settle(rows, sums, tolerant, varies)
     return sums, regular

@@ -13,9 +13,11 @@ from .. import _core
 from .._errors import refuse_overflow, refusing_overflow
 from .._immutable import cached_property, read_only
 from .._inputs._arguments import (
+    EPS,
     FloatArray,
     RealArray,
     any_of,
+    at_first,
     choice,
     finite_array,
     integer,
@@ -23,10 +25,12 @@ from .._inputs._arguments import (
     refuse_first,
 )
 from .._inputs._names import Names, names_at
-from .._inputs._parameters import batch_shape, outer, require_in_range
+from .._inputs._parameters import batch_shape, default_rtol, outer
 from .._inputs._points import read_points
+from .._inputs._random import Request
 from .._inputs._variables import Variables
 from .._samples import DataLike, Moments, NanPolicy, read
+from ..linalg._options import OnError, settings
 from ._axes import principal_axes
 from ._factorize import of_matrix
 from ._gaussian_results import (
@@ -120,12 +124,16 @@ class Gaussian(RectangleLaw):
         *,
         columns: Variables | None = None,
         nan_policy: NanPolicy | Literal["em"] = "raise",
+        on_error: OnError = "raise",
     ) -> Gaussian:
         """The maximum likelihood law for data or `Moments`. Its covariance has divisor n.
 
         If `mean` is given, it is taken as known. See `note` for data that span a subspace.
         ``nan_policy="em"`` uses every observed cell of incomplete rows (Dempster, Laird and Rubin
         1977), which is valid if cells are missing at random. Weighted `Moments` are accepted.
+
+        With ``on_error="nan"``, a data set of a stack that has no fit gets NaN for its parameters,
+        entropy, densities, distances and draws. The other methods then refuse the stack.
 
         Returns
         -------
@@ -138,22 +146,27 @@ class Gaussian(RectangleLaw):
         Gaussian(p=2, rank=1): the covariance is singular, so this is the maximum likelihood...
         """
         policy = choice(nan_policy, "nan_policy", ("raise", "omit", "em"))
-        omit, em = policy == "omit", policy == "em"
+        omit, em, tolerant = policy == "omit", policy == "em", settings(on_error)[0]
         data = read(x, "x", "omit" if omit else "raise", columns, weighted=True, allow_nan=em)
         if em and is_incomplete(data):
-            geometry, n = fit_incomplete(data, mean)
-            return object.__new__(cls)._place(geometry, n=n, omitted=data.omitted + data.n - n)
-        moments = data.moments
-        if mean is None:
-            center, cov = moments.mean, moments.cov_mle
+            center, cov, n = fit_incomplete(data, mean, tolerant)
+            rtol = default_rtol(data.p, EPS)
         else:
-            known = read_points(mean, moments.p, moments.names, "mean", scalar=True)
-            center = np.array(known, np.float64)
-            with np.errstate(over="ignore"):
-                cov = moments.cov_mle + outer(moments.mean_minus(center))
-            require_in_range("the result", cov)
-        geometry = Geometry(center, cov, moments.names, moments._law_rtol)
-        return object.__new__(cls)._place(geometry, n=moments.n, omitted=moments.omitted)
+            moments = data.moments_or_nan() if tolerant else data.moments
+            center, cov, n, rtol = moments.mean, moments.cov_mle, data.n, moments._law_rtol
+            if mean is not None:
+                center = read_points(mean, data.p, data.names, "mean", scalar=True).astype(float)
+                with np.errstate(over="ignore"):
+                    cov = cov + outer(moments.mean_minus(center))
+        law, counts = object.__new__(cls), {"n": n, "omitted": data.omitted + data.n - n}
+        if not (em or tolerant or mean is not None) or _core.data.is_finite(cov):
+            return law._place(Geometry(center, cov, data.names, rtol), **counts)
+        if not tolerant:
+            refuse_overflow()
+        failed = np.asarray(~np.isfinite(cov).all((-2, -1)))
+        center = np.where(failed[..., None], 0, center)
+        cov = np.where(failed[..., None, None], np.eye(data.p), cov)
+        return PartlyFitted(law._place(Geometry(center, cov, data.names, rtol), **counts), failed)
 
     def impute(self, x: ArrayLike) -> FloatArray:
         """The points `x`, of shape ``(..., p)``, with each NaN replaced by its conditional mean.
@@ -399,3 +412,64 @@ class Gaussian(RectangleLaw):
         if exact.shape != batch:
             exact, bound = np.full(batch, exact), np.full(batch, bound)
         return Concentration(exact, bound)
+
+
+class PartlyFitted(Gaussian):
+    """A stack of fits, some of which have failed. It gives NaN for those, or refuses."""
+
+    #: The same stack, with the standard law in place of each failure.
+    _whole: Gaussian
+    _failed: NDArray[np.bool_]
+
+    def __init__(self, whole: Gaussian, failed: NDArray[np.bool_]) -> None:
+        shared = {name: getattr(whole, name) for name in ("n", "omitted", "p", "names")}
+        self._set(**shared, batch_shape=whole.batch_shape, _whole=whole, _failed=failed)
+
+    @cached_property
+    def _geometry(self) -> Geometry:  # type: ignore[override]
+        raise ValueError(
+            f"the data set{at_first(self._failed)} has no fit, and this needs every law of the "
+            "stack; fit only the data sets whose mean is not NaN"
+        )
+
+    def _blank(self, values: FloatArray, axes: int = 0) -> FloatArray:
+        return np.where(self._failed[..., *[None] * axes], np.nan, values)[()]
+
+    @cached_property
+    def mean(self) -> FloatArray:
+        return read_only(self._blank(self._whole.mean, 1))
+
+    @cached_property
+    def cov(self) -> FloatArray:
+        return read_only(self._blank(self._whole.cov, 2))
+
+    @cached_property
+    def precision(self) -> FloatArray:
+        return read_only(self._blank(self._whole.precision, 2))
+
+    @cached_property
+    def entropy(self) -> FloatArray:
+        return read_only(self._blank(self._whole.entropy))
+
+    def logpdf(self, x: ArrayLike) -> FloatArray:
+        return self._blank(self._whole.logpdf(x))
+
+    def squared_mahalanobis(self, x: ArrayLike) -> FloatArray:
+        return self._blank(self._whole.squared_mahalanobis(x))
+
+    def loglik(
+        self, x: DataLike, *, columns: Variables | None = None, nan_policy: NanPolicy = "raise"
+    ) -> FloatArray:
+        return self._blank(self._whole.loglik(x, columns=columns, nan_policy=nan_policy))
+
+    def _draw(self, wanted: Request, rows: int | None, out: FloatArray | None) -> FloatArray:
+        draws = self._whole._draw(wanted, rows, out)
+        draws[...] = self._blank(draws, 1 if rows is None else 2)
+        return draws
+
+    @property
+    def note(self) -> str:
+        return self._whole.note
+
+    def __repr__(self) -> str:
+        return f"{self._whole!r}, with NaN for {np.count_nonzero(self._failed)} without a fit"

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._errors import ConvergenceError
-from .._inputs._arguments import EPS, FloatArray, RealArray, at_index, first_index
+from .._inputs._arguments import FloatArray, RealArray, at_index, first_index
 from .._inputs._names import column_label
-from .._inputs._parameters import batch_shape, default_rtol, require_in_range
+from .._inputs._parameters import batch_shape, require_in_range
 from .._inputs._points import read_points
 from .._samples import Data
 from .._samples._rounding import require_ordinary, zero_constant_variances
@@ -22,15 +22,19 @@ _MOST_INFLATED = 1e6
 
 
 def is_incomplete(data: Data) -> bool:
-    """Whether any cell is missing. Infinity is refused."""
-    if not data.has_rows or _core.data.is_finite(data.unchecked_rows):
-        return False
-    data._rows().require_finite(allow_nan=True)
-    return True
+    """Whether any cell is missing or infinite."""
+    return data.has_rows and not _core.data.is_finite(data.unchecked_rows)
 
 
-def fit_incomplete(data: Data, mean: ArrayLike | None) -> tuple[Geometry, int]:
-    """The maximum likelihood estimate, and the count of rows that have a value in some sample."""
+def fit_incomplete(
+    data: Data, mean: ArrayLike | None, tolerant: bool
+) -> tuple[FloatArray, FloatArray, int]:
+    """The mean and covariance of greatest likelihood, and how many rows have a value somewhere.
+
+    If `tolerant`, a data set without a fit gets NaN.
+    """
+    if not tolerant:
+        data._rows().require_finite(allow_nan=True)
     rows, p, batch, known = data._rows(), data.p, data.batch_shape, None
     if mean is not None:
         known = read_points(mean, p, data.names, "mean", scalar=True)
@@ -40,11 +44,14 @@ def fit_incomplete(data: Data, mean: ArrayLike | None) -> tuple[Geometry, int]:
     center, cov = np.empty((*batch, p)), np.empty((*batch, p, p))
     for index in np.ndindex(batch):
         sample = rows._replace(values=values[index], argument=rows.argument + at_index(index))
-        center[index], cov[index] = _fit_one(sample, None if known is None else known[index])
-    require_in_range("the result", cov)
+        try:
+            center[index], cov[index] = _fit_one(sample, None if known is None else known[index])
+        except (ValueError, ConvergenceError):
+            if not tolerant:
+                raise
+            center[index] = cov[index] = np.nan
     empty = np.isnan(rows.values).all(axis=-1).reshape(-1, data.n).all(axis=0)
-    geometry = Geometry(center, cov, data.names, default_rtol(p, EPS))
-    return geometry, data.n - int(np.count_nonzero(empty))
+    return center, cov, data.n - int(np.count_nonzero(empty))
 
 
 def _fit_one(rows: Rows, known: RealArray | None) -> tuple[FloatArray, FloatArray]:

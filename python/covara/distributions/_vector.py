@@ -18,11 +18,12 @@ from .._inputs._parameters import batch_shape, describe
 from .._inputs._points import mapping_values, point_names, read_points
 from .._inputs._random import Request, Rng, Size, request
 from .._inputs._variables import Variables, positions
-from .._samples import DataLike, NanPolicy, read
+from .._samples import DataLike, Moments, NanPolicy, read
 from ._geometry import Geometry, read_map
 from ._support import allowing_infinity, require_inside
 
 LOG_TWO_PI = math.log(2 * math.pi)
+_NUMBERS_AT_ONCE = 1 << 16
 
 
 class VectorLaw(Named):
@@ -325,6 +326,10 @@ class ScaledLaw(VectorLaw):
     def _table(self) -> FloatArray:
         return self.scale
 
+    def moments(self, n: int) -> RowMoments:
+        """A source of the `Moments` of the draws of ``samples(n)``. Its cost grows with `n`."""
+        return RowMoments(self.samples(n))
+
 
 class Samples(Immutable):
     """A source of data matrices, whose `n` rows are independent draws from `law`."""
@@ -344,3 +349,31 @@ class Samples(Immutable):
 
     def __repr__(self) -> str:
         return f"{self.law!r}.samples({self.n})"
+
+
+class RowMoments(Immutable):
+    """A source of the `Moments` of `samples`, for laws whose rows must be drawn to find them."""
+
+    samples: Samples
+
+    def __init__(self, samples: Samples) -> None:
+        self._set(samples=samples)
+
+    def rvs(self, size: Size = None, *, rng: Rng = None, start: int = 0) -> Moments:
+        """A stack of moments with batch shape ``size + batch_shape``."""
+        law, n = self.samples.law, self.samples.n
+        each = (*law.batch_shape, law.p)
+        shape, seed, first = request(size, rng, start, (*each, law.p))
+        count = math.prod(shape[: -len(each) - 1])
+        mean, cov = np.empty((count, *each)), np.empty((count, *each, law.p))
+        # The kernel's rounding depends on the length of a stack, so the blocks are always the same.
+        step = _NUMBERS_AT_ONCE // max(n * math.prod(each), 1) + 1
+        for top in range(first - first % step, first + count, step):
+            block = Moments.from_data(self.samples.rvs(step, rng=seed, start=top))
+            wanted = slice(max(first - top, 0), first + count - top)
+            places = slice(max(top - first, 0), top + step - first)
+            mean[places], cov[places] = block.mean[wanted], block._spread[wanted]
+        return Moments._of(n, mean.reshape(shape[:-1]), cov.reshape(shape), law.names)
+
+    def __repr__(self) -> str:
+        return f"{self.samples.law!r}.moments({self.samples.n})"

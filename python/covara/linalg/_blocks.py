@@ -62,6 +62,7 @@ def schur_complement(
     The given block may be singular. A variable that it determines gets a row of exact zeros.
     The given block and the result's diagonal are checked for definiteness. With the default
     `rtol`, negative eigenvalues that come from rounding are removed where a law would refuse them.
+    Positive ones stay, so for the rank of a singular conditional law use `Gaussian.condition`.
 
     Parameters
     ----------
