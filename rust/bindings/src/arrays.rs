@@ -1,6 +1,6 @@
 //! The array boundary: NumPy's memory as the core's inputs and outputs.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
 use covara::Context;
 use covara::array::{Array, Element, Stack, copy_axes};
@@ -17,15 +17,33 @@ use crate::runtime::run_sized;
 
 /// An array argument that `covara._inputs._arguments.real_array` has passed.
 pub type Input<'py> = Bound<'py, PyUntypedArray>;
+/// A result on its way to Python.
+pub type Object = Py<PyAny>;
+/// The caller's array for a result, if there is one.
+pub type Out<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 
-/// Extracts a list of any length. PyO3's own conversion aborts when memory runs out.
-pub fn listed<'py, T: FromPyObjectOwned<'py>>(items: &Bound<'py, PyAny>) -> PyResult<Vec<T>> {
-    let mut list = Vec::new();
-    reserve(&mut list, items.len()?).or_raise()?;
-    for item in items.try_iter()? {
-        list.push(item?.extract().map_err(Into::into)?);
+/// A list of any length. PyO3's own conversion to `Vec` aborts when memory runs out.
+pub struct List<T>(Vec<T>);
+
+impl<'py, T: FromPyObjectOwned<'py>> FromPyObject<'_, 'py> for List<T> {
+    type Error = PyErr;
+
+    fn extract(items: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let mut list = Vec::new();
+        reserve(&mut list, items.len()?).or_raise()?;
+        for item in items.try_iter()? {
+            list.push(item?.extract().map_err(Into::into)?);
+        }
+        Ok(Self(list))
     }
-    Ok(list)
+}
+
+impl<T> Deref for List<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
 }
 
 /// The address of the first entry, and the addresses that the entries cover.
@@ -136,8 +154,8 @@ impl<'py> Output<'py> {
     pub fn or_given(
         py: Python<'py>,
         shape: &[usize],
-        out: Option<&Bound<'py, PyAny>>,
-        inputs: &[&Input<'py>],
+        out: Out<'_, 'py>,
+        inputs: &[&Input],
     ) -> PyResult<Self> {
         let Some(out) = out else { return Self::new(py, shape) };
         let given = checked_out(out, shape)?;
@@ -165,30 +183,26 @@ impl<'py> Output<'py> {
         }
     }
 
-    /// Fills the array by `kernel`, without the GIL, and returns it.
-    pub fn compute(
-        self,
-        kernel: impl FnOnce(Context, &mut [f64]) -> covara::Result<()> + Send,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        self.compute_sized(usize::MAX, kernel)
+    pub fn py(&self) -> Python<'py> {
+        self.array.py()
     }
 
-    /// As [`Output::compute`], for work that may be on so few `numbers` that it keeps the GIL.
-    pub fn compute_sized(
+    /// Fills the array by `kernel`, which runs as in [`run_sized`], and returns it.
+    pub fn compute(
         mut self,
         numbers: usize,
         kernel: impl FnOnce(Context, &mut [f64]) -> covara::Result<()> + Send,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, values) = (self.array.py(), self.values());
+    ) -> PyResult<Object> {
+        let (py, values) = (self.py(), self.values());
         run_sized(py, numbers, |context| kernel(context, values))?;
         self.finish()
     }
 
     /// The array to return to Python.
-    pub fn finish(self) -> PyResult<Bound<'py, PyAny>> {
-        let Some(out) = self.copy_to else { return Ok(self.array.into_any()) };
+    pub fn finish(self) -> PyResult<Object> {
+        let Some(out) = self.copy_to else { return Ok(self.array.into_any().unbind()) };
         out.set_item(out.py().Ellipsis(), self.array)?;
-        Ok(out)
+        Ok(out.unbind())
     }
 }
 

@@ -1,15 +1,14 @@
 //! Reading data: checks, copies and sample moments.
 
-use pyo3::prelude::*;
+use covara::dense::{self, Tolerance};
+use numpy::PyUntypedArrayMethods;
+
+use crate::arrays::view;
+use crate::calls::*;
 
 #[pymodule]
 pub mod data {
-    use covara::dense::{self, Tolerance};
-    use numpy::PyUntypedArrayMethods;
-    use pyo3::prelude::*;
-
-    use crate::arrays::view;
-    use crate::calls::*;
+    use super::*;
 
     #[pyfunction]
     fn is_finite(x: &Input) -> PyResult<bool> {
@@ -38,99 +37,77 @@ pub mod data {
     }
 
     #[pyfunction]
-    fn symmetric_copy<'py>(matrices: &Input<'py>) -> PyResult<Any<'py>> {
+    fn symmetric_copy(matrices: &Input) -> PyResult<Object> {
         let stack = square(matrices, "cov")?;
-        fill_one((&stack, &[matrices]), &[stack.rows; 2], None, |context, values| {
-            covara::dense::symmetric_copy(context, &stack, values)
+        fill_one(&stack, &[stack.rows; 2], dense::symmetric_copy)
+    }
+
+    #[pyfunction]
+    fn submatrices(matrices: &Input, chosen: Vec<usize>) -> PyResult<Object> {
+        let stack = square(matrices, "cov")?;
+        fill_one(&stack, &[chosen.len(); 2], |context, stack, values| {
+            dense::submatrices(context, stack, &chosen, values)
         })
     }
 
     #[pyfunction]
-    fn submatrices<'py>(matrices: &Input<'py>, chosen: Vec<usize>) -> PyResult<Any<'py>> {
-        let stack = square(matrices, "cov")?;
-        fill_one((&stack, &[matrices]), &[chosen.len(); 2], None, |context, values| {
-            covara::dense::submatrices(context, &stack, &chosen, values)
-        })
-    }
-
-    #[pyfunction]
-    fn moments<'py>(x: &Input<'py>) -> PyResult<([Any<'py>; 3], bool)> {
+    fn moments(x: &Input) -> PyResult<([Object; 3], bool)> {
         let stack = matrices(x, "x")?;
         let p = stack.columns;
-        fill_and((&stack, &[x]), [&[p], &[p], &[p, p]], None, |context, values| {
-            dense::moments(context, &stack, values)
-        })
+        fill_and(&stack, [&[p], &[p], &[p, p]], dense::moments)
     }
 
     #[pyfunction]
-    fn rolling<'py>(x: &Input<'py>, window: usize, step: usize) -> PyResult<([Any<'py>; 3], bool)> {
+    fn rolling(x: &Input, window: usize, step: usize) -> PyResult<([Object; 3], bool)> {
         let stack = matrices(x, "x")?;
         let (p, count) = (stack.columns, stack.rows.saturating_sub(window) / step.max(1) + 1);
-        fill_and(
-            (&stack, &[x]),
-            [&[count, p], &[count, p], &[count, p, p]],
-            None,
-            |context, values| {
-                covara::moments::rolling_moments(context, &stack, (window, step), values)
-            },
-        )
+        fill_and(&stack, [&[count, p], &[count, p], &[count, p, p]], |context, stack, outs| {
+            covara::moments::rolling_moments(context, stack, (window, step), outs)
+        })
     }
 
     #[pyfunction]
-    fn weighted<'py>(x: &Input<'py>, weights: &Input<'py>) -> PyResult<([Any<'py>; 4], bool)> {
-        let [stack, each] = together([matrices(x, "x")?, vectors(weights, "weights")?])?;
-        let p = stack.columns;
-        fill_and((&stack, &[x]), [&[2], &[p], &[p], &[p, p]], None, |context, values| {
-            covara::moments::weighted_moments(context, [&stack, &each], values)
-        })
+    fn weighted(x: &Input, weights: &Input) -> PyResult<([Object; 4], bool)> {
+        let stacks = together([matrices(x, "x")?, vectors(weights, "weights")?])?;
+        let p = stacks[0].columns;
+        fill_and(&stacks, [&[2], &[p], &[p], &[p, p]], covara::moments::weighted_moments)
     }
 
     /// Each sample is a result of `weighted`.
     #[pyfunction]
-    fn pool_weighted<'py>(
-        first: [Input<'py>; 4],
-        second: [Input<'py>; 4],
-    ) -> PyResult<[Any<'py>; 4]> {
-        let [[a, b, c, d], [e, f, g, h]] = [&first, &second].map(|[weight, mean, low, cov]| {
-            [
-                vectors(weight, "weights"),
-                vectors(mean, "mean"),
-                vectors(low, "mean"),
-                square(cov, "cov"),
-            ]
-        });
-        let stacks = together([a?, b?, c?, d?, e?, f?, g?, h?])?;
-        let (cov, p) = (&stacks[3], stacks[3].rows);
-        fill((cov, &[&first[3]]), [&[2], &[p], &[p], &[p, p]], None, |context, values| {
-            covara::moments::pool_weighted(context, stacks.each_ref(), values)
-        })
+    fn pool_weighted(first: [Input; 4], second: [Input; 4]) -> PyResult<[Object; 4]> {
+        let ([a, b, c], [d, e, f]) =
+            (stacks(&first[1], &first[2], &first[3])?, stacks(&second[1], &second[2], &second[3])?);
+        let (own, other, p) =
+            (vectors(&first[0], "weights")?, vectors(&second[0], "weights")?, c.rows);
+        let stacks = together([own, a, b, c, other, d, e, f])?;
+        fill(&stacks, [&[2], &[p], &[p], &[p, p]], covara::moments::pool_weighted)
     }
 
     /// A count, a mean, its remainder and a covariance.
     type Sample<'py> = (usize, Input<'py>, Input<'py>, Input<'py>);
 
-    fn stacks<'a>((_, mean, low, cov): &'a Sample) -> PyResult<[Stack<'a>; 3]> {
+    fn stacks<'a>(mean: &'a Input, low: &'a Input, cov: &'a Input) -> PyResult<[Stack<'a>; 3]> {
         Ok([vectors(mean, "mean")?, vectors(low, "mean")?, square(cov, "cov")?])
     }
 
     #[pyfunction]
-    fn scatter_about<'py>(sample: Sample<'py>, b: &Input<'py>) -> PyResult<Any<'py>> {
-        let [mean, low, cov] = stacks(&sample)?;
+    fn scatter_about(sample: Sample, b: &Input) -> PyResult<Object> {
+        let [mean, low, cov] = stacks(&sample.1, &sample.2, &sample.3)?;
         let all = together([mean, low, cov, vectors(b, "b")?])?;
-        fill_one((&all[2], &[b]), &[all[2].rows; 2], None, |context, values| {
-            covara::moments::scatter_about(context, sample.0, all.each_ref(), values)
+        fill_one(&all, &[all[2].rows; 2], |context, all, out| {
+            covara::moments::scatter_about(context, sample.0, all, out)
         })
     }
 
     #[pyfunction]
-    fn pool<'py>(first: Sample<'py>, second: Sample<'py>) -> PyResult<[Any<'py>; 3]> {
-        let mut samples = [stacks(&first)?, stacks(&second)?];
-        let [[a, b, c], [d, e, f]] = &mut samples;
-        broadcast(&mut [a, b, c, d, e, f]).or_raise()?;
+    fn pool(first: Sample, second: Sample) -> PyResult<[Object; 3]> {
+        let [a, b] = [&first, &second].map(|(_, mean, low, cov)| stacks(mean, low, cov));
+        let mut samples = [a?, b?];
+        align(samples.as_flattened_mut())?;
         let [mean, _, cov] = &samples[0];
-        let items: [&[usize]; 3] = [&[mean.rows], &[mean.rows], &[cov.rows; 2]];
-        fill((cov, &[&first.1]), items, None, |context, values| {
-            covara::moments::pool(context, [first.0, second.0], &samples, values)
+        fill(cov, [&[mean.rows], &[mean.rows], &[cov.rows; 2]], |context, _, outs| {
+            covara::moments::pool(context, [first.0, second.0], &samples, outs)
         })
     }
 }

@@ -1,15 +1,12 @@
 //! Checks of the Gaussian assumption.
 
-use pyo3::prelude::*;
+use covara::diagnostics::{self as kernels, Normality, Reweighting};
+
+use crate::calls::*;
 
 #[pymodule]
 pub mod diagnostics {
-    use covara::Seed;
-    use covara::diagnostics::{self, Normality, NormalityNull, Reweighting};
-    use pyo3::exceptions::PyValueError;
-    use pyo3::prelude::*;
-
-    use crate::calls::*;
+    use super::*;
 
     #[pyclass(frozen)]
     struct NormalityStatistic(Normality);
@@ -30,38 +27,38 @@ pub mod diagnostics {
             self.0.cost(n, p)
         }
 
-        fn of<'py>(&self, centered: &Input<'py>) -> PyResult<Any<'py>> {
+        fn of(&self, centered: &Input) -> PyResult<Object> {
             let stack = matrices(centered, "x")?;
             Output::new(centered.py(), stack.batch())?
-                .compute(|context, values| self.0.of(context, &stack, values))
+                .compute(LONG, |context, values| self.0.of(context, &stack, values))
         }
 
-        fn sample<'py>(
+        fn sample(
             &self,
-            py: Python<'py>,
-            #[pyo3(from_py_with = listed)] sizes: Vec<usize>,
+            py: Python,
+            sizes: List<usize>,
             p: usize,
             request: Request,
-        ) -> PyResult<Any<'py>> {
+        ) -> PyResult<Object> {
             let (shape, seed, start) = request;
-            let law = NormalityNull { statistic: self.0, sizes: &sizes, p };
-            Output::new(py, &shape)?
-                .compute(|context, values| law.sample(context, Seed(seed), start, values))
+            Output::new(py, &shape)?.compute(LONG, |context, values| {
+                self.0.sample(context, (&sizes, p), Seed(seed), start, values)
+            })
         }
     }
 
     #[pyfunction]
-    fn reweighted_mcd<'py>(
-        rows: &Input<'py>,
+    fn reweighted_mcd(
+        rows: &Input,
         first_limit: f64,
-        limits: &Input<'py>,
+        limits: &Input,
         rtol: f64,
-    ) -> PyResult<[Any<'py>; 4]> {
+    ) -> PyResult<[Object; 4]> {
         let (stack, limits) = (matrices(rows, "x")?, vectors(limits, "limits")?);
         let limits = limits.as_slice(0).ok_or_else(|| PyValueError::new_err("limits has gaps"))?;
         let (n, p, rule) = (stack.rows, stack.columns, Reweighting { first_limit, limits, rtol });
-        fill((&stack, &[rows]), [&[p], &[p, p], &[n], &[n]], None, |context, outs| {
-            diagnostics::reweighted_mcd(context, &stack, &rule, outs)
+        fill(&stack, [&[p], &[p, p], &[n], &[n]], |context, stack, outs| {
+            kernels::reweighted_mcd(context, stack, &rule, outs)
         })
     }
 }

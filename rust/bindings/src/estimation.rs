@@ -1,21 +1,16 @@
 //! Shrinkage, and missing cells.
 
-use pyo3::prelude::*;
+use covara::estimation::{self as core, Ending};
+
+use crate::calls::*;
 
 #[pymodule]
 pub mod estimation {
-    use covara::estimation::{self as core, Ending};
-    use pyo3::prelude::*;
-
-    use crate::calls::*;
+    use super::*;
 
     /// `rows` are the data, their mean and its remainder.
     #[pyfunction]
-    fn shrink_linearly<'py>(
-        n: usize,
-        cov: &Input<'py>,
-        rows: Option<[Input<'py>; 3]>,
-    ) -> PyResult<[Any<'py>; 2]> {
+    fn shrink_linearly(n: usize, cov: &Input, rows: Option<[Input; 3]>) -> PyResult<[Object; 2]> {
         let covs = square(cov, "cov")?;
         let stacks = match &rows {
             Some([x, mean, low]) => {
@@ -25,53 +20,42 @@ pub mod estimation {
         };
         let rows = stacks.as_ref().map(|stacks| stacks.each_ref());
         let largest = rows.map_or(&covs, |[data, ..]| data);
-        fill((largest, &[cov]), [&[covs.rows; 2], &[]], None, |context, values| {
+        fill(largest, [&[covs.rows; 2], &[]], |context, _, values| {
             core::shrink_linearly(context, (n, &covs), rows, values)
         })
     }
 
     #[pyfunction]
-    fn shrink_eigenvalues<'py>(
-        values: &Input<'py>,
-        p: usize,
-        df: usize,
-        rtol: f64,
-    ) -> PyResult<[Any<'py>; 2]> {
+    fn shrink_eigenvalues(values: &Input, p: usize, df: usize, rtol: f64) -> PyResult<[Object; 2]> {
         let stack = vectors(values, "values")?;
-        fill((&stack, &[values]), [&[stack.rows], &[1]], None, |context, outs| {
-            core::shrink_eigenvalues(context, &stack, (p, df), rtol, outs)
+        fill(&stack, [&[stack.rows], &[1]], |context, stack, outs| {
+            core::shrink_eigenvalues(context, stack, (p, df), rtol, outs)
         })
     }
 
     #[pyfunction]
-    fn impute<'py>(
-        x: &Input<'py>,
-        mean: &Input<'py>,
-        precision: &Input<'py>,
-    ) -> PyResult<Any<'py>> {
+    fn impute(x: &Input, mean: &Input, precision: &Input) -> PyResult<Object> {
         let stacks =
             together([vectors(x, "x")?, vectors(mean, "mean")?, square(precision, "precision")?])?;
-        fill_one((&stacks[2], &[x]), &[stacks[0].rows], None, |context, values| {
-            core::impute(context, stacks.each_ref(), values)
-        })
+        fill_one(&stacks, &[stacks[0].rows], core::impute)
     }
 
     /// The mean above the covariance; the variable that became collinear, if one did; and the
     /// steps that were taken in vain, if they ran out.
     #[pyfunction]
-    fn fit_incomplete<'py>(
-        x: &Input<'py>,
+    fn fit_incomplete(
+        x: &Input,
         known_mean: bool,
-    ) -> PyResult<(Any<'py>, Option<usize>, Option<usize>)> {
+    ) -> PyResult<(Object, Option<usize>, Option<usize>)> {
         let stack = matrices(x, "x")?;
-        let mut fit = Output::new(x.py(), &[stack.columns + 1, stack.columns])?;
-        let values = fit.values();
-        let ending =
-            run(x.py(), |context| core::fit_incomplete(context, &stack, known_mean, values))?;
+        let fit = Output::new(x.py(), &[stack.columns + 1, stack.columns])?;
+        let ([fit], ending) = compute([fit], LONG, |context, [out]| {
+            core::fit_incomplete(context, &stack, known_mean, out)
+        })?;
         Ok(match ending {
-            Ending::Converged => (fit.finish()?, None, None),
-            Ending::Singular(variable) => (fit.finish()?, Some(variable), None),
-            Ending::Slow(steps) => (fit.finish()?, None, Some(steps)),
+            Ending::Converged => (fit, None, None),
+            Ending::Singular(variable) => (fit, Some(variable), None),
+            Ending::Slow(steps) => (fit, None, Some(steps)),
         })
     }
 }

@@ -1,10 +1,7 @@
 //! The exact distribution functions of the null laws, and their power.
 
-use covara::Seed;
 use covara::nulls::exact::{Distribution, Family, Function, Side, Task};
 use covara::nulls::power::{self, Statistic};
-use pyo3::exceptions::PyValueError;
-use pyo3::prelude::*;
 
 use crate::calls::*;
 
@@ -26,12 +23,11 @@ pub fn task(method: &str) -> PyResult<Task> {
 
 #[pymethods]
 impl Law {
-    fn evaluate<'py>(&self, method: &str, x: &Input<'py>) -> PyResult<Any<'py>> {
+    fn evaluate(&self, method: &str, x: &Input) -> PyResult<Object> {
         let (task, inputs) = (task(method)?, scalars(x, "x")?);
         let numbers = inputs.len().saturating_mul(self.0.cost(task.0)) / 10;
-        Output::new(x.py(), inputs.batch())?.compute_sized(numbers, |context, values| {
-            self.0.evaluate(context, task, &inputs, values)
-        })
+        Output::new(x.py(), inputs.batch())?
+            .compute(numbers, |context, values| self.0.evaluate(context, task, &inputs, values))
     }
 
     fn reach(&self, py: Python, x: f64) -> f64 {
@@ -96,20 +92,19 @@ pub mod exact {
     }
 
     #[pyfunction]
-    fn evaluate_family<'py>(
+    fn evaluate_family(
         mixture: bool,
-        parameters: Vec<Input<'py>>,
+        parameters: Vec<Input>,
         method: &str,
-        x: &Input<'py>,
-    ) -> PyResult<Any<'py>> {
+        x: &Input,
+    ) -> PyResult<Object> {
         let family = if mixture { Family::ChiSquareMixture } else { Family::VarianceRatio };
         let (task, mut inputs) = (task(method)?, scalars(x, "x")?);
         let stacks = parameters.iter().map(|array| scalars(array, "the laws"));
         let mut parameters = stacks.collect::<PyResult<Vec<_>>>()?;
-        broadcast(&mut parameters.iter_mut().chain([&mut inputs]).collect::<Vec<_>>())
-            .or_raise()?;
+        align(parameters.iter_mut().chain([&mut inputs]))?;
         let numbers = inputs.len().saturating_mul(100);
-        Output::new(x.py(), inputs.batch())?.compute_sized(numbers, |context, values| {
+        Output::new(x.py(), inputs.batch())?.compute(numbers, |context, values| {
             family.evaluate(context, task, &parameters, &inputs, values)
         })
     }

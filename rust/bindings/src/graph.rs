@@ -5,16 +5,13 @@ mod models;
 use std::borrow::Cow;
 
 use covara::graph::{Elimination, Graph, Rows};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyUntypedArrayMethods};
-use pyo3::exceptions::PyValueError;
-use pyo3::prelude::*;
+use numpy::{Element, IntoPyArray, PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::types::{PyBool, PyDict, PyList, PyString};
 
 use crate::calls::*;
 
 /// Contiguous node or entry numbers.
 type Indices<'py> = PyReadonlyArray1<'py, u32>;
-type NewIndices<'py> = Bound<'py, PyArray1<u32>>;
 
 /// The index arrays of a SciPy matrix, which come in two widths.
 #[derive(FromPyObject)]
@@ -34,12 +31,16 @@ impl Stored<'_> {
 }
 
 /// Long results go as arrays: PyO3 and rust-numpy panic when a conversion runs out of memory.
-fn indices(py: Python<'_>, numbers: impl Iterator<Item = u32>) -> PyResult<NewIndices<'_>> {
-    Ok(covara::memory::collected(numbers).or_raise()?.into_pyarray(py))
+fn array<T: Element>(py: Python, values: Vec<T>) -> Object {
+    values.into_pyarray(py).into_any().unbind()
 }
 
-fn copied<'py>(py: Python<'py>, numbers: &[u32]) -> PyResult<NewIndices<'py>> {
-    Ok(covara::graph::copied(numbers).or_raise()?.into_pyarray(py))
+fn indices(py: Python, numbers: impl Iterator<Item = u32>) -> PyResult<Object> {
+    Ok(array(py, covara::memory::collected(numbers).or_raise()?))
+}
+
+fn copied(py: Python, numbers: &[u32]) -> PyResult<Object> {
+    Ok(array(py, covara::graph::copied(numbers).or_raise()?))
 }
 
 fn sized(nodes: Vec<u32>) -> impl Iterator<Item = u32> {
@@ -48,11 +49,11 @@ fn sized(nodes: Vec<u32>) -> impl Iterator<Item = u32> {
 
 /// The positions of `nodes`, if each is an integer below `count` or one of the names `by_name`.
 #[pyfunction]
-fn positions<'py>(
-    nodes: &Bound<'py, PyList>,
+fn positions(
+    nodes: &Bound<PyList>,
     count: u32,
-    by_name: &Bound<'py, PyDict>,
-) -> PyResult<Option<NewIndices<'py>>> {
+    by_name: &Bound<PyDict>,
+) -> PyResult<Option<Object>> {
     let mut positions = covara::memory::filled(nodes.len(), 0).or_raise()?;
     for (position, node) in positions.iter_mut().zip(nodes) {
         let number = match node.is_instance_of::<PyString>() {
@@ -64,7 +65,7 @@ fn positions<'py>(
             _ => return Ok(None),
         }
     }
-    Ok(Some(positions.into_pyarray(nodes.py())))
+    Ok(Some(array(nodes.py(), positions)))
 }
 
 /// A graph whose nodes are numbers.
@@ -132,16 +133,16 @@ impl Pattern {
         self.0.edge_count()
     }
 
-    fn rows<'py>(&self, py: Python<'py>) -> PyResult<(NewIndices<'py>, NewIndices<'py>)> {
+    fn rows(&self, py: Python) -> PyResult<(Object, Object)> {
         let rows = self.0.rows();
         Ok((copied(py, rows.starts)?, copied(py, rows.columns)?))
     }
 
-    fn row<'py>(&self, py: Python<'py>, node: usize) -> PyResult<NewIndices<'py>> {
+    fn row(&self, py: Python, node: usize) -> PyResult<Object> {
         copied(py, self.0.rows().row(node))
     }
 
-    fn edge_ends<'py>(&self, py: Python<'py>) -> PyResult<NewIndices<'py>> {
+    fn edge_ends(&self, py: Python) -> PyResult<Object> {
         indices(py, self.0.edges().flatten())
     }
 
@@ -150,21 +151,21 @@ impl Pattern {
     }
 
     /// The nodes in an order in which earlier neighbours form cliques, and those cliques' sizes.
-    fn order<'py>(&self, py: Python<'py>) -> PyResult<(NewIndices<'py>, NewIndices<'py>)> {
+    fn order(&self, py: Python) -> PyResult<(Object, Object)> {
         let elimination = self.chordal(py)?;
         let counts = elimination.lower().starts.windows(2).map(|row| row[1] - row[0] - 1);
         Ok((copied(py, &elimination.order)?, indices(py, counts)?))
     }
 
     /// The size and then the nodes of each clique, one after another.
-    fn cliques<'py>(&self, py: Python<'py>) -> PyResult<NewIndices<'py>> {
+    fn cliques(&self, py: Python) -> PyResult<Object> {
         let elimination = self.chordal(py)?;
         let nodes = |number| sized(elimination.nodes_at(elimination.clique(number).members));
         indices(py, (0..elimination.clique_count()).flat_map(nodes))
     }
 
     /// The parent and child of each edge of the clique tree, and its separator as in `cliques`.
-    fn clique_tree<'py>(&self, py: Python<'py>) -> PyResult<(NewIndices<'py>, NewIndices<'py>)> {
+    fn clique_tree(&self, py: Python) -> PyResult<(Object, Object)> {
         let elimination = self.chordal(py)?;
         let edge = |child| Some([elimination.parent(child)? as u32, child as u32]);
         let edges = (0..elimination.clique_count()).filter_map(edge);
@@ -174,9 +175,9 @@ impl Pattern {
         Ok((indices(py, edges.clone().flatten())?, indices(py, edges.flat_map(separator))?))
     }
 
-    fn chordless_cycle<'py>(&self, py: Python<'py>) -> PyResult<Option<NewIndices<'py>>> {
+    fn chordless_cycle(&self, py: Python) -> PyResult<Option<Object>> {
         let cycle = run_sized(py, self.size(), |context| self.0.chordless_cycle(context))?;
-        Ok(cycle.map(|nodes| nodes.into_pyarray(py)))
+        Ok(cycle.map(|nodes| array(py, nodes)))
     }
 
     fn triangulate(&self, py: Python) -> PyResult<Self> {

@@ -1,12 +1,9 @@
 //! The kernels of the hypothesis tests.
 
-use covara::Seed;
 use covara::inference as kernels;
-use covara::inference::{Divergence, Hypothesis, MaxResampler};
+use covara::inference::{Hypothesis, MaxResampler};
 use numpy::PyReadwriteArrayDyn;
 use numpy::prelude::*;
-use pyo3::exceptions::PyValueError;
-use pyo3::prelude::*;
 
 use crate::calls::*;
 
@@ -20,15 +17,9 @@ impl Resampler {
         MaxResampler::new(&matrices(rows, "x")?).map(Self).or_raise()
     }
 
-    fn draw<'py>(
-        &self,
-        py: Python<'py>,
-        shape: Vec<usize>,
-        seed: u128,
-        start: u64,
-    ) -> PyResult<Any<'py>> {
+    fn draw(&self, py: Python, shape: Vec<usize>, seed: u128, start: u64) -> PyResult<Object> {
         Output::new(py, &shape)?
-            .compute(|context, values| self.0.draw(context, Seed(seed), start, values))
+            .compute(LONG, |context, values| self.0.draw(context, Seed(seed), start, values))
     }
 }
 
@@ -39,201 +30,160 @@ pub mod inference {
     use super::*;
 
     #[pyfunction]
-    fn sphericity<'py>(cov: &Input<'py>, rtol: f64) -> PyResult<Any<'py>> {
-        apply((kernels::sphericity, 0), (cov, "cov"), (false, Some(rtol)), None)
+    fn sphericity(cov: &Input, rtol: f64) -> PyResult<Object> {
+        apply_square((cov, "cov"), 0, (false, Some(rtol)), None, kernels::sphericity)
     }
 
     #[pyfunction]
-    fn independence<'py>(cov: &Input<'py>, rtol: f64) -> PyResult<Any<'py>> {
-        apply((kernels::independence, 0), (cov, "cov"), (false, Some(rtol)), None)
+    fn independence(cov: &Input, rtol: f64) -> PyResult<Object> {
+        apply_square((cov, "cov"), 0, (false, Some(rtol)), None, kernels::independence)
     }
 
     #[pyfunction]
-    fn divergence<'py>(
-        cov: &Input<'py>,
-        stated: &Input<'py>,
-        df: f64,
-        rtol: f64,
-    ) -> PyResult<Any<'py>> {
-        let [sample, null] = together([square(cov, "x")?, square(stated, "cov")?])?;
-        fill_one((&sample, &[cov, stated]), &[], None, |context, values| {
-            Divergence { sample: &sample, stated: &null, df }.run(context, rtol, values)
+    fn divergence(cov: &Input, stated: &Input, df: f64, rtol: f64) -> PyResult<Object> {
+        let stacks = together([square(cov, "x")?, square(stated, "cov")?])?;
+        fill_one(&stacks, &[], |context, stacks, out| {
+            kernels::divergence(context, stacks, df, rtol, out)
         })
     }
 
     #[pyfunction]
-    fn hypothesis<'py>(
-        cov: &Input<'py>,
-        gaps: &Input<'py>,
+    fn hypothesis(
+        cov: &Input,
+        gaps: &Input,
         center: Vec<f64>,
         scales: Vec<f64>,
         unsquared: bool,
         rtol: f64,
-    ) -> PyResult<Any<'py>> {
-        let [within, rows] = together([square(cov, "x")?, matrices(gaps, "x")?])?;
-        let (p, q) = (within.rows, rows.rows);
+    ) -> PyResult<Object> {
+        let stacks = together([square(cov, "x")?, matrices(gaps, "x")?])?;
+        let (p, q) = (stacks[0].rows, stacks[1].rows);
         let shape = if unsquared { [p, q] } else { [p.min(q); 2] };
-        fill_one((&within, &[cov, gaps]), &shape, None, |context, out| {
-            Hypothesis { within: &within, gaps: &rows, center: &center, scales: &scales, unsquared }
+        fill_one(&stacks, &shape, |context, [within, gaps], out| {
+            Hypothesis { within, gaps, center: &center, scales: &scales, unsquared }
                 .run(context, rtol, out)
         })
     }
 
     #[pyfunction]
-    fn least_squares<'py>(
-        basis: &Input<'py>,
-        y: &Input<'py>,
+    fn least_squares(
+        basis: &Input,
+        y: &Input,
         has_constant: bool,
-    ) -> PyResult<([Any<'py>; 3], bool)> {
+    ) -> PyResult<([Object; 3], bool)> {
         let (basis, responses) = (&matrices(basis, "the design")?, &matrices(y, "responses")?);
         let (k, p) = (basis.columns, responses.columns);
-        fill_and((responses, &[y]), [&[p, k], &[p, p], &[p]], None, |context, values| {
+        fill_and(responses, [&[p, k], &[p, p], &[p]], |context, responses, values| {
             kernels::LeastSquares { basis, responses, has_constant }.run(context, values)
         })
     }
 
     #[pyfunction]
-    fn box_m<'py>(
-        #[pyo3(from_py_with = listed)] covs: Vec<Input<'py>>,
-        #[pyo3(from_py_with = listed)] dfs: Vec<f64>,
-        rtol: f64,
-    ) -> PyResult<Any<'py>> {
-        covara::memory::require_room(covs.len(), 1024).or_raise()?;
-        let mut stacks = covs.iter().map(|cov| square(cov, "x")).collect::<PyResult<Vec<_>>>()?;
-        broadcast(&mut stacks.iter_mut().collect::<Vec<_>>()).or_raise()?;
-        let first = stacks.first().ok_or_else(|| PyValueError::new_err("there are no groups"))?;
-        fill_one((first, &[&covs[0]]), &[], None, |context, values| {
-            kernels::box_m(context, &stacks, &dfs, rtol, values)
+    fn box_m(covs: List<Input>, dfs: List<f64>, rtol: f64) -> PyResult<Object> {
+        let stacks = by_group(&covs, |cov| Ok([square(cov, "x")?]))?;
+        fill_one(&stacks[0], &[], |context, _, out| {
+            kernels::box_m(context, stacks.as_flattened(), &dfs, rtol, out)
         })
     }
 
     #[pyfunction]
-    fn wald<'py>(
-        #[pyo3(from_py_with = listed)] groups: Vec<(Input<'py>, Input<'py>)>,
-        #[pyo3(from_py_with = listed)] weights: Vec<f64>,
-        rtol: f64,
-    ) -> PyResult<Any<'py>> {
-        covara::memory::require_room(groups.len(), 2048).or_raise()?;
-        let mut stacks = Vec::with_capacity(groups.len());
-        for (mean, cov) in &groups {
-            stacks.push([vectors(mean, "x")?, square(cov, "x")?]);
-        }
-        broadcast(&mut stacks.iter_mut().flatten().collect::<Vec<_>>()).or_raise()?;
-        let [_, covs] =
-            stacks.first().ok_or_else(|| PyValueError::new_err("there are no groups"))?;
-        fill_one((covs, &[&groups[0].1]), &[], None, |context, values| {
-            kernels::wald(context, &stacks, &weights, rtol, values)
+    fn wald(groups: List<(Input, Input)>, weights: List<f64>, rtol: f64) -> PyResult<Object> {
+        let stacks = by_group(&groups, |(mean, cov)| Ok([vectors(mean, "x")?, square(cov, "x")?]))?;
+        fill_one(&stacks[0], &[], |context, _, out| {
+            kernels::wald(context, &stacks, &weights, rtol, out)
         })
     }
 
     #[pyfunction]
-    fn largest_welch<'py>(powers: &Input<'py>, sizes: [f64; 2]) -> PyResult<Any<'py>> {
+    fn largest_welch(powers: &Input, sizes: [f64; 2]) -> PyResult<Object> {
         let stack = matrices(powers, "x")?;
-        fill_one((&stack, &[powers]), &[], None, |context, values| {
-            kernels::largest_welch(context, &stack, sizes, values)
+        fill_one(&stack, &[], |context, stack, values| {
+            kernels::largest_welch(context, stack, sizes, values)
         })
     }
 
     #[pyfunction]
-    fn pooled_moments<'py>(
-        first: &Input<'py>,
-        #[pyo3(from_py_with = listed)] others: Vec<Input<'py>>,
-    ) -> PyResult<([Any<'py>; 2], bool)> {
+    fn pooled_moments(first: &Input, others: List<Input>) -> PyResult<([Object; 2], bool)> {
         covara::memory::require_room(others.len(), 1024).or_raise()?;
-        let arrays = [first].into_iter().chain(&others);
+        let arrays = [first].into_iter().chain(&*others);
         let groups = arrays.map(|rows| matrices(rows, "x"));
         let groups = groups.collect::<PyResult<Vec<_>>>()?;
         let longest = groups.iter().fold(&groups[0], |a, b| if b.rows > a.rows { b } else { a });
         let p = longest.columns;
-        fill_and((longest, &[first]), [&[others.len(), p], &[p, p]], None, |context, values| {
+        fill_and(longest, [&[others.len(), p], &[p, p]], |context, _, values| {
             covara::moments::pooled_moments(context, &groups, values)
         })
     }
 
     #[pyfunction]
-    fn center_columns<'py>(x: &Input<'py>) -> PyResult<([Any<'py>; 2], bool)> {
+    fn center_columns(x: &Input) -> PyResult<([Object; 2], bool)> {
         let rows = matrices(x, "x")?;
-        let items: [&[usize]; 2] = [&[rows.rows, rows.columns], &[rows.columns]];
-        fill_and((&rows, &[x]), items, None, |context, values| {
-            covara::moments::center_columns(context, &rows, values)
-        })
+        let (n, p) = (rows.rows, rows.columns);
+        fill_and(&rows, [&[n, p], &[p]], covara::moments::center_columns)
     }
 
     /// x - y, whether it is finite, and if so the first data set and column where it is constant.
     #[pyfunction]
-    fn differences<'py>(
-        x: &Input<'py>,
-        y: &Input<'py>,
+    fn differences(
+        x: &Input,
+        y: &Input,
         epsilon: f64,
-    ) -> PyResult<(Any<'py>, bool, Option<[usize; 2]>)> {
-        let [first, second] = together([matrices(x, "x")?, matrices(y, "y")?])?;
-        let (mut finite, mut constant) = (true, None);
-        let item = &[first.rows, first.columns];
-        let result = fill_one((&first, &[x]), item, None, |context, values| {
-            finite = kernels::differences(context, [&first, &second], values)?;
-            if finite {
-                constant = kernels::constant_difference(context, [&first, &second], epsilon)?;
-            }
-            Ok(())
-        })?;
+    ) -> PyResult<(Object, bool, Option<[usize; 2]>)> {
+        let pair = together([matrices(x, "x")?, matrices(y, "y")?])?;
+        let (result, (finite, constant)) =
+            fill_one_and(&pair, &[pair[0].rows, pair[0].columns], |context, pair, out| {
+                Ok(match kernels::differences(context, pair, out)? {
+                    true => (true, kernels::constant_difference(context, pair, epsilon)?),
+                    false => (false, None),
+                })
+            })?;
         Ok((result, finite, constant.map(Into::into)))
     }
 
     #[pyfunction]
-    fn matched_f<'py>(solved: &Input<'py>, n: f64, m: f64) -> PyResult<[Any<'py>; 2]> {
+    fn matched_f(solved: &Input, n: f64, m: f64) -> PyResult<[Object; 2]> {
         let stack = square(solved, "cov")?;
-        fill((&stack, &[solved]), [&[], &[]], None, |context, values| {
-            kernels::matched_f(context, &stack, [n, m], values)
+        fill(&stack, [&[], &[]], |context, stack, values| {
+            kernels::matched_f(context, stack, [n, m], values)
         })
     }
 
     #[pyfunction]
-    fn intervals<'py>(
-        center: &Input<'py>,
-        variances: &Input<'py>,
-        bound: &Input<'py>,
-    ) -> PyResult<([Any<'py>; 2], bool)> {
-        let [centers, squares, bounds] = together([
+    fn intervals(
+        center: &Input,
+        variances: &Input,
+        bound: &Input,
+    ) -> PyResult<([Object; 2], bool)> {
+        let stacks = together([
             vectors(center, "x")?,
             vectors(variances, "cov")?,
             scalars(bound, "level")?,
         ])?;
-        fill_and((&centers, &[center]), [&[centers.rows]; 2], None, |context, values| {
-            kernels::intervals(context, [&centers, &squares, &bounds], values)
-        })
+        fill_and(&stacks, [&[stacks[0].rows]; 2], kernels::intervals)
     }
 
     #[pyfunction]
-    fn kurtosis<'py>(
-        #[pyo3(from_py_with = listed)] samples: Vec<(Input<'py>, Input<'py>)>,
-    ) -> PyResult<[Any<'py>; 2]> {
-        covara::memory::require_room(samples.len(), 2048).or_raise()?;
-        let mut stacks = Vec::with_capacity(samples.len());
-        for (distances, rank) in &samples {
-            stacks.push([vectors(distances, "x")?, scalars(rank, "x")?]);
-        }
-        broadcast(&mut stacks.iter_mut().flatten().collect::<Vec<_>>()).or_raise()?;
-        let longest = stacks.iter().map(|[distances, _]| distances).max_by_key(|stack| stack.rows);
-        let longest = longest.ok_or_else(|| PyValueError::new_err("there are no samples"))?;
-        fill((longest, &[&samples[0].0]), [&[], &[]], None, |context, values| {
-            kernels::kurtosis(context, &stacks, values)
-        })
+    fn kurtosis(samples: List<(Input, Input)>) -> PyResult<[Object; 2]> {
+        let stacks = by_group(&samples, |(distances, rank)| {
+            Ok([vectors(distances, "x")?, scalars(rank, "x")?])
+        })?;
+        let longest =
+            stacks.iter().max_by_key(|[distances, _]| distances.rows).unwrap_or(&stacks[0]);
+        fill(longest, [&[], &[]], |context, _, outs| kernels::kurtosis(context, &stacks, outs))
     }
 
     #[pyfunction]
-    fn pairs_of<'py>(matrices: &Input<'py>) -> PyResult<Any<'py>> {
+    fn pairs_of(matrices: &Input) -> PyResult<Object> {
         let stack = square(matrices, "the matrices")?;
         let pairs = stack.rows * stack.rows.saturating_sub(1) / 2;
-        fill_one((&stack, &[matrices]), &[pairs], None, |context, values| {
-            kernels::pairs_of(context, &stack, values)
-        })
+        fill_one(&stack, &[pairs], kernels::pairs_of)
     }
 
     #[pyfunction]
-    fn matrices_of<'py>(pairs: &Input<'py>, p: usize) -> PyResult<Any<'py>> {
+    fn matrices_of(pairs: &Input, p: usize) -> PyResult<Object> {
         let stack = vectors(pairs, "the pairs")?;
-        fill_one((&stack, &[pairs]), &[p, p], None, |context, values| {
-            kernels::matrices_of(context, &stack, p, values)
+        fill_one(&stack, &[p, p], |context, stack, values| {
+            kernels::matrices_of(context, stack, p, values)
         })
     }
 

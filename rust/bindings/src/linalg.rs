@@ -1,7 +1,6 @@
 //! `covara.linalg`'s kernels.
 
 use covara::dense::{self, Block, Options, Partition};
-use pyo3::prelude::*;
 
 use crate::calls::*;
 
@@ -11,49 +10,35 @@ fn block_sizes(stack: &Stack, chosen: &[usize]) -> PyResult<(usize, usize)> {
     Ok((leading, stack.rows - leading))
 }
 
-fn solve_for<'a, 'py>(
-    [cov, sides]: [&'a Input<'py>; 2],
+fn solve_for<'a>(
+    [cov, sides]: [&'a Input; 2],
     right: Stack<'a>,
     distance: bool,
     settings: Settings,
-    out: Out<'_, 'py>,
-) -> PyResult<Any<'py>> {
-    let [stack, right] = together([square(cov, "cov")?, right])?;
-    let kernel = if distance { dense::squared_mahalanobis } else { dense::solve };
+    out: Out,
+) -> PyResult<Object> {
     let item = &[right.rows, right.columns][..if distance { 0 } else { right.item_axes() }];
-    fill_one((&stack, &[cov, sides]), item, out, |context, values| {
-        kernel(context, &stack, &right, options(settings), values)
+    let stacks = together([square(cov, "cov")?, right])?;
+    let kernel = if distance { dense::squared_mahalanobis } else { dense::solve };
+    apply((&stacks, &[cov, sides]), item, settings, out, |context, [cov, right], options, out| {
+        kernel(context, cov, right, options, out)
     })
 }
 
-fn update<'py>(
+fn update(
     kernel: fn(Context, [&Stack; 3], Options, &mut [f64]) -> covara::Result<()>,
     name: &'static str,
-    inputs: [&Input<'py>; 3],
+    inputs: [&Input; 3],
     settings: Settings,
-    out: Out<'_, 'py>,
-) -> PyResult<Any<'py>> {
-    let [stack, vector, weight] = together([
-        square(inputs[0], name)?,
-        vectors(inputs[1], "v")?,
-        scalars(inputs[2], "weight")?,
-    ])?;
-    fill_one((&stack, &inputs), &[stack.rows; 2], out, |context, values| {
-        kernel(context, [&stack, &vector, &weight], options(settings), values)
-    })
+    out: Out,
+) -> PyResult<Object> {
+    let [matrix, v, weight] = inputs;
+    let stacks = together([square(matrix, name)?, vectors(v, "v")?, scalars(weight, "weight")?])?;
+    apply((&stacks, &inputs), &[stacks[0].rows; 2], settings, out, kernel)
 }
 
-/// Binds verbs of one argument, whose result for each matrix has so many axes of length p.
-macro_rules! verbs {
-    ($($name:ident($argument:ident): $axes:literal),*) => {$(
-        #[pyfunction]
-        fn $name<'py>($argument: &Input<'py>, settings: Settings, out: Out<'_, 'py>) -> PyResult<Any<'py>> {
-            apply((dense::$name, $axes), ($argument, stringify!($argument)), settings, out)
-        }
-    )*};
-}
-verbs!(precision(cov): 2, cholesky(cov): 2, correlation(cov): 2, partial_correlation(cov): 2);
-verbs!(logdet(cov): 0, rank(cov): 0, is_psd(a): 0);
+verbs!(dense: precision(cov): 2, cholesky(cov): 2, logdet(cov): 0, rank(cov): 0, is_psd(a): 0);
+verbs!(dense: correlation(cov): 2, partial_correlation(cov): 2);
 
 #[pymodule]
 pub mod linalg {
@@ -62,68 +47,64 @@ pub mod linalg {
     use super::{cholesky, correlation, is_psd, logdet, partial_correlation, precision, rank};
 
     #[pyfunction]
-    fn factor_and_rank<'py>(
-        cov: &Input<'py>,
+    fn factor_and_rank(
+        cov: &Input,
         name: &str,
         singular: bool,
         settings: Settings,
-    ) -> PyResult<[Any<'py>; 2]> {
+    ) -> PyResult<[Object; 2]> {
         let names = ["scale", "precision", "correlation"];
         let name = names.into_iter().find(|known| *known == name).unwrap_or("cov");
         let stack = square(cov, name)?;
-        fill((&stack, &[cov]), [&[stack.rows; 2], &[]], None, |context, values| {
-            dense::factor_and_rank(context, &stack, singular, options(settings), values)
+        fill(&stack, [&[stack.rows; 2], &[]], |context, stack, values| {
+            dense::factor_and_rank(context, stack, singular, options(settings), values)
         })
     }
 
     #[pyfunction]
-    fn schur_complement<'py>(
-        cov: &Input<'py>,
+    fn schur_complement(
+        cov: &Input,
         given: Vec<usize>,
         settings: Settings,
-        out: Out<'_, 'py>,
-    ) -> PyResult<Any<'py>> {
+        out: Out,
+    ) -> PyResult<Object> {
         let stack = square(cov, "cov")?;
         let (_, rest) = block_sizes(&stack, &given)?;
-        fill_one((&stack, &[cov]), &[rest; 2], out, |context, values| {
-            dense::schur_complement(context, &stack, &given, options(settings), values)
+        apply((&stack, &[cov]), &[rest; 2], settings, out, |context, stack, options, out| {
+            dense::schur_complement(context, stack, &given, options, out)
         })
     }
 
     #[pyfunction]
-    fn regression<'py>(
-        cov: &Input<'py>,
-        given: Vec<usize>,
-        settings: Settings,
-    ) -> PyResult<[Any<'py>; 2]> {
+    fn regression(cov: &Input, given: Vec<usize>, settings: Settings) -> PyResult<[Object; 2]> {
         let stack = square(cov, "cov")?;
         let (leading, rest) = block_sizes(&stack, &given)?;
-        fill((&stack, &[cov]), [&[rest, leading], &[rest; 2]], None, |context, values| {
-            dense::regression(context, &stack, &given, options(settings), values)
+        fill(&stack, [&[rest, leading], &[rest; 2]], |context, stack, values| {
+            dense::regression(context, stack, &given, options(settings), values)
         })
     }
 
     #[pyfunction]
-    fn block_precision<'py>(
-        cov: &Input<'py>,
+    fn block_precision(
+        cov: &Input,
         block: Vec<usize>,
         settings: Settings,
-    ) -> PyResult<[Any<'py>; 3]> {
+    ) -> PyResult<[Object; 3]> {
         let stack = square(cov, "cov")?;
         let (a, b) = block_sizes(&stack, &block)?;
-        fill((&stack, &[cov]), [&[a, a], &[a, b], &[b, b]], None, |context, values| {
-            dense::block_precision(context, &stack, &block, options(settings), values)
+        fill(&stack, [&[a, a], &[a, b], &[b, b]], |context, stack, values| {
+            dense::block_precision(context, stack, &block, options(settings), values)
         })
     }
 
     #[pyfunction]
-    fn precision_block<'py>(
-        cov: &Input<'py>,
+    fn precision_block(
+        cov: &Input,
         block: Vec<usize>,
         which: &str,
         settings: Settings,
-        out: Out<'_, 'py>,
-    ) -> PyResult<Any<'py>> {
+        out: Out,
+    ) -> PyResult<Object> {
         let stack = square(cov, "cov")?;
         let (a, b) = block_sizes(&stack, &block)?;
         let (which, item) = match which {
@@ -131,110 +112,92 @@ pub mod linalg {
             "ab" => (Block::Ab, [a, b]),
             _ => (Block::Bb, [b, b]),
         };
-        fill_one((&stack, &[cov]), &item, out, |context, values| {
-            dense::precision_block(context, &stack, (&block, which), options(settings), values)
+        apply((&stack, &[cov]), &item, settings, out, |context, stack, options, out| {
+            dense::precision_block(context, stack, (&block, which), options, out)
         })
     }
 
     #[pyfunction]
-    fn solve<'py>(
-        cov: &Input<'py>,
-        x: &Input<'py>,
-        settings: Settings,
-        out: Out<'_, 'py>,
-    ) -> PyResult<Any<'py>> {
+    fn solve(cov: &Input, x: &Input, settings: Settings, out: Out) -> PyResult<Object> {
         solve_for([cov, x], vectors(x, "x")?, false, settings, out)
     }
 
     #[pyfunction]
-    fn solve_matrix<'py>(
-        cov: &Input<'py>,
-        b: &Input<'py>,
-        settings: Settings,
-        out: Out<'_, 'py>,
-    ) -> PyResult<Any<'py>> {
+    fn solve_matrix(cov: &Input, b: &Input, settings: Settings, out: Out) -> PyResult<Object> {
         solve_for([cov, b], matrices(b, "b")?, false, settings, out)
     }
 
     #[pyfunction]
-    fn squared_mahalanobis<'py>(
-        cov: &Input<'py>,
-        x: &Input<'py>,
+    fn squared_mahalanobis(
+        cov: &Input,
+        x: &Input,
         settings: Settings,
-        out: Out<'_, 'py>,
-    ) -> PyResult<Any<'py>> {
+        out: Out,
+    ) -> PyResult<Object> {
         solve_for([cov, x], vectors(x, "x")?, true, settings, out)
     }
 
     #[pyfunction]
-    fn congruence<'py>(
-        b: &Input<'py>,
-        cov: &Input<'py>,
-        add: Option<&Input<'py>>,
+    fn congruence(
+        b: &Input,
+        cov: &Input,
+        add: Option<&Input>,
         settings: Settings,
-        out: Out<'_, 'py>,
-    ) -> PyResult<Any<'py>> {
-        let mut stacks = vec![matrices(b, "b")?, square(cov, "cov")?];
-        stacks.extend(add.map(|add| square(add, "add")).transpose()?);
-        broadcast(&mut Vec::from_iter(&mut stacks)).or_raise()?;
-        let inputs = [b, cov, add.unwrap_or(cov)];
-        fill_one((&stacks[1], &inputs), &[stacks[0].rows; 2], out, |context, values| {
-            let product = [&stacks[0], &stacks[1]];
-            dense::congruence(context, product, stacks.get(2), options(settings), values)
+        out: Out,
+    ) -> PyResult<Object> {
+        let mut stacks = [matrices(b, "b")?, square(cov, "cov")?];
+        let mut added = add.map(|add| square(add, "add")).transpose()?;
+        align(stacks.iter_mut().chain(&mut added))?;
+        let (inputs, item) = ([b, cov, add.unwrap_or(cov)], [stacks[0].rows; 2]);
+        apply((&stacks, &inputs), &item, settings, out, |context, stacks, options, out| {
+            dense::congruence(context, stacks, added.as_ref(), options, out)
         })
     }
 
     #[pyfunction]
-    fn partial_correlation_of_pairs<'py>(
-        cov: &Input<'py>,
-        pairs: &Input<'py>,
-        given: &Input<'py>,
+    fn partial_correlation_of_pairs(
+        cov: &Input,
+        pairs: &Input,
+        given: &Input,
         settings: Settings,
-        out: Out<'_, 'py>,
-    ) -> PyResult<Any<'py>> {
+        out: Out,
+    ) -> PyResult<Object> {
         let stacks = [square(cov, "cov")?, matrices(pairs, "pairs")?, matrices(given, "given")?];
-        fill_one((&stacks[0], &[cov, pairs, given]), &[stacks[1].rows], out, |context, values| {
-            dense::partial_correlation_of_pairs(
-                context,
-                stacks.each_ref(),
-                options(settings),
-                values,
-            )
-        })
+        let kernel = dense::partial_correlation_of_pairs;
+        apply((&stacks, &[cov, pairs, given]), &[stacks[1].rows], settings, out, kernel)
     }
 
     #[pyfunction]
-    fn nearest_correlation<'py>(
-        a: &Input<'py>,
+    fn nearest_correlation(
+        a: &Input,
         floor: f64,
         settings: Settings,
-        out: Out<'_, 'py>,
-    ) -> PyResult<Any<'py>> {
-        let stack = square(a, "a")?;
-        fill_one((&stack, &[a]), &[stack.rows; 2], out, |context, values| {
-            dense::nearest_correlation(context, &stack, floor, options(settings), values)
+        out: Out,
+    ) -> PyResult<Object> {
+        apply_square((a, "a"), 2, settings, out, |context, stack, options, out| {
+            dense::nearest_correlation(context, stack, floor, options, out)
         })
     }
 
     #[pyfunction]
-    fn cholesky_update<'py>(
-        factor: &Input<'py>,
-        v: &Input<'py>,
-        weight: &Input<'py>,
+    fn cholesky_update(
+        factor: &Input,
+        v: &Input,
+        weight: &Input,
         settings: Settings,
-        out: Out<'_, 'py>,
-    ) -> PyResult<Any<'py>> {
+        out: Out,
+    ) -> PyResult<Object> {
         update(dense::cholesky_update, "factor", [factor, v, weight], settings, out)
     }
 
     #[pyfunction]
-    fn precision_update<'py>(
-        precision: &Input<'py>,
-        v: &Input<'py>,
-        weight: &Input<'py>,
+    fn precision_update(
+        precision: &Input,
+        v: &Input,
+        weight: &Input,
         settings: Settings,
-        out: Out<'_, 'py>,
-    ) -> PyResult<Any<'py>> {
+        out: Out,
+    ) -> PyResult<Object> {
         update(dense::precision_update, "precision", [precision, v, weight], settings, out)
     }
 }

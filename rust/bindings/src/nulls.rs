@@ -2,8 +2,7 @@
 
 use covara::nulls::NullSampler;
 use covara::nulls::exact::Distribution;
-use covara::{Error, Result, Seed};
-use pyo3::prelude::*;
+use covara::{Error, Result};
 
 use crate::calls::*;
 use crate::exact::Law;
@@ -22,6 +21,26 @@ macro_rules! law {
     };
 }
 
+/// Binds the laws whose parameters are all whole numbers.
+macro_rules! laws {
+    ($($name:ident($($argument:ident),*);)*) => {$(
+        #[pyfunction]
+        fn $name($($argument: u64),*) -> PyResult<Sampler> {
+            law!($name($($argument),*))
+        }
+    )*};
+}
+laws! {
+    wilks(p, df_error, df_hyp);
+    pillai(p, df_error, df_hyp);
+    hotelling_lawley(p, df_error, df_hyp);
+    roy(p, df_error, df_hyp);
+    hotelling_t2(p, df);
+    sphericity(p, df);
+    known_covariance(p, df);
+    largest_eigenvalue(p, df);
+}
+
 #[pymethods]
 impl Sampler {
     fn exact(&self) -> PyResult<Law> {
@@ -32,57 +51,35 @@ impl Sampler {
         self.0.block_draws()
     }
 
-    fn draw<'py>(
+    fn draw(
         &self,
-        py: Python<'py>,
+        py: Python,
         shape: Vec<usize>,
         seed: u128,
         start: u64,
-        out: Out<'_, 'py>,
-    ) -> PyResult<Any<'py>> {
+        out: Out,
+    ) -> PyResult<Object> {
         Output::or_given(py, &shape, out, &[])?
-            .compute(|context, values| self.0.draw(context, Seed(seed), start, values))
+            .compute(LONG, |context, values| self.0.draw(context, Seed(seed), start, values))
     }
 }
 
 #[pymodule]
 pub mod nulls {
-    #[pymodule_export]
-    use super::Sampler;
     use super::*;
+    #[pymodule_export]
+    use super::{
+        Sampler, hotelling_lawley, hotelling_t2, known_covariance, largest_eigenvalue, pillai, roy,
+        sphericity, wilks,
+    };
 
     #[pyfunction]
     fn graph_deviance(
-        #[pyo3(from_py_with = listed)] earlier_degrees: Vec<u64>,
-        #[pyo3(from_py_with = listed)] larger_degrees: Vec<u64>,
+        earlier_degrees: List<u64>,
+        larger_degrees: List<u64>,
         n: u64,
     ) -> PyResult<Sampler> {
         law!(graph_deviance(&earlier_degrees, &larger_degrees, n))
-    }
-
-    #[pyfunction]
-    fn wilks(p: u64, df_error: u64, df_hyp: u64) -> PyResult<Sampler> {
-        law!(wilks(p, df_error, df_hyp))
-    }
-
-    #[pyfunction]
-    fn pillai(p: u64, df_error: u64, df_hyp: u64) -> PyResult<Sampler> {
-        law!(pillai(p, df_error, df_hyp))
-    }
-
-    #[pyfunction]
-    fn hotelling_lawley(p: u64, df_error: u64, df_hyp: u64) -> PyResult<Sampler> {
-        law!(hotelling_lawley(p, df_error, df_hyp))
-    }
-
-    #[pyfunction]
-    fn roy(p: u64, df_error: u64, df_hyp: u64) -> PyResult<Sampler> {
-        law!(roy(p, df_error, df_hyp))
-    }
-
-    #[pyfunction]
-    fn hotelling_t2(p: u64, df: u64) -> PyResult<Sampler> {
-        law!(hotelling_t2(p, df))
     }
 
     #[pyfunction]
@@ -92,28 +89,13 @@ pub mod nulls {
     }
 
     #[pyfunction]
-    fn sphericity(p: u64, df: u64) -> PyResult<Sampler> {
-        law!(sphericity(p, df))
-    }
-
-    #[pyfunction]
-    fn known_covariance(p: u64, df: u64) -> PyResult<Sampler> {
-        law!(known_covariance(p, df))
-    }
-
-    #[pyfunction]
-    fn box_m(p: u64, #[pyo3(from_py_with = listed)] dfs: Vec<u64>) -> PyResult<Sampler> {
+    fn box_m(p: u64, dfs: List<u64>) -> PyResult<Sampler> {
         law!(box_m(p, &dfs))
     }
 
     #[pyfunction]
-    fn independence(#[pyo3(from_py_with = listed)] sizes: Vec<u64>, df: u64) -> PyResult<Sampler> {
+    fn independence(sizes: List<u64>, df: u64) -> PyResult<Sampler> {
         law!(independence(&sizes, df))
-    }
-
-    #[pyfunction]
-    fn largest_eigenvalue(p: u64, df: u64) -> PyResult<Sampler> {
-        law!(largest_eigenvalue(p, df))
     }
 
     #[pyfunction]
@@ -123,7 +105,7 @@ pub mod nulls {
     }
 
     #[pyfunction]
-    fn quadratic_form(#[pyo3(from_py_with = listed)] weights: Vec<f64>) -> PyResult<Sampler> {
+    fn quadratic_form(weights: List<f64>) -> PyResult<Sampler> {
         law!(quadratic_form(&weights))
     }
 }

@@ -1,8 +1,6 @@
 //! The probabilities of rectangles, and the law of the largest statistic.
 
-use covara::Seed;
 use covara::rectangles::{self as core, Accuracy};
-use pyo3::prelude::*;
 
 use crate::calls::*;
 use crate::exact::task;
@@ -30,13 +28,12 @@ impl Maximum {
         })
     }
 
-    fn evaluate<'py>(&self, method: &str, x: &Input<'py>) -> PyResult<Any<'py>> {
+    fn evaluate(&self, method: &str, x: &Input) -> PyResult<Object> {
         let (task, points) = (task(method)?, scalars(x, "x")?);
-        let mut output = Output::new(x.py(), points.batch())?;
-        let values = output.values();
-        values.iter_mut().enumerate().for_each(|(item, value)| *value = points.entry(item, 0, 0));
-        run(x.py(), |context| self.0.evaluate(context, task, values))?;
-        output.finish()
+        Output::new(x.py(), points.batch())?.compute(LONG, |context, values| {
+            (0..values.len()).for_each(|item| values[item] = points.entry(item, 0, 0));
+            self.0.evaluate(context, task, values)
+        })
     }
 }
 
@@ -47,13 +44,13 @@ pub mod rectangles {
     use super::*;
 
     #[pyfunction]
-    fn probabilities<'py>(
-        law: (Input<'py>, Input<'py>, Input<'py>),
-        limits: (Input<'py>, Input<'py>),
+    fn probabilities(
+        law: (Input, Input, Input),
+        limits: (Input, Input),
         rtol: f64,
         seed: u128,
         tolerant: bool,
-    ) -> PyResult<(Any<'py>, Any<'py>)> {
+    ) -> PyResult<(Object, Object)> {
         let ((center, factor, df), (lower, upper)) = (law, limits);
         let stacks = together([
             vectors(&center, "the law")?,
@@ -63,12 +60,13 @@ pub mod rectangles {
             vectors(&upper, "upper")?,
         ])?;
         let (py, batch) = (center.py(), stacks[0].batch());
-        let (mut ln, mut error) = (Output::new(py, batch)?, Output::new(py, batch)?);
-        let (outputs, accuracy) =
-            ([ln.values(), error.values()], Accuracy { rtol, seed: Seed(seed) });
-        run(py, |context| {
-            core::probabilities(context, stacks.each_ref(), accuracy, tolerant, outputs)
+        let (outputs, accuracy) = (
+            [Output::new(py, batch)?, Output::new(py, batch)?],
+            Accuracy { rtol, seed: Seed(seed) },
+        );
+        let (arrays, ()) = compute(outputs, LONG, |context, outs| {
+            core::probabilities(context, stacks.each_ref(), accuracy, tolerant, outs)
         })?;
-        Ok((ln.finish()?, error.finish()?))
+        Ok(arrays.into())
     }
 }

@@ -37,6 +37,9 @@ pub fn run<T: Send>(
     raised.into_inner().map_or_else(|| outcome.or_raise(), Err)
 }
 
+/// The `numbers` of work that may be long, whatever its size.
+pub const LONG: usize = usize::MAX;
+
 /// As [`run`], but work on so few `numbers` that releasing the GIL would show keeps it.
 pub fn run_sized<T: Send>(
     py: Python,

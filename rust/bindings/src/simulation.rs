@@ -1,12 +1,9 @@
 //! Summaries of simulations.
 
-use covara::Seed;
 use covara::simulation::summary::{self as core, Parts};
 use covara::simulation::{Query, interval_ranks};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyReadonlyArray1, PyUntypedArray};
-use pyo3::exceptions::PyValueError;
-use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::calls::*;
@@ -161,12 +158,7 @@ impl Staircase {
     }
 
     /// The second array is empty unless the answer is an interval.
-    fn answer<'py>(
-        &self,
-        method: &str,
-        x: &Input<'py>,
-        tail: f64,
-    ) -> PyResult<([Any<'py>; 2], bool)> {
+    fn answer(&self, method: &str, x: &Input, tail: f64) -> PyResult<([Object; 2], bool)> {
         let query = match method {
             "sf" => Query::Sf,
             "cdf" => Query::Cdf,
@@ -179,8 +171,8 @@ impl Staircase {
         };
         let inputs = scalars(x, "x")?;
         let second: &[usize] = if query.is_interval() { &[] } else { &[0] };
-        fill_and((&inputs, &[x]), [&[], second], None, |context, outs| {
-            query.answer(context, &self.0, &inputs, outs)
+        fill_and(&inputs, [&[], second], |context, inputs, outs| {
+            query.answer(context, &self.0, inputs, outs)
         })
     }
 }

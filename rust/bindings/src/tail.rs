@@ -1,16 +1,14 @@
 //! Subset simulation.
 
-use pyo3::prelude::*;
+use covara::simulation::tail::{self as core, ChiTable, Part};
+use numpy::prelude::*;
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+
+use crate::calls::*;
 
 #[pymodule]
 pub mod tail {
-    use covara::Seed;
-    use covara::simulation::tail::{self as core, ChiTable, MatrixPart, Part, RowsPart};
-    use numpy::prelude::*;
-    use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
-    use pyo3::prelude::*;
-
-    use crate::calls::*;
+    use super::*;
 
     #[pymodule_export]
     const RUNS: usize = core::RUNS;
@@ -36,12 +34,10 @@ pub mod tail {
             let factor = self.factor.to_vec()?;
             let Some(center) = &self.center else {
                 let sizes = (self.factor.shape()[0], self.rank);
-                let part = MatrixPart::new(&factor, sizes, diagonal, self.inverse);
-                return part.map(Part::Matrix).or_raise();
+                return Part::matrix(&factor, sizes, diagonal, self.inverse).or_raise();
             };
             let mixing = self.mixing.as_ref().map(table).transpose()?;
-            RowsPart::new(self.rows, center.to_vec()?, (factor, self.rank), diagonal, mixing)
-                .map(Part::Rows)
+            Part::rows(self.rows, center.to_vec()?, (factor, self.rank), diagonal, mixing)
                 .or_raise()
         }
     }
@@ -51,14 +47,13 @@ pub mod tail {
 
     impl Chart {
         /// Runs `kernel` into a new array for each part, with a row for each of `count` draws.
-        fn fill<'py>(
+        fn fill(
             &self,
-            py: Python<'py>,
+            py: Python,
             count: usize,
             kernel: impl FnOnce(Context, Vec<&mut [f64]>) -> covara::Result<()> + Send,
-        ) -> PyResult<Vec<Any<'py>>> {
-            let arrays =
-                self.0.parts().iter().map(|part| Output::new(py, &[count, part.draw_len()]));
+        ) -> PyResult<Vec<Object>> {
+            let arrays = self.0.parts().iter().map(|part| Output::new(py, &[count, part.draw_len]));
             let mut outputs = arrays.collect::<PyResult<Vec<_>>>()?;
             let outs = outputs.iter_mut().map(Output::values).collect();
             run(py, |context| kernel(context, outs))?;
@@ -75,10 +70,10 @@ pub mod tail {
         }
 
         fn dimensions(&self) -> Vec<usize> {
-            self.0.parts().iter().map(Part::dimension).collect()
+            self.0.parts().iter().map(|part| part.dimension).collect()
         }
 
-        fn draws<'py>(&self, points: PyReadonlyArray2<'py, f64>) -> PyResult<Vec<Any<'py>>> {
+        fn draws(&self, points: PyReadonlyArray2<f64>) -> PyResult<Vec<Object>> {
             let scores = points.as_slice()?;
             self.fill(points.py(), points.shape()[0], |context, outs| {
                 self.0.draws(context, scores, outs)
@@ -100,7 +95,7 @@ pub mod tail {
             Ok(Self { chains, chart })
         }
 
-        fn propose<'py>(&mut self, py: Python<'py>, count: usize) -> PyResult<Vec<Any<'py>>> {
+        fn propose(&mut self, py: Python, count: usize) -> PyResult<Vec<Object>> {
             let (chains, chart) = (&mut self.chains, self.chart.get());
             chart.fill(py, count, |context, outs| chains.propose(context, &chart.0, count, outs))
         }
@@ -128,7 +123,7 @@ pub mod tail {
             run(py, |context| self.chains.raise(context, level))
         }
 
-        fn points<'py>(&self, py: Python<'py>, first: usize, count: usize) -> PyResult<Any<'py>> {
+        fn points(&self, py: Python, first: usize, count: usize) -> PyResult<Object> {
             let mut output = Output::new(py, &[count, self.chart.get().0.dimension()])?;
             self.chains.points(first, output.values()).or_raise()?;
             output.finish()

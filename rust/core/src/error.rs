@@ -37,147 +37,86 @@ pub enum Error {
 
 /// What is wrong with one matrix. Variables and entries count from 0.
 #[derive(Debug, Clone, Copy, PartialEq, Error)]
+#[allow(missing_docs)]
 pub enum Fault {
     /// An entry is NaN or infinite.
     #[error("has {value} at entry ({row}, {column}); every entry must be finite")]
-    NotFinite {
-        /// The entry's row.
-        row: usize,
-        /// The entry's column.
-        column: usize,
-        /// The entry.
-        value: f64,
-    },
+    NotFinite { row: usize, column: usize, value: f64 },
     /// An entry of a vector is NaN or infinite.
     #[error("has {value} at position {position}; every entry must be finite")]
-    NotFiniteAt {
-        /// The entry's position.
-        position: usize,
-        /// The entry.
-        value: f64,
-    },
+    NotFiniteAt { position: usize, value: f64 },
     /// A number is NaN or infinite.
     #[error("is {value}, but must be finite")]
-    NotFiniteNumber {
-        /// The number.
-        value: f64,
-    },
+    NotFiniteNumber { value: f64 },
     /// An entry of a partial matrix that must be known is not.
     #[error(
         "has no value at entry ({row}, {column}); every variance must be known, and every entry \
          that the graph or the pattern includes"
     )]
-    Unknown {
-        /// The entry's row.
-        row: usize,
-        /// The entry's column.
-        column: usize,
-    },
-    /// An entry of a partial matrix is known, and its mirror image is not.
+    Unknown { row: usize, column: usize },
+    /// This entry of a partial matrix is not known, and its mirror image is.
     #[error(
         "has an asymmetric pattern: entry ({column}, {row}) is known but entry ({row}, {column}) \
          is NaN; fill in both triangles"
     )]
-    OneSided {
-        /// The row of the unknown entry.
-        row: usize,
-        /// Its column.
-        column: usize,
-    },
+    OneSided { row: usize, column: usize },
     /// A partial matrix does not have the known entries of the first in its stack.
     #[error(
         "differs from the first matrix in whether entry ({row}, {column}) is known; a stack must \
          have one pattern, or be given a graph"
     )]
-    OtherPattern {
-        /// The entry's row.
-        row: usize,
-        /// The entry's column.
-        column: usize,
-    },
-    /// An entry differs from its mirror image by more than rounding explains.
+    OtherPattern { row: usize, column: usize },
+    /// An entry above the diagonal differs from its mirror image by more than rounding explains.
     #[error(
         "is not symmetric: entry ({row}, {column}) is {upper:?} but entry ({column}, {row}) is \
          {lower:?}; if that is noise, average the matrix with its transpose"
     )]
-    Asymmetric {
-        /// The row of the entry above the diagonal.
-        row: usize,
-        /// Its column.
-        column: usize,
-        /// Its value.
-        upper: f64,
-        /// The value of its mirror image.
-        lower: f64,
-    },
-    /// The matrix has a negative eigenvalue.
+    Asymmetric { row: usize, column: usize, upper: f64, lower: f64 },
+    /// The matrix has a negative eigenvalue, which shows at the pivot of this variable.
     #[error(
         "is not positive semidefinite: variable {variable} would have a negative variance given \
          the others, so this is not a covariance matrix"
     )]
-    Indefinite {
-        /// The pivot at which it shows.
-        variable: usize,
-    },
-    /// The matrix is semidefinite where a definite one is needed.
+    Indefinite { variable: usize },
+    /// The matrix is semidefinite where a definite one is needed: the others determine `variable`.
     #[error(
         "is singular, not positive definite: variable {variable} is constant or a linear \
          combination of the others; drop it, or use a function that takes singular matrices"
     )]
-    Singular {
-        /// A variable that the others determine.
-        variable: usize,
-    },
-    /// One variable of a pair has no variance left, given the pair's conditioning set.
+    Singular { variable: usize },
+    /// One variable of pair number `pair` has no variance left, given the pair's conditioning set.
     #[error(
         "is singular where pair {pair} needs it: variable {variable} is constant or a linear \
          combination of those given, so it has no partial correlation"
     )]
-    Determined {
-        /// The pair's place in its list.
-        pair: usize,
-        /// The variable.
-        variable: usize,
-    },
-    /// A pair and its conditioning set have a negative eigenvalue.
+    Determined { pair: usize, variable: usize },
+    /// Pair number `pair` and its conditioning set have a negative eigenvalue.
     #[error(
         "is not positive semidefinite on the variables of pair {pair} and those given, so this is \
          not a covariance matrix"
     )]
-    IndefiniteSet {
-        /// The pair's place in its list.
-        pair: usize,
-    },
-    /// A rank-one update leaves no positive definite matrix, or none that can be computed.
+    IndefiniteSet { pair: usize },
+    /// A rank-one update leaves no positive definite matrix, or none that can be computed. `growth`
+    /// is 1 + w vᵀ Σ⁻¹ v.
     #[error(
         "cannot be updated: with this v and weight the determinant changes by a factor of \
          {growth:.3e}, and the result is not positive definite at working precision"
     )]
-    LosesDefiniteness {
-        /// 1 + w vᵀ Σ⁻¹ v.
-        growth: f64,
-    },
+    LosesDefiniteness { growth: f64 },
     /// A triangular factor has an entry above its diagonal.
     #[error(
         "is not lower triangular: entry ({row}, {column}) is not zero; transpose an upper factor"
     )]
-    NotLowerTriangular {
-        /// The entry's row.
-        row: usize,
-        /// The entry's column.
-        column: usize,
-    },
-    /// Two eigenvalues are equal to working precision, so their vectors are not determined.
+    NotLowerTriangular { row: usize, column: usize },
+    /// Two eigenvalues are equal to working precision, so their vectors are not determined. `first`
+    /// is the earlier of the two, in descending order.
     #[error(
         "has tied eigenvalues {first} and {} (counting from 0, largest first), whose vectors are \
          not determined: their gap is negligible beside the largest eigenvalue; ask only for \
          those before the tie, with k",
         first + 1
     )]
-    Tied {
-        /// The earlier of the two, in descending order.
-        first: usize,
-    },
+    Tied { first: usize },
     /// The units differ so much that rounding decides the range of a singular matrix.
     #[error(
         "is singular, and its variables' scales differ too much for its range to be found; \
@@ -203,18 +142,12 @@ impl Fault {
     }
 }
 
+/// A place in a stack, as Python would write its index: `3` or `(1, 2)`.
 fn subscript(index: &[usize]) -> String {
     match index {
         [] => String::new(),
-        _ => format!(" at index {}", listed(index)),
-    }
-}
-
-/// Positions as Python would write an index: `3` or `(1, 2)`.
-fn listed(values: &[usize]) -> String {
-    match values {
-        [only] => only.to_string(),
-        _ => shape_text(values),
+        [only] => format!(" at index {only}"),
+        _ => format!(" at index {}", shape_text(index)),
     }
 }
 

@@ -13,8 +13,8 @@ use crate::{Error, Result};
 /// How often the caller is asked whether to stop.
 const POLL_INTERVAL: Duration = Duration::from_millis(40);
 
-/// The number of a task, and its error.
-type Failure = (usize, Error);
+/// One thread's work. It takes tasks from its argument until there are none.
+type Job<'a, T> = &'a (dyn Fn(&mut dyn FnMut() -> Result<Option<T>>) -> Result<()> + Sync);
 
 /// The thread count of one call, and the means to interrupt it.
 #[derive(Clone, Copy)]
@@ -112,43 +112,38 @@ impl<'a> Context<'a> {
     /// A task should last from tens of microseconds to tens of milliseconds.
     pub fn fold<T, State: Send>(
         self,
-        tasks: impl Iterator<Item = T> + Send,
+        mut tasks: impl Iterator<Item = T> + Send,
         init: impl Fn() -> Result<State> + Sync,
         work: impl Fn(&mut State, T) -> Result<()> + Sync,
     ) -> Result<Vec<State>> {
-        let workers = self.workers(&tasks);
-        let queue = Mutex::new(Some(tasks.enumerate()));
-        let states = Mutex::new(Vec::with_capacity(workers));
-        let drain = || {
-            let mut state = init().map_err(|error| (0, error))?;
-            loop {
-                let Some((order, task)) = lock(&queue).as_mut().and_then(Iterator::next) else {
-                    lock(&states).push(state);
-                    return Ok(());
-                };
-                if order > 0 {
-                    self.check().map_err(|error| (order, error))?;
-                }
-                work(&mut state, task).map_err(|error| (order, error))?;
+        let states = Mutex::new(Vec::new());
+        self.share(&mut tasks, &|next| {
+            let mut state = init()?;
+            while let Some(task) = next()? {
+                work(&mut state, task)?;
             }
-        };
-        self.drain_on_threads(workers, &drain, &|| *lock(&queue) = None)?;
+            lock(&states).push(state);
+            Ok(())
+        })?;
         Ok(states.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// Runs `drain` on each worker, which then calls `close`, and returns the earliest failure.
-    /// It is not generic, so that it is compiled once for all kernels.
-    fn drain_on_threads(
-        self,
-        workers: usize,
-        drain: &(dyn Fn() -> std::result::Result<(), Failure> + Sync),
-        close: &(dyn Fn() + Sync),
-    ) -> Result<()> {
-        let failures = Mutex::new(Vec::new());
+    /// Runs `job` on each worker, and returns the failure of the earliest task. It is compiled once
+    /// for each type of task, and not for each kernel.
+    fn share<T>(self, tasks: &mut (dyn Iterator<Item = T> + Send), job: Job<T>) -> Result<()> {
+        let workers = self.workers(&tasks);
+        let (queue, failures) = (Mutex::new(Some(tasks.enumerate())), Mutex::new(Vec::new()));
         self.on_threads(workers, &|| {
-            let outcome = drain();
-            close();
-            lock(&failures).extend(outcome.err());
+            let mut order = 0;
+            let outcome = job(&mut || {
+                let Some((number, task)) = lock(&queue).as_mut().and_then(Iterator::next) else {
+                    return Ok(None);
+                };
+                order = number;
+                if order > 0 { self.check().map(|()| Some(task)) } else { Ok(Some(task)) }
+            });
+            *lock(&queue) = None;
+            lock(&failures).extend(outcome.err().map(|error| (order, error)));
         })?;
         let earliest = lock(&failures).drain(..).min_by_key(|(order, _)| *order);
         earliest.map_or(Ok(()), |(_, error)| Err(error))

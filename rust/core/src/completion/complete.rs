@@ -30,17 +30,13 @@ pub enum Obstacle {
     },
 }
 
-/// Where the completions go, one after another.
-pub struct Completions<'a> {
-    /// The lower triangular U with Uᵀ U = Θ, by slot of [`Graph::layout`].
-    pub factor: &'a mut [f64],
-    /// The covariance, by slot.
-    pub known: &'a mut [f64],
-    /// The log determinant of the covariance.
-    pub logdet: &'a mut [f64],
-    /// The error that the iteration left, on the correlation scale.
-    pub residual: &'a mut [f64],
-}
+/// Where the completions go, one after another:
+///
+/// 1. The lower triangular U with Uᵀ U = Θ, by slot of [`Graph::layout`].
+/// 2. The covariance, by slot.
+/// 3. The log determinant of the covariance.
+/// 4. The error that the iteration left, on the correlation scale.
+pub type Completions<'a> = [&'a mut [f64]; 4];
 
 /// Completes one sparse matrix. Its entries off `graph` are ignored, and one triangle will do.
 ///
@@ -57,15 +53,9 @@ pub fn complete_sparse(
         "partial does not fit the graph"
     );
     let problem = Problem::new(context, graph, epsilon, 1)?;
-    let Completions { factor, known, logdet, residual } = out;
+
     let fault = |fault| Error::Matrix { argument: "partial", index: Vec::new(), fault };
-    problem.complete_one(
-        context,
-        (stored, values),
-        &fault,
-        false,
-        [factor, known, logdet, residual],
-    )
+    problem.complete_one(context, (stored, values), &fault, false, out)
 }
 
 /// Completes a stack of dense matrices, whose entries off `graph` are ignored.
@@ -83,10 +73,7 @@ pub fn complete(
     let problem = Problem::new(context, graph, epsilon, partial.len())?;
     let (layout, rows) = (problem.separators.layout, graph.rows());
     let slots = layout.slot_count();
-    let outputs = Outputs {
-        arrays: [out.factor, out.known, out.logdet, out.residual],
-        sizes: [slots, slots, 1, 1],
-    };
+    let outputs = Outputs { arrays: out, sizes: [slots, slots, 1, 1] };
     let in_lanes = partial.len() >= 3
         && match problem.chordal {
             true => {
@@ -105,7 +92,7 @@ pub fn complete(
     )
     .on_error(on_error);
     let obstacles = Mutex::new(Vec::new());
-    let alone = |context: Context, item, results: [&mut [f64]; 4]| {
+    let alone = |context: Context, item, results: Completions| {
         let values = pick(partial, item, rows, weight)?;
         let fault = |fault| partial.error(item, fault);
         let no_result = fault(Fault::Indefinite { variable: 0 });
@@ -168,7 +155,7 @@ impl<'a> Problem<'a> {
         (stored, values): (Rows, &[f64]),
         fault: &dyn Fn(Fault) -> Error,
         swept: bool,
-        [factor, known, logdet, residual]: [&mut [f64]; 4],
+        [factor, known, logdet, residual]: Completions,
     ) -> Result<Option<Obstacle>> {
         let Placement { graph, layout, .. } = self.placement;
         if !self.placement.place(context, stored, values, known)? {
@@ -239,7 +226,7 @@ impl<S: Simd> Group<S> {
         context: Context,
         problem: &Problem,
         (partial, first, weight): (&Stack, usize, f64),
-        [factor, known, logdet, residual]: &mut [&mut [f64]; 4],
+        [factor, known, logdet, residual]: &mut Completions,
     ) -> Result<Flags> {
         let Placement { graph, layout, .. } = problem.placement;
         let mut flags =

@@ -241,10 +241,9 @@ fn reorder(context: Context, order: &[u32], matrix: &mut [f64]) -> Result<()> {
             }
             let from = positions[node];
             line.copy_from_slice(if from == start { &saved } else { &matrix[from * p..][..p] });
-            matrix[node * p..]
-                .iter_mut()
-                .zip(&positions)
-                .for_each(|(entry, &at)| *entry = line[at]);
+            for (entry, &at) in matrix[node * p..].iter_mut().zip(&positions) {
+                *entry = line[at];
+            }
             (node, moved) = (from, moved + 1);
         }
     }

@@ -43,31 +43,19 @@ impl Operation<3> for Canonical<'_> {
     fn compute<E: Engine<Number: Solver>>(
         &self,
         _: &mut E,
-        Work { scratch: (operands, pairs), context, item: first, .. }: Work<
-            Self::Scratch<E::Number>,
-        >,
+        work: Work<Self::Scratch<E::Number>>,
         [correlations, x_out, y_out]: &mut [&mut [f64]; 3],
     ) -> Result<Flags> {
-        let [cross, left, right] = operands.read(self.0, first);
+        let Work { scratch: (operands, pairs), context, item, .. } = work;
+        let [cross, left, right] = operands.read(self.0, item);
         let (p, q, k) = (self.0[0].rows, self.0[0].columns, pairs.values.len());
         let half = &mut pairs.spare;
         E::Number::multiply(context, [p, q, p], (left, true), (cross, false), half)?;
-        match p <= q {
-            true => E::Number::multiply(
-                context,
-                [p, q, q],
-                (half, false),
-                (right, false),
-                &mut pairs.rows,
-            ),
-            false => E::Number::multiply(
-                context,
-                [q, p, q],
-                (right, true),
-                (half, true),
-                &mut pairs.rows,
-            ),
-        }?;
+        let (sizes, a, b) = match p <= q {
+            true => ([p, q, q], (&**half, false), (&**right, false)),
+            false => ([q, p, q], (&**right, true), (&**half, true)),
+        };
+        E::Number::multiply(context, sizes, a, b, &mut pairs.rows)?;
         pairs.solve(context)?;
 
         let Singular { rows, basis, values, spare, .. } = pairs;

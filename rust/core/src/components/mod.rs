@@ -12,7 +12,7 @@ mod sparse;
 
 pub use basis::leading_signs;
 pub use canonical::canonical_pairs;
-pub use principal::{Evidence, Samples, axes_of_matrices, axes_of_rows};
+pub use principal::{Samples, axes_of_matrices, axes_of_rows};
 pub use project::Projection;
 pub use shuffle::shuffled_spectra;
 pub use sparse::sparse_components;

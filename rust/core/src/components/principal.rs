@@ -28,15 +28,6 @@ pub struct Samples<'a> {
     pub epsilon: f64,
 }
 
-/// The information used to tell tiny components from rounding noise.
-pub enum Evidence<'a> {
-    /// The rows themselves.
-    Rows(&'a Samples<'a>),
-    /// Only the share of each variance that rounding explains. What is tiny because of its units
-    /// can still be resolved.
-    Tolerance(f64),
-}
-
 /// How many of the descending `values` are above `resolution` times the largest.
 fn settled(values: &[f64], resolution: f64) -> usize {
     values.partition_point(|&value| value > resolution * values[0])
@@ -44,9 +35,12 @@ fn settled(values: &[f64], resolution: f64) -> usize {
 
 /// From covariance or correlation `matrices`: the eigenvalues, descending, and the first `k`
 /// vectors as columns. Only the first `k` values are refined.
+///
+/// The `samples` tell tiny components from rounding noise. Without them, rounding explains the
+/// share `rtol` of each variance, and what is tiny because of its units can still be resolved.
 pub fn axes_of_matrices(
     context: Context,
-    (matrices, evidence): (&Stack, Evidence),
+    (matrices, samples, rtol): (&Stack, Option<&Samples>, f64),
     k: usize,
     [values, vectors]: [&mut [f64]; 2],
 ) -> Result<()> {
@@ -59,35 +53,28 @@ pub fn axes_of_matrices(
     }
     let outputs = Outputs { arrays: [values, vectors], sizes: [p, p * k] };
     let groups = Groups::new(matrices.len(), 1, p.pow(3) + 4000);
-    groups.map(
-        context,
-        outputs,
-        || Ok(()),
-        |(), context, item, [values, vectors]| {
-            if !is_rough(values) {
-                return Ok(());
-            }
-            let mut matrix = filled(p * p, 0.0)?;
-            matrices.read(item, &mut matrix);
-            let total: f64 = matrix.iter().step_by(p + 1).sum();
-            matrix.iter_mut().chain(&mut **values).for_each(|entry| *entry /= total);
-            let rough = Pairs::new(values.to_vec(), vectors)?;
-            let pairs = match evidence {
-                Evidence::Rows(samples) => {
-                    samples.get(item, false)?.refine(context, &matrix, rough, k)
-                }
-                Evidence::Tolerance(rtol) => refine_matrix(context, (&matrix, rtol), rough, k),
-            }?;
-            let mut columns = filled(p * k, 0.0)?;
-            MatMut::from_column_major_slice_mut(&mut columns, p, k).copy_from(pairs.vectors.view());
-            straighten(context, (&mut columns, p), settled(&pairs.values, RESOLUTION))?;
-            MatMut::from_row_major_slice_mut(vectors, p, k)
-                .copy_from(MatRef::from_column_major_slice(&columns, p, k));
-            values[..k].copy_from_slice(&pairs.values);
-            values.iter_mut().for_each(|value| *value *= total);
-            Ok(())
-        },
-    )
+    let init = || filled(p * p, 0.0);
+    groups.map(context, outputs, init, |matrix, context, item, [values, vectors]| {
+        if !is_rough(values) {
+            return Ok(());
+        }
+        matrices.read(item, matrix);
+        let total: f64 = matrix.iter().step_by(p + 1).sum();
+        matrix.iter_mut().chain(&mut **values).for_each(|entry| *entry /= total);
+        let rough = Pairs::new(values.to_vec(), vectors)?;
+        let pairs = match samples {
+            Some(samples) => samples.get(item, false)?.refine(context, matrix, rough, k),
+            None => refine_matrix(context, (matrix, rtol), rough, k),
+        }?;
+        let mut columns = filled(p * k, 0.0)?;
+        MatMut::from_column_major_slice_mut(&mut columns, p, k).copy_from(pairs.vectors.view());
+        straighten(context, (&mut columns, p), settled(&pairs.values, RESOLUTION))?;
+        MatMut::from_row_major_slice_mut(vectors, p, k)
+            .copy_from(MatRef::from_column_major_slice(&columns, p, k));
+        values[..k].copy_from_slice(&pairs.values);
+        values.iter_mut().for_each(|value| *value *= total);
+        Ok(())
+    })
 }
 
 fn refine_matrix(

@@ -4,13 +4,10 @@
 //! random subsets are seldom clean when there are many variables, so some starts are robust
 //! estimates, as in Hubert, Rousseeuw and Verdonck (2012).
 
-use std::sync::Mutex;
-
 use nalgebra::DMatrix;
 
 use super::sample::{Fit, Sample};
 use crate::blas::tiles::triangle;
-use crate::parallel::lock;
 use crate::random::Stream;
 use crate::simd::*;
 use crate::{Context, Result, Seed};
@@ -179,11 +176,10 @@ impl<S: Simd> Search<S> {
     ) -> Result<Vec<Subset>> {
         let Sample { n, p, .. } = self.sample;
         let context = if n * p < 4000 { context.serial() } else { context };
-        let found = Mutex::new(Vec::new());
-        let init = || Workspace::new(self.simd, n, p);
-        context
-            .fold(tasks, init, |work, task| find(work, task).map(|one| lock(&found).push(one)))?;
-        let mut found = std::mem::take(&mut *lock(&found));
+        let init = || Ok((Workspace::new(self.simd, n, p)?, Vec::new()));
+        let states = context
+            .fold(tasks, init, |(work, own), task| find(work, task).map(|one| own.push(one)))?;
+        let mut found: Vec<_> = states.into_iter().flat_map(|state| state.1).collect();
         found.sort_by(|a, b| a.logdet.total_cmp(&b.logdet).then_with(|| b.rows.cmp(&a.rows)));
         found.dedup_by(|a, b| a.rows == b.rows);
         Ok(found)

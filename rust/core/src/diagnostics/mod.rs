@@ -5,5 +5,5 @@ mod normality;
 mod reweight;
 mod sample;
 
-pub use normality::{Normality, NormalityNull};
+pub use normality::Normality;
 pub use reweight::{Reweighting, reweighted_mcd};

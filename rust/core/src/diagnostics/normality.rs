@@ -52,6 +52,31 @@ impl Normality {
         })
     }
 
+    /// Fills `out` with the statistic's draws from number `start` on, for Gaussian rows of `p`
+    /// variables in groups of these `sizes`, each less the mean of its group.
+    pub fn sample(
+        self,
+        context: Context,
+        (sizes, p): (&[usize], usize),
+        seed: Seed,
+        start: u64,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let n = sizes.iter().sum();
+        require!(0 < p && p + sizes.len() <= n, "the groups have too few rows");
+        with_simd!(simd => {
+            let init = || Ok((Sample::zeros(simd, n, p)?, Fit::new(simd, n, p)?));
+            draw_in_blocks(context, (1, 1), start, out, init, |(sample, fit), Span { block, out, .. }| {
+                fill_normal(simd, seed, block, sample);
+                if sizes.len() > 1 {
+                    center_groups(sample, sizes);
+                }
+                out[0] = self.evaluate(simd, context, sample, fit)?;
+                Ok(())
+            })
+        })
+    }
+
     fn evaluate<S: Simd>(
         self,
         simd: S,
@@ -156,44 +181,14 @@ fn third_moments<S: Simd>(simd: S, context: Context, sample: &Sample<S>) -> Resu
     Ok(sum)
 }
 
-/// The law of a statistic for Gaussian rows, each less the mean of its group.
-pub struct NormalityNull<'a> {
-    /// Which statistic.
-    pub statistic: Normality,
-    /// The number of rows in each group.
-    pub sizes: &'a [usize],
-    /// The number of variables.
-    pub p: usize,
-}
-
-impl NormalityNull<'_> {
-    /// Fills `out` with the draws from number `start` on.
-    pub fn sample(&self, context: Context, seed: Seed, start: u64, out: &mut [f64]) -> Result<()> {
-        let (n, p) = (self.sizes.iter().sum::<usize>(), self.p);
-        require!(0 < p && p + self.sizes.len() <= n, "the groups have too few rows");
-        with_simd!(simd => {
-            let init = || Ok((Sample::zeros(simd, n, p)?, Fit::new(simd, n, p)?));
-            draw_in_blocks(context, (1, 1), start, out, init, |(sample, fit), Span { block, out, .. }| {
-                fill_normal(simd, seed, block, sample);
-                if self.sizes.len() > 1 {
-                    self.center_groups(sample);
-                }
-                out[0] = self.statistic.evaluate(simd, context, sample, fit)?;
-                Ok(())
-            })
-        })
-    }
-
-    fn center_groups<S: Simd>(&self, sample: &mut Sample<S>) {
-        let mut first = 0;
-        for &size in self.sizes {
-            for j in 0..self.p {
-                let mean =
-                    (first..first + size).map(|i| sample.get(i, j)).sum::<f64>() / size as f64;
-                (first..first + size).for_each(|i| sample.set(i, j, sample.get(i, j) - mean));
-            }
-            first += size;
+fn center_groups<S: Simd>(sample: &mut Sample<S>, sizes: &[usize]) {
+    let mut first = 0;
+    for &size in sizes {
+        for j in 0..sample.p {
+            let mean = (first..first + size).map(|i| sample.get(i, j)).sum::<f64>() / size as f64;
+            (first..first + size).for_each(|i| sample.set(i, j, sample.get(i, j) - mean));
         }
+        first += size;
     }
 }
 

@@ -163,15 +163,8 @@ impl Sums {
             rest[k] = (rest[k] + totals[k].reduce_sum()) / n as f64;
         }
         let [inside, inner, differences, sums] = rest;
-        Ok(Self {
-            p,
-            ends: ends / n as f64,
-            inside,
-            outer: outer / n as f64,
-            inner,
-            differences,
-            sums,
-        })
+        let (ends, outer) = (ends / n as f64, outer / n as f64);
+        Ok(Self { p, ends, inside, outer, inner, differences, sums })
     }
 
     /// Adds the spread of the series about their mean series.

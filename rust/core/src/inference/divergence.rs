@@ -11,30 +11,27 @@ use crate::{Context, Fault, Result};
 
 /// df (tr A - ln det A - p), with A = stated⁻¹ sample, for stacks of positive definite matrices
 /// that have been broadcast together.
-pub struct Divergence<'a> {
-    /// The samples' covariances.
-    pub sample: &'a Stack<'a>,
-    /// The covariances under the null hypothesis.
-    pub stated: &'a Stack<'a>,
-    /// The samples' degrees of freedom.
-    pub df: f64,
-}
-
-impl Divergence<'_> {
-    /// Fills `out`. `rtol` says when a sample is singular. The error is always an overflow,
-    /// which a matrix that is not positive definite also gives: check each to learn more.
-    pub fn run(&self, context: Context, rtol: f64, out: &mut [f64]) -> Result<()> {
-        let p = self.sample.rows;
-        require!(self.stated.rows == p, "cov must have shape (..., {p}, {p})");
-        let tolerance = Tolerance::new(self.sample, Some(rtol))?;
-        let operation = Comparison { inputs: self, partition: Partition::whole(p), tolerance };
-        let outputs = Outputs { arrays: [out], sizes: [1] };
-        run(context, self.stated, Options::default(), &operation, outputs)
-    }
+///
+/// `rtol` says when a sample is singular. The error is always an overflow, which a matrix that is
+/// not positive definite also gives: check each to learn more.
+pub fn divergence(
+    context: Context,
+    [sample, stated]: [&Stack; 2],
+    df: f64,
+    rtol: f64,
+    out: &mut [f64],
+) -> Result<()> {
+    let p = sample.rows;
+    require!(stated.rows == p, "cov must have shape (..., {p}, {p})");
+    let tolerance = Tolerance::new(sample, Some(rtol))?;
+    let operation = Comparison { sample, stated, df, partition: Partition::whole(p), tolerance };
+    run(context, stated, Options::default(), &operation, Outputs { arrays: [out], sizes: [1] })
 }
 
 struct Comparison<'a> {
-    inputs: &'a Divergence<'a>,
+    sample: &'a Stack<'a>,
+    stated: &'a Stack<'a>,
+    df: f64,
     partition: Partition,
     /// For the samples.
     tolerance: Tolerance,
@@ -64,7 +61,7 @@ impl Operation<1> for Comparison<'_> {
         [out]: &mut [&mut [f64]; 1],
     ) -> Result<Flags> {
         let Work { context, tolerance, item, scratch: (room, known), .. } = work;
-        let (&Divergence { sample, stated, df }, p) = (self.inputs, self.partition.leading);
+        let (&Self { sample, stated, df, .. }, p) = (self, self.partition.leading);
         let (deviations, precision) = room.split_at_mut(p);
         let mut flags = known.unwrap_or(0);
         if known.is_none() {
@@ -94,6 +91,6 @@ impl Operation<1> for Comparison<'_> {
     }
 
     fn recover<N: Solver>(&self, work: Work<Self::Scratch<N>>, _: [&mut [f64]; 1]) -> Result<()> {
-        Err(self.inputs.sample.error(work.item, Fault::Overflow))
+        Err(self.sample.error(work.item, Fault::Overflow))
     }
 }

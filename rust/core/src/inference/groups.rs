@@ -111,112 +111,100 @@ pub fn wald(
     let outputs = Outputs { arrays: [out], sizes: [1] };
     let work = Groups::new(count, LANES, 4 * groups.len() * Groups::cost_of_factorising(p));
     with_simd!(simd => {
-        let init = || Merger::new(simd, p);
-        work.map(context, outputs, init, |merger, context, first, [out]| {
-            merger.run(simd, context, (groups, weights, first), rtol, out)
+        let init = || Ok((Buffer::zeros(simd, 2 * (p + p * p) + p * (3 * p + 1))?, Vec::new()));
+        work.map(context, outputs, init, |(room, staging), context, first, [out]| {
+            merge_all(simd, context, (groups, weights, first), rtol, (room, staging), out)
         })
     })
 }
 
 /// Merges the groups' means one by one into their best common estimate. Each step adds the
 /// two-sample statistic of the estimate so far against the next group.
-struct Merger<S: Simd> {
-    p: usize,
-    /// The estimate so far, then its covariance V.
-    merged: Buffer<S>,
-    /// The next group's mean, then its covariance, which becomes U.
-    next: Buffer<S>,
-    /// The rows of V + U, each followed by the gap between the means, and by rows of V and of U.
-    system: Buffer<S>,
-    staging: Vec<f64>,
+#[simd]
+fn merge_all<S: Simd>(
+    simd: S,
+    context: Context,
+    (groups, weights, first): (&[[Stack; 2]], &[f64], usize),
+    rtol: f64,
+    (room, staging): (&mut [Lanes<S>], &mut Vec<f64>),
+    out: &mut [f64],
+) -> Result<()> {
+    let (p, mut statistic) = (groups[0][0].rows, splat(simd, 0.0));
+    let (merged, room) = room.split_at_mut(p + p * p);
+    let (next, system) = room.split_at_mut(p + p * p);
+    for (index, ([means, covs], &weight)) in groups.iter().zip(weights).enumerate() {
+        let (mean, cov) = if index == 0 { &mut *merged } else { &mut *next }.split_at_mut(p);
+        means.read_lanes(simd, first, mean, staging);
+        covs.read_lanes(simd, first, cov, staging);
+        for entry in cov {
+            *entry *= weight;
+        }
+        if index > 0 {
+            let laws = [merged.split_at_mut(p), next.split_at_mut(p)];
+            statistic += merge(context, laws, system, index + 1 == groups.len(), rtol)?;
+        }
+    }
+    Number::write(&[statistic], out);
+    Ok(())
 }
 
-impl<S: Simd> Merger<S> {
-    fn new(simd: S, p: usize) -> Result<Self> {
-        Ok(Self {
-            p,
-            merged: Buffer::zeros(simd, p + p * p)?,
-            next: Buffer::zeros(simd, p + p * p)?,
-            system: Buffer::zeros(simd, p * (3 * p + 1))?,
-            staging: Vec::new(),
-        })
-    }
+/// A mean and its covariance.
+type Law<'a, S> = (&'a mut [Lanes<S>], &'a mut [Lanes<S>]);
 
-    #[simd]
-    fn run(
-        &mut self,
-        simd: S,
-        context: Context,
-        (groups, weights, first): (&[[Stack; 2]], &[f64], usize),
-        rtol: f64,
-        out: &mut [f64],
-    ) -> Result<()> {
-        let mut statistic = splat(simd, 0.0);
-        for (index, ([means, covs], &weight)) in groups.iter().zip(weights).enumerate() {
-            let (mean, cov) = self.next.split_at_mut(self.p);
-            means.read_lanes(simd, first, mean, &mut self.staging);
-            covs.read_lanes(simd, first, cov, &mut self.staging);
-            for entry in cov {
-                *entry *= weight;
-            }
-            if index == 0 {
-                std::mem::swap(&mut self.merged, &mut self.next);
-            } else {
-                statistic += self.merge(simd, context, index + 1 == groups.len(), rtol)?;
-            }
+/// Returns dᵀ (V + U)⁻¹ d for the gap d. Unless this is the `last` step, it adds
+/// V (V + U)⁻¹ d to the estimate, whose covariance becomes V (V + U)⁻¹ U.
+///
+/// `system` gets the rows of V + U, each followed by the gap, and by rows of V and of U.
+#[inline(always)]
+fn merge<S: Simd>(
+    context: Context,
+    [(estimate, v), (mean, u)]: [Law<S>; 2],
+    system: &mut [Lanes<S>],
+    last: bool,
+    rtol: f64,
+) -> Result<Lanes<S>> {
+    let (p, zero) = (mean.len(), splat(mean[0].simd, 0.0));
+    let width = if last { p + 1 } else { 3 * p + 1 };
+    let system = &mut system[..p * width];
+    for (i, row) in system.chunks_exact_mut(width).enumerate() {
+        for j in i..p {
+            row[j] = v[i * p + j] + u[i * p + j];
         }
-        Number::write(&[statistic], out);
-        Ok(())
+        row[p] = mean[i] - estimate[i];
+        // The mean's place now holds the least pivot that is not singular.
+        mean[i] = row[i] * rtol;
+        for j in 0..if last { 0 } else { p } {
+            (row[p + 1 + j], row[2 * p + 1 + j]) = (v[i * p + j], u[i * p + j]);
+        }
     }
-
-    /// Returns dᵀ (V + U)⁻¹ d for the gap d. Unless this is the `last` step, it adds
-    /// V (V + U)⁻¹ d to the estimate, whose covariance becomes V (V + U)⁻¹ U.
-    #[inline(always)]
-    fn merge(&mut self, simd: S, context: Context, last: bool, rtol: f64) -> Result<Lanes<S>> {
-        let (p, zero) = (self.p, splat(simd, 0.0));
-        let ((estimate, v), (mean, u)) = (self.merged.split_at_mut(p), self.next.split_at_mut(p));
-        let width = if last { p + 1 } else { 3 * p + 1 };
-        let system = &mut self.system[..p * width];
-        for (i, row) in system.chunks_exact_mut(width).enumerate() {
-            for j in i..p {
-                row[j] = v[i * p + j] + u[i * p + j];
-            }
-            row[p] = mean[i] - estimate[i];
-            // The mean's place now holds the least pivot that is not singular.
-            mean[i] = row[i] * rtol;
-            for j in 0..if last { 0 } else { p } {
-                (row[p + 1 + j], row[2 * p + 1 + j]) = (v[i * p + j], u[i * p + j]);
+    let mut statistic = zero;
+    v.fill(zero);
+    for k in 0..p {
+        let (row, later) = system[k * width..].split_at_mut(width);
+        let reciprocal = row[k].if_above(mean[k], (zero + 1.0) / row[k], zero + f64::NAN);
+        for (i, other) in (k + 1..).zip(later.chunks_exact_mut(width)) {
+            let factor = -row[i] * reciprocal;
+            for (entry, &above) in other[i..].iter_mut().zip(&row[i..]) {
+                *entry = factor.mul_add(above, *entry);
             }
         }
-        let mut statistic = zero;
-        v.fill(zero);
-        for k in 0..p {
-            let (row, later) = system[k * width..].split_at_mut(width);
-            let reciprocal = row[k].if_above(mean[k], (zero + 1.0) / row[k], zero + f64::NAN);
-            for (i, other) in (k + 1..).zip(later.chunks_exact_mut(width)) {
-                let factor = -row[i] * reciprocal;
-                for (entry, &above) in other[i..].iter_mut().zip(&row[i..]) {
-                    *entry = factor.mul_add(above, *entry);
-                }
-            }
-            statistic = (row[p] * reciprocal).mul_add(row[p], statistic);
-            // Only the upper triangle is summed.
-            for i in 0..if last { 0 } else { p } {
-                let gain = row[p + 1 + i] * reciprocal;
-                estimate[i] = gain.mul_add(row[p], estimate[i]);
-                for (entry, &own) in v[i * p + i..].iter_mut().zip(&row[2 * p + 1 + i..]) {
-                    *entry = gain.mul_add(own, *entry);
-                }
-            }
-            if k % 16 == 15 {
-                context.check()?;
-            }
-        }
+        statistic = (row[p] * reciprocal).mul_add(row[p], statistic);
+        // Only the upper triangle is summed.
         for i in 0..if last { 0 } else { p } {
-            for j in 0..i {
-                v[i * p + j] = v[j * p + i];
+            let gain = row[p + 1 + i] * reciprocal;
+            estimate[i] = gain.mul_add(row[p], estimate[i]);
+            for (entry, &own) in v[i * p + i..].iter_mut().zip(&row[2 * p + 1 + i..]) {
+                *entry = gain.mul_add(own, *entry);
             }
         }
-        Ok(statistic)
+        if k % 16 == 15 {
+            context.check()?;
+        }
     }
+    for i in 0..if last { 0 } else { p } {
+        for j in 0..i {
+            v[i * p + j] = v[j * p + i];
+        }
+    }
+    Ok(statistic)
 }

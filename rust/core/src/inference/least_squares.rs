@@ -1,6 +1,6 @@
 //! Least squares for a stack of responses that share one design.
 
-use crate::blas::{Accum, MatMut, MatRef, Structure::Rectangular, product};
+use crate::blas::{Accum, MatMut, MatRef, multiply};
 use crate::error::require;
 use crate::simd::number::Number;
 use crate::simd::*;
@@ -79,25 +79,19 @@ impl LeastSquares<'_> {
                 *reach = reach.max(entry.abs());
             }
         }
-        let multiply = |target: MatMut<f64>, accumulate, scale, a: MatRef<f64>, b: MatRef<f64>| {
-            let target = (target, Rectangular);
-            product(context, target, accumulate, scale, (a, Rectangular), (b, Rectangular))
-        };
         let columns = MatRef::from_row_major_slice(basis, n, k);
-        let target = MatMut::from_column_major_slice_mut(effects, k, p);
-        let deviations = MatRef::from_row_major_slice(rows, n, p);
-        multiply(target, Accum::Replace, 1.0, columns.transpose(), deviations)?;
-        let target = MatMut::from_row_major_slice_mut(rows, n, p);
+        let mut fitted = MatMut::from_column_major_slice_mut(effects, k, p);
+        let mut rest = MatMut::from_row_major_slice_mut(rows, n, p);
         multiply(
-            target,
-            Accum::Add,
-            -1.0,
-            columns,
-            MatRef::from_column_major_slice(effects, k, p),
+            context,
+            (fitted.as_mut(), Accum::Replace),
+            1.0,
+            columns.transpose(),
+            rest.as_ref(),
         )?;
-        let target = MatMut::from_column_major_slice_mut(cov, p, p);
-        let residuals = MatRef::from_row_major_slice(rows, n, p);
-        multiply(target, Accum::Replace, 1.0 / (n - k) as f64, residuals.transpose(), residuals)?;
+        multiply(context, (rest.as_mut(), Accum::Add), -1.0, columns, fitted.as_ref())?;
+        let (target, rest) = (MatMut::from_column_major_slice_mut(cov, p, p), rest.as_ref());
+        multiply(context, (target, Accum::Replace), 1.0 / (n - k) as f64, rest.transpose(), rest)?;
         mirror_upper(cov, p, p);
         for j in (0..p).filter(|_| self.has_constant) {
             effects[j * k] += origin[j] / basis[0];

@@ -14,7 +14,7 @@ mod welch;
 
 pub use columns::{constant_difference, differences};
 pub use correlation::{correlation_statistics, matrices_of, pairs_of};
-pub use divergence::Divergence;
+pub use divergence::divergence;
 pub use groups::{box_m, wald};
 pub use hypothesis::Hypothesis;
 pub use kurtosis::kurtosis;

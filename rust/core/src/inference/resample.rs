@@ -1,7 +1,6 @@
 //! The largest |t| over the variables, in resamples of centered rows.
 
-use crate::blas::Structure::Rectangular;
-use crate::blas::{Accum, Matrix, product};
+use crate::blas::{Accum, Matrix, multiply};
 use crate::error::require;
 use crate::random::{Span, Stream, draw_in_blocks};
 use crate::simd::*;
@@ -79,10 +78,8 @@ impl MaxResampler {
         shares.fill(0.0);
         for first in (0..powers.ncols()).step_by(2 * RUN) {
             let width = (2 * RUN).min(powers.ncols() - first);
-            let target = (sums.view_mut().subcols_mut(0, width), Rectangular);
-            let (left, right) =
-                ((counts.view(), Rectangular), (powers.subcols(first, width), Rectangular));
-            product(context, target, Accum::Replace, 1.0, left, right)?;
+            let target = (sums.view_mut().subcols_mut(0, width), Accum::Replace);
+            multiply(context, target, 1.0, counts.view(), powers.subcols(first, width))?;
             for j in (0..width).step_by(2) {
                 let pairs =
                     sums.column(j).as_chunks().0.iter().zip(sums.column(j + 1).as_chunks().0);

@@ -2,8 +2,8 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::{CONTEXT, Dense, apply, array};
-use crate::completion::{self, Completions, Obstacle};
+use super::{CONTEXT, Dense, apply, array, size};
+use crate::completion::{self, Obstacle};
 use crate::error::require;
 use crate::graph::Graph;
 use crate::simd::zeros;
@@ -52,13 +52,8 @@ fn sample(
     let p = scale.rows;
     require!(p > 0, "scale must have at least one row");
     let (mut factor, mut rank) = (zeros(p * p)?, [0.0]);
-    dense::factor_and_rank(
-        *CONTEXT,
-        &scale,
-        !inverse,
-        Options::default(),
-        [&mut factor, &mut rank],
-    )?;
+    let outs = [&mut factor[..], &mut rank];
+    dense::factor_and_rank(*CONTEXT, &scale, !inverse, Options::default(), outs)?;
     let least = (rank[0] - 1.0).max(0.0);
     require!(
         df.is_finite() && (df > least || !inverse && df >= 1.0 && df.fract() == 0.0),
@@ -98,7 +93,8 @@ pub struct Perturbation {
 /// ```
 pub fn perturbation(cov: &impl Dense, perturbed: &impl Dense) -> Result<Perturbation> {
     let perturbed = array("perturbed", perturbed).square_matrices()?;
-    let shapes = |p| Ok([(p, 1), (p, 1), (p, p), (p, p), (1, 1), (1, 1), (p, 1), (p, 1), (p, 1)]);
+    let p = size(cov);
+    let shapes = [(p, 1), (p, 1), (p, p), (p, p), (1, 1), (1, 1), (p, 1), (p, 1), (p, 1)];
     let [values, new_values, vectors, new_vectors, norm, _, errors, bounds, _] =
         apply(cov, shapes, |context, cov, options, outs| {
             crate::perturbation::perturbation(context, [cov, &perturbed], options, outs)
@@ -138,12 +134,7 @@ pub fn complete(partial: &impl Dense) -> Result<Completion> {
     let graph = Graph::from_known(context, &partial)?;
     let (p, slots) = (graph.nodes(), graph.layout(context)?.slot_count());
     let (mut factor, mut known, mut logdet) = (zeros(slots)?, zeros(slots)?, [0.0]);
-    let out = Completions {
-        factor: &mut factor,
-        known: &mut known,
-        logdet: &mut logdet,
-        residual: &mut [0.0],
-    };
+    let out = [&mut factor[..], &mut known, &mut logdet, &mut [0.0]];
     let settings = (f64::EPSILON, OnError::Raise);
     if let Some((_, obstacle)) =
         completion::complete(context, &graph, (&partial, 1.0), settings, out)?

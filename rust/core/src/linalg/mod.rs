@@ -49,14 +49,17 @@ fn vector<'a>(name: &'static str, vector: &'a impl Dense) -> Result<Stack<'a>> {
     Array::row_major(name, values, &[values.len()]).vectors()
 }
 
-/// Runs a kernel on a square matrix, into results whose shapes depend on its size.
+fn size(matrix: &impl Dense) -> usize {
+    matrix.entries().1.0
+}
+
+/// Runs a kernel on a square matrix, into results of these shapes.
 fn apply<const N: usize>(
     cov: &impl Dense,
-    shapes: impl FnOnce(usize) -> Result<[(usize, usize); N]>,
+    shapes: [(usize, usize); N],
     kernel: impl FnOnce(Context, &Stack, Options, [&mut [f64]; N]) -> Result<()>,
 ) -> Result<[DMatrix<f64>; N]> {
     let stack = array("cov", cov).square_matrices()?;
-    let shapes = shapes(stack.rows)?;
     let mut buffers = shapes.map(|_| Vec::new());
     for (buffer, (rows, columns)) in buffers.iter_mut().zip(shapes) {
         *buffer = zeros(rows * columns)?;
@@ -65,32 +68,28 @@ fn apply<const N: usize>(
     Ok(std::array::from_fn(|k| DMatrix::from_row_slice(shapes[k].0, shapes[k].1, &buffers[k])))
 }
 
-fn single(
-    cov: &impl Dense,
-    shape: impl FnOnce(usize) -> Result<(usize, usize)>,
-    kernel: impl FnOnce(Context, &Stack, Options, &mut [f64]) -> Result<()>,
-) -> Result<DMatrix<f64>> {
-    let [result] = apply(
-        cov,
-        |p| Ok([shape(p)?]),
-        |context, stack, options, [out]| kernel(context, stack, options, out),
-    )?;
+/// A verb with one result.
+trait Verb: FnOnce(Context, &Stack, Options, &mut [f64]) -> Result<()> {}
+
+impl<F: FnOnce(Context, &Stack, Options, &mut [f64]) -> Result<()>> Verb for F {}
+
+fn single(cov: &impl Dense, shape: (usize, usize), verb: impl Verb) -> Result<DMatrix<f64>> {
+    let [result] =
+        apply(cov, [shape], |context, cov, options, [out]| verb(context, cov, options, out))?;
     Ok(result)
 }
 
-fn square(p: usize) -> Result<(usize, usize)> {
-    Ok((p, p))
+/// [`single`] for a result of the shape of `cov`.
+fn square(cov: &impl Dense, verb: impl Verb) -> Result<DMatrix<f64>> {
+    single(cov, cov.entries().1, verb)
 }
 
-fn number(
-    cov: &impl Dense,
-    kernel: fn(Context, &Stack, Options, &mut [f64]) -> Result<()>,
-) -> Result<f64> {
-    Ok(single(cov, |_| Ok((1, 1)), kernel)?[0])
+fn number(cov: &impl Dense, verb: impl Verb) -> Result<f64> {
+    Ok(single(cov, (1, 1), verb)?[0])
 }
 
-fn rest(p: usize, chosen: &[usize]) -> Result<usize> {
-    Ok(p - Partition::chosen_first(p, chosen)?.leading)
+fn rest(cov: &impl Dense, chosen: &[usize]) -> Result<usize> {
+    Ok(size(cov) - Partition::chosen_first(size(cov), chosen)?.leading)
 }
 
 /// The inverse of a positive definite matrix. See [`dense::precision`].
@@ -101,14 +100,13 @@ fn rest(p: usize, chosen: &[usize]) -> Result<usize> {
 /// # Ok::<(), covara::Error>(())
 /// ```
 pub fn precision(cov: &impl Dense) -> Result<DMatrix<f64>> {
-    single(cov, square, dense::precision)
+    square(cov, dense::precision)
 }
 
 /// See [`dense::block_precision`].
 pub fn block_precision(cov: &impl Dense, block: &[usize]) -> Result<[DMatrix<f64>; 3]> {
-    let a = block.len();
-    let shapes = |p| rest(p, block).map(|b| [(a, a), (a, b), (b, b)]);
-    apply(cov, shapes, |context, cov, options, outs| {
+    let (a, b) = (block.len(), rest(cov, block)?);
+    apply(cov, [(a, a), (a, b), (b, b)], |context, cov, options, outs| {
         dense::block_precision(context, cov, block, options, outs)
     })
 }
@@ -121,24 +119,23 @@ pub fn block_precision(cov: &impl Dense, block: &[usize]) -> Result<[DMatrix<f64
 /// # Ok::<(), covara::Error>(())
 /// ```
 pub fn schur_complement(cov: &impl Dense, given: &[usize]) -> Result<DMatrix<f64>> {
-    single(
-        cov,
-        |p| square(rest(p, given)?),
-        |context, cov, options, out| dense::schur_complement(context, cov, given, options, out),
-    )
+    let rest = rest(cov, given)?;
+    single(cov, (rest, rest), |context, cov, options, out| {
+        dense::schur_complement(context, cov, given, options, out)
+    })
 }
 
 /// See [`dense::regression`].
 pub fn regression(cov: &impl Dense, given: &[usize]) -> Result<[DMatrix<f64>; 2]> {
-    let shapes = |p| rest(p, given).map(|rest| [(rest, given.len()), (rest, rest)]);
-    apply(cov, shapes, |context, cov, options, outs| {
+    let rest = rest(cov, given)?;
+    apply(cov, [(rest, given.len()), (rest, rest)], |context, cov, options, outs| {
         dense::regression(context, cov, given, options, outs)
     })
 }
 
 /// See [`dense::cholesky`].
 pub fn cholesky(cov: &impl Dense) -> Result<DMatrix<f64>> {
-    single(cov, square, dense::cholesky)
+    square(cov, dense::cholesky)
 }
 
 /// See [`dense::logdet`].
@@ -158,33 +155,28 @@ pub fn is_psd(matrix: &impl Dense) -> Result<bool> {
 
 /// See [`dense::correlation`].
 pub fn correlation(cov: &impl Dense) -> Result<DMatrix<f64>> {
-    single(cov, square, dense::correlation)
+    square(cov, dense::correlation)
 }
 
 /// See [`dense::partial_correlation`].
 pub fn partial_correlation(cov: &impl Dense) -> Result<DMatrix<f64>> {
-    single(cov, square, dense::partial_correlation)
+    square(cov, dense::partial_correlation)
 }
 
 /// See [`dense::solve`]. `sides` is a vector or a matrix.
 pub fn solve(cov: &impl Dense, sides: &impl Dense) -> Result<DMatrix<f64>> {
     let sides = array("sides", sides).matrices()?;
-    single(
-        cov,
-        |p| Ok((p, sides.columns)),
-        |context, cov, options, out| dense::solve(context, cov, &sides, options, out),
-    )
+    single(cov, (size(cov), sides.columns), |context, cov, options, out| {
+        dense::solve(context, cov, &sides, options, out)
+    })
 }
 
 /// See [`dense::squared_mahalanobis`].
 pub fn squared_mahalanobis(cov: &impl Dense, point: &impl Dense) -> Result<f64> {
     let point = vector("point", point)?;
-    let distance = single(
-        cov,
-        |_| Ok((1, 1)),
-        |context, cov, options, out| dense::squared_mahalanobis(context, cov, &point, options, out),
-    )?;
-    Ok(distance[0])
+    number(cov, |context, cov, options, out| {
+        dense::squared_mahalanobis(context, cov, &point, options, out)
+    })
 }
 
 fn update(
@@ -195,7 +187,7 @@ fn update(
 ) -> Result<DMatrix<f64>> {
     let v = vector("v", v)?;
     let weight = Array::row_major("weight", std::slice::from_ref(&weight), &[]).scalars()?;
-    single(matrix, square, |context, matrix, options, out| {
+    square(matrix, |context, matrix, options, out| {
         kernel(context, [matrix, &v, &weight], options, out)
     })
 }
@@ -216,18 +208,16 @@ pub fn precision_update(
 
 /// See [`eigen::eigh`].
 pub fn eigh(matrix: &impl Dense) -> Result<(DVector<f64>, DMatrix<f64>)> {
-    let [values, vectors] = apply(matrix, |p| Ok([(p, 1), (p, p)]), eigen::eigh)?;
+    let [values, vectors] = apply(matrix, [(size(matrix), 1), matrix.entries().1], eigen::eigh)?;
     Ok((values.column(0).into(), vectors))
 }
 
 /// See [`eigen::power`].
 pub fn power(cov: &impl Dense, exponent: f64) -> Result<DMatrix<f64>> {
-    single(cov, square, |context, cov, options, out| {
-        eigen::power(context, cov, exponent, options, out)
-    })
+    square(cov, |context, cov, options, out| eigen::power(context, cov, exponent, options, out))
 }
 
 /// See [`eigen::low_rank`].
 pub fn low_rank(cov: &impl Dense, k: usize) -> Result<DMatrix<f64>> {
-    single(cov, square, |context, cov, options, out| eigen::low_rank(context, cov, k, options, out))
+    square(cov, |context, cov, options, out| eigen::low_rank(context, cov, k, options, out))
 }

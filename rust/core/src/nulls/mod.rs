@@ -1,7 +1,9 @@
 //! The null laws of multivariate tests: their samplers, their exact tails and their power.
 
+mod curve;
 pub mod exact;
 pub mod power;
 mod samplers;
 
-pub use samplers::{BetaTerm, MAX_DF, MAX_DIMENSION, NullSampler};
+pub(crate) use curve::Curve;
+pub use samplers::NullSampler;

@@ -16,6 +16,7 @@ mod shuffle;
 mod square;
 mod transpose;
 mod twin;
+pub mod wide;
 
 pub use buffer::Buffer;
 pub use fearless_simd::prelude::*;

@@ -122,23 +122,20 @@ impl Method for ConjugateGradients<'_> {
             } else if iteration == *limit && *gives_way {
                 return Ok(None);
             }
-            search
-                .iter_mut()
-                .zip(image.iter())
-                .for_each(|(entry, image)| *entry = image + energy / previous * *entry);
+            for (entry, image) in search.iter_mut().zip(&*image) {
+                *entry = image + energy / previous * *entry;
+            }
             curvature.sandwich(context, search, image)?;
             let length = energy / problem.inner(search, image);
             if !(length.is_finite() && length > 0.0) {
                 break;
             }
-            solution
-                .iter_mut()
-                .zip(search.iter())
-                .for_each(|(entry, search)| *entry += length * search);
-            residual
-                .iter_mut()
-                .zip(image.iter())
-                .for_each(|(entry, image)| *entry -= length * image);
+            for (entry, search) in solution.iter_mut().zip(&*search) {
+                *entry += length * search;
+            }
+            for (entry, image) in residual.iter_mut().zip(&*image) {
+                *entry -= length * image;
+            }
             (previous, decrease) = (energy, decrease + length * energy);
         }
         step.iter_mut().zip(solution.iter()).for_each(|(step, &entry)| *step = entry.into());

@@ -5,6 +5,7 @@
 
 use super::{Method, Problem, Quad};
 use crate::blas::algebra::largest;
+use crate::simd::wide::Wide;
 use crate::simd::*;
 use crate::{Context, Result};
 
@@ -51,28 +52,12 @@ impl Table {
     /// The inner product of two rows over `columns`. Next to those, one of them must hold zeros.
     #[simd]
     fn dot<S: Simd>(&self, simd: S, i: usize, j: usize, columns: std::ops::Range<usize>) -> Quad {
-        let ((a, a_low), (b, b_low)) = (self.row(i), self.row(j));
-        let (mut high, mut low) = (splat(simd, 0.0), splat(simd, 0.0));
+        let (a, b, mut sum) = (self.row(i), self.row(j), Wide::splat(simd, [0.0; 2]));
         for at in (columns.start / LANES * LANES..columns.end).step_by(LANES) {
-            let [a, a_low, b, b_low] = [&a[at..], &a_low[at..], &b[at..], &b_low[at..]];
-            let (a, b) =
-                (Lanes::from_slice(simd, &a[..LANES]), Lanes::from_slice(simd, &b[..LANES]));
-            let product = a * b;
-            let mut error = a.mul_sub_precise(b, product);
-            error = a.mul_add(Lanes::from_slice(simd, &b_low[..LANES]), error);
-            error = b.mul_add(Lanes::from_slice(simd, &a_low[..LANES]), error);
-            let sum = high + product;
-            let added = sum - high;
-            low += (high - (sum - added)) + (product - added) + error;
-            high = sum;
+            sum = sum.plus(load(simd, a, at) * load(simd, b, at));
         }
-        let (mut sum, mut error) = (0.0, low.reduce_sum());
-        for &term in high.as_slice() {
-            let next = sum + term;
-            let added = next - sum;
-            (sum, error) = (next, error + ((sum - (next - added)) + (term - added)));
-        }
-        Quad::from(sum) + Quad::from(error)
+        let [high, low] = sum.total();
+        Quad { 0: high, 1: low }
     }
 
     /// The Cholesky factor of the leading `size` rows of the matrix that `entry` gives, with any
@@ -108,6 +93,12 @@ impl Table {
         }
         Ok(true)
     }
+}
+
+#[inline(always)]
+fn load<S: Simd>(simd: S, (high, low): (&[f64], &[f64]), at: usize) -> Wide<S> {
+    let (high, low) = (&high[at..][..LANES], &low[at..][..LANES]);
+    Wide { high: Lanes::from_slice(simd, high), low: Lanes::from_slice(simd, low) }
 }
 
 /// Variables are numbered backwards from the last position, so that the factor's pattern is sparse.
@@ -201,10 +192,9 @@ impl Method for Precise<'_> {
         let decrease = 2.0 * step.iter().map(|entry| entry.0 * entry.0).sum::<f64>();
         for i in (0..size).rev() {
             let solved = step[i] / hessian.get(i, i);
-            step[..i]
-                .iter_mut()
-                .enumerate()
-                .for_each(|(j, entry)| *entry -= hessian.get(i, j) * solved);
+            for (j, entry) in step[..i].iter_mut().enumerate() {
+                *entry -= hessian.get(i, j) * solved;
+            }
             // The unknown of a diagonal entry is half its change, as it occurs once and not twice.
             step[i] = solved * Quad::from(2.0 / problem.multiplicity(i));
         }

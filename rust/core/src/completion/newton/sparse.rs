@@ -66,11 +66,9 @@ impl<'a> Sparse<'a> {
     /// Sets `change` to that of U, for a `step` in Θ.
     fn differentiate(&mut self, context: Context, step: impl Iterator<Item = f64>) -> Result<()> {
         self.change.fill(0.0);
-        self.problem
-            .slots
-            .iter()
-            .zip(step)
-            .for_each(|(&slot, entry)| self.change[slot as usize] = entry);
+        for (&slot, entry) in self.problem.slots.iter().zip(step) {
+            self.change[slot as usize] = entry;
+        }
         with_simd!(simd => self.differentiate_factor(simd, context))
     }
 

@@ -43,31 +43,13 @@ pub fn fit_covariance_graph(
     })
 }
 
-/// Sets `precision` to the inverse of `covariance`, and tells whether that is positive definite.
-fn invert(
-    context: Context,
-    covariance: &Matrix,
-    work: &mut Matrix,
-    precision: &mut Matrix,
-) -> Result<bool> {
-    let p = covariance.view().nrows();
-    work.reshape(p, p)?;
-    work.view_mut().copy_from(covariance.view());
-    let definite = factorize(context, work)?;
-    if definite {
-        algebra::invert(context, work, precision)?;
-    }
-    Ok(definite)
-}
-
 /// All its matrices are on the sample's correlation scale.
 struct Fitting<'a> {
     graph: &'a Graph,
     sample: Matrix,
     covariance: Matrix,
     precision: Matrix,
-    /// The sample covariance times the precision's column for a neighbour.
-    product: Vec<f64>,
+
     work: Matrix,
     direction: Vec<f64>,
     neighbours: Vec<usize>,
@@ -83,12 +65,23 @@ impl<'a> Fitting<'a> {
             sample: square()?,
             covariance: square()?,
             precision: square()?,
-            product: filled(graph.nodes(), 0.0)?,
+
             work: square()?,
             direction: filled(graph.nodes(), 0.0)?,
             neighbours: Vec::new(),
             row: Vec::new(),
         })
+    }
+
+    /// Computes the precision anew, and tells whether the covariance is positive definite.
+    fn invert(&mut self, context: Context) -> Result<bool> {
+        self.work.reshape(self.graph.nodes(), self.graph.nodes())?;
+        self.work.view_mut().copy_from(self.covariance.view());
+        let definite = factorize(context, &mut self.work)?;
+        if definite {
+            algebra::invert(context, &mut self.work, &mut self.precision)?;
+        }
+        Ok(definite)
     }
 
     /// Replaces a sample covariance by the fit, and returns the last change.
@@ -120,9 +113,7 @@ impl<'a> Fitting<'a> {
                 }
             }
             // Updates of the precision gather rounding errors.
-            if sweep % 16 == 0
-                && !invert(context, &self.covariance, &mut self.work, &mut self.precision)?
-            {
+            if sweep % 16 == 0 && !self.invert(context)? {
                 doubtful = true;
                 break;
             }
@@ -145,7 +136,7 @@ impl<'a> Fitting<'a> {
         }
         if doubtful {
             // Newton's method keeps its accuracy where the sweeps' normal equations lose theirs.
-            if !invert(context, &self.covariance, &mut self.work, &mut self.precision)? {
+            if !self.invert(context)? {
                 self.covariance.raw().0.fill(0.0);
                 (0..p).for_each(|j| self.covariance.column_mut(j)[j] = 1.0);
             }
@@ -164,17 +155,7 @@ impl<'a> Fitting<'a> {
     /// Maximises the likelihood over one node's row, and returns the squared size of the change.
     #[simd]
     fn refit<S: Simd>(&mut self, simd: S, context: Context, node: usize) -> Result<f64> {
-        let Self {
-            graph,
-            sample,
-            covariance,
-            precision,
-            product,
-            work,
-            direction,
-            neighbours,
-            row,
-        } = self;
+        let Self { graph, sample, covariance, precision, work, direction, neighbours, row } = self;
         let p = graph.nodes();
         // Leave the node out of the precision. Its neighbours' columns then weight the regressors.
         direction.copy_from_slice(precision.column(node));
@@ -187,17 +168,18 @@ impl<'a> Fitting<'a> {
         let size = neighbours.len();
         work.reshape(size, size)?;
         row.clear();
+        // For now `direction` holds the sample covariance times a neighbour's column.
         for (a, &k) in neighbours.iter().enumerate() {
             if p > 64 {
                 context.check()?;
             }
             for j in 0..p {
-                product[j] = dot(simd, sample.column(j), precision.column(k));
+                direction[j] = dot(simd, sample.column(j), precision.column(k));
             }
             for b in a..size {
-                work.column_mut(a)[b] = dot(simd, product, precision.column(neighbours[b]));
+                work.column_mut(a)[b] = dot(simd, direction, precision.column(neighbours[b]));
             }
-            row.push(product[node]);
+            row.push(direction[node]);
         }
         if !factorize(context, work)? {
             return Ok(f64::NAN);

@@ -49,11 +49,9 @@ impl<'a> Block<'a> {
         let mut shares = vec![1.0; n];
         for (j, &member) in members.iter().enumerate() {
             let row = &problem.correlation[member * problem.p..];
-            correlation
-                .column_mut(j)
-                .iter_mut()
-                .zip(&members)
-                .for_each(|(entry, &other)| *entry = row[other]);
+            for (entry, &other) in correlation.column_mut(j).iter_mut().zip(&members) {
+                *entry = row[other];
+            }
             covariance.column_mut(j)[j] = 1.0;
         }
         let mut ratio = 1.0f64;
@@ -83,11 +81,9 @@ impl<'a> Block<'a> {
         }
         for j in 0..n {
             shares[j] *= ratio;
-            covariance
-                .column_mut(j)
-                .iter_mut()
-                .zip(correlation.column(j))
-                .for_each(|(w, s)| *w = s + ratio * (*w - s));
+            for (w, s) in covariance.column_mut(j).iter_mut().zip(correlation.column(j)) {
+                *w = s + ratio * (*w - s);
+            }
         }
         let estimate = Estimate::default();
         Ok(Self {
@@ -264,11 +260,9 @@ impl<'a> Block<'a> {
             change += dot(simd, moved, inflations) / share;
             self.covariance.column_mut(j).copy_from_slice(fitted);
             let (values, stride) = self.covariance.raw();
-            values[j..]
-                .iter_mut()
-                .step_by(stride)
-                .zip(fitted.iter())
-                .for_each(|(entry, new)| *entry = *new);
+            for (entry, new) in values[j..].iter_mut().step_by(stride).zip(&*fitted) {
+                *entry = *new;
+            }
             single.set(j, fitted);
         }
         Ok(change.sqrt())

@@ -5,9 +5,9 @@
 //! sum of their squares bounds |Θ_ij - optimum| / √(Θ_ii Θ_jj) by δ / (1 - δ).
 
 use super::block::Block;
-use crate::blas::Matrix;
 use crate::blas::algebra::{combine, factorize, logdet, multiply};
-use crate::completion::{Completions, complete_sparse, covariance, precision};
+use crate::blas::{MatRef, Matrix};
+use crate::completion::{complete_sparse, covariance, precision};
 use crate::graph::{Graph, Rows};
 use crate::simd::*;
 use crate::stack::Array;
@@ -110,13 +110,8 @@ impl Block<'_> {
         } else {
             for j in 0..n {
                 context.check()?;
-                combine(
-                    simd,
-                    &dual,
-                    rows.row(j),
-                    &self.estimate.values[rows.range(j)],
-                    product.column_mut(j),
-                );
+                let weights = &self.estimate.values[rows.range(j)];
+                combine(simd, &dual, rows.row(j), weights, product.column_mut(j));
             }
         }
         let (values, stride) = product.raw();
@@ -198,12 +193,7 @@ impl Block<'_> {
         }
         let slots = graph.layout(context)?.slot_count();
         let (mut factor, mut known) = (filled(slots, 0.0)?, filled(slots, 0.0)?);
-        let out = Completions {
-            factor: &mut factor,
-            known: &mut known,
-            logdet: &mut [0.0],
-            residual: &mut [0.0],
-        };
+        let out = [&mut factor[..], &mut known, &mut [0.0], &mut [0.0]];
         match complete_sparse(context, &graph, (rows, &values), f64::EPSILON, out) {
             Ok(None) => {}
             Ok(Some(_)) | Err(Error::NoConvergence(_)) => return Ok(None),
@@ -214,10 +204,7 @@ impl Block<'_> {
         let mut whole = filled(n * n, 0.0)?;
         precision(context, &graph, &factor, false, &mut values)?;
         covariance(context, &graph, &factor, &known, &mut whole)?;
-        whole
-            .chunks_exact(n)
-            .enumerate()
-            .for_each(|(j, row)| dual.column_mut(j).copy_from_slice(row));
+        dual.view_mut().copy_from(MatRef::from_column_major_slice(&whole, n, n));
         Ok(Some((values, dual)))
     }
 }

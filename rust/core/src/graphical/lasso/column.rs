@@ -25,10 +25,9 @@ impl Single {
         let mut values = filled((n + 1) * stride + LINE, 0.0f32)?;
         let offset = values.as_ptr().align_offset(64).min(LINE);
         for j in 0..n {
-            values[offset + j * stride..]
-                .iter_mut()
-                .zip(matrix.column(j))
-                .for_each(|(to, &from)| *to = from as f32);
+            for (to, &from) in values[offset + j * stride..].iter_mut().zip(matrix.column(j)) {
+                *to = from as f32;
+            }
         }
         Ok(Self { values, offset, stride, rows: n })
     }
@@ -38,11 +37,9 @@ impl Single {
     pub fn set(&mut self, j: usize, new: &[f64]) {
         let values = &mut self.values[self.offset..];
         values[j * self.stride..].iter_mut().zip(new).for_each(|(to, &from)| *to = from as f32);
-        values[j..]
-            .iter_mut()
-            .step_by(self.stride)
-            .zip(new)
-            .for_each(|(to, &from)| *to = from as f32);
+        for (to, &from) in values[j..].iter_mut().step_by(self.stride).zip(new) {
+            *to = from as f32;
+        }
     }
 
     #[inline(always)]
@@ -112,10 +109,9 @@ impl Column {
             let budget = (direct / (8.0 + self.n as f64 / 30.0)) as usize;
             violation = self.descend(simd, covariance, single, (violation, goal), budget);
             let correction = single.split().1;
-            self.fitted
-                .iter_mut()
-                .zip(correction.iter())
-                .for_each(|(entry, &more)| *entry += f64::from(more));
+            for (entry, &more) in self.fitted.iter_mut().zip(&*correction) {
+                *entry += f64::from(more);
+            }
             correction.fill(0.0);
             if violation <= goal && share > 1e-3 && round == 0 {
                 break;
@@ -221,10 +217,9 @@ impl Column {
             step.clear();
             for (j, &k) in chosen.iter().enumerate() {
                 let (k, column) = (k as usize, covariance.column(k as usize));
-                block.column_mut(j)[j..]
-                    .iter_mut()
-                    .zip(&chosen[j..])
-                    .for_each(|(entry, &i)| *entry = column[i as usize]);
+                for (entry, &i) in block.column_mut(j)[j..].iter_mut().zip(&chosen[j..]) {
+                    *entry = column[i as usize];
+                }
                 step.push(targets[k] - fitted[k] - thresholds[k].copysign(coefficients[k]));
             }
             if size == 0 || !factorize(context, block)? {

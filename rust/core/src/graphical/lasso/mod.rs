@@ -9,11 +9,8 @@ mod certificate;
 mod column;
 mod indefinite;
 
-use std::sync::{Mutex, PoisonError};
-
 use crate::error::require;
 use crate::graph::{Graph, NONE, accumulate};
-use crate::parallel::lock;
 use crate::simd::{filled, with_simd};
 use crate::{Context, Error, Result};
 use block::Block;
@@ -110,18 +107,14 @@ pub fn solve_path(
         } else {
             (context, context.serial())
         };
-        let solved = Mutex::new(Vec::new());
-        let outcome = outer.for_each(components.into_iter(), |members| {
+        let solve = |solved: &mut Vec<_>, members| {
             let mut block = Block::new(&problem, penalty, members, &previous)?;
-            with_simd!(simd => block.solve(simd, inner))?;
-            lock(&solved).push(block);
-            Ok(())
-        });
-        match outcome {
+            with_simd!(simd => block.solve(simd, inner)).map(|()| solved.push(block))
+        };
+        previous = match outer.fold(components.into_iter(), || Ok(Vec::new()), solve) {
             Err(Error::NoConvergence(_)) if may_end && !solutions.is_empty() => break,
-            outcome => outcome?,
-        }
-        previous = solved.into_inner().unwrap_or_else(PoisonError::into_inner);
+            outcome => outcome?.into_iter().flatten().collect(),
+        };
         previous.sort_by_key(|block| block.members[0]);
         solutions.push(assemble(p, &previous)?);
     }

@@ -3,6 +3,7 @@
 use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, PI, SQRT_2, TAU};
 use std::ops::{Add, Mul};
 
+use crate::simd::binet::SERIES;
 use crate::simd::math::{exp, ln, polynomial, sin_cos_quarters};
 use crate::simd::*;
 
@@ -77,6 +78,18 @@ impl<S: Simd> Complex<S> {
         let square = near.select(excess + 1.0, whole_re.mul_add(whole_re, im_squared));
         let lost = near.select(excess - (square - 1.0), splat(self.re.simd, 0.0));
         Self { re: (ln(square) + lost) * 0.5, im: atan2(self.im, whole_re) }
+    }
+
+    /// Binet's function μ, by its series.
+    #[inline(always)]
+    pub fn binet(self) -> Self {
+        let inverse = self.recip();
+        let square = inverse * inverse;
+        let mut sum = square.times(SERIES[7]).plus(SERIES[6]);
+        for k in (0..6).rev() {
+            sum = (sum * square).plus(SERIES[k]);
+        }
+        sum * inverse
     }
 
     #[inline(always)]

@@ -9,8 +9,9 @@
 //! with R(y) = (y + shift - ½) ln(1 + shift / y) + μ(y + shift). The factors y^y are gone: in every
 //! law here they cancel.
 
-use super::binet::{SERIES_FROM, binet, binet_derivatives, complex_binet, ln_ratio};
 use super::complex::Complex;
+use super::ln_ratio;
+use crate::simd::binet::{SERIES_FROM, binet, binet_derivatives};
 use crate::simd::math::ln;
 use crate::simd::*;
 
@@ -271,7 +272,7 @@ impl View {
         for &(Remainder { rate, shift, power }, y, z) in &self.remainders {
             let moved = step.times(-rate);
             let (new_y, new_z) = (moved.plus(y), moved.plus(z));
-            let mut term = complex_binet(new_z);
+            let mut term = new_z.binet();
             if shift != 0.0 {
                 // The log of (new_z / z) / (new_y / y), with no difference of like numbers.
                 let scale = (new_y.squared_modulus() * z).recip();

@@ -8,7 +8,7 @@ use super::traces::Trace;
 use super::{Side, Tail, Task, quantile, require_probability};
 use crate::error::require;
 use crate::stack::Stack;
-use crate::{Context, Error, Result};
+use crate::{Context, Result};
 
 /// The exact law of a statistic that is never negative.
 #[derive(Debug, Clone)]
@@ -206,14 +206,13 @@ impl Distribution {
             Form::Trace(trace) => trace.tail_df(),
             _ => f64::INFINITY,
         };
-        if tail_df > f64::from(2 * power) {
-            return Ok(());
-        }
-        Err(Error::Invalid(format!(
+        require!(
+            tail_df > f64::from(2 * power),
             "the {name} does not exist: the tail is too heavy unless the error degrees of freedom \
              are at least p + {}",
             2 * power
-        )))
+        );
+        Ok(())
     }
 }
 

@@ -7,7 +7,7 @@ use super::{Distribution, Task};
 use crate::error::require;
 use crate::simd::LANES;
 use crate::stack::Stack;
-use crate::{Context, Error, Result};
+use crate::{Context, Result};
 
 /// A kind of law, which a vector of parameters picks from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,19 +20,12 @@ pub enum Family {
 
 impl Family {
     fn member(self, parameters: &[f64]) -> Result<Distribution> {
-        match (self, parameters) {
-            (Self::VarianceRatio, &[top, bottom, scale]) => {
-                Distribution::variance_ratio(top, bottom, scale)
-            }
-            (Self::ChiSquareMixture, _) if parameters.len().is_multiple_of(2) => {
-                Distribution::chi_square_mixture(
-                    parameters.chunks(2).map(|term| (term[0], term[1])),
-                )
-            }
-            _ => {
-                Err(Error::Invalid(format!("{self:?} cannot take {} parameters", parameters.len())))
-            }
+        if let (Self::VarianceRatio, &[top, bottom, scale]) = (self, parameters) {
+            return Distribution::variance_ratio(top, bottom, scale);
         }
+        let fits = self == Self::ChiSquareMixture && parameters.len().is_multiple_of(2);
+        require!(fits, "{self:?} cannot take {} parameters", parameters.len());
+        Distribution::chi_square_mixture(parameters.chunks(2).map(|term| (term[0], term[1])))
     }
 
     /// As [`Distribution::evaluate`], with each of the `parameters` for each input. The stacks

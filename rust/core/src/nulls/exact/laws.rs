@@ -224,22 +224,15 @@ impl Distribution {
         Self::decomposable(&blocks, &[(0, p)], df, 1.0)
     }
 
-    /// The deviance of a chordal graph fitted to n rows. Its nodes are in an order in which each
-    /// one's earlier neighbours, of which there are `earlier_degrees`, form a clique.
-    /// `larger_degrees` are those of the chordal graph that it is tested against, each at least
-    /// its counterpart: 0, 1, 2, ... for the full graph.
+    /// The law of [`NullSampler::graph_deviance`](crate::nulls::NullSampler::graph_deviance).
     pub fn graph_deviance(earlier_degrees: &[u64], larger_degrees: &[u64], n: u64) -> Result<Self> {
         let nested = earlier_degrees.len() == larger_degrees.len()
             && earlier_degrees.iter().zip(larger_degrees).all(|(degree, larger)| degree <= larger);
         require!(nested, "a node cannot have more earlier neighbours than in the larger graph");
         require_room(larger_degrees.len(), TERM_BYTES)?;
         let steps = |degrees: &[u64]| degrees.iter().map(|&degree| (degree, 1)).collect::<Vec<_>>();
-        Self::decomposable(
-            &steps(earlier_degrees),
-            &steps(larger_degrees),
-            n.saturating_sub(1),
-            n as f64,
-        )
+        let (earlier, larger) = (steps(earlier_degrees), steps(larger_degrees));
+        Self::decomposable(&earlier, &larger, n.saturating_sub(1), n as f64)
     }
 
     /// scale times the difference between two chordal graphs in ln(Π det W_clique / Π det

@@ -12,7 +12,6 @@
 //! # Ok::<(), covara::Error>(())
 //! ```
 
-mod binet;
 mod binomial;
 mod complex;
 mod cumulants;
@@ -27,7 +26,6 @@ mod quantile;
 mod ratio;
 mod traces;
 
-pub use binet::{binet, digamma_less_ln};
 pub use binomial::{least_counts, probability_bounds};
 pub use distribution::{Distribution, Function};
 pub use family::Family;
@@ -107,4 +105,9 @@ fn require_probability(q: f64) -> Result<()> {
         "q must be a probability, from 0 to 1, not {q}"
     );
     Ok(())
+}
+
+/// ln(ratio), given also ratio - 1. Whichever is the more accurate is used.
+fn ln_ratio(ratio: f64, excess: f64) -> f64 {
+    if excess.abs() < 0.5 { excess.ln_1p() } else { ratio.ln() }
 }

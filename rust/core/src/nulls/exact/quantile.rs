@@ -1,7 +1,6 @@
 //! Solving for the point with a given tail.
 
-use super::binet::ln_ratio;
-use super::{Side, Tail};
+use super::{Side, Tail, ln_ratio};
 use crate::{Context, Error, Result};
 
 /// The x > 0 with probability `q`, above 0 and at most a half, on that side of it.

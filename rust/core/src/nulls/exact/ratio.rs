@@ -6,8 +6,8 @@
 
 use std::f64::consts::TAU;
 
-use super::binet::binet;
 use super::{Function, Side, Tails, Task, require_probability};
+use crate::simd::binet::binet;
 use crate::simd::math::{exp, ln_1p, ln_shortfall};
 use crate::simd::*;
 use crate::{Error, Result};
@@ -95,19 +95,12 @@ impl Ratio {
 #[simd]
 fn evaluate<S: Simd>(simd: S, laws: &[Ratio], task: Task, values: &mut [f64]) -> Result<()> {
     let law = |lane: usize| &laws[lane.min(laws.len() - 1)];
-    let [a, b, ln_peak, scale, center] = [
-        std::array::from_fn(|lane| law(lane).a),
-        std::array::from_fn(|lane| law(lane).b),
-        std::array::from_fn(|lane| law(lane).ln_peak),
-        std::array::from_fn(|lane| law(lane).scale),
-        std::array::from_fn(|lane| law(lane).center),
-    ];
-    let (scale, center) = (Lanes::load_array(simd, scale), Lanes::load_array(simd, center));
-    let f = Snedecor {
-        a: Lanes::load_array(simd, a),
-        b: Lanes::load_array(simd, b),
-        ln_peak: Lanes::load_array(simd, ln_peak),
-    };
+    let [mut a, mut b, mut ln_peak, mut scale, mut center] = [splat(simd, 0.0); 5];
+    for lane in 0..LANES {
+        (a[lane], b[lane], ln_peak[lane]) = (law(lane).a, law(lane).b, law(lane).ln_peak);
+        (scale[lane], center[lane]) = (law(lane).scale, law(lane).center);
+    }
+    let f = Snedecor { a, b, ln_peak };
     let (one, is_share) = (splat(simd, 1.0), laws[0].is_share);
     for run in values.chunks_mut(LANES) {
         let inputs = padded(simd, run);

@@ -11,7 +11,6 @@
 //! ```
 
 mod any_rank;
-mod curve;
 mod noncentral;
 mod rank_one;
 

@@ -2,7 +2,8 @@
 
 use crate::Result;
 use crate::error::require;
-use crate::nulls::exact::{Function, Ratio, Side, binet};
+use crate::nulls::exact::{Function, Ratio, Side};
+use crate::simd::binet::binet;
 
 /// The chance that χ²(`df`) with this noncentrality is above `x`.
 pub fn chi_square_tail(df: f64, noncentrality: f64, x: f64) -> Result<f64> {

@@ -6,9 +6,9 @@
 
 use sobol_burley::{NUM_DIMENSION_SETS_4D, sample_4d};
 
-use super::curve::Curve;
 use super::noncentral::tails;
 use super::{Design, Power, Statistic};
+use crate::nulls::Curve;
 use crate::nulls::exact::{Function, Ratio, Side};
 use crate::random::Stream;
 use crate::simd::math::{exp, ln, ln_1p};
@@ -46,15 +46,16 @@ pub fn power(
     }
     let mean = top + noncentrality;
     let spread = (2.0 * (mean + noncentrality) / (mean * mean) + 2.0 / bottom).sqrt();
-    let chance = Curve::new((mean / bottom).ln(), 20.0 * spread, 768, |logs| {
-        chances(&logs.into_iter().map(f64::exp).collect::<Vec<_>>())
-    })?;
+    let (typical, (logs, spacing)) = (mean / bottom, grid(20.0 * spread, 768));
+    let chance =
+        Curve::new(&chances(&Vec::from_iter(logs.map(|log| typical * log.exp())))?, spacing);
     let roots = design.roots as f64;
     let (a, b) = (top - roots, bottom - roots);
     let later = (1..design.roots).rev().map(|k| k as f64);
     let variates = later.flat_map(|k| [(k, a + b + 1.0 + k), (a + k, b + k)]).map(quantiles);
     let variates = variates.collect::<Result<_>>()?;
-    let integrand = Integrand { statistic: design.statistic, critical, variates, chance, seed };
+    let statistic = design.statistic;
+    let integrand = Integrand { statistic, critical, variates, chance, typical, seed };
 
     let (mut sums, mut done, mut points) = ([0.0; SETS], 0, FEWEST_POINTS);
     loop {
@@ -78,17 +79,18 @@ pub fn power(
     }
 }
 
+/// So many points from -`reach` to `reach`, and their spacing.
+fn grid(reach: f64, count: usize) -> (impl Iterator<Item = f64>, f64) {
+    let spacing = 2.0 * reach / (count - 1) as f64;
+    ((0..count).map(move |index| spacing * index as f64 - reach), spacing)
+}
+
 /// The log of χ²(top) / χ²(bottom), as a function of the logit of its lower tail.
 fn quantiles((top, bottom): (f64, f64)) -> Result<Curve> {
-    Curve::new(0.0, 17.0, 256, |logits| {
-        let mut odds: Vec<_> = logits.iter().map(|logit| 1.0 / (1.0 + (-logit).exp())).collect();
-        Ratio::evaluate(
-            &[Ratio::odds(top, bottom, 1.0)],
-            (Function::Quantile, Side::Lower),
-            &mut odds,
-        )?;
-        Ok(odds.into_iter().map(f64::ln).collect())
-    })
+    let ((logits, spacing), law) = (grid(17.0, 256), Ratio::odds(top, bottom, 1.0));
+    let mut odds: Vec<_> = logits.map(|logit| 1.0 / (1.0 + (-logit).exp())).collect();
+    Ratio::evaluate(&[law], (Function::Quantile, Side::Lower), &mut odds)?;
+    Ok(Curve::new(&Vec::from_iter(odds.into_iter().map(f64::ln)), spacing))
 }
 
 struct Integrand {
@@ -96,8 +98,9 @@ struct Integrand {
     critical: f64,
     /// Each variate after the first.
     variates: Vec<Curve>,
-    /// The first one's upper tail, as a function of its log odds.
+    /// The first one's upper tail, as a function of the log of its odds over the `typical` ones.
     chance: Curve,
+    typical: f64,
     seed: Seed,
 }
 
@@ -127,7 +130,8 @@ impl Integrand {
                     odds[axis] = exp(variate.at(ln(uniform / (-uniform + 1.0))));
                 }
             }
-            sum += self.chance.at(ln(self.threshold(&odds).max(1e-300).min(1e300)));
+            sum +=
+                self.chance.at(ln((self.threshold(&odds) / self.typical).max(1e-300).min(1e300)));
         }
         sum.to_array().iter().sum()
     }

@@ -10,7 +10,7 @@ const RUN: usize = 4;
 /// -log(X / (X + Y)) for independent X ~ χ²(`kept`) and Y ~ χ²(`lost`), which is the negated
 /// logarithm of Beta(`kept` / 2, `lost` / 2).
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct BetaTerm {
+pub(super) struct BetaTerm {
     /// The degrees of freedom of X, at least 1.
     pub kept: u64,
     /// Those of Y. With none, the term is zero.
@@ -23,22 +23,22 @@ pub(super) struct BetaSum {
     /// Terms that count twice.
     double: Vec<BetaTerm>,
     /// What the sum is multiplied by.
-    pub scale: f64,
+    scale: f64,
 }
 
 impl BetaSum {
     /// By Legendre's duplication formula, Beta(a + 1/2, b) Beta(a, b) has the law of
     /// Beta(2a, 2b)², so such neighbours are drawn as one.
-    pub fn new(terms: impl Iterator<Item = BetaTerm>) -> Self {
+    pub fn new(terms: impl IntoIterator<Item = BetaTerm>, scale: f64) -> Self {
         let (mut single, mut double) = (Vec::new(), Vec::new());
-        let mut terms = terms.filter(|term| term.lost > 0).peekable();
+        let mut terms = terms.into_iter().filter(|term| term.lost > 0).peekable();
         while let Some(term) = terms.next() {
             match terms.next_if(|next| next.lost == term.lost && next.kept + 1 == term.kept) {
                 Some(next) => double.push(BetaTerm { kept: 2 * next.kept, lost: 2 * next.lost }),
                 None => single.push(term),
             }
         }
-        Self { single, double, scale: 1.0 }
+        Self { single, double, scale }
     }
 
     pub fn variates(&self) -> usize {

@@ -11,9 +11,9 @@ use crate::error::require;
 use crate::simd::require_room;
 
 /// The most variables that a law may have.
-pub const MAX_DIMENSION: u64 = 100_000;
+const MAX_DIMENSION: u64 = 100_000;
 /// The most degrees of freedom that a law may have.
-pub const MAX_DF: u64 = 1_000_000_000_000;
+const MAX_DF: u64 = 1_000_000_000_000;
 /// The most variables times groups in Box's M.
 const MAX_PIVOTS: u64 = 1_000_000;
 
@@ -50,13 +50,9 @@ fn wishart(p: u64, df: u64) -> Result<Bidiagonal> {
 }
 
 impl NullSampler {
-    /// A sum of independent terms. With none it is zero.
-    pub fn beta_sum(terms: &[BetaTerm]) -> Result<Self> {
-        for term in terms {
-            check_range("a term's degrees of freedom", term.kept, 2 * MAX_DF)?;
-            require!(term.lost <= MAX_DF, "a term may lose at most {MAX_DF} degrees of freedom");
-        }
-        Ok(Self::new(Model::BetaSum(BetaSum::new(terms.iter().copied()))))
+    /// `scale` times a sum of independent terms. With none it is zero.
+    fn beta_sum(terms: impl IntoIterator<Item = BetaTerm>, scale: f64) -> Result<Self> {
+        Ok(Self::new(Model::BetaSum(BetaSum::new(terms, scale))))
     }
 
     /// -log of Wilks' lambda.
@@ -64,7 +60,7 @@ impl NullSampler {
         let b = check_manova(p, df_error, df_hyp)?;
         // The law is symmetric in p and df_hyp at fixed b, so the smaller counts the terms.
         let term = |k| BetaTerm { kept: b + k, lost: p.max(df_hyp) };
-        Ok(Self::new(Model::BetaSum(BetaSum::new((1..=p.min(df_hyp)).rev().map(term)))))
+        Self::beta_sum((1..=p.min(df_hyp)).rev().map(term), 1.0)
     }
 
     /// tr H (E + H)⁻¹.
@@ -100,8 +96,8 @@ impl NullSampler {
     pub fn sphericity(p: u64, df: u64) -> Result<Self> {
         check_full_rank(p, "df", df)?;
         match p {
-            1 => Self::beta_sum(&[]),
-            2 => Self::beta_sum(&[BetaTerm { kept: df - 1, lost: 2 }]),
+            1 => Self::beta_sum([], 1.0),
+            2 => Self::beta_sum([BetaTerm { kept: df - 1, lost: 2 }], 1.0),
             _ => Ok(Self::new(Model::Divergences(vec![Divergence::of_one_sample(p, df, false)]))),
         }
     }
@@ -139,7 +135,7 @@ impl NullSampler {
             terms.extend((0..size).map(|j| BetaTerm { kept: df - earlier - j, lost: earlier }));
             earlier += size;
         }
-        Self::beta_sum(&terms)
+        Self::beta_sum(terms, 1.0)
     }
 
     /// The deviance of a chordal graph fitted to n rows. Its nodes are in an order in which each
@@ -154,9 +150,7 @@ impl NullSampler {
             kept: n - 1 - larger,
             lost: larger.saturating_sub(degree),
         });
-        let mut sum = BetaSum::new(terms);
-        sum.scale = n as f64;
-        Ok(Self::new(Model::BetaSum(sum)))
+        Self::beta_sum(terms, n as f64)
     }
 
     /// The largest eigenvalue of a standard Wishart matrix.

@@ -11,10 +11,8 @@ mod roots;
 mod variates;
 
 use beta_sum::BetaSum;
-pub use beta_sum::BetaTerm;
 use bidiagonal::Bidiagonal;
 use divergence::Divergence;
-pub use laws::{MAX_DF, MAX_DIMENSION};
 use variates::Variates;
 
 use crate::random::{Span, draw_in_blocks};
@@ -93,39 +91,28 @@ impl NullSampler {
 
     /// Fills `out` with the draws from number `start` on.
     pub fn draw(&self, context: Context, seed: Seed, start: u64, out: &mut [f64]) -> Result<()> {
-        with_simd!(simd => self.draw_with(simd, context, seed, start, out))
-    }
-
-    fn draw_with<S: Simd>(
-        &self,
-        simd: S,
-        context: Context,
-        seed: Seed,
-        start: u64,
-        out: &mut [f64],
-    ) -> Result<()> {
         let results = match self.model {
             Model::Spectrum(matrix, _) => matrix.order,
             _ => 1,
         };
-        let init = || {
-            let room = filled((results + self.rows) * self.width, splat(simd, 0.0))?;
-            Ok((Variates::new(simd, context), room))
-        };
-        let layout = (self.block_draws(), self.draw_len());
-        draw_in_blocks(context, layout, start, out, init, |(variates, room), span| {
-            let (tile, room) = room.split_at_mut(results * self.width);
-            let Span { block, mut skip, mut out } = span;
-            variates.seek(seed, block);
-            while !out.is_empty() {
-                self.draw_tile(variates, room, tile)?;
-                let first = skip.min(self.width * LANES);
-                let count = (self.width * LANES - first).min(out.len() / self.draw_len());
-                let (wanted, rest) = out.split_at_mut(count * self.draw_len());
-                self.store(flatten(tile), first, wanted);
-                (skip, out) = (skip - first, rest);
-            }
-            Ok(())
+        let (layout, len) =
+            ((self.block_draws(), self.draw_len()), (results + self.rows) * self.width);
+        with_simd!(simd => {
+            let init = || Ok((Variates::new(simd, context), filled(len, splat(simd, 0.0))?));
+            draw_in_blocks(context, layout, start, out, init, |(variates, room), span| {
+                let (tile, room) = room.split_at_mut(results * self.width);
+                let Span { block, mut skip, mut out } = span;
+                variates.seek(seed, block);
+                while !out.is_empty() {
+                    self.draw_tile(variates, room, tile)?;
+                    let first = skip.min(self.width * LANES);
+                    let count = (self.width * LANES - first).min(out.len() / self.draw_len());
+                    let (wanted, rest) = out.split_at_mut(count * self.draw_len());
+                    self.store(flatten(tile), first, wanted);
+                    (skip, out) = (skip - first, rest);
+                }
+                Ok(())
+            })
         })
     }
 

@@ -1,6 +1,6 @@
 //! Where the draws of a summary lie: in its bins, and within them as far as its sample tells.
 
-use std::hint::select_unpredictable;
+use crate::simulation::count_below;
 
 /// Two draws are as good as tied if they are closer than this share of their bin.
 const NEAR: f64 = 1.0 / 256.0;
@@ -72,18 +72,9 @@ impl Bins {
         }
     }
 
-    /// The first bin that reaches each `x`. The searches go in step, so that their waits overlap.
+    /// The first bin that reaches each `x`.
     pub fn find<const N: usize>(&self, x: [f64; N]) -> [usize; N] {
-        let (mut found, mut left) = ([0; N], self.highs.len() + 1);
-        while left > 1 {
-            let half = left / 2;
-            for (index, x) in found.iter_mut().zip(x) {
-                *index =
-                    select_unpredictable(self.highs[*index + half - 1] < x, *index + half, *index);
-            }
-            left -= half;
-        }
-        found
+        count_below(&self.highs, x)
     }
 
     /// The bin with the draw of this rank, from 1.

@@ -6,6 +6,7 @@ use super::Chart;
 use crate::error::require;
 use crate::random::Stream;
 use crate::simd::*;
+use crate::simulation::count_below;
 use crate::{Context, Result, Seed};
 
 /// How many runs there are. Chain `i` belongs to run `i % RUNS`.
@@ -187,7 +188,7 @@ impl Chains {
         // Row k counts the chains that are above exactly k knots.
         let mut counts = vec![[0u32; RUNS]; knots.len() + 1];
         for values in self.values.as_chunks::<RUNS>().0 {
-            for (run, passed) in knots_below(&knots, values).into_iter().enumerate() {
+            for (run, passed) in count_below(&knots, *values).into_iter().enumerate() {
                 counts[passed][run] += 1;
             }
         }
@@ -320,21 +321,4 @@ fn perturb<S: Simd>(
 fn offsets<S: Simd>(simd: S, seed: Seed, stage: u64) -> Vec<f64> {
     let mut stream = Stream::of_part(simd, seed, stage, CLONING);
     flatten(&[stream.uniform(), stream.uniform()]).to_vec()
-}
-
-/// How many of the ascending `knots` are below each value. The searches overlap, without branches.
-fn knots_below(knots: &[f64], values: &[f64; RUNS]) -> [usize; RUNS] {
-    let (mut starts, mut len) = ([0; RUNS], knots.len());
-    while len > 1 {
-        let half = len / 2;
-        for (start, &value) in starts.iter_mut().zip(values) {
-            *start = std::hint::select_unpredictable(
-                knots[*start + half] < value,
-                *start + half,
-                *start,
-            );
-        }
-        len -= half;
-    }
-    std::array::from_fn(|run| starts[run] + usize::from(knots[starts[run]] < values[run]))
 }

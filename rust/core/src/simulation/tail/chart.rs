@@ -1,7 +1,9 @@
 //! From scores to the arrays of a draw.
 
+use super::ChiTable;
 use super::columns::Columns;
-use super::{MatrixPart, RowsPart};
+use super::matrix::Matrix;
+use super::rows::Rows;
 use crate::error::require;
 use crate::simd::*;
 use crate::{Context, Result};
@@ -9,37 +11,23 @@ use crate::{Context, Result};
 /// About how many vectors of scores a task takes. It fixes the streams of the chains.
 const BLOCK_VECTORS: usize = 512;
 
-/// One array of a draw.
-pub enum Part {
-    /// A Wishart or inverse Wishart matrix.
-    Matrix(MatrixPart),
-    /// Gaussian or t rows.
-    Rows(RowsPart),
+/// One array of a draw. Among its scores is a triangle, of Bartlett's decomposition.
+pub struct Part {
+    /// How many scores it takes.
+    pub dimension: usize,
+    /// How many numbers it gives.
+    pub draw_len: usize,
+    pub(super) scratch_len: usize,
+    /// The triangle's rows.
+    pub(super) rank: usize,
+    /// The law of each nonzero entry on its diagonal.
+    pub(super) diagonal: Vec<ChiTable>,
+    pub(super) kind: Kind,
 }
 
-impl Part {
-    /// How many scores it takes.
-    pub fn dimension(&self) -> usize {
-        match self {
-            Self::Matrix(part) => part.dimension(),
-            Self::Rows(part) => part.dimension(),
-        }
-    }
-
-    /// How many numbers it gives.
-    pub fn draw_len(&self) -> usize {
-        match self {
-            Self::Matrix(part) => part.draw_len(),
-            Self::Rows(part) => part.draw_len(),
-        }
-    }
-
-    fn scratch_len(&self) -> usize {
-        match self {
-            Self::Matrix(part) => part.scratch_len(),
-            Self::Rows(part) => part.scratch_len(),
-        }
-    }
+pub(super) enum Kind {
+    Matrix(Matrix),
+    Rows(Rows),
 }
 
 /// A map from independent standard normals to a draw of several independent arrays.
@@ -59,7 +47,7 @@ pub(super) struct Work<S: Simd> {
 impl Chart {
     /// The parts take the scores in turn.
     pub fn new(parts: Vec<Part>) -> Result<Self> {
-        let dimension = parts.iter().map(Part::dimension).sum();
+        let dimension = parts.iter().map(|part| part.dimension).sum();
         require!(dimension > 0, "source is constant, so a statistic of it has no tail");
         Ok(Self { parts, dimension })
     }
@@ -97,12 +85,9 @@ impl Chart {
     pub(super) fn triangles(&self) -> Vec<Columns<'_>> {
         let mut next = 0;
         let triangles = self.parts.iter().map(|part| {
-            let first = next;
-            next += part.dimension();
-            match part {
-                Part::Matrix(part) => part.columns(first),
-                Part::Rows(part) => part.columns(first),
-            }
+            let first = next + if matches!(part.kind, Kind::Rows(_)) { part.rank } else { 0 };
+            next += part.dimension;
+            Columns { first, rows: part.rank, diagonal: &part.diagonal }
         });
         triangles.filter(|columns| columns.rows > 2 && !columns.diagonal.is_empty()).collect()
     }
@@ -121,15 +106,15 @@ impl Chart {
         require!(outs.len() == self.parts.len(), "each part needs an array");
         let mut blocks: Vec<_> = (0..count.div_ceil(self.block_len())).map(|_| vec![]).collect();
         for (part, out) in self.parts.iter().zip(outs) {
-            require!(out.len() == count * part.draw_len(), "an array does not fit its draws");
-            let pieces = out.chunks_mut(self.block_len() * part.draw_len());
+            require!(out.len() == count * part.draw_len, "an array does not fit its draws");
+            let pieces = out.chunks_mut(self.block_len() * part.draw_len);
             blocks.iter_mut().zip(pieces).for_each(|(block, piece)| block.push(piece));
         }
         Ok(blocks)
     }
 
     pub(super) fn work<S: Simd>(&self, simd: S) -> Result<Work<S>> {
-        let scratch = self.parts.iter().map(|part| Buffer::zeros(simd, part.scratch_len()));
+        let scratch = self.parts.iter().map(|part| Buffer::zeros(simd, part.scratch_len));
         Ok(Work {
             scores: Buffer::zeros(simd, self.block_len() / LANES * self.dimension)?,
             room: Buffer::zeros(simd, self.block_len() / LANES * (self.dimension + 1))?,
@@ -142,12 +127,12 @@ impl Chart {
     pub(super) fn draw_block<S: Simd>(&self, simd: S, work: &mut Work<S>, outs: Vec<&mut [f64]>) {
         let mut first = 0;
         for ((part, scratch), out) in self.parts.iter().zip(&mut work.scratch).zip(outs) {
-            let own = first..first + part.dimension();
+            let own = first..first + part.dimension;
             let groups = work.scores.chunks_exact(self.dimension);
-            for (scores, out) in groups.zip(out.chunks_mut(LANES * part.draw_len())) {
-                match part {
-                    Part::Matrix(part) => part.draw(simd, &scores[own.clone()], scratch, out),
-                    Part::Rows(part) => part.draw(simd, &scores[own.clone()], scratch, out),
+            for (scores, out) in groups.zip(out.chunks_mut(LANES * part.draw_len)) {
+                match &part.kind {
+                    Kind::Matrix(kind) => kind.draw(simd, part, &scores[own.clone()], scratch, out),
+                    Kind::Rows(kind) => kind.draw(simd, part, &scores[own.clone()], scratch, out),
                 }
             }
             first = own.end;

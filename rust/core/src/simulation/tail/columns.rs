@@ -59,7 +59,7 @@ impl Columns<'_> {
             let j = if forwards { turn } else { count - 1 - turn };
             let pivot = own.start + self.column(j).start;
             for group in 0..groups {
-                logs[group] = self.diagonal[j].log_at(moved[group * dimension + pivot]);
+                logs[group] = self.diagonal[j].logs.at(moved[group * dimension + pivot]);
             }
             for rescaling in [forwards, !forwards] {
                 for (group, log) in logs[..groups].iter_mut().enumerate() {
@@ -89,7 +89,7 @@ impl Columns<'_> {
         let column = self.column(j);
         let (score, below) = scores[column.clone()].split_at_mut(1);
         let proposed = score[0].mul_add((1.0 - step * step).sqrt(), noise[column.start] * step);
-        let change = self.diagonal[j].log_at(proposed) - log;
+        let change = self.diagonal[j].logs.at(proposed) - log;
         if below.is_empty() {
             score[0] = proposed;
             return log + change;
@@ -117,7 +117,7 @@ impl Columns<'_> {
         let (earlier, column) = scores.split_at_mut(self.column(j).start);
         let below = &column[1..self.rows - j];
         let squares = pivot.mul_add(pivot, sum_of_squares(pivot.simd, below));
-        let usual = (self.diagonal[j].median().powi(2) + below.len() as f64).max(1.0);
+        let usual = (self.diagonal[j].median.powi(2) + below.len() as f64).max(1.0);
         // Both are per unit of the column's squared length.
         let variance = squares.max(usual).recip() * (step * step);
         let pull = variance / (((-variance).mul_add(squares, 1.0)).max(0.0).sqrt() + 1.0);

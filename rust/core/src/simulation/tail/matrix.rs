@@ -1,7 +1,7 @@
 //! Wishart and inverse Wishart matrices from the scores of Bartlett's triangle.
 
-use super::ChiTable;
-use super::columns::Columns;
+use super::chart::Kind;
+use super::{ChiTable, Part};
 use crate::Result;
 use crate::blas::tile_products::{multiply, outer_square};
 use crate::blas::tiles::*;
@@ -9,11 +9,8 @@ use crate::error::require;
 use crate::simd::*;
 
 /// One matrix, built as in [`crate::wishart`]. The triangle's scores run column after column.
-pub struct MatrixPart {
+pub(super) struct Matrix {
     p: usize,
-    rank: usize,
-    /// The law of each nonzero diagonal entry.
-    diagonal: Vec<ChiTable>,
     inverse: bool,
     side: usize,
     /// The scale's factor, in tiles.
@@ -29,9 +26,10 @@ pub(super) fn trapezoid(rows: usize, columns: usize) -> usize {
     triangle(rows) - triangle(rows - columns)
 }
 
-impl MatrixPart {
-    /// `factor` is lower triangular and `p` by `p`, with `rank` nonzero columns.
-    pub fn new(
+impl Part {
+    /// A Wishart or inverse Wishart matrix. `factor` is lower triangular and `p` by `p`, with
+    /// `rank` nonzero columns.
+    pub fn matrix(
         factor: &[f64],
         (p, rank): (usize, usize),
         diagonal: Vec<ChiTable>,
@@ -54,36 +52,24 @@ impl MatrixPart {
         let place = |i, j| if inverse { (p - 1 - j) * p + p - 1 - i } else { i * p + j };
         let entries = (0..diagonal.len()).flat_map(|j| (j..rank).map(move |i| place(i, j)));
         let slots = entries.map(|entry| order[entry]).collect();
-        Ok(Self { p, rank, diagonal, inverse, side, factor: tiled, slots, order })
+        let (dimension, scratch_len) = (trapezoid(rank, diagonal.len()), tiled.len() + p);
+        let kind = Kind::Matrix(Matrix { p, inverse, side, factor: tiled, slots, order });
+        Ok(Self { dimension, draw_len: p * p, scratch_len, rank, diagonal, kind })
     }
+}
 
-    pub(super) fn dimension(&self) -> usize {
-        trapezoid(self.rank, self.diagonal.len())
-    }
-
-    /// The triangle, if the part's scores start at number `first`.
-    pub(super) fn columns(&self, first: usize) -> Columns<'_> {
-        Columns { first, rows: self.rank, diagonal: &self.diagonal }
-    }
-
-    pub(super) fn draw_len(&self) -> usize {
-        self.p * self.p
-    }
-
-    pub(super) fn scratch_len(&self) -> usize {
-        self.factor.len() + self.p
-    }
-
+impl Matrix {
     /// Writes the matrices of the leading lanes, as many as fit `out`.
     #[inline(always)]
     pub(super) fn draw<S: Simd>(
         &self,
         simd: S,
+        Part { rank, diagonal, .. }: &Part,
         scores: &[Lanes<S>],
         scratch: &mut [Lanes<S>],
         out: &mut [f64],
     ) {
-        let (p, columns) = (self.p, self.diagonal.len());
+        let (p, columns) = (self.p, diagonal.len());
         let (entries, reciprocals) = scratch.split_at_mut(self.factor.len());
         if columns < p {
             entries.fill(splat(simd, 0.0));
@@ -91,8 +77,8 @@ impl MatrixPart {
         for (&slot, &score) in self.slots.iter().zip(scores) {
             entries[slot as usize] = score;
         }
-        for (j, table) in self.diagonal.iter().enumerate() {
-            let first = trapezoid(self.rank, j);
+        for (j, table) in diagonal.iter().enumerate() {
+            let first = trapezoid(*rank, j);
             entries[self.slots[first] as usize] = table.at(scores[first]);
         }
         if self.inverse {

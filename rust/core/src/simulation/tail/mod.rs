@@ -14,5 +14,3 @@ mod rows;
 pub use chains::{Chains, RUNS, Stage};
 pub use chart::{Chart, Part};
 pub use chi::ChiTable;
-pub use matrix::MatrixPart;
-pub use rows::RowsPart;

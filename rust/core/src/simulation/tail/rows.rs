@@ -7,28 +7,26 @@
 //! normals they lie in a thin curved sheet, where chains stall. Rows of a t law are divided by
 //! their χ variates, so u is taken along those: m then still moves only the mean.
 
-use super::ChiTable;
-use super::columns::Columns;
+use super::chart::Kind;
 use super::matrix::trapezoid;
+use super::{ChiTable, Part};
 use crate::Result;
 use crate::error::require;
 use crate::simd::*;
 
 /// One data matrix. Its scores are those of m, of A by columns, of the rows' mixing variables, and
 /// last the normals that are orthogonalised into H.
-pub struct RowsPart {
+pub(super) struct Rows {
     n: usize,
     center: Vec<f64>,
     factor: Vec<f64>,
-    rank: usize,
-    diagonal: Vec<ChiTable>,
     mixing: Option<ChiTable>,
 }
 
-impl RowsPart {
-    /// `factor` is square and lower triangular, with `rank` nonzero columns. `diagonal` has the
-    /// laws of A's nonzero diagonal entries, and `mixing` that of each row's divisor.
-    pub fn new(
+impl Part {
+    /// Gaussian or t rows. `factor` is square and lower triangular, with `rank` nonzero columns.
+    /// `mixing` has the law of each row's divisor.
+    pub fn rows(
         n: usize,
         center: Vec<f64>,
         (factor, rank): (Vec<f64>, usize),
@@ -38,43 +36,31 @@ impl RowsPart {
         let p = center.len();
         require!(p > 0 && factor.len() == p * p && rank <= p, "the factor does not fit the center");
         require!(n > 0 && diagonal.len() == rank.min(n - 1), "the diagonal does not fit the rows");
-        Ok(Self { n, center, factor, rank, diagonal, mixing })
+        let per_row = diagonal.len() + usize::from(mixing.is_some());
+        let dimension = rank + trapezoid(rank, diagonal.len()) + n * per_row;
+        let scratch_len = n * p + (n + p) * (diagonal.len() + 2);
+        let kind = Kind::Rows(Rows { n, center, factor, mixing });
+        Ok(Self { dimension, draw_len: n * p, scratch_len, rank, diagonal, kind })
     }
+}
 
-    pub(super) fn dimension(&self) -> usize {
-        let per_row = self.diagonal.len() + usize::from(self.mixing.is_some());
-        self.rank + trapezoid(self.rank, self.diagonal.len()) + self.n * per_row
-    }
-
-    /// The triangle, if the part's scores start at number `first`.
-    pub(super) fn columns(&self, first: usize) -> Columns<'_> {
-        Columns { first: first + self.rank, rows: self.rank, diagonal: &self.diagonal }
-    }
-
-    pub(super) fn draw_len(&self) -> usize {
-        self.n * self.center.len()
-    }
-
-    pub(super) fn scratch_len(&self) -> usize {
-        let (p, columns) = (self.center.len(), self.diagonal.len() + 1);
-        self.draw_len() + self.n + (self.n + p) * columns + p
-    }
-
+impl Rows {
     /// Writes the data of the leading lanes, as many as fit `out`.
     #[inline(always)]
     pub(super) fn draw<S: Simd>(
         &self,
         simd: S,
+        part: &Part,
         scores: &[Lanes<S>],
         scratch: &mut [Lanes<S>],
         out: &mut [f64],
     ) {
-        let (n, p, columns) = (self.n, self.center.len(), self.diagonal.len() + 1);
+        let (n, p, columns) = (self.n, self.center.len(), part.diagonal.len() + 1);
         let (data, scratch) = scratch.split_at_mut(n * p);
         let (weights, scratch) = scratch.split_at_mut(n);
         let (frame, scratch) = scratch.split_at_mut(n * columns);
         let (loadings, column) = scratch.split_at_mut(p * columns);
-        let mut scores = self.load(simd, scores, column, loadings);
+        let mut scores = self.load(simd, part, scores, column, loadings);
         if let Some(mixing) = &self.mixing {
             let mut largest = splat(simd, f64::MIN_POSITIVE);
             for i in 0..n {
@@ -119,18 +105,19 @@ impl RowsPart {
     fn load<'s, S: Simd>(
         &self,
         simd: S,
+        part: &Part,
         mut scores: &'s [Lanes<S>],
         column: &mut [Lanes<S>],
         loadings: &mut [Lanes<S>],
     ) -> &'s [Lanes<S>] {
-        let (p, columns) = (self.center.len(), self.diagonal.len() + 1);
+        let (p, columns) = (self.center.len(), part.diagonal.len() + 1);
         for k in 0..columns {
             let top = k.saturating_sub(1);
-            let column = &mut column[..self.rank - top];
+            let column = &mut column[..part.rank - top];
             column.copy_from_slice(&scores[..column.len()]);
             scores = &scores[column.len()..];
             if k > 0 {
-                column[0] = self.diagonal[top].at(column[0]);
+                column[0] = part.diagonal[top].at(column[0]);
             }
             for j in top..p {
                 let mut sum = splat(simd, 0.0);

@@ -6,7 +6,8 @@
 
 use std::f64::consts::{PI, TAU};
 
-use crate::nulls::exact::binet::{binet, ln_ratio};
+use crate::nulls::exact::ln_ratio;
+use crate::simd::binet::binet;
 
 /// The weight of the roots' joint density: t^((a-1)/2) times (1-t)^((b-1)/2), or times exp(-t/2)
 /// if there is no b.

@@ -19,14 +19,8 @@ pub fn table(roots: Roots, effort: Effort) -> Option<Table> {
     let (mut lower, mut upper) = (Vec::new(), Vec::new());
     let (mut level, mut distance) = (0.0, -offset);
     for (index, segment) in segments.iter().enumerate().skip(peak) {
-        let near = if index == peak { mode } else { -1.0 };
-        upper.push(Piece {
-            segment,
-            level,
-            at_start: distance,
-            direction: 1.0,
-            range: [near, 1.0],
-        });
+        let range = [if index == peak { mode } else { -1.0 }, 1.0];
+        upper.push(Piece { segment, level, at_start: distance, direction: 1.0, range });
         level += segment.gain;
         distance += 2.0 * segment.half_width;
     }
@@ -36,14 +30,8 @@ pub fn table(roots: Roots, effort: Effort) -> Option<Table> {
             level -= segment.gain;
             distance += 2.0 * segment.half_width;
         }
-        let near = if index == peak { mode } else { 1.0 };
-        lower.push(Piece {
-            segment,
-            level,
-            at_start: distance,
-            direction: -1.0,
-            range: [near, -1.0],
-        });
+        let range = [if index == peak { mode } else { 1.0 }, -1.0];
+        lower.push(Piece { segment, level, at_start: distance, direction: -1.0, range });
     }
 
     let (lower, upper) = (integrate(&lower), integrate(&upper));

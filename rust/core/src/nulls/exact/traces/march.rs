@@ -9,9 +9,9 @@
 //! outgrow the true one for a while, so each panel is refined in twice the precision.
 
 use super::chain::{Block, Chain, Link, Nodes};
-use super::rule::{LONG, MANY, derivative, roughness, sums};
-use super::wide::{Wide, WideNodes};
+use super::rule::{LONG, MANY, WideNodes, derivative, roughness, sums};
 use super::{Effort, Roots};
+use crate::simd::wide::Wide;
 use crate::simd::*;
 
 const VECTORS: usize = MANY / LANES;

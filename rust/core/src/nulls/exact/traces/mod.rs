@@ -8,7 +8,6 @@ mod march;
 mod pillai;
 pub(super) mod rule;
 mod table;
-mod wide;
 
 use std::sync::OnceLock;
 
@@ -99,34 +98,31 @@ impl Trace {
         self.deep.get()?.as_ref()
     }
 
-    /// Fills `out` with a function of each input, and with NaN beyond the verified range.
-    fn read(&self, task: Task, inputs: &[f64], out: &mut [f64]) -> Result<()> {
+    /// Fills `out` with a function of each input. Inputs beyond the verified range are refused.
+    pub fn evaluate(&self, task: Task, inputs: &[f64], out: &mut [f64]) -> Result<()> {
         self.table.evaluate(task, inputs, out)?;
-        for (result, input) in out.chunks_mut(1).zip(inputs.chunks(1)) {
+        for (result, &input) in out.chunks_mut(1).zip(inputs).filter(|pair| !pair.1.is_nan()) {
             if result[0].is_nan()
-                && !input[0].is_nan()
                 && let Some(deep) = self.deep()
             {
-                deep.evaluate(task, input, result)?;
+                deep.evaluate(task, &[input], result)?;
+            }
+            if result[0].is_nan() {
+                return Err(self.refusal(task, input));
             }
         }
         Ok(())
     }
 
-    /// Fills `out` with a function of each input. Inputs beyond the verified range are refused.
-    pub fn evaluate(&self, task: Task, inputs: &[f64], out: &mut [f64]) -> Result<()> {
-        self.read(task, inputs, out)?;
-        let missing = |pair: &(&f64, &f64)| pair.1.is_nan() && !pair.0.is_nan();
-        let Some((input, _)) = inputs.iter().zip(&*out).find(missing) else { return Ok(()) };
+    fn refusal(&self, task: Task, input: f64) -> Error {
         let name = if task.0 == Function::Quantile { "q" } else { "x" };
-        let is_low = name == "x" && *input < self.table.end(Side::Lower);
-        let side = if is_low { Side::Lower } else { Side::Upper };
-        let (depth, end) = self.extent(side);
-        Err(Error::Invalid(format!(
+        let is_low = name == "x" && input < self.table.end(Side::Lower);
+        let (depth, end) = self.extent(if is_low { Side::Lower } else { Side::Upper });
+        Error::Invalid(format!(
             "{name} = {input:e} is beyond the range in which this exact law is verified, which ends \
              at x = {end:e} with a tail below 1e{:.0}; take that as a bound",
             (depth / std::f64::consts::LN_10).ceil()
-        )))
+        ))
     }
 
     /// The log of the least verified tail on this side, and a point just short of where it lies.

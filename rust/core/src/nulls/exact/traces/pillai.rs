@@ -323,10 +323,9 @@ fn resolve(mut system: DMatrix<f64>) -> DMatrix<f64> {
         let (done, later) = system.as_mut_slice().split_at_mut((pivot + 1) * order);
         for column in later.chunks_exact_mut(order) {
             let factor = column[pivot] * inverse;
-            column
-                .iter_mut()
-                .zip(&done[pivot * order..])
-                .for_each(|(entry, gain)| *entry += factor * gain);
+            for (entry, gain) in column.iter_mut().zip(&done[pivot * order..]) {
+                *entry += factor * gain;
+            }
             column[pivot] = factor;
         }
     }

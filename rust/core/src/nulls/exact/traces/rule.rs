@@ -10,7 +10,8 @@ use std::sync::LazyLock;
 use faer::fx128;
 
 use super::chain::{Block, Nodes};
-use super::wide::WideNodes;
+use crate::simd::Simd;
+use crate::simd::wide::Wide;
 
 /// The nodes of most panels, and the terms of a table's series.
 pub const FEW: usize = 16;
@@ -19,6 +20,37 @@ pub const MANY: usize = 24;
 
 pub static SHORT: LazyLock<Rule<FEW>> = LazyLock::new(Rule::new);
 pub static LONG: LazyLock<Rule<MANY>> = LazyLock::new(Rule::new);
+
+/// A number of twice the precision for each node of a panel.
+#[derive(Clone, Copy)]
+pub struct WideNodes<const N: usize> {
+    pub high: Nodes<N>,
+    low: Nodes<N>,
+}
+
+impl<const N: usize> WideNodes<N> {
+    pub const ZERO: Self = Self { high: Nodes::ZERO, low: Nodes::ZERO };
+
+    pub fn new(value: impl Fn(usize) -> fx128) -> Self {
+        Self { high: Nodes::new(|i| value(i).0), low: Nodes::new(|i| value(i).1) }
+    }
+
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S, vector: usize) -> Wide<S> {
+        Wide { high: self.high.load(simd, vector), low: self.low.load(simd, vector) }
+    }
+
+    #[inline(always)]
+    pub fn store<S: Simd>(&mut self, vector: usize, value: Wide<S>) {
+        self.high.store(vector, value.high);
+        self.low.store(vector, value.low);
+    }
+
+    #[inline(always)]
+    pub fn at(&self, node: usize) -> [f64; 2] {
+        [self.high[node], self.low[node]]
+    }
+}
 
 /// The rule for a quantity that enters from the left. `N` is even.
 pub struct Rule<const N: usize> {

@@ -2,47 +2,13 @@
 
 use std::ops::{Add, Mul, Sub};
 
-use faer::fx128;
-
-use super::chain::Nodes;
-use crate::simd::*;
-
-/// One such number for each node of a panel.
-#[derive(Clone, Copy)]
-pub struct WideNodes<const N: usize> {
-    pub high: Nodes<N>,
-    low: Nodes<N>,
-}
-
-impl<const N: usize> WideNodes<N> {
-    pub const ZERO: Self = Self { high: Nodes::ZERO, low: Nodes::ZERO };
-
-    pub fn new(value: impl Fn(usize) -> fx128) -> Self {
-        Self { high: Nodes::new(|i| value(i).0), low: Nodes::new(|i| value(i).1) }
-    }
-
-    #[inline(always)]
-    pub fn load<S: Simd>(&self, simd: S, vector: usize) -> Wide<S> {
-        Wide { high: self.high.load(simd, vector), low: self.low.load(simd, vector) }
-    }
-
-    #[inline(always)]
-    pub fn store<S: Simd>(&mut self, vector: usize, value: Wide<S>) {
-        self.high.store(vector, value.high);
-        self.low.store(vector, value.low);
-    }
-
-    #[inline(always)]
-    pub fn at(&self, node: usize) -> [f64; 2] {
-        [self.high[node], self.low[node]]
-    }
-}
+use super::*;
 
 /// One such number in each lane.
 #[derive(Clone, Copy)]
 pub struct Wide<S: Simd> {
     pub high: Lanes<S>,
-    low: Lanes<S>,
+    pub low: Lanes<S>,
 }
 
 impl<S: Simd> Wide<S> {
