@@ -76,7 +76,9 @@ class Resamples(Immutable):
         return _core.resampling.Resampler(self._rows, self._scheme, self._sizes, self._enumerated)
 
     def __getstate__(self) -> Attributes:
-        return {name: value for name, value in vars(self).items() if name != "_kernel"}
+        state = vars(self).copy()
+        state.pop("_kernel", None)
+        return state
 
     @property
     def arrangements(self) -> int:

@@ -15,7 +15,7 @@ from covara import (
     ScaleMixture,
     StudentT,
 )
-from support import covariances
+from support import covariances, needs_scipy_1_16
 
 SCALE = covariances(np.random.default_rng(0), 3, condition=10)
 LOC = np.array([1.0, -2, 3])
@@ -72,8 +72,9 @@ def test_a_lognormal_has_every_moment():
     assert ScaleMixture(LOC, SCALE, stats.lognorm(4)).kurtosis == pytest.approx(np.exp(16) - 1)
 
 
-@pytest.mark.parametrize("radius", [stats.chi(3), stats.make_distribution(stats.chi)(df=3)])
-def test_a_chi_radius_gives_the_gaussian(radius):
+@pytest.mark.parametrize("frozen", [True, pytest.param(False, marks=needs_scipy_1_16)])
+def test_a_chi_radius_gives_the_gaussian(frozen):
+    radius = stats.chi(3) if frozen else stats.make_distribution(stats.chi)(df=3)
     law, gaussian = Elliptical(LOC, SCALE, radius), Gaussian(LOC, SCALE)
     x = np.vstack([LOC, law.rvs(5000, rng=2)])
     assert_allclose(law.logpdf(x), gaussian.logpdf(x), rtol=1e-10, atol=1e-12)

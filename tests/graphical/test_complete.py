@@ -1,8 +1,6 @@
 import pickle
 import tracemalloc
 
-import chompack
-import cvxopt
 import mpmath
 import networkx as nx
 import numpy as np
@@ -100,6 +98,8 @@ def test_stacks(family):
 
 @pytest.mark.parametrize("family", ["random chordal", "variable band", "clique chain", "tree"])
 def test_against_chompack(family):
+    # It has no wheels for macOS or ARM.
+    chompack, cvxopt = map(pytest.importorskip, ["chompack", "cvxopt"])
     cov, mask, graph = problem(family)
     lower = sparse.tril(cov * mask)
     partial = cvxopt.spmatrix(lower.data, lower.row.tolist(), lower.col.tolist())

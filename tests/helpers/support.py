@@ -8,23 +8,29 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy
 
 DATA = Path(__file__).parents[1] / "data"
 EPS = np.finfo(float).eps
 
-needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+# The system libraries of macOS may crash in a forked child, so Python spawns there.
+needs_fork = pytest.mark.skipif(sys.platform in ("win32", "darwin"), reason="needs a safe fork")
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals or permissions")
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
+needs_scipy_1_16 = pytest.mark.skipif(
+    np.lib.NumpyVersion(scipy.__version__) < "1.16.0", reason="needs SciPy 1.16"
+)
 
 
 def run_python(code, **environment):
     """Run `code` in a fresh interpreter, which sees these modules, and return what it printed."""
     paths = filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")])
+    shared = {"PYTHONPATH": os.pathsep.join(paths), "PYTHONIOENCODING": "utf-8"}
     done = subprocess.run(
         [sys.executable, "-c", textwrap.dedent(code)],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)} | environment,
+        env=os.environ | shared | environment,
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         # This only ends a hang.
         timeout=1800,
     )

@@ -11,6 +11,7 @@ from scipy import stats
 
 import covara
 from designs import normal, one, split
+from support import needs_scipy_1_16
 
 PERMUTE = {"method": "permutation"}
 
@@ -182,6 +183,7 @@ def test_independence_permutes_the_blocks():
     assert_allclose(found, share_reaching(values))
 
 
+@needs_scipy_1_16
 def test_random_permutations_agree_with_scipy():
     x, y = normal(25) * 2 + 0.6, normal(40, seed=1)
 

@@ -7,6 +7,7 @@ from scipy import stats
 
 import covara
 from designs import normal, split
+from support import needs_scipy_1_16
 
 UNEQUAL = {"equal_cov": False}
 
@@ -39,6 +40,7 @@ def test_a_group_of_far_wider_spread_costs_no_digits():
     )
 
 
+@needs_scipy_1_16
 def test_the_follow_ups_are_welchs_and_behrens_fishers():
     groups = groups_of(normal(2, 105, 3))
     result = covara.manova(*groups, **UNEQUAL)

@@ -26,7 +26,9 @@ def test_stored_values(case):
 def test_one_root_is_the_noncentral_f(p, df):
     noncentrality, alpha = np.geomspace(1e-3, 1e6, 12)[:, None], np.array([[0.05], [1e-6]])
     critical = stats.f.isf(alpha, p, df - p + 1)
-    expected = stats.ncf.sf(critical, p, df - p + 1, noncentrality.T)
+    # SciPy 1.13 divides by zero on its way to the right value.
+    with np.errstate(divide="ignore"):
+        expected = stats.ncf.sf(critical, p, df - p + 1, noncentrality.T)
     value, error = nulls.HotellingT2(p, df).power(noncentrality, alpha)
     assert_allclose(value, expected, rtol=1e-7)
     assert_array_equal(error, np.zeros((2, 12)))

@@ -11,7 +11,7 @@ from scipy import stats
 
 import covara
 from covara import Gaussian, graphical, nulls, plot, spectral
-from support import DATA
+from support import DATA, needs_scipy_1_16
 
 IRIS = pd.read_csv(DATA / "iris.csv")
 FLOWERS = IRIS.iloc[:, :4]
@@ -149,7 +149,7 @@ def test_ellipses_by_group_ignore_the_other_columns():
         assert_allclose(ax.lines[0].get_xydata(), expected.lines[0].get_xydata())
 
 
-@pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="needs SciPy's random variables")
+@needs_scipy_1_16
 def test_scipy_random_variables_draw_as_frozen_distributions_do():
     x = np.random.default_rng(0).normal(size=50)
     for new, frozen in [

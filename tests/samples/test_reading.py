@@ -37,8 +37,11 @@ def test_missing_values_are_named_or_counted(frame):
 def test_text_and_infinity_are_refused_by_name(frame):
     with pytest.raises(TypeError, match="column 't' of x must hold real numbers"):
         read(frame({"a": [1, 2], "t": ["1", "2"]}))
+    # pandas 2 tries the column as integers.
+    with np.errstate(invalid="ignore"):
+        infinite = frame({"a": [1, 2], "b": [0.5, np.inf]})
     with pytest.raises(ValueError, match="inf in column 'b', row 1"):
-        read(frame({"a": [1, 2], "b": [0.5, np.inf]}), nan_policy="omit")
+        read(infinite, nan_policy="omit")
 
 
 def test_other_kinds_of_column():

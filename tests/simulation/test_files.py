@@ -87,7 +87,7 @@ def test_damage_anywhere_is_harmless_or_refused(path):
             )
             assert Simulation.load(path) == run
         except ValueError as error:
-            assert str(path) in str(error)
+            assert repr(str(path)) in str(error)
             refused += 1
     assert refused > len(good) / 37 / 2
 

@@ -146,5 +146,6 @@ class MaxT(NullLaw, DistributionFunctions):
         return type(self), *arrays, self.two_sided, self.rtol, self._seed
 
     def __reduce__(self) -> tuple[object, ...]:  # type: ignore[override]
-        state = {name: value for name, value in vars(self).items() if name != "_tails"}
+        state = vars(self).copy()
+        state.pop("_tails", None)
         return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]

@@ -196,7 +196,8 @@ def write(path: Path, record: Record) -> None:
             np.savez(file, **_encode(record))  # type: ignore[arg-type]
             file.flush()
             os.fsync(file.fileno())
-        if path.exists():
+        # The only mode on Windows is read-only, and such a draft could not be deleted.
+        if os.name == "posix" and path.exists():
             shutil.copymode(path, draft)
         # On Windows a virus scanner or a reader can hold the old file for a moment.
         for pause in _PAUSES:
