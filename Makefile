@@ -6,8 +6,11 @@ CARGO := PYO3_PYTHON=$(abspath $(BIN))/python PYO3_BUILD_EXTENSION_MODULE=1 carg
 SOURCES := $(shell find rust -name '*.rs' -o -name Cargo.toml) Cargo.toml Cargo.lock pyproject.toml
 # These run again on each narrower instruction set.
 KERNEL_TESTS := tests/linalg tests/spectral tests/distributions tests/graphical
+# Zig links against an old glibc, so that the wheel also loads on old systems.
+MANYLINUX := $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
 
-.PHONY: build setup demo test lint lint-python lint-rust docs bench check-benches check-wheel
+.PHONY: build setup demo test lint lint-python lint-rust docs bench check-benches
+.PHONY: dist check-wheel check-source check-floors check-platforms
 
 build: $(VENV)/.built
 
@@ -47,14 +50,36 @@ bench: build $(VENV)/.group-bench
 check-benches: build $(VENV)/.group-bench
 	$(BIN)/python benches/run.py --check $(ARGS)
 
-# Installs the wheel into a clean environment outside the checkout, and runs the command there.
+# Builds a wheel into build/TARGET with these options, installs it elsewhere and runs it.
 # With the build's interpreter, PyO3's settings stay the same and nothing needs compiling again.
+define checked_wheel
+	rm -rf build/$@
+	$(IN_VENV) $(BIN)/maturin build --release --locked --interpreter $(abspath $(BIN))/python --out build/$@ $(1)
+	$(BIN)/python tools/check_install.py build/$@/*.whl
+endef
+
 check-wheel: $(VENV)/.created
-	set -e; room=$$(mktemp -d); trap 'rm -rf "$$room"' EXIT; \
-	$(IN_VENV) $(BIN)/maturin build --release --locked --interpreter $(abspath $(BIN))/python --out "$$room"; \
-	$(PYTHON) -m venv "$$room/env"; cd "$$room"; \
-	env/bin/pip install --quiet covara-*-abi3-*.whl; \
-	env/bin/covara null wilks --p 3 --df-error 20 --df-hyp 2 --draws 1e6
+	$(call checked_wheel)
+
+# The wheel is built from the sdist, which shows that the sdist is complete.
+dist: export CARGO_ZIGBUILD_PYTHON_PATH := $(abspath $(BIN))/python
+dist: $(VENV)/.group-dist
+	$(call checked_wheel,--sdist --strip $(MANYLINUX))
+	$(if $(MANYLINUX),$(BIN)/auditwheel show build/$@/*.whl)
+	mkdir -p dist
+	cp build/$@/* dist
+
+# Each of the two compiles everything anew. The git URL gives the last commit.
+check-source: $(VENV)/.created
+	rm -rf build/$@
+	$(BIN)/maturin sdist --out build/$@
+	$(BIN)/python tools/check_install.py build/$@/*.tar.gz 'git+file://$(CURDIR)'
+
+check-floors: build $(VENV)/.group-uv
+	PATH='$(abspath $(BIN))':"$$PATH" tools/check_floors.sh $(ARGS)
+
+check-platforms: $(VENV)/.group-uv
+	PATH='$(abspath $(BIN))':"$$PATH" tools/check_platforms.sh $(ARGS)
 
 $(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)
