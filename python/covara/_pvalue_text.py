@@ -16,9 +16,8 @@ def pvalue_text(log_pvalue: float, digits: int = 4) -> str:
     if log_pvalue < -1e9:
         return "below 1e-400000000"
     shift = math.floor(log_pvalue / math.log(10))
-    mantissa, _, carry = f"{math.exp(log_pvalue - shift * math.log(10)):.{digits - 1}e}".partition(
-        "e"
-    )
+    scaled = math.exp(log_pvalue - shift * math.log(10))
+    mantissa, _, carry = f"{scaled:.{digits - 1}e}".partition("e")
     return f"{mantissa}e{shift + int(carry)}"
 
 

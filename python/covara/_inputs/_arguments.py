@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -95,9 +95,9 @@ def first_index(mask: ArrayLike) -> tuple[int, ...]:
     return tuple(int(i) for i in np.unravel_index(np.argmax(mask), np.shape(mask)))
 
 
-def at_index(index: tuple[int, ...]) -> str:
+def at_index(index: Sequence[int]) -> str:
     """The words that place an error in a stack; none for a thing that stands alone."""
-    return f" at index {index[0] if len(index) == 1 else index}" if index else ""
+    return f" at index {index[0] if len(index) == 1 else tuple(index)}" if index else ""
 
 
 def at_first(mask: ArrayLike) -> str:

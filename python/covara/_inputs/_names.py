@@ -56,7 +56,7 @@ def column_label(names: Names, position: int) -> str:
 def first_column(mask: ArrayLike, names: Names, argument: str) -> str:
     """Where a mask of shape ``(..., p)`` is first true: ``column 'age' of x at index 3``."""
     *index, column = first_index(mask)
-    return f"{column_label(names, column)} of {argument}{at_index(tuple(index))}"
+    return f"{column_label(names, column)} of {argument}{at_index(index)}"
 
 
 def order_by_name(

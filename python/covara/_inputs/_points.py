@@ -97,7 +97,7 @@ def read_points(
     if finite and not _core.data.is_finite(values):
         *index, column = place = first_index(~np.isfinite(values))
         raise ValueError(
-            f"{argument}{at_index(tuple(index))} has {values[place]} in "
+            f"{argument}{at_index(index)} has {values[place]} in "
             f"{column_label(names or own, column)}; every value must be finite"
         )
     return values

@@ -24,7 +24,7 @@ from .._inputs._parameters import (
 )
 from .._inputs._points import read_points
 from .._inputs._variables import Variables, positions
-from ..linalg._options import OnError, settings
+from ..linalg._options import OnError, gives_nan
 from ..linalg._rounding import is_definite
 from ._chunks import sum_over_rows
 from ._dask import is_dask, sum_over_chunks
@@ -188,7 +188,7 @@ class Moments(Named):
         array([[1. ],
                [6.5]])
         """
-        omit, tolerant = omits(nan_policy), settings(on_error)[0]
+        omit, tolerant = omits(nan_policy), gives_nan(on_error)
         if weights is None and not omit and (rows := plain_rows(x, columns, "x")):
             return moments_of(rows, 0, tolerant)
         summed = partial(_summed, tolerant)
@@ -242,7 +242,7 @@ class Moments(Named):
             rows = rows._replace(values=rows.values[rows.complete()])
         if window > (n := rows.values.shape[-2]):
             raise ValueError(f"window must be at most the {n} usable rows of x, not {window}")
-        tolerant = settings(on_error)[0]
+        tolerant = gives_nan(on_error)
         if not tolerant and (step > window or (n - window) % step):
             rows.require_finite()  # Some rows lie in no window.
         sums, regular = rolling_sums(rows, window, min(step, n), tolerant)
@@ -498,22 +498,17 @@ def _checked(
     n: int, rows: Rows, arrays: list[FloatArray], regular: bool, omitted: int = 0
 ) -> Moments:
     """From a kernel's results for `rows`, less any variation that is only their rounding."""
-    *weight, mean, remainder, cov = arrays
-    epsilon = rows.epsilon
-    if not regular or epsilon > EPS:
-        epsilon = epsilon_of_offsets(rows, mean, cov.diagonal(0, -2, -1))
-        clear_constants(_sizes(mean, *weight), cov, epsilon)
+    weight, (mean, remainder, cov) = arrays[0] if len(arrays) > 3 else None, arrays[-3:]
+    if regular and rows.epsilon == EPS:
+        moments = Moments._of(n, mean, cov, rows.names, remainder, omitted)
+        return moments._set(rtol=least_rtol(moments.p), _is_regular=True, _weight=weight)
+    epsilon = epsilon_of_offsets(rows, mean, cov.diagonal(0, -2, -1))
+    clear_constants(_sizes(mean, weight), cov, epsilon)
     moments = Moments._of(n, mean, cov, rows.names, remainder, omitted, (epsilon, EPS))
-    if weight:
-        moments._set(_weight=weight[0])
-    if regular and epsilon == EPS:
-        moments._set(rtol=least_rtol(moments.p), _is_regular=True)
-    elif not regular and not _core.data.is_finite(mean):
-        moments._set(_may_fail=True)
-    return moments
+    return moments._set(_weight=weight, _may_fail=not (regular or _core.data.is_finite(mean)))
 
 
-def _sizes(mean: FloatArray, weight: FloatArray | None = None) -> FloatArray:
+def _sizes(mean: FloatArray, weight: FloatArray | None) -> FloatArray:
     """The sizes against which rounding is judged. A dominant weight shrinks it with the scatter."""
     return mean if weight is None else mean * np.sqrt(weight[..., 1:])
 

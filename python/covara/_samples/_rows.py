@@ -59,7 +59,7 @@ class Rows(NamedTuple):
                     if not index:
                         remedy = 'fill it, or drop such rows with nan_policy="omit"'
                 raise ValueError(
-                    f"{self.argument}{at_index(tuple(index))} has {found} in "
+                    f"{self.argument}{at_index(index)} has {found} in "
                     f"{column_label(self.names, column)}, row {first + row}; {remedy}"
                 )
 

@@ -13,7 +13,7 @@ from .._inputs._arguments import FloatArray, choice
 from .._inputs._names import Named, first_column
 from .._inputs._parameters import describe, symmetric_copy
 from .._inputs._variables import Variables
-from ..linalg._options import OnError, settings
+from ..linalg._options import OnError, gives_nan
 from ._data import Data, read
 from ._moments import Moments
 from ._rounding import least_rtol
@@ -110,7 +110,7 @@ def shrink(
     data, failed = read(x, "x", nan_policy, columns), None
     if data.n < 2:
         raise ValueError("x has 1 row, but a covariance needs at least 2")
-    data.on_error = "nan" if settings(on_error)[0] else "raise"
+    data.on_error = "nan" if gives_nan(on_error) else "raise"
     source = data._source
     if data.on_error == "nan" and isinstance(source, Moments) and source._may_fail:
         failed = source._failed

@@ -43,7 +43,7 @@ def require_valid(weights: RealArray, argument: str) -> None:
     if weights.size and not (weights.min() >= 0 and weights.max() < np.inf):
         *index, row = place = first_index(~((weights >= 0) & (weights < np.inf)))
         raise ValueError(
-            f"{argument}{at_index(tuple(index))} has {weights[place]} in row {row}; every weight "
+            f"{argument}{at_index(index)} has {weights[place]} in row {row}; every weight "
             "must be finite and not negative"
         )
 

@@ -30,7 +30,7 @@ from .._inputs._points import read_points
 from .._inputs._random import Request
 from .._inputs._variables import Variables
 from .._samples import DataLike, Moments, NanPolicy, read
-from ..linalg._options import OnError, settings
+from ..linalg._options import OnError, gives_nan
 from ._axes import principal_axes
 from ._factorize import of_matrix
 from ._gaussian_results import (
@@ -146,7 +146,7 @@ class Gaussian(RectangleLaw):
         Gaussian(p=2, rank=1): the covariance is singular, so this is the maximum likelihood...
         """
         policy = choice(nan_policy, "nan_policy", ("raise", "omit", "em"))
-        omit, em, tolerant = policy == "omit", policy == "em", settings(on_error)[0]
+        omit, em, tolerant = policy == "omit", policy == "em", gives_nan(on_error)
         data = read(x, "x", "omit" if omit else "raise", columns, weighted=True, allow_nan=em)
         if em and is_incomplete(data):
             center, cov, n = fit_incomplete(data, mean, tolerant)
@@ -158,15 +158,16 @@ class Gaussian(RectangleLaw):
                 center = read_points(mean, data.p, data.names, "mean", scalar=True).astype(float)
                 with np.errstate(over="ignore"):
                     cov = cov + outer(moments.mean_minus(center))
-        law, counts = object.__new__(cls), {"n": n, "omitted": data.omitted + data.n - n}
-        if not (em or tolerant or mean is not None) or _core.data.is_finite(cov):
-            return law._place(Geometry(center, cov, data.names, rtol), **counts)
-        if not tolerant:
-            refuse_overflow()
-        failed = np.asarray(~np.isfinite(cov).all((-2, -1)))
-        center = np.where(failed[..., None], 0, center)
-        cov = np.where(failed[..., None, None], np.eye(data.p), cov)
-        return PartlyFitted(law._place(Geometry(center, cov, data.names, rtol), **counts), failed)
+        failed = None
+        if (em or tolerant or mean is not None) and not _core.data.is_finite(cov):
+            if not tolerant:
+                refuse_overflow()
+            failed = np.asarray(~np.isfinite(cov).all((-2, -1)))
+            center = np.where(failed[..., None], 0, center)
+            cov = np.where(failed[..., None, None], np.eye(data.p), cov)
+        geometry, omitted = Geometry(center, cov, data.names, rtol), data.omitted + data.n - n
+        law = object.__new__(cls)._place(geometry, n=n, omitted=omitted)
+        return law if failed is None else PartlyFitted(law, failed)
 
     def impute(self, x: ArrayLike) -> FloatArray:
         """The points `x`, of shape ``(..., p)``, with each NaN replaced by its conditional mean.

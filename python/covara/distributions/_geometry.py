@@ -385,7 +385,7 @@ def lower_triangular(factors: RealArray, argument: str) -> FloatArray:
     if (upper := (lower != 0) & ~np.tri(lower.shape[-1], dtype=bool)).any():
         *index, row, column = first_index(upper)
         raise ValueError(
-            f"{argument}{at_index(tuple(index))} is not lower triangular: entry ({row}, {column}) "
+            f"{argument}{at_index(index)} is not lower triangular: entry ({row}, {column}) "
             "is not zero; transpose an upper factor, such as SciPy's default"
         )
     return lower

@@ -15,7 +15,7 @@ from .._inputs._names import column_label
 from .._inputs._parameters import batch_shape
 from .._inputs._points import read_points
 from .._inputs._random import Rng, resolve_seed
-from ..linalg._options import OnError, settings
+from ..linalg._options import OnError, gives_nan
 from ..nulls._maximum import read_rtol
 from ._vector import VectorLaw
 
@@ -132,7 +132,7 @@ class RectangleLaw(VectorLaw):
         self, limits: dict[str, ArrayLike | None], rtol: float, rng: Rng, on_error: OnError
     ) -> tuple[FloatArray, FloatArray]:
         """The logarithm, and the relative error. `limits` has the lower and then the upper."""
-        geometry, tolerant = self._geometry, settings(on_error)[0]
+        geometry, tolerant = self._geometry, gives_nan(on_error)
         lower, upper = self._read_limits(limits, tolerant)
         law = geometry.center, geometry.columns, np.asarray(self._df)
         logs, errors = _core.rectangles.probabilities(
@@ -170,7 +170,7 @@ class RectangleLaw(VectorLaw):
             return lower, np.where(wrong, np.nan, upper)
         *index, column = place = first_index(wrong)
         low, high = (limit[place] for limit in np.broadcast_arrays(lower, upper))
-        where = f"in {column_label(self.names, column)}{at_index(tuple(index))}"
+        where = f"in {column_label(self.names, column)}{at_index(index)}"
         if low > high:
             raise ValueError(f"{first} must not exceed {second}, but {low} > {high} {where}")
         name = first if np.isnan(low) else second

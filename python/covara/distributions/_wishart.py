@@ -236,7 +236,7 @@ def _checked_factors(x: RealArray) -> FloatArray:
     if bad.any():
         *index, j = first_index(bad)
         raise ValueError(
-            f"x{at_index(tuple(index))} must have a positive diagonal to be a Cholesky factor, "
+            f"x{at_index(index)} must have a positive diagonal to be a Cholesky factor, "
             f"but entry ({j}, {j}) is {factors[(*index, j, j)]:g}"
         )
     return factors

@@ -16,7 +16,7 @@ from .._inputs._arguments import FloatArray, RealArray, at_index, epsilon_of
 from .._inputs._names import Names
 from .._inputs._points import read_matrix
 from .._inputs._types import SparseMatrix
-from ..linalg._options import OnError, settings
+from ..linalg._options import OnError, gives_nan
 from ._model import GraphModel
 
 
@@ -87,7 +87,7 @@ def complete(
     >>> print(model.cov[0].round(6), model.precision[0, 2])
     [1.  0.5 0.4] 0.0
     """
-    nan = settings(on_error)[0]
+    nan = gives_nan(on_error)
     graph = None if graph is None else checked_graph(graph)
     entries: RealArray | SparseRows
     if is_sparse(partial):

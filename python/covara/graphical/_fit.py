@@ -21,7 +21,7 @@ from ..distributions._wishart import Wishart
 from ..inference._calibration import DRAWS, Calibration, Simulated, gaussian, plan, refuse_exact
 from ..inference._checks import blank, counted, tolerate
 from ..inference._result import TestResult
-from ..linalg._options import OnError, settings
+from ..linalg._options import OnError, gives_nan
 from ._complete import completed
 from ._model import GraphModel
 from ._sample import Sample
@@ -149,7 +149,7 @@ class GraphFit(GraphModel):
         )
 
     def _deviance(self, larger: Graph | None, on_error: OnError = "raise") -> FloatArray:
-        sample = self._sample.tolerating() if settings(on_error)[0] else self._sample
+        sample = self._sample.tolerating() if gives_nan(on_error) else self._sample
         if larger is None:
             logdet, added = sample.logdet, self.df
         else:

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from .. import _core, linalg
+from .. import _core
 from .._errors import NoCompletionError, NotPositiveDefiniteError
 from .._graphs._graph import Graph
 from .._graphs._nodes import abridged
@@ -83,7 +83,7 @@ class Sample:
                 f"{p} variables, but x has {self.n}"
             )
         try:
-            unbiased = linalg.logdet(self.moments.cov, rtol=self.moments.rtol)
+            unbiased = _core.linalg.logdet(self.moments.cov, (False, self.moments.rtol), None)[()]
         except NotPositiveDefiniteError:
             # Fitting the full graph names the variables.
             return np.asarray(self.completed(Graph.banded(p, p)._named(self.names))["logdet"])

@@ -15,10 +15,14 @@ OnError: TypeAlias = Literal["raise", "nan"]
 Out: TypeAlias = FloatArray | None
 
 
+def gives_nan(on_error: OnError) -> bool:
+    """Whether a bad item of a stack gets NaN, and is not refused."""
+    return choice(on_error, "on_error", ("raise", "nan")) == "nan"
+
+
 def settings(on_error: OnError, rtol: float | None = None) -> tuple[bool, float | None]:
     """Whether bad matrices give NaN, and the tolerance."""
-    nan = choice(on_error, "on_error", ("raise", "nan")) == "nan"
-    return nan, None if rtol is None else real_number(rtol, "rtol")
+    return gives_nan(on_error), None if rtol is None else real_number(rtol, "rtol")
 
 
 def with_block(cov: ArrayLike, selection: Variables, argument: str) -> tuple[RealArray, list[int]]:

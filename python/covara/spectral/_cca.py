@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError
 from .._immutable import Immutable, cached_property, read_only
-from .._inputs._arguments import FloatArray, RealArray, at_first, choice, first_index, integer
+from .._inputs._arguments import FloatArray, RealArray, any_of, at_first, first_index, integer
 from .._inputs._frames import with_index_of
 from .._inputs._names import Names, Tabular, column_label, to_frame
 from .._inputs._parameters import batch_shape
@@ -26,7 +26,7 @@ from ..inference import TestResult
 from ..inference._calibration import DRAWS, plan
 from ..inference._checks import Spread, blank, counted
 from ..inference._hypothesis import Hypothesis
-from ..linalg._options import OnError
+from ..linalg._options import OnError, gives_nan
 from ._axes import Centering
 from ._components import first_few
 from ._input import read_or_population, require_sample, sample_size
@@ -165,7 +165,7 @@ class CCA(Immutable, Tabular):
         n, wanted = require_sample(self.n, "a test"), plan(method, draws, rng)
         k = integer(k, "k", maximum=self.k - 1)
         perfect = 1 - self.correlations[..., k] ** 2 <= 4 * self._moments.rtol
-        if choice(on_error, "on_error", ("raise", "nan")) == "raise" and perfect.any():
+        if not gives_nan(on_error) and any_of(perfect):
             raise ValueError(
                 f"canonical correlation {k + 1}{at_first(perfect)} is 1, so the test "
                 "is undefined: the two sides share a variable, or a combination of variables"

@@ -52,7 +52,7 @@ def varying_columns(variances: FloatArray, names: Names, purpose: str) -> NDArra
         *place, column = first_index(constant != always)
         raise ValueError(
             f"{purpose} leaves out constant columns, but {column_label(names, column)} is "
-            f"constant{at_index(tuple(place))} and not in all samples; pass them one at a time"
+            f"constant{at_index(place)} and not in all samples; pass them one at a time"
         )
     return np.asarray(~always)
 

@@ -41,7 +41,7 @@ class SparsePCA(Components):
         if not (found := vectors.any(axis=-2)).all():
             *index, count = first_index(~found)
             raise ValueError(
-                f"x{at_index(tuple(index))} has no variance left after {count} components; "
+                f"x{at_index(index)} has no variance left after {count} components; "
                 f"lower k to {count}"
             )
         scores = factor @ vectors
