@@ -28,17 +28,17 @@ _NUMBER = re.compile(r"\W*\d[\d\s.,'’]*([eE][-+]?\d+)?\W*")
 _MOST_NUMBERED_LEVELS = 8
 
 
-def frame_table(data: object, argument: str = "data") -> Table:
+def frame_table(data: object) -> Table:
     """A frame, or a mapping from names to columns."""
     if isinstance(data, Mapping):
         try:
             is_one_row = not any(map(np.ndim, data.values()))
             data = import_extra("pandas").DataFrame([dict(data)] if is_one_row else dict(data))
         except (TypeError, ValueError) as error:
-            raise ValueError(f"{argument} must map names to equal columns: {error}") from None
-    if as_frame(data, argument) is None:
-        raise TypeError(f"{argument} must be a frame, so that its columns can be named")
-    return Table(data, argument)
+            raise ValueError(f"data must map names to equal columns: {error}") from None
+    if as_frame(data, "data") is None:
+        raise TypeError("data must be a frame, so that its columns can be named")
+    return Table(data, "data")
 
 
 def read_numbers(table: Table, name: Hashable) -> Rows:
@@ -56,7 +56,7 @@ def read_labels(table: Table, name: Hashable) -> Labels:
 def _position(table: Table, name: Hashable) -> int:
     names = table.names or ()
     if name not in names:
-        raise ValueError(f"{table.argument} has no column {name!r}; it has {list(names)!r:.300}")
+        raise ValueError(f"data has no column {name!r}; it has {list(names)!r:.300}")
     return names.index(name)
 
 
@@ -102,7 +102,10 @@ def complete_rows(table: Table, columns: Iterable[Column], omit: bool) -> NDArra
     """The rows to use. Gaps are refused unless they are to be omitted, or end the whole frame."""
     columns, kept = list(columns), np.ones(table.n, bool)
     for column in columns:
-        kept &= column.codes >= 0 if isinstance(column, Labels) else _complete(column)
+        if isinstance(column, Labels):
+            kept &= column.codes >= 0
+        elif column.values.ndim == 2:  # The fit itself finds the gaps in a stack.
+            kept &= column.complete()
     if kept.all():
         return np.arange(table.n)
     filled = table.frame.filled_rows() if table.frame else table.n
@@ -123,11 +126,6 @@ def complete_rows(table: Table, columns: Iterable[Column], omit: bool) -> NDArra
     if not kept.any():
         raise ValueError(f"{table.argument} has a missing value in every row")
     return np.flatnonzero(kept)
-
-
-def _complete(rows: Rows) -> NDArray[np.bool_] | bool:
-    # The fit itself finds the gaps in a stack.
-    return rows.values.ndim > 2 or rows.complete()
 
 
 def taken(column: _Column, rows: NDArray[np.intp]) -> _Column:

@@ -186,8 +186,11 @@ class LinearModel(Immutable, Tabular):
         return Anova(lines, self._heading(title), remarks, self.batch_shape)
 
     def _effects(self, kind: int) -> dict[str, FloatArray]:
-        design = self._design
-        return {design.name(t): self._fit.along(design.hypothesis(t, kind)) for t in self._terms}
+        """Those of each term, from one pass over the stack."""
+        directions = [self._design.hypothesis(term, kind) for term in self._terms]
+        ends = np.cumsum([len(own) for own in directions])
+        effects = np.split(self._fit.along(np.vstack(directions)), ends[:-1], axis=-2)
+        return dict(zip(self.terms, effects, strict=True))
 
     def test(
         self,

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core, nulls
 from .._immutable import Immutable, cached_property, read_only
-from .._inputs._arguments import FloatArray, at_index, choice, first_index
+from .._inputs._arguments import FloatArray, at_first, choice
 from .._inputs._names import Tabular
 from .._inputs._random import Rng
 from .._inputs._types import DataFrame
@@ -70,9 +70,6 @@ class RepeatedTerm(Immutable, Tabular):
     multivariate: HypothesisResult | None
     _name: str
     _huynh_feldt: FloatArray
-
-    def __init__(self, **attributes: object) -> None:
-        self._set(**attributes)
 
     def _log_pvalue(self, epsilon: FloatArray | float) -> FloatArray:
         # Only rounding takes a corrected df below 1, and `fmax` passes over an untested NaN.
@@ -255,7 +252,7 @@ class _Stratum:
         if fit.error.on_error == "raise" and not total.all():
             subject = f"effect of {':'.join(within)!r}" if within else "mean of the measures"
             raise ValueError(
-                f"the {subject}{at_index(first_index(total == 0))} is the same for all subjects of "
+                f"the {subject}{at_first(total == 0)} is the same for all subjects of "
                 "a group, so there is no error to test against"
             )
         self.total = np.where(total > 0, total, np.nan)[()]
@@ -285,7 +282,7 @@ class _Stratum:
         if self.is_regular:
             title, words = "Multivariate test of repeated measures", f"{name!r} has no effect"
             multivariate = self.fit.test(title, words, effects, self.statistic, self.wanted)
-        return RepeatedTerm(
+        return RepeatedTerm()._set(
             f=squares / q / self.total,
             df=(q * size, df * size),
             sum_sq=squares,

@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs._arguments import FloatArray, at_index, choice, first_index, float_array, integer
+from .._inputs._arguments import (
+    FloatArray,
+    choice,
+    float_array,
+    integer,
+    refuse_first,
+)
 from .._inputs._frames import as_frame, with_index_of
 from .._inputs._names import to_frame
 from .._inputs._types import DataFrame
@@ -43,10 +49,7 @@ def adjust_pvalues(p: ArrayLike, method: str = "holm", *, axis: int | None = -1)
     """
     method = choice(method, "method", ("holm", "bonferroni", "bh", "by"))
     given = float_array(p, "p")
-    outside = (given < 0) | (given > 1)
-    if outside.any():
-        index = first_index(outside)
-        raise ValueError(f"p must be from 0 to 1, but is {given[index]}{at_index(index)}")
+    refuse_first((given < 0) | (given > 1), "p must be from 0 to 1, but is", given)
     if _is_matrix_of_pairs(given):
         raise ValueError(
             "p is a symmetric matrix with NaN on its diagonal, which holds each pair twice; use "

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import NoReturn, TypeAlias
 
 import numpy as np
@@ -202,9 +201,11 @@ def spread_of(data: Data, labels: Names = None) -> Spread:
 def combined(groups: Sequence[Data], weights: Sequence[float]) -> Spread:
     """A weighted sum of the groups' covariances."""
     terms = [(g.moments, weight) for g, weight in zip(groups, weights, strict=True) if weight]
-    total = reduce(np.add, (moments.cov * weight for moments, weight in terms))
+    first, *others = (moments.cov * weight for moments, weight in terms)
     rtol = max(moments.rtol for moments, _ in terms)
-    return Spread(total, rtol, groups[0].names, "every group", on_error=groups[0].on_error)
+    return Spread(
+        sum(others, first), rtol, groups[0].names, "every group", on_error=groups[0].on_error
+    )
 
 
 def pooled(groups: Sequence[Data]) -> tuple[Spread, int, FloatArray]:

@@ -302,9 +302,9 @@ def partial_correlation_test(
     else:
         calibration = _Pairs(cov, df, alternative, wanted)
     names = names_at(data.names, kept)
-    result = CorrelationResult(title, hypothesis, "t", [data], calibration)
-    result._set(df=df, alternative=alternative, p=len(kept), names=names, _labels=names or kept)
-    return result
+    return CorrelationResult(title, hypothesis, "t", [data], calibration)._set(
+        df=df, alternative=alternative, p=len(kept), names=names, _labels=names or kept
+    )
 
 
 def _adjusted_for(

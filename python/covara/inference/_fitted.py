@@ -14,6 +14,7 @@ from .._inputs._arguments import FloatArray, RealArray
 from .._inputs._random import Rng, Size, request
 from ..nulls import ChiSquare, QuadraticForm
 from ..nulls._law import DistributionFunctions
+from ..nulls._stack import written
 
 #: One number for all data sets, or one for each.
 Numbers: TypeAlias = float | RealArray
@@ -40,12 +41,8 @@ class _FittedLaw(Immutable, DistributionFunctions):
         batch = np.broadcast_shapes(*map(np.shape, self._parameters))
         shape, seed, start = request(size, rng, start, batch, out)
         # χ²(2) is -2 log of a uniform variable, and keeps its digits far out in the tail.
-        draws = ChiSquare(2).rvs(shape, rng=seed, start=start * math.prod(batch), out=out)
-        found = self.isf(np.exp(draws / -2))
-        if out is None:
-            return found
-        out[...] = found
-        return out
+        draws = ChiSquare(2).rvs(shape, rng=seed, start=start * math.prod(batch))
+        return written(self.isf(np.exp(draws / -2)), out)
 
 
 def _shown(values: ArrayLike) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import _core, linalg, nulls
 from .._immutable import cached_property
-from .._inputs._arguments import FloatArray
+from .._inputs._arguments import FloatArray, any_of
 from .._inputs._types import DataFrame
 from ._approximations import Approximation, approximate
 from ._calibration import Calibration, Plan, gaussian, law_of
@@ -74,7 +74,7 @@ class Hypothesis:
             return cls(gram[..., 0], p, df_error, q)
         roots = np.maximum(linalg.eigvalsh(gram, on_error="nan")[..., ::-1], 0.0)
         wide = roots[..., 0] > _WIDEST_ROOT
-        if wide.any():
+        if any_of(wide):
             whitened = error.apply(_core.inference.hypothesis, *arguments, True)
             roots[wide] = np.linalg.svdvals(whitened[wide]) ** 2
         return cls(roots, p, df_error, q)

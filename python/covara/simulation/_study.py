@@ -50,11 +50,6 @@ class Study(Immutable, Tabular):
     _grid: Grid
     _results: dict[str, Simulation | Simulations]
 
-    def __init__(
-        self, grid: Grid, draws: int, seed: int, results: dict[str, Simulation | Simulations]
-    ) -> None:
-        self._set(_grid=grid, draws=draws, seed=seed, _results=results)
-
     @property
     def grid(self) -> Grid:
         return dict(self._grid)
@@ -267,4 +262,4 @@ def study(
     )
     by_cell = itertools.groupby(record.entries, lambda entry: entry.identity.cell)
     results = {text: result_of(list(entries)) for text, entries in by_cell}
-    return Study(settings, count, record.seed, results)
+    return Study()._set(draws=count, seed=record.seed, _grid=settings, _results=results)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _core
 from .._errors import ConvergenceError
-from .._inputs._arguments import FloatArray, integer, probability
+from .._inputs._arguments import integer, probability
 from .._inputs._random import Rng, resolve_seed, spawn_seeds
 from ._jobs import Statistic
 from ._routes import RouteSearch
@@ -100,7 +100,17 @@ def simulate_tail(
     ascent.require_no_other_route(spawn_seeds(seed, 1)[0])
     names = ", ".join(type(one).__name__ for one in sources)
     subject = names if statistic is None else f"a statistic of {names}"
-    return SimulatedTail(ascent.steps(), subject, down_to, scored.evaluations, seed)
+    knots, tails, errors = map(np.concatenate, zip(*ascent.stages, strict=True))
+    return SimulatedTail()._set(
+        down_to=down_to,
+        limit=float(knots[-1]),
+        evaluations=scored.evaluations,
+        seed=seed,
+        _subject=subject,
+        _knots=knots,
+        _tails=np.minimum.accumulate(tails),
+        _errors=np.sqrt(errors**2 + (2 / ascent.sample) ** 2),
+    )
 
 
 class _Ascent:
@@ -224,8 +234,3 @@ class _Ascent:
                 f"far out disagree, and find at least {missed:.1e} more. If the statistic is the "
                 "greatest of several, simulate each and add their tails; or pass a larger down_to"
             )
-
-    def steps(self) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """The knots, the tail from each on, and its relative standard error."""
-        knots, tails, errors = map(np.concatenate, zip(*self.stages, strict=True))
-        return knots, np.minimum.accumulate(tails), np.sqrt(errors**2 + (2 / self.sample) ** 2)

@@ -10,7 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._immutable import Immutable
-from .._inputs._arguments import FloatArray, at_index, first_index, float_array, probability
+from .._inputs._arguments import (
+    FloatArray,
+    at_first,
+    at_index,
+    first_index,
+    float_array,
+    probability,
+)
 from .._inputs._names import Tabular, to_frame
 from .._inputs._types import DataFrame
 from ._result import Interval
@@ -50,18 +57,6 @@ class SimulatedTail(Immutable, Tabular):
     _knots: FloatArray
     _tails: FloatArray
     _errors: FloatArray
-
-    def __init__(
-        self,
-        steps: tuple[FloatArray, FloatArray, FloatArray],
-        subject: str,
-        down_to: float,
-        evaluations: int,
-        seed: int,
-    ) -> None:
-        knots, tails, errors = steps
-        self._set(_knots=knots, _tails=tails, _errors=errors, _subject=subject)
-        self._set(down_to=down_to, limit=float(knots[-1]), evaluations=evaluations, seed=seed)
 
     def _step_at(self, x: ArrayLike) -> NDArray[np.intp]:
         values = float_array(x, "x")
@@ -120,7 +115,7 @@ class SimulatedTail(Immutable, Tabular):
         last = self._first_step_within(np.maximum.accumulate(high[::-1])[::-1], q)
         if (open_ended := last == len(high)).any():
             raise ValueError(
-                f"the interval for q{at_index(first_index(open_ended))} reaches beyond the "
+                f"the interval for q{at_first(open_ended)} reaches beyond the "
                 "explored tail; pass a smaller down_to, more evaluations or a lower level"
             )
         return Interval(self._knots[first], self._knots[last])

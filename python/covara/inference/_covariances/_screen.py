@@ -72,9 +72,9 @@ def screen(samples: Sequence[Data]) -> Findings:
     return Findings(verdict, None if within is None else within[..., 0][()], measures[..., 1])
 
 
-def sample_of(rows: RealArray, epsilon: float = EPS) -> Data:
+def sample_of(rows: RealArray) -> Data:
     """Rows that were computed here, and so need none of the checks on a user's data."""
-    return Data(Rows(rows, None, "x", epsilon), "x")
+    return Data(Rows(rows, None, "x", EPS), "x")
 
 
 def residuals(groups: Sequence[FloatArray]) -> FloatArray:

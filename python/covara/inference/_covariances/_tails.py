@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ... import _core, nulls
 from ..._immutable import cached_property, read_only
-from ..._inputs._arguments import FloatArray, RealArray, choice
+from ..._inputs._arguments import FloatArray, RealArray, any_of, choice
 from ..._samples import Data, Moments
 from ..._samples._rows import Rows
 from ...distributions._asymptotics import squared_distances
@@ -219,11 +219,11 @@ def _as_the_rows_suggest(
         # The bootstrap rejects too seldom under light tails, and few rows make it singular.
         few = samples[0].n <= 2 * samples[0].p + 2
         approximated = failed if few else np.asarray(found.verdict == Verdict.LIGHT)
-        if approximated.any():
+        if any_of(approximated):
             other = _elliptical(law, statistic, found.jackknifed, wanted)
             calibration = Either(calibration, other, approximated) if statistic.ndim else other
             failed = np.asarray(failed & ~approximated)
-    if not failed.any():
+    if not any_of(failed):
         return calibration
     return Resampled(law, calibration, samples, found, failed, wanted)
 

@@ -63,10 +63,6 @@ class Outliers(Immutable, Tabular):
     names: Names
     _index: Sequence[Hashable]
 
-    def __init__(self, data: Data, alpha: float, pvalue: FloatArray, **fields: object) -> None:
-        self._set(alpha=alpha, n=data.n, p=data.p, omitted=data.omitted, names=data.names)
-        self._set(flagged=pvalue <= alpha, pvalue=pvalue, **fields)
-
     @property
     def batch_shape(self) -> tuple[int, ...]:
         """The shape of the stack."""
@@ -176,15 +172,10 @@ def outliers(
         every[..., used] = blank(values, failed, 1)
         return every
 
-    return Outliers(
-        data,
-        alpha,
-        mean=blank(fit.mean, failed, 1),
-        cov=blank(fit.cov, failed, 2),
-        squared_distances=by_row(fit.squared_distances),
-        pvalue=by_row(pvalues(fit)),
-        _index=index,
-    )
+    pvalue, distances = by_row(pvalues(fit)), by_row(fit.squared_distances)
+    found = Outliers()._set(n=data.n, p=data.p, omitted=data.omitted, names=data.names, alpha=alpha)
+    found._set(mean=blank(fit.mean, failed, 1), cov=blank(fit.cov, failed, 2), _index=index)
+    return found._set(squared_distances=distances, pvalue=pvalue, flagged=pvalue <= alpha)
 
 
 def _tied_shares(rows: RealArray) -> FloatArray:

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from ... import _core, nulls
 from ..._immutable import Immutable, cached_property
-from ..._inputs._arguments import FloatArray, at_index, first_index, probability
-from ..._inputs._names import Named, Names, column_label
+from ..._inputs._arguments import FloatArray, any_of, first_index, probability
+from ..._inputs._names import Named, Names, first_column
 from ..._inputs._parameters import batch_shape
 from ..._inputs._points import read_points
 from ..._inputs._random import Rng, Size, request
@@ -20,6 +20,7 @@ from ..._inputs._variables import Grouping, Variables
 from ..._samples import Data, DataLike, NanPolicy, read
 from ..._samples._rounding import zero_constant_variances
 from ...linalg._options import OnError
+from ...nulls._stack import written
 from ...simulation._result import Interval
 from ...simulation._simulate import summarize
 from .._calibration import (
@@ -64,13 +65,10 @@ class ResampledMaximum(Immutable):
         """Draw from the law of each data set; the arguments are those of every ``rvs``."""
         batch = self._errors.shape[:-1]
         shape, seed, start = request(size, rng, start, batch, out)
-        fits = isinstance(out, np.ndarray) and out.shape == shape and out.dtype == float
-        if out is not None and not fits:
-            raise ValueError(f"out must be a float64 array of shape {shape}")
-        draws, sizes = np.empty(shape) if out is None else out, shape[: len(shape) - len(batch)]
+        draws, sizes = np.empty(shape), shape[: len(shape) - len(batch)]
         for index, resampler in zip(np.ndindex(batch), self._resamplers, strict=True):
             draws[..., *index] = resampler.draw(sizes, seed, start)
-        return draws[()] if out is None else out
+        return written(draws[()], out)
 
     def __reduce__(self) -> tuple[object, ...]:
         return ResampledMaximum, (self._centered, self._errors)
@@ -331,7 +329,7 @@ def _where_ordinary(
     data: Data, source: str, ordinary: NDArray[np.bool_], estimate: FloatArray, errors: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """The `estimate` and its `errors`. A column that is not `ordinary` is refused, or gives NaN."""
-    if ordinary.all():
+    if not any_of(~ordinary):
         return estimate, errors
     if data.on_error == "nan":
         failed = ~ordinary.all(axis=-1)
@@ -341,5 +339,4 @@ def _where_ordinary(
     fault = "has a variance beyond the range of float64; rescale it"
     if (values == values[0]).all() or 1e-145 <= errors[place] < np.inf:
         fault = "is constant, with zero variance; drop it"
-    label = f"{column_label(data.names, column)} of {source}"
-    raise ValueError(f"{label}{at_index(tuple(index))} {fault}")
+    raise ValueError(f"{first_column(~ordinary, data.names, source)} {fault}")

@@ -14,7 +14,7 @@ from ._plan import Estimate, PlannedTest, Sizes
 # The most rows in all, and where rows must be drawn, the most numbers in one study.
 _MOST_ROWS, _MOST_DRAWN_NUMBERS = 10**9, 10**6
 # A size is judged from the first of these standard errors that is small beside its miss.
-_COARSE, _CLEAR = (0.02, 0.005, 0.0015), 4
+_COARSE, _CLEAR = (0.02, 0.005, 0.0015, 0.0008), 4
 # The most by which one step multiplies the size.
 _GROWTH = 16
 # Simulation cannot tell apart sizes that differ by this share.
