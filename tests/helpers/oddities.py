@@ -148,8 +148,10 @@ def check(call, arguments, name, change, form):
     expected = outcome(call, arguments | {name: odd})
     if kept is not None:
         assert odd.tobytes() == kept.tobytes(), "the input was changed"
-    # A law's distribution functions pass NaN on, as SciPy's do.
-    passes_nan = change == "holds nan" and re.search(rf"(sf|cdf|ppf)\({name}\)", call)
+    # A law's distribution functions pass NaN on, as SciPy's do, and so do adjusted p-values.
+    passes_nan = change == "holds nan" and re.search(
+        rf"(sf|cdf|ppf|adjust_pvalues)\({name}[,)]", call
+    )
     for path, value in expected.items():
         if not passes_nan and not isinstance(value, Refusal) and value.dtype.kind == "f":
             missing = np.isnan(value)

@@ -2,8 +2,6 @@ import mpmath
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import lapack
 
@@ -12,13 +10,12 @@ from covara import NotPositiveDefiniteError, linalg
 from support import EPS, covariances
 
 
-@st.composite
-def problems(draw):
+@pytest.fixture(params=[*range(1, 25), 33, 70, 190] * 2)
+def problem(request):
     """A stack, units for its variables, and the positions of a block and of the rest."""
-    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-    p = draw(st.integers(1, 24) | st.sampled_from([33, 70, 190]))
-    batch = draw(st.sampled_from([(), (3,), (2, 5)])) if p < 100 else ()
-    block = rng.permutation(p)[: draw(st.integers(0, p))]
+    p, rng = request.param, np.random.default_rng(request.param_index)
+    batch = [(), (3,), (2, 5)][rng.integers(3)] if p < 100 else ()
+    block = rng.permutation(p)[: rng.integers(p + 1)]
     rest = np.setdiff1d(np.arange(p), block)
     return covariances(rng, p, batch), 10 ** rng.uniform(-9, 9, p), block, rest
 
@@ -27,7 +24,6 @@ def part(matrices, rows, columns):
     return matrices[..., rows[:, None], columns]
 
 
-@given(problems())
 def test_blocks_of_the_inverse_in_any_units(problem):
     cov, units, a, b = problem
     outer, inverse = np.outer(units, units), np.linalg.inv(cov)
@@ -40,7 +36,6 @@ def test_blocks_of_the_inverse_in_any_units(problem):
             assert_allclose(result * part(outer, *place), part(inverse, *place), atol=1e-10)
 
 
-@given(problems())
 def test_regression_in_any_units(problem):
     cov, units, b, a = problem
     outer = np.outer(units, units)
@@ -53,7 +48,6 @@ def test_regression_in_any_units(problem):
     assert_array_equal(residual, residual.mT)
 
 
-@given(problems())
 def test_block_identities(problem):
     cov, _, b, a = problem
     slopes, residual = linalg.regression(cov, b)

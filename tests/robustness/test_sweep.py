@@ -1,6 +1,7 @@
 """Every public function and method, on odd shapes, dtypes, layouts and values."""
 
 import inspect
+import random
 import re
 import sys
 
@@ -8,8 +9,6 @@ import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import covara
 from oddities import CHANGES, FORMS, Refusal, check, outcome
@@ -59,26 +58,33 @@ def test_the_table_calls_everything_public_with_success():
     assert (refused, missing - ELSEWHERE) == ([], set())
 
 
-def sweep(data, calls):
-    call = data.draw(st.sampled_from(calls))
-    ordinary = arguments(data.draw(st.sampled_from([4, 1, 2, 3, 9, 17])))
-    used = [name for name in ordinary if re.search(rf"(?<![\w.']){name}\b(?![=(])", call)]
-    name = data.draw(st.sampled_from([name for name in used if name != "RING"]))
-    change = data.draw(st.just("nothing") | st.sampled_from(list(CHANGES)))
-    check(call, ordinary, name, change, data.draw(st.sampled_from(FORMS)))
+def named_in(call, ordinary):
+    return [n for n in ordinary if n != "RING" and re.search(rf"(?<![\w.']){n}\b(?![=(])", call)]
 
 
-@settings(max_examples=3000)
-@given(st.data())
-def test_odd_arguments_get_the_clean_answer_or_a_documented_error(data):
-    sweep(data, NUMBERS)
+def sweep(calls, count):
+    """Each call seeds its own cases, so that nothing else can change them."""
+    for call in calls:
+        rng = random.Random(call)
+        for _ in range(count):
+            p = rng.choice([4, 1, 2, 3, 9, 17])
+            ordinary = arguments(p)
+            name = rng.choice(named_in(call, ordinary))
+            change, form = rng.choice(["nothing", rng.choice(list(CHANGES))]), rng.choice(FORMS)
+            try:
+                check(call, ordinary, name, change, form)
+            except Exception as error:
+                error.add_note(f"{call} with p = {p}, and {name} {change!r} in the form {form!r}")
+                raise
+            plt.close("all")
 
 
-@settings(max_examples=30)
-@given(st.data())
-def test_so_they_do_in_figures(data):
-    sweep(data, FIGURES)
-    plt.close("all")
+def test_odd_arguments_get_the_clean_answer_or_a_documented_error():
+    sweep(NUMBERS, 9)
+
+
+def test_so_they_do_in_figures():
+    sweep(FIGURES, 4)
 
 
 @pytest.mark.parametrize(
@@ -107,3 +113,11 @@ def test_rare_cases_are_refused_by_name(call, name, change):
     odd = arguments(4)
     odd[name] = CHANGES[change](np.array(2) if name == "names" else odd[name])
     assert isinstance(outcome(call, odd)["result"], Refusal)
+
+
+@pytest.mark.parametrize("change", ["times 1e-310", "times 1e+170", "holds 1.7e+308"])
+def test_no_overflow_leaks_from_any_argument_at_the_ends_of_the_range(change):
+    ordinary = arguments(4)
+    for call in NUMBERS:
+        for name in named_in(call, ordinary):
+            check(call, ordinary, name, change, "i1")

@@ -1,6 +1,7 @@
 """With ``on_error="nan"``, a bad data set gets NaN and the others get their own results."""
 
 import pickle
+from functools import partial
 
 import dask.array as da
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import covara
-from covara import Gaussian, Moments
+from covara import Gaussian, Moments, graphical
 
 X = np.random.default_rng(0).standard_normal((9, 30, 3))
 BAD = np.arange(9) % 4 == 1
@@ -69,6 +70,44 @@ def test_failed_moments_are_refused_by_place_until_they_are_left_out(call):
     with pytest.raises(ValueError, match="x at index 1 has NaN for its moments"):
         call(moments)
     assert repr(call(moments[~BAD])) == repr(call(X[~BAD]))
+
+
+OTHER, CHAIN = Moments.from_data(X[0] ** 3), graphical.Graph.banded(3, 1)
+TESTS = [
+    covara.mean_test,
+    partial(covara.mean_test, mean=0.1, cov=np.eye(3)),
+    partial(covara.two_sample_mean_test, OTHER),
+    partial(covara.two_sample_mean_test, X[0], equal_cov=True),
+    partial(covara.two_sample_mean_test, OTHER, cov=np.eye(3)),
+    partial(covara.manova, OTHER, X[2]),
+    partial(covara.manova, OTHER, equal_cov=False, draws=99),
+    partial(covara.covariance_test, cov=np.eye(3)),
+    covara.sphericity_test,
+    partial(covara.sphericity_test, contrasts="repeated"),
+    partial(covara.equal_covariance_test, OTHER),
+    covara.independence_test,
+    partial(covara.independence_test, blocks=[[2], [1]]),
+    covara.correlation_test,
+    covara.partial_correlation_test,
+    partial(covara.partial_correlation_test, given=[0]),
+]
+
+
+@pytest.mark.parametrize(
+    ("call", "field"),
+    [
+        *((test, "pvalue") for test in TESTS),
+        (covara.prediction_region, "center"),
+        (partial(graphical.fit, graph=CHAIN), "cov"),
+        (partial(graphical.fit_covariance_graph, graph=CHAIN), "cov"),
+    ],
+)
+def test_failed_moments_give_nan_wherever_that_is_asked_for(call, field):
+    moments = Moments.from_data(spoilt(), on_error="nan")
+    values = getattr(call(moments, on_error="nan"), field)
+    assert np.isnan(values[BAD]).all()
+    assert_allclose(values[~BAD], getattr(call(moments[~BAD]), field))
+    assert np.isnan(getattr(call(moments[1], on_error="nan"), field)).all()
 
 
 def test_shrinking_failed_moments():

@@ -46,6 +46,7 @@ EXACT = {
     "t with tiny df": (StudentT(0.04, [0]), lambda x: np.log(np.abs(x)), None),
     "one row's moments": (NORMAL.moments(1), lambda moments: moments.mean, stats.norm()),
     "moments": (Gaussian(LOC, SCALE).moments(6), student, stats.t(5)),
+    "Cauchy moments": (StudentT(1, [0]).moments(4), lambda moments: moments.mean, stats.cauchy()),
     "tuple": (
         (Wishart(3, SCALE), Wishart(8, SCALE)),
         lambda h, e: form(h) / form(e),
@@ -123,6 +124,17 @@ def test_scores_give_the_law_of_plain_draws(source):
         for shape in (np.positive, np.square):
             test = stats.ks_2samp(shape(ours) @ weights, shape(plain) @ weights, method="asymp")
             assert test.pvalue > 1e-4
+
+
+def test_a_t_laws_moments_are_those_of_its_rows():
+    law, seen = StudentT([3, 8], LOC, SCALE, names=["a", "b", "c"]), []
+    for source in law.samples(6), law.moments(6):
+        scored = ScoredStatistic((source,), lambda draws: seen.append(draws) or np.zeros(5))
+        scored.at(np.random.default_rng(0).standard_normal((5, scored.dimension)))
+    rows, moments = seen
+    assert (moments.n, moments.names, moments.batch_shape) == (6, law.names, (5, 2))
+    np.testing.assert_allclose(moments.mean[:, 1], rows[:, 1].mean(axis=1))
+    np.testing.assert_allclose(moments.scatter[:, 1], scatter(rows[:, 1]))
 
 
 def test_moves_keep_the_normal_law():

@@ -3,8 +3,6 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import covara
@@ -17,11 +15,11 @@ def symmetric_noise(rng, *shape):
     return noise + noise.mT
 
 
-@given(
-    st.integers(0, 2**32), st.integers(1, 12) | st.just(45), st.floats(-10, 1), st.floats(-100, 100)
-)
-def test_bounds_are_never_violated(seed, p, size, scale):
-    rng, batch = np.random.default_rng(seed), 11 if p < 45 else 2
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("p", [*range(1, 13), 45])
+def test_bounds_are_never_violated(seed, p):
+    rng, batch = np.random.default_rng([seed, p]), 11 if p < 45 else 2
+    size, scale = rng.uniform(-10, 1), rng.uniform(-100, 100)
     cov = covariances(rng, p, (batch,)) * 10**scale
     perturbed = cov + symmetric_noise(rng, batch, p) * 10 ** (size + scale)
     moved = spectral.perturbation(cov, perturbed)
@@ -73,7 +71,8 @@ def test_a_tie_gives_an_infinite_bound_or_an_error():
     assert spectral.asymptotics(cov, k=1).vector_cov(0).shape == (4, 4)
 
 
-@given(st.integers(0, 2**32), st.integers(2, 10) | st.just(40))
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("p", [*range(2, 11), 40])
 def test_expansion_errors_shrink_at_their_order(seed, p):
     rng = np.random.default_rng(seed)
     basis = np.linalg.qr(rng.standard_normal((3, p, p)))[0]

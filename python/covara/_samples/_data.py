@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _core
 from .._inputs._arguments import FloatArray, RealArray, at_first
 from .._inputs._frames import require_same_rows
 from .._inputs._names import Names, column_label, names_at, order_by_name
@@ -103,6 +104,27 @@ class Data:
         """As `moments`, with NaN for the data sets that have none."""
         source = self._source
         return source if isinstance(source, Moments) else moments_of(source, self.omitted, True)
+
+    def not_finite(self) -> NDArray[np.bool_]:
+        """Which data sets have a NaN or an infinity."""
+        source = self._source
+        if isinstance(source, Moments):
+            return source._failed
+        if _core.data.is_finite(source.values):
+            return np.zeros((), bool)
+        return np.asarray(~np.isfinite(source.values).all(axis=(-2, -1)))
+
+    def tolerating(self, failed: NDArray[np.bool_]) -> Data:
+        """The same sample with ``on_error="nan"``, and zeros for the `failed` data sets."""
+        source = self._source
+        if failed.any() and isinstance(source, Moments):
+            source = source._overwritten(failed, 0)
+        elif failed.any():
+            values = np.where(failed[..., None, None], 0, self.unchecked_rows)
+            source = self._rows()._replace(values=values)
+        data = self.with_source(source)
+        data.on_error = "nan"
+        return data
 
     def scratch_cov(self) -> FloatArray:
         """A new array of the covariance, in C order, which the caller may overwrite."""

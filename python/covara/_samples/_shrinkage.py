@@ -110,18 +110,11 @@ def shrink(
     data, failed = read(x, "x", nan_policy, columns), None
     if data.n < 2:
         raise ValueError("x has 1 row, but a covariance needs at least 2")
-    data.on_error = "nan" if gives_nan(on_error) else "raise"
-    source = data._source
-    if data.on_error == "nan" and isinstance(source, Moments) and source._may_fail:
-        failed = source._failed
-        data = data.with_source(source._overwritten(failed, 0))
-    elif data.on_error == "nan" and data.has_rows and not _core.data.is_finite(data.unchecked_rows):
-        failed = np.asarray(~np.isfinite(data.unchecked_rows).all(axis=(-2, -1)))
-        values = np.where(failed[..., None, None], 0, data.unchecked_rows)
-        data = data.with_source(data._rows()._replace(values=values))
+    if gives_nan(on_error):
+        data = data.tolerating(failed := data.not_finite())
     cov, share = (_nonlinear(data), None) if rule == "nonlinear" else _linear(data, rule)
     mean = data.moments._mean
-    if failed is not None:
+    if failed is not None and failed.any():
         for array in (cov, share, mean := data.moments.mean.copy()):
             if array is not None:
                 array[failed] = np.nan

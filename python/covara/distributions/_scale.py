@@ -3,6 +3,7 @@
 import numpy as np
 
 from .. import _core
+from .._errors import refusing_overflow
 from .._immutable import cached_property
 from .._inputs._arguments import EPS, FloatArray, any_of
 from .._inputs._parameters import default_rtol, symmetric_copy
@@ -100,6 +101,7 @@ class Scale:
         return self.rank if self.singular else np.float64(self.p)
 
     @cached_property
+    @refusing_overflow
     def precision(self) -> FloatArray:
         """The inverse. A singular matrix is refused."""
         if self.singular or self.prefers_matrix:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NoReturn, TypeAlias
 
 import numpy as np
@@ -15,14 +16,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError
-from .._inputs._arguments import EPS, FloatArray, RealArray, at_index, choice
+from .._inputs._arguments import EPS, FloatArray, RealArray, at_index
 from .._inputs._names import Names, column_label
 from .._inputs._parameters import batch_shape
 from .._inputs._points import read_matrix
 from .._inputs._variables import Grouping, Variables
 from .._samples import Data, NanPolicy, read_groups
 from .._samples._rounding import least_rtol
-from ..linalg._options import OnError
+from ..linalg._options import OnError, gives_nan
 
 #: For each data set of a stack, or for all.
 Mask: TypeAlias = NDArray[np.bool_] | np.bool_ | bool
@@ -77,31 +78,15 @@ def tolerate(samples: list[Data], on_error: OnError) -> list[Data]:
 
     For "nan", a data set that is not finite in any sample becomes zeros in all, and so singular.
     """
-    if choice(on_error, "on_error", ("raise", "nan")) == "raise":
+    if not gives_nan(on_error):
         return samples
-    failed, marked = not_finite(samples), []
-    for sample in samples:
-        source = sample._source
-        if failed.any() and sample.has_rows:
-            values = np.where(failed[..., None, None], 0, sample.unchecked_rows)
-            source = sample._rows()._replace(values=values)
-        elif failed.any():
-            source = sample.moments._mapped(
-                lambda mean: np.where(failed[..., None], 0, mean),
-                lambda cov: np.where(failed[..., None, None], 0, cov),
-            )
-        marked.append(sample.with_source(source))
-        marked[-1].on_error = "nan"
-    return marked
+    failed = not_finite(samples)
+    return [sample.tolerating(failed) for sample in samples]
 
 
 def not_finite(samples: Sequence[Data]) -> NDArray[np.bool_]:
     """Which data sets have a NaN or an infinity in any of the samples."""
-    failed = np.zeros((), bool)
-    for sample in samples:
-        if sample.has_rows and not _core.data.is_finite(sample.unchecked_rows):
-            failed = failed | ~np.isfinite(sample.unchecked_rows).all(axis=(-2, -1))
-    return np.asarray(failed)
+    return reduce(np.logical_or, map(Data.not_finite, samples))
 
 
 def blank(values: FloatArray, failed: Mask, axes: int = 0) -> FloatArray:

@@ -19,7 +19,7 @@ from ..distributions._gaussian import Gaussian
 from ..distributions._gaussian_results import SampleMoments
 from ..distributions._geometry import Geometry
 from ..distributions._student import StudentT
-from ..distributions._vector import Samples, VectorLaw
+from ..distributions._vector import RowMoments, Samples, VectorLaw
 from ..distributions._wishart import InverseWishart, Wishart
 from ._jobs import Statistic, check_statistic, read_result
 from ._sources import Source
@@ -145,6 +145,9 @@ def _argument(source: Any) -> _Argument:
         return _vectors(source.law, source.n)
     if draw is SampleMoments.rvs:
         return _moments(source)
+    if draw is RowMoments.rvs:
+        rows, names = _argument(source.samples), source.samples.law.names
+        return _Argument(rows.arrays, lambda x: Moments.from_data(x)._mapped(names=names))
     raise TypeError(
         "source must be a Wishart, InverseWishart, Gaussian or StudentT law, its samples(n) or "
         f"moments(n), or a tuple of them, not {source!r:.60}; covara.simulate takes any source"

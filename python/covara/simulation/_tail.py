@@ -199,7 +199,7 @@ class _Ascent:
         halves = np.concatenate([self.statistic.at(half).copy() for half in np.split(points, 2)])
         self.for_checks -= 2 * len(points)
         finite = np.isfinite(whole) & np.isfinite(halves)
-        whole, halves = whole[finite], halves[finite]
+        whole, halves = whole[finite] / 2, halves[finite] / 2  # Their sum must not overflow.
         if (np.abs(whole - halves) > 1e-3 * (np.abs(whole) + np.abs(halves))).sum() > 4:
             raise ValueError(
                 "the statistic gave other values for the same draws in another batch; each value "

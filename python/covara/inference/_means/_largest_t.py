@@ -303,6 +303,8 @@ def _two_groups(
     if point is not None:
         shares = np.repeat([sizes[1], -sizes[0]], sizes) / sum(sizes)
         rows = rows - shares[:, None] * point[..., None, :]
+        # A power of two changes no digit, and keeps the squares of a far `mean` in range.
+        rows = np.ldexp(rows, -np.frexp(np.abs(rows).max(axis=-2, keepdims=True))[1])
     return MaxMeanResult(
         "Largest-t test of two means",
         hypothesis.replace("the mean", "the difference between the two groups' means"),
