@@ -97,6 +97,18 @@ def test_a_result_does_not_depend_on_its_neighbours():
             assert_array_equal(alone, stacked)
 
 
+@pytest.mark.parametrize("p", [8, 11, 33, 56])
+def test_sweeps_of_right_angles_keep_their_accuracy_in_any_order(p):
+    # A zero diagonal makes cosines vanish, and with them the scales of fast rotations.
+    rng = np.random.default_rng(p)
+    links = [*10 ** rng.uniform(-35, 0, (200, p - 1)), *rng.integers(3, size=(40, p - 1))]
+    stack = np.array([tridiagonal(np.zeros(p), off) for off in links])
+    results, order = linalg.eigh(stack), rng.permutation(len(stack))
+    assert_decomposes(stack, *results)
+    for shuffled, result in zip(linalg.eigh(stack[order]), results, strict=True):
+        assert_array_equal(shuffled, result[order])
+
+
 def test_noise_beside_a_zero_diagonal_is_not_asymmetry():
     assert_allclose(linalg.eigvalsh([[0, 1, 1e-17], [1, 0, 0], [0, 0, 0]]), [-1, 0, 1], atol=1e-15)
     with pytest.raises(ValueError, match="not symmetric"):

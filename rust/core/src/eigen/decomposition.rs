@@ -86,7 +86,7 @@ pub(crate) struct Decomposition<N> {
     pub values: Vec<N>,
     /// One unit eigenvector in each row, for at least as many values as were wanted.
     pub vectors: Vec<N>,
-    /// Two numbers for each variable.
+    /// Six numbers for each variable.
     pub scratch: Vec<N>,
     /// The asymmetry that was let pass whatever the diagonal.
     floor: N,
@@ -103,7 +103,7 @@ impl<N: Solver> Decomposition<N> {
             entries: N::room(zero, p * p)?,
             values: filled(p, zero)?,
             vectors: N::room(zero, count * p)?,
-            scratch: filled(2 * p, zero)?,
+            scratch: filled(6 * p, zero)?,
             floor: zero,
             staging: Vec::new(),
         })

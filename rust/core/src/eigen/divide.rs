@@ -69,9 +69,10 @@ fn solve_leaves<S: Simd>(
 ) -> Result<()> {
     let size = cuts.windows(2).map(|cut| cut[1] - cut[0]).max().unwrap_or(0);
     let width = if whole { size } else { 2 };
-    let mut buffer = Buffer::zeros(simd, size * (2 + width))?;
+    let mut buffer = Buffer::zeros(simd, size * (7 + width))?;
     let (values, rest) = buffer.split_at_mut(size);
-    let (links, rows) = rest.split_at_mut(size);
+    let (links, rest) = rest.split_at_mut(size);
+    let (scratch, rows) = rest.split_at_mut(5 * size);
     for (lane, cut) in cuts.windows(2).enumerate() {
         for (i, row) in (cut[0]..cut[1]).enumerate() {
             values[i][lane] = diagonal[row];
@@ -84,7 +85,7 @@ fn solve_leaves<S: Simd>(
             }
         }
     }
-    ql::diagonalize(values, links, rows)?;
+    ql::diagonalize(values, links, rows, scratch)?;
     for (lane, cut) in cuts.windows(2).enumerate() {
         let count = cut[1] - cut[0];
         let mut vectors = Matrix::zeros(if whole { count } else { 2 }, count)?;

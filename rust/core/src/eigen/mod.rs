@@ -9,6 +9,7 @@ pub mod graded;
 mod large;
 mod ql;
 mod reduction;
+mod rotations;
 mod secular;
 pub mod singular;
 mod small;

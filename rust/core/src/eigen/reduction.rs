@@ -155,7 +155,7 @@ pub(super) fn reflect_back(
     with_simd!(simd => {
         let init = || Buffer::zeros(simd, STRIP * p);
         context.fold(strips, init, |strip, (columns, rows)| {
-            if is_wide_token(simd) && columns.len() > LANES {
+            if holds_strip(simd) && columns.len() > LANES {
                 reflect::<_, LANES, STRIP>(simd, reflections, columns, strip, rows);
                 return Ok(());
             }
@@ -168,8 +168,8 @@ pub(super) fn reflect_back(
     })
 }
 
-fn is_wide_token<S: Simd>(_: S) -> bool {
-    is_wide::<S>()
+fn holds_strip<S: Simd>(_: S) -> bool {
+    shapes::STRIP_VECTORS.of::<S>() == STRIP
 }
 
 /// One eigenvector in each lane of `G` vectors, and `R` reflections at a time.

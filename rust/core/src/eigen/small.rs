@@ -3,10 +3,8 @@
 use super::decomposition::*;
 use super::ql;
 use crate::simd::number::{Flags, Number, Vector};
+use crate::simd::shapes;
 use crate::{Context, Result};
-
-/// How many rows share a pass, so that their sums do not wait on one another.
-const ROWS: usize = 4;
 
 impl<N: Vector> Solver for N {
     fn decompose(work: &mut Decomposition<Self>, _: Context, order: Order) -> Result<Flags> {
@@ -19,13 +17,14 @@ impl<N: Vector> Solver for N {
                 for i in 0..p {
                     scale(&mut entries[i * p..][..=i], reciprocal);
                 }
-                let (off, places) = scratch.split_at_mut(p);
-                tridiagonalize(entries, values, off, places);
-                if !vectors.is_empty() {
-                    accumulate(p, entries, vectors);
+                let (off, room) = scratch.split_at_mut(p);
+                match const { shapes::REFLECTED_ROWS.of::<N::Simd>() } {
+                    4 => reduce::<N, 4, 4>(entries, [values, off, room], vectors),
+                    _ => reduce::<N, 2, 3>(entries, [values, off, room], vectors),
                 }
-                ql::diagonalize(values, off, vectors)?;
+                ql::diagonalize(values, off, vectors, room)?;
 
+                let places = &mut room[..p];
                 find_places(values, order, places);
                 let (unsorted, mut flags) = (off, 0);
                 for i in 0..p {
@@ -161,15 +160,19 @@ fn find_places<N: Number>(values: &[N], order: Order, places: &mut [N]) {
 /// Sets each matrix's `to[places[i]]` to its `from[i]`, for rows of `width` numbers.
 #[inline(always)]
 fn place_rows<N: Number>(from: &[N], places: &[N], width: usize, to: &mut [N]) {
-    // Among few rows, masked moves of all of them beat moving each lane's numbers alone.
+    // Among few rows, adding up all of them with weights of 0 and 1 beats moving each lane's alone.
     if places.len() <= 8 {
-        for place in 0..places.len() {
-            let (target, near) = (&mut to[place * width..][..width], places[0].constant(0.5));
-            for (i, &own) in places.iter().enumerate() {
-                let distance = (own - place as f64).magnitude();
-                for (entry, &value) in target.iter_mut().zip(&from[i * width..]) {
-                    *entry = distance.if_above(near, *entry, value);
+        let (zero, mut weights) = (places[0].constant(0.0), [places[0]; 8]);
+        for (place, target) in to.chunks_exact_mut(width).take(places.len()).enumerate() {
+            for (weight, &own) in weights.iter_mut().zip(places) {
+                *weight = (own - place as f64).magnitude().if_above(zero, zero, zero + 1.0);
+            }
+            for (j, entry) in target.iter_mut().enumerate() {
+                let mut sum = zero;
+                for i in 0..places.len() {
+                    sum = sum.plus_product(weights[i], from[i * width + j]);
                 }
+                *entry = sum;
             }
         }
         return;
@@ -184,13 +187,15 @@ fn place_rows<N: Number>(from: &[N], places: &[N], width: usize, to: &mut [N]) {
     }
 }
 
-/// Reduces the lower triangle from the last row up, leaving each row's reflection in that row.
+/// Reduces the lower triangle to tridiagonal form from the last row up, leaving each row's
+/// reflection in that row, and the new axes in `basis` unless it is empty.
+///
+/// `ROWS` rows, or `AXES` axes, share a pass, so that their sums do not wait on one another.
 #[inline(always)]
-fn tridiagonalize<N: Vector>(
+fn reduce<N: Vector, const ROWS: usize, const AXES: usize>(
     entries: &mut [N],
-    diagonal: &mut [N],
-    off: &mut [N],
-    image: &mut [N],
+    [diagonal, off, image]: [&mut [N]; 3],
+    basis: &mut [N],
 ) {
     let p = diagonal.len();
     for k in (2..p).rev() {
@@ -221,6 +226,9 @@ fn tridiagonalize<N: Vector>(
     }
     for i in 0..p {
         diagonal[i] = entries[i * p + i];
+    }
+    if !basis.is_empty() {
+        accumulate::<N, AXES>(p, entries, basis);
     }
 }
 
@@ -257,7 +265,7 @@ fn add_image<N: Number, const R: usize>(
 
 /// Multiplies the reflections together, so that row `i` of `basis` is the tridiagonal's axis `i`.
 #[inline(always)]
-fn accumulate<N: Number>(p: usize, reflections: &[N], basis: &mut [N]) {
+fn accumulate<N: Number, const ROWS: usize>(p: usize, reflections: &[N], basis: &mut [N]) {
     let zero = basis[0].constant(0.0);
     basis.fill(zero);
     for i in 0..p {

@@ -125,7 +125,7 @@ impl Operation<9> for Perturbation<'_> {
         let (unit, mut squares) = (size.at_least(zero + f64::MIN_POSITIVE), zero);
         let (infinity, resolution) =
             (zero + f64::INFINITY, before.resolution(self.0.tolerances[0]));
-        let (errors, bounds) = change.scratch.split_at_mut(p);
+        let (errors, bounds) = change.scratch[..2 * p].split_at_mut(p);
         let (gaps, mut above) = (&mut after.scratch[..p], infinity);
         for j in 0..p {
             let share = change.values[j] / unit;

@@ -94,9 +94,13 @@ pub trait Number:
 }
 
 /// A [`Number`] with several lanes.
-pub(crate) trait Vector: Number {}
+pub(crate) trait Vector: Number {
+    type Simd: Simd;
+}
 
-impl<S: Simd> Vector for Lanes<S> {}
+impl<S: Simd> Vector for Lanes<S> {
+    type Simd = S;
+}
 
 impl Number for f64 {
     const WIDTH: usize = 1;

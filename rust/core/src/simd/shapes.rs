@@ -26,3 +26,18 @@ impl Shape {
 pub const TILE_SIDE: Shape = Shape(4, 2, 2);
 /// The columns of a matrix that multiply one vector of lanes together.
 pub const COLUMNS_TOGETHER: Shape = Shape(8, 4, 4);
+/// The numbers of each of eight items that are transposed together.
+pub const TRANSPOSED: Shape = Shape(8, 4, 4);
+/// The rows that one pass of a Householder reflection takes, across lanes.
+pub const REFLECTED_ROWS: Shape = Shape(4, 2, 2);
+/// The largest matrices that are decomposed sixteen at a time, and not eight.
+pub const LARGEST_TWINNED: Shape = Shape(28, 7, 7);
+/// The vectors of lanes of each row that go through a sweep of rotations together.
+pub const ROTATED: Shape = Shape(4, 4, 4);
+/// The largest matrices whose Cholesky steps are compiled for their size. SSE2 is too rare to repay
+/// the time that this adds to a build.
+pub const LARGEST_UNROLLED: Shape = Shape(4, 4, if cfg!(target_arch = "x86_64") { 0 } else { 4 });
+/// The vectors of lanes in a strip of a large matrix, of which eight columns are summed at once.
+pub const STRIP_VECTORS: Shape = Shape(3, 1, 1);
+/// The groups of vectors that a band of six rows of a shared triangle multiplies at once.
+pub const GROUPS_TOGETHER: Shape = Shape(4, 1, 1);

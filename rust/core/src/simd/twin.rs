@@ -99,4 +99,6 @@ impl<S: Simd> Number for Twin<S> {
     }
 }
 
-impl<S: Simd> Vector for Twin<S> {}
+impl<S: Simd> Vector for Twin<S> {
+    type Simd = S;
+}
