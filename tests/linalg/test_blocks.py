@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import mpmath
 import numpy as np
 import pandas as pd
@@ -46,6 +48,23 @@ def test_regression_in_any_units(problem):
     assert_allclose(residual / part(outer, a, a), left, atol=1e-12)
     assert_array_equal(residual, linalg.schur_complement(cov * outer, b))
     assert_array_equal(residual, residual.mT)
+
+
+@pytest.mark.parametrize("p", [2, 3, 4])
+@pytest.mark.parametrize("order", "CF")
+def test_every_block_of_tiny_matrices(p, order):
+    cov = covariances(np.random.default_rng(p), p, (19,))
+    cov = np.asarray(cov + cov.mT, order=order)
+    inverse = np.linalg.inv(cov)
+    assert_allclose(linalg.precision(cov), inverse, atol=1e-12)
+    for count in range(1, p):
+        for given in map(np.array, permutations(range(p), count)):
+            rest = np.setdiff1d(np.arange(p), given)
+            slopes = np.linalg.solve(part(cov, given, given), part(cov, given, rest)).mT
+            residual = np.linalg.inv(part(inverse, rest, rest))
+            assert_allclose(linalg.schur_complement(cov, given), residual, atol=1e-12)
+            for ours, theirs in zip(linalg.regression(cov, given), (slopes, residual), strict=True):
+                assert_allclose(ours, theirs, atol=1e-12)
 
 
 def test_block_identities(problem):

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 pub(crate) use crate::eigen::decomposition::Solver;
 use crate::factor::{Blocked, Engine, Paired, Partition, Semidefinite, Tiled, Window, crossover};
 use crate::simd::number::{Flags, Number};
-use crate::simd::{set_bits, with_simd};
+use crate::simd::{Simd, Twin, set_bits, shapes, splat, with_simd};
 use crate::stack::{Groups, OnError, Options, Outputs, Stack, Tolerance};
 use crate::{Context, Result};
 
@@ -157,8 +157,8 @@ pub(crate) fn refuse(options: Options, refused: Flags, out: &mut [f64], size: us
 
 /// Flags the matrices, just loaded, that hold only zeros.
 #[inline(always)]
-fn find_zeros<E: Engine>(engine: &E, p: usize) -> Flags {
-    let zero = engine.zero();
+fn find_zeros<E: Engine>(engine: &E) -> Flags {
+    let (zero, p) = (engine.zero(), engine.size());
     if p == 0 || engine.variance(0).not_above(zero) == 0 {
         return 0;
     }
@@ -181,22 +181,15 @@ pub(crate) fn run<O: Operation<M>, const M: usize>(
 ) -> Result<()> {
     let tolerance = Tolerance::new(stack, options.rtol)?;
     let job = Job { context, stack, options, tolerance, operation };
-    let (partition, windows) = (operation.partition(), operation.windows());
     if matches!(O::METHOD, Method::Eigen) && stack.rows == 0 {
         outputs.arrays.into_iter().for_each(|array| array.fill(0.0));
         return Ok(());
     }
-    if !operation.in_lanes(stack) {
-        return job.run(outputs, || Blocked::new(partition, &windows, tolerance));
+    let windows = operation.windows();
+    match operation.in_lanes(stack) {
+        true => with_simd!(simd => job.run_in_lanes(simd, &windows, outputs)),
+        false => job.run(0.0, outputs, || Blocked::new(operation.partition(), &windows, tolerance)),
     }
-    with_simd!(simd => {
-        let tiled = || Tiled::new(simd, partition, &windows, tolerance);
-        // The constant keeps the other operations from being compiled for sixteen lanes.
-        if const { matches!(O::METHOD, Method::Eigen) } && crossover::decomposes_in_twins(stack) {
-            return job.run(outputs, || Ok(Paired::new([tiled()?, tiled()?])));
-        }
-        job.run(outputs, tiled)
-    })
 }
 
 struct Job<'a, O> {
@@ -208,8 +201,43 @@ struct Job<'a, O> {
 }
 
 impl<O> Job<'_, O> {
+    fn run_in_lanes<S: Simd, const M: usize>(
+        &self,
+        simd: S,
+        windows: &[Window],
+        outputs: Outputs<M>,
+    ) -> Result<()>
+    where
+        O: Operation<M>,
+    {
+        let (zero, partition) = (splat(simd, 0.0), self.operation.partition());
+        macro_rules! tiled {
+            ($p:literal) => {
+                Tiled::<S, $p>::new(simd, partition, windows, self.tolerance)
+            };
+        }
+        // The constants keep an operation from being compiled for engines that it never uses.
+        if const { matches!(O::METHOD, Method::Cholesky) && shapes::LARGEST_UNROLLED.of::<S>() == 4 }
+        {
+            match partition.order.len() {
+                2 => return self.run(zero, outputs, || tiled!(2)),
+                3 => return self.run(zero, outputs, || tiled!(3)),
+                4 => return self.run(zero, outputs, || tiled!(4)),
+                _ => {}
+            }
+        }
+        if const { matches!(O::METHOD, Method::Eigen) }
+            && crossover::decomposes_in_twins::<S>(self.stack)
+        {
+            return self
+                .run(Twin([zero; 2]), outputs, || Ok(Paired::new([tiled!(0)?, tiled!(0)?])));
+        }
+        self.run(zero, outputs, || tiled!(0))
+    }
+
     fn run<E: Engine<Number: Solver> + Send, const M: usize>(
         &self,
+        zero: E::Number,
         outputs: Outputs<M>,
         engine: impl Fn() -> Result<E> + Sync,
     ) -> Result<()>
@@ -221,42 +249,34 @@ impl<O> Job<'_, O> {
         let (refuses_flagged, result_of_zeros) =
             (operation.refuses_flagged(), operation.result_of_zeros());
         let sizes = outputs.sizes;
-        groups.on_error(options.on_error).run(
-            context,
+        groups.on_error(options.on_error).run_compiled(
+            (zero, context),
             outputs,
-            || {
-                let engine = engine()?;
-                let scratch = operation.scratch(engine.zero())?;
-                Ok((engine, Semidefinite::new(stack, tolerance), scratch))
-            },
+            || Ok((engine()?, Semidefinite::new(stack, tolerance), operation.scratch(zero)?)),
+            #[inline(always)]
             |(engine, careful, scratch), context, item, outs| {
-                engine.zero().compiled(
-                    #[inline(always)]
-                    || {
-                        let (mut malformed, mut zeros) = (0, 0);
-                        if const { matches!(O::METHOD, Method::Cholesky) } {
-                            malformed = engine.load(context, stack, item)?;
-                            if result_of_zeros.is_some() {
-                                zeros = find_zeros(engine, stack.rows) & !malformed;
-                            }
-                            outs.iter().for_each(|out| engine.will_store(out));
-                        }
-                        let mut flags = malformed;
-                        if ((malformed | zeros).count_ones() as usize) < E::Number::WIDTH {
-                            let work = Work { context, tolerance, item, careful, scratch };
-                            flags |= operation.compute(engine, work, outs)? & !zeros;
-                        }
-                        let refused = if refuses_flagged { flags } else { malformed };
-                        if refused | zeros != 0 {
-                            flags &= !refused;
-                            for (out, size) in outs.iter_mut().zip(sizes) {
-                                fill_chosen(out, size, zeros, result_of_zeros.unwrap_or_default());
-                                flags |= refuse(options, refused, out, size);
-                            }
-                        }
-                        Ok(flags)
-                    },
-                )
+                let (mut malformed, mut zeros) = (0, 0);
+                if const { matches!(O::METHOD, Method::Cholesky) } {
+                    malformed = engine.load(context, stack, item)?;
+                    if result_of_zeros.is_some() {
+                        zeros = find_zeros(engine) & !malformed;
+                    }
+                    outs.iter().for_each(|out| engine.will_store(out));
+                }
+                let mut flags = malformed;
+                if ((malformed | zeros).count_ones() as usize) < E::Number::WIDTH {
+                    let work = Work { context, tolerance, item, careful, scratch };
+                    flags |= operation.compute(engine, work, outs)? & !zeros;
+                }
+                let refused = if refuses_flagged { flags } else { malformed };
+                if refused | zeros != 0 {
+                    flags &= !refused;
+                    for (out, size) in outs.iter_mut().zip(sizes) {
+                        fill_chosen(out, size, zeros, result_of_zeros.unwrap_or_default());
+                        flags |= refuse(options, refused, out, size);
+                    }
+                }
+                Ok(flags)
             },
             |(_, careful, scratch), context, item, outs| {
                 let work = Work { context, tolerance, item, careful, scratch };

@@ -97,9 +97,9 @@ fn inverse_windows<const N: usize>(
 pub(crate) fn invert<E: Engine>(
     engine: &mut E,
     context: Context,
-    p: usize,
     tolerance: Tolerance,
 ) -> Result<Flags> {
+    let p = engine.size();
     let mut flags = engine.eliminate(context, p)?;
     engine.invert(context, 0)?;
     let Tolerance { rtol, floor, .. } = tolerance;
@@ -157,7 +157,7 @@ impl<const N: usize> Operation<N> for Inverse<'_, N> {
         Work { context, tolerance, .. }: Work<()>,
         outs: &mut [&mut [f64]; N],
     ) -> Result<Flags> {
-        let flags = invert(engine, context, self.partition.leading, tolerance)?;
+        let flags = invert(engine, context, tolerance)?;
         for (window, out) in outs.iter_mut().enumerate() {
             engine.store(context, window, out)?;
         }
@@ -203,7 +203,7 @@ impl Operation<1> for TrailingInverse {
         [out]: &mut [&mut [f64]; 1],
     ) -> Result<Flags> {
         let (leading, p) = (self.0.leading, self.0.order.len());
-        let mut flags = factorize(engine, context, p, tolerance)?;
+        let mut flags = factorize(engine, context, tolerance)?;
         engine.invert(context, leading)?;
         for i in leading..p {
             flags |= engine.diagonal(i).not_finite();

@@ -101,7 +101,7 @@ impl<const N: usize> Operation<N> for Schur {
         // An ill-conditioned given block magnifies noise, so the less variance is left, the
         // better conditioned it has to be for that variance to count as signal.
         let (mut shrinkage, mut before, mut after) = (zero + 1.0, zero, zero);
-        for i in given..self.partition.order.len() {
+        for i in given..engine.size() {
             flags |= engine.diagonal(i).not_above(zero);
             shrinkage = shrinkage.at_least(engine.variance(i) / engine.diagonal(i));
             before = before.at_least(engine.variance(i));

@@ -130,8 +130,8 @@ impl Strip<'_> {
         let Self { mut target, top: start, shape, accumulate, left: (left, a), right: (right, b) } =
             self;
         let (end, depth) = (start + target.nrows(), left.ncols());
-        // Small triangles lose more to the zeros of wide bands than they gain.
-        let band = if depth <= 4 * BAND { BAND / 2 } else { BAND };
+        // Wider bands lose more to their zeros than they gain.
+        let band = BAND / 2;
         let height = if (shape, a) == (Rectangular, Rectangular) { STRIP } else { band };
         for top in (start..end).step_by(height) {
             let bottom = end.min(top + height);

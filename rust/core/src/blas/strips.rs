@@ -85,7 +85,7 @@ fn finish_band<S: Simd, const C: usize>(simd: S, mut x: Columns, rows: MatRef<f6
         corner[c][k] = if k < c { -rows[(c, j + k)] } else { rows[(c, j + k)].recip() };
     }));
     let mut top = 0;
-    while is_wide::<S>() && top + HEIGHT <= count {
+    while shapes::STRIP_VECTORS.of::<S>() * LANES == HEIGHT && top + HEIGHT <= count {
         finish_strip::<S, C, { HEIGHT / LANES }>(simd, &mut x, (top, 0), rows, &corner);
         top += HEIGHT;
     }
@@ -131,7 +131,7 @@ fn remainders<S: Simd, const C: usize, const G: usize>(
         (x.rb().submatrix(top, 0, G * LANES, depth), rows.submatrix(0, 0, C, depth));
     unrolled!(c => if c < C { sums[c] = load(simd, x, top, depth + c) });
     // Narrow registers hold half of the sums at a time.
-    let width = if is_wide::<S>() { LANES } else { LANES / 2 };
+    let width = shapes::COLUMNS_TOGETHER.of::<S>();
     unrolled!(first in 0 4 => if first < C && first.is_multiple_of(width) {
         for k in 0..depth {
             let entries = strip.col(k).as_slice();

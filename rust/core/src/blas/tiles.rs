@@ -43,9 +43,9 @@ pub fn slot(side: usize, i: usize, j: usize) -> usize {
 /// Calls a function that is generic over the tile side with the side given at run time.
 macro_rules! with_side {
     ($side:expr, $function:ident($($argument:expr),*)) => {
-        if $crate::simd::is_wide::<S>() && $side == 4 {
+        if const { $crate::simd::shapes::TILE_SIDE.of::<S>() >= 4 } && $side == 4 {
             $function::<S, 4>($($argument),*)
-        } else if $crate::simd::is_wide::<S>() && $side == 3 {
+        } else if const { $crate::simd::shapes::TILE_SIDE.of::<S>() >= 3 } && $side == 3 {
             $function::<S, 3>($($argument),*)
         } else if $side == 1 {
             $function::<S, 1>($($argument),*)
@@ -125,19 +125,47 @@ pub fn eliminate<S: Simd, const T: usize>(
             accumulate!(sum[r][c] += -a[r][k], b[c][k]; k if c <= r);
         }
         if i < limit {
-            unrolled!(k in 0 1 2 3 => if k < T {
-                let (reciprocal, before) = (sum[k][k].recip(), sum);
-                reciprocals[i][k] = reciprocal;
-                for r in k + 1..T {
-                    sum[r][k] *= reciprocal;
-                    for c in k + 1..r + 1 {
-                        sum[r][c] = (-sum[r][k]).mul_add(before[c][k], sum[r][c]);
-                    }
-                }
-            });
+            factorize_tile(&mut sum, T, &mut reciprocals[i]);
         }
         row[i] = sum;
     }
+}
+
+/// [`eliminate`] for the first `count` columns of one tile.
+#[inline(always)]
+pub fn factorize_tile<S: Simd, const T: usize>(
+    tile: &mut Tile<S, T>,
+    count: usize,
+    reciprocals: &mut [Lanes<S>; T],
+) {
+    unrolled!(k in 0 1 2 3 => if k < T && k < count {
+        let (reciprocal, before) = (tile[k][k].recip(), *tile);
+        reciprocals[k] = reciprocal;
+        for r in k + 1..T {
+            tile[r][k] *= reciprocal;
+            for c in k + 1..r + 1 {
+                tile[r][c] = (-tile[r][k]).mul_add(before[c][k], tile[r][c]);
+            }
+        }
+    });
+}
+
+/// [`invert_unit`] and then [`gram`], for one tile.
+#[inline(always)]
+pub fn invert_tile<S: Simd, const T: usize>(tile: &mut Tile<S, T>, weights: &[Lanes<S>; T]) {
+    let (inverse, mut sum) = (unit_inverse(tile), [[splat(weights[0].simd, 0.0); T]; T]);
+    accumulate!(sum[r][c] += inverse[k][r] * weights[k], inverse[k][c]; k if c <= r && r <= k);
+    unrolled!(r in 0 1 2 3 => if r < T { tile[r][..=r].copy_from_slice(&sum[r][..=r]) });
+}
+
+#[inline(always)]
+fn unit_inverse<S: Simd, const T: usize>(tile: &Tile<S, T>) -> Tile<S, T> {
+    let mut sum = [[splat(tile[0][0].simd, 0.0); T]; T];
+    for r in 0..T {
+        sum[r][r] += 1.0;
+    }
+    accumulate!(sum[r][c] += -tile[r][k], sum[k][c]; k if c <= k && k < r);
+    sum
 }
 
 /// Inverts the unit triangle in tile rows and columns `from..to`. The diagonal becomes 1.
@@ -167,18 +195,13 @@ pub fn invert_unit<S: Simd, const T: usize>(
             accumulate!(sum[r][c] += -diagonal[r][k], sum[k][c]; k if k < r);
             row[j] = sum;
         }
-        let mut sum = zeros;
-        for r in 0..T {
-            sum[r][r] = splat(simd, 1.0);
-        }
-        accumulate!(sum[r][c] += -diagonal[r][k], sum[k][c]; k if c <= k && k < r);
-        *diagonal = sum;
+        *diagonal = unit_inverse(diagonal);
     }
 }
 
 /// Replaces the triangle M in tile rows and columns `from..to` by Mᵀ diag(`weights`) M.
 ///
-/// `scratch` holds one tile column.
+/// `scratch` holds one tile column. `ahead` steps as in [`eliminate`].
 #[simd]
 pub fn gram<S: Simd, const T: usize>(
     simd: S,
@@ -186,6 +209,7 @@ pub fn gram<S: Simd, const T: usize>(
     (from, to): (usize, usize),
     weights: &[Lanes<S>],
     scratch: &mut [Lanes<S>],
+    ahead: &mut Lookahead,
 ) {
     let (tiles, weighted) = (as_tiles_mut::<S, T>(entries), as_tiles_mut::<S, T>(scratch));
     let weights = weights.as_chunks::<T>().0;
@@ -204,6 +228,7 @@ pub fn gram<S: Simd, const T: usize>(
         }
         tiles[triangle(i) + i] = diagonal;
         for j in from..i {
+            ahead.step();
             let mut sum = zeros;
             let mut at = triangle(i) + j;
             let (a, b) = (&weighted[i], &tiles[at]);

@@ -217,7 +217,7 @@ pub fn multiply_spaced<S: Simd>(
         let mut done = 1;
         macro_rules! tiles {
             ($($width:literal)*) => {$(
-                while count - done >= $width && ($width < 8 || is_wide::<S>()) {
+                while count - done >= $width && $width <= shapes::COLUMNS_TOGETHER.of::<S>() {
                     tile::<S, $width>(simd, &panel[..bottom], &mut vectors[done * step..], step);
                     done += $width;
                 }
@@ -268,7 +268,7 @@ pub fn shared<S: Simd, const SOLVE: bool>(simd: S, matrix: &[f64], p: usize, run
         ($($height:literal)*) => {$(
             while p - done >= $height {
                 let top = top_row::<SOLVE>(p, done, $height);
-                if is_wide::<S>() && run.len() == GROUPS * p {
+                if shapes::GROUPS_TOGETHER.of::<S>() == GROUPS && run.len() == GROUPS * p {
                     band::<S, SOLVE, $height, GROUPS>(simd, matrix, (p, top), run);
                 } else {
                     for group in run.chunks_exact_mut(p) {

@@ -352,7 +352,7 @@ pub(super) fn faulty_clique(
             (Partition::whole(stack.rows), Tolerance::new(&stack, Some(rtol))?);
         let mut engine = Blocked::new(&whole, &[], tolerance)?;
         engine.load(context, &stack, 0)?;
-        if factor::factorize(&mut engine, context, stack.rows, tolerance)? != 0 {
+        if factor::factorize(&mut engine, context, tolerance)? != 0 {
             return Ok(Some(number));
         }
     }

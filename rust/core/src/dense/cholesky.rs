@@ -101,7 +101,7 @@ impl<const N: usize> Operation<N> for Cholesky {
         Work { context, tolerance, .. }: Work<()>,
         outs: &mut [&mut [f64]; N],
     ) -> Result<Flags> {
-        let flags = factorize(engine, context, self.partition.leading, tolerance)?;
+        let flags = factorize(engine, context, tolerance)?;
         engine.make_cholesky();
         engine.store(context, 0, outs[0])?;
         outs[1..].iter_mut().for_each(|ranks| ranks.fill(self.partition.leading as f64));
@@ -149,8 +149,8 @@ impl Operation<1> for LogDeterminant {
         Work { context, tolerance, .. }: Work<()>,
         [out]: &mut [&mut [f64]; 1],
     ) -> Result<Flags> {
-        let flags = factorize(engine, context, self.0.leading, tolerance)?;
-        Number::write(&[log_pivots(engine, self.0.leading)], out);
+        let flags = factorize(engine, context, tolerance)?;
+        Number::write(&[log_pivots(engine)], out);
         Ok(flags)
     }
 }

@@ -73,7 +73,7 @@ impl Operation<1> for Correlation {
     ) -> Result<Flags> {
         let (mut flags, mut sign) = (0, 1.0);
         if self.partial {
-            (flags, sign) = (invert(engine, context, self.partition.leading, tolerance)?, -1.0);
+            (flags, sign) = (invert(engine, context, tolerance)?, -1.0);
         }
         Ok(flags | engine.standardize(context, (sign, limit(tolerance)), out)?)
     }

@@ -72,7 +72,7 @@ impl Operation<2> for Generalized<'_> {
         let (p, zero) = (work.p, work.zero);
         if failed.is_none() || !self.b.is_constant() {
             let flags = engine.load(context, self.b, item)?;
-            *failed = Some(flags | factorize(engine, context, p, tolerance)?);
+            *failed = Some(flags | factorize(engine, context, tolerance)?);
             whitener.fill(zero);
             for i in 0..p {
                 whitener[i * p + i] = zero + 1.0;

@@ -143,7 +143,7 @@ impl<'a> Logarithm<'a> {
     ) -> Result<Blocked<'p>> {
         let mut engine = Blocked::new(partition, &[], tolerance)?;
         let flags = engine.load(context, stack, item)?;
-        match flags | factorize(&mut engine, context, stack.rows, tolerance)? {
+        match flags | factorize(&mut engine, context, tolerance)? {
             0 => Ok(engine),
             _ => Err(Semidefinite::new(stack, tolerance).diagnose(context, item)),
         }
@@ -214,7 +214,7 @@ impl Operation<1> for Logarithm<'_> {
         let Room { work, root, whitener } = &mut *room;
         let (p, zero) = (work.p, work.zero);
         let mut refused = engine.load(context, self.a, item)?;
-        refused |= factorize(engine, context, p, self.tolerance)?;
+        refused |= factorize(engine, context, self.tolerance)?;
         let (mut condition, mut unit) = (inflation(engine, p), zero + 1.0);
         match self.reference {
             Reference::Identity => refused |= work.load(context, (self.a, item), self.tolerance)?,
@@ -228,7 +228,7 @@ impl Operation<1> for Logarithm<'_> {
             Reference::Matrices(b, tolerance) => {
                 copy_factor(engine, &self.whole.order, (root, false));
                 refused |= engine.load(context, b, item)?;
-                refused |= factorize(engine, context, p, tolerance)?;
+                refused |= factorize(engine, context, tolerance)?;
                 condition = condition.at_least(inflation(engine, p));
                 engine.solve(context, Goal::Whitened, root)?;
             }

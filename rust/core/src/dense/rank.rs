@@ -41,9 +41,9 @@ impl Operation<1> for Rank {
         Work { context, tolerance, .. }: Work<()>,
         [out]: &mut [&mut [f64]; 1],
     ) -> Result<Flags> {
-        let p = self.partition.leading;
+        let p = engine.size();
         out.fill(if self.only_definiteness { 1.0 } else { p as f64 });
-        factorize(engine, context, p, tolerance)
+        factorize(engine, context, tolerance)
     }
 
     fn recover<T: Solver>(

@@ -153,8 +153,8 @@ impl<'a> Update<'a> {
             |_, work, entries, first, out| {
                 zero.read(self.matrix, first, entries, &mut work.staging);
                 work.ahead.clear();
-                work.ahead.add(self.matrix.memory_of_group(first + N::WIDTH), self.matrix.rows);
-                work.ahead.add(out, self.matrix.rows);
+                work.ahead.add(self.matrix.memory_of_group(first + N::WIDTH));
+                work.ahead.add(out);
                 let flags = match self.is_factor {
                     true => update_factor(entries, work),
                     false => update_inverse(entries, work, self.tolerance),

@@ -113,6 +113,10 @@ impl Engine for Blocked<'_> {
         0.0
     }
 
+    fn size(&self) -> usize {
+        self.variances.len()
+    }
+
     fn load(&mut self, context: Context, stack: &Stack, first: usize) -> Result<Flags> {
         let (order, matrix) = (&self.partition.order, &mut self.matrix);
         let flags = read_symmetric(

@@ -2,7 +2,7 @@
 //!
 //! `p` is the number of variables, and `count` the number of matrices.
 
-use crate::simd::LANES;
+use crate::simd::{LANES, Simd, shapes};
 use crate::stack::Stack;
 
 /// Whether Cholesky factorisations are faster across lanes than one by one.
@@ -22,8 +22,8 @@ pub fn decomposes_in_lanes(p: usize, count: usize, vectors: bool) -> bool {
 }
 
 /// Whether eigendecompositions across lanes are faster sixteen at a time than eight.
-pub fn decomposes_in_twins(stack: &Stack) -> bool {
-    stack.rows <= 28 && stack.len() > LANES
+pub fn decomposes_in_twins<S: Simd>(stack: &Stack) -> bool {
+    stack.rows <= shapes::LARGEST_TWINNED.of::<S>() && stack.len() > LANES
 }
 
 /// Whether matrix products are faster across lanes. Only small matrices repay the move into them.

@@ -94,6 +94,8 @@ pub trait Engine {
 
     /// The number 0.
     fn zero(&self) -> Self::Number;
+    /// The number of variables.
+    fn size(&self) -> usize;
     /// Reads the group that starts at matrix `first`, and flags what is not finite and symmetric.
     fn load(&mut self, context: Context, stack: &Stack, first: usize) -> Result<Flags>;
     /// A hint, after [`Engine::load`], of where results will go.
@@ -145,18 +147,17 @@ pub trait Engine {
 pub(crate) fn factorize<E: Engine>(
     engine: &mut E,
     context: Context,
-    p: usize,
     tolerance: Tolerance,
 ) -> Result<Flags> {
-    let flags = engine.eliminate(context, p)?;
+    let flags = engine.eliminate(context, engine.size())?;
     Ok(flags | engine.find_dependent(context, engine.zero() + tolerance.rtol)?)
 }
 
 /// The log determinant, after a whole factorisation.
 #[inline(always)]
-pub(crate) fn log_pivots<E: Engine>(engine: &E, p: usize) -> E::Number {
+pub(crate) fn log_pivots<E: Engine>(engine: &E) -> E::Number {
     let mut sum = engine.zero();
-    for i in 0..p {
+    for i in 0..engine.size() {
         sum = sum + engine.pivot(i).log();
     }
     sum

@@ -41,6 +41,10 @@ impl<S: Simd> Engine for Paired<S> {
 
     numbers!(zero(), variance(i), diagonal(i), entry(i, j), pivot(i));
 
+    fn size(&self) -> usize {
+        self.halves[0].size()
+    }
+
     #[inline(always)]
     fn load(&mut self, context: Context, stack: &Stack, first: usize) -> Result<Flags> {
         let [a, b] = &mut self.halves;

@@ -65,7 +65,7 @@ impl Operation<1> for Comparison<'_> {
         let (deviations, precision) = room.split_at_mut(p);
         let mut flags = known.unwrap_or(0);
         if known.is_none() {
-            flags = engine.load(context, stated, item)? | factorize(engine, context, p, tolerance)?;
+            flags = engine.load(context, stated, item)? | factorize(engine, context, tolerance)?;
             for (i, deviation) in deviations.iter_mut().enumerate() {
                 *deviation = engine.pivot(i).root();
             }
@@ -79,8 +79,8 @@ impl Operation<1> for Comparison<'_> {
             *known = stated.is_constant().then_some(flags);
         }
         flags |= engine.load(context, sample, item)?;
-        let mut sum = trace_with(engine, precision, p) - p as f64;
-        flags |= factorize(engine, context, p, self.tolerance)?;
+        let mut sum = trace_with(engine, precision) - p as f64;
+        flags |= factorize(engine, context, self.tolerance)?;
         for (i, &deviation) in deviations.iter().enumerate() {
             // The units cancel before the logarithm is taken.
             sum = sum + (deviation / engine.pivot(i).root()).log() * 2.0;

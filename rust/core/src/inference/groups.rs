@@ -71,16 +71,16 @@ impl Operation<1> for BoxM<'_> {
                     *sum = weight * entry + if group == 0 { 0.0 } else { *sum };
                 }
             }
-            flags |= factorize(engine, context, p, tolerance)?;
+            flags |= factorize(engine, context, tolerance)?;
             // The units cancel in each difference, before it is weighted.
             match group {
-                0 => reference = log_pivots(engine, p),
-                _ => sum = sum + (reference - log_pivots(engine, p)) * df,
+                0 => reference = log_pivots(engine),
+                _ => sum = sum + (reference - log_pivots(engine)) * df,
             }
         }
         let pooled = Array::row_major("cov", pooled, &[out.len(), p, p]).matrices()?;
-        flags |= engine.load(context, &pooled, 0)? | factorize(engine, context, p, tolerance)?;
-        sum = sum + (log_pivots(engine, p) - reference) * total;
+        flags |= engine.load(context, &pooled, 0)? | factorize(engine, context, tolerance)?;
+        sum = sum + (log_pivots(engine) - reference) * total;
         // A statistic that is 0 can come out just below it.
         Number::write(&[sum.at_least(engine.zero())], out);
         Ok(flags)

@@ -69,7 +69,7 @@ impl Operation<1> for (&Hypothesis<'_>, Partition) {
                 whitened[j * q + k] = (gaps[k * p + j] - mean) * scales[k];
             }
         }
-        let mut flags = factorize(engine, context, p, tolerance)?;
+        let mut flags = factorize(engine, context, tolerance)?;
         engine.solve(context, Goal::Whitened, whitened)?;
         E::Number::gram(context, [side, p.max(q)], (whitened, q <= p), gram)?;
         for i in 0..side {

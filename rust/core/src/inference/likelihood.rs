@@ -42,8 +42,8 @@ impl Operation<1> for Ratio {
         Work { context, tolerance, .. }: Work<()>,
         [out]: &mut [&mut [f64]; 1],
     ) -> Result<Flags> {
-        let (p, zero) = (self.partition.leading, engine.zero());
-        let flags = factorize(engine, context, p, tolerance)?;
+        let (p, zero) = (engine.size(), engine.zero());
+        let flags = factorize(engine, context, tolerance)?;
         let (mut average, mut sum) = (zero, zero);
         for i in 0..p {
             average = average + engine.variance(i) * (p as f64).recip();

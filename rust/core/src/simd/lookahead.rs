@@ -11,20 +11,23 @@ pub struct Lookahead {
     /// For each run, the next address, the end, and the bytes of a step.
     runs: [[usize; 3]; 4],
     count: usize,
+    /// The steps taken since the runs were cleared, and between the two clearings before.
+    steps: usize,
+    expected: usize,
 }
 
 impl Lookahead {
     /// Forgets all runs.
     #[inline(always)]
     pub fn clear(&mut self) {
-        self.count = 0;
+        (self.count, self.expected) = (0, std::mem::take(&mut self.steps));
     }
 
-    /// Spreads `data` over the next `steps` steps, unless it is too short to matter or too long to
-    /// stay in the cache.
+    /// Spreads `data` over as many steps as the last round took, unless it is too short to matter
+    /// or too long to stay in the cache.
     #[inline(always)]
-    pub fn add<T>(&mut self, data: &[T], steps: usize) {
-        let (start, bytes) = (data.as_ptr().addr(), size_of_val(data));
+    pub fn add<T>(&mut self, data: &[T]) {
+        let (start, bytes, steps) = (data.as_ptr().addr(), size_of_val(data), self.expected);
         if let (Some(run), 2_500..350_000, 1..) = (self.runs.get_mut(self.count), bytes, steps) {
             *run = [start, start + bytes, bytes.div_ceil(steps)];
             self.count += 1;
@@ -34,6 +37,7 @@ impl Lookahead {
     /// Asks for the next part of each run.
     #[inline(always)]
     pub fn step(&mut self) {
+        self.steps += 1;
         for [next, end, length] in &mut self.runs[..self.count] {
             let stop = (*next + *length).min(*end);
             while *next < stop {

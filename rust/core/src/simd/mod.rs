@@ -29,7 +29,7 @@ pub use memory::{
 };
 pub use shuffle::transpose;
 pub use square::*;
-pub use transpose::{gather, gather_short, gather_with, scatter, scatter_all, scatter_every};
+pub use transpose::*;
 
 /// The logical width. It is the same on every CPU, so streams and groupings are too.
 pub const LANES: usize = 8;

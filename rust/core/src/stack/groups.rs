@@ -1,6 +1,6 @@
 //! Running a kernel over a stack: tasks, outputs and bad matrices.
 
-use crate::simd::number::Flags;
+use crate::simd::number::{Flags, Number};
 use crate::simd::set_bits;
 use crate::{Context, Error, Result};
 
@@ -88,6 +88,18 @@ impl Groups {
     pub fn run<State: Send, const N: usize>(
         self,
         context: Context,
+        outputs: Outputs<N>,
+        init: impl Fn() -> Result<State> + Sync,
+        group: impl Fn(&mut State, Context, usize, &mut [&mut [f64]; N]) -> Result<Flags> + Sync,
+        recover: impl Fn(&mut State, Context, usize, [&mut [f64]; N]) -> Result<()> + Sync,
+    ) -> Result<()> {
+        self.run_compiled((0.0, context), outputs, init, group, recover)
+    }
+
+    /// [`Groups::run`], with the loop over the groups compiled for the instruction set of `zero`.
+    pub(crate) fn run_compiled<State: Send, const N: usize>(
+        self,
+        (zero, context): (impl Number, Context),
         mut outputs: Outputs<N>,
         init: impl Fn() -> Result<State> + Sync,
         group: impl Fn(&mut State, Context, usize, &mut [&mut [f64]; N]) -> Result<Flags> + Sync,
@@ -108,24 +120,37 @@ impl Groups {
             true => (context.serial(), context),
             false => (context, context.serial()),
         };
-        let work = |state: &mut State, (start, mut outputs): (usize, Outputs<N>)| {
-            for first in (start..count.min(start + per_task)).step_by(width) {
-                let size = width.min(count - first);
-                let mut results = outputs.take(size);
-                let flags = group(state, inner, first, &mut results.arrays)?;
-                if flags != 0 && first.is_multiple_of(64) {
-                    inner.check()?;
-                }
-                for lane in set_bits(u64::from(flags) & ((1 << size.min(32)) - 1)) {
-                    match recover(state, inner, first + lane, results.item(lane)) {
-                        Err(Error::Matrix { .. }) if on_error == OnError::Nan => {
-                            results.item(lane).into_iter().for_each(|out| out.fill(f64::NAN));
-                        }
-                        outcome => outcome?,
+        let redo = |state: &mut State, first: usize, flags: u64, results: &mut Outputs<N>| {
+            if first.is_multiple_of(64) {
+                inner.check()?;
+            }
+            for lane in set_bits(flags) {
+                match recover(state, inner, first + lane, results.item(lane)) {
+                    Err(Error::Matrix { .. }) if on_error == OnError::Nan => {
+                        results.item(lane).into_iter().for_each(|out| out.fill(f64::NAN));
                     }
+                    outcome => outcome?,
                 }
             }
             Ok(())
+        };
+        let (group, redo) = (&group, &redo);
+        let work = |state: &mut State, task: (usize, Outputs<N>)| {
+            zero.compiled(
+                #[inline(always)]
+                move || {
+                    let (start, mut outputs) = task;
+                    for first in (start..count.min(start + per_task)).step_by(width) {
+                        let size = width.min(count - first);
+                        let mut results = outputs.take(size);
+                        let flags = u64::from(group(state, inner, first, &mut results.arrays)?);
+                        if flags != 0 {
+                            redo(state, first, flags & ((1 << size.min(32)) - 1), &mut results)?;
+                        }
+                    }
+                    Ok(())
+                },
+            )
         };
         if count <= per_task {
             return work(&mut init()?, (0, outputs));

@@ -197,7 +197,7 @@ impl<'a> Plan<'a> {
             let last = end.min(first + LANES);
             let own = &span.out[first.saturating_sub(span.skip) * size..(last - span.skip) * size];
             work.normals.ahead.clear();
-            work.normals.ahead.add(own, self.normals.len() / NORMALS_AT_ONCE);
+            work.normals.ahead.add(own);
             self.transform(&mut stream, work, member);
             if first >= span.skip {
                 let out = &mut span.out[(first - span.skip) * size..(last - span.skip) * size];

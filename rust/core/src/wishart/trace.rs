@@ -55,15 +55,15 @@ impl Operation<2> for (&LogdetAndTrace<'_>, Partition) {
         if !std::mem::replace(known, weights.is_constant()) {
             operands.read([weights], item);
         }
-        let (p, [weights]) = (weights.rows, &operands.entries);
-        let mut trace = if inverse { engine.zero() } else { trace_with(engine, weights, p) };
-        let flags = factorize(engine, context, p, tolerance)?;
-        Number::write(&[log_pivots(engine, p)], logdets);
+        let [weights] = &operands.entries;
+        let mut trace = if inverse { engine.zero() } else { trace_with(engine, weights) };
+        let flags = factorize(engine, context, tolerance)?;
+        Number::write(&[log_pivots(engine)], logdets);
         if inverse {
             // Inverting is a third of the work of solving for every column of the weights.
             engine.invert(context, 0)?;
             engine.settle(context)?;
-            trace = trace_with(engine, weights, p);
+            trace = trace_with(engine, weights);
         }
         Number::write(&[trace], traces);
         Ok(flags | trace.not_finite())
@@ -86,8 +86,8 @@ impl Operation<2> for (&LogdetAndTrace<'_>, Partition) {
 
 /// The trace of the product of the engine's matrices, as they are now, with `weights`.
 #[inline(always)]
-pub(crate) fn trace_with<E: Engine>(engine: &E, weights: &[E::Number], p: usize) -> E::Number {
-    let mut total = engine.zero();
+pub(crate) fn trace_with<E: Engine>(engine: &E, weights: &[E::Number]) -> E::Number {
+    let (p, mut total) = (engine.size(), engine.zero());
     for (j, column) in weights.chunks_exact(p).enumerate() {
         let mut below = engine.zero();
         for i in j + 1..p {

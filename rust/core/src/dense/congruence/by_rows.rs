@@ -4,7 +4,6 @@
 
 use super::{Congruence, tolerance_of};
 use crate::blas::add_multiple;
-use crate::blas::tiles::triangle;
 use crate::dense::checked::Checked;
 use crate::factor::crossover;
 use crate::operation::*;
@@ -40,11 +39,11 @@ impl Congruence<'_> {
                 Ok((blocks, half, cov, add, Vec::new(), None))
             },
             |(blocks, half, cov, add, staging, last_map), context, first, [out]| {
-                let (mut flags, steps): (Flags, _) = (0, LANES * triangle(k.div_ceil(LANES)));
+                let mut flags: Flags = 0;
                 blocks.ahead.clear();
-                blocks.ahead.add(out, steps * 3 / 4);
+                blocks.ahead.add(out);
                 for stack in [self.b, self.cov].into_iter().chain(self.add) {
-                    blocks.ahead.add(stack.memory_of_group(first + LANES), steps);
+                    blocks.ahead.add(stack.memory_of_group(first + LANES));
                 }
                 for (lane, out) in out.chunks_exact_mut(k * k).enumerate() {
                     let item = first + lane;

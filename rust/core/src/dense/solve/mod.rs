@@ -141,7 +141,7 @@ impl Operation<1> for System<'_> {
         let places = std::array::from_fn(|lane| self.cov.start_of(last.min(item + lane)));
         let mut flags = match *factorized {
             Some((known, flags)) if known == places => flags,
-            _ => engine.load(context, self.cov, item)? | factorize(engine, context, p, tolerance)?,
+            _ => engine.load(context, self.cov, item)? | factorize(engine, context, tolerance)?,
         };
         *factorized = Some((places, flags));
         let [sides] = operands.read([self.sides], item);

@@ -112,8 +112,8 @@ impl System<'_> {
         (sharing, first): (&Sharing, usize),
         out: &mut [f64],
     ) -> Result<()> {
-        let flags = engine.load(context, self.cov, first)?
-            | factorize(engine, context, self.cov.rows, self.tolerance)?;
+        let flags =
+            engine.load(context, self.cov, first)? | factorize(engine, context, self.tolerance)?;
         let shared = Shared { system: self, factor: engine.factor(), sharing, first };
         if flags != 0 {
             out.fill(f64::NAN);

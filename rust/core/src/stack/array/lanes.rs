@@ -58,7 +58,7 @@ impl Stack<'_> {
         );
     }
 
-    /// [`Stack::read_lanes`], handing the entries to `visit` as `gather_with` does.
+    /// [`Stack::read_lanes`], handing the entries to `visit` as `gather_run` does.
     #[inline(always)]
     pub fn read_with<S: Simd>(
         &self,
@@ -87,27 +87,23 @@ impl Stack<'_> {
             return;
         }
         let items = || std::array::from_fn(|lane| last.min(first + lane));
-        let mut sources = [self.array.bytes; LANES];
-        if self.in_place && !(whole && self.item_stride == Some(size as isize * 8)) {
-            sources = self.sources(items(), staging);
-        } else {
-            // The usual case, matrices back to back, needs no address worked out for each.
-            let run = match self.in_place {
-                true => &self.array.bytes[self.start_of(first)..],
-                false => self.stage(items(), staging),
-            };
-            if gather_short(
-                simd,
-                run,
-                size,
-                #[inline(always)]
-                |first, vectors| visit(first, vectors),
-            ) {
-                return;
+        let run = match self.run_of_group(first) {
+            Some(run) => run,
+            None if self.in_place => {
+                return gather_with(simd, &self.sources(items(), staging), size, visit);
             }
-            unrolled!(lane => sources[lane] = &run[lane * size * 8..]);
-        }
-        gather_with(simd, &sources, size, visit);
+            None => self.stage(items(), staging),
+        };
+        gather_run(simd, run, size, visit);
+    }
+
+    /// Memory that starts with the eight matrices from number `first` on, if they are there, and
+    /// lie back to back as native `f64`, row after row.
+    #[inline(always)]
+    pub fn run_of_group(&self, first: usize) -> Option<&[u8]> {
+        let size = self.rows * self.columns * 8;
+        (self.in_place && self.item_stride == Some(size as isize) && first + LANES <= self.len())
+            .then(|| &self.array.bytes[self.array.offset + first * size..])
     }
 
     /// The memory of the eight matrices from number `first` on. It is empty unless they are there,
