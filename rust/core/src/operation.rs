@@ -66,6 +66,11 @@ pub(crate) trait Operation<const M: usize>: Sync {
         }
     }
 
+    /// Whether an operation by [`Method::Eigen`] needs more than the eigenvalues.
+    fn finds_vectors(&self) -> bool {
+        true
+    }
+
     /// The rough time of one matrix, in nanoseconds.
     fn cost(&self, stack: &Stack) -> usize {
         let passes = if matches!(Self::METHOD, Method::Eigen) { 4 } else { 1 };
@@ -227,7 +232,7 @@ impl<O> Job<'_, O> {
             }
         }
         if const { matches!(O::METHOD, Method::Eigen) }
-            && crossover::decomposes_in_twins::<S>(self.stack)
+            && crossover::decomposes_in_twins::<S>(self.stack, self.operation.finds_vectors())
         {
             return self
                 .run(Twin([zero; 2]), outputs, || Ok(Paired::new([tiled!(0)?, tiled!(0)?])));

@@ -99,6 +99,10 @@ impl Operation<2> for Spectrum<'_> {
         crossover::decomposes_in_lanes(stack.rows, self.count, self.vectors > 0)
     }
 
+    fn finds_vectors(&self) -> bool {
+        self.vectors > 0
+    }
+
     fn refuses_flagged(&self) -> bool {
         true
     }

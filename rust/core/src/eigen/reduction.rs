@@ -96,42 +96,43 @@ fn sweep<S: Simd>(
     vectors: [&[Lanes<S>]; 3],
     image: &mut [Lanes<S>],
 ) {
-    let (top, zero) = (first / LANES, splat(image[0].simd, 0.0));
-    let mut across = [[zero; PANEL]; 3];
+    // One register at a time, since sums in whole vectors of lanes would not fit AVX2's.
+    let (top, simd, width) = (first / LANES, image[0].simd, S::f64s::LEN);
+    let zero = S::f64s::splat(simd, 0.0);
+    let (mut across, mut dots) = ([[zero; PANEL]; 3], [zero; PANEL]);
     for which in 0..3 {
         for c in 0..PANEL {
-            across[which][c] = splat(zero.simd, flatten(vectors[which])[first + c]);
+            across[which][c] = S::f64s::splat(simd, flatten(vectors[which])[first + c]);
         }
     }
     let count = tiles.len();
     let (normal, change) = (&vectors[0][top..][..count], &vectors[1][top..][..count]);
     let (next, below) = (&vectors[2][top..][..count], &mut image[top..][..count]);
-    let mut dots = [zero; PANEL];
     for block in 0..count {
-        // The diagonal block is stored whole, so it has no mirror image to account for.
-        let mirrored = if block == 0 { zero } else { next[block] };
-        let (normal, change, mut sum) = (normal[block], change[block], below[block]);
-        for c in 0..PANEL {
-            let entry = normal.mul_add(across[1][c], change.mul_add(across[0][c], tiles[block][c]));
-            (sum, dots[c]) = (entry.mul_add(across[2][c], sum), entry.mul_add(mirrored, dots[c]));
-            tiles[block][c] = entry;
+        for at in (0..LANES).step_by(width) {
+            // The diagonal block is stored whole, so it has no mirror image to account for.
+            let mirrored = if block == 0 { zero } else { register(&next[block], at) };
+            let (normal, change) = (register(&normal[block], at), register(&change[block], at));
+            let mut sum = register(&below[block], at);
+            for (c, tile) in tiles[block].iter_mut().enumerate() {
+                let entry = change.mul_add(across[0][c], register(tile, at));
+                let entry = normal.mul_add(across[1][c], entry);
+                sum = entry.mul_add(across[2][c], sum);
+                dots[c] = entry.mul_add(mirrored, dots[c]);
+                entry.store_slice(&mut tile.as_mut_slice()[at..at + width]);
+            }
+            sum.store_slice(&mut below[block].as_mut_slice()[at..at + width]);
         }
-        below[block] = sum;
     }
-    // Three rounds of pairwise sums leave the four totals in this panel's half of a vector.
-    let halved = [pair_sums(dots[0], dots[1]), pair_sums(dots[2], dots[3])];
-    let quartered = pair_sums(halved[0], halved[1]);
-    below[0] += if first.is_multiple_of(LANES) {
-        pair_sums(quartered, zero)
-    } else {
-        pair_sums(zero, quartered)
-    };
+    for (total, dot) in below[0].as_mut_slice()[first % LANES..].iter_mut().zip(dots) {
+        *total += dot.reduce_sum();
+    }
 }
 
+/// The lanes from number `at` on that fit one register.
 #[inline(always)]
-fn pair_sums<S: Simd>(left: Lanes<S>, right: Lanes<S>) -> Lanes<S> {
-    let (even, odd) = left.deinterleave(right);
-    even + odd
+fn register<S: Simd>(vector: &Lanes<S>, at: usize) -> S::f64s {
+    S::f64s::from_slice(vector.simd, &vector.as_slice()[at..at + S::f64s::LEN])
 }
 
 /// Fills the rows of `vectors` with the `columns` of the tridiagonal form's eigenvectors, reflected

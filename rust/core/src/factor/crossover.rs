@@ -22,8 +22,9 @@ pub fn decomposes_in_lanes(p: usize, count: usize, vectors: bool) -> bool {
 }
 
 /// Whether eigendecompositions across lanes are faster sixteen at a time than eight.
-pub fn decomposes_in_twins<S: Simd>(stack: &Stack) -> bool {
-    stack.rows <= shapes::LARGEST_TWINNED.of::<S>() && stack.len() > LANES
+pub fn decomposes_in_twins<S: Simd>(stack: &Stack, vectors: bool) -> bool {
+    stack.len() > LANES
+        && stack.rows <= if vectors { shapes::LARGEST_TWINNED.of::<S>() } else { 28 }
 }
 
 /// Whether matrix products are faster across lanes. Only small matrices repay the move into them.

@@ -30,7 +30,7 @@ pub const COLUMNS_TOGETHER: Shape = Shape(8, 4, 4);
 pub const TRANSPOSED: Shape = Shape(8, 4, 4);
 /// The rows that one pass of a Householder reflection takes, across lanes.
 pub const REFLECTED_ROWS: Shape = Shape(4, 2, 2);
-/// The largest matrices that are decomposed sixteen at a time, and not eight.
+/// The largest matrices whose eigenvectors are found sixteen at a time, and not eight.
 pub const LARGEST_TWINNED: Shape = Shape(28, 7, 7);
 /// The vectors of lanes of each row that go through a sweep of rotations together.
 pub const ROTATED: Shape = Shape(4, 4, 4);
