@@ -148,8 +148,8 @@ class ResampledMoments(Immutable):
                 packed[..., group, 0, :],
                 packed[..., group, 2:, :],
                 source.names,
-                remainder=packed[..., group, 1, :],
-                epsilons=(source._epsilon, EPS),
+                _remainder=packed[..., group, 1, :],
+                _epsilons=(source._epsilon, EPS),
             )
             for group, n in enumerate(sizes)
         )

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import numbers
+import sys
 from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
 
@@ -85,7 +85,7 @@ def finite_array(value: object, name: str) -> FloatArray:
     return array
 
 
-def any_of(mask: NDArray[np.bool_] | np.bool_) -> bool:
+def any_of(mask: NDArray[np.bool_ | np.intp] | np.bool_) -> bool:
     """``mask.any()``, which costs as much for one NumPy boolean as a small kernel does."""
     return bool(np.count_nonzero(mask) if mask.ndim else mask)
 
@@ -134,7 +134,7 @@ def _whole_number(value: object, name: str) -> int:
 
 def real_number(value: object, name: str) -> float:
     """`value` as one finite float."""
-    if isinstance(value, float) and math.isfinite(value):
+    if isinstance(value, (float, int)) and abs(value) <= sys.float_info.max:
         return float(value)
     array = finite_array(value, name)
     if array.ndim:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from numbers import Integral
-from typing import TypeAlias, cast
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,8 +32,8 @@ def positions(
         return [selection]
     if isinstance(selection, slice):
         return list(range(p)[selection])
-    given = selection.tolist() if isinstance(selection, np.ndarray) else selection
-    items = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    given: Any = selection.tolist() if isinstance(selection, np.ndarray) else selection
+    items = list(given) if hasattr(given, "__iter__") and not isinstance(given, str) else [given]
     kinds = set(map(type, items))
     if not items:
         return []
@@ -41,8 +41,8 @@ def positions(
         if len(items) != p:
             raise ValueError(f"{argument} is a mask of length {len(items)}, for {p} variables")
         return [i for i, wanted in enumerate(items) if wanted]
-    chosen = cast("list[int]", items)
-    if names_first or kinds != {int} or min(chosen) < 0 or max(chosen) >= p:
+    chosen = items
+    if names_first or kinds != {int} or min(items) < 0 or max(items) >= p:
         chosen = _looked_up(items, p, argument, () if names is None else names, names_first)
     if len(set(chosen)) < len(chosen):
         repeated = next(items[k] for k, i in enumerate(chosen) if i in chosen[:k])

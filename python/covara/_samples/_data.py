@@ -152,13 +152,10 @@ class Data:
 
     def select(self, chosen: Sequence[int]) -> Data:
         """The variables at these positions."""
-        source = self._source
-        if isinstance(source, Moments):
-            source = source.marginal(chosen)
-        else:
-            values = source.values[..., list(chosen)]
-            source = source._replace(values=values, names=names_at(self.names, chosen))
-        return self.with_source(source)
+        if isinstance(source := self._source, Moments):
+            return self.with_source(source.marginal(chosen))
+        values = source.values[..., list(chosen)]
+        return self.with_source(source._replace(values=values, names=names_at(self.names, chosen)))
 
     def part(self, index: Any) -> Data:
         """Some samples of a stack."""

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError, refuse_overflow, refusing_overflow
-from .._immutable import cached_property, read_only
+from .._immutable import Attributes, cached_property, read_only
 from .._inputs._arguments import EPS, FloatArray, RealArray, at_first, epsilon_of, integer
 from .._inputs._names import Named, Names, first_column, names_at, order_by_name
 from .._inputs._parameters import (
@@ -79,16 +79,16 @@ class Moments(Named):
     n: int
     p: int
     batch_shape: tuple[int, ...]
-    omitted: int
+    omitted: int = 0
     _mean: FloatArray | None
     #: What rounding took from the mean. With it, pooling loses nothing to a large offset.
-    _remainder: FloatArray | None
+    _remainder: FloatArray | None = None
     #: The scatter over max(n - 1, 1), or over the sum of the weights.
     _cov: FloatArray | None
     #: Along a last axis, the sum of the weights w and 1 - Σw² / (Σw)². None without weights.
     _weight: FloatArray | None = None
     #: The relative rounding error that the rows came with, and that the covariance did.
-    _epsilons: tuple[float, float]
+    _epsilons = EPS, EPS
     #: Whether the kernel saw float64 rows without a large offset, so that none need be looked for.
     _is_regular = False
     #: Whether some samples of the stack may have NaN for all their moments.
@@ -131,31 +131,16 @@ class Moments(Named):
             batch = batch_shape(mean=center.shape[:-1], cov=spread.shape[:-2])
             center = np.broadcast_to(center, batch + center.shape[-1:])
             spread = np.broadcast_to(spread, batch + spread.shape[-2:])
-        self._set(**vars(self._of(n, center, spread, labels, epsilons=(EPS, epsilon))))
+        self._set(**vars(self._of(n, center, spread, labels, _epsilons=(EPS, epsilon))))
 
     @classmethod
     def _of(
-        cls,
-        n: int,
-        mean: FloatArray | None,
-        cov: FloatArray | None,
-        names: Names,
-        remainder: FloatArray | None = None,
-        omitted: int = 0,
-        epsilons: tuple[float, float] = (EPS, EPS),
+        cls, n: int, mean: FloatArray | None, cov: FloatArray | None, names: Names, **more: object
     ) -> Self:
         """From arrays that are known to be right, and that nobody else will change."""
         shape = cov.shape[:-1] if mean is None else mean.shape  # type: ignore[union-attr]
         return object.__new__(cls)._set(
-            n=n,
-            p=shape[-1],
-            batch_shape=shape[:-1],
-            names=names,
-            omitted=omitted,
-            _mean=mean,
-            _remainder=remainder,
-            _cov=cov,
-            _epsilons=epsilons,
+            n=n, p=shape[-1], batch_shape=shape[:-1], names=names, _mean=mean, _cov=cov, **more
         )
 
     @classmethod
@@ -375,7 +360,7 @@ class Moments(Named):
     def require_varying(self, argument: str = "the sample") -> None:
         """Refuses a constant column by name."""
         variances = self.cov.diagonal(0, -2, -1)
-        if not variances.all():
+        if np.count_nonzero(variances) < variances.size:
             column = first_column(variances == 0, self.names, argument)
             raise ValueError(f"{column} is constant, with zero variance; drop it")
 
@@ -429,8 +414,8 @@ class Moments(Named):
     ) -> Moments:
         mean, remainder = (None if v is None else vector(v) for v in (self._mean, self._remainder))
         cov = None if self._cov is None else matrix(self._cov)
-        mapped = self._of(self.n, mean, cov, self.names, remainder, self.omitted, self._epsilons)
-        return mapped._set(**{"_weight": self._weight, "_may_fail": self._may_fail} | changes)
+        kept = {key: getattr(self, key) for key in ("omitted", "_epsilons", "_weight", "_may_fail")}
+        return self._of(self.n, mean, cov, self.names, _remainder=remainder, **kept)._set(**changes)
 
     def _in_order_of(self, other: Moments) -> Moments:
         order = order_by_name(self.names, other.names, "the other sample")
@@ -460,8 +445,8 @@ class Moments(Named):
             clear_constants(_sizes(mean, weight), cov, max(a, c))
         n, omitted = integer(self.n + other.n, "n"), self.omitted + other.omitted
         names, epsilons = self.names or other.names, (max(a, c), max(b, d))
-        both = self._of(n, mean, cov if covs else None, names, remainder, omitted, epsilons)
-        return both._set(_weight=weight, _is_regular=regular)
+        both = self._of(n, mean, cov if covs else None, names, _remainder=remainder, _weight=weight)
+        return both._set(omitted=omitted, _epsilons=epsilons, _is_regular=regular)
 
     def _sums(self, covs: bool) -> tuple[int, FloatArray, FloatArray, FloatArray]:
         """The sample as the kernels take it."""
@@ -499,13 +484,14 @@ def _checked(
 ) -> Moments:
     """From a kernel's results for `rows`, less any variation that is only their rounding."""
     weight, (mean, remainder, cov) = arrays[0] if len(arrays) > 3 else None, arrays[-3:]
+    more: Attributes = {"omitted": omitted, "_remainder": remainder, "_weight": weight}
     if regular and rows.epsilon == EPS:
-        moments = Moments._of(n, mean, cov, rows.names, remainder, omitted)
-        return moments._set(rtol=least_rtol(moments.p), _is_regular=True, _weight=weight)
-    epsilon = epsilon_of_offsets(rows, mean, cov.diagonal(0, -2, -1))
-    clear_constants(_sizes(mean, weight), cov, epsilon)
-    moments = Moments._of(n, mean, cov, rows.names, remainder, omitted, (epsilon, EPS))
-    return moments._set(_weight=weight, _may_fail=not (regular or _core.data.is_finite(mean)))
+        more["rtol"], more["_is_regular"] = least_rtol(mean.shape[-1]), True
+    else:
+        epsilon = epsilon_of_offsets(rows, mean, cov.diagonal(0, -2, -1))
+        clear_constants(_sizes(mean, weight), cov, epsilon)
+        more |= {"_epsilons": (epsilon, EPS), "_may_fail": not _core.data.is_finite(mean)}
+    return Moments._of(n, mean, cov, rows.names, **more)
 
 
 def _sizes(mean: FloatArray, weight: FloatArray | None) -> FloatArray:

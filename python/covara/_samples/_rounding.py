@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._inputs._arguments import EPS, FloatArray, epsilon_of
+from .._inputs._arguments import EPS, FloatArray, any_of, epsilon_of
 from .._inputs._names import first_column
 from ..linalg._rounding import is_definite, tolerances
 from ._rows import Rows
@@ -59,7 +59,7 @@ def clear_constants(mean: FloatArray, cov: FloatArray, epsilon: float) -> None:
 
 def zero_constant_variances(rows: Rows, mean: FloatArray, variances: FloatArray) -> None:
     """As `clear_constants`, where the covariances are not computed."""
-    if is_constant(mean, variances, rows.epsilon).any():
+    if any_of(is_constant(mean, variances, rows.epsilon)):
         variances[is_constant(mean, variances, epsilon_of_offsets(rows, mean, variances))] = 0
 
 

@@ -133,8 +133,7 @@ class Geometry(Scale):
         return derived
 
     def _rtol_for(self, p: int) -> float:
-        default = default_rtol(self.p, EPS)
-        return default_rtol(p, EPS) if self.rtol == default else self.rtol
+        return default_rtol(p, EPS) if self.rtol == default_rtol(self.p, EPS) else self.rtol
 
     @cached_property
     def _transposed_factor(self) -> FloatArray:

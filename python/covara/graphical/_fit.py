@@ -13,7 +13,7 @@ from .. import _core, nulls
 from .._errors import NoCompletionError
 from .._graphs._graph import Graph, checked_graph
 from .._immutable import Attributes, Immutable, cached_property, read_only
-from .._inputs._arguments import EPS, FloatArray
+from .._inputs._arguments import EPS, FloatArray, any_of
 from .._inputs._random import Rng, Size
 from .._inputs._variables import Variables
 from .._samples import Data, DataLike, Moments, NanPolicy, read
@@ -177,16 +177,15 @@ class CovarianceGraphFit(GraphFit):
     @staticmethod
     def _estimate(sample: Sample, graph: Graph) -> Attributes:
         # With a singular sample covariance the likelihood may have no maximum.
-        failed = np.isnan(sample.logdet)
-        regular = np.where(failed[..., None, None], np.eye(graph.p), sample.moments.cov_mle)
+        failed, regular = np.isnan(sample.logdet), sample.moments.cov_mle
+        if any_of(failed):
+            regular = np.where(failed[..., None, None], np.eye(graph.p), regular)
         cov, residual = _core.graph.fit_covariance_graph(graph._pattern, regular)
-        cov[failed] = 0
+        if any_of(failed):
+            cov[failed], residual[failed] = 0, np.nan
         full = Graph.banded(graph.p, graph.p)
-        return completed(cov, full, EPS, sample.tolerant) | {
-            "graph": graph,
-            "residual": blank(residual, failed),
-            "_full": full,
-        }
+        fields = {"graph": graph, "residual": residual[()], "_full": full}
+        return completed(cov, full, EPS, sample.tolerant) | fields
 
 
 def one_sample(data: Data, purpose: str) -> Data:

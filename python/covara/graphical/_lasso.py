@@ -219,7 +219,7 @@ class Problem(NamedTuple):
             raise ValueError(f"tol must be above 0 and at most 0.1, not {tol}")
         moments = one_sample(data, "the lasso").moments
         moments.require_varying(data.argument)
-        deviations = np.sqrt(np.diagonal(moments.cov) * (1 - 1 / moments.n))
+        deviations = np.sqrt(moments.cov.diagonal() * (1 - 1 / moments.n))
         if semidefinite:
             return cls(moments, moments.correlation, deviations, scale, tol)
         unbiased = np.sqrt(np.diagonal(moments.cov))
@@ -290,7 +290,10 @@ class Problem(NamedTuple):
     ) -> LassoFit:
         pattern, entries, logdet, alignment, gap, distance, sweeps = solution
         moments, (starts, columns) = self.moments, pattern.rows()
-        rows, columns = np.arange(moments.p).repeat(np.diff(starts)), columns.astype(np.intp)
+        rows, columns = (
+            np.arange(moments.p).repeat(starts[1:] - starts[:-1]),
+            columns.astype(np.intp),
+        )
         off = rows != columns
         sizes = np.abs(entries[off])
         if self.scale == "partial":

@@ -53,9 +53,8 @@ def plan(method: str, draws: int | None, rng: Rng, *, permutes: bool = False) ->
         rng = 0
     elif not isinstance(rng, np.random.Generator):
         rng = resolve_seed(rng)
-    if draws is None:
-        return Plan(method, DRAWS, rng, draws_given=False)
-    return Plan(method, integer(draws, "draws", minimum=1, maximum=2**53), rng)
+    count = DRAWS if draws is None else integer(draws, "draws", minimum=1, maximum=2**53)
+    return Plan(method, count, rng, draws is not None)
 
 
 @lru_cache(maxsize=8)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import compress, product
 from typing import NoReturn, TypeAlias
 
 import numpy as np
@@ -68,8 +69,7 @@ def several_groups(
             "the test needs at least two groups, but "
             + (found or f"got {len(groups)}; pass each as its own argument, or split one with by=")
         )
-    if any(group.batch_shape for group in groups):
-        batch_shape(**{group.argument: group.batch_shape for group in groups})
+    batch_shape(**{group.argument: group.batch_shape for group in groups})
     return groups
 
 
@@ -96,7 +96,8 @@ def blank(values: FloatArray, failed: Mask, axes: int = 0) -> FloatArray:
 
 def defined(statistics: FloatArray) -> list[tuple[int, ...]]:
     """The index of each data set that has a statistic."""
-    return list(map(tuple, np.argwhere(~np.isnan(statistics)).tolist()))
+    indices = product(*map(range, statistics.shape))
+    return list(compress(indices, ~np.isnan(statistics).ravel()))
 
 
 def where_tested(estimate: FloatArray, statistic: FloatArray, sample: Data) -> FloatArray:
@@ -177,20 +178,16 @@ class Spread:
 def spread_of(data: Data, labels: Names = None) -> Spread:
     """The unbiased covariance of a sample with more rows than variables."""
     require_rows(data, data.p + 1)
-    moments = data.moments
-    return Spread(
-        moments.cov, moments.rtol, labels or data.names, data.argument, on_error=data.on_error
-    )
+    moments, names = data.moments, labels or data.names
+    return Spread(moments.cov, moments.rtol, names, data.argument, on_error=data.on_error)
 
 
 def combined(groups: Sequence[Data], weights: Sequence[float]) -> Spread:
     """A weighted sum of the groups' covariances."""
-    terms = [(g.moments, weight) for g, weight in zip(groups, weights, strict=True) if weight]
-    first, *others = (moments.cov * weight for moments, weight in terms)
-    rtol = max(moments.rtol for moments, _ in terms)
-    return Spread(
-        sum(others, first), rtol, groups[0].names, "every group", on_error=groups[0].on_error
-    )
+    used = [(g.moments, weight) for g, weight in zip(groups, weights, strict=True) if weight]
+    cov = reduce(np.add, [moments.cov * weight for moments, weight in used])
+    rtol = max([moments.rtol for moments, _ in used])
+    return Spread(cov, rtol, groups[0].names, "every group", on_error=groups[0].on_error)
 
 
 def pooled(groups: Sequence[Data]) -> tuple[Spread, int, FloatArray]:

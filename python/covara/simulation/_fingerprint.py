@@ -114,8 +114,6 @@ class _Walk:
         elif isinstance(value, functools.partial):
             self.visit(value.func, path)
             self.visit((value.args, value.keywords), f"{path}'s arguments")
-        elif isinstance(value, (FunctionType, type)) or inspect.isroutine(value):
-            self._function(value, path)
         elif isinstance(value, (dict, collections.UserDict, MappingProxyType)):
             self._collection(value, path, value.items())
         elif isinstance(value, (set, frozenset)):
@@ -125,6 +123,8 @@ class _Walk:
                 self._array(value, path)
             else:
                 self._collection(value, path, enumerate(value))
+        elif isinstance(value, (FunctionType, type)) or inspect.isroutine(value):
+            self._function(value, path)
         elif _package(type(value)) in _PACKAGES_OF_FRAMES and hasattr(value, "__array__"):
             self._array(value, path)
         else:

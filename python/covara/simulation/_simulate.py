@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs._arguments import choice, float_array, integer
+from .._inputs._arguments import float_array, integer
 from .._inputs._random import Rng, resolve_seed
 from .._samples import NanPolicy
+from .._samples._rows import omits
 from ._checkpoint import Checkpoint
 from ._executors import Schedule
 from ._files import PathLike, Record
@@ -129,8 +130,7 @@ def drive(
     """Make the draws of each cell's source. Outside a study there is one cell, named ""."""
     if name is not None and not isinstance(name, str):
         raise TypeError(f"name must be text, not {name!r:.60}")
-    omits_nan = choice(nan_policy, "nan_policy", ("raise", "omit")) == "omit"
-    start, stop = request
+    omits_nan, (start, stop) = omits(nan_policy), request
     with ExitStack() as stack:
         bar = stack.enter_context(closing(Progress(progress, (stop - start) * len(cells))))
         pool = None if executor is None else stack.enter_context(closing(make_pool(executor)))

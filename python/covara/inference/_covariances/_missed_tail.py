@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core, linalg, nulls
-from ..._inputs._arguments import FloatArray, RealArray
+from ..._inputs._arguments import FloatArray, RealArray, any_of
 from ..._samples import Data
 from ...distributions._gaussian import Gaussian
 from .._calibration import Calibration
@@ -75,10 +75,9 @@ def missed_tail(
     """The calibration, and where it raises a small p-value of rows that passed the screen."""
     if sample.n > _MOST_ROWS or sample.n * sample.p > _MOST_NUMBERS:
         return None
-    suspect = (found.verdict == Verdict.GAUSSIAN) & (
-        statistic > _critical_value(sample.n, sample.p)
-    )
-    if not (suspect.any() and (suspect := suspect & _falls_short(sample, stated)).any()):
+    passed = found.verdict == Verdict.GAUSSIAN
+    suspect = passed & (statistic > _critical_value(sample.n, sample.p))
+    if not (any_of(suspect) and any_of(suspect := suspect & _falls_short(sample, stated))):
         return None
     calibration = MissedTail(statistic, sample)
     raised = suspect & (calibration.pvalue() > law.sf(statistic))

@@ -21,7 +21,8 @@ _LEAST = 16
 def in_parts(function: Callable[..., FloatArray], each: int, *stacks: Data) -> FloatArray:
     """``function(*stacks)``, joined from its values on slices of the first batch axis.
 
-    What it makes on the way, `each` numbers for a data set, then stays in the cache.
+    What it makes on the way, `each` numbers for a data set, then stays in the cache. The batch
+    axes of its values come last.
     """
     batch = stacks[0].batch_shape
     if batch and batch[0] > _LEAST and all(stack.batch_shape == batch for stack in stacks):
@@ -31,5 +32,6 @@ def in_parts(function: Callable[..., FloatArray], each: int, *stacks: Data) -> F
             parts = (slice(start, start + step) for start in range(0, batch[0], step))
             # After a fault, the whole stack gives the error again, with the right index.
             with suppress(ValueError):
-                return np.concatenate([function(*[s.part(part) for s in stacks]) for part in parts])
+                values = [function(*[stack.part(part) for stack in stacks]) for part in parts]
+                return np.concatenate(values, axis=-len(batch))
     return function(*stacks)

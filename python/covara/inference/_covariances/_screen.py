@@ -15,11 +15,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import _core, nulls
-from ..._inputs._arguments import EPS, FloatArray, RealArray
+from ... import _core, linalg, nulls
+from ..._inputs._arguments import EPS, FloatArray, RealArray, any_of
 from ..._samples import Data
 from ..._samples._rows import Rows
-from ...distributions._asymptotics import squared_distances
 from .._checks import spread_of, stacked_rows
 from ._parts import in_parts
 
@@ -50,26 +49,27 @@ class Findings(NamedTuple):
 
 def can_screen(samples: Sequence[Data], p: int) -> bool:
     """Whether the rows of `p` variables are known, and more than their covariance accounts for."""
-    return all(sample.has_rows for sample in samples) and sum(s.n - 1 for s in samples) > p + 1
+    dfs = [sample.n - 1 for sample in samples if sample.has_rows]
+    return len(dfs) == len(samples) and sum(dfs) > p + 1
 
 
 def screen(samples: Sequence[Data]) -> Findings:
     """Judge samples whose covariances are positive definite."""
-    p, sizes = samples[0].p, tuple(sample.n for sample in samples)
-    within = None
-    if min(sizes) > p + 1:
-        within = in_parts(_measures, sum(sizes) * p, *samples)
-    measures = within
+    p, sizes = samples[0].p, tuple([sample.n for sample in samples])
+    rows, fewest, within = sum(sizes), min(sizes), None
+    if fewest > p + 1:
+        measures = in_parts(_measures, rows * p, *samples)
+        within = measures[0]
     # In its own covariance, a small group's rows look alike whatever their law.
-    small = sum(n * n for n in sizes) < (3 * p + 15) * sum(sizes)
-    if measures is None or (len(sizes) > 1 and (small or min(sizes) < p + 4)):
-        measures, sizes = in_parts(_pooled_measures, sum(sizes) * p, *samples), (sum(sizes),)
-    low, high, skewed = _limits(p, sizes)
-    kappa, skewness = measures[..., 0], measures[..., 2]
-    verdict = np.where(kappa < low, Verdict.LIGHT, Verdict.GAUSSIAN)
-    verdict[skewness > skewed] = Verdict.SKEWED
-    verdict[kappa > high] = Verdict.HEAVY
-    return Findings(verdict, None if within is None else within[..., 0][()], measures[..., 1])
+    small = len(sizes) > 1 and (fewest < p + 4 or sum(n * n for n in sizes) < (3 * p + 15) * rows)
+    if within is None or small:
+        measures, sizes = in_parts(_pooled_measures, rows * p, *samples), (rows,)
+    low, high, most = _limits(p, sizes)
+    light, heavy, skewed = measures[0] < low, measures[0] > high, measures[2] > most
+    verdict = np.zeros(light.shape, np.intp)
+    if any_of(light | skewed | heavy):
+        verdict = np.select([heavy, skewed, light], [Verdict.HEAVY, Verdict.SKEWED, Verdict.LIGHT])
+    return Findings(verdict, within, measures[1])
 
 
 def sample_of(rows: RealArray) -> Data:
@@ -87,19 +87,20 @@ def _pooled_measures(*samples: Data) -> FloatArray:
 
 
 def _measures(*samples: Data) -> FloatArray:
-    """Along a last axis: Mardia's κ, the jackknifed κ, and a χ² statistic of skewness."""
-    distances = [squared_distances(sample) for sample in samples]
-    skewness = sum(_skewness(s, own) for s, (own, _) in zip(samples, distances, strict=True))
-    return np.stack([*_core.inference.kurtosis(distances), skewness], axis=-1)
-
-
-def _skewness(sample: Data, distances: FloatArray) -> FloatArray:
-    """Móri, Rohatgi and Székely's skewness, scaled to have the mean p for Gaussian data."""
-    n, p = sample.n, sample.p
-    weights = (distances - p * (n - 1) / n)[..., None, :]
-    lean = ((weights @ sample.rows)[..., 0, :] - weights.sum(axis=-1) * sample.moments.mean) / n
-    scale = (n / (n - 1)) ** 3 * (n + 1) * (n + 3) / (2 * (p + 2) * (n - p - 1))
-    return scale * spread_of(sample).squared_distance(lean)
+    """Along a first axis: Mardia's κ, the jackknifed κ, and a χ² statistic of skewness."""
+    ranked, skewnesses = [], []
+    for sample in samples:
+        n, p, mean, rows = sample.n, sample.p, sample.moments.mean[..., None, :], sample.rows
+        factor = spread_of(sample).apply(linalg.cholesky)[..., None, :, :]
+        distances = _core.laws.whiten(mean, factor, False, rows, True)[0]
+        ranked.append((distances, np.array(p, float)))
+        weights = distances[..., None, :] - p * (n - 1) / n
+        center = np.add.reduce(weights, -1, keepdims=True) * mean
+        lean = _core.laws.whiten(center, factor, False, weights @ rows, True)[0][..., 0][()]
+        # Móri, Rohatgi and Székely's skewness, scaled to have the mean p for Gaussian data.
+        scale = n * (n + 1) * (n + 3) / (2 * (n - 1) ** 3 * (p + 2) * (n - p - 1))
+        skewnesses.append(scale * lean)
+    return np.array([*_core.inference.kurtosis(ranked), sum(skewnesses)])
 
 
 @lru_cache(maxsize=8)

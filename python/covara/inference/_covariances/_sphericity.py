@@ -102,9 +102,8 @@ def _within(groups: Sequence[Data]) -> Data:
     """The groups moved to one mean: their largest, so that the rows' rounding is judged alike."""
     means = np.abs([group.moments.mean for group in groups]).max(axis=0)[..., None, :]
     rows = np.concatenate([group.centered() for group in groups], axis=-2) + means
-    first = groups[0]
-    within = Data(first._rows()._replace(values=rows, argument="every group"), "every group")
-    within.on_error = first.on_error
+    within = Data(groups[0]._rows()._replace(values=rows, argument="every group"), "every group")
+    within.on_error = groups[0].on_error
     return within
 
 
@@ -148,9 +147,8 @@ def _contrast_spread(data: Data, basis: FloatArray) -> Spread:
     cov, noise = basis @ moments.cov @ basis.T, moments.rtol * reach
     if data.has_rows and (cov.diagonal(0, -2, -1) < _LEAST_SHARE * reach).any():
         cov = sample_of(data.centered() @ basis.T).moments.cov
-        noise = (2 * data.epsilon) ** 2 * (
-            data.p * reach + np.square(moments.mean) @ np.square(basis.T)
-        )
+        squares = data.p * reach + np.square(moments.mean) @ np.square(basis.T)
+        noise = (2 * data.epsilon) ** 2 * squares
     variances = cov.diagonal(0, -2, -1)
     spread = Spread(cov, moments.rtol, data.names, data.argument, basis, data.on_error)
     lost = variances <= 2 * noise

@@ -47,8 +47,6 @@ def _tested(samples: Sequence[Data], basis: FloatArray | None) -> Sequence[Data]
 
 def _with_stand_ins(samples: Sequence[Data], statistic: FloatArray) -> tuple[Sequence[Data], Mask]:
     """The samples with harmless rows where the statistic is NaN, and which data sets those are."""
-    if _core.data.is_finite(np.asarray(statistic)):
-        return samples, False
     failed = np.zeros(np.broadcast_shapes(*(sample.batch_shape for sample in samples)), bool)
     # One data set can have several statistics, for a stack of stated covariances.
     numbers = np.broadcast_to(np.arange(failed.size).reshape(failed.shape), statistic.shape)
@@ -175,28 +173,32 @@ def calibrate(
 
     `basis` has the contrasts that were tested, and `stated` is the covariance tested against.
     """
+    finite = _core.data.is_finite(np.asarray(statistic))
     statistic, shape = statistic[()], choice(assume, "assume", _ASSUMPTIONS)
     if shape == "auto":
         p = samples[0].p if basis is None else len(basis)
         screens = wanted.method in ("auto", "simulation") and can_screen(samples, p)
         shape = "auto" if screens else "gaussian"
     if wanted.method == "permutation" or shape == "gaussian" or not constraints(law):
-        tails = Tails(samples if _core.data.is_finite(np.asarray(statistic)) else (), basis)
+        tails = Tails(samples if finite else (), basis)
         if wanted.method == "permutation":
             return permuted(law, statistic, samples, wanted), tails
         return gaussian(law, statistic, wanted), tails
     refuse_exact(wanted, 'assume="elliptical"')
-    if not all(sample.has_rows for sample in samples):
+    if shape == "elliptical" and not all(sample.has_rows for sample in samples):
         raise TypeError('assume="elliptical" estimates the kurtosis, so it needs rows, not Moments')
-    (tested, failed), tails = _with_stand_ins(_tested(samples, basis), statistic), Tails()
+    tested, tails, failed = _tested(samples, basis), Tails(), None
+    if not finite:
+        tested, failed = _with_stand_ins(tested, statistic)
     if shape == "elliptical":
         usual, kappa = _estimates(tested)
-        tails.kurtosis = blank(usual, failed)
+        tails.kurtosis = usual[()] if failed is None else blank(usual, failed)
         return _elliptical(law, statistic, kappa, wanted), tails
     findings = screen(tested)
-    findings.verdict[failed] = Verdict.GAUSSIAN
-    tails.kurtosis = None if findings.kurtosis is None else blank(findings.kurtosis, failed)
-    tails.verdict = findings.verdict
+    tails.verdict, tails.kurtosis = findings.verdict, findings.kurtosis
+    if failed is not None:
+        findings.verdict[failed] = Verdict.GAUSSIAN
+        tails.kurtosis = None if findings.kurtosis is None else blank(findings.kurtosis, failed)
     calibration = _as_the_rows_suggest(law, statistic, tested, findings, wanted)
     if stated is not None and (found := missed_tail(law, statistic, tested[0], stated, findings)):
         guarded, raised = found
@@ -214,6 +216,8 @@ def _as_the_rows_suggest(
 ) -> Calibration:
     """The Gaussian calibration for the data sets that pass the screen, and another for the rest."""
     calibration = gaussian(law, statistic, wanted)
+    if not any_of(found.verdict):
+        return calibration
     failed = np.asarray(found.verdict != Verdict.GAUSSIAN)
     if isinstance(law, nulls.KnownCovariance | nulls.Sphericity) and wanted.method == "auto":
         # The bootstrap rejects too seldom under light tails, and few rows make it singular.

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ... import _core, linalg, nulls
 from ..._inputs._arguments import FloatArray, RealArray
@@ -204,7 +204,7 @@ def independence_test(
         sizes, hypothesis = (1,) * data.p, f"the variables are all {relation}"
         statistic = in_parts(_bartlett, data.p**2, data)
     else:
-        data, labels, sizes, listed = read_blocks(with_columns(x, columns, "x"), blocks, nan_policy)
+        data, labels, sizes, listed = _read_blocks(x, blocks, columns, nan_policy)
         [data] = tolerate([data], on_error)
         hypothesis = f"the blocks {listed} are {relation}"
         statistic = in_parts(partial(_between_blocks, sizes, labels), data.p**2, data)
@@ -222,16 +222,21 @@ def _between_blocks(sizes: tuple[int, ...], labels: Names, data: Data) -> FloatA
     """The difference of two statistics of correlations, in which no units are left to cancel."""
     spread, bartlett = spread_of(data, labels), _core.inference.independence
     whole = spread.apply(bartlett)
-    block = np.arange(len(sizes)).repeat(sizes)
-    spread.cov = spread.cov * (block[:, None] == block)
+    spread.cov = spread.cov * _same_block(sizes)
     return np.maximum(whole - spread.apply(bartlett), 0.0)
 
 
-def read_blocks(
-    x: DataLike, blocks: Iterable[Variables] | None, nan_policy: NanPolicy
+@lru_cache(maxsize=1)
+def _same_block(sizes: tuple[int, ...]) -> NDArray[np.bool_]:
+    block = np.arange(len(sizes)).repeat(sizes)
+    return np.equal.outer(block, block)
+
+
+def _read_blocks(
+    x: DataLike, blocks: Iterable[Variables], columns: Variables | None, nan_policy: NanPolicy
 ) -> tuple[Data, Names, tuple[int, ...], str]:
     """The blocks' variables in order, their labels, the blocks' sizes, and the blocks in words."""
-    whole = with_columns(x, None, "x")
+    whole = with_columns(x, columns, "x")
     p, names = whole.p, whole.names
     chosen = _positions(blocks, p, names)
     sizes, order = tuple(map(len, chosen)), list(chain.from_iterable(chosen))
@@ -248,7 +253,7 @@ def read_blocks(
 
 
 def _positions(blocks: object, p: int, names: Names) -> list[list[int]]:
-    if isinstance(blocks, str) or not isinstance(blocks, Iterable):
+    if isinstance(blocks, str) or not hasattr(blocks, "__iter__"):
         raise TypeError(f"blocks must be a sequence of lists of variables, not {blocks!r:.60}")
     given = list(blocks.values() if isinstance(blocks, dict) else blocks)
     flat = len(given) > 1 and not isinstance(given[0], (list, range))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ... import _core, linalg, nulls
-from ..._inputs._arguments import RealArray, choice
+from ..._inputs._arguments import RealArray
 from ..._inputs._frames import as_frame
 from ..._inputs._names import Names
 from ..._inputs._parameters import batch_shape, symmetric_copy
@@ -18,7 +18,7 @@ from ..._inputs._variables import Grouping, Variables
 from ..._samples import Data, DataLike, NanPolicy, read, read_groups
 from ..._samples._data import rows_side_by_side
 from ..._samples._rows import Rows
-from ...linalg._options import OnError
+from ...linalg._options import OnError, gives_nan
 from .._calibration import Plan, gaussian, law_of, plan
 from .._checks import (
     Spread,
@@ -165,8 +165,7 @@ def two_sample_mean_test(
     first, second = groups
     if by is None:
         first.key, second.key = "x", "y"
-    if first.batch_shape != second.batch_shape:
-        batch_shape(x=first.batch_shape, y=second.batch_shape)
+    batch_shape(x=first.batch_shape, y=second.batch_shape)
     hypothesis = "the two groups have the same mean"
     if cov is None and not equal_cov:
         return behrens_fisher(hypothesis, tolerate(groups, on_error), wanted)
@@ -202,7 +201,7 @@ def _differences(
     epsilon = max(first.epsilon, second.epsilon)
     values, finite, constant = _core.inference.differences(first.values, second.values, epsilon)
     data = Data(Rows(values, names, "x - y", epsilon), "x - y", omitted)
-    if choice(on_error, "on_error", ("raise", "nan")) == "nan":
+    if gives_nan(on_error):
         if varying and (constant or not finite):
             # The kernel stops at the first difference that varies by no more than rounding.
             sizes = np.maximum(np.abs(first.values), np.abs(second.values)).max(axis=-2)

@@ -82,6 +82,8 @@ def _law_of_data_set(
     law: ResampledMaximum, batch: tuple[int, ...], index: tuple[int, ...]
 ) -> tuple[ResampledMaximum, None]:
     """The law of one data set of a stack."""
+    if not batch:
+        return law, None
     centered = np.broadcast_to(law._centered, batch + law._centered.shape[-2:])
     errors = np.broadcast_to(law._errors, batch + law._errors.shape[-1:])
     return ResampledMaximum(centered[index], errors[index]), None

@@ -13,7 +13,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._inputs._arguments import FloatArray
+from ..._inputs._arguments import FloatArray, any_of
 
 # Fewer than one resample in a million misses more rows than this altogether.
 _FEW_ROWS = 14
@@ -80,7 +80,7 @@ def split_columns(centered: FloatArray, errors: FloatArray) -> list[Columns]:
     """The ordinary and the sparse columns of one data set. An empty set is left out."""
     n, standard = len(centered), centered / errors
     sparse = is_sparse(standard)
-    if not sparse.any():
+    if not any_of(sparse):
         return [Columns(~sparse, 1.0)]
     skew = (standard[:, sparse] ** 3).sum(axis=0) / (n * (n - 1)) ** 1.5
     if sparse.all():

@@ -36,13 +36,14 @@ def behrens_fisher(hypothesis: str, groups: Sequence[Data], wanted: Plan) -> Mea
     refuse_exact(wanted, "the test with unequal covariances")
     for group in groups:
         require_rows(group, group.p + 1)
-    first, second = groups
-    spread = combined(groups, (1 / first.n, 1 / second.n))
-    gap = first.moments.mean_minus(second.moments)
-    statistic = spread.squared_distance(gap)
-    samples = [(first.n, first.moments.cov), (second.n, second.moments.cov)]
+    first, second = groups[0].moments, groups[1].moments
+    spread, gap = combined(groups, (1 / first.n, 1 / second.n)), first.mean_minus(second)
+    statistic, samples = (
+        spread.squared_distance(gap),
+        [(first.n, first.cov), (second.n, second.cov)],
+    )
     total = spread
-    if first.on_error == "nan" and np.isnan(statistic).any():
+    if spread.on_error == "nan" and np.isnan(statistic).any():
         # Any law will do for a data set that has no statistic.
         total, failed = spread.regular()
         samples = [(n, np.where(failed[..., None, None], total.cov, cov)) for n, cov in samples]
@@ -62,7 +63,7 @@ def behrens_fisher(hypothesis: str, groups: Sequence[Data], wanted: Plan) -> Mea
         "T2",
         groups,
         calibration,
-        estimate=where_tested(gap, statistic, first),
+        estimate=where_tested(gap, statistic, groups[0]),
         _cov=spread.cov,
         _weight=1.0,
     )
