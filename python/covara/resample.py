@@ -143,13 +143,8 @@ class ResampledMoments(Immutable):
         p, sizes = source.p, source._sizes
         packed = source._kernel.moments(request(size, rng, start, (len(sizes), p + 2, p)))
         groups = tuple(
-            Moments._of(
-                n,
-                packed[..., group, 0, :],
-                packed[..., group, 2:, :],
-                source.names,
-                _remainder=packed[..., group, 1, :],
-                _epsilons=(source._epsilon, EPS),
+            Moments._of(n, packed[..., group, 0, :], packed[..., group, 2:, :], source.names)._set(
+                _remainder=packed[..., group, 1, :], _epsilons=(source._epsilon, EPS)
             )
             for group, n in enumerate(sizes)
         )

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, linalg
 from .._errors import NotPositiveDefiniteError, refuse_overflow, refusing_overflow
-from .._immutable import Attributes, cached_property, read_only
+from .._immutable import cached_property, read_only
 from .._inputs._arguments import EPS, FloatArray, RealArray, at_first, epsilon_of, integer
 from .._inputs._names import Named, Names, first_column, names_at, order_by_name
 from .._inputs._parameters import (
@@ -131,16 +131,14 @@ class Moments(Named):
             batch = batch_shape(mean=center.shape[:-1], cov=spread.shape[:-2])
             center = np.broadcast_to(center, batch + center.shape[-1:])
             spread = np.broadcast_to(spread, batch + spread.shape[-2:])
-        self._set(**vars(self._of(n, center, spread, labels, _epsilons=(EPS, epsilon))))
+        self._set(**vars(self._of(n, center, spread, labels)), _epsilons=(EPS, epsilon))
 
     @classmethod
-    def _of(
-        cls, n: int, mean: FloatArray | None, cov: FloatArray | None, names: Names, **more: object
-    ) -> Self:
+    def _of(cls, n: int, mean: FloatArray | None, cov: FloatArray | None, names: Names) -> Self:
         """From arrays that are known to be right, and that nobody else will change."""
         shape = cov.shape[:-1] if mean is None else mean.shape  # type: ignore[union-attr]
         return object.__new__(cls)._set(
-            n=n, p=shape[-1], batch_shape=shape[:-1], names=names, _mean=mean, _cov=cov, **more
+            n=n, p=shape[-1], batch_shape=shape[:-1], names=names, _mean=mean, _cov=cov
         )
 
     @classmethod
@@ -415,7 +413,7 @@ class Moments(Named):
         mean, remainder = (None if v is None else vector(v) for v in (self._mean, self._remainder))
         cov = None if self._cov is None else matrix(self._cov)
         kept = {key: getattr(self, key) for key in ("omitted", "_epsilons", "_weight", "_may_fail")}
-        return self._of(self.n, mean, cov, self.names, _remainder=remainder, **kept)._set(**changes)
+        return self._of(self.n, mean, cov, self.names)._set(_remainder=remainder, **kept | changes)
 
     def _in_order_of(self, other: Moments) -> Moments:
         order = order_by_name(self.names, other.names, "the other sample")
@@ -445,8 +443,8 @@ class Moments(Named):
             clear_constants(_sizes(mean, weight), cov, max(a, c))
         n, omitted = integer(self.n + other.n, "n"), self.omitted + other.omitted
         names, epsilons = self.names or other.names, (max(a, c), max(b, d))
-        both = self._of(n, mean, cov if covs else None, names, _remainder=remainder, _weight=weight)
-        return both._set(omitted=omitted, _epsilons=epsilons, _is_regular=regular)
+        both = self._of(n, mean, cov if covs else None, names)._set(omitted=omitted, _weight=weight)
+        return both._set(_remainder=remainder, _epsilons=epsilons, _is_regular=regular)
 
     def _sums(self, covs: bool) -> tuple[int, FloatArray, FloatArray, FloatArray]:
         """The sample as the kernels take it."""
@@ -484,14 +482,16 @@ def _checked(
 ) -> Moments:
     """From a kernel's results for `rows`, less any variation that is only their rounding."""
     weight, (mean, remainder, cov) = arrays[0] if len(arrays) > 3 else None, arrays[-3:]
-    more: Attributes = {"omitted": omitted, "_remainder": remainder, "_weight": weight}
-    if regular and rows.epsilon == EPS:
-        more["rtol"], more["_is_regular"] = least_rtol(mean.shape[-1]), True
-    else:
+    if not (regular and rows.epsilon == EPS):
         epsilon = epsilon_of_offsets(rows, mean, cov.diagonal(0, -2, -1))
         clear_constants(_sizes(mean, weight), cov, epsilon)
-        more |= {"_epsilons": (epsilon, EPS), "_may_fail": not _core.data.is_finite(mean)}
-    return Moments._of(n, mean, cov, rows.names, **more)
+        moments = Moments._of(n, mean, cov, rows.names)._set(_remainder=remainder, omitted=omitted)
+        may_fail = not _core.data.is_finite(mean)
+        return moments._set(_weight=weight, _epsilons=(epsilon, EPS), _may_fail=may_fail)
+    moments, rtol = Moments._of(n, mean, cov, rows.names), least_rtol(mean.shape[-1])
+    return moments._set(
+        _remainder=remainder, omitted=omitted, _weight=weight, rtol=rtol, _is_regular=True
+    )
 
 
 def _sizes(mean: FloatArray, weight: FloatArray | None) -> FloatArray:

@@ -138,7 +138,7 @@ class GraphFit(GraphModel):
             basis = "by a parametric bootstrap from the fitted model, which is approximate"
             calibration = Simulated(law, statistic, basis, wanted, law.resampling)
         where = "that the graph lacks" if larger is None else "that the larger graph adds"
-        sample = Data(Moments._of(n, self.mean, None, self.names, omitted=self.omitted), "x")
+        sample = Data(Moments._of(n, self.mean, None, self.names)._set(omitted=self.omitted), "x")
         return DevianceResult(
             "Deviance test of a graph",
             f"the {self._ZEROS_IN} is zero at the {counted(df, 'edge')} {where}",

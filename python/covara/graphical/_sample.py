@@ -71,7 +71,7 @@ class Sample:
     def moments(self) -> Moments:
         assert self.columns is not None
         cov = Moments.from_data(self.columns.T).cov
-        return Moments._of(self.n, self.mean, cov, self.names, omitted=self.omitted)
+        return Moments._of(self.n, self.mean, cov, self.names)._set(omitted=self.omitted)
 
     @cached_property
     def logdet(self) -> FloatArray:

@@ -69,7 +69,8 @@ def several_groups(
             "the test needs at least two groups, but "
             + (found or f"got {len(groups)}; pass each as its own argument, or split one with by=")
         )
-    batch_shape(**{group.argument: group.batch_shape for group in groups})
+    if any(group.batch_shape for group in groups):
+        batch_shape(**{group.argument: group.batch_shape for group in groups})
     return groups
 
 

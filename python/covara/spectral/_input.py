@@ -14,7 +14,7 @@ _POPULATION_SIZE = 2**1000
 def read_or_population(x: object, nan_policy: NanPolicy, columns: Variables | None = None) -> Data:
     """Data as `read` gives it, or a `Gaussian` as the moments of an infinite sample."""
     if isinstance(x, Gaussian):
-        x = Moments._of(_POPULATION_SIZE, x.mean, x.cov, x.names, rtol=x._geometry.rtol)
+        x = Moments._of(_POPULATION_SIZE, x.mean, x.cov, x.names)._set(rtol=x._geometry.rtol)
     return read(x, "x", nan_policy, columns)
 
 

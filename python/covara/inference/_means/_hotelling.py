@@ -165,7 +165,8 @@ def two_sample_mean_test(
     first, second = groups
     if by is None:
         first.key, second.key = "x", "y"
-    batch_shape(x=first.batch_shape, y=second.batch_shape)
+    if first.batch_shape != second.batch_shape:
+        batch_shape(x=first.batch_shape, y=second.batch_shape)
     hypothesis = "the two groups have the same mean"
     if cov is None and not equal_cov:
         return behrens_fisher(hypothesis, tolerate(groups, on_error), wanted)
