@@ -16,6 +16,13 @@ from covara import linalg
 
 LAW, DRAWS = covara.nulls.Sphericity(p=10, df=19), 10**6
 THREADS = 8
+NEED_EXTRAS = {"plot", "estimators"}
+
+
+def check_names() -> None:
+    """Each subject loads on first use, with whichever libraries pip has chosen."""
+    for name in set(covara.__all__) - NEED_EXTRAS:
+        getattr(covara, name)
 
 
 def check_simulation() -> None:
@@ -55,6 +62,7 @@ def check_threads() -> None:
 
 
 if __name__ == "__main__":
+    check_names()
     check_threads()
     check_simulation()
     check_linear_algebra()

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 
 import covara
@@ -69,3 +72,13 @@ def test_an_attribute_does_not_wait_for_another_threads_import():
         covara.spectral.pca
         other.join()
     """)
+
+
+def test_no_annotation_joins_a_quoted_alias_at_import():
+    # `ArrayLike | "text"` works with NumPy 2.4, and is a TypeError with 2.6.
+    sources = {path: path.read_text("utf-8") for path in Path(covara.__file__).parent.rglob("*.py")}
+    quoted = "|".join(re.findall(r'^(\w+): TypeAlias = "', "".join(sources.values()), re.MULTILINE))
+    assert quoted
+    for path, source in sources.items():
+        if "from __future__ import annotations" not in source:
+            assert not re.findall(rf"\| (?:{quoted})\b|\b(?:{quoted}) \|", source), path

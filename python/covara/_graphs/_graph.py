@@ -1,5 +1,7 @@
 """Undirected graphs on variables."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, cast
@@ -99,7 +101,7 @@ class Graph(Immutable):
             raise ValueError(f"edges joins node {node!r} to itself; leave out the diagonal")
 
     @classmethod
-    def _of(cls, pattern: _core.graph.Pattern, names: Iterable[str] | None) -> "Graph":
+    def _of(cls, pattern: _core.graph.Pattern, names: Iterable[str] | None) -> Graph:
         if names is not None:
             count, names = count_and_names(names)
             if count != pattern.nodes:
@@ -109,7 +111,7 @@ class Graph(Immutable):
     @classmethod
     def from_adjacency(
         cls, adjacency: ArrayLike | SparseMatrix, names: Iterable[str] | None = None
-    ) -> "Graph":
+    ) -> Graph:
         """The graph with an edge at each nonzero entry off the diagonal.
 
         `adjacency` is a dense or sparse square matrix. One triangle is enough. A frame's rows are
@@ -140,7 +142,7 @@ class Graph(Immutable):
     @classmethod
     def from_cliques(
         cls, cliques: Iterable[Iterable[Node]], nodes: int | Iterable[str] | None = None
-    ) -> "Graph":
+    ) -> Graph:
         """The graph in which the nodes of each clique are all joined.
 
         Without `nodes`, they are the names in the order of their first mention, or the positions
@@ -164,7 +166,7 @@ class Graph(Immutable):
         return cls._of(_core.graph.Pattern.from_cliques(count, starts, chosen), names)
 
     @classmethod
-    def banded(cls, p: int | Iterable[str], width: int) -> "Graph":
+    def banded(cls, p: int | Iterable[str], width: int) -> Graph:
         """The graph that joins nodes whose positions differ by at most `width`.
 
         Examples
@@ -176,7 +178,7 @@ class Graph(Immutable):
         return cls._of(_core.graph.Pattern.banded(count, integer(width, "width")), names)
 
     @classmethod
-    def from_networkx(cls, graph: NetworkxGraph) -> "Graph":
+    def from_networkx(cls, graph: NetworkxGraph) -> Graph:
         """A networkx graph, without its loops and weights.
 
         Nodes that are the integers 0 to p - 1, in any order, are positions. Any others become
@@ -280,7 +282,7 @@ class Graph(Immutable):
         self._require_chordal(purpose)
         return self._pattern.order()[1].astype(np.intp)
 
-    def triangulate(self) -> "Graph":
+    def triangulate(self) -> Graph:
         """A chordal graph with these edges and few others. A chordal graph is returned as it is."""
         return self if self.is_chordal else Graph._of(self._pattern.triangulate(), self.names)
 
@@ -299,7 +301,7 @@ class Graph(Immutable):
                     raise ValueError(f"node {self.nodes[node]!r} is in both {owner} and {name}")
         return self._pattern.separates(*sets)
 
-    def _named(self, names: Names) -> "Graph":
+    def _named(self, names: Names) -> Graph:
         """This graph, with the names of its variables if it has none and they are strings."""
         if self.names is not None or names is None or not all(isinstance(n, str) for n in names):
             return self
@@ -312,7 +314,7 @@ class Graph(Immutable):
         by_text = {str(label): label for label in labels}
         return tuple(by_text.get(name, name) for name in self.names)
 
-    def _within(self, against: "Graph") -> "Graph":
+    def _within(self, against: Graph) -> Graph:
         """`against` with its nodes in the order of this graph, all of whose edges it must have."""
         if against.p != self.p:
             raise ValueError(f"against has {against.p} nodes, but the graph has {self.p}")
