@@ -14,6 +14,7 @@ from covara import (
     NotPositiveDefiniteError,
     ScaleMixture,
     StudentT,
+    mean_test,
 )
 from support import covariances, needs_scipy_1_16
 
@@ -223,3 +224,22 @@ def test_the_moments_of_t_rows_are_those_of_the_same_samples(n):
     np.testing.assert_allclose(moments.mean, rows.mean(-2))
     np.testing.assert_allclose(moments.cov, gaps.mT @ gaps / (n - 1), atol=1e-12)
     np.testing.assert_array_equal(law.moments(n).rvs(rng=0, start=7).cov, moments.cov[1, 2])
+
+
+def test_the_moments_of_t_rows_tell_rounding_from_variation():
+    law = StudentT(5, [1e12, 2], np.ones((2, 2)))
+    moments, rows = law.moments(10).rvs(3, rng=0), law.samples(10).rvs(3, rng=0)
+    assert_allclose(moments.mean_minus(law.loc), (rows - law.loc).mean(-2), atol=1e-12)
+    with pytest.raises(NotPositiveDefiniteError):
+        mean_test(moments)
+
+
+def test_only_the_moments_asked_for_are_refused_when_they_overflow():
+    law = StudentT(0.02, [0, 0])
+    largest = abs(law.samples(3).rvs(5000, rng=0)).max((1, 2))
+    mild, wild = int(largest.argmin()), int(largest.argmax())
+    assert largest[wild] > 1e200
+    rows = law.samples(3).rvs(rng=0, start=mild)
+    assert_allclose(law.moments(3).rvs(rng=0, start=mild).cov, np.cov(rows.T))
+    with pytest.raises(ValueError, match=f"moments of draw {wild} are beyond the range"):
+        law.moments(3).rvs(rng=0, start=wild)

@@ -152,3 +152,29 @@ def test_fits(source, mean):
 def test_a_stack_without_failures_is_an_ordinary_law():
     law = Gaussian.fit(X, on_error="nan")
     assert_array_equal(law.marginal(0).cov, Gaussian.fit(X).marginal(0).cov)
+
+
+def test_a_stack_with_failures_can_fit_again():
+    law = Gaussian.fit(spoilt(), on_error="nan").fit(X)
+    assert_allclose(law.mean, X.mean(1))
+
+
+@pytest.mark.parametrize(
+    "region_of",
+    [
+        covara.prediction_region,
+        lambda x, **options: covara.mean_test(x, **options).confidence_region(),
+        lambda x, **options: covara.mean_test(x, cov=COV[0], **options).confidence_region(),
+        lambda x, **options: covara.manova(x, X[0], X[2], **options).confidence_region(),
+        lambda x, **options: covara.manova(
+            x, X[0], X[2], equal_cov=False, draws=99, **options
+        ).confidence_region(),
+    ],
+)
+def test_a_failed_data_set_has_no_region(region_of):
+    region, clean = region_of(spoilt(), on_error="nan"), region_of(X[~BAD])
+    for field in ("center", "shape", "axes", "half_axes"):
+        values = getattr(region, field)
+        assert np.isnan(values[BAD]).all()
+        assert_allclose(*np.broadcast_arrays(values[~BAD], getattr(clean, field)), atol=1e-12)
+    assert not region.contains(np.zeros(3))[BAD].any()

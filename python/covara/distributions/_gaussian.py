@@ -422,6 +422,9 @@ class PartlyFitted(Gaussian):
     _whole: Gaussian
     _failed: NDArray[np.bool_]
 
+    # Bound to `Gaussian`, since a new fit is not of this class.
+    fit = Gaussian.fit
+
     def __init__(self, whole: Gaussian, failed: NDArray[np.bool_]) -> None:
         shared = {name: getattr(whole, name) for name in ("n", "omitted", "p", "names")}
         self._set(**shared, batch_shape=whole.batch_shape, _whole=whole, _failed=failed)

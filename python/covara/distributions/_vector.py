@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _core
 from .._errors import refusing_overflow
 from .._immutable import Immutable, cached_property, read_only
-from .._inputs._arguments import FloatArray, RealArray, integer
+from .._inputs._arguments import FloatArray, RealArray, first_index, integer
 from .._inputs._names import Named, Names, names_at, order_by_name
 from .._inputs._parameters import batch_shape, describe
 from .._inputs._points import mapping_values, point_names, read_points
@@ -365,15 +365,22 @@ class RowMoments(Immutable):
         each = (*law.batch_shape, law.p)
         shape, seed, first = request(size, rng, start, (*each, law.p))
         count = math.prod(shape[: -len(each) - 1])
-        mean, cov = np.empty((count, *each)), np.empty((count, *each, law.p))
+        (mean, remainder), cov = np.empty((2, count, *each)), np.empty((count, *each, law.p))
         # The kernel's rounding depends on the length of a stack, so the blocks are always the same.
         step = _NUMBERS_AT_ONCE // max(n * math.prod(each), 1) + 1
         for top in range(first - first % step, first + count, step):
-            block = Moments.from_data(self.samples.rvs(step, rng=seed, start=top))
+            block = Moments.from_data(self.samples.rvs(step, rng=seed, start=top), on_error="nan")
             wanted = slice(max(first - top, 0), first + count - top)
             places = slice(max(top - first, 0), top + step - first)
             mean[places], cov[places] = block.mean[wanted], block._spread[wanted]
-        return Moments._of(n, mean.reshape(shape[:-1]), cov.reshape(shape), law.names)
+            remainder[places] = block._remainder[wanted]  # type: ignore[index]
+        if not _core.data.is_finite(mean):
+            raise ValueError(
+                f"the moments of draw {first + first_index(np.isnan(mean))[0]} are beyond the "
+                "range of float64; rescale the law, or give it lighter tails"
+            )
+        moments = Moments._of(n, mean.reshape(shape[:-1]), cov.reshape(shape), law.names)
+        return moments._set(_remainder=remainder.reshape(shape[:-1]))
 
     def __repr__(self) -> str:
         return f"{self.samples.law!r}.moments({self.samples.n})"

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _core, linalg, nulls
 from .._errors import refuse_overflow, refusing_overflow
 from .._immutable import Immutable, cached_property, read_only
-from .._inputs._arguments import FloatArray, RealArray, probability
+from .._inputs._arguments import FloatArray, RealArray, any_of, probability
 from .._inputs._names import Names, Tabular, to_frame
 from .._inputs._parameters import batch_shape
 from .._inputs._points import read_points
@@ -37,6 +37,8 @@ class ConfidenceRegion(Immutable, Tabular):
     def __init__(
         self, center: FloatArray, shape: FloatArray, squared_radius: FloatArray, names: Names
     ) -> None:
+        if any_of(untested := np.isnan(center[..., 0])):
+            shape = blank(shape, untested, 2)
         self._set(center=center, shape=shape, squared_radius=squared_radius[()], names=names)
 
     def contains(self, x: ArrayLike) -> NDArray[np.bool_]:
@@ -52,7 +54,9 @@ class ConfidenceRegion(Immutable, Tabular):
 
     @cached_property
     def _spectrum(self) -> tuple[FloatArray, FloatArray]:
-        return Gaussian(cov=self.shape).karhunen_loeve
+        untested = np.isnan(self.shape[..., 0, 0])
+        values, vectors = Gaussian(cov=np.nan_to_num(self.shape)).karhunen_loeve
+        return blank(values, untested, 1), read_only(blank(vectors, untested, 2))
 
     @property
     def axes(self) -> FloatArray:
