@@ -93,6 +93,7 @@ def test_a_filter_finds_names_and_titles(pattern, names):
     [
         ("lasso", "no benchmark matches 'lasso'. They are: Wishart draws; Inverses"),
         ("(", "not a regular expression"),
+        ("a{99999999999999999999}", "not a regular expression"),
         ("--sizes 1", "--sizes must be at least 2"),
         ("--sizes 5,1e5", "--sizes must be at most 4000"),
         ("--sizes 2.5", "not a whole number"),
@@ -134,6 +135,22 @@ def test_draws_with_one_more_degree_of_freedom_disagree(monkeypatch):
     for contest in _kernels.wishart(20), null:
         with pytest.raises(_timer.Disagreement, match="differ in law"):
             _timer.check_agreement(contest)
+
+
+@pytest.mark.parametrize("p", [1, 2, 5, 40])
+def test_the_peers_largest_roots_are_those_of_eigvalsh(monkeypatch, p):
+    for law in covara.nulls.Roy(p, 3 * p, p), covara.nulls.LargestEigenvalue(p, 2 * p):
+        monkeypatch.setattr(_null_draws, "RNG", np.random.default_rng(p))
+        expected = _null_draws.spectrum(law, 500)[:, 0]
+        monkeypatch.setattr(_null_draws, "RNG", np.random.default_rng(p))
+        np.testing.assert_allclose(_null_draws.largest_root(law, 500), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["precision", "schur_complement", "completion"])
+def test_larger_matrices_also_meet_lapack(name):
+    contest = getattr(_kernels, name)(301)
+    assert any(peer.startswith("potrf") for peer in contest.peers)
+    _timer.check_agreement(contest)
 
 
 def test_times_are_medians_per_item_and_the_peer_is_the_fastest(monkeypatch):
@@ -178,6 +195,18 @@ def test_ctrl_c_stops_the_timing_process_too():
     assert process.returncode == 130
     with pytest.raises(ProcessLookupError):
         os.killpg(process.pid, 0)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows reports a closed pipe in other ways")
+@pytest.mark.parametrize("line", [QUICK, "null sphericity --p 3 --df 9 --draws 1e4"])
+def test_a_closed_pipe_ends_a_command_quietly(monkeypatch, line):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as pipe:
+        arguments = [sys.executable, "-m", "covara", *line.split()]
+        ended = subprocess.run(arguments, stdout=pipe, stderr=subprocess.PIPE, text=True)
+    assert (ended.returncode, ended.stderr) == (141, "")
 
 
 def test_the_other_commands_do_not_load_the_benchmarks():

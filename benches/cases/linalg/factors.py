@@ -5,8 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.linalg
-from scipy.linalg import blas
 
 from covara import linalg
 from covara._bench import _kernels
@@ -143,13 +141,8 @@ benchmark("precision, against LAPACK", sorted([*LARGE, 1500]), {4000: 1.2})(
 @benchmark("schur_complement, one matrix", LARGE, {4000: 1.2})
 def one_schur_complement(p: int) -> Contest:
     cov, half = stack(p)[0], p // 2
-
-    def with_scipy() -> Any:
-        factor = scipy.linalg.cholesky(cov[:half, :half].T, lower=True, check_finite=False)
-        solved = blas.dtrsm(1.0, factor, cov[:half, half:].T, side=1, lower=True, trans_a=True)
-        return cov[half:, half:] - solved @ solved.T
-
-    return Contest(lambda: linalg.schur_complement(cov, range(half)), {"SciPy": with_scipy}, close)
+    peers = {"SciPy": lambda: _kernels.lapack_schur_complement(cov)}
+    return Contest(lambda: linalg.schur_complement(cov, range(half)), peers, close)
 
 
 @benchmark("precision, two threads", [5, 20, 100, 2000], {4000: 1.8}, tiny=2)

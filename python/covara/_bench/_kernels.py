@@ -22,6 +22,11 @@ def covariances(count: int, p: int, seed: int = 0) -> FloatArray:
     return data.mT @ data / (2 * p + 2)
 
 
+def gram(x: Any, general: bool, out: FloatArray | None = None) -> Any:
+    """xᵀx, by BLAS's symmetric product or its general one, which can be faster on few columns."""
+    return np.matmul(x.mT, x.copy() if general else x, out=out)
+
+
 def stack_length(p: int) -> int:
     """As many matrices as fit in 16 MB, and from 1 to 100,000."""
     return max(1, min(100_000, 2_000_000 // p**2))
@@ -41,6 +46,27 @@ def numpy_bartlett(
     triangle[:, range(p), range(p)] = np.sqrt(rng.chisquare(df - np.arange(p), (count, p)))
     root = factor @ triangle
     return root @ root.mT
+
+
+def block_length(p: int) -> int:
+    """As many matrices as keep NumPy's intermediate results in the cache."""
+    return max(1, 30_000 // p**2)
+
+
+def blocked_bartlett(
+    rng: np.random.Generator, df: float, factor: RealArray, count: int
+) -> FloatArray:
+    """For long stacks: in blocks, each with one product by the factor."""
+    p, step = len(factor), block_length(len(factor))
+    out, triangles = np.empty((count, p, p)), np.zeros((step, p, p))
+    (rows, columns), diagonal = np.triu_indices(p, 1), np.arange(p)
+    for start in range(0, count, step):
+        size = min(step, count - start)
+        triangles[:size, rows, columns] = rng.standard_normal((size, len(rows)))
+        triangles[:size, diagonal, diagonal] = np.sqrt(rng.chisquare(df - diagonal, (size, p)))
+        root = (triangles[:size].reshape(-1, p) @ factor.T).reshape(size, p, p)
+        gram(root, general=p <= 20, out=out[start : start + size])
+    return out
 
 
 def triangular_bartlett(
@@ -73,7 +99,8 @@ def wishart(p: int) -> Contest:
         # Whitened diagonal entries are independent χ²(df).
         same_law(*(np.sum(inverse @ draws * inverse, axis=-1) for draws in samples))
 
-    peers: dict[str, Call] = {"NumPy": partial(numpy_bartlett, rng, df, factor, count)}
+    bartlett = blocked_bartlett if block_length(p) > 1 else numpy_bartlett
+    peers: dict[str, Call] = {"NumPy": partial(bartlett, rng, df, factor, count)}
     if p > 20:
         peers["SciPy"] = partial(stats.wishart(df, scale).rvs, count, rng)
     if p >= 200:
@@ -81,21 +108,32 @@ def wishart(p: int) -> Contest:
     return Contest(lambda: law.rvs(count, rng=rng), peers, agree, count)
 
 
+def lapack_triangle_of_inverse(cov: FloatArray) -> Any:
+    """The lower one. The other is left for the caller to fill."""
+    factor = lapack.dpotrf(cov.T, lower=True, clean=False)[0]
+    return lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+
+
+def lapack_inverses(cov: FloatArray) -> FloatArray:
+    out, above = np.empty(cov.shape), ~np.tri(cov.shape[-1], dtype=bool)
+    for matrix, inverse in zip(cov, out, strict=True):
+        triangle = lapack_triangle_of_inverse(matrix)
+        inverse[...] = triangle
+        np.copyto(inverse, triangle.T, where=above)
+    return out
+
+
 def precision(p: int) -> Contest:
     cov = stack(p)
-    peers = {"NumPy": lambda: np.linalg.inv(cov)}
+    peers: dict[str, Call] = {"NumPy": lambda: np.linalg.inv(cov)}
+    if p > 20:
+        peers["potrf + potri"] = lambda: lapack_inverses(cov)
     return Contest(lambda: linalg.precision(cov), peers, close, len(cov))
 
 
 def precision_against_lapack(p: int) -> Contest:
     cov = covariances(1, p)[0]
-
-    def potri() -> Any:
-        # This leaves the other triangle for the caller to fill.
-        factor = lapack.dpotrf(cov.T, lower=True, clean=False)[0]
-        return lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
-
-    peers = {"potrf + potri": potri}
+    peers = {"potrf + potri": lambda: lapack_triangle_of_inverse(cov)}
     return Contest(lambda: linalg.precision(cov), peers, lambda a, b: close(np.tril(a), np.tril(b)))
 
 
@@ -107,9 +145,22 @@ def numpy_regression(cov: FloatArray) -> tuple[RealArray, RealArray]:
     return solved.mT, cov[:, half:, half:] - across.mT @ solved
 
 
+def lapack_schur_complement(cov: FloatArray) -> Any:
+    """Of one matrix."""
+    half = len(cov) // 2
+    factor = lapack.dpotrf(cov[:half, :half].T, lower=True, clean=False)[0]
+    solved = blas.dtrsm(1.0, factor, cov[:half, half:].T, side=1, lower=True, trans_a=True)
+    return cov[half:, half:] - solved @ solved.T
+
+
 def schur_complement(p: int) -> Contest:
-    cov, given = stack(p), range(p // 2)
+    cov, given, step = stack(p), range(p // 2), block_length(p)
     peers = {"NumPy": lambda: numpy_regression(cov)[1]}
+    if step > 1:
+        blocks = np.split(cov, range(step, len(cov), step))
+        peers["NumPy in blocks"] = lambda: np.concatenate([numpy_regression(b)[1] for b in blocks])
+    if p > 20:
+        peers["potrf + trsm"] = lambda: np.array([lapack_schur_complement(one) for one in cov])
     return Contest(lambda: linalg.schur_complement(cov, given), peers, close, len(cov))
 
 
@@ -159,7 +210,7 @@ def stack_graph(p: int) -> Graph:
     return Graph.from_cliques([*(range(start, start + size) for start in starts), range(last, p)])
 
 
-def numpy_precision(cov: FloatArray, graph: Graph) -> FloatArray:
+def numpy_precision(cov: FloatArray, graph: Graph, invert: Any = np.linalg.inv) -> FloatArray:
     """The completion's inverse, for a chordal graph whose cliques are runs of variables."""
     tree: Any = graph.clique_tree
     precision = np.zeros_like(cov)
@@ -167,7 +218,7 @@ def numpy_precision(cov: FloatArray, graph: Graph) -> FloatArray:
         for block in blocks:
             run = slice(block[0], block[-1] + 1)
             at = ..., run, run
-            add(precision[at], np.linalg.inv(cov[at]), out=precision[at])
+            add(precision[at], invert(cov[at]), out=precision[at])
     return precision
 
 
@@ -178,4 +229,6 @@ def completion_stack(p: int) -> FloatArray:
 def completion(p: int) -> Contest:
     cov, graph = completion_stack(p), stack_graph(p)
     peers = {"NumPy": lambda: numpy_precision(cov, graph)}
+    if p > 60:
+        peers["potrf + potri"] = lambda: numpy_precision(cov, graph, lapack_inverses)
     return Contest(lambda: complete(cov, graph).precision, peers, close, len(cov))

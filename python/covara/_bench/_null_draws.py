@@ -75,12 +75,48 @@ def spectrum(law: Any, size: int) -> RealArray:
     return np.linalg.eigvalsh(matrices)[:, ::-1]
 
 
-def largest_root(law: Any, size: int) -> FloatArray:
-    return spectrum(law, size)[:, 0]
+def laguerre_step(x: Any, diagonal: FloatArray, squared_links: FloatArray) -> Any:
+    """How far to go down from `x` towards the largest eigenvalue of each tridiagonal matrix T."""
+    # The pivots of x - T multiply to its determinant. Slopes and curvatures are relative to them.
+    pivot = x - diagonal[0]
+    slope, curvature = 1 / pivot, 0.0
+    square = slope * slope
+    first, second = slope.copy(), square.copy()
+    for entry, link in zip(diagonal[1:], squared_links, strict=True):
+        lost = link / pivot
+        pivot = x - entry - lost
+        curvature = lost * (curvature - 2 * square) / pivot
+        slope = (1 + lost * slope) / pivot
+        square = slope * slope
+        first += slope
+        second += square - curvature
+    order = len(diagonal)
+    return order / (first + np.sqrt((order - 1) * np.abs(order * second - first * first)))
+
+
+def largest_root(law: Any, size: int) -> Any:
+    """By Laguerre's method on all draws at once, unless they are too few to repay its calls."""
+    if size < 300:
+        return spectrum(law, size)[:, 0]
+    squares = np.array(list(bidiagonal(law, size)))
+    diagonal, beside = squares[::2], squares[1::2]
+    squared_links = diagonal[:-1] * beside
+    diagonal[1:] += beside
+    links, row_sums = np.sqrt(squared_links), diagonal.copy()
+    row_sums[1:] += links
+    row_sums[:-1] += links
+    root = row_sums.max(0)
+    while True:
+        # Draws that have converged must stay above their root, where no pivot is zero.
+        root *= 1 + 1e-12
+        step = laguerre_step(root, diagonal, squared_links)
+        root -= step
+        if not np.any(step > 1e-6 * root):
+            return root
 
 
 def against_numpy(law: Any, peer: Callable[[Any, int], FloatArray], p: int) -> Contest:
-    block = 512 if peer in (largest_root, spectrum) else 4096
+    block = 512 if peer is spectrum else 4096
     blocks = max(2, 120 // p)
     peers = {"NumPy": lambda: np.concatenate([peer(law, block) for _ in range(blocks)])}
     return Contest(lambda: law.rvs(blocks * block, rng=1), peers, same_law, blocks * block)

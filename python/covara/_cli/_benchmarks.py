@@ -65,7 +65,7 @@ def bench(pattern: str, sizes: Sequence[int], seconds: float, threads: int, as_j
     """Time the matching benchmarks, print them, and return the exit status."""
     try:
         re.compile(pattern)
-    except re.error as error:
+    except (re.error, OverflowError) as error:
         raise ValueError(f"the filter {pattern!r} is not a regular expression: {error}") from None
     sizes = [integer(size, "--sizes", minimum=2, maximum=LARGEST_SIZE) for size in sizes]
     if not 0 <= seconds <= 3600:

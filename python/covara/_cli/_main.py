@@ -6,6 +6,7 @@ import argparse
 import inspect
 import io
 import json
+import os
 import re
 import sys
 import time
@@ -126,6 +127,8 @@ def _parser() -> argparse.ArgumentParser:
     summary = "time covara beside NumPy and SciPy on this machine"
     timing = commands.add_parser("bench", help=summary, description=summary, allow_abbrev=False)
     timing.set_defaults(run=_bench)
+    # argparse would show the filter last, where --sizes takes it for a size.
+    timing.usage = "%(prog)s [FILTER] [--sizes P ...] [--threads N] [--seconds S] [--json]"
     add = timing.add_argument
     add(
         "filter",
@@ -245,6 +248,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(_lowered(sys.argv[1:] if arguments is None else arguments))
     try:
         status: int = options.run(options)
+        print(end="", flush=True)
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python's own last flush must not fail too.
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        return 141
     except (ValueError, OSError, ImportError, MemoryError) as error:
         print(f"covara: error: {error}", file=sys.stderr)
         return 2
