@@ -1,8 +1,8 @@
 """Monte Carlo in constant memory."""
 
+from ._function_source import source
 from ._result import Interval, Simulation, Simulations
 from ._simulate import simulate
-from ._sources import source
 from ._study import Study, study
 from ._tail import simulate_tail
 from ._tail_result import SimulatedTail

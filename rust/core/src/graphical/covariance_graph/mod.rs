@@ -49,7 +49,6 @@ struct Fitting<'a> {
     sample: Matrix,
     covariance: Matrix,
     precision: Matrix,
-
     work: Matrix,
     direction: Vec<f64>,
     neighbours: Vec<usize>,
@@ -65,7 +64,6 @@ impl<'a> Fitting<'a> {
             sample: square()?,
             covariance: square()?,
             precision: square()?,
-
             work: square()?,
             direction: filled(graph.nodes(), 0.0)?,
             neighbours: Vec::new(),
