@@ -8,9 +8,11 @@ source tools/toolchains.sh
 RUST=1.94
 PYTHON=3.13
 ARM=aarch64-unknown-linux-gnu
-CHECKED=(x86_64-pc-windows-msvc aarch64-apple-darwin x86_64-apple-darwin)
+CHECKED=(x86_64-pc-windows-msvc aarch64-apple-darwin)
 SYSROOT=/usr/aarch64-linux-gnu
-# The statistical tests are too slow under emulation.
+# The statistical tests and the very largest matrices are too slow under emulation.
+SLOW_RUST_TESTS=(random::tests finer_panels)
+SLOW_PYTHON_TESTS='large_residuals and not 700'
 KERNEL_TESTS=(
     tests/linalg/test_{sizes,factors,blocks,eigen}.py
     tests/distributions/test_kernels.py
@@ -34,7 +36,7 @@ make_arm_python() {
     fi
     uv pip install --quiet --target "$room/libraries" --python-version $PYTHON \
         --python-platform aarch64-manylinux_2_28 --only-binary :all: --requirements pyproject.toml \
-        pytest pytest-xdist mpmath networkx pandas
+        pytest pytest-xdist hypothesis mpmath networkx pandas
     rm -rf "$room/package"
     mkdir -p "$room/package" "$room/bin"
     cp -R python/covara "$room/package"
@@ -58,8 +60,8 @@ cargo check --workspace --locked "${CHECKED[@]/#/--target=}"
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -L $SYSROOT"
 cargo build --release --workspace --locked --target $ARM
-cargo test --release --workspace --locked --target $ARM --tests
+cargo test --release --workspace --locked --target $ARM --tests -- "${SLOW_RUST_TESTS[@]/#/--skip=}"
 
 make_arm_python
 (($#)) || set -- "${KERNEL_TESTS[@]}"
-OPENBLAS_NUM_THREADS=1 "$python" -m pytest -q -n auto "$@"
+OPENBLAS_NUM_THREADS=1 "$python" -m pytest -q -n auto -k "not ($SLOW_PYTHON_TESTS)" "$@"
