@@ -72,6 +72,15 @@ def test_quadrants_match_sheppards_formula(rho, df):
     assert found == pytest.approx(np.arccos(-rho) / (2 * np.pi), 1e-10 if rho < -0.99 else 1e-12)
 
 
+def test_bivariate_values_match_owens_formula_at_every_correlation():
+    h, k = np.random.default_rng(0).uniform(0.01, 4, (2, 200))
+    for rho in np.linspace(-0.99, 0.99, 199):
+        slopes = (np.array([k / h, h / k]) - rho) / np.sqrt(1 - rho**2)
+        expected = (special.ndtr([h, k]) / 2 - special.owens_t([h, k], slopes)).sum(0)
+        found = Gaussian(cov=[[1, rho], [rho, 1]]).cdf(np.c_[h, k])
+        assert_allclose(found, expected, rtol=0, atol=3e-15)
+
+
 def test_bivariate_values_match_mpmath():
     mp = pytest.importorskip("mpmath")
 

@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use super::{Part, Source, pool_means, pooling_weights};
+use crate::simd::shapes::SUMS;
 use crate::simd::*;
 use crate::{Context, Result};
 
@@ -143,11 +144,12 @@ impl<S: Simd> Block<'_, S> {
             let i = top / LANES + index;
             let mut j = i;
             while j < count {
-                let width = if is_wide::<S>() && count - j != 4 { (count - j).min(3) } else { 1 };
+                let most = SUMS.of::<S>() / LANES;
+                let width = if most > 0 && count - j != 4 { (count - j).min(most) } else { 1 };
                 match width {
                     3 => self.add_tile::<LANES, 3>(simd, (i, 0), j, out),
                     2 => self.add_tile::<LANES, 2>(simd, (i, 0), j, out),
-                    _ if is_wide::<S>() => self.add_tile::<LANES, 1>(simd, (i, 0), j, out),
+                    _ if most > 0 => self.add_tile::<LANES, 1>(simd, (i, 0), j, out),
                     _ => {
                         self.add_tile::<4, 1>(simd, (i, 0), j, out);
                         self.add_tile::<4, 1>(simd, (i, 4), j, out);

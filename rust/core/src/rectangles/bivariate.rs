@@ -4,7 +4,7 @@
 use std::f64::consts::PI;
 
 use super::normal::tail;
-use super::quadrature::RULE;
+use super::quadrature::rule;
 use super::separation::Range;
 use crate::simd::math::exp;
 use crate::simd::*;
@@ -35,8 +35,11 @@ pub fn probability<S: Simd>(simd: S, x: Range<S>, y: Range<S>, correlation: Lane
     }
     // The variable is the tangent of half the arcsine of the correlation.
     let end = correlation / (((-correlation + 1.0) * (correlation + 1.0)).sqrt() + 1.0);
-    let (rule, mut sum) = (&*RULE, splat(simd, 0.0));
-    for (&node, &weight) in rule.nodes.iter().zip(&rule.weights) {
+    // So many nodes leave an error near 1e-17. The lanes that it does not serve have no say.
+    let served = correlation.abs().simd_le(STRONGEST).select(end.abs(), splat(simd, 0.0));
+    let nodes = 5 + (32.0 * served.reduce_max()) as usize;
+    let (rule, mut sum) = (rule(nodes), splat(simd, 0.0));
+    for (&node, &weight) in rule.nodes[..nodes].iter().zip(&rule.weights) {
         let tangent = end * node;
         let (plus, minus) = (tangent.mul_add(tangent, 1.0), (-tangent).mul_add(tangent, 1.0));
         let (steepness, weight) = (plus / (minus * minus), splat(simd, weight) / plus);
@@ -45,7 +48,12 @@ pub fn probability<S: Simd>(simd: S, x: Range<S>, y: Range<S>, correlation: Lane
             sum = exp(exponent.max(-100.0)).mul_add(weight * sign, sum);
         }
     }
-    let independent =
-        (tail(x.lower, 0.0) - tail(x.upper, 0.0)) * (tail(y.lower, 0.0) - tail(y.upper, 0.0));
-    (sum * end / PI + independent).max(1e-300).min(1.0)
+    (sum * end / PI + mass(x) * mass(y)).max(1e-300).min(1.0)
+}
+
+/// The probability of a range, with a small absolute error.
+#[inline(always)]
+fn mass<S: Simd>(Range { lower, upper, .. }: Range<S>) -> Lanes<S> {
+    let is_open = lower.simd_lt(-REACH).all_true();
+    tail(-upper, 0.0) - if is_open { splat(lower.simd, 0.0) } else { tail(-lower, 0.0) }
 }

@@ -47,7 +47,8 @@ fn scaled_tail<S: Simd>(x: Lanes<S>) -> Lanes<S> {
 #[inline(always)]
 pub fn tail<S: Simd>(x: Lanes<S>, ln_unit: f64) -> Lanes<S> {
     let outer = scaled_tail(x.abs()) * exp((x * x).mul_add(-0.5, -ln_unit));
-    x.simd_lt(0.0).select(-outer + (-ln_unit).exp(), outer)
+    let whole = if ln_unit == 0.0 { 1.0 } else { (-ln_unit).exp() };
+    x.simd_lt(0.0).select(-outer + whole, outer)
 }
 
 /// ln P(Z > x).

@@ -7,6 +7,7 @@ use sobol_burley::parts::{hash, owen_scramble_rev, sobol_rev};
 
 use super::normal::{Interval, tail_quantile};
 use crate::random::Stream;
+use crate::simd::shapes::SUMS;
 use crate::simd::*;
 use crate::{Context, Error, Result, Seed};
 
@@ -166,15 +167,12 @@ pub fn accumulate<S: Simd>(values: &[Lanes<S>; BLOCK], sums: &mut Scrambles) {
 #[inline(always)]
 pub fn combine<S: Simd>(simd: S, slopes: &[f64], normals: &[Lanes<S>]) -> [Lanes<S>; BLOCK] {
     let (mut sums, blocks) = ([splat(simd, 0.0); BLOCK], normals.as_chunks::<BLOCK>().0);
-    if is_wide::<S>() {
-        for (&slope, block) in slopes.iter().zip(blocks) {
-            unrolled!(k => sums[k] = block[k].mul_add(slope, sums[k]));
-        }
-        return sums;
-    }
     // Narrow registers hold only half the sums at a time.
-    unrolled!(first in 0 4 => for (&slope, block) in slopes.iter().zip(blocks) {
-        unrolled!(k in 0 1 2 3 => sums[first + k] = block[first + k].mul_add(slope, sums[first + k]));
+    let together = if SUMS.of::<S>() < BLOCK { BLOCK / 2 } else { BLOCK };
+    unrolled!(first in 0 4 => if first.is_multiple_of(together) {
+        for (&slope, block) in slopes.iter().zip(blocks) {
+            unrolled!(k => if k / together == first / together { sums[k] = block[k].mul_add(slope, sums[k]) });
+        }
     });
     sums
 }

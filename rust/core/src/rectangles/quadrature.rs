@@ -3,7 +3,7 @@
 //! The rule is Gauss-Lobatto's. Its nodes include both ends of a panel, so no cliff is missed.
 
 use std::f64::consts::PI;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use crate::simd::math::exp;
 use crate::simd::*;
@@ -22,7 +22,7 @@ pub const NO_FLOOR: f64 = f64::NEG_INFINITY;
 pub const SMOOTH: f64 = 1e-9;
 const MOST_PANELS: usize = 800;
 
-/// The rule on [0, 1].
+/// A rule on [0, 1]. One with fewer nodes uses the start of each panel.
 pub struct Rule {
     pub nodes: Panel,
     pub weights: Panel,
@@ -30,26 +30,33 @@ pub struct Rule {
     last: [Panel; 2],
 }
 
-pub static RULE: LazyLock<Rule> = LazyLock::new(|| {
-    let degree = (NODES - 1) as f64;
+/// The rule with `count` nodes, from 3 to [`NODES`].
+#[inline]
+pub fn rule(count: usize) -> &'static Rule {
+    static RULES: [OnceLock<Rule>; NODES] = [const { OnceLock::new() }; NODES];
+    RULES[count - 1].get_or_init(|| lobatto(count))
+}
+
+fn lobatto(count: usize) -> Rule {
+    let degree = (count - 1) as f64;
     // The two last Legendre polynomials.
     let legendre = |x: f64| {
-        (1..NODES - 1).fold([1.0, x], |[before, last], k| {
+        (1..count - 1).fold([1.0, x], |[before, last], k| {
             [last, ((2 * k + 1) as f64 * x * last - k as f64 * before) / (k + 1) as f64]
         })
     };
     let roots: Panel = std::array::from_fn(|node| {
         (0..30).fold(-(PI * node as f64 / degree).cos(), |x, _| {
             let [before, last] = legendre(x);
-            x - (x * last - before) / (NODES as f64 * last)
+            x - (x * last - before) / (count as f64 * last)
         })
     });
-    let weights = roots.map(|x| (degree * NODES as f64 * legendre(x)[1].powi(2)).recip());
+    let weights = roots.map(|x| (degree * count as f64 * legendre(x)[1].powi(2)).recip());
     let last = [(0, 2.0 * degree - 1.0), (1, degree)].map(|(which, norm)| {
         std::array::from_fn(|node| norm * weights[node] * legendre(roots[node])[which])
     });
     Rule { nodes: roots.map(|x| (1.0 + x) / 2.0), weights, last }
-});
+}
 
 /// What is known of an integrand f before it is evaluated.
 #[derive(Clone, Copy)]
@@ -138,12 +145,14 @@ impl Integrand {
 }
 
 fn nodes(from: f64, to: f64) -> Panel {
-    RULE.nodes.map(|node| from + node * (to - from))
+    let mut nodes = rule(NODES).nodes;
+    nodes.iter_mut().for_each(|node| *node = from + *node * (to - from));
+    nodes
 }
 
 /// A panel's integral and a bound on its error, in units of exp(`peak`).
 fn sums(ln_values: &Panel, peak: f64, (from, to): (f64, f64)) -> (f64, f64) {
-    let rule = &*RULE;
+    let rule = rule(NODES);
     let [integral, even, odd] = with_simd!(simd => {
         let mut sums = [splat(simd, 0.0); 3];
         for first in (0..NODES).step_by(LANES) {

@@ -111,27 +111,33 @@ impl Single {
     ) -> (Pair<S>, Pair<S>) {
         let zeros = [Singles::splat(simd, 0.0); BLOCK];
         let (mut factors, mut powers) = ([Singles::splat(simd, 1.0); BLOCK], zeros);
+        // Each step is a loop of its own, short enough for the processor to overlap its turns.
+        let [mut lower, mut upper, mut below, mut within, mut above, mut logs] = [zeros; 6];
         for (level, limits) in self.levels.iter().enumerate() {
             let mean = tilt.means[level] as f32;
-            let mut lower = [Singles::splat(simd, -REACH); BLOCK];
-            let mut upper = [Singles::splat(simd, REACH); BLOCK];
-            for limit in limits {
-                let shifts = combine(Singles::splat(simd, mean), &limit.slopes, normals);
-                unrolled!(k => {
-                    let s = Singles::load_array(simd, radii[k]);
-                    lower[k] = lower[k].max(s.mul_sub(limit.lower, shifts[k]));
-                    upper[k] = upper[k].min(s.mul_sub(limit.upper, shifts[k]));
+            for (index, limit) in limits.iter().enumerate() {
+                unrolled!(first in 0 4 => {
+                    let mut shifts = [Singles::splat(simd, mean); 4];
+                    for (&slope, pair) in limit.slopes.iter().zip(&*normals) {
+                        unrolled!(k in 0 1 2 3 => shifts[k] = pair[first + k].mul_add(slope, shifts[k]));
+                    }
+                    unrolled!(k in 0 1 2 3 => {
+                        let (at, s) = (first + k, Singles::load_array(simd, radii[first + k]));
+                        let (from, to) = (s.mul_sub(limit.lower, shifts[k]), s.mul_sub(limit.upper, shifts[k]));
+                        (lower[at], upper[at]) = if index == 0 { (from, to) } else { (lower[at].max(from), upper[at].min(to)) };
+                    });
                 });
             }
             // The masses below, within and above each range.
-            let (mut below, mut within, mut above) = (zeros, zeros, zeros);
-            if limits.len() > 1 || limits[0].lower > f32::NEG_INFINITY {
-                for k in 0..BLOCK {
-                    below[k] = outer_tail(lower[k]);
-                }
+            let is_open = limits.len() == 1 && limits[0].lower == f32::NEG_INFINITY;
+            for k in 0..BLOCK {
+                below[k] = if is_open { zeros[0] } else { outer_tail(lower[k]) };
             }
             for k in 0..BLOCK {
-                let (left, right) = (below[k], outer_tail(upper[k]));
+                above[k] = outer_tail(upper[k]);
+            }
+            for k in 0..BLOCK {
+                let (left, right) = (below[k], above[k]);
                 let (is_high, is_low) = (lower[k].simd_gt(0.0), upper[k].simd_lt(0.0));
                 (below[k], above[k]) =
                     (is_high.select(-left + 1.0, left), is_low.select(-right + 1.0, right));
@@ -146,7 +152,6 @@ impl Single {
             }
             let dimension = level + usize::from(tilt.radius.is_some());
             let bits = [points.bits(first, dimension), points.bits(first + 1, dimension)];
-            let mut logs = zeros;
             for k in 0..BLOCK {
                 let bits = u32x16::load_array(simd, bits.as_flattened()[k]);
                 let share =
@@ -164,16 +169,6 @@ impl Single {
         }
         (factors, powers)
     }
-}
-
-/// `start` plus `slopes` times `normals`, half the sums at a time so that they fit the registers.
-#[inline(always)]
-fn combine<S: Simd>(start: Singles<S>, slopes: &[f32], normals: &[Pair<S>]) -> Pair<S> {
-    let mut sums = [start; BLOCK];
-    unrolled!(first in 0 4 => for (&slope, pair) in slopes.iter().zip(normals) {
-        unrolled!(k in 0 1 2 3 => sums[first + k] = pair[first + k].mul_add(slope, sums[first + k]));
-    });
-    sums
 }
 
 /// One half of the numbers, as doubles.

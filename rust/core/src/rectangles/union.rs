@@ -21,7 +21,7 @@ const SPAN: f64 = 600.0;
 pub struct Union {
     /// The loadings of each on independent normals, without the zeros at their ends.
     rows: Vec<Vec<f64>>,
-    /// For each pair, 1 / (1 - ρ) and 1 / (1 + ρ); 0 for a variable and itself.
+    /// For each variable and each earlier one, 1 / (1 - ρ) and -1 / (1 + ρ).
     gains: Vec<[f64; 2]>,
     /// Whether it is their absolute values that count.
     two_sided: bool,
@@ -32,8 +32,9 @@ impl Union {
     pub fn new(context: Context, rows: &[&[f64]], two_sided: bool) -> Result<Self> {
         let mut gains = filled(rows.len() * rows.len(), [0.0; 2])?;
         context.for_each(gains.chunks_mut(rows.len()).enumerate(), |(i, gains)| {
-            for (j, gains) in gains.iter_mut().enumerate().filter(|&(j, _)| j != i) {
-                *gains = gaps(rows[i], rows[j]).map(f64::recip);
+            for j in 0..i {
+                let [same, opposite] = gaps(rows[i], rows[j]);
+                gains[j] = [same.recip(), -opposite.recip()];
             }
             Ok(())
         })?;
@@ -50,10 +51,11 @@ impl Union {
         accuracy: Accuracy,
     ) -> Result<Vec<f64>> {
         let sides = if self.two_sided { 2.0 } else { 1.0 };
-        let mut groups: Vec<Group> = Vec::new();
+        // The control variate is the sum at a level that every threshold passes.
+        let mut groups = vec![Group { least: -30.0, ln_unit: 0.0, tails: vec![1.0] }];
         for &level in levels {
             let ln = ln_tail(level);
-            if groups.last().is_none_or(|group| ln < group.ln_unit - SPAN) {
+            if ln < groups[groups.len() - 1].ln_unit - SPAN {
                 groups.push(Group { least: level, ln_unit: ln, tails: Vec::new() });
             }
             let group = groups.last_mut().expect("there is one");
@@ -78,27 +80,26 @@ impl Union {
         })
     }
 
-    /// T_i for a vector of draws, which lie `BLOCK` apart in `x`.
+    /// Sets `leads` to T_i - X_i for a block of draws `x`. Each pair is visited once, for both.
     #[inline(always)]
-    fn thresholds<S: Simd>(
+    fn find_leads<S: Simd, const TWO_SIDED: bool>(
         &self,
-        i: usize,
         x: &[[Lanes<S>; BLOCK]],
-        first: usize,
-    ) -> [Lanes<S>; 4] {
-        let own = [x[i][first], x[i][first + 1], x[i][first + 2], x[i][first + 3]];
-        let mut leads = [splat(own[0].simd, f64::NEG_INFINITY); 4];
-        let gains = &self.gains[i * x.len()..][..x.len()];
-        for others in [0..i, i + 1..x.len()] {
-            for (other, &[same, opposite]) in x[others.clone()].iter().zip(&gains[others]) {
-                unrolled!(k in 0 1 2 3 => leads[k] = leads[k].max((other[first + k] - own[k]) * same));
-                if self.two_sided {
-                    unrolled!(k in 0 1 2 3 => leads[k] = leads[k].max((other[first + k] + own[k]) * -opposite));
-                }
+        leads: &mut [[Lanes<S>; BLOCK]],
+    ) {
+        for (i, own) in x.iter().enumerate() {
+            let mut ours = [splat(own[0].simd, f64::NEG_INFINITY); BLOCK];
+            let earlier = x.iter().zip(&mut leads[..i]);
+            for ((other, theirs), &[same, opposite]) in earlier.zip(&self.gains[i * x.len()..]) {
+                unrolled!(k => {
+                    let ahead = (other[k] - own[k]) * same;
+                    let mirrored = other[k].mul_add(opposite, own[k] * opposite);
+                    ours[k] = ours[k].max(if TWO_SIDED { ahead.max(mirrored) } else { ahead });
+                    theirs[k] = theirs[k].max(if TWO_SIDED { mirrored.max(-ahead) } else { -ahead });
+                });
             }
+            leads[i] = ours;
         }
-        unrolled!(k in 0 1 2 3 => leads[k] += own[k]);
-        leads
     }
 }
 
@@ -142,32 +143,31 @@ impl Counts<'_> {
             for (x, row) in x.iter_mut().zip(rows) {
                 *x = combine(simd, row, normals.as_flattened());
             }
-            let mut control = [zero; BLOCK];
-            for (i, thresholds) in thresholds.iter_mut().enumerate() {
-                for first in [0, 4] {
-                    thresholds[first..][..4].copy_from_slice(&self.union.thresholds(i, x, first));
-                }
-                for k in 0..BLOCK {
-                    control[k] += tail(thresholds[k].max(-30.0).min(30.0), 0.0);
-                }
+            match self.union.two_sided {
+                true => self.union.find_leads::<S, true>(x, thresholds),
+                false => self.union.find_leads::<S, false>(x, thresholds),
             }
-            accumulate(&control, &mut sums[0]);
-            let mut sums = sums[1..].iter_mut();
-            for Group { least, ln_unit, tails } in &self.groups {
+            for (threshold, &own) in thresholds.as_flattened_mut().iter_mut().zip(x.as_flattened())
+            {
+                *threshold += own;
+            }
+            let mut sums = sums.iter_mut();
+            for &Group { least, ln_unit, ref tails } in &self.groups {
+                // Tails beyond this count for nothing, and would be slow where they underflow.
+                let reach = (2.0 * (SPAN + 50.0 - ln_unit)).sqrt();
                 for (beyond, &threshold) in
                     x.as_flattened_mut().iter_mut().zip(thresholds.as_flattened())
                 {
-                    *beyond = match threshold.simd_gt(*least).any_true() {
-                        true => tail(threshold.max(*least), *ln_unit),
+                    *beyond = match threshold.simd_gt(least).any_true() {
+                        true => tail(threshold.max(least).min(reach), ln_unit),
                         false => zero + 1.0,
                     };
                 }
                 for (&tail, sums) in tails.iter().zip(&mut sums) {
-                    let mut counts = [zero; BLOCK];
-                    for beyond in x.iter() {
-                        unrolled!(k => counts[k] += beyond[k].min(tail));
-                    }
-                    unrolled!(k => counts[k] *= tail.recip());
+                    let (mut counts, scale) = ([zero; BLOCK], tail.recip());
+                    unrolled!(first in 0 4 => for beyond in x.iter() {
+                        unrolled!(k in 0 1 2 3 => counts[first + k] = beyond[first + k].min(tail).mul_add(scale, counts[first + k]));
+                    });
                     accumulate(&counts, sums);
                 }
             }
@@ -182,7 +182,7 @@ impl Functions for Counts<'_> {
     }
 
     fn count(&self) -> usize {
-        1 + self.groups.iter().map(|group| group.tails.len()).sum::<usize>()
+        self.groups.iter().map(|group| group.tails.len()).sum()
     }
 
     fn cost(&self) -> usize {

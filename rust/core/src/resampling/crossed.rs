@@ -4,6 +4,7 @@ use super::picks::{Picks, Scheme};
 use super::{Resampler, table::Line};
 use crate::error::require;
 use crate::random::draw_in_blocks;
+use crate::simd::shapes::SUMS;
 use crate::simd::*;
 use crate::{Context, Result, Seed};
 
@@ -66,8 +67,8 @@ impl Crossed {
     #[simd]
     fn multiply<S: Simd>(&self, simd: S, (order, lane): (&[[u32; LANES]], usize), out: &mut [f64]) {
         let [a, b] = self.widths;
-        // Either way, eight registers hold the sums.
-        let together = if is_wide::<S>() { COLUMNS } else { COLUMNS / 2 };
+        // Each column has two sums.
+        let together = COLUMNS.min(SUMS.of::<S>() / 4 * 2);
         for (j, lines) in (0..b).step_by(LANES).zip(self.second.chunks_exact(self.n)) {
             for i in (0..a).step_by(together) {
                 let mut sums = [[splat(simd, 0.0); 2]; COLUMNS];

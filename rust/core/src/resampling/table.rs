@@ -10,6 +10,7 @@ use super::picks::{Design, Scheme};
 use crate::Result;
 use crate::blas::tiles::triangle;
 use crate::moments::exact_sum;
+use crate::simd::shapes::SUMS;
 use crate::simd::*;
 
 /// The panels whose sums are in registers together.
@@ -147,7 +148,7 @@ impl Table {
             let weights = &weights[first..rows.end.min(first + RUN)];
             for (index, sums) in sums.chunks_mut(2 * LANES).enumerate() {
                 let lines = (&self.lines[2 * index * self.n + first..], self.n);
-                match (is_wide::<S>(), sums.len() > LANES) {
+                match (SUMS.of::<S>() >= 2 * LANES, sums.len() > LANES) {
                     (true, true) => add_weighted::<S, 0, 16>(simd, lines, weights, sums),
                     (true, false) => add_weighted::<S, 0, 8>(simd, lines, weights, sums),
                     (false, true) => {
@@ -176,8 +177,7 @@ fn add_picked<S: Simd, const COUNT: usize>(
 ) {
     let mut panels = [&lines[..n]; COUNT];
     unrolled!(k in 1 2 => if k < COUNT { panels[k] = &lines[k * n..][..n] });
-    // Either way, twelve registers hold the sums.
-    let together = if is_wide::<S>() { 4 } else { 2 };
+    let together = (SUMS.of::<S>() / PANELS).min(4);
     unrolled!(first in 0 2 4 6 => if first.is_multiple_of(together) {
         let mut own = [[splat(simd, 0.0); COUNT]; 4];
         for rows in picks {

@@ -41,3 +41,7 @@ pub const LARGEST_UNROLLED: Shape = Shape(4, 4, if cfg!(target_arch = "x86_64") 
 pub const STRIP_VECTORS: Shape = Shape(3, 1, 1);
 /// The groups of vectors that a band of six rows of a shared triangle multiplies at once.
 pub const GROUPS_TOGETHER: Shape = Shape(4, 1, 1);
+/// The registers in each of the six rows of a tile of inner products.
+pub const PRODUCT_COLUMNS: Shape = Shape(4, 2, 2);
+/// The sums of eight lanes that a loop keeps in registers.
+pub const SUMS: Shape = Shape(24, 6, 6);
