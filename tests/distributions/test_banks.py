@@ -38,6 +38,19 @@ def test_a_bank_of_filters_follows_the_textbook_equations(n, m, shared):
     assert_array_equal(law.cov, law.cov.mT)
 
 
+@pytest.mark.parametrize("n", [2, 11])
+def test_a_vague_prior_among_others_keeps_its_digits(n):
+    rng = np.random.default_rng(n)
+    covs, y = covariances(rng, n, (27,)), rng.normal(size=(27, n))
+    covs[10] *= 1e12
+    noise = Gaussian(cov=np.diag(np.repeat([0.0, 1.0], n)))
+    joint = Gaussian(np.zeros(n), covs).transform(np.tile(np.eye(n), (2, 1))) + noise
+    law = joint.condition(range(n, 2 * n), y)
+    expected = np.linalg.inv(np.linalg.inv(covs) + np.eye(n))
+    assert_allclose(law.cov, expected, atol=1e-8)
+    assert_allclose(law.mean, (expected @ y[..., None])[..., 0], atol=1e-8)
+
+
 def test_a_stack_gives_what_each_law_gives_alone():
     rng = np.random.default_rng(0)
     means, covs = rng.normal(size=(9, 3)), covariances(rng, 3, (9,))

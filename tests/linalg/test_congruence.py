@@ -35,8 +35,9 @@ def test_no_variables():
 @pytest.mark.parametrize(
     ("value", "message"), [(np.nan, r"b at index 9 has NaN"), (1e200, "range of float64")]
 )
-def test_a_bad_map_spares_the_others(p, value, message):
-    b = np.tile(np.eye(p), (11, 1, 1))
+@pytest.mark.parametrize("count", [11, 19])
+def test_a_bad_map_spares_the_others(p, value, message, count):
+    b = np.tile(np.eye(p), (count, 1, 1))
     expected = b.copy()
     b[9, 1, 0], expected[9] = value, np.nan
     with pytest.raises(ValueError, match=message):

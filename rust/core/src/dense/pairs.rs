@@ -5,9 +5,9 @@ use super::correlation::limit;
 use crate::error::require;
 use crate::factor::require_symmetric;
 use crate::schur::schur_complement;
-use crate::simd::{filled, zeros};
+use crate::simd::{LANES, filled, with_simd, zeros};
 use crate::stack::{Array, Groups, OnError, Options, Outputs, Stack, Tolerance};
-use crate::{Context, Fault, Result};
+use crate::{Context, Error, Fault, Result};
 
 /// About how many entries of submatrices are gathered at a time.
 const BATCH: usize = 8192;
@@ -25,8 +25,11 @@ pub fn partial_correlation_of_pairs(
     let (m, k, side) = (pairs.rows, given.columns, given.columns + 2);
     require!(pairs.columns == 2 && given.rows == m, "given must have a row for each pair");
     let rtol = options.rtol.unwrap_or(Tolerance::of_size(k + 1, cov.epsilon()).rtol);
-    let sets = Sets { cov, pairs, given, tolerance: Tolerance::new(cov, Some(rtol))?, options };
-    let width = (BATCH / (side * side)).max(8).next_multiple_of(8).min(out.len().max(1));
+    // Each variable and entry has a run of all the sets. An odd number of vectors in a run keeps
+    // them from crowding into a few cache sets.
+    let width = (((BATCH / (side * side * LANES)) | 1) * LANES).min(out.len().max(1));
+    let tolerance = Tolerance::new(cov, Some(rtol))?;
+    let sets = Sets { cov, pairs, given, width, tolerance, options };
     let init = || {
         let (blocks, residuals) = (zeros(width * side * side)?, zeros(4 * width)?);
         let variables = filled(width * side, 0)?;
@@ -40,23 +43,19 @@ pub fn partial_correlation_of_pairs(
         while done < count {
             let (item, pair) = ((first + done) / m, (first + done) % m);
             let run = (m - pair).min(count - done);
-            let variables = &mut variables[done * side..][..run * side];
-            let blocks = &mut blocks[done * side * side..][..run * side * side];
             let matrix = current.load(item)?;
             if matrix.is_none() && options.on_error == OnError::Raise {
                 require_symmetric(cov, item, sets.tolerance, 0.0)?;
             }
-            // Loops over a few variables are much quicker if their length is a constant.
-            match side {
-                3 => sets.gather(matrix, (pair, 3), positions, variables, blocks),
-                4 => sets.gather(matrix, (pair, 4), positions, variables, blocks),
-                5 => sets.gather(matrix, (pair, 5), positions, variables, blocks),
-                _ => sets.gather(matrix, (pair, side), positions, variables, blocks),
-            }?;
+            sets.read_variables((pair, run), positions, &mut variables[done..])?;
+            sets.gather(matrix, &variables[done..], run, &mut blocks[done..]);
             done += run;
         }
-        let (blocks, residuals) = (&blocks[..count * side * side], &mut residuals[..4 * count]);
-        let blocks = Array::row_major("", blocks, &[count, side, side]).square_matrices()?;
+        let strides = [1, side * width, width].map(|step| 8 * step as isize)[..].into();
+        let all = Array::row_major("", blocks, &[blocks.len()]);
+        let blocks =
+            Array { shape: [count, side, side][..].into(), strides, ..all }.square_matrices()?;
+        let residuals = &mut residuals[..4 * count];
         let lenient = Options { on_error: OnError::Nan, rtol: Some(rtol) };
         schur_complement(context, &blocks, &Vec::from_iter(0..k), lenient, residuals)?;
         sets.correlate(first, residuals, variables, out)
@@ -67,75 +66,76 @@ struct Sets<'a> {
     cov: &'a Stack<'a>,
     pairs: &'a Stack<'a>,
     given: &'a Stack<'a>,
+    /// The step between runs.
+    width: usize,
     tolerance: Tolerance,
     options: Options,
 }
 
 impl Sets<'_> {
-    /// Fills `blocks` with the submatrices of the sets from number `first` on, or else with NaN.
-    #[inline(always)]
-    fn gather(
-        &self,
-        matrix: Option<&[f64]>,
-        (first, side): (usize, usize),
-        positions: &mut Vec<f64>,
-        variables: &mut [usize],
-        blocks: &mut [f64],
-    ) -> Result<()> {
-        self.read_variables((first, side - 2), positions, variables)?;
-        let Some(matrix) = matrix else {
-            blocks.fill(f64::NAN);
-            return Ok(());
-        };
-        for (set, block) in variables.chunks_exact(side).zip(blocks.chunks_exact_mut(side * side)) {
-            for i in 0..side {
-                for j in 0..=i {
-                    let entry = matrix[set[i] * self.cov.rows + set[j]];
-                    (block[i * side + j], block[j * side + i]) = (entry, entry);
-                }
+    /// Fills the runs of `blocks` with the submatrices of `count` sets, or else with NaN.
+    fn gather(&self, matrix: Option<&[f64]>, variables: &[u32], count: usize, blocks: &mut [f64]) {
+        let (p, side, width) = (self.cov.rows, self.given.columns + 2, self.width);
+        for (i, j) in (0..side).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+            let run = (i * side + j) * width..(i * side + j) * width + count;
+            let places = variables[i * width..].iter().zip(&variables[j * width..]);
+            for (entry, (&row, &column)) in blocks[run.clone()].iter_mut().zip(places) {
+                *entry =
+                    matrix.map_or(f64::NAN, |matrix| matrix[row as usize * p + column as usize]);
             }
+            blocks.copy_within(run, (j * side + i) * width);
         }
-        Ok(())
     }
 
-    /// Fills `variables` with the sets from number `first` on: the `k` given, and then the pair.
-    #[inline(always)]
+    /// Fills the runs of `variables` with `count` sets from number `first` on: the given ones, and
+    /// then the pair.
     fn read_variables(
         &self,
-        (first, k): (usize, usize),
+        (first, count): (usize, usize),
         positions: &mut Vec<f64>,
-        variables: &mut [usize],
+        variables: &mut [u32],
     ) -> Result<()> {
-        let (p, count) = (self.cov.rows as i64, variables.len() / (k + 2));
-        for (stack, start, width) in [(self.given, 0, k), (self.pairs, k, 2)] {
-            if width == 0 {
-                continue;
-            }
-            positions.resize(count * width, 0.0);
+        let (p, k) = (self.cov.rows as f64, self.given.columns);
+        let mut runs = variables.chunks_mut(self.width);
+        for stack in [self.given, self.pairs].into_iter().filter(|stack| stack.columns > 0) {
+            positions.resize(count * stack.columns, 0.0);
             stack.read_rows(0, first, positions);
-            let rows = variables.chunks_exact_mut(k + 2).zip(positions.chunks_exact(width));
-            for (row, (set, positions)) in rows.enumerate() {
-                for (variable, &position) in set[start..].iter_mut().zip(positions) {
-                    let position = position as i64;
-                    require!(
-                        (-p..p).contains(&position),
-                        "{} has position {position} in row {}, which is out of range for {p} \
-                         variables",
-                        stack.name(),
-                        first + row
-                    );
-                    *variable = (position + if position < 0 { p } else { 0 }) as usize;
+            if let Some(at) =
+                find(positions.iter().map(|&position| !((position >= -p) & (position <= p - 1.0))))
+            {
+                return Err(Error::Invalid(format!(
+                    "{} has position {} in row {}, which is out of range for {p} variables",
+                    stack.name(),
+                    positions[at] as i64,
+                    first + at / stack.columns
+                )));
+            }
+            for (column, run) in (0..stack.columns).zip(&mut runs) {
+                for (variable, set) in run.iter_mut().zip(positions.chunks_exact(stack.columns)) {
+                    // Adding this moves a whole number to the low bits, faster than a cast.
+                    let position = (set[column] + (3u64 << 51) as f64).to_bits() as i32;
+                    *variable = (position + if position < 0 { p as i32 } else { 0 }) as u32;
                 }
             }
         }
-        for (row, set) in variables.chunks_exact(k + 2).enumerate() {
-            let (given, i, j) = (&set[..k], set[k], set[k + 1]);
-            require!(i != j, "pairs has variable {i} twice in row {}", first + row);
-            require!(
-                given.iter().all(|&other| other != i && other != j),
-                "given has a variable of its own pair, ({i}, {j}), in row {}; leave it out",
-                first + row
-            );
+        let run = |index: usize| &variables[index * self.width..][..count];
+        let (i, j) = (run(k), run(k + 1));
+        if let Some(at) = find(i.iter().zip(j).map(|(i, j)| i == j)) {
+            return Err(Error::Invalid(format!(
+                "pairs has variable {} twice in row {}",
+                i[at],
+                first + at
+            )));
+        }
+        for other in (0..k).map(run) {
+            if let Some(at) =
+                find(other.iter().zip(i).zip(j).map(|((x, i), j)| (x == i) | (x == j)))
+            {
+                let (i, j, row) = (i[at], j[at], first + at);
+                return Err(Error::Invalid(format!(
+                    "given has a variable of its own pair, ({i}, {j}), in row {row}; leave it out"
+                )));
+            }
         }
         Ok(())
     }
@@ -145,26 +145,33 @@ impl Sets<'_> {
         &self,
         first: usize,
         residuals: &[f64],
-        variables: &[usize],
+        variables: &[u32],
         out: &mut [f64],
     ) -> Result<()> {
-        let (m, side, limit) = (self.pairs.rows, self.given.columns + 2, limit(self.tolerance));
-        for (k, (result, &[a, ab, _, b])) in out.iter_mut().zip(residuals.as_chunks().0).enumerate()
-        {
+        let (residuals, limit) = (residuals.as_chunks().0, limit(self.tolerance));
+        with_simd!(_ => for (result, &[a, ab, _, b]) in out.iter_mut().zip(residuals) {
             let correlation = ab / (a.sqrt() * b.sqrt());
-            *result =
-                if correlation.abs() <= limit { correlation.clamp(-1.0, 1.0) } else { f64::NAN };
-            if result.is_nan() && self.options.on_error == OnError::Raise {
-                let pair = (first + k) % m;
-                let fault = match [a, b].iter().position(|&variance| variance == 0.0) {
-                    Some(i) => {
-                        Fault::Determined { pair, variable: variables[(k + 1) * side - 2 + i] }
-                    }
-                    None => Fault::IndefiniteSet { pair },
-                };
-                return Err(self.cov.error((first + k) / m, fault));
-            }
-        }
-        Ok(())
+            *result = if correlation.abs() <= limit { correlation.clamp(-1.0, 1.0) } else { f64::NAN };
+        });
+        let failed = find(out.iter().map(|result| result.is_nan()));
+        let Some(k) = failed.filter(|_| self.options.on_error == OnError::Raise) else {
+            return Ok(());
+        };
+        let (item, pair, [a, .., b]) =
+            ((first + k) / self.pairs.rows, (first + k) % self.pairs.rows, residuals[k]);
+        let fault = match [a, b].iter().position(|&variance| variance == 0.0) {
+            Some(i) => Fault::Determined {
+                pair,
+                variable: variables[(self.given.columns + i) * self.width + k] as usize,
+            },
+            None => Fault::IndefiniteSet { pair },
+        };
+        Err(self.cov.error(item, fault))
     }
+}
+
+/// The first of `faults` that is true. Seeing that none is takes no branches.
+fn find(mut faults: impl Iterator<Item = bool> + Clone) -> Option<usize> {
+    let any = with_simd!(_ => faults.clone().fold(false, |any, fault| any | fault));
+    if any { faults.position(|fault| fault) } else { None }
 }

@@ -5,9 +5,13 @@
 //! digits, modified Gram-Schmidt on the root's rows gives it as stably as reflections would
 //! (Björck, 1967). With the given variables first, the rest of it is the conditional law's factor.
 
+use std::ops::Range;
+
+use crate::blas::tiles::{eliminate, slot, tile_side, triangle, with_side};
 use crate::blas::triangles::Gathered;
 use crate::error::require;
 use crate::factor::Partition;
+use crate::moments::{Entry, Products};
 use crate::simd::number::{Flags, Number};
 use crate::simd::*;
 use crate::stack::{Groups, Outputs, Stack, Tolerance};
@@ -17,25 +21,8 @@ use crate::{Context, Result};
 const CLEAR: f64 = 1e-6;
 /// The most that cancellation may magnify the rounding of inner products.
 const LARGEST_LOSS: f64 = 1e5;
-
-/// Covers a range with bands of a constant height: the `wide` one only if the registers allow.
-macro_rules! in_bands {
-    ($range:expr, $start:ident, $height:ident in $wide:literal $($size:literal)* => $body:expr) => {{
-        let std::ops::Range { start: mut $start, end } = $range;
-        for_heights!($start, end, $height, is_wide::<S>(), $body, $wide);
-        for_heights!($start, end, $height, true, $body, $($size)*);
-    }};
-}
-
-macro_rules! for_heights {
-    ($start:ident, $end:ident, $height:ident, $allowed:expr, $body:expr, $($size:literal)*) => {$(
-        while $allowed && $end - $start >= $size {
-            const $height: usize = $size;
-            $body;
-            $start += $size;
-        }
-    )*};
-}
+/// The rows whose inner products are found together. Their room also serves to eliminate in.
+const BAND: usize = 6;
 
 /// The center and the factor of B X + E, when its variables at `given` take some values.
 ///
@@ -56,236 +43,266 @@ pub fn propagate(
     let order = Partition::chosen_first(k, given)?.order;
     let rest = k - known;
     let groups = Groups::new(b.len(), LANES, 5 + k * (k + p) * (k + p) / 128);
+    // Most banks of filters share one model, which then need not fill the lanes.
+    let is_shared = b.is_constant() && cov.is_constant() && p > 0 && !b.is_empty();
+    let mut staging = [Vec::new(), Vec::new()];
+    let [of_b, of_cov] = &mut staging;
+    let shared = is_shared.then(|| [b.packed(0..1, of_b), cov.packed(0..1, of_cov)]);
     with_simd!(simd => groups.map(
         context,
         Outputs { arrays: outs, sizes: [rest, rest * rest] },
-        || Ok(Step {
-            inputs: inputs.iter().map(|stack| Gathered::new(simd, stack, 0)).collect::<Result<_>>()?,
-            order: &order,
-            known,
-            width: (p + k) | 1,
-            rows: Buffer::zeros(simd, k * ((p + k) | 1))?,
-            spans: filled(k, (0, 0))?,
-            sizes: Buffer::zeros(simd, k)?,
-            errors: Buffer::zeros(simd, k)?,
-            means: Buffer::zeros(simd, k)?,
-            variances: Buffer::zeros(simd, p)?,
-            column: Buffer::zeros(simd, k)?,
-            factor: Buffer::zeros(simd, rest * rest)?,
-        }),
-        |step, _, first, outs| Ok(step.run(simd, first, outs) == 0),
+        || Ok((Step::new(simd, inputs, &order)?, gathered(simd, &[b, cov][..if is_shared { 0 } else { 2 }])?)),
+        |(step, own), _, first, outs| match shared {
+            Some(model) => step.run(simd, first, model, outs),
+            None => {
+                let [b, cov] = &mut own[..] else { unreachable!() };
+                step.spans.clear();
+                step.run(simd, first, [b.at(simd, first), cov.at(simd, first)], outs)
+            }
+        },
     ))
 }
 
-struct Step<'a, S: Simd> {
-    inputs: Vec<Gathered<'a, S>>,
-    order: &'a [usize],
-    known: usize,
-    /// It is odd, so that the rows fall into different sets of the cache.
-    width: usize,
-    /// Each row of B L, the given variables' first, and then room for a row of R or of the factor.
-    rows: Buffer<S>,
-    /// The start and the end of the entries of each row of B that are not zero.
-    spans: Vec<(usize, usize)>,
-    /// The sum of the squares of each row's terms, before any cancelled.
-    sizes: Buffer<S>,
-    errors: Buffer<S>,
-    /// Those of the given variables are measured from their values.
-    means: Buffer<S>,
-    variances: Buffer<S>,
-    /// The inner products of one row with itself and the later ones, given the earlier ones.
-    column: Buffer<S>,
-    factor: Buffer<S>,
+fn gathered<'a, S: Simd>(simd: S, stacks: &[&'a Stack<'a>]) -> Result<Vec<Gathered<'a, S>>> {
+    stacks.iter().map(|stack| Gathered::new(simd, stack, 0)).collect()
 }
 
-impl<S: Simd> Step<'_, S> {
-    #[simd]
-    fn run(&mut self, simd: S, first: usize, [centers, factors]: &mut [&mut [f64]; 2]) -> Flags {
-        self.load(simd, first);
-        let mut flags = self.by_inner_products(simd, first);
-        if flags != 0 {
-            self.load(simd, first);
-            flags = self.by_gram_schmidt(simd, first);
+/// Variables are in their own order until they go to the tiles, where the given ones come first.
+struct Step<'a, S: Simd> {
+    inputs: Vec<Gathered<'a, S>>,
+    /// The root of E and its errors, which join the inputs when they are first needed.
+    noise: [&'a Stack<'a>; 2],
+    order: &'a [usize],
+    known: usize,
+    /// Lᵀ. Its rows, like all below, are an odd step apart, and so in different sets of the cache.
+    transposed: Buffer<S>,
+    variances: Buffer<S>,
+    /// The entries of each row of B that are not zero.
+    spans: Vec<Range<usize>>,
+    /// B L.
+    rows: Buffer<S>,
+    /// A band of those rows' inner products, or else the rows of [B L, R].
+    work: Buffer<S>,
+    /// Those of the given variables are measured from their values.
+    centers: Buffer<S>,
+    /// The sum of the squares of each row's terms, before any cancelled.
+    sizes: Buffer<S>,
+    means: Buffer<S>,
+    errors: Buffer<S>,
+    /// The factors L D Lᵀ of the result's covariance, and then a zero.
+    tiles: Buffer<S>,
+    /// Places in the tiles: of the lower triangle, column after column; of the covariance, in the
+    /// variables' own order; and of the conditional law's factor.
+    places: [Vec<u32>; 3],
+}
+
+impl<'a, S: Simd> Step<'a, S> {
+    fn new(simd: S, inputs: [&'a Stack<'a>; 8], order: &'a [usize]) -> Result<Self> {
+        let [b, center, factor, shift, _, root, errors, values] = inputs;
+        let (k, p, known, room) = (b.rows, b.columns, values.rows, |len| Buffer::zeros(simd, len));
+        let (side, rest) = (tile_side::<S>(k), k - known);
+        let zero = triangle(k.div_ceil(side)) * side * side;
+        let mut places =
+            [Vec::with_capacity(triangle(k)), filled(k * k, 0)?, filled(rest * rest, zero as u32)?];
+        for i in 0..k {
+            for j in i..k {
+                let place = slot(side, j, i) as u32;
+                places[0].push(place);
+                places[1][order[i].max(order[j]) * k + order[i].min(order[j])] = place;
+                if i >= known {
+                    places[2][(j - known) * rest + i - known] = place;
+                }
+            }
         }
-        scatter_all(simd, &self.means[self.known..], centers);
-        scatter_all(simd, &self.factor, factors);
-        flags
+        Ok(Self {
+            inputs: gathered(simd, &[center, factor, shift, values])?,
+            noise: [root, errors],
+            order,
+            known,
+            transposed: room(p * (p | 1))?,
+            variances: room(p)?,
+            spans: Vec::new(),
+            rows: room(k * (p | 1))?,
+            work: room(BAND * (k + side))?,
+            centers: room(k)?,
+            sizes: room(k)?,
+            means: room(k)?,
+            errors: room(k)?,
+            tiles: room(zero + 1)?,
+            places,
+        })
     }
 
     #[simd]
-    fn load(&mut self, simd: S, first: usize) {
-        let [b, center, factor, shift, .., values] = &mut self.inputs[..] else { return };
-        let (b, center, factor) =
-            (b.at(simd, first), center.at(simd, first), factor.at(simd, first));
+    fn run(
+        &mut self,
+        simd: S,
+        first: usize,
+        [b, cov]: [&[impl Entry<S>]; 2],
+        [centers, factors]: &mut [&mut [f64]; 2],
+    ) -> Result<bool> {
+        self.load(simd, first, b);
+        let is_clear =
+            self.by_inner_products(simd, cov) == 0 || self.by_gram_schmidt(simd, first)? == 0;
+        scatter_all(simd, &self.means[self.known..], centers);
+        scatter(simd, &self.tiles, &self.places[2], factors);
+        Ok(is_clear)
+    }
+
+    #[inline(always)]
+    fn load(&mut self, simd: S, first: usize, b: &[impl Entry<S>]) {
+        let [center, factor, shift, values, ..] = &mut self.inputs[..] else { return };
+        let (center, factor) = (center.at(simd, first), factor.at(simd, first));
         let (shift, values) = (shift.at(simd, first), values.at(simd, first));
-        let (p, zero) = (center.len(), splat(simd, 0.0));
+        let (k, p, zero) = (self.order.len(), center.len(), splat(simd, 0.0));
+        let (transposed, variances) = (&mut self.transposed[..], &mut self.variances[..p]);
         for j in 0..p {
-            let row = &factor[j * p..];
-            self.variances[j] = products::<S, 1, 1>(zero, [row, row], 0, j + 1)[0][0];
+            let mut variance = zero;
+            for (i, &entry) in factor[j * p..][..=j].iter().enumerate() {
+                transposed[i * (p | 1) + j] = entry;
+                variance = entry.mul_add(entry, variance);
+            }
+            variances[j] = variance;
+        }
+        // The matrices of state-space models are mostly zeros.
+        for i in self.spans.len()..k {
+            let (weights, mut span) = (&b[i * p..][..p], 0..p);
+            while span.end > 0 && zero.simd_eq(weights[span.end - 1]).all_true() {
+                span.end -= 1;
+            }
+            while span.start < span.end && zero.simd_eq(weights[span.start]).all_true() {
+                span.start += 1;
+            }
+            self.spans.push(span);
         }
         for (i, &variable) in self.order.iter().enumerate() {
-            let weights = &b[variable * p..][..p];
-            // The matrices of state-space models are mostly zeros.
-            let (mut start, mut end) = (0, p);
-            while end > 0 && weights[end - 1].simd_eq(0.0).all_true() {
-                end -= 1;
+            let (weights, mut mean, mut size) = (&b[variable * p..][..p], shift[variable], zero);
+            for j in self.spans[variable].start..self.spans[variable].end.min(p) {
+                let weight: Lanes<S> = weights[j].simd_into(simd);
+                (mean, size) = (
+                    weight.mul_add(center[j], mean),
+                    (weight * weight).mul_add(variances[j], size),
+                );
             }
-            while start < end && weights[start].simd_eq(0.0).all_true() {
-                start += 1;
-            }
-            let (mut mean, mut size) = (shift[variable], zero);
-            for j in start..end {
-                mean = mean.plus_product(weights[j], center[j]);
-                size = size.plus_product(weights[j] * weights[j], self.variances[j]);
-            }
-            (self.spans[i], self.sizes[i]) = ((start, end), size);
-            self.means[i] = if i < self.known { mean - values[i] } else { mean };
+            self.sizes[i] = size;
+            self.centers[i] = if i < self.known { mean - values[i] } else { mean };
         }
-        in_bands!(0..self.order.len(), top, C in 4 2 1 => {
-            let (start, end) = union(&self.spans[top..top + C]);
-            let mut weights = [b; C];
-            for c in 0..C {
-                weights[c] = &b[self.order[top + c] * p..][..end];
-            }
-            in_bands!(0..p, left, R in 4 2 1 => {
-                let mut sums = [[zero; R]; C];
-                for j in start.max(left)..end {
-                    let parts = &factor[j * p + left..][..R];
-                    for c in 0..C {
-                        for r in 0..R {
-                            sums[c][r] = sums[c][r].plus_product(weights[c][j], parts[r]);
-                        }
-                    }
-                }
-                for c in 0..C {
-                    self.rows[(top + c) * self.width + left..][..R].copy_from_slice(&sums[c]);
-                }
-            });
-        });
+        let terms = |rows: Range<usize>, columns: Range<usize>| {
+            let span = union(&self.spans[rows]);
+            span.start.max(columns.start).min(span.end)..span.end
+        };
+        let products = Products { terms: (p > LANES).then_some(&terms), ..Products::new(k, p, p) };
+        products.compute(simd, (b, p), (transposed, p | 1), (&mut self.rows, p | 1));
     }
 
     /// Flags the laws in which that loses too many digits.
     #[inline(always)]
-    fn by_inner_products(&mut self, simd: S, first: usize) -> Flags {
-        let (k, p, width) = (self.order.len(), self.variances.len(), self.width);
-        let (zero, mut flags) = (splat(simd, 0.0), 0);
-        let cov = self.inputs[4].at(simd, first);
+    fn by_inner_products(&mut self, simd: S, cov: &[impl Entry<S>]) -> Flags {
+        let (k, p, tiles) = (self.order.len(), self.variances.len(), &mut self.tiles[..]);
+        for top in (0..k).step_by(BAND) {
+            let (bottom, step) = (k.min(top + BAND), p | 1);
+            let end = union(&self.spans[top..bottom]).end;
+            let terms = |_, others: Range<usize>| 0..end.min(union(&self.spans[others]).end);
+            let products = Products {
+                terms: (p > LANES).then_some(&terms),
+                ..Products::new(bottom - top, bottom, end)
+            };
+            products.compute(
+                simd,
+                (&self.rows[top * step..], step),
+                (&self.rows, step),
+                (&mut self.work, k),
+            );
+            for i in top..bottom {
+                let sums = self.work[(i - top) * k..][..=i].iter().zip(&cov[i * k..]);
+                for ((&sum, &added), &place) in sums.zip(&self.places[1][i * k..]) {
+                    tiles[place as usize] = sum + added.simd_into(simd);
+                }
+            }
+        }
         for (i, &variable) in self.order.iter().enumerate() {
             // Here the errors are variances, in units of the rounding, and add up at random.
-            self.errors[i] = cov[variable * (k + 1)] + self.sizes[i];
+            self.errors[i] = self.sizes[i] + cov[variable * (k + 1)].simd_into(simd);
         }
-        in_bands!(0..k, left, C in 4 2 1 => in_bands!(left..k, top, R in 4 2 1 => {
-            let length = union(&self.spans[left..left + C]).1.min(union(&self.spans[top..top + R]).1);
-            let rows = [&self.rows[left * width..], &self.rows[top * width..]];
-            let sums = products::<S, C, R>(zero, rows, width, length);
-            for r in 0..R {
-                let own = &cov[self.order[top + r] * k..][..k];
-                for c in 0..C {
-                    self.rows[(top + r) * width + p + left + c] = sums[c][r] + own[self.order[left + c]];
-                }
-            }
-        }));
-        for i in 0..k {
-            in_bands!(i..k, top, R in 8 4 2 1 => {
-                let rows = [&self.rows[i * width + p..], &self.rows[top * width + p..]];
-                let [taken] = products::<S, 1, R>(zero, rows, width, i);
-                for r in 0..R {
-                    self.column[top + r] = rows[1][r * width + i] - taken[r];
-                }
-            });
-            let error = self.errors[i];
-            flags |= (self.column[i] * LARGEST_LOSS).not_above(error) | self.finish_column(i);
-            let pivot = self.column[i].root();
-            for j in i + 1..k {
-                let slope = self.column[j];
-                self.errors[j] = self.errors[j].plus_product(slope * slope, error);
-                self.rows[j * width + p + i] = slope * pivot;
-            }
-        }
-        flags
+        // What pads the last tiles comes after every variable, and so changes none.
+        let (side, ahead) = (tile_side::<S>(k), &mut Lookahead::default());
+        let count = k.div_ceil(side);
+        let (reciprocals, scratch) = self.work.split_at_mut(count * side);
+        with_side!(side, eliminate(simd, tiles, (count, count), reciprocals, scratch, ahead));
+        self.finish::<true>()
     }
 
     /// Flags the laws whose rank is in doubt.
     #[simd]
-    fn by_gram_schmidt(&mut self, simd: S, first: usize) -> Flags {
-        let [.., root, errors, _] = &mut self.inputs[..] else { return 0 };
+    fn by_gram_schmidt(&mut self, simd: S, first: usize) -> Result<Flags> {
+        let (k, p, extra) = (self.order.len(), self.variances.len(), self.noise[0].columns);
+        let (step, rounding) = ((p + extra) | 1, Tolerance::of_root(k.max(p)) / 8.0);
+        if self.inputs.len() == 4 {
+            self.inputs.extend(gathered(simd, &self.noise)?);
+            self.work = Buffer::zeros(simd, self.work.len().max(k * step))?;
+        }
+        let [.., root, errors] = &mut self.inputs[..] else { return Ok(0) };
         let (root, errors) = (root.at(simd, first), errors.at(simd, first));
-        let (k, p, width) = (self.order.len(), self.variances.len(), self.width);
-        let (extra, rounding) = (root.len() / k, Tolerance::of_root(k.max(p)) / 8.0);
         for (i, &variable) in self.order.iter().enumerate() {
-            self.rows[i * width + p..][..extra].copy_from_slice(&root[variable * extra..][..extra]);
+            let (own, added) = self.work[i * step..][..p + extra].split_at_mut(p);
+            own.copy_from_slice(&self.rows[variable * (p | 1)..][..p]);
+            added.copy_from_slice(&root[variable * extra..][..extra]);
             self.errors[i] = self.sizes[i].root() * rounding + errors[variable];
         }
-        let (zero, mut flags) = (splat(simd, 0.0), 0);
+        let mut places = self.places[0].iter();
         for i in 0..k {
-            in_bands!(i..k, top, R in 8 4 2 1 => {
-                let rows = [&self.rows[i * width..], &self.rows[top * width..]];
-                let [sums] = products::<S, 1, R>(zero, rows, width, p + extra);
-                self.column[top..top + R].copy_from_slice(&sums);
-            });
-            flags |= (self.column[i].root() * CLEAR).not_above(self.errors[i]);
-            flags |= self.finish_column(i);
-            let (row, below) = self.rows[i * width..].split_at_mut(width);
-            for (j, other) in (i + 1..).zip(below.chunks_exact_mut(width)) {
-                let slope = self.column[j];
-                self.errors[j] = self.errors[j].plus_product(slope.magnitude(), self.errors[i]);
+            let (rows, column) = ((&self.work[i * step..], step), &mut self.means[i..]);
+            Products::new(k - i, 1, p + extra).compute(simd, rows, rows, (column, 1));
+            let (row, below) = self.work[i * step..].split_at_mut(step);
+            let reciprocal = column[0].recip();
+            for (slope, other) in column[1..].iter_mut().zip(below.chunks_exact_mut(step)) {
+                *slope *= reciprocal;
                 for (entry, &along) in other.iter_mut().zip(&row[..p + extra]) {
-                    *entry = entry.plus_product(-slope, along);
+                    *entry = entry.plus_product(-*slope, along);
+                }
+            }
+            column
+                .iter()
+                .zip(&mut places)
+                .for_each(|(&entry, &at)| self.tiles[at as usize] = entry);
+        }
+        Ok(self.finish::<false>())
+    }
+
+    /// Takes the slopes on the given variables to the means, and scales the rest to a Cholesky
+    /// factor. Flags a pivot near its error, which may be `SQUARED`, or a result out of range.
+    #[inline(always)]
+    fn finish<const SQUARED: bool>(&mut self) -> Flags {
+        let (k, mut places, mut flags) = (self.order.len(), &self.places[0][..], 0);
+        let (tiles, errors, means) =
+            (&mut *self.tiles, &mut self.errors[..k], &mut self.means[..k]);
+        means.copy_from_slice(&self.centers);
+        for i in 0..k {
+            let column = places.split_off(..k - i).expect("a place for each entry");
+            let (variance, error, mean) = (tiles[column[0] as usize], errors[i], means[i]);
+            let (pivot, one) = (variance.root(), variance.constant(1.0));
+            tiles[column[0] as usize] = pivot;
+            flags |= if SQUARED { variance * LARGEST_LOSS } else { pivot * CLEAR }.not_above(error);
+            flags |= variance.not_above(one * 1e-280) | (one * 1e280).not_above(variance);
+            flags |= mean.not_finite();
+            let later = errors[i + 1..].iter_mut().zip(&mut means[i + 1..]);
+            for ((its_error, its_mean), &place) in later.zip(&column[1..]) {
+                let slope = &mut tiles[place as usize];
+                let gain = if SQUARED { *slope * *slope } else { slope.magnitude() };
+                *its_error = its_error.plus_product(gain, error);
+                match i < self.known {
+                    true => *its_mean = its_mean.plus_product(-*slope, mean),
+                    false => *slope *= pivot,
                 }
             }
         }
         flags
     }
-
-    /// Turns `column` into slopes on variable `i`, which go to the means if it is given and else
-    /// to the factor. Flags a variance or a mean that is out of range.
-    #[inline(always)]
-    fn finish_column(&mut self, i: usize) -> Flags {
-        let (k, known, variance) = (self.order.len(), self.known, self.column[i]);
-        let (pivot, reciprocal) = (variance.root(), variance.constant(1.0) / variance);
-        for j in i + 1..k {
-            let slope = self.column[j] * reciprocal;
-            self.column[j] = slope;
-            match i.checked_sub(known) {
-                None => self.means[j] = self.means[j].plus_product(-slope, self.means[i]),
-                Some(left) => self.factor[(j - known) * (k - known) + left] = slope * pivot,
-            }
-        }
-        if i >= known {
-            self.factor[(i - known) * (k - known + 1)] = pivot;
-        }
-        let least = variance.constant(1e-280);
-        variance.not_above(least) | reciprocal.not_above(least) | self.means[i].not_finite()
-    }
 }
 
 /// The least span that holds all these.
-#[inline(always)]
-fn union(spans: &[(usize, usize)]) -> (usize, usize) {
-    spans.iter().fold((usize::MAX, 0), |all, span| (all.0.min(span.0), all.1.max(span.1)))
-}
-
-/// The inner products of `C` rows with `R` rows, of this `length`. Each set's start `step` apart.
-#[inline(always)]
-fn products<S: Simd, const C: usize, const R: usize>(
-    zero: Lanes<S>,
-    [first, second]: [&[Lanes<S>]; 2],
-    step: usize,
-    length: usize,
-) -> [[Lanes<S>; R]; C] {
-    let (mut sums, mut firsts, mut seconds) = ([[zero; R]; C], [first; C], [second; R]);
-    for c in 0..C {
-        firsts[c] = &first[c * step..][..length];
-    }
-    for r in 0..R {
-        seconds[r] = &second[r * step..][..length];
-    }
-    for column in 0..length {
-        for c in 0..C {
-            for r in 0..R {
-                sums[c][r] = sums[c][r].plus_product(firsts[c][column], seconds[r][column]);
-            }
-        }
-    }
-    sums
+fn union(spans: &[Range<usize>]) -> Range<usize> {
+    spans
+        .iter()
+        .fold(spans[0].clone(), |all, span| all.start.min(span.start)..all.end.max(span.end))
 }

@@ -9,6 +9,7 @@ mod lanes;
 mod panels;
 mod pool;
 mod pooled;
+mod products;
 mod rolling;
 mod variables;
 mod weighted;
@@ -18,6 +19,7 @@ use std::ops::Range;
 pub(crate) use columns::line;
 pub use columns::{center_columns, column_moments};
 pub use pooled::pooled_moments;
+pub(crate) use products::{Entry, Products};
 pub use rolling::rolling_moments;
 pub use variables::center_variables;
 pub use weighted::{pool_weighted, weighted_moments};
@@ -64,7 +66,7 @@ pub fn moments(context: Context, data: &Stack, outs: [&mut [f64]; 3]) -> Result<
         context,
         outputs,
         || Ok(()),
-        |(), context, item, outs| one_sample(context, data, item, outs),
+        |(), context, item, outs| some_rows(context, data, item, 0..n, outs),
     )
 }
 
@@ -154,15 +156,6 @@ impl Part<'_> {
         }
         self.count += other.count;
     }
-}
-
-pub(super) fn one_sample(
-    context: Context,
-    data: &Stack,
-    item: usize,
-    outs: &mut [&mut [f64]; 3],
-) -> Result<bool> {
-    some_rows(context, data, item, 0..data.rows, outs)
 }
 
 /// Some rows of one sample, cut into parts whose number does not depend on the threads.

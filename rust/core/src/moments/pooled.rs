@@ -1,6 +1,6 @@
 //! The covariance within several groups, without a matrix for each.
 
-use super::{Sums, cost_of_summing, is_regular, one_sample, sums_in_lanes};
+use super::{Sums, cost_of_summing, is_regular, some_rows, sums_in_lanes};
 use crate::error::require;
 use crate::simd::*;
 use crate::stack::{Groups, Outputs, Stack};
@@ -41,7 +41,7 @@ pub fn pooled_moments(context: Context, groups: &[Stack], outs: [&mut [f64]; 2])
         for (index, group) in groups.iter().enumerate() {
             let (mean, remainder) =
                 if index == 0 { &mut *first } else { &mut *own }.split_at_mut(p);
-            one_sample(context, group, item, &mut [mean, remainder, cov])?;
+            some_rows(context, group, item, 0..group.rows, &mut [mean, remainder, cov])?;
             sizes.iter_mut().zip(&*mean).for_each(|(size, mean)| *size = size.max(mean.abs()));
             let share = (group.rows - 1) as f64 / df;
             pooled.iter_mut().zip(&*cov).for_each(|(sum, entry)| *sum += share * entry);

@@ -5,9 +5,8 @@
 //! core, summed backward, and those after it, summed forward. All are measured from the core's
 //! mean, which is so close to each window's own that at most one bit cancels.
 
-use super::{cost_of_summing, exact_sum, least_regular, some_rows};
+use super::{cost_of_summing, exact_sum, is_regular, some_rows};
 use crate::error::require;
-use crate::simd::number::Number;
 use crate::simd::*;
 use crate::stack::{Groups, Outputs, Stack};
 use crate::{Context, Result};
@@ -68,7 +67,8 @@ struct Run<S: Simd> {
     edges: Buffer<S>,
     /// A window's summed deviations, over the root of its size.
     shift: Buffer<S>,
-    core_cov: Vec<f64>,
+    /// One window's mean, its rounding error and its covariance, each with a vector more.
+    spare: [Vec<f64>; 3],
     staging: Vec<f64>,
 }
 
@@ -85,7 +85,7 @@ impl<S: Simd> Run<S> {
             after: Buffer::zeros(simd, (p + 1) * width)?,
             edges: Buffer::zeros(simd, 2 * edge * width)?,
             shift: Buffer::zeros(simd, width)?,
-            core_cov: zeros(p * p)?,
+            spare: [zeros(p + LANES)?, zeros(p + LANES)?, zeros(p * p + LANES)?],
             staging: zeros(edge * p + LANES)?,
         })
     }
@@ -125,19 +125,27 @@ impl<S: Simd> Run<S> {
                 with_shape!(width, step, add_rows(simd, (p, width), rows, None, after));
             }
             let before = &self.before[(count - 1 - k) * size..][..size];
+            // Whole vectors run on into the next results, so the last ones go through spare room.
+            let fits = (count - k) * p >= width * LANES;
+            let mut own = [&mut means[k * p..], &mut lows[k * p..], &mut covs[k * p * p..]];
+            let [mean, low, cov] = if fits {
+                own.each_mut().map(|out| &mut **out)
+            } else {
+                self.spare.each_mut().map(|out| &mut out[..])
+            };
             for v in 0..width {
                 let sum = before[p * width + v] + after[p * width + v];
                 shift[v] = sum * root;
-                let (mean, low) = exact_sum(center[v], sum.mul_add(per_row, center[width + v]));
-                store(mean, &mut means[k * p + v * LANES..]);
-                store(low, &mut lows[k * p + v * LANES..]);
+                let (rounded, lost) = exact_sum(center[v], sum.mul_add(per_row, center[width + v]));
+                rounded.store_slice(&mut mean[v * LANES..][..LANES]);
+                lost.store_slice(&mut low[v * LANES..][..LANES]);
             }
-            let cov = &mut covs[k * p * p..];
-            with_shape!(width, 1, write_cov(simd, p, [before, after, shift], scale, cov));
-            for j in 0..p {
-                let variance = cov[j * (p + 1)];
-                regular &=
-                    (variance >= least_regular(means[k * p + j])) & (variance.not_finite() == 0);
+            with_shape!(width, 1, write_cov(p, [before, after, shift], scale, cov));
+            regular &= is_regular(&cov[..p * p], &mean[..p]);
+            if !fits {
+                for (out, spare) in own.into_iter().zip(&self.spare) {
+                    out[..spare.len() - LANES].copy_from_slice(&spare[..spare.len() - LANES]);
+                }
             }
             if (k + 1) % between_checks == 0 {
                 context.check()?;
@@ -158,10 +166,12 @@ impl<S: Simd> Run<S> {
     ) -> Result<()> {
         let (p, width, df) = (self.p, self.width, (rows.len() - 1) as f64);
         let (mean, low) = flatten_mut(&mut self.center).split_at_mut(width * LANES);
-        let outs = &mut [&mut mean[..p], &mut low[..p], &mut self.core_cov[..]];
+        let outs = &mut [&mut mean[..p], &mut low[..p], &mut self.spare[2][..p * p]];
         some_rows(context, data, item, rows, outs)?;
         self.before[..(p + 1) * width].fill(splat(simd, 0.0));
-        for (row, cov) in self.before.chunks_exact_mut(width).zip(self.core_cov.chunks_exact(p)) {
+        for (row, cov) in
+            self.before.chunks_exact_mut(width).zip(self.spare[2][..p * p].chunks_exact(p))
+        {
             flatten_mut(row).iter_mut().zip(cov).for_each(|(sum, entry)| *sum = entry * df);
         }
         Ok(())
@@ -210,32 +220,25 @@ fn add_rows<S: Simd, const WIDTH: usize>(
     simd: S,
     (p, width): (usize, usize),
     rows: &[Lanes<S>],
-    start: Option<&[Lanes<S>]>,
-    sums: &mut [Lanes<S>],
+    mut start: Option<&[Lanes<S>]>,
+    mut sums: &mut [Lanes<S>],
 ) {
     let (width, rows) = if WIDTH > 0 { (WIDTH, &rows[..WIDTH]) } else { (width, rows) };
     let (first, others) = rows.split_at(width);
-    for i in 0..=p {
-        let own = &mut sums[i * width..][..width];
+    for i in 0..p + 1 {
+        let own = sums.split_off_mut(..width).expect("there is room");
+        let from = start.as_mut().map(|start| start.split_off(..width).expect("there is room"));
         // A factor of 1 gives the plain sums.
         let factor = splat(simd, if i < p { flatten(first)[i] } else { 1.0 });
-        if let Some(start) = start {
-            let start = &start[i * width..][..width];
-            for v in 0..width {
-                own[v] = first[v].mul_add(factor, start[v]);
-            }
-        } else {
-            for v in 0..width {
-                own[v] = first[v].mul_add(factor, own[v]);
-            }
+        for v in 0..width {
+            own[v] = first[v].mul_add(factor, from.unwrap_or(own)[v]);
         }
         let mut others = others;
-        while let Some((row, rest)) = others.split_at_checked(width) {
+        while let Some(row) = others.split_off(..width) {
             let factor = splat(simd, if i < p { flatten(row)[i] } else { 1.0 });
             for v in 0..width {
                 own[v] = row[v].mul_add(factor, own[v]);
             }
-            others = rest;
         }
     }
 }
@@ -243,7 +246,6 @@ fn add_rows<S: Simd, const WIDTH: usize>(
 /// Writes (`before` + `after` - `shift` `shift`ᵀ) `scale`, and anything in the few entries after it.
 #[inline(always)]
 fn write_cov<S: Simd, const WIDTH: usize>(
-    simd: S,
     p: usize,
     [before, after, shift]: [&[Lanes<S>]; 3],
     scale: f64,
@@ -251,21 +253,12 @@ fn write_cov<S: Simd, const WIDTH: usize>(
 ) {
     let width = if WIDTH > 0 { WIDTH } else { shift.len() };
     let shift = &shift[..width];
-    for (i, &own) in flatten(shift)[..p].iter().enumerate() {
-        let (before, after) = (&before[i * width..][..width], &after[i * width..][..width]);
-        let (factor, row) = (splat(simd, -own), &mut out[i * p..]);
+    let rows = before.chunks_exact(width).zip(after.chunks_exact(width));
+    for (i, (&own, (before, after))) in flatten(shift)[..p].iter().zip(rows).enumerate() {
+        let row = out[i * p..][..width * LANES].as_chunks_mut::<LANES>().0;
         for v in 0..width {
-            prefetch(row, v * LANES + 512);
-            store(shift[v].mul_add(factor, before[v] + after[v]) * scale, &mut row[v * LANES..]);
+            prefetch(row, v + 64);
+            row[v] = (shift[v].mul_add(-own, before[v] + after[v]) * scale).to_array();
         }
-    }
-}
-
-/// Stores as many lanes as fit at the start of `out`.
-#[inline(always)]
-fn store<S: Simd>(vector: Lanes<S>, out: &mut [f64]) {
-    match out.first_chunk_mut() {
-        Some(slot) => *slot = vector.to_array(),
-        None => out.copy_from_slice(&vector.to_array()[..out.len()]),
     }
 }

@@ -5,8 +5,7 @@
 
 use std::ops::Range;
 
-use super::{cost_of_summing, exact_sum, is_regular};
-use crate::blas::tiles::{tile_side, with_side};
+use super::{Products, cost_of_summing, exact_sum, is_regular};
 use crate::blas::{Accum, MatMut, MatRef, gram};
 use crate::error::require;
 use crate::simd::*;
@@ -15,6 +14,8 @@ use crate::{Context, Result};
 
 /// The most results that share one reading of the data.
 const MOST_SHARING: usize = 32;
+/// The most variables whose products are quicker across lanes than by the general routine.
+const WIDEST: usize = 256;
 
 /// For each matrix of rows and vector of weights, which have been broadcast together: the sum of
 /// the weights w beside 1 - Σw² / (Σw)², the mean, its rounding error, and the covariance with
@@ -162,8 +163,6 @@ struct Source<'a> {
 /// Some rows that fit the cache, with eight rows of one variable to a vector.
 struct Block<S: Simd> {
     p: usize,
-    /// The side of the tiles, or none where the products go to the general routine.
-    side: Option<usize>,
     /// The most vectors in a column.
     depth: usize,
     /// The step between columns. An odd one keeps them from crowding into a few cache sets.
@@ -173,26 +172,29 @@ struct Block<S: Simd> {
     scaled: Buffer<S>,
     shares: Buffer<S>,
     roots: Buffer<S>,
-    /// The block's mean, what that lacks, and its covariance, padded to whole tiles.
+    /// Each lane's share of a band of the covariance.
+    band: Buffer<S>,
+    /// The block's mean, what that lacks, and its covariance. Its rows, and the band's, end in a
+    /// spare vector.
     moments: Vec<f64>,
     staging: Vec<f64>,
 }
 
 impl<S: Simd> Block<S> {
     fn new(simd: S, n: usize, p: usize) -> Result<Self> {
-        let side = (p <= if is_wide::<S>() { 256 } else { 40 }).then(|| tile_side::<S>(p));
-        let depth = n.div_ceil(LANES).min(if side.is_some() && p > 6 { 32 } else { 64 });
-        let (stride, padded) = (depth | 1, p.next_multiple_of(side.unwrap_or(1)));
+        // Deep blocks spread the cost of adding up the lanes, as long as they stay in cache.
+        let depth = n.div_ceil(LANES).min(if (161..=WIDEST).contains(&p) { 32 } else { 64 });
+        let stride = depth | 1;
         Ok(Self {
             p,
-            side,
             depth,
             stride,
             columns: Buffer::zeros(simd, p * stride)?,
-            scaled: Buffer::zeros(simd, padded * stride)?,
+            scaled: Buffer::zeros(simd, p * stride)?,
             shares: Buffer::zeros(simd, depth)?,
             roots: Buffer::zeros(simd, depth)?,
-            moments: zeros(2 * p + padded * padded)?,
+            band: Buffer::zeros(simd, 6 * (p + LANES))?,
+            moments: zeros(p * (2 + p + LANES))?,
             staging: zeros((depth * p + 1) * LANES)?,
         })
     }
@@ -208,7 +210,6 @@ impl<S: Simd> Block<S> {
         samples: &mut [Sample],
     ) -> Result<()> {
         let (p, step) = (self.p, self.depth * LANES);
-        let padded = self.scaled.len() / self.stride;
         for start in rows.clone().step_by(step) {
             if start > rows.start {
                 context.check()?;
@@ -226,7 +227,7 @@ impl<S: Simd> Block<S> {
                 self.multiply(simd, context, depth)?;
                 let (vectors, cov) = self.moments.split_at_mut(2 * p);
                 let (mean, low) = vectors.split_at_mut(p);
-                sample.absorb(&mut Sample { weight: &mut weight, mean, low, cov }, padded);
+                sample.absorb(&mut Sample { weight: &mut weight, mean, low, cov }, p + LANES);
             }
         }
         Ok(())
@@ -338,47 +339,39 @@ impl<S: Simd> Block<S> {
     #[inline(always)]
     fn multiply(&mut self, simd: S, context: Context, depth: usize) -> Result<()> {
         let (p, stride, cov) = (self.p, self.stride, &mut self.moments[2 * self.p..]);
-        let Some(side) = self.side else {
+        let step = p + LANES;
+        if p > WIDEST {
             let (values, rows) = (flatten(&self.scaled), depth * LANES);
             let factor = MatRef::from_row_major_slice_with_stride(values, p, rows, stride * LANES);
-            let target = MatMut::from_column_major_slice_mut(cov, p, p);
+            let target = MatMut::from_column_major_slice_mut(cov, step, p).subrows_mut(0, p);
             return gram(context, (target, Accum::Replace), 1.0, factor);
-        };
-        with_side!(side, inner_products(simd, &self.scaled, (stride, depth), cov));
+        }
+        let rows = if p < 48 { 4 } else { 6 };
+        for top in (0..p).step_by(rows) {
+            let (columns, height) = ((&self.scaled[top * stride..], stride), rows.min(p - top));
+            let products = Products::new(height, p - top, depth);
+            products.compute(simd, columns, columns, (&mut self.band, step));
+            for r in 0..height {
+                let (i, count) = (top + r, (p - top - r).div_ceil(LANES));
+                let shares = self.band[r * (step + 1)..].as_chunks().0;
+                for (out, shares) in
+                    cov[i * (step + 1)..].as_chunks_mut().0[..count].iter_mut().zip(shares)
+                {
+                    *out = totals(shares).to_array();
+                }
+            }
+        }
         Ok(())
     }
 }
 
-/// Sets the tiles of `out` on and right of the diagonal to the products of the columns.
-#[simd]
-fn inner_products<S: Simd, const T: usize>(
-    simd: S,
-    columns: &[Lanes<S>],
-    (stride, depth): (usize, usize),
-    out: &mut [f64],
-) {
-    let count = columns.len() / stride;
-    for i in (0..count).step_by(T) {
-        let left: [_; T] = std::array::from_fn(|r| &columns[(i + r) * stride..][..depth]);
-        for j in (i..count).step_by(T) {
-            let mut right = left;
-            for c in 0..T {
-                right[c] = &columns[(j + c) * stride..][..depth];
-            }
-            let mut sums = [[splat(simd, 0.0); T]; T];
-            for k in 0..depth {
-                for r in 0..T {
-                    for c in 0..T {
-                        sums[r][c] = left[r][k].mul_add(right[c][k], sums[r][c]);
-                    }
-                }
-            }
-            unrolled!(r in 0 1 2 3 => if r < T {
-                let row = &mut out[(i + r) * count + j..][..T];
-                for c in 0..T {
-                    row[c] = sums[r][c].reduce_sum();
-                }
-            });
-        }
+/// The sum of the lanes of each vector.
+#[inline(always)]
+fn totals<S: Simd>(&[a, b, c, d, e, f, g, h]: &[Lanes<S>; LANES]) -> Lanes<S> {
+    #[inline(always)]
+    fn fold<S: Simd>(first: Lanes<S>, second: Lanes<S>) -> Lanes<S> {
+        let (even, odd) = first.deinterleave(second);
+        even + odd
     }
+    fold(fold(fold(a, b), fold(c, d)), fold(fold(e, f), fold(g, h)))
 }

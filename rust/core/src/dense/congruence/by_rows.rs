@@ -6,6 +6,7 @@ use super::{Congruence, tolerance_of};
 use crate::blas::add_multiple;
 use crate::dense::checked::Checked;
 use crate::factor::crossover;
+use crate::moments::Products;
 use crate::operation::*;
 use crate::simd::number::Flags;
 use crate::simd::*;
@@ -24,27 +25,21 @@ impl Congruence<'_> {
         let mut common = zeros(if own_map { 0 } else { k * p })?;
         self.b.read(0, &mut common);
         let width = if in_blocks { LANES } else { 1 };
-        let groups = Groups::new(self.b.len(), width, self.cost(self.cov));
+        let groups = Groups::new(self.b.len(), width, self.cost());
         with_simd!(simd => groups.on_error(options.on_error).run(
             context,
             outputs,
             || {
                 let checked = |stack| Checked::new(stack, tolerance_of(stack));
                 let (cov, add) = (checked(self.cov), self.add.map(checked));
-                let room = || Buffer::zeros(simd, if in_blocks { p * k.div_ceil(LANES) } else { 0 });
-                let ahead = Lookahead::default();
-                let blocks = Blocks { k, p, transposed: room()?, half: room()?, ahead };
+                let room = |len| Buffer::zeros(simd, if in_blocks { len * k.div_ceil(LANES) } else { 0 });
+                let blocks = Blocks { k, p, transposed: room(p)?, half: room(p)?, band: room(LANES)? };
                 // A large buffer is cleared lazily, so the cost falls in interruptible loops.
                 let half = zeros(if in_blocks { 0 } else { k * p })?;
                 Ok((blocks, half, cov, add, Vec::new(), None))
             },
             |(blocks, half, cov, add, staging, last_map), context, first, [out]| {
                 let mut flags: Flags = 0;
-                blocks.ahead.clear();
-                blocks.ahead.add(out);
-                for stack in [self.b, self.cov].into_iter().chain(self.add) {
-                    blocks.ahead.add(stack.memory_of_group(first + LANES));
-                }
                 for (lane, out) in out.chunks_exact_mut(k * k).enumerate() {
                     let item = first + lane;
                     let add = add.as_mut().map(|add| add.load(item)).transpose()?;
@@ -83,8 +78,8 @@ struct Blocks<S: Simd> {
     p: usize,
     transposed: Buffer<S>,
     half: Buffer<S>,
-    /// The next group, and this one's results. It takes a step for each block of a result.
-    ahead: Lookahead,
+    /// Eight rows of the result, also block after block.
+    band: Buffer<S>,
 }
 
 impl<S: Simd> Blocks<S> {
@@ -107,30 +102,23 @@ impl<S: Simd> Blocks<S> {
                 transposed[column * p + left..][..LANES].copy_from_slice(&rows);
             }
         }
-        let mut done = 0;
-        while done < count {
-            let (right, half) = (&transposed[done * p..], &mut half[done * p..]);
-            done += match count - done {
-                _ if !is_wide::<S>() => multiply::<S, 5, 1>(simd, cov, p, right, half),
-                1 => multiply::<S, 8, 1>(simd, cov, p, right, half),
-                2 | 4 => multiply::<S, 4, 2>(simd, cov, p, right, half),
-                _ => multiply::<S, 4, 3>(simd, cov, p, right, half),
-            };
-        }
-        // The blocks on the diagonal come last, since others that overlap it are not symmetric there.
+        let products = Products { transposed: true, ..Products::new(p, count, p) };
+        products.compute(simd, (cov, p), (transposed, p), (half, p));
         let mut checks = [splat(simd, 0.0); 2];
-        for gap in (0..count).rev() {
-            for column in gap..count {
-                let (top, left) = (block_start(column - gap, k), block_start(column, k));
-                self.ahead.step();
-                let mut rows = eight_rows(simd, &b[top * p..], p, &half[column * p..]);
+        for row in 0..count {
+            let top = block_start(row, k);
+            let products = Products { left: LANES, right: row + 1, ..products };
+            products.compute(simd, (&b[top * p..], p), (half, p), (&mut self.band, LANES));
+            // The diagonal's block comes last, since one that overlaps it is not symmetric there.
+            for (column, &(mut rows)) in self.band.as_chunks().0[..=row].iter().enumerate() {
+                let left = block_start(column, k);
                 if let Some(add) = add {
                     let terms = block(simd, &add[top * k + left..], k);
                     unrolled!(r => rows[r] += terms[r]);
                 }
                 unrolled!(r => checks[r % 2] = rows[r].mul_add(0.0, checks[r % 2]));
                 let mut columns = transpose(rows);
-                if gap == 0 {
+                if column == row {
                     unrolled!(r => columns[r] = lanes_from(simd, r).select(rows[r], columns[r]));
                 } else {
                     store_block(rows, &mut out[top * k + left..], k);
@@ -140,62 +128,4 @@ impl<S: Simd> Blocks<S> {
         }
         (checks[0] + checks[1]).simd_eq(0.0).all_true()
     }
-}
-
-/// The first `R` rows of `left` times the first `C` blocks of `right`.
-#[inline(always)]
-fn tile<S: Simd, const R: usize, const C: usize>(
-    simd: S,
-    left: &[f64],
-    depth: usize,
-    right: &[Lanes<S>],
-) -> [[Lanes<S>; C]; R] {
-    let (mut rows, mut blocks, mut sums) = ([left; R], [right; C], [[splat(simd, 0.0); C]; R]);
-    unrolled!(r => if r < R { rows[r] = &left[r * depth..][..depth] });
-    unrolled!(c => if c < C { blocks[c] = &right[c * depth..][..depth] });
-    for j in 0..depth {
-        unrolled!(r => for c in 0..if r < R { C } else { 0 } {
-            sums[r][c] = blocks[c][j].mul_add(rows[r][j], sums[r][c]);
-        });
-    }
-    sums
-}
-
-/// Sets `C` blocks of `out` to a square matrix of `p` rows times those of `right`, and returns `C`.
-#[inline(always)]
-fn multiply<S: Simd, const R: usize, const C: usize>(
-    simd: S,
-    square: &[f64],
-    p: usize,
-    right: &[Lanes<S>],
-    out: &mut [Lanes<S>],
-) -> usize {
-    for strip in 0..p.div_ceil(R) {
-        let top = (strip * R).min(p - R);
-        let sums = tile::<S, R, C>(simd, &square[top * p..], p, right);
-        for c in 0..C {
-            let out = &mut out[c * p + top..][..R];
-            unrolled!(r => if r < R { out[r] = sums[r][c] });
-        }
-    }
-    C
-}
-
-/// Eight rows of `left` times one block, in as many tiles as the registers demand.
-#[inline(always)]
-fn eight_rows<S: Simd>(
-    simd: S,
-    left: &[f64],
-    depth: usize,
-    right: &[Lanes<S>],
-) -> [Lanes<S>; LANES] {
-    let mut rows = [splat(simd, 0.0); LANES];
-    if is_wide::<S>() {
-        rows.copy_from_slice(tile::<S, LANES, 1>(simd, left, depth, right).as_flattened());
-    } else {
-        rows[..4].copy_from_slice(tile::<S, 4, 1>(simd, left, depth, right).as_flattened());
-        let lower = &left[4 * depth..];
-        rows[4..].copy_from_slice(tile::<S, 4, 1>(simd, lower, depth, right).as_flattened());
-    }
-    rows
 }

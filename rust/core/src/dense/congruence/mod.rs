@@ -3,12 +3,16 @@
 mod by_rows;
 
 use super::require_size;
-use crate::factor::{Engine, crossover, require_finite, require_symmetric, symmetrize};
-use crate::operation::*;
-use crate::simd::filled;
+use crate::factor::{crossover, require_finite, require_symmetric, symmetrize};
+use crate::moments::Products;
+use crate::operation::refuse;
 use crate::simd::number::{Flags, Number};
-use crate::stack::{Options, Outputs, Stack, Tolerance};
+use crate::simd::*;
+use crate::stack::{Groups, Options, Outputs, Stack, Tolerance};
 use crate::{Context, Fault, Result};
+
+/// The most rows and columns of a map for which a long stack is quicker across lanes than in blocks.
+const LARGEST_IN_LANES: usize = 22;
 
 /// `b` `cov` `b`ᵀ + `add`, exactly symmetric. The stacks must have been broadcast together.
 pub fn congruence(
@@ -25,8 +29,9 @@ pub fn congruence(
     }
     let operation = Congruence { b, cov, add };
     let outputs = Outputs { arrays: [out], sizes: [b.rows * b.rows] };
-    match crossover::maps_in_lanes(b) {
-        true => run(context, cov, options, &operation, outputs),
+    let is_small = b.rows.max(b.columns) <= LARGEST_IN_LANES && b.len() >= 2 * LANES;
+    match is_small || crossover::maps_in_lanes(b) {
+        true => operation.across_lanes(context, options, outputs),
         false => operation.one_by_one(context, options, outputs),
     }
 }
@@ -42,6 +47,36 @@ fn tolerance_of(stack: &Stack) -> Tolerance {
 }
 
 impl Congruence<'_> {
+    /// The rough time of one result, in nanoseconds.
+    fn cost(&self) -> usize {
+        let (k, p) = (self.b.rows, self.b.columns);
+        (k * p).saturating_mul(k + p) / 64 + (k * k + p * p) / 4 + 2
+    }
+
+    fn across_lanes(&self, context: Context, options: Options, outputs: Outputs<1>) -> Result<()> {
+        let (k, p) = (self.b.rows, self.b.columns);
+        let lower = |at: usize| ((at / k).max(at % k) * k + (at / k).min(at % k)) as u32;
+        let mirrored = collected((0..k * k).map(lower))?;
+        let groups = Groups::new(self.b.len(), LANES, self.cost()).on_error(options.on_error);
+        with_simd!(simd => groups.run(
+            context,
+            outputs,
+            || Ok(Room {
+                b: Operand::new(simd, self.b, false)?,
+                cov: Operand::new(simd, self.cov, true)?,
+                add: self.add.map(|add| Operand::new(simd, add, true)).transpose()?,
+                half: Buffer::zeros(simd, k * p)?,
+                result: Buffer::zeros(simd, k * k)?,
+            }),
+            |room, _, first, [out]| {
+                let flags = room.compute(simd, first);
+                scatter(simd, &room.result, &mirrored, out);
+                Ok(refuse(options, flags, out, k * k))
+            },
+            |_, _, item, _| self.diagnose(item),
+        ))
+    }
+
     fn diagnose(&self, item: usize) -> Result<()> {
         require_finite(self.b, item)?;
         for stack in [self.cov].into_iter().chain(self.add) {
@@ -52,104 +87,73 @@ impl Congruence<'_> {
 }
 
 /// A group of one operand.
-struct Operand<N> {
-    group: Operands<N, 1>,
-    /// Room to check symmetry in, and the tolerance, if the operand must be symmetric.
-    symmetry: Option<(Vec<N>, Tolerance)>,
+struct Operand<'a, S: Simd> {
+    stack: &'a Stack<'a>,
+    entries: Buffer<S>,
+    /// Room to check symmetry in, if the operand must be symmetric.
+    scales: Option<Buffer<S>>,
     flags: Option<Flags>,
+    staging: Vec<f64>,
 }
 
-impl<N: Solver> Operand<N> {
-    fn new(zero: N, stack: &Stack, symmetric: bool) -> Result<Self> {
-        let symmetry = symmetric.then_some((filled(stack.rows, zero)?, tolerance_of(stack)));
-        Ok(Self { group: Operands::new(zero, [stack])?, symmetry, flags: None })
+impl<'a, S: Simd> Operand<'a, S> {
+    fn new(simd: S, stack: &'a Stack<'a>, symmetric: bool) -> Result<Self> {
+        let scales = symmetric.then_some(Buffer::zeros(simd, stack.rows)?);
+        let entries = Buffer::zeros(simd, stack.rows * stack.columns)?;
+        Ok(Self { stack, entries, scales, flags: None, staging: Vec::new() })
     }
 
     #[inline(always)]
-    fn load(&mut self, zero: N, stack: &Stack, first: usize, flags: &mut Flags) -> &[N] {
+    fn load(&mut self, simd: S, first: usize, flags: &mut Flags) -> &[Lanes<S>] {
+        let (stack, zero) = (self.stack, splat(simd, 0.0));
         if self.flags.is_none() || !stack.is_constant() {
-            let [entries] = self.group.read([stack], first);
-            self.flags = Some(match &mut self.symmetry {
-                Some((scales, tolerance)) => {
-                    symmetrize(entries, stack.rows, scales, *tolerance, zero)
+            stack.read_lanes(simd, first, &mut self.entries, &mut self.staging);
+            self.flags = Some(match &mut self.scales {
+                Some(scales) => {
+                    symmetrize(&mut self.entries, stack.rows, scales, tolerance_of(stack), zero)
                 }
                 None => 0,
             });
         }
         *flags |= self.flags.unwrap_or(0);
-        &self.group.entries[0]
+        &self.entries
     }
 }
 
-struct Room<N> {
-    b: Operand<N>,
-    cov: Operand<N>,
-    add: Option<Operand<N>>,
-    half: Vec<N>,
-    result: Vec<N>,
+struct Room<'a, S: Simd> {
+    b: Operand<'a, S>,
+    cov: Operand<'a, S>,
+    add: Option<Operand<'a, S>>,
+    half: Buffer<S>,
+    /// Only the lower triangle counts.
+    result: Buffer<S>,
 }
 
-impl Operation<1> for Congruence<'_> {
-    const METHOD: Method = Method::ManualCholesky;
-
-    type Scratch<N: Solver> = Room<N>;
-
-    fn scratch<N: Solver>(&self, zero: N) -> Result<Room<N>> {
-        let (k, p) = (self.b.rows, self.b.columns);
-        Ok(Room {
-            b: Operand::new(zero, self.b, false)?,
-            cov: Operand::new(zero, self.cov, true)?,
-            add: self.add.map(|add| Operand::new(zero, add, true)).transpose()?,
-            half: filled(k * p, zero)?,
-            result: filled(k * k, zero)?,
-        })
-    }
-
-    /// The others have gone to [`by_rows`].
-    fn in_lanes(&self, _: &Stack) -> bool {
-        true
-    }
-
-    fn cost(&self, cov: &Stack) -> usize {
-        let (k, p) = (self.b.rows, cov.rows);
-        (k * p).saturating_mul(k + p) / 64 + (k * k + p * p) / 4 + 2
-    }
-
-    fn refuses_flagged(&self) -> bool {
-        true
-    }
-
-    #[inline(always)]
-    fn compute<E: Engine<Number: Solver>>(
-        &self,
-        engine: &mut E,
-        Work { context, item, scratch: room, .. }: Work<Room<E::Number>>,
-        [out]: &mut [&mut [f64]; 1],
-    ) -> Result<Flags> {
-        let Room { b, cov, add, half, result } = room;
-        let (k, p, zero, mut flags) = (self.b.rows, self.b.columns, engine.zero(), 0);
-        let b = b.load(zero, self.b, item, &mut flags);
-        let cov = cov.load(zero, self.cov, item, &mut flags);
-        Solver::multiply(context, [k, p, p], (b, false), (cov, false), half)?;
-        Solver::symmetric_product(context, [k, p], (half, false), (b, true), result)?;
-        if let Some((add, stack)) = add.as_mut().zip(self.add) {
-            for (entry, &term) in result.iter_mut().zip(add.load(zero, stack, item, &mut flags)) {
-                *entry = *entry + term;
-            }
-        }
-        Number::write(result, out);
+impl<S: Simd> Room<'_, S> {
+    /// Finds the results from number `first` on.
+    #[simd]
+    fn compute(&mut self, simd: S, first: usize) -> Flags {
+        let Self { b, cov, add, half, result } = self;
+        let (k, p, mut flags) = (b.stack.rows, b.stack.columns, 0);
+        let (b, cov) = (b.load(simd, first, &mut flags), cov.load(simd, first, &mut flags));
+        Products::new(k, p, p).compute(simd, (b, p), (cov, p), (half, p));
+        let lower = Products { lower: true, ..Products::new(k, k, p) };
+        lower.compute(simd, (b, p), (half, p), (result, k));
+        let add = match add {
+            Some(add) => add.load(simd, first, &mut flags),
+            None => &[],
+        };
         // Only a finite number times zero is zero.
+        let mut check = Words::splat(simd, 0);
         for i in 0..k {
-            let mut check = zero;
-            for &entry in &result[i * k..][..=i] {
-                check = check + entry * zero;
+            let row = &mut result[i * k..][..=i];
+            for (entry, &term) in row.iter_mut().zip(add.get(i * k..).unwrap_or_default()) {
+                *entry += term;
             }
-            flags |= check.not_finite();
+            for &entry in &*row {
+                check |= (entry * 0.0).to_bits();
+            }
         }
-        Ok(flags)
-    }
-
-    fn recover<N: Solver>(&self, work: Work<Room<N>>, _: [&mut [f64]; 1]) -> Result<()> {
-        self.diagnose(work.item)
+        flags | Lanes::from_bits(check).not_finite()
     }
 }
