@@ -198,6 +198,16 @@ def test_pinv_of_definite_singular_and_bad_matrices_together(p, count):
         linalg.pinv(stack)
 
 
+@pytest.mark.parametrize("p", [2, 3, 12])
+@pytest.mark.parametrize("scale", [1e-309, 1e-315])
+def test_subnormal_matrices_do_not_fail_their_stack(p, scale):
+    cov = covariances(np.random.default_rng(p), p, (50,))
+    stack = np.concatenate([(cov + cov.mT) * scale, cov])
+    assert_allclose(linalg.pinv(stack, on_error="nan")[50:], np.linalg.inv(cov), atol=1e-9)
+    roots = linalg.power(stack, 0.5)[:50] / np.sqrt(scale)
+    assert_allclose(roots @ roots, cov + cov.mT, atol=1e-5)
+
+
 def test_an_eigenvalue_that_overflows_is_not_taken_for_zero():
     for function in (linalg.projector, linalg.pinv):
         with pytest.raises(ValueError, match="beyond the range"):

@@ -122,7 +122,9 @@ fn rotate_pairs<S: Simd>(
     for lane in 0..LANES {
         (ab, size) = (ab + sums[lane], size + sizes[lane]);
     }
-    let wanted = ab.abs().simd_gt(size * threshold);
+    // A subnormal product is rounded to a whole number of the smallest, however small it is.
+    let underflow = f64::from_bits((LANES * blocks) as u64);
+    let wanted = ab.abs().simd_gt((size * threshold).max(underflow));
     if !wanted.any_true() {
         return false;
     }

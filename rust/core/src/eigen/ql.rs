@@ -54,6 +54,7 @@ struct Block<N> {
 #[inline(always)]
 fn find_block<N: Vector>(diagonal: &[N], off: &mut [N], top: usize, floor: f64) -> Block<N> {
     let (p, zero) = (diagonal.len(), diagonal[0].constant(0.0));
+    // From row `joined` down, no lane has a link anywhere near negligible.
     let mut joined = p - 1;
     while joined > top && off[joined - 1].magnitude().not_above(zero.constant(1e-10)) == 0 {
         joined -= 1;
@@ -128,8 +129,9 @@ fn chase<N: Vector>(
 ) {
     let (p, Block { first, last, shift }) = (diagonal.len(), *block);
     let (zero, one) = (first.constant(0.0), first.constant(1.0));
-    // Finished lanes have their block on the last row, and do not count here.
+    // A finished lane has its block on the last row, which must not lengthen the sweep.
     let bottom = -(-last.if_above(first, last, zero)).least() as usize;
+    // These steps are inside every lane's block, and need no masks.
     let common = -(-first).least() as usize..last.least() as usize - 1;
     let (pivot, mut passed) = (diagonal[bottom] - shift, off[bottom]);
     let pivot = first.if_above(zero.constant(bottom as f64), zero, pivot);
