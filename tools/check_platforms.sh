@@ -36,7 +36,7 @@ make_arm_python() {
     fi
     uv pip install --quiet --target "$room/libraries" --python-version $PYTHON \
         --python-platform aarch64-manylinux_2_28 --only-binary :all: --requirements pyproject.toml \
-        pytest pytest-xdist hypothesis mpmath networkx pandas
+        pytest pytest-xdist mpmath networkx pandas
     rm -rf "$room/package"
     mkdir -p "$room/package" "$room/bin"
     cp -R python/covara "$room/package"
