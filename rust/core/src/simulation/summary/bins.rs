@@ -51,11 +51,21 @@ impl Bins {
     /// Adds a bin above the others, unless it is empty.
     pub fn push(&mut self, low: f64, high: f64, count: f64) {
         if count > 0.0 {
-            self.before.push(self.total() + count);
-            self.lows.push(low);
-            // No draw is -0, and a bin that ended there would seem to reach 0.
-            self.highs.push(if high.to_bits() == 1 << 63 { high.next_down() } else { high });
+            self.extend([(low, high, count)].into_iter());
         }
+    }
+
+    /// Adds ascending bins above the others: their ends, and their counts, which are positive.
+    pub fn extend(&mut self, bins: impl Iterator<Item = (f64, f64, f64)> + Clone) {
+        // No draw is -0, and a bin that ended there would seem to reach 0.
+        let end = |high: f64| if high.to_bits() == 1 << 63 { high.next_down() } else { high };
+        let mut total = self.total();
+        self.lows.extend(bins.clone().map(|bin| bin.0));
+        self.highs.extend(bins.clone().map(|bin| end(bin.1)));
+        self.before.extend(bins.map(move |bin| {
+            total += bin.2;
+            total
+        }));
     }
 
     fn total(&self) -> f64 {

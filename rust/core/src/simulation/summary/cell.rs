@@ -45,7 +45,7 @@ pub struct Cell {
     pub level: u32,
     /// Ascending. The highest cell inverts its keys, so that both outer cells run inwards. Copies
     /// of a summary share them.
-    bins: Arc<[Bin]>,
+    bins: Arc<Vec<Bin>>,
 }
 
 impl Cell {
@@ -53,9 +53,14 @@ impl Cell {
         Self { shape, smooth, level: 0, bins: Arc::default() }
     }
 
+    /// The most occupied bins that an inner cell keeps without widening them.
+    pub fn capacity(&self) -> usize {
+        if self.smooth { SMOOTH_EXACT } else { INNER_BINS }
+    }
+
     /// How many keys are worth collecting for one [`Cell::insert`].
     pub fn appetite(&self) -> usize {
-        self.bins.len().max(if self.smooth { SMOOTH_EXACT + 1 } else { 3 * INNER_BINS / 2 })
+        self.bins.len().max(3 * self.capacity() / 2)
     }
 
     /// The lowest level at which an inner cell has at most so many possible `bins`.
@@ -77,7 +82,46 @@ impl Cell {
     /// Adds ascending keys with their counts.
     pub fn insert(&mut self, mut bins: Vec<Bin>) {
         self.orient(&mut bins);
-        self.join(&bins);
+        self.join(bins.into());
+    }
+
+    /// Adds the `counts` of all of an inner cell's possible bins at a `level` that it reaches.
+    pub fn insert_table(&mut self, counts: &[u16], mut level: u32) {
+        let Shape::Inner(start, _) = self.shape else { return };
+        let mut table: Vec<u64> = counts.iter().map(|&count| count.into()).collect();
+        for &(key, count) in self.bins.iter() {
+            table[((key >> level) - (start >> level)) as usize] += count;
+        }
+        let occupied = loop {
+            let occupied = table.iter().filter(|&&count| count > 0).count();
+            self.hasten(occupied);
+            if level >= self.level && occupied <= INNER_BINS {
+                break occupied;
+            }
+            join_pairs(&mut table, start >> level);
+            level += 1;
+        };
+        let (mut bins, mut len) = (vec![(0, 0); occupied + 1], 0);
+        // Whether a bin is empty is too random for a branch.
+        for (number, &count) in (start >> level..).zip(&table) {
+            bins[len] = (number << level, count);
+            len += usize::from(count > 0);
+        }
+        bins[0].0 = bins[0].0.max(start);
+        bins.pop();
+        (self.level, self.bins) = (level, bins.into());
+    }
+
+    /// Takes the final level of a smooth law's cell, if so many bins are `occupied`.
+    fn hasten(&mut self, occupied: usize) {
+        if self.smooth && occupied > SMOOTH_EXACT {
+            self.level = self.level.max(self.level_for(INNER_BINS));
+        }
+    }
+
+    /// Whether each bin holds a single key.
+    pub fn is_exact(&self) -> bool {
+        self.level == 0 && self.bins.len() <= OUTER_BINS
     }
 
     /// Adds the draws of `other`, which has the same shape.
@@ -86,7 +130,7 @@ impl Cell {
         if self.bins.is_empty() {
             self.bins = other.bins.clone();
         } else if !other.bins.is_empty() {
-            self.join(&other.bins);
+            self.join(other.bins[..].into());
         }
     }
 
@@ -115,12 +159,16 @@ impl Cell {
         }
     }
 
-    fn join(&mut self, more: &[Bin]) {
-        let all = interleaved(&self.bins, more);
-        let hasten = self.smooth && all.len() > SMOOTH_EXACT;
+    fn join(&mut self, more: Cow<[Bin]>) {
+        let all = if self.bins.is_empty() { more } else { interleaved(&self.bins, &more).into() };
+        self.hasten(all.len());
         if self.span(self.level).is_some() {
-            let roomy = if hasten { u32::MAX } else { uncrowded_level(&all) };
-            self.level = self.level.max(roomy.min(self.level_for(INNER_BINS)));
+            self.level = self.level.max(uncrowded_level(&all).min(self.level_for(INNER_BINS)));
+        }
+        // Bins of single keys need no joining.
+        if self.level == 0 && all.len() <= OUTER_BINS {
+            self.bins = all.into_owned().into();
+            return;
         }
         let mut joined = vec![(0, 0); all.len() + 1];
         let (mut len, mut last) = (0, (0, 0));
@@ -131,10 +179,11 @@ impl Cell {
             last = (low, count + last.1 * u64::from(!fresh));
             joined[len] = last;
         });
-        self.bins = joined[1..=len].into();
+        self.bins = joined[1..=len].to_vec().into();
     }
 
     /// Visits each entry with the least and greatest key of the bin that it belongs in.
+    #[inline(always)]
     fn place(&self, bins: &[Bin], mut visit: impl FnMut(u64, u64, u64)) {
         let end = match self.shape {
             Shape::Lowest(end) => end,
@@ -184,10 +233,16 @@ fn uncrowded_level(bins: &[Bin]) -> u32 {
     roomy.unwrap_or(0) as u32
 }
 
-fn interleaved<'a>(first: &[Bin], second: &'a [Bin]) -> Cow<'a, [Bin]> {
-    if first.is_empty() {
-        return second.into();
+/// Turns the counts of consecutive bins, from number `first` on, into those one level up.
+fn join_pairs(counts: &mut Vec<u64>, first: u64) {
+    if first % 2 == 1 {
+        counts.insert(0, 0);
     }
+    counts.resize(counts.len().next_multiple_of(2), 0);
+    *counts = counts.as_chunks().0.iter().map(|[low, high]| low + high).collect();
+}
+
+fn interleaved(first: &[Bin], second: &[Bin]) -> Vec<Bin> {
     let mut all = Vec::with_capacity(first.len() + second.len());
     let (mut i, mut j) = (0, 0);
     while i < first.len() && j < second.len() {
@@ -198,5 +253,5 @@ fn interleaved<'a>(first: &[Bin], second: &'a [Bin]) -> Cow<'a, [Bin]> {
     }
     all.extend(&first[i..]);
     all.extend(&second[j..]);
-    all.into()
+    all
 }

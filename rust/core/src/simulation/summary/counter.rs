@@ -4,7 +4,7 @@ use std::mem::take;
 use std::ops::Range;
 
 use super::cell::INNER_BINS;
-use super::grid::Locator;
+use super::grid::{Locator, sort};
 use super::sums::PowerSums;
 use super::{CHUNK, Summary};
 use crate::simd::*;
@@ -45,8 +45,8 @@ pub struct Counter {
     routes: Vec<Route>,
     /// The route for each of the locator's marks, or nothing if a route has changed since.
     by_mark: Vec<Route>,
-    /// Each table's counts, and the number of its first bin.
-    tables: Vec<(Range<usize>, u64)>,
+    /// Where each table's counts are.
+    tables: Vec<Range<usize>>,
     /// The keys that wait for each cell without a table.
     loose: Vec<Vec<u64>>,
     sums: PowerSums,
@@ -62,7 +62,7 @@ impl Counter {
             counts: vec![u16::MAX; 2],
             routes: vec![NO_TABLE; cells],
             by_mark: Vec::new(),
-            tables: vec![(0..0, 0); cells],
+            tables: vec![0..0; cells],
             loose: vec![Vec::new(); cells],
             sums: PowerSums::new(like.grid.center),
             scratch: Box::new(Scratch {
@@ -111,6 +111,7 @@ impl Counter {
         }
     }
 
+    #[inline(always)]
     fn overflow(&mut self, key: u64, cell: usize, tabled: bool) {
         if tabled {
             return self.summary.cells[cell].insert(vec![(key, 1 << u16::BITS)]);
@@ -132,7 +133,7 @@ impl Counter {
         }
         let cell = &mut self.summary.cells[index];
         if !loose.is_empty() {
-            loose.sort_unstable();
+            sort(&mut loose);
             let mut bins = Vec::with_capacity(loose.len());
             bins.extend(loose.chunk_by(u64::eq).map(|run| (run[0], run.len() as u64)));
             cell.insert(bins);
@@ -149,17 +150,17 @@ impl Counter {
     /// Counts `keys` in a new table, unless they leave so much of it empty that the cell may keep
     /// narrower bins than the table's. This spares a continuous statistic the sorting.
     fn tabulate(&mut self, index: usize, keys: &[u64]) -> bool {
-        if !(INNER_BINS + 1..1 << u16::BITS).contains(&keys.len()) {
+        let cell = &self.summary.cells[index];
+        if !(cell.capacity() + 1..1 << u16::BITS).contains(&keys.len()) {
             return false;
         }
-        let cell = &self.summary.cells[index];
-        let level = cell.level_for(TABLE_BINS);
+        let level = cell.level_for(if self.summary.grid.smooth { INNER_BINS } else { TABLE_BINS });
         let Some((first, len)) = cell.span(level) else { return false };
         let start = self.counts.len();
         self.counts.resize(start + len as usize, 0);
         let table = &mut self.counts[start..];
         keys.iter().for_each(|key| table[((key >> level) - first) as usize] += 1);
-        let crowded = table.iter().filter(|&&count| count > 0).count() > INNER_BINS;
+        let crowded = table.iter().filter(|&&count| count > 0).count() > cell.capacity();
         if crowded {
             self.route(index, start, first, level);
         } else {
@@ -170,50 +171,23 @@ impl Counter {
 
     /// Sends a cell's keys to the counts from `start` on, the first of which is for bin `first`.
     fn route(&mut self, index: usize, start: usize, first: u64, level: u32) {
-        self.tables[index] = (start..self.counts.len(), first);
+        self.tables[index] = start..self.counts.len();
         self.routes[index] = Route { offset: (start as u32).wrapping_sub(first as u32), level };
         self.by_mark.clear();
     }
 
     /// Everything counted so far.
     pub fn counted(&mut self) -> &Summary {
-        let mut wide = Vec::new();
         for index in 0..self.routes.len() {
             self.deliver(index);
-            let (table, first) = self.tables[index].clone();
-            let (cell, table) = (&mut self.summary.cells[index], &mut self.counts[table]);
-            let (mut level, mut first) = (self.routes[index].level, first);
-            wide.clear();
-            wide.extend(table.iter().map(|&count| u64::from(count)));
-            table.fill(0);
-            // Bins that the cell would join anyway are much quicker to join here.
-            while wide.iter().filter(|&&count| count > 0).count() > INNER_BINS {
-                join_pairs(&mut wide, first);
-                (level, first) = (level + 1, first / 2);
-                cell.level = cell.level.max(level);
-            }
-            let (mut bins, mut occupied) = (vec![(0, 0); wide.len().min(INNER_BINS + 1)], 0);
-            // Whether a bin is empty is too random for a branch.
-            for (bin, &count) in (first..).zip(&wide) {
-                bins[occupied] = (bin << level, count);
-                occupied += usize::from(count > 0);
-            }
-            bins.truncate(occupied);
-            if !bins.is_empty() {
-                cell.insert(bins);
+            if self.routes[index] != NO_TABLE {
+                let table = &mut self.counts[self.tables[index].clone()];
+                self.summary.cells[index].insert_table(table, self.routes[index].level);
+                table.fill(0);
             }
         }
         &self.summary
     }
-}
-
-/// Turns the counts of consecutive bins, from number `first` on, into those one level up.
-fn join_pairs(counts: &mut Vec<u64>, first: u64) {
-    if first % 2 == 1 {
-        counts.insert(0, 0);
-    }
-    counts.resize(counts.len().next_multiple_of(2), 0);
-    *counts = counts.as_chunks().0.iter().map(|[low, high]| low + high).collect();
 }
 
 /// Marks the branch that calls it as rare.

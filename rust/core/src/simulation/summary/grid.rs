@@ -24,6 +24,31 @@ pub fn value(key: u64) -> f64 {
     f64::from_bits(if key >> 63 == 1 { key ^ 1 << 63 } else { !key })
 }
 
+/// Sorts by two leading digits, which leaves few ties among evenly spread keys, and then the ties.
+pub fn sort(keys: &mut [u64]) {
+    if keys.len() < 48 {
+        return keys.sort_unstable();
+    }
+    let (least, most) = keys.iter().fold((u64::MAX, 0), |(a, b), &key| (a.min(key), b.max(key)));
+    let bits = (width(keys.len() as u64) / 2 + 3).min(11);
+    let shift = width(most - least).saturating_sub(2 * bits);
+    let lead = |key: u64| (key - least) >> shift;
+    let mut spare = vec![0; keys.len()];
+    let (mut from, mut to) = (&mut *keys, &mut spare[..]);
+    for skipped in [0, bits] {
+        let digit = |key| (lead(key) >> skipped & low_bits(bits)) as usize;
+        let (mut places, mut total) = (vec![0; 1 << bits], 0);
+        from.iter().for_each(|&key| places[digit(key)] += 1);
+        places.iter_mut().for_each(|place| total += std::mem::replace(place, total));
+        for &key in &*from {
+            to[places[digit(key)]] = key;
+            places[digit(key)] += 1;
+        }
+        std::mem::swap(&mut from, &mut to);
+    }
+    keys.chunk_by_mut(|&a, &b| lead(a) == lead(b)).for_each(<[u64]>::sort_unstable);
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Grid {
     /// Where each cell but the first begins. There is at least one.
@@ -43,7 +68,7 @@ impl Grid {
         if keys.is_empty() {
             keys.push(key(0.0));
         }
-        keys.sort_unstable();
+        sort(&mut keys);
         let mut atoms: Vec<u64> =
             keys.chunk_by(u64::eq).filter(|run| run.len() > 1).map(|run| run[0]).collect();
 

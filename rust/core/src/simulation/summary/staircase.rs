@@ -1,10 +1,11 @@
 //! Reading counts and order statistics off a summary.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::Summary;
 use super::bins::Bins;
-use super::grid::{key, value};
+use super::cell::Cell;
+use super::grid::{key, sort, value};
 
 /// How many of a summary's draws lie below each number. No argument may be NaN.
 #[derive(Debug)]
@@ -12,7 +13,7 @@ pub struct Staircase {
     draws: f64,
     bins: Bins,
     /// The earliest draws, unless the law is smooth or the bins hold every draw as it is.
-    sample: Vec<f64>,
+    sample: Arc<Vec<f64>>,
     refined: OnceLock<Option<Bins>>,
     evenly_filled: OnceLock<bool>,
     points: Vec<f64>,
@@ -29,24 +30,25 @@ pub struct Place {
 
 fn sorted(values: &[f64]) -> Vec<f64> {
     let mut keys: Vec<_> = values.iter().map(|&value| key(value)).collect();
-    keys.sort_unstable();
+    sort(&mut keys);
     keys.into_iter().map(value).collect()
 }
 
 impl Staircase {
     /// For a summary of one draw or more.
     pub fn new(summary: &Summary) -> Self {
-        let mut sample = summary.sample.to_vec();
-        sample.retain(|value| !value.is_nan());
+        let mut sample = summary.sample.clone();
+        if summary.omitted() > 0 {
+            Arc::make_mut(&mut sample).retain(|value| !value.is_nan());
+        }
         let whole = sample.len() as u64 == summary.draws();
         let mut bins = Bins::with_capacity(summary.occupied());
-        if whole {
-            for run in sorted(&sample).chunk_by(f64::eq) {
-                bins.push(run[0], run[0], run.len() as f64);
-            }
+        if whole && !summary.cells.iter().all(Cell::is_exact) {
+            let sample = sorted(&sample);
+            bins.extend(sample.chunk_by(f64::eq).map(|run| (run[0], run[0], run.len() as f64)));
         } else {
-            for (low, high, count) in summary.cells.iter().flat_map(|cell| cell.bounds()) {
-                bins.push(value(low), value(high), count as f64);
+            for bounds in summary.cells.iter().map(Cell::bounds) {
+                bins.extend(bounds.iter().map(|bin| (value(bin.0), value(bin.1), bin.2 as f64)));
             }
         }
         let mut before_class = vec![0.0];
@@ -56,7 +58,7 @@ impl Staircase {
         Self {
             draws: summary.draws() as f64,
             bins,
-            sample: if whole { Vec::new() } else { sample },
+            sample: if whole { Arc::default() } else { sample },
             refined: OnceLock::new(),
             evenly_filled: OnceLock::new(),
             points: summary.points.clone(),

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Chart;
+use super::replace_where;
 use crate::error::require;
 use crate::random::Stream;
 use crate::simd::*;
@@ -165,10 +166,9 @@ impl Chains {
             complete &= new.simd_ge(f64::NEG_INFINITY).all_true();
             let taken = new.simd_gt(self.level) | forced;
             self.accepted += taken.to_bitmask().count_ones() as usize;
-            taken.select(new, Lanes::from_slice(simd, old)).store_slice(old);
+            replace_where(taken, old, new);
             for (old, new) in scores.chunks_exact_mut(LANES).zip(proposals.chunks_exact(LANES)) {
-                let new = Lanes::from_slice(simd, new);
-                taken.select(new, Lanes::from_slice(simd, old)).store_slice(old);
+                replace_where(taken, old, Lanes::from_slice(simd, new));
             }
         }
         complete

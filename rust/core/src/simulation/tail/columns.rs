@@ -6,8 +6,8 @@
 
 use std::ops::Range;
 
-use super::ChiTable;
 use super::matrix::trapezoid;
+use super::{ChiTable, replace_where};
 use crate::random::Stream;
 use crate::simd::*;
 
@@ -97,9 +97,10 @@ impl Columns<'_> {
         let (ratio, squares) = (math::exp(change), sum_of_squares(log.simd, below));
         let log_odds = change * below.len() as f64 - ratio.mul_sub(ratio, 1.0) * squares * 0.5;
         let taken = stream.log_uniform().simd_lt(log_odds);
-        score[0] = taken.select(proposed, score[0]);
+        replace_where(taken, score[0].as_mut_slice(), proposed);
+        let factor = taken.select(ratio, splat(log.simd, 1.0));
         for entry in below {
-            *entry = taken.select(*entry * ratio, *entry);
+            *entry *= factor;
         }
         taken.select(log + change, log)
     }
