@@ -4,6 +4,8 @@
 //! random subsets are seldom clean when there are many variables, so some starts are robust
 //! estimates, as in Hubert, Rousseeuw and Verdonck (2012).
 
+use std::hint::select_unpredictable;
+
 use nalgebra::DMatrix;
 
 use super::sample::{Fit, Sample};
@@ -51,7 +53,7 @@ pub struct Workspace<S: Simd> {
 
 impl<S: Simd> Workspace<S> {
     pub fn new(simd: S, n: usize, p: usize) -> Result<Self> {
-        Ok(Self { fit: Fit::new(simd, n, p)?, keys: filled(n, 0)? })
+        Ok(Self { fit: Fit::new(simd, n, p)?, keys: filled(n.next_multiple_of(LANES), u64::MAX)? })
     }
 
     pub fn choose(&mut self, rows: &[bool]) {
@@ -61,16 +63,45 @@ impl<S: Simd> Workspace<S> {
     }
 
     /// Chooses the `count` rows of least distance.
-    fn choose_nearest(&mut self, count: usize) {
+    #[simd]
+    fn choose_nearest(&mut self, simd: S, count: usize) {
         // The row's number replaces the last bits, which breaks ties alike in any units.
         let spare = (self.keys.len() as u64).next_power_of_two().max(1 << 20) - 1;
         let distances = self.fit.distances.column();
-        let key = |row: usize| distances[row].to_bits() & !spare | row as u64;
-        self.keys.iter_mut().enumerate().for_each(|(row, slot)| *slot = key(row));
-        let last = *self.keys.select_nth_unstable(count - 1).1;
-        for (row, weight) in self.fit.chosen.column_mut().iter_mut().enumerate() {
-            *weight = f64::from(key(row) <= last);
+        let key = |row: usize, distance: f64| distance.to_bits() & !spare | row as u64;
+        for (row, (slot, &distance)) in self.keys.iter_mut().zip(distances).enumerate() {
+            *slot = key(row, distance);
         }
+        let last = match distances.len() {
+            rows @ ..=128 => key_of_rank(simd, &self.keys, rows, count),
+            _ => *self.keys.select_nth_unstable(count - 1).1,
+        };
+        let weights = self.fit.chosen.column_mut();
+        for (row, (weight, &distance)) in weights.iter_mut().zip(distances).enumerate() {
+            *weight = f64::from(key(row, distance) <= last);
+        }
+    }
+}
+
+/// Quickselect among the distinct keys of at most 128 `rows`, with a mask in the place of moves.
+/// The least key has rank 1, and the keys are padded with the greatest word.
+#[inline(always)]
+fn key_of_rank<S: Simd>(simd: S, keys: &[u64], rows: usize, rank: usize) -> u64 {
+    let (mut open, mut row) = (u128::MAX >> (128 - rows), rank - 1);
+    loop {
+        let mut reached = 0u128;
+        for words in keys.as_chunks().0.iter().rev() {
+            let above = Words::load_array(simd, *words).simd_gt(keys[row]);
+            reached = reached << LANES | u128::from(above.to_bitmask() as u8 ^ u8::MAX);
+        }
+        let found = reached.count_ones() as usize;
+        if found == rank {
+            return keys[row];
+        }
+        open &= select_unpredictable(found < rank, !reached, reached ^ 1 << row);
+        // The keys are roughly in order, so the next pivot is sought as many rows on as are missing.
+        let guess = (row + rank).saturating_sub(found).min(rows - 1);
+        row = (guess + open.rotate_right(guess as u32).trailing_zeros() as usize) % 128;
     }
 }
 
@@ -167,6 +198,11 @@ impl<S: Simd> Search<S> {
         Ok(best.into_iter().find(is_central).unwrap_or(central))
     }
 
+    /// Whether a fit is too quick to be worth a second thread, or a look for an interrupt.
+    fn is_small(&self) -> bool {
+        self.sample.n * self.sample.p < 4000
+    }
+
     /// The distinct subsets that the tasks give, best first.
     fn ranked<T>(
         &self,
@@ -175,7 +211,7 @@ impl<S: Simd> Search<S> {
         find: impl Fn(&mut Workspace<S>, T) -> Result<Subset> + Sync,
     ) -> Result<Vec<Subset>> {
         let Sample { n, p, .. } = self.sample;
-        let context = if n * p < 4000 { context.serial() } else { context };
+        let context = if self.is_small() { context.serial() } else { context };
         let init = || Ok((Workspace::new(self.simd, n, p)?, Vec::new()));
         let states = context
             .fold(tasks, init, |(work, own), task| find(work, task).map(|one| own.push(one)))?;
@@ -200,7 +236,7 @@ impl<S: Simd> Search<S> {
                 let mut count = sample.p + 1;
                 // Tied or collinear rows need more company.
                 while count < self.h {
-                    work.choose_nearest(count);
+                    work.choose_nearest(simd, count);
                     if work.fit.update(simd, sample, self.rtol).is_some() {
                         work.fit.measure(simd, sample);
                         break;
@@ -209,7 +245,7 @@ impl<S: Simd> Search<S> {
                 }
             }
         }
-        work.choose_nearest(self.h);
+        work.choose_nearest(simd, self.h);
         Ok(())
     }
 
@@ -255,9 +291,11 @@ impl<S: Simd> Search<S> {
             if std::mem::replace(&mut logdet, next) - next < LEAST_GAIN || fit == fits {
                 break;
             }
-            context.check()?;
+            if !self.is_small() {
+                context.check()?;
+            }
             work.fit.measure(self.simd, &self.sample);
-            work.choose_nearest(self.h);
+            work.choose_nearest(self.simd, self.h);
         }
         let rows = collected(work.fit.chosen.column().iter().map(|&weight| weight > 0.0))?;
         Ok(Subset { logdet, mean: work.fit.mean.clone(), rows })

@@ -92,7 +92,7 @@ impl<S: Simd> Fit<S> {
             mean: filled(p, 0.0)?,
             scatter: filled(triangle(p), 0.0)?,
             factor: filled(triangle(p), 0.0)?,
-            sums: Buffer::zeros(simd, triangle(p))?,
+            sums: Buffer::zeros(simd, triangle(p).next_multiple_of(LANES))?,
             tile: Sample::zeros(simd, ROWS, p)?,
         })
     }
@@ -137,6 +137,16 @@ pub fn total<S: Simd>(vector: Lanes<S>) -> f64 {
     ((a + b) + (c + d)) + ((e + f) + (g + h))
 }
 
+/// The [`total`] of each of `vectors`, which are padded to whole eights, as far as `out` goes.
+#[inline(always)]
+fn totals<S: Simd>(vectors: &[Lanes<S>], out: &mut [f64]) {
+    for (eight, out) in vectors.as_chunks().0.iter().zip(out.chunks_mut(LANES)) {
+        let [a, b, c, d, e, f, g, h] = transpose(*eight);
+        let sums = (((a + b) + (c + d)) + ((e + f) + (g + h))).to_array();
+        unrolled!(lane => if lane < out.len() { out[lane] = sums[lane] });
+    }
+}
+
 /// Adds the products of `left` with each of the `runs` to that run's sum.
 #[inline(always)]
 pub fn add_products<S: Simd>(sums: &mut [Lanes<S>], left: Run<S>, runs: &[Run<S>]) {
@@ -169,9 +179,7 @@ fn moments<S: Simd>(simd: S, fit: &mut Fit<S>, sample: &Sample<S>) {
             add_products(&mut sums[triangle(j)..], run, &centered[..=j]);
         }
     }
-    for (entry, sum) in fit.scatter.iter_mut().zip(&*sums) {
-        *entry = total(*sum);
-    }
+    totals(sums, &mut fit.scatter);
 }
 
 #[simd]
@@ -182,7 +190,7 @@ fn factorize<S: Simd>(
     p: usize,
     rtol: f64,
 ) -> Option<f64> {
-    let mut logdet = 0.0;
+    let (mut logdet, mut product) = (0.0, 1.0f64);
     factor.copy_from_slice(scatter);
     // Column by column, so that the rows' sums do not wait for each other.
     for j in 0..p {
@@ -192,14 +200,17 @@ fn factorize<S: Simd>(
         if left.is_nan() || left <= rtol * *pivot {
             return None;
         }
-        logdet += left.ln();
+        if !(1e-200..1e200).contains(&(product * left)) {
+            logdet += std::mem::replace(&mut product, 1.0).ln();
+        }
+        product *= left;
         *pivot = left.sqrt().recip();
         for i in j + 1..p {
             let other = &mut lower[triangle(i) - triangle(j + 1)..][..=j];
             other[j] = row.iter().zip(&*other).fold(other[j], |left, (a, b)| left - a * b) * *pivot;
         }
     }
-    Some(logdet)
+    Some(logdet + product.ln())
 }
 
 /// Leaves the whitened rows of tile number `index` in the fit's own tile, and notes their lengths.
