@@ -147,6 +147,15 @@ def test_offsets_and_units_cost_no_digits():
     assert_allclose(table(fit("x", DATA.assign(x=DATA.x * 1e-200)), 3), table(fit("x"), 3))
 
 
+def test_a_huge_effect_in_a_later_term_keeps_its_small_root():
+    y = Y + 1e7 * np.outer(DATA.a == "q", [1, 2, -1])
+    blocks = [columns(term, DATA, lambda dummies: dummies[:, 1:]) for term in ["", "x", "b", "a"]]
+    triangle = np.linalg.qr(np.hstack([*blocks, y]), mode="r")
+    expected = linalg.svdvals(triangle[3:5, 5:] @ np.linalg.inv(triangle[5:, 5:])) ** 2
+    found = linear_model("x + b + a", DATA, responses=np.stack([Y, y])).anova(1)["a"].roots
+    assert_allclose(found[1], expected, rtol=1e-5)
+
+
 def test_manova_is_the_one_way_case():
     model, result = fit("a"), covara.manova(DATA, by="a", columns=["y1", "y2", "y3"])
     assert_allclose(model.anova()["a"].pvalue, result.pvalue)

@@ -19,6 +19,7 @@ def largest_welch(powers: FloatArray, sizes: Sequence[float]) -> FloatArray: ...
 def hypothesis(
     cov: FloatArray,
     gaps: FloatArray,
+    terms: Sequence[int],
     center: Sequence[float],
     scales: Sequence[float],
     unsquared: bool,

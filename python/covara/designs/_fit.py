@@ -94,10 +94,10 @@ class Fit:
         """As `along`, with NaN for the responses that could not be fitted."""
         return blank(self.along(directions), self.failed, 2)
 
-    def test(
-        self, title: str, hypothesis: str, effects: FloatArray, statistic: str, wanted: Plan
-    ) -> HypothesisResult:
-        """The test whose H is effectsᵀ effects."""
+    def tests(
+        self, title: str, terms: dict[str, int], effects: FloatArray, statistic: str, wanted: Plan
+    ) -> list[HypothesisResult]:
+        """The tests whose H is effectsᵀ effects. `terms` has each one's words and df."""
         p, df, kind = effects.shape[-1], self.design.df_error, STATISTICS[statistic]
         if df < p:
             raise ValueError(
@@ -105,15 +105,18 @@ class Fit:
                 f"{p + self.design.rank} for {counted(p, 'response')} and "
                 f"{counted(self.design.rank, 'parameter')}; univariate() needs fewer"
             )
-        found = Hypothesis.of_effects(self.error, df, effects)
-        return HypothesisResult(
-            title,
-            hypothesis,
-            kind.symbol,
-            [self.sample],
-            found.test(statistic, wanted),
-            roots=found.roots,
-            df_hyp=found.df_hyp,
-            df_error=df,
-            _ratio=kind.ratio,
-        )
+        each = Hypothesis.of_effects(self.error, df, effects, list(terms.values()))
+        return [
+            HypothesisResult(
+                title,
+                words,
+                kind.symbol,
+                [self.sample],
+                found.test(statistic, wanted),
+                roots=found.roots,
+                df_hyp=found.df_hyp,
+                df_error=df,
+                _ratio=kind.ratio,
+            )
+            for words, found in zip(terms, each, strict=True)
+        ]

@@ -175,22 +175,19 @@ class LinearModel(Immutable, Tabular):
         """
         kind, wanted = anova_type(type), plan(method, draws, rng)
         statistic, title = choice(statistic, "statistic", STATISTICS), f"MANOVA of type {kind}"
-        lines = {
-            name: self._fit.test(
-                title, f"{name!r} has no effect, given {_GIVEN[kind]}", effects, statistic, wanted
-            )
-            for name, effects in self._effects(kind).items()
-        }
+        effects, sizes = self._effects(kind)
+        words = [f"{name!r} has no effect, given {_GIVEN[kind]}" for name in self.terms]
+        terms = dict(zip(words, sizes, strict=True))
+        results = self._fit.tests(title, terms, effects, statistic, wanted)
+        lines = dict(zip(self.terms, results, strict=True))
         ways = " or ".join(dict.fromkeys(_METHODS[line.method] for line in lines.values()))
         remarks = [f"P-values: {ways}, for Gaussian errors", *self._design.remarks(kind)]
         return Anova(lines, self._heading(title), remarks, self.batch_shape)
 
-    def _effects(self, kind: int) -> dict[str, FloatArray]:
-        """Those of each term, from one pass over the stack."""
+    def _effects(self, kind: int) -> tuple[FloatArray, list[int]]:
+        """Those of each term in turn, from one pass over the stack, and how many each has."""
         directions = [self._design.hypothesis(term, kind) for term in self._terms]
-        ends = np.cumsum([len(own) for own in directions])
-        effects = np.split(self._fit.along(np.vstack(directions)), ends[:-1], axis=-2)
-        return dict(zip(self.terms, effects, strict=True))
+        return self._fit.along(np.vstack(directions)), list(map(len, directions))
 
     def test(
         self,
@@ -230,13 +227,16 @@ class LinearModel(Immutable, Tabular):
         )
         effects = fit.along(directions) - stated
         words = f"L B M = C, for {counted(len(directions), 'contrast')} of the coefficients"
-        return fit.test("Linear hypothesis", words, effects, statistic, wanted)
+        terms = {words: len(directions)}
+        return fit.tests("Linear hypothesis", terms, effects, statistic, wanted)[0]
 
     def univariate(self, type: int = 2) -> DataFrame:
         """A pandas frame of each term's F test in each response. Its p-values are not adjusted."""
+        effects, sizes = self._effects(anova_type(type))
+        squares = np.split(np.square(effects), np.cumsum(sizes)[:-1], axis=-2)
         terms = {
-            name: (np.square(effects).sum(axis=-2), effects.shape[-2])
-            for name, effects in self._effects(anova_type(type)).items()
+            name: (own.sum(axis=-2), own.shape[-2])
+            for name, own in zip(self.terms, squares, strict=True)
         }
         return univariate_table(terms, self._fit.error, self.df_error)
 

@@ -281,7 +281,8 @@ class _Stratum:
         multivariate = None
         if self.is_regular:
             title, words = "Multivariate test of repeated measures", f"{name!r} has no effect"
-            multivariate = self.fit.test(title, words, effects, self.statistic, self.wanted)
+            terms = {words: effects.shape[-2]}
+            [multivariate] = self.fit.tests(title, terms, effects, self.statistic, self.wanted)
         return RepeatedTerm()._set(
             f=squares / q / self.total,
             df=(q * size, df * size),

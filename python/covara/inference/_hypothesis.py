@@ -57,27 +57,34 @@ class Hypothesis:
         error: Spread,
         df_error: int,
         effects: FloatArray,
+        terms: Sequence[int],
         weights: Sequence[float] | None = None,
         center: Sequence[float] | None = None,
-    ) -> Hypothesis:
-        """From ``error.cov``, which is E / `df_error`, and `effects` of shape ``(..., df_hyp, p)``.
+    ) -> list[Hypothesis]:
+        """One for each term, from ``error.cov``, which is E / `df_error`.
 
+        `effects` has shape ``(..., sum(terms), p)``: the df_hyp rows of each term in turn.
         H is effectsᵀ effects. In a linear model the effects are Qᵀ Y, for an orthonormal basis Q
         of what the term adds to the design. With `weights` and `center`, H is the weighted scatter
         of the rows about ``center @ effects``.
         """
-        q, p = effects.shape[-2:]
-        scales = [math.sqrt(weight / df_error) for weight in weights or [1.0] * q]
-        arguments = effects, center or [0.0] * q, scales
-        gram = error.apply(_core.inference.hypothesis, *arguments, False)
-        if min(p, q) == 1:
-            return cls(gram[..., 0], p, df_error, q)
-        roots = np.maximum(linalg.eigvalsh(gram, on_error="nan")[..., ::-1], 0.0)
-        wide = roots[..., 0] > _WIDEST_ROOT
-        if any_of(wide):
-            whitened = error.apply(_core.inference.hypothesis, *arguments, True)
-            roots[wide] = np.linalg.svdvals(whitened[wide]) ** 2
-        return cls(roots, p, df_error, q)
+        rows, p = effects.shape[-2:]
+        scales = [math.sqrt(weight / df_error) for weight in weights or [1.0] * rows]
+        arguments = effects, terms, center or [0.0] * rows, scales
+        grams = error.apply(_core.inference.hypothesis, *arguments, False)
+        found: list[Hypothesis] = []
+        for q in terms:
+            side = min(p, q)
+            roots, grams = grams[..., : side**2], grams[..., side**2 :]
+            if side > 1:
+                gram = roots.reshape(*roots.shape[:-1], side, side)
+                roots = np.maximum(linalg.eigvalsh(gram, on_error="nan")[..., ::-1], 0.0)
+                if any_of(wide := roots[..., 0] > _WIDEST_ROOT):
+                    whitened = error.apply(_core.inference.hypothesis, *arguments, True)[wide]
+                    own = whitened[:, p * sum(terms[: len(found)]) :][:, : p * q]
+                    roots[wide] = np.linalg.svdvals(own.reshape(-1, p, q)) ** 2
+            found.append(cls(np.ascontiguousarray(roots), p, df_error, q))
+        return found
 
     @classmethod
     def of_correlations(cls, correlations: FloatArray, p: int, q: int, df: int) -> Hypothesis:

@@ -51,18 +51,16 @@ pub mod inference {
     fn hypothesis(
         cov: &Input,
         gaps: &Input,
+        terms: Vec<usize>,
         center: Vec<f64>,
         scales: Vec<f64>,
         unsquared: bool,
         rtol: f64,
     ) -> PyResult<Object> {
         let stacks = together([square(cov, "x")?, matrices(gaps, "x")?])?;
-        let (p, q) = (stacks[0].rows, stacks[1].rows);
-        let shape = if unsquared { [p, q] } else { [p.min(q); 2] };
-        fill_one(&stacks, &shape, |context, [within, gaps], out| {
-            Hypothesis { within, gaps, center: &center, scales: &scales, unsquared }
-                .run(context, rtol, out)
-        })
+        let ([within, gaps], terms) = (&stacks, &terms);
+        let job = Hypothesis { within, gaps, terms, center: &center, scales: &scales, unsquared };
+        fill_one(&stacks, &[job.size()], |context, _, out| job.run(context, rtol, out))
     }
 
     #[pyfunction]

@@ -148,7 +148,7 @@ def manova(
     # The scatter of the k means about the grand mean equals that of the k - 1 gaps about this one.
     total = first + sum(sizes)
     center = [n / (total + math.sqrt(first * total)) for n in sizes]
-    hypothesis = Hypothesis.of_effects(within, df, gaps, sizes, center)
+    [hypothesis] = Hypothesis.of_effects(within, df, gaps, [len(sizes)], sizes, center)
     calibration = (
         rearranged(hypothesis.statistic(statistic), statistic, samples, wanted)
         if wanted.method == "permutation"

@@ -8,13 +8,15 @@ use crate::simd::number::{Flags, Number};
 use crate::stack::{Options, Outputs, Stack};
 use crate::{Context, Fault, Result};
 
-/// W Wᵀ or Wᵀ W, whichever is smaller, where W holds the rows of `gaps`, less their mean with
-/// the weights `center`, times `scales`, and whitened by `within`.
+/// For each term, W Wᵀ or Wᵀ W, whichever is smaller, where W holds the term's rows of `gaps`,
+/// less their mean with the weights `center`, times `scales`, and whitened by `within`.
 pub struct Hypothesis<'a> {
     /// Positive definite matrices.
     pub within: &'a Stack<'a>,
     /// q rows for each of them.
     pub gaps: &'a Stack<'a>,
+    /// How many of the rows each term has.
+    pub terms: &'a [usize],
     /// One number for each row.
     pub center: &'a [f64],
     /// One factor for each row.
@@ -24,25 +26,37 @@ pub struct Hypothesis<'a> {
 }
 
 impl Hypothesis<'_> {
-    /// Fills `out` with one matrix after another.
+    /// How many numbers all the terms give for one matrix.
+    pub fn size(&self) -> usize {
+        let p = self.within.rows;
+        self.terms.iter().map(|&q| if self.unsquared { p * q } else { p.min(q).pow(2) }).sum()
+    }
+
+    /// Fills `out` with the terms of one matrix after another.
     pub fn run(&self, context: Context, rtol: f64, out: &mut [f64]) -> Result<()> {
         let (p, q, count) = (self.within.rows, self.gaps.rows, self.within.len());
         let lengths = [self.gaps.columns, self.gaps.len(), self.center.len(), self.scales.len()];
-        require!(lengths == [p, count, q, q] && p * q > 0, "the shapes do not fit together");
+        let divided = self.terms.iter().sum::<usize>() == q && !self.terms.contains(&0);
+        require!(
+            lengths == [p, count, q, q] && p * q > 0 && divided,
+            "the shapes do not fit together"
+        );
         let options = Options { rtol: Some(rtol), ..Options::default() };
-        let size = if self.unsquared { p * q } else { p.min(q).pow(2) };
-        let outputs = Outputs { arrays: [out], sizes: [size] };
-        run(context, self.within, options, &(self, Partition::whole(p)), outputs)
+        let outputs = Outputs { arrays: [out], sizes: [self.size()] };
+        let gaps = self.gaps.clone();
+        let stored = if gaps.is_column_major() { gaps.transposed() } else { gaps };
+        run(context, self.within, options, &(self, Partition::whole(p), stored), outputs)
     }
 }
 
-impl Operation<1> for (&Hypothesis<'_>, Partition) {
-    /// The gaps, and room for Wᵀ and the result.
+/// The stack is that of the gaps, transposed if that is how they lie in memory.
+impl Operation<1> for (&Hypothesis<'_>, Partition, Stack<'_>) {
+    /// The gaps, and room for Wᵀ and the squares.
     type Scratch<N: Solver> = (Operands<N, 1>, Vec<N>);
 
     fn scratch<N: Solver>(&self, zero: N) -> Result<Self::Scratch<N>> {
         let (p, q) = (self.0.within.rows, self.0.gaps.rows);
-        Ok((Operands::new(zero, [self.0.gaps])?, filled(p * q + p.min(q).pow(2), zero)?))
+        Ok((Operands::new(zero, [&self.2])?, filled(2 * p * q, zero)?))
     }
 
     fn partition(&self) -> &Partition {
@@ -57,25 +71,33 @@ impl Operation<1> for (&Hypothesis<'_>, Partition) {
         [out]: &mut [&mut [f64]; 1],
     ) -> Result<Flags> {
         let Work { context, tolerance, item, scratch: (operands, room), .. } = work;
-        let Hypothesis { within, gaps, center, scales, unsquared } = *self.0;
-        let (p, q, side) = (within.rows, gaps.rows, within.rows.min(gaps.rows));
-        let ([gaps], (whitened, gram)) = (operands.read([gaps], item), room.split_at_mut(p * q));
-        for j in 0..p {
-            let mut mean = engine.zero();
-            for k in 0..q {
-                mean = mean + gaps[k * p + j] * center[k];
-            }
-            for k in 0..q {
-                whitened[j * q + k] = (gaps[k * p + j] - mean) * scales[k];
-            }
-        }
+        let Hypothesis { within, gaps, terms, center, scales, unsquared } = *self.0;
+        let (p, rows) = (within.rows, gaps.rows);
+        let (down, across) = if gaps.is_column_major() { (1, rows) } else { (p, 1) };
+        let ([gaps], (whitened, grams)) =
+            (operands.read([&self.2], item), room.split_at_mut(p * rows));
         let mut flags = factorize(engine, context, tolerance)?;
-        engine.solve(context, Goal::Whitened, whitened)?;
-        E::Number::gram(context, [side, p.max(q)], (whitened, q <= p), gram)?;
-        for i in 0..side {
-            flags |= gram[i * side + i].not_finite();
+        let (mut first, mut done) = (0, 0);
+        for &q in terms {
+            let (own, side) = (&mut whitened[p * first..][..p * q], p.min(q));
+            for j in 0..p {
+                let mut mean = engine.zero();
+                for k in first..first + q {
+                    mean = mean + gaps[k * down + j * across] * center[k];
+                }
+                for k in first..first + q {
+                    own[j * q + k - first] = (gaps[k * down + j * across] - mean) * scales[k];
+                }
+            }
+            engine.solve(context, Goal::Whitened, own)?;
+            let gram = &mut grams[done..][..side * side];
+            E::Number::gram(context, [side, p.max(q)], (own, q <= p), gram)?;
+            for i in 0..side {
+                flags |= gram[i * side + i].not_finite();
+            }
+            (first, done) = (first + q, done + side * side);
         }
-        Number::write(if unsquared { whitened } else { gram }, out);
+        Number::write(if unsquared { whitened } else { &grams[..done] }, out);
         Ok(flags)
     }
 

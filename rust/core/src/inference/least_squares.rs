@@ -1,5 +1,6 @@
 //! Least squares for a stack of responses that share one design.
 
+use crate::blas::tiles::{tile_side, with_side};
 use crate::blas::{Accum, MatMut, MatRef, multiply};
 use crate::error::require;
 use crate::simd::number::Number;
@@ -133,22 +134,49 @@ fn add_product<S: Simd>(
     next: &[u8],
 ) {
     // Memory works in the shadow of the products only if the requests are spread among them.
-    let (step, mut cursor) = (next.len().div_ceil(left.len() * p), 0);
+    let together = shapes::PROJECTED.of::<S>();
+    let (step, mut cursor) = (next.len().div_ceil(left.len() * p.div_ceil(together)), 0);
     for (weights, rows) in left.chunks_exact(right.len() / p).zip(target.chunks_exact_mut(TILE * p))
     {
-        for j in 0..p {
-            let mut sums = [splat(simd, 0.0); TILE];
+        for j in (0..p).step_by(together) {
+            let mut sums = [[splat(simd, 0.0); TILE]; 2];
             for (weight, row) in weights.iter().zip(right.chunks_exact(p)) {
-                let entry = row[j];
                 prefetch(next, cursor);
                 cursor += step;
-                for r in 0..TILE {
-                    sums[r] = entry.mul_add(weight[r], sums[r]);
-                }
+                unrolled!(c in 0 1 => if c < together {
+                    let entry = row[(j + c).min(p - 1)];
+                    unrolled!(r in 0 1 2 3 => sums[c][r] = entry.mul_add(weight[r], sums[c][r]));
+                });
             }
-            for r in 0..TILE {
-                rows[r * p + j] += sums[r];
+            unrolled!(c in 0 1 => if c < together && j + c < p {
+                unrolled!(r in 0 1 2 3 => rows[r * p + j + c] += sums[c][r]);
+            });
+        }
+    }
+}
+
+/// Fills `out` with `share` times the products of the `p` columns of `rows`, in tiles of side `T`.
+#[simd]
+fn cross_products<S: Simd, const T: usize>(
+    simd: S,
+    (rows, p): (&[Lanes<S>], usize),
+    share: f64,
+    out: &mut [Lanes<S>],
+) {
+    // The last tiles repeat the last column.
+    let columns = |first: usize| std::array::from_fn::<_, T, _>(|k| (first + k).min(p - 1));
+    for i in (0..p).step_by(T) {
+        for j in (0..=i).step_by(T) {
+            let (down, across, mut sums) = (columns(i), columns(j), [[splat(simd, 0.0); T]; T]);
+            for row in rows.chunks_exact(p) {
+                unrolled!(r in 0 1 2 3 => unrolled!(c in 0 1 2 3 => if r < T && c < T {
+                    sums[r][c] = row[down[r]].mul_add(row[across[c]], sums[r][c]);
+                }));
             }
+            unrolled!(r in 0 1 2 3 => unrolled!(c in 0 1 2 3 => if r < T && c < T {
+                out[down[r] * p + across[c]] = sums[r][c] * share;
+                out[across[c] * p + down[r]] = sums[r][c] * share;
+            }));
         }
     }
 }
@@ -178,11 +206,13 @@ fn across_lanes<S: Simd>(
     if job.has_constant {
         origin.copy_from_slice(&rows[..p]);
     }
-    for row in rows[..n * p].chunks_exact_mut(p) {
-        for j in 0..p {
-            row[j] -= origin[j];
-            reach[j] = reach[j].max(row[j].abs());
+    for j in 0..p {
+        let (origin, mut farthest) = (origin[j], zero);
+        for row in rows[..n * p].chunks_exact_mut(p) {
+            row[j] -= origin;
+            farthest = farthest.max(row[j].abs());
         }
+        reach[j] = farthest;
     }
     let next = job.responses.memory_from((first + LANES).min(job.responses.len() - 1), 0);
     let next = &next[..next.len().min(n * p * 8 * LANES)];
@@ -190,17 +220,8 @@ fn across_lanes<S: Simd>(
     add_product(simd, onto, (&rows[..n * p], p), effects, sooner);
     add_product(simd, away, (&effects[..k * p], p), rows, later);
     let (mut flags, share) = (0, 1.0 / (n - k) as f64);
+    with_side!(tile_side::<S>(p), cross_products(simd, (&rows[..n * p], p), share, cov));
     for i in 0..p {
-        for j in 0..=i {
-            let mut sums = [zero; TILE];
-            for run in rows.chunks_exact(TILE * p) {
-                for r in 0..TILE {
-                    sums[r] = run[r * p + i].mul_add(run[r * p + j], sums[r]);
-                }
-            }
-            cov[i * p + j] = ((sums[0] + sums[1]) + (sums[2] + sums[3])) * share;
-            cov[j * p + i] = cov[i * p + j];
-        }
         let variance = cov[i * (p + 1)];
         flags |= variance.not_above(least_regular(origin[i].abs() + reach[i]));
         flags |= variance.not_finite();

@@ -45,3 +45,5 @@ pub const GROUPS_TOGETHER: Shape = Shape(4, 1, 1);
 pub const PRODUCT_COLUMNS: Shape = Shape(4, 2, 2);
 /// The sums of eight lanes that a loop keeps in registers.
 pub const SUMS: Shape = Shape(24, 6, 6);
+/// The responses that least squares projects together, for each four rows of the basis.
+pub const PROJECTED: Shape = Shape(2, 1, 1);
