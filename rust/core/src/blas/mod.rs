@@ -3,6 +3,7 @@
 
 pub mod algebra;
 pub mod few_vectors;
+pub mod inner_products;
 mod matrix;
 mod packing;
 mod products;

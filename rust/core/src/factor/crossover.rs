@@ -39,7 +39,8 @@ pub fn maps_in_blocks(b: &Stack) -> bool {
 
 /// Whether congruences by the maps `b` are faster across lanes than one by one.
 pub fn maps_in_lanes(b: &Stack) -> bool {
-    !maps_in_blocks(b) && multiplies_in_lanes(b.rows.max(b.columns), b.len())
+    let (size, count) = (b.rows.max(b.columns), b.len());
+    size <= 22 && count >= 2 * LANES || !maps_in_blocks(b) && multiplies_in_lanes(size, count)
 }
 
 /// Whether work in O(p²) is faster with one matrix's rows in the lanes than with eight matrices.

@@ -7,11 +7,11 @@
 
 use std::ops::Range;
 
+use crate::blas::inner_products::{Entry, Products};
 use crate::blas::tiles::{eliminate, slot, tile_side, triangle, with_side};
 use crate::blas::triangles::Gathered;
 use crate::error::require;
 use crate::factor::Partition;
-use crate::moments::{Entry, Products};
 use crate::simd::number::{Flags, Number};
 use crate::simd::*;
 use crate::stack::{Groups, Outputs, Stack, Tolerance};

@@ -9,7 +9,6 @@ mod lanes;
 mod panels;
 mod pool;
 mod pooled;
-mod products;
 mod rolling;
 mod variables;
 mod weighted;
@@ -19,7 +18,6 @@ use std::ops::Range;
 pub(crate) use columns::line;
 pub use columns::{center_columns, column_moments};
 pub use pooled::pooled_moments;
-pub(crate) use products::{Entry, Products};
 pub use rolling::rolling_moments;
 pub use variables::center_variables;
 pub use weighted::{pool_weighted, weighted_moments};
@@ -95,13 +93,16 @@ fn is_regular(cov: &[f64], sizes: &[f64]) -> bool {
 /// The largest ratio of a mean's size to its standard deviation, where that is not zero.
 pub fn largest_offset(means: &Stack, covs: &Stack) -> f64 {
     let (mut largest, mut staging) = (0f64, [Vec::new(), Vec::new()]);
-    for item in 0..covs.len() {
-        let [of_mean, of_cov] = &mut staging;
-        let variances = covs.packed(item..item + 1, of_cov).iter().step_by(covs.rows + 1);
-        for (mean, &variance) in means.packed(item..item + 1, of_mean).iter().zip(variances) {
-            let size = mean.abs();
-            if variance > 0.0 && size * size > largest * largest * variance {
-                largest = size / variance.sqrt();
+    let (p, [of_mean, of_cov]) = (covs.rows.max(1), &mut staging);
+    let together = 1024usize.div_ceil(p * p);
+    for first in (0..covs.len()).step_by(together) {
+        let items = first..covs.len().min(first + together);
+        let means = means.packed(items.clone(), of_mean).chunks_exact(p);
+        for (mean, cov) in means.zip(covs.packed(items, of_cov).chunks_exact(p * p)) {
+            for (mean, &variance) in mean.iter().zip(cov.iter().step_by(p + 1)) {
+                if variance > 0.0 && mean * mean > largest * largest * variance {
+                    largest = mean.abs() / variance.sqrt();
+                }
             }
         }
     }

@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use super::{Products, cost_of_summing, exact_sum, is_regular};
+use super::{cost_of_summing, exact_sum, is_regular};
+use crate::blas::inner_products::Products;
 use crate::blas::{Accum, MatMut, MatRef, gram};
 use crate::error::require;
 use crate::simd::*;

@@ -4,9 +4,9 @@
 
 use super::{Congruence, tolerance_of};
 use crate::blas::add_multiple;
+use crate::blas::inner_products::Products;
 use crate::dense::checked::Checked;
 use crate::factor::crossover;
-use crate::moments::Products;
 use crate::operation::*;
 use crate::simd::number::Flags;
 use crate::simd::*;

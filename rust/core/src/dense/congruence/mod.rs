@@ -3,16 +3,13 @@
 mod by_rows;
 
 use super::require_size;
+use crate::blas::inner_products::Products;
 use crate::factor::{crossover, require_finite, require_symmetric, symmetrize};
-use crate::moments::Products;
 use crate::operation::refuse;
 use crate::simd::number::{Flags, Number};
 use crate::simd::*;
 use crate::stack::{Groups, Options, Outputs, Stack, Tolerance};
 use crate::{Context, Fault, Result};
-
-/// The most rows and columns of a map for which a long stack is quicker across lanes than in blocks.
-const LARGEST_IN_LANES: usize = 22;
 
 /// `b` `cov` `b`ᵀ + `add`, exactly symmetric. The stacks must have been broadcast together.
 pub fn congruence(
@@ -29,8 +26,7 @@ pub fn congruence(
     }
     let operation = Congruence { b, cov, add };
     let outputs = Outputs { arrays: [out], sizes: [b.rows * b.rows] };
-    let is_small = b.rows.max(b.columns) <= LARGEST_IN_LANES && b.len() >= 2 * LANES;
-    match is_small || crossover::maps_in_lanes(b) {
+    match crossover::maps_in_lanes(b) {
         true => operation.across_lanes(context, options, outputs),
         false => operation.one_by_one(context, options, outputs),
     }
