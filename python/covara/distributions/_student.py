@@ -20,7 +20,7 @@ from .._inputs._arguments import (
     refuse_first,
 )
 from .._inputs._names import Names, first_column
-from .._inputs._parameters import batch_shape, symmetric_copy
+from .._inputs._parameters import symmetric_copy
 from .._inputs._random import Request
 from .._inputs._variables import Variables
 from .._samples import DataLike, NanPolicy, read
@@ -154,13 +154,9 @@ class StudentT(ScaledLaw, RectangleLaw):
 
     def _logpdf(self, points: RealArray) -> FloatArray:
         geometry = self._geometry
-        values, inside = geometry.locate(points, True)
-        values = np.asarray(values)
-        if self._df.ndim:
-            values = np.broadcast_to(values, batch_shape(x=values.shape, df=self._df.shape)).copy()
-        with np.errstate(over="ignore"):
-            np.log1p(np.divide(values, self._df, out=values), out=values)
-        if not _core.data.is_finite(values):
+        distances, inside = geometry.locate(points, True)
+        values, is_finite = _core.laws.student_decay(np.asarray(distances), np.asarray(self._df))
+        if not is_finite:
             # Tails this heavy reach points whose squared distance overflows.
             gaps = (points - geometry.center) * 1e-200
             near = geometry.centered.locate(gaps, True)[0]

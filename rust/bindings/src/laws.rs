@@ -275,4 +275,10 @@ pub mod laws {
         let stacks = together([scalars(df, "df")?, scalars(rank, "rank")?])?;
         fill(&stacks, [&[], &[]], densities::student_constants)
     }
+
+    #[pyfunction]
+    fn student_decay(distances: &Input, df: &Input) -> PyResult<(Object, bool)> {
+        let stacks = together([scalars(distances, "x")?, scalars(df, "df")?])?;
+        fill_one_and(&stacks, &[], densities::student_decay)
+    }
 }

@@ -1,10 +1,10 @@
-//! The constants of densities, written so that nothing cancels when the degrees of freedom are
-//! many.
+//! The parts of densities, written so that nothing cancels when the degrees of freedom are many.
 
 use std::f64::consts::{PI, TAU};
 
 use crate::simd::binet::{binet, digamma_less_ln};
-use crate::stack::{Items, Outputs, Stack, map};
+use crate::simd::*;
+use crate::stack::{Groups, Items, Outputs, Stack, map};
 use crate::{Context, Result};
 
 /// For a Wishart matrix W of `p` rows with identity scale, and a = df/2:
@@ -52,5 +52,37 @@ pub fn student_constants(
         peak[0] = student_peak(df[0], rank[0]);
         entropy[0] = (z + h) * (rise + digamma_less_ln(z + h) - digamma_less_ln(z)) - peak[0];
         Ok(())
+    })
+}
+
+/// log(1 + d / df) for squared distances d, and whether all are finite. NumPy's logarithm works on
+/// vectors only with AVX-512.
+pub fn student_decay(context: Context, inputs: [&Stack; 2], out: &mut [f64]) -> Result<bool> {
+    const RUN: usize = 1024;
+    let ([distances, df], outputs) = (inputs, Outputs { arrays: [out], sizes: [1] });
+    let init = || Ok([Vec::new(), Vec::new()]);
+    Groups::new(df.len(), RUN, 2).map(context, outputs, init, |[ratios, dfs], _, first, [out]| {
+        let items = first..first + out.len();
+        out.copy_from_slice(distances.packed(items.clone(), ratios));
+        let dfs = df.packed(if df.is_constant() { 0..1 } else { items }, dfs);
+        with_simd!(simd => {
+            match dfs {
+                [df] => out.iter_mut().for_each(|value| *value /= df),
+                _ => out.iter_mut().zip(dfs).for_each(|(value, df)| *value /= df),
+            }
+            let (whole, rest) = out.as_chunks_mut::<LANES>();
+            let (mut last, mut all) = ([0.0; LANES], Mask::splat(simd, true));
+            last[..rest.len()].copy_from_slice(rest);
+            for values in whole.iter_mut().chain([&mut last]) {
+                let ratio = Lanes::load_array(simd, *values);
+                let finite = ratio.simd_lt(f64::INFINITY);
+                all &= finite;
+                // The sum keeps infinity and NaN.
+                let kept = finite.select(splat(simd, 0.0), ratio);
+                *values = (math::ln_1p(finite.select(ratio, splat(simd, 0.0))) + kept).to_array();
+            }
+            rest.copy_from_slice(&last[..rest.len()]);
+            Ok(all.all_true())
+        })
     })
 }
