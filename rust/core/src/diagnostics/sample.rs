@@ -139,10 +139,9 @@ pub fn total<S: Simd>(vector: Lanes<S>) -> f64 {
 
 /// The [`total`] of each of `vectors`, which are padded to whole eights, as far as `out` goes.
 #[inline(always)]
-fn totals<S: Simd>(vectors: &[Lanes<S>], out: &mut [f64]) {
+fn store_totals<S: Simd>(vectors: &[Lanes<S>], out: &mut [f64]) {
     for (eight, out) in vectors.as_chunks().0.iter().zip(out.chunks_mut(LANES)) {
-        let [a, b, c, d, e, f, g, h] = transpose(*eight);
-        let sums = (((a + b) + (c + d)) + ((e + f) + (g + h))).to_array();
+        let sums = totals(eight).to_array();
         unrolled!(lane => if lane < out.len() { out[lane] = sums[lane] });
     }
 }
@@ -179,7 +178,7 @@ fn moments<S: Simd>(simd: S, fit: &mut Fit<S>, sample: &Sample<S>) {
             add_products(&mut sums[triangle(j)..], run, &centered[..=j]);
         }
     }
-    totals(sums, &mut fit.scatter);
+    store_totals(sums, &mut fit.scatter);
 }
 
 #[simd]

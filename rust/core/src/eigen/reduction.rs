@@ -2,6 +2,7 @@
 
 use super::decomposition::{Solver, leading_entry, orient, reflection};
 use crate::blas::few_vectors::{add_combinations, inner_products};
+use crate::blas::inner_products::Entry;
 use crate::simd::*;
 use crate::{Context, Result};
 
@@ -111,11 +112,11 @@ fn sweep<S: Simd>(
     for block in 0..count {
         for at in (0..LANES).step_by(width) {
             // The diagonal block is stored whole, so it has no mirror image to account for.
-            let mirrored = if block == 0 { zero } else { register(&next[block], at) };
-            let (normal, change) = (register(&normal[block], at), register(&change[block], at));
-            let mut sum = register(&below[block], at);
+            let mirrored = if block == 0 { zero } else { next[block].part(simd, at) };
+            let (normal, change) = (normal[block].part(simd, at), change[block].part(simd, at));
+            let mut sum = below[block].part(simd, at);
             for (c, tile) in tiles[block].iter_mut().enumerate() {
-                let entry = change.mul_add(across[0][c], register(tile, at));
+                let entry = change.mul_add(across[0][c], tile.part(simd, at));
                 let entry = normal.mul_add(across[1][c], entry);
                 sum = entry.mul_add(across[2][c], sum);
                 dots[c] = entry.mul_add(mirrored, dots[c]);
@@ -127,12 +128,6 @@ fn sweep<S: Simd>(
     for (total, dot) in below[0].as_mut_slice()[first % LANES..].iter_mut().zip(dots) {
         *total += dot.reduce_sum();
     }
-}
-
-/// The lanes from number `at` on that fit one register.
-#[inline(always)]
-fn register<S: Simd>(vector: &Lanes<S>, at: usize) -> S::f64s {
-    S::f64s::from_slice(vector.simd, &vector.as_slice()[at..at + S::f64s::LEN])
 }
 
 /// Fills the rows of `vectors` with the `columns` of the tridiagonal form's eigenvectors, reflected

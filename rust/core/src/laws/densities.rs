@@ -77,9 +77,7 @@ pub fn student_decay(context: Context, inputs: [&Stack; 2], out: &mut [f64]) -> 
                 let ratio = Lanes::load_array(simd, *values);
                 let finite = ratio.simd_lt(f64::INFINITY);
                 all &= finite;
-                // The sum keeps infinity and NaN.
-                let kept = finite.select(splat(simd, 0.0), ratio);
-                *values = (math::ln_1p(finite.select(ratio, splat(simd, 0.0))) + kept).to_array();
+                *values = finite.select(math::ln_1p(ratio), ratio).to_array();
             }
             rest.copy_from_slice(&last[..rest.len()]);
             Ok(all.all_true())

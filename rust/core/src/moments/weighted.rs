@@ -365,14 +365,3 @@ impl<S: Simd> Block<S> {
         Ok(())
     }
 }
-
-/// The sum of the lanes of each vector.
-#[inline(always)]
-fn totals<S: Simd>(&[a, b, c, d, e, f, g, h]: &[Lanes<S>; LANES]) -> Lanes<S> {
-    #[inline(always)]
-    fn fold<S: Simd>(first: Lanes<S>, second: Lanes<S>) -> Lanes<S> {
-        let (even, odd) = first.deinterleave(second);
-        even + odd
-    }
-    fold(fold(fold(a, b), fold(c, d)), fold(fold(e, f), fold(g, h)))
-}

@@ -64,9 +64,9 @@ pub fn level() -> Level {
     CHOSEN.as_ref().map_or(Level::baseline(), |&(_, level)| level)
 }
 
-/// Whether all the lanes fit one register, which leaves room for larger tiles.
+/// Whether all the lanes fit one register, as with AVX-512.
 #[inline(always)]
-pub const fn is_wide<S: Simd>() -> bool {
+pub(super) const fn is_wide<S: Simd>() -> bool {
     size_of::<S::f64s>() == size_of::<super::Lanes<S>>()
 }
 

@@ -21,13 +21,14 @@ pub mod wide;
 pub use buffer::Buffer;
 pub use fearless_simd::prelude::*;
 pub(crate) use fearless_simd_macros::simd;
+use level::is_wide;
 pub(crate) use level::with_simd;
-pub use level::{InstructionSet, instruction_set, is_wide, level};
+pub use level::{InstructionSet, instruction_set, level};
 pub use lookahead::Lookahead;
 pub use memory::{
     Twin, collected, filled, flatten, flatten_mut, populate, prefetch, require_room, reserve, zeros,
 };
-pub use shuffle::transpose;
+pub use shuffle::{totals, transpose};
 pub use square::*;
 pub use transpose::*;
 

@@ -26,6 +26,17 @@ pub fn transpose<S: Simd>(mut rows: [Lanes<S>; LANES]) -> [Lanes<S>; LANES] {
     rows
 }
 
+/// The sum of the lanes of each vector, in pairs of neighbours.
+#[inline(always)]
+pub fn totals<S: Simd>(&[a, b, c, d, e, f, g, h]: &[Lanes<S>; LANES]) -> Lanes<S> {
+    #[inline(always)]
+    fn fold<S: Simd>(first: Lanes<S>, second: Lanes<S>) -> Lanes<S> {
+        let (even, odd) = first.deinterleave(second);
+        even + odd
+    }
+    fold(fold(fold(a, b), fold(c, d)), fold(fold(e, f), fold(g, h)))
+}
+
 /// Whether [`regroup`] takes items of `len` numbers.
 #[inline(always)]
 pub(super) const fn regroups<S: Simd>(len: usize) -> bool {

@@ -319,6 +319,17 @@ impl<'a> Stack<'a> {
             && (self.rows <= 1 || self.row_stride == size * self.columns as isize)
     }
 
+    /// The bytes from each number to the next, if the whole stack is one evenly spaced run.
+    fn step_of_one_run(&self) -> Option<isize> {
+        let step = match (self.rows, self.columns) {
+            (1, 1) => self.item_stride?,
+            (_, 1) => self.row_stride,
+            _ => self.column_stride,
+        };
+        let size = (self.rows * self.columns) as isize;
+        (self.is_packed(step) && self.item_stride == Some(step * size)).then_some(step)
+    }
+
     /// Matrix number `item` in place, if it is stored as aligned `f64`, row after row.
     pub fn as_slice(&self, item: usize) -> Option<&'a [f64]> {
         let length = self.rows * self.columns * 8;

@@ -160,11 +160,8 @@ impl Stack<'_> {
     fn stage<'s>(&self, items: [usize; LANES], staging: &'s mut Vec<f64>) -> &'s [u8] {
         let size = self.rows * self.columns;
         staging.resize(staging.len().max(LANES * size + LANES), 0.0);
-        let step = if self.columns == 1 { self.row_stride } else { self.column_stride };
-        let one_run = (self.columns == 1 || self.is_packed(step))
-            && self.item_stride == Some(step * size as isize)
-            && items.windows(2).all(|pair| pair[0] + 1 == pair[1]);
-        if one_run {
+        let consecutive = |_: &isize| items.windows(2).all(|pair| pair[0] + 1 == pair[1]);
+        if let Some(step) = self.step_of_one_run().filter(consecutive) {
             self.convert(self.start_of(items[0]), step, &mut staging[..LANES * size]);
         } else {
             for (&item, out) in items.iter().zip(staging.chunks_exact_mut(size)) {

@@ -83,10 +83,7 @@ impl Stack<'_> {
             }
         }
         staging.resize(length, 0.0);
-        let step = self.item_stride.map(|stride| stride / size.max(1) as isize);
-        let in_one_run =
-            |&step: &isize| self.item_stride == Some(step * size as isize) && self.is_packed(step);
-        if let Some(stride) = step.filter(in_one_run) {
+        if let Some(stride) = self.step_of_one_run() {
             self.convert(self.start_of(items.start), stride, staging);
         } else if self.is_constant() {
             self.read(0, &mut staging[..size]);
